@@ -22,6 +22,11 @@ def test_no_cut_leaves_a_part_of_a_secret(shift):
     assert "def" not in quote.last_lines((SECRET + "x" * (2000 - shift)).encode())
 
 
+def test_a_long_text_without_spaces_is_still_quoted():
+    assert quote.line("あ" * 2 * WINDOW) == "あ" * 200 + "…"
+    assert quote.last_lines(b"x" * 2 * WINDOW) == "…" + "x" * 2000
+
+
 def test_a_url_loses_its_password_and_query():
     url = httpx2.URL(f"https://me:word@example.test/{SECRET}/mcp?key=other")
     assert quote.url(url) == "https://example.test/***/mcp"

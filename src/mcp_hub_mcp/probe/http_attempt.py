@@ -27,6 +27,7 @@ _MAX_REDIRECTS = 10
 _ERROR_BODY_SECONDS = 1
 _ENDPOINT_SECONDS = 5  # an SSE server names its endpoint as soon as the stream is open
 _ENDPOINT_EVENT = re.compile(rb"^event: ?endpoint\r?\ndata: ?(\S+)\r?\n", re.MULTILINE)
+_EVENT_ENDS = (b"\n\n", b"\r\n\r\n", b"\r\r")
 _PROXY_ADVICE = "Tell the server's owner: behind a proxy, it needs its public address and unbuffered streams."
 
 
@@ -160,7 +161,7 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
         try:
             async with aclosing(response.aiter_bytes()) as chunks:
                 async for chunk in chunks:
-                    events = chunk.count(b"\n\n") + chunk.count(b"\r\n\r\n") if is_stream else 0
+                    events = sum(map(chunk.count, _EVENT_ENDS)) if is_stream else 0
                     if not self._conversation.count(len(chunk), events):
                         await anyio.lowlevel.checkpoint()
                         return

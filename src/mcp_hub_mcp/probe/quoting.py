@@ -8,9 +8,10 @@ from urllib.parse import unquote
 
 import httpx2
 
-# How much of a text is searched for secrets. Far more than is shown, so that one which starts in the part
-# shown is seen whole.
+# How much of a long text is searched for secrets. The cut may split one, and `hide` would not know the half
+# that is left, so a margin beside the cut is dropped afterwards.
 WINDOW = 32_768
+_MARGIN = 4_096
 
 _LAST_LINES = 20
 _LAST_CHARACTERS = 2_000
@@ -44,11 +45,10 @@ class Quoter:
 
     def last_lines(self, output: bytes) -> str:
         """The end of what a process wrote."""
-        text = output[-WINDOW:].decode(errors="replace")
+        text = self._clean(output[-WINDOW:].decode(errors="replace"))
         if len(output) > WINDOW:
-            # The cut may have split a secret, and `hide` would not know the half that is left.
-            text = text.partition("\n")[2] or text.partition(" ")[2]
-        lines = [line.rstrip() for line in self._clean(text).split("\n") if line.strip()]
+            text = text[_MARGIN:]
+        lines = [line.rstrip() for line in text.split("\n") if line.strip()]
         shown = "\n".join(lines[-_LAST_LINES:])
         if len(shown) > _LAST_CHARACTERS:
             return "…" + shown[-_LAST_CHARACTERS:]
@@ -71,8 +71,7 @@ class Quoter:
 
     def _clean_start(self, text: str) -> str:
         if len(text) > WINDOW:
-            # The last word goes too, since it may be the first half of a secret.
-            text = text[:WINDOW].rpartition(" ")[0] + "…"
+            return self._clean(text[:WINDOW])[:-_MARGIN] + "…"
         return self._clean(text)
 
     def _clean(self, text: str) -> str:
