@@ -3,8 +3,11 @@
 import json
 import tomllib
 
+import yaml
+
 from mcp_hub_mcp.install import CLIENTS
-from mcp_hub_mcp.install.check import Listings, check
+from mcp_hub_mcp.install.checker import Listings, check
+from mcp_hub_mcp.install.writer import write_file
 
 MCP, SSE = "https://wiki.example.com/mcp", "https://wiki.example.com/sse"
 NPX = {"command": "npx", "args": ["-y", "wiki"]}
@@ -12,17 +15,30 @@ GOOD = {"mcpServers": {"wiki": NPX}}
 TOKEN = "ghp_" + "a1B2c3D4" * 5
 
 
-def checked(config, client, *servers):
+def checked(config, client, *servers, system=None):
     text = config if isinstance(config, str) else json.dumps(config)
-    return check(text, CLIENTS.get(client), Listings(servers))
+    return check(text, CLIENTS.get(client), Listings(servers), system)
 
 
-def one(entry, client, *servers):
-    """The report on a file with one entry, and that entry as corrected."""
+def one(entry, client, *servers, system=None):
+    """The report on a file with one entry, in that client's format, and that entry as corrected."""
+    report = checked(write_file(CLIENTS[client], {"wiki": entry}, []), client, *servers, system=system)
+    return report, entry_in(report.fixed, client)
+
+
+def entry_in(snippet, client):
+    """The one entry of a config."""
     row = CLIENTS[client]
-    report = checked({row.top_key: {"wiki": entry}}, client, *servers)
-    report.problems = [found for found in report.problems if "reads TOML" not in found.message]
-    return report, (tomllib.loads if client == "codex" else json.loads)(report.fixed)[row.top_key]["wiki"]
+    entries = {"json": json.loads, "toml": tomllib.loads, "yaml": yaml.safe_load}[row.format](snippet)[
+        row.top_key
+    ]
+    (entry,) = entries if isinstance(entries, list) else entries.values()
+    return entry
+
+
+def faults(report):
+    """Its problems, but for the blanks that a snippet leaves to its user."""
+    return [problem for problem in report.problems if "filled in" not in problem.message]
 
 
 def severities(report):

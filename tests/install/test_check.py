@@ -8,7 +8,19 @@ from hypothesis import strategies as st
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import CLIENTS
-from tests.install.checking import GOOD, MCP, NPX, SSE, TOKEN, bearer, checked, one, remote, severities
+from tests.install.checking import (
+    GOOD,
+    MCP,
+    NPX,
+    SSE,
+    TOKEN,
+    bearer,
+    checked,
+    faults,
+    one,
+    remote,
+    severities,
+)
 
 FAULTS = [
     ("roo", remote("http"), "error", "does not know the type `http`", remote("streamable-http")),
@@ -84,14 +96,14 @@ def test_a_fault_is_named_and_corrected(client, entry, severity, words, correcte
     assert [found.severity for found in report.problems if words in found.message] == [severity]
     assert {found.server for found in report.problems} == {"wiki"}
     assert fixed == corrected
-    assert checked(report.fixed, client).problems == []
+    assert faults(checked(report.fixed, client)) == []
 
 
 @pytest.mark.parametrize(("client", "url"), [("claude-desktop", MCP), ("codex", SSE), ("zed", SSE)])
 def test_a_transport_that_the_client_lacks_gets_a_bridge(client, url):
     report, fixed = one({"url": url}, client)
     assert (severities(report), fixed["command"], fixed["args"][2]) == (["error"], "npx", url)
-    assert checked(report.fixed, client).problems == []
+    assert faults(checked(report.fixed, client)) == []
 
 
 @pytest.mark.parametrize(
@@ -110,7 +122,7 @@ def test_a_transport_that_the_client_lacks_gets_a_bridge(client, url):
 )
 def test_a_sound_entry_comes_back_as_it_was(client, entry):
     report, fixed = one(entry, client)
-    assert (report.problems, fixed) == ([], entry)
+    assert (report.problems, fixed) == ((), entry)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +171,7 @@ def test_a_settings_file_may_have_comments_and_its_other_settings_are_not_echoed
     report = checked(
         '{"key": "hunter22", // mine\n"context_servers": {"a": {"url": "https://a.example/b//c"},}}', None
     )
-    assert (report.client.id, report.problems) == ("zed", [])
+    assert (report.client.id, report.problems) == ("zed", ())
     assert json.loads(report.fixed) == {"context_servers": {"a": {"url": "https://a.example/b//c"}}}
     assert any("other settings" in note for note in report.notes)
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from mcp_hub_mcp.catalog.model import Launch, Server
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.launch import Input, Launch
 from tests.install.checking import MCP, SSE, one, remote, severities
 
 
@@ -20,7 +21,7 @@ def test_an_old_path_is_moved_to_the_catalogs_but_another_host_is_only_reported(
 
 def test_the_catalog_knows_the_transport_better_than_the_url():
     server = Server("hub", "Odd", 1, launches=(Launch("sse", url=MCP),))
-    assert one(remote("sse"), "roo", server)[0].problems == []
+    assert one(remote("sse"), "roo", server)[0].problems == ()
 
 
 @pytest.mark.parametrize(
@@ -75,4 +76,4 @@ def test_a_template_that_was_filled_in_does_not_differ():
     server = Server(
         "hub", "wiki", 1, launches=(Launch("streamable-http", url="https://${TENANT}.example.com/mcp"),)
     )
-    assert one({"url": MCP}, "cursor", server)[0].problems == []
+    assert one({"url": MCP}, "cursor", server)[0].problems == ()

@@ -35,7 +35,7 @@ def test_a_slip_is_an_error(entry, fixed):
 )
 def test_what_works_is_left_as_it_is(client, more):
     report, corrected = one(NPX | more, client)
-    assert (report.problems, corrected) == ([], NPX | more)
+    assert (report.problems, corrected) == ((), NPX | more)
 
 
 def test_a_token_in_a_list_of_tools_is_not_echoed():

@@ -3,8 +3,8 @@
 import pytest
 
 from mcp_hub_mcp.install import CLIENTS
-from mcp_hub_mcp.install.check import Listings, check
 from tests.docs.pages import FENCED, text
+from tests.install.checking import checked, faults
 
 BLOCKS = FENCED.findall(text("clients.md"))
 
@@ -13,4 +13,4 @@ BLOCKS = FENCED.findall(text("clients.md"))
 def test_each_client_has_examples_that_pass_the_checker(client):
     examples = [body for _, clients, body in BLOCKS if client in clients.split()]
     assert examples
-    assert [check(body, CLIENTS[client], Listings([])).problems for body in examples] == [[]] * len(examples)
+    assert [faults(checked(body, client)) for body in examples] == [[]] * len(examples)

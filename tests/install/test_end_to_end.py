@@ -10,8 +10,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from mcp_hub_mcp.catalog.model import Input, Launch
 from mcp_hub_mcp.install import CLIENTS, render, this_system
+from mcp_hub_mcp.launch import Input, Launch
 from tests.support.product import PATIENCE, Product, connected, program
 
 
@@ -59,7 +59,7 @@ async def test_the_bridge_carries_a_token_to_an_sse_server(serve, tmp_path):
     token = "a-token-for-this-test-only"
     url = serve("--demo", MCP_HUB_TOKENS=f"test:{token}").url + "/sse"
     launch = Launch("sse", url=url, headers={"Authorization": "Bearer ${TOKEN}"}, inputs=(Input("TOKEN"),))
-    snippet = render(launch, "hub", CLIENTS["codex"], this_system()).snippet
+    snippet = render({"hub": launch}, CLIENTS["codex"], this_system()).snippet
     entry = tomllib.loads(snippet.replace("<YOUR_TOKEN>", token))["mcp_servers"]["hub"]
     tools = await tools_of(entry, tmp_path, TOKEN=token, MCP_REMOTE_CONFIG_DIR=str(tmp_path))
     assert "get_install_config" in tools

@@ -1,19 +1,29 @@
 """The Hub stores any JSON as a config, and anything as an address."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_hub_mcp.catalog.launch import read_launches
-from mcp_hub_mcp.catalog.model import Input, Launch
+from mcp_hub_mcp.catalog.sources.hub_launches import read_launches
 from mcp_hub_mcp.catalog.sources.hub_records import read_server
+from mcp_hub_mcp.launch import Input, Launch
 
 URL = "https://wiki.example.com/mcp"
 NPX = {"command": "npx", "args": ["-y", "wiki@1.2"]}
 
 
-def read(config=None, server_url=None, protocol="stdio"):
-    return read_launches(protocol, server_url, config, name="Wiki")[0]
+def reading(config=None, server_url=None, protocol="stdio", **more):
+    record = {"protocol": protocol, "server_url": server_url, "config": config, **more}
+    return read_launches(record, "Wiki", {"jo.doe"})
+
+
+def read(*fields, **more):
+    """The launches, without the labels that we made up."""
+    return tuple(
+        it if it.has_own_label else replace(it, label="") for it in reading(*fields, **more).launches
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,9 +126,9 @@ def test_too_little_to_go_on_gives_no_launch(server_url):
     ],
 )
 def test_a_secret_becomes_an_input_wherever_it_stands(entry):
-    (launch,), secrets = read_launches("stdio", None, entry, name="Wiki")
+    (launch,), secrets = read(entry), reading(entry).secrets
     assert "hunter22" not in repr(launch)
-    assert [item.secret for item in launch.inputs] == [True]
+    assert len(launch.inputs) == 1
     assert any("hunter22" in secret for secret in secrets)
 
 

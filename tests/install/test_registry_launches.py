@@ -1,11 +1,13 @@
 """Every kind of package and remote that a registry's server.json can hold."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_hub_mcp.catalog.model import Input, Launch
-from mcp_hub_mcp.catalog.sources.registry_launch import read_launches
+from mcp_hub_mcp.catalog.sources.registry_launches import read_launches
+from mcp_hub_mcp.launch import Input, Launch
 
 NAME = "com.example/wiki"
 SECRET = {"isRequired": True, "isSecret": True}
@@ -14,12 +16,12 @@ SECRET = {"isRequired": True, "isSecret": True}
 def package(kind, identifier="wiki", **fields):
     spec = {"registryType": kind, "identifier": identifier, "transport": {"type": "stdio"}, **fields}
     (launch,) = read_launches({"name": NAME, "packages": [spec]})
-    return launch
+    return replace(launch, label="") if not launch.has_own_label else launch
 
 
 def remote(url="https://example.com/mcp", **fields):
     (launch,) = read_launches({"name": NAME, "remotes": [{"type": "streamable-http", "url": url, **fields}]})
-    return launch
+    return replace(launch, label="") if not launch.has_own_label else launch
 
 
 def line(launch):
@@ -76,7 +78,7 @@ def test_a_package_becomes_its_runners_command(kind, identifier, fields, expecte
 
 def test_a_bundle_or_an_unknown_kind_gets_no_invented_command():
     assert package("mcpb", "https://example.com/w.mcpb") == Launch("mcpb", url="https://example.com/w.mcpb")
-    assert package("cargo") == Launch("cargo", label="wiki")
+    assert package("cargo") == Launch("cargo", label="wiki", has_own_label=True)
 
 
 def test_required_arguments_appear_and_optional_ones_do_not():

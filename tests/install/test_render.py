@@ -6,9 +6,12 @@ import sys
 import tomllib
 
 import pytest
+import yaml
 
-from mcp_hub_mcp.catalog.model import Input, Launch, Server
-from mcp_hub_mcp.install import CLIENTS, NoConfigError, client_called, config_for, render
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.install import CLIENTS, NoConfigError, chosen_launch, client_called, entry_name, render
+from mcp_hub_mcp.launch import Input, Launch
+from tests.install.checking import entry_in
 
 MCP, SSE = "https://wiki.example.com/mcp", "http://wiki.example.com/sse"
 TOKEN = (Input("TOKEN"),)
@@ -19,12 +22,18 @@ BRIDGE = ["-y", "mcp-remote@0.15.1"]
 
 
 def whole(launch, client, system="linux"):
-    snippet = render(launch, "wiki", CLIENTS[client], system).snippet
-    return (tomllib.loads if client == "codex" else json.loads)(snippet)
+    snippet = render({"wiki": launch}, CLIENTS[client], system).snippet
+    return {"json": json.loads, "toml": tomllib.loads, "yaml": yaml.safe_load}[CLIENTS[client].format](
+        snippet
+    )
+
+
+def config_for(server, client, system):
+    return render({entry_name(server, client): chosen_launch(server, client)}, client, system)
 
 
 def entry(launch, client, system="linux"):
-    return whole(launch, client, system)[CLIENTS[client].top_key]["wiki"]
+    return entry_in(render({"wiki": launch}, CLIENTS[client], system).snippet, client)
 
 
 def auth(token):
@@ -35,7 +44,7 @@ def auth(token):
     ("client", "top", "expected"),
     [
         ("roo", "mcpServers", {"type": "streamable-http", "url": MCP, **auth("${env:TOKEN}")}),
-        ("cline", "mcpServers", {"type": "streamableHttp", "url": MCP, **auth("${env:TOKEN}")}),
+        ("cline", "mcpServers", {"type": "streamableHttp", "url": MCP, **auth("<YOUR_TOKEN>")}),
         ("cursor", "mcpServers", {"url": MCP, **auth("${env:TOKEN}")}),
         ("vscode", "servers", {"type": "http", "url": MCP, **auth("${input:TOKEN}")}),
         ("claude-code", "mcpServers", {"type": "http", "url": MCP, **auth("${TOKEN}")}),
@@ -74,7 +83,7 @@ def test_vs_code_is_told_to_ask_for_the_secret():
 
 @pytest.mark.parametrize("client", ["claude-desktop", "codex", "zed"])
 def test_a_client_without_sse_gets_a_bridge_and_is_told_so(client):
-    config = render(LEGACY, "wiki", CLIENTS[client], "macos")
+    config = render({"wiki": LEGACY}, CLIENTS[client], "macos")
     assert entry(LEGACY, client)["args"] == [*BRIDGE, SSE, "--transport", "sse-only", "--allow-http"]
     assert config.runtimes == ("Node.js",)
     assert "mcp-remote" in config.notes[0]
@@ -109,13 +118,14 @@ def test_a_publishers_cmd_wrapper_is_dropped_on_other_systems():
     ],
 )
 def test_the_file_is_that_systems(client, system, file):
-    assert render(LOCAL, "wiki", CLIENTS[client], system).file == file
+    assert render({"wiki": LOCAL}, CLIENTS[client], system).file == file
 
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_quotes_and_backslashes_stay_text(client):
     args = ('a"b', r"C:\new", "'''", "```", "한글 🌏", "]\x7f")
-    assert entry(Launch("stdio", command="uvx", args=args), client)["args"] == list(args)
+    written = entry(Launch("stdio", command="uvx", args=args), client)
+    assert (written.get("args") or written["command"][1:]) == list(args)
 
 
 def test_a_server_that_the_user_starts_comes_with_its_command():
@@ -127,7 +137,7 @@ def test_a_server_that_the_user_starts_comes_with_its_command():
         env=LOCAL.env,
         inputs=TOKEN,
     )
-    config = render(launch, "wiki", CLIENTS["roo"], "linux")
+    config = render({"wiki": launch}, CLIENTS["roo"], "linux")
     assert config.notes[0].endswith("env 'TOKEN=<YOUR_TOKEN>' docker run 'a b'")
     assert (config.runtimes, [blank.name for blank in config.blanks]) == (("Docker",), ["TOKEN"])
 
@@ -143,7 +153,7 @@ def test_a_server_that_the_user_starts_comes_with_its_command():
 )
 def test_what_has_no_config_says_why(launch, words):
     with pytest.raises(NoConfigError, match=words):
-        render(launch, "wiki", CLIENTS["roo"], "linux")
+        render({"wiki": launch}, CLIENTS["roo"], "linux")
 
 
 def test_a_launch_that_needs_no_bridge_is_preferred():

@@ -1,9 +1,9 @@
 """The two tools, as a client sees them."""
 
 import json
+import re
 import select
 import socket
-import tomllib
 from itertools import product
 
 import pytest
@@ -11,6 +11,7 @@ from mcp.types import Implementation
 
 from mcp_hub_mcp.install import CLIENTS
 from tests.conftest import blocking
+from tests.install.checking import entry_in
 from tests.support.product import connected, hub_state, text_of
 
 SERVERS = hub_state()["servers"]
@@ -36,11 +37,13 @@ def test_every_approved_server_gets_a_sound_snippet_or_the_reason_why_not(call, 
             assert found["reason"] in text_of(result)
             assert server["github_link"] in text_of(result)
             continue
-        (tomllib.loads if client == "codex" else json.loads)(found["snippet"])
+        assert entry_in(found["snippet"], client)
         assert found["snippet"] in text_of(result)
-        checked = call("check_mcp_config", config=found["snippet"], client=client).structured_content
-        unhealthy = server["health_status"] == "unhealthy"
-        assert [it for it in checked["problems"] if not (unhealthy and "health" in it["message"])] == []
+        checked = call(
+            "check_mcp_config", config=found["snippet"], client=client, os=system
+        ).structured_content
+        expected = "filled in|health" if server["health_status"] == "unhealthy" else "filled in"
+        assert [it for it in checked["problems"] if not re.search(expected, it["message"])] == []
         assert checked["fixed"] == found["snippet"]
 
 

@@ -1,12 +1,9 @@
 """The one shape a server has above the sources: free of secrets, e-mail addresses and invisible characters."""
 
-import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 
-STDIO, SSE, HTTP, WEBSOCKET = "stdio", "sse", "streamable-http", "websocket"
-BUNDLE = "mcpb"  # no transport, but a file that a client installs
-PLACEHOLDER = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+from mcp_hub_mcp.launch import Launch
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,33 +32,6 @@ class Resource:
 
 
 @dataclass(frozen=True, slots=True)
-class Input:
-    """A value the user must supply. It stands as `${name}` in the strings of its `Launch`."""
-
-    name: str
-    secret: bool = True
-    description: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Launch:
-    """One way to start or reach a server: a `command` for stdio, otherwise a `url`.
-
-    With both, the user runs the command and it serves the URL.
-    """
-
-    transport: str  # stdio, sse, streamable-http, or whatever else the publisher wrote
-    label: str = ""  # the publisher's own key for this entry
-    url: str = ""
-    headers: dict[str, str] = field(default_factory=dict)
-    command: str = ""
-    args: tuple[str, ...] = ()
-    env: dict[str, str] = field(default_factory=dict)
-    inputs: tuple[Input, ...] = ()
-    optional: tuple[Input, ...] = ()  # variables and headers that it also reads, and starts without
-
-
-@dataclass(frozen=True, slots=True)
 class Server:
     source: str  # "hub" or "registry"
     name: str
@@ -85,6 +55,7 @@ class Server:
     prompts: tuple[Operation, ...] = ()
     resources: tuple[Resource, ...] = ()
     launches: tuple[Launch, ...] = ()
+    instructions: str = ""  # what its publisher wrote where a launch belongs, if that is none
 
     @property
     def approved(self) -> bool:

@@ -17,6 +17,7 @@ cli.command()(search.search)
 cli.command()(search.show)
 cli.command()(install.config)
 cli.command()(install.check)
+cli.command("try")(install.try_)
 cli.command()(doctor.doctor)
 cli.add_typer(memory.commands, name="memory")
 

@@ -1,9 +1,9 @@
-"""The `config` and `check` commands."""
+"""The `config`, `check` and `try` commands."""
 
-import codecs
 import io
 import json
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,46 +13,93 @@ from mcp_hub_mcp.cli.session import AsJson, Demo, with_app
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
+    from mcp_hub_mcp.cli.trial import Outcome
     from mcp_hub_mcp.toolkit import Result
 
-_CLIENTS = "roo, cline, cursor, vscode, claude-code, claude-desktop, codex, zed or windsurf"
+_SOME_CLIENTS = "Such as cursor, vscode, claude-code, codex or generic; a wrong one lists them all."
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="FILE", help="A client's config file, or - for stdin.")]
+ClientOfFile = Annotated[
+    str | None, typer.Option(metavar="C", help=f"Unless the file's name or shape tells. {_SOME_CLIENTS}")
+]
 
 
 def config(
     context: typer.Context,
-    server: Annotated[str, typer.Argument(metavar="ID", help="The server's id, or its name.")],
-    client: Annotated[str, typer.Option(metavar="C", help=f"One of {_CLIENTS}.")],
+    servers: Annotated[
+        list[str], typer.Argument(metavar="ID...", help="A server's id or name. Several give one snippet.")
+    ],
+    client: Annotated[str, typer.Option(metavar="C", help=_SOME_CLIENTS)],
     os: Annotated[
         str | None, typer.Option(help="linux, macos or windows; this machine's by default.")
+    ] = None,
+    launch: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Another of the server's ways to connect.")
     ] = None,
     demo: Demo = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print the config that adds a server to a client. Exits with 1 if there is none."""
+    """Print the config that adds servers to a client. Exits with 1 if one of them has none."""
     from mcp_hub_mcp.install import this_system
 
-    arguments = {
-        "server_id" if server.isdecimal() else "name": server,
-        "client": client,
-        "os": os or this_system(),
-    }
-    if not _run(context, "get_install_config", arguments, as_json).structured.get("snippet"):
+    arguments = {"servers": servers, "client": client, "os": os or this_system(), "launch": launch}
+    result = _run(context, "get_install_config", arguments, as_json).structured
+    if not result.get("snippet") or any("reason" in server for server in result.get("servers", ())):
         raise typer.Exit(1)
 
 
 def check(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A client's config file, or - for stdin.")],
-    client: Annotated[
-        str | None,
-        typer.Option(metavar="C", help=f"One of {_CLIENTS}, unless the file's name or shape tells."),
+    file: ConfigFile,
+    client: ClientOfFile = None,
+    os: Annotated[
+        str | None, typer.Option(help="linux, macos or windows, to check what depends on it too.")
     ] = None,
     demo: Demo = False,
     as_json: AsJson = False,
 ) -> None:
     """Find what stops a config from working, and print a corrected one. Exits with 1 on any problem."""
-    arguments = {"config": _read(file), "client": client or _client_at(file)}
+    arguments = {"config": _read(file), "client": client or _client_at(file), "os": os}
     if _run(context, "check_mcp_config", arguments, as_json).structured["problems"]:
+        raise typer.Exit(1)
+
+
+def try_(
+    file: ConfigFile,
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this entry.")] = None,
+    client: ClientOfFile = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.1, max=3600, help="How long each server may take.")
+    ] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Start or connect to each server of a config, and say why it fails. Exits with 1 if one does.
+
+    This runs the commands that the file names, as its client would. It lists their tools and calls none.
+    """
+    from mcp_hub_mcp.cli.trial import try_config
+    from mcp_hub_mcp.install import CLIENTS, client_called
+
+    if client and not client_called(client):
+        raise CallerError(f"Bad option --client: it should be one of {', '.join(CLIENTS)}.")
+
+    def show(outcome: "Outcome") -> None:
+        if not as_json:
+            print(*outcome.lines(), sep="\n", flush=True)
+
+    chosen = client_called(client or _client_at(file) or "")
+    used, outcomes = try_config(_read(file), file, chosen, name, timeout, show)
+    failed = sum(outcome.status == "failed" for outcome in outcomes)
+    if as_json:
+        print(
+            json.dumps(
+                {"client": used.id, "ok": not failed, "entries": list(map(asdict, outcomes))}, indent=2
+            )
+        )
+    else:
+        tried = sum(outcome.status != "skipped" for outcome in outcomes)
+        print(f"\n{tried - failed} of {tried} worked, tried as {used.title} would. No tool was called.")
+    if failed:
         raise typer.Exit(1)
 
 
@@ -66,34 +113,22 @@ def _run(context: typer.Context, name: str, arguments: dict[str, Any], as_json: 
 
 
 def _read(file: Path) -> str:
-    from mcp_hub_mcp.install.check import MAX_CHARS
+    from mcp_hub_mcp.install.checker.config_file import MAX_CHARS
 
     try:
-        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
-            data = stream.read(4 * MAX_CHARS + 4)  # enough for the checker to see that it is too long
+        source = sys.stdin.buffer if str(file) == "-" else file.open("rb")
+        with io.TextIOWrapper(source, encoding="utf-8", newline="") as stream:
+            return stream.read(MAX_CHARS + 1)  # enough for the checker to see that it is too long
     except OSError as error:
         raise CallerError(f"Cannot read {file}: {error.strerror}.") from None
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
+    except UnicodeDecodeError:
         raise CallerError(
-            f"{file} is UTF-16, as PowerShell's > writes, and no client reads that. Save it as UTF-8."
-        )
-    try:
-        return codecs.getincrementaldecoder("utf-8")().decode(data)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise CallerError(
-            f"{file} is not UTF-8, which clients expect: see line {line}. Save it as UTF-8."
+            f"{file} is not UTF-8, which clients expect. Save it as UTF-8: PowerShell's > writes UTF-16."
         ) from None
 
 
 def _client_at(file: Path) -> str | None:
-    """The client that keeps its config at such a path."""
-    from mcp_hub_mcp.install import CLIENTS
+    from mcp_hub_mcp.install.clients import client_at
 
-    parts = file.absolute().parts
-    for client in CLIENTS.values():
-        own = Path(client.file).parts
-        count = 2 if own[-1] in ("mcp.json", "settings.json") else 1  # several clients use these names
-        if parts[-count:] == own[-count:]:
-            return client.id
-    return None
+    client = client_at(file)
+    return client.id if client else None

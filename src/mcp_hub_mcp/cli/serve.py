@@ -81,8 +81,7 @@ def _local_url(settings: Settings, port: int) -> str:
 
 
 def _banner(settings: Settings, local: str, demo: bool) -> str:
-    from mcp_hub_mcp.install import CLIENTS, this_system
-    from mcp_hub_mcp.install.own import own_config
+    from mcp_hub_mcp.install import CLIENTS, own_config, this_system
 
     base = settings.public_url or local
     config = own_config(base, CLIENTS["roo"], this_system(), token=bool(settings.tokens))

@@ -11,8 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route, request_response
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
-from mcp_hub_mcp.install import CLIENTS, System
-from mcp_hub_mcp.install.own import own_config
+from mcp_hub_mcp.install import CLIENTS, System, own_config
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Caller, Toolbox
 from mcp_hub_mcp.transport.auth import SIGN_IN, owner_of

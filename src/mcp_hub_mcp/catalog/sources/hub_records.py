@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
-from mcp_hub_mcp.catalog.launch import read_launches, transport_of
-from mcp_hub_mcp.catalog.masking import clean
 from mcp_hub_mcp.catalog.model import Operation, Parameter, Rating, Resource, Server
+from mcp_hub_mcp.catalog.sources.hub_launches import read_launches
+from mcp_hub_mcp.redaction import clean
 
 Record = dict[str, Any]
 Text = Callable[[object, int], str]
@@ -24,24 +24,20 @@ def read_server(record: object) -> Server | None:
     name, status = clean(record.get("name"), 200), clean(record.get("status"), 40)
     if not name or not status:
         return None
-    launches, secrets = read_launches(
-        record.get("protocol"), record.get("server_url"), record.get("config"), name=name
-    )
+    owner = record["owner"] if isinstance(record.get("owner"), dict) else {}
+    username, nickname = _person(owner.get("username")), _person(owner.get("nickname"))
+    accounts = {it.lower() for it in (username, nickname, _person(owner.get("email"))) if it}
+    reading = read_launches(record, name, accounts)
+    launches = reading.launches
 
     def text(value: object, limit: int) -> str:
-        return clean(value, limit, secrets=secrets)
+        return clean(value, limit, secrets=reading.secrets)
 
-    # An owner who had no address to give often repeats the repository's.
-    repository = str(record.get("github_link")).rstrip("/")
-    launches = tuple(
-        it for it in launches if it.command or transport_of(it.url) or it.url.rstrip("/") != repository
-    )
     name = text(name, 200)
     if status != "approved":
         # Kept only so that a config which points at it can be recognised.
         return Server("hub", name, record["id"], status=status, launches=launches)
-    owner = record["owner"] if isinstance(record.get("owner"), dict) else {}
-    username, health = _person(owner.get("username")), record.get("health_status")
+    health = record.get("health_status")
     tags = {tag.casefold(): tag for item in _records(record, "tags") if (tag := text(item.get("name"), 50))}
     favorites = record.get("favorites_count")
     return Server(
@@ -51,7 +47,7 @@ def read_server(record: object) -> Server | None:
         description=text(record.get("description"), _LONGEST_DESCRIPTION),
         category=text(record.get("category"), 100),
         tags=tuple(tags[key] for key in sorted(tags)[:_MOST_TAGS]),
-        author=_person(owner.get("nickname")) or username,
+        author=nickname or username,
         author_username=username,
         favorites_count=favorites if type(favorites) is int else 0,
         repository_url=text(record.get("github_link"), 500),
@@ -66,6 +62,7 @@ def read_server(record: object) -> Server | None:
         prompts=tuple(_operations(record, "prompts", "arguments", text)),
         resources=tuple(sorted(_resources(record, text), key=lambda resource: resource.uri)),
         launches=launches,
+        instructions=text(reading.instructions, 2000),
     )
 
 

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_hub_mcp.catalog.masking import clean
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.sources.hub_records import read_time
-from mcp_hub_mcp.catalog.sources.registry_launch import read_launches
+from mcp_hub_mcp.catalog.sources.registry_launches import read_launches
+from mcp_hub_mcp.redaction import clean
 
 _OFFICIAL = "io.modelcontextprotocol.registry/official"
 _NAME = re.compile(r"(?=.{,200}\Z)[A-Za-z0-9.-]+/[A-Za-z0-9._-]+")  # as in the server.json schema

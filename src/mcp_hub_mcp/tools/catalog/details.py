@@ -1,4 +1,3 @@
-import shlex
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache, partial
@@ -9,18 +8,22 @@ from pydantic import Field
 from mcp_hub_mcp.catalog import model
 from mcp_hub_mcp.catalog.details import Entry
 from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
+from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.toolkit import Caller, Part, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import counted, inline, quoted, shortened
+from mcp_hub_mcp.toolkit.text import counted, inline, quoted
 from mcp_hub_mcp.tools.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
-from mcp_hub_mcp.tools.catalog.summary import UNTRUSTED, next_offset, warning_about
+from mcp_hub_mcp.tools.catalog.summary import UNTRUSTED, next_offset
 
 _PAGE_ITEMS = 200
+_LONG_DESCRIPTION = 16_000
 # Characters of description, parameters of a tool, characters about each, connections. The last always fits.
 _ROOMS = ((4000, 200, 500, 8), (4000, 200, 60, 8), (2000, 200, 0, 2), (500, 25, 0, 1), (100, 5, 0, 0))
 
 
 class DetailsArguments(ServerArguments):
     tools_offset: int = Field(0, ge=0, description="next_tools_offset from the last call")
+    description_offset: int = Field(0, ge=0)
 
 
 class Parameter(Part):
@@ -78,7 +81,9 @@ class Details(Result):
     source: str
     status: str
     warning: str = ""
+    warnings: tuple[str, ...] = ()
     description: str
+    next_description_offset: int | None = None
     announcement: str = ""
     author: str
     author_username: str
@@ -105,7 +110,6 @@ class Details(Result):
         shown = f"{len(self.tools)} of " if len(self.tools) < self.tools_total else ""
         sections = {
             "Description": self.description and quoted(self.description),
-            "Announcement": self.announcement and quoted(self.announcement),
             f"Tools ({shown}{self.tools_total})": "\n".join(it.line() for it in self.tools)
             or ("None on this page." if self.tools_total else "No tools listed."),
             "Prompts": "\n".join(it.line() for it in self.prompts),
@@ -119,7 +123,7 @@ class Details(Result):
         username = self.author_username if self.author_username != self.author else ""
         yield "Title", self.title
         yield "Status", f"{self.status} (source: {self.source})"
-        yield "Warning", self.warning
+        yield from (("Warning", warning) for warning in self.warnings)
         yield "Author", self.author + (username and f" ({username})")
         yield "Favourites", None if self.favorites_count is None else str(self.favorites_count)
         if self.rating:
@@ -145,21 +149,30 @@ async def get_mcp_server_details(
     catalog: Catalog, arguments: DetailsArguments, caller: Caller
 ) -> Details | Unapproved | Ambiguous:
     found = await look_up(catalog, arguments)
-    return _page(found, arguments.tools_offset) if isinstance(found, Entry) else found
+    return (
+        _page(found, arguments.tools_offset, arguments.description_offset)
+        if isinstance(found, Entry)
+        else found
+    )
 
 
 @lru_cache(maxsize=256)  # the catalog hands out the same Entry for as long as it is fresh
-def _page(entry: Entry, offset: int) -> Details:
+def _page(entry: Entry, offset: int, description_offset: int) -> Details:
     server = entry.server
     left = len(server.tools) + len(server.prompts) + len(server.resources) - offset
-    pages = (fit(partial(_details, entry, offset, room), max(0, min(left, _PAGE_ITEMS))) for room in _ROOMS)
-    for page in pages:
+    # A caller who pages through the description has had the tools, so the description gets their room.
+    reads_on = description_offset > 0
+    count = 0 if reads_on and not offset else max(0, min(left, _PAGE_ITEMS))
+    for room in ((_LONG_DESCRIPTION, 200, 500, 8), *_ROOMS) if reads_on else _ROOMS:
+        page = fit(partial(_details, entry, offset, description_offset, room), count)
         if page.fits:
             break
     return page
 
 
-def _details(entry: Entry, offset: int, room: tuple[int, int, int, int], count: int) -> Details:
+def _details(
+    entry: Entry, offset: int, description_offset: int, room: tuple[int, int, int, int], count: int
+) -> Details:
     """Tools, prompts and resources are paged as one list, so that one offset reaches them all."""
     server, notices = entry.server, list(entry.notices)
     description_chars, most_parameters, parameter_chars, most_connections = room
@@ -189,17 +202,24 @@ def _details(entry: Entry, offset: int, room: tuple[int, int, int, int], count: 
             f"It has {counted(len(server.tools), 'tool')}, {counted(len(server.prompts), 'prompt')} and "
             f"{counted(len(server.resources), 'resource')}. For more, call again with tools_offset={following}."
         )
-    if len(server.description) > description_chars:
+    description = server.description[description_offset : description_offset + description_chars]
+    rest_at = next_offset(description_offset, description_chars, len(server.description))
+    if rest_at is not None:
         notices.append(
-            f"The description was cut at {description_chars:,} characters; the {server.source} has the rest."
+            f"The description was cut at {rest_at:,} of {len(server.description):,} characters. "
+            f"For more, call again with description_offset={rest_at}."
         )
+    elif description_offset and not description:
+        notices.append(f"The description has only {len(server.description):,} characters.")
     if len(server.launches) > most_connections:
         notices.append("Further connections were cut; get_install_config picks the best for a client.")
     return Details(
         outcome="found",
         **{name: getattr(server, name) for name in _AS_THEY_ARE},
-        warning=warning_about(server),
-        description=shortened(server.description, description_chars),
+        warning=status_warning(server),
+        warnings=warnings_about(server),
+        description=description,
+        next_description_offset=rest_at,
         rating=entry.rating and Rating(average=entry.rating.average, count=entry.rating.count),
         repository_url=server.repository_url or None,
         connections=tuple(map(_connection, server.launches[:most_connections])),
@@ -222,10 +242,9 @@ _AS_THEY_ARE = (
 )
 
 
-def _connection(launch: model.Launch) -> Connection:
-    command = shlex.join((launch.command, *launch.args)) if launch.command else ""
+def _connection(launch: Launch) -> Connection:
     needs = tuple(item.name for item in launch.inputs)
-    return Connection(transport=launch.transport, url=launch.url, command=command, needs=needs)
+    return Connection(transport=launch.transport, url=launch.url, command=launch.command_line, needs=needs)
 
 
 def _item(name: str, traits: str, description: str, indent: str = "") -> str:

@@ -20,6 +20,12 @@ class ServerArguments(Arguments):
     server_id: int | None = Field(None, ge=1, lt=2**31, description="The id from a search or list")
     name: str = Field("", max_length=300, description="The exact name, if there is no id")
 
+    @staticmethod
+    def of(key: str) -> "ServerArguments":
+        """For an id or a name in one string."""
+        is_id = key.isascii() and key.isdecimal() and len(key) < 10 and int(key) > 0
+        return ServerArguments(server_id=int(key)) if is_id else ServerArguments(name=key)
+
     @model_validator(mode="before")
     @classmethod
     def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -3,9 +3,9 @@ from typing import ClassVar
 
 from pydantic import Field, field_validator
 
-from mcp_hub_mcp.catalog.masking import visible
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.view import matching
+from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import inline
 from mcp_hub_mcp.tools.catalog.summary import UNTRUSTED, Summary, next_offset, page_text

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_hub_mcp.catalog.masking import clean
+from mcp_hub_mcp.redaction import clean
 
 # Joined here, so that no secret scanner takes this file for a leak.
 GITHUB = "ghp_" + "a1B2c3D4" * 5

@@ -1,0 +1,181 @@
+"""What the `try` command does: tries each entry of a config file on this machine, and reports on it."""
+
+import asyncio
+import os
+import re
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.install import Client
+from mcp_hub_mcp.install.checker.checking import entry_for
+from mcp_hub_mcp.install.checker.config_file import Item, read_config_file
+from mcp_hub_mcp.install.checker.spelling_rules import is_switched_off
+from mcp_hub_mcp.install.resolving import Resolved, Resolver, UnusableEntryError, project_of
+from mcp_hub_mcp.launch import SSE, STDIO, Launch
+from mcp_hub_mcp.launch.faults import command_faults
+from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
+from mcp_hub_mcp.launch.values import values_of
+from mcp_hub_mcp.probe import Command, Endpoint, Failure, probe
+from mcp_hub_mcp.redaction import Kind, classify, clean
+from mcp_hub_mcp.toolkit.text import counted
+from mcp_hub_mcp.upstream import tls_context
+
+_AT_ONCE = 4
+_TOOLS_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of trying one entry. Its fields are the keys of `--json`."""
+
+    name: str
+    status: str  # ok, failed or skipped
+    message: str
+    cause: str = ""
+    fix: str = ""
+    output: str = ""  # the process's last words
+    transport: str = ""
+    tools: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def lines(self) -> Iterator[str]:
+        yield f"{self.status.upper() if self.status == 'failed' else self.status:<8}{self.name}: {self.message}"
+        more = f" and {len(self.tools) - _TOOLS_NAMED} more" if len(self.tools) > _TOOLS_NAMED else ""
+        details = [
+            ", ".join(self.tools[:_TOOLS_NAMED]) + more,
+            *(f"| {line}" for line in self.output.splitlines()),
+        ]
+        details += [self.fix and f"Fix: {self.fix}", *(f"Warning: {warning}" for warning in self.warnings)]
+        yield from (" " * 8 + line for line in details if line)
+
+
+def try_config(
+    text: str,
+    path: Path,
+    client: Client | None,
+    name: str | None,
+    timeout: float,
+    show: Callable[[Outcome], None],
+) -> tuple[Client, list[Outcome]]:
+    """Tries the entry `name`, or all of them. Each outcome is shown, in the file's order, once it is known."""
+    try:
+        file = read_config_file(text, client)
+    except ConfigSyntaxError as error:
+        raise CallerError(f"{path}, line {error.line}, column {error.column}: {error}") from None
+    if errors := [fault.message for fault in file.faults if fault.severity == "error"]:
+        problem = f"{file.client.title} would not load {path}. {' '.join(errors)}"
+        raise CallerError(f"{problem} `mcp-hub-mcp check` prints a corrected config.")
+    items = [item for item in file.items if name in (None, item.name)]
+    if not items:
+        names = ", ".join(clean(item.name, 60) for item in file.items)
+        raise CallerError(f"{path} has no entry of that name. It has: {names}.")
+
+    prompts = {str(prompt.get("id")): prompt for prompt in file.prompts}
+    folders = {item.project: Path(item.project or project_of(path, file.client)) for item in items}
+    resolvers = {project: Resolver(file.client, folder, prompts) for project, folder in folders.items()}
+    # First, since a prompt needs the terminal to itself.
+    plans = [
+        (clean(it.name, 60), _plan(it, resolvers[it.project], is_named=name is not None)) for it in items
+    ]
+    try:
+        return file.client, asyncio.run(_try_all(plans, timeout, show))
+    except asyncio.CancelledError:
+        raise CallerError("Stopped, with every server that was started.") from None
+
+
+def _plan(item: Item, resolver: Resolver, *, is_named: bool) -> Resolved | Outcome:
+    """What to try, or the outcome if there is nothing."""
+    name, client = clean(item.name, 60), resolver.client
+    entry = entry_for(item.table if isinstance(item.table, dict) else {}, client)
+    if is_switched_off(entry) and not is_named:
+        return Outcome(name, "skipped", "It is switched off. Give its name to try it all the same.")
+    if not entry.launch.url and not entry.launch.command and client.dialect.is_built_in(entry):
+        return Outcome(name, "skipped", f"{client.title} provides it itself.")
+    try:
+        return resolver.resolve(entry)
+    except UnusableEntryError as error:
+        return Outcome(name, "failed", str(error), error.cause, error.fix)
+
+
+async def _try_all(
+    plans: list[tuple[str, Resolved | Outcome]], seconds: float, show: Callable[[Outcome], None]
+) -> list[Outcome]:
+    # Servers run in sessions of their own, so they outlive us unless a signal becomes a cancellation.
+    if task := asyncio.current_task():
+        for name in ("SIGTERM", "SIGHUP"):
+            with suppress(NotImplementedError, AttributeError):  # on Windows
+                asyncio.get_running_loop().add_signal_handler(getattr(signal, name), task.cancel)
+    turns = asyncio.Semaphore(_AT_ONCE)
+
+    async def in_turn(name: str, plan: Resolved | Outcome) -> Outcome:
+        async with turns:
+            return plan if isinstance(plan, Outcome) else await _try(name, plan, seconds)
+
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(in_turn(name, plan)) for name, plan in plans]
+        for trial in tasks:
+            show(await trial)
+    return [trial.result() for trial in tasks]
+
+
+async def _try(name: str, resolved: Resolved, seconds: float) -> Outcome:
+    launch = resolved.launch
+    hide = partial(_hidden, secrets=_secrets_of(resolved))
+    target: Command | Endpoint
+    if launch.transport == STDIO:
+        target = Command(launch.command, launch.args, {**resolved.inherited, **launch.env}, launch.cwd)
+    else:
+        target = Endpoint(
+            launch.url,
+            "sse" if launch.transport == SSE else "streamable-http" if launch.transport else "auto",
+            launch.headers,
+        )
+    authority = os.environ.get("MCP_HUB_CA_FILE") or os.environ.get("NODE_EXTRA_CA_CERTS")
+    trust = tls_context(Path(authority) if authority else None, True) if launch.url else None
+    result = await probe(target, timeout=seconds, hide=hide, ssl_context=trust)
+
+    warnings = tuple(map(hide, _suspicions(launch, failed=isinstance(result, Failure))))
+    if isinstance(result, Failure):
+        return Outcome(
+            name, "failed", result.message, result.cause, result.fix, result.output, warnings=warnings
+        )
+    server = f"{result.server_name} {result.server_version}".strip() or "It"
+    count = counted(len(result.tools), "tool")
+    message = f"{server} answered over {result.transport} in {result.seconds:.1f} s, with {count}."
+    tools = tuple(tool.name for tool in result.tools)
+    return Outcome(
+        name, "ok", message, transport=result.transport, tools=tools, warnings=(*result.warnings, *warnings)
+    )
+
+
+def _suspicions(launch: Launch, *, failed: bool) -> Iterator[str]:
+    """What the checker would say that may explain a failure, or one to come when a tool is called."""
+    if failed:
+        yield from (fault.message for fault in command_faults(launch))
+    for value in values_of(launch):
+        if any(finding.kind is Kind.FILL_IN for finding in value.findings()):
+            yield f"{value.name or 'An argument or the URL'} seems not to be filled in."
+
+
+def _secrets_of(resolved: Resolved) -> set[str]:
+    """Generously, since hiding a word in a report breaks nothing."""
+    secrets = {
+        text for text in resolved.secrets if not re.match(r"https?://[^@?]*$|(?:[A-Za-z]:)?[/\\]", text)
+    }
+    for value in values_of(resolved.launch):
+        findings = [it for it in value.findings() if it.kind in (Kind.SECRET, Kind.UNKNOWN)]
+        secrets |= {value.text[it.start : it.end] for it in findings}
+    return secrets | {
+        text
+        for name, text in resolved.inherited.items()
+        if name != "PWD" and classify(name, text) is Kind.SECRET
+    }
+
+
+def _hidden(text: str, secrets: set[str]) -> str:
+    return clean(text, 2 * len(text) + 100, secrets=secrets)

@@ -1,0 +1,83 @@
+"""Changes a launch so that one client, on one system, can start it."""
+
+import re
+from dataclasses import replace
+
+from mcp_hub_mcp.install.clients import Client, System
+from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, STDIO, Launch
+from mcp_hub_mcp.launch.addresses import is_loopback_url
+from mcp_hub_mcp.launch.runners import invocation_of, program_of
+from mcp_hub_mcp.launch.values import Value
+
+BRIDGE = "mcp-remote@0.15.1"  # pinned, because it is handed the user's tokens
+
+_SPECIAL_TO_CMD = re.compile(r'[&|<>^%"]')
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:[/\\]|\\\\\w|\.{1,2}\\")
+_POSIX_PATH = re.compile(
+    r"/(?:usr|opt|home|srv|var|etc|mnt|tmp|data|app|Users|Applications|Library|Volumes)(?:/|$)"
+)
+
+
+def needs_bridge(launch: Launch, client: Client) -> bool:
+    is_plain_http = launch.url.startswith("http://") and not is_loopback_url(launch.url)
+    is_lacking = launch.transport not in client.transports or (client.refuses_plain_http and is_plain_http)
+    return launch.transport in (SSE, HTTP) and is_lacking
+
+
+def bridged(launch: Launch, *, spaces: bool = False) -> Launch:
+    """A stdio launch that relays to `launch`. Secret headers travel in its environment, not its arguments.
+
+    Unless `spaces`, no argument holds one: some clients on Windows split it there.
+    """
+    args = ["-y", BRIDGE, launch.url, "--transport", "sse-only" if launch.transport == SSE else "http-only"]
+    if re.match(r"http://(?!(?:localhost|127\.0\.0\.1)(?:[:/]|$))", launch.url):
+        args.append("--allow-http")
+    env = {}
+    for header, value in launch.headers.items():
+        if " " in value and not spaces:
+            variable = re.sub(r"\W", "_", header).upper() + "_HEADER"
+            env[variable], value = value, "${" + variable + "}"
+        else:
+            env |= {match[1]: match[0] for match in PLACEHOLDER.finditer(value)}
+        args += ["--header", f"{header}:{value}"]
+    return replace(
+        launch, transport=STDIO, command="npx", args=tuple(args), env=env, url="", headers={}, cwd=""
+    )
+
+
+def is_windows_script(launch: Launch) -> bool:
+    """Whether the command is a .cmd file on Windows, which only a shell can start."""
+    is_bare = launch.command.removesuffix(".cmd") == program_of(launch.command) != "cmd"
+    return launch.transport == STDIO and is_bare and invocation_of(launch).runner.is_windows_script
+
+
+def through_cmd(launch: Launch) -> Launch:
+    """`launch` under `cmd /c`, or unchanged if cmd would read part of an argument as its own syntax."""
+    if any(_SPECIAL_TO_CMD.search(arg) for arg in launch.args):
+        return launch
+    return replace(launch, command="cmd", args=("/c", launch.command, *launch.args))
+
+
+def without_cwd(launch: Launch, system: System) -> Launch:
+    """For a client that cannot set the working folder: the runner's own option does it, or else a shell."""
+    line, invocation = (launch.command, *launch.args), invocation_of(launch)
+    if option := invocation.runner.folder_option:
+        return replace(launch, args=(option, launch.cwd, *launch.args), cwd="")
+    if system != "windows":
+        return replace(launch, command="sh", args=("-c", 'cd "$0" && exec "$@"', launch.cwd, *line), cwd="")
+    if any(map(_SPECIAL_TO_CMD.search, line)):
+        return launch
+    return replace(launch, command="cmd", args=("/c", "cd", "/d", launch.cwd, "&&", *line), cwd="")
+
+
+def is_foreign_path(value: Value, launch: Launch, system: System) -> bool:
+    """Whether `value` is a path that cannot exist on `system`."""
+    if (
+        value.is_in_container
+        or value.place in ("url", "header")
+        or program_of(launch.command) in ("wsl", "ssh")
+    ):
+        return False
+    if system == "windows":
+        return _POSIX_PATH.match(value.text) is not None and not value.text.endswith(".sock")
+    return _WINDOWS_PATH.match(value.text) is not None

@@ -1,0 +1,185 @@
+"""Finds the entries in a client's file, wherever they were put, and the faults of the file as a whole."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.install.checker.report import quoted
+from mcp_hub_mcp.install.clients import CLIENTS, Client
+from mcp_hub_mcp.install.clients.dialects import Table
+from mcp_hub_mcp.launch.entries import TOP_KEYS, is_entry
+from mcp_hub_mcp.launch.faults import Fault
+from mcp_hub_mcp.launch.syntax import Parsed, parse
+
+MAX_CHARS = 500_000  # a whole settings file
+MAX_SERVERS_CHARS = 20_000  # the part of it that lists servers
+MAX_SERVERS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """An entry as it stands in the file."""
+
+    name: str
+    table: Any
+    project: str = ""  # the folder under which Claude Code's ~/.claude.json keeps it
+
+
+@dataclass
+class ConfigFile:
+    client: Client
+    items: list[Item] = field(default_factory=list)
+    prompts: list[Table] = field(default_factory=list)  # VS Code's `inputs`
+    faults: list[Fault] = field(default_factory=list)
+
+
+def read_config_file(text: str, client: Client | None) -> ConfigFile:
+    """Without a `client`, the config's shape must tell which one it is for. May raise `ConfigSyntaxError`."""
+    if len(text) > MAX_CHARS:
+        raise CallerError(f"The config is over {MAX_CHARS:,} characters. Pass only its list of servers.")
+    if not text.strip("\ufeff \t\r\n"):
+        raise CallerError("The config is empty. Pass the text of the file.")
+    parsed = parse(text)
+    client = client or _client_of(parsed)
+    client = client.in_json if parsed.format == "json" and client.in_json else client
+    file = ConfigFile(client, faults=list(_text_faults(parsed, client)))
+    root = parsed.value if isinstance(parsed.value, dict) else {client.top_key: parsed.value}
+    _add_entries(file, root)
+    if client.dialect.asks_for_inputs and isinstance(root.get("inputs"), list):
+        file.prompts = [prompt for prompt in root["inputs"] if isinstance(prompt, dict)]
+    if len(file.items) > MAX_SERVERS or len(str(file.items)) + len(
+        str(file.prompts)
+    ) > MAX_SERVERS_CHARS + 40 * len(file.items):
+        raise _too_many()
+    return file
+
+
+def _text_faults(parsed: Parsed, client: Client) -> Iterator[Fault]:
+    refused = [it for it in parsed.leniencies if it not in (client.accepts or ())]
+    if parsed.format != client.format and (parsed.format, client.format) != (
+        "json",
+        "yaml",
+    ):  # JSON is YAML too
+        yield Fault("error", f"{client.title} reads {client.format.upper()}, not {parsed.format.upper()}.")
+    elif refused and client.accepts is None:
+        yield Fault("warning", f"{client.title} may not accept {' or '.join(refused)}.")
+    elif refused:
+        yield Fault("error", f"{client.title} does not accept {' or '.join(refused)}.")
+    if "comments" in parsed.leniencies:
+        yield Fault("note", "The corrected config leaves the comments out.")
+    if parsed.has_bom and "a byte order mark" not in (client.accepts or ()):
+        advice = "Save it as UTF-8 without one."
+        yield Fault("warning", f"It starts with a byte order mark, which JSON parsers may refuse. {advice}")
+    if parsed.has_odd_spaces:
+        yield Fault("error", "It has non-breaking or invisible spaces, as text copied from a web page does.")
+    for key in parsed.repeated_keys[:10]:
+        yield Fault("warning", f"{quoted(key)} appears twice in one object; only the last counts.")
+
+
+def _add_entries(file: ConfigFile, root: Table) -> None:
+    client = file.client
+    tops = [key for key, value in root.items() if _is_top_key(key, value, client)]
+    if len(tops) > MAX_SERVERS:
+        raise _too_many()
+    entries: Table = {}
+    for key in sorted(tops, key=lambda key: key == client.top_key):
+        if key != client.top_key:
+            where = "from under " if key == "mcp" else ""
+            file.faults.append(
+                Fault(
+                    "error",
+                    f"{client.title} reads servers from `{client.top_key}`, not {where}{quoted(key)}.",
+                )
+            )
+        entries |= _entries_under(key, root[key], file)
+
+    projects = root["projects"] if isinstance(root.get("projects"), dict) else {}
+    for folder, project in projects.items():
+        if isinstance(project, dict) and isinstance(project.get(client.top_key), dict):
+            file.items += [Item(name, table, folder) for name, table in project[client.top_key].items()]
+
+    # In a file of other settings, something with a `command` may well be no server.
+    stray = {key: value for key, value in root.items() if key not in tops and is_entry(value)}
+    if not tops and is_entry(root):
+        stray = {_name_of(root): root}
+    elif set(root) - {*stray, *tops, *client.dialect.document("", {}, [{}]), "inputs", "$schema"}:
+        stray = {}
+        file.faults.append(
+            Fault("note", "The corrected config holds only the servers: keep the file's other settings.")
+        )
+    if stray:
+        file.faults.append(
+            Fault("error", f"The file must have its entries, by name, under `{client.top_key}`.")
+        )
+    file.items[:0] = [Item(name, table) for name, table in (stray | entries).items()]
+    if not file.items:
+        file.faults.append(Fault("error", f"No server was found under a top-level `{client.top_key}`."))
+
+
+def _is_top_key(key: str, value: Any, client: Client) -> bool:
+    """Whether servers were put under this key, rightly or not."""
+    spelling = re.sub(r"[\W_]", "", key).lower().removesuffix("s")
+    if spelling in ("mcp", "extension") and key != client.top_key:  # other clients keep settings under these
+        return _holds_entries(value) or (isinstance(value, dict) and _holds_entries(value.get("servers")))
+    return spelling in {known.replace("_", "").lower().removesuffix("s") for known in TOP_KEYS}
+
+
+def _entries_under(key: str, listed: Any, file: ConfigFile) -> Table:
+    client = file.client
+    while isinstance(listed, dict) and (
+        inner := next((it for it in TOP_KEYS if _holds_entries(listed.get(it))), "")
+    ):
+        if key == client.top_key:
+            file.faults.append(
+                Fault("error", f"A whole config was pasted inside `{key}`; only its entries belong there.")
+            )
+        listed = {name: table for name, table in listed.items() if name != inner} | listed[inner]
+    if isinstance(listed, list):
+        if not client.dialect.lists_entries:
+            file.faults.append(
+                Fault("error", f"`{client.top_key}` must map names to entries, not list them.")
+            )
+        if len(listed) > MAX_SERVERS:
+            raise _too_many()
+        entries: Table = {}
+        for number, table in enumerate(listed, 1):
+            name = _name_of(table, number)
+            entries[f"{name}-{number}" if name in entries else name] = table
+        return entries
+    if is_entry(listed):
+        file.faults.append(Fault("error", f"The entry needs a name of its own under `{client.top_key}`."))
+        return {_name_of(listed): listed}
+    if client.dialect.lists_entries and listed:
+        file.faults.append(
+            Fault("error", f"`{client.top_key}` must be a list of entries, each with a `name`.")
+        )
+    return listed if isinstance(listed, dict) else {}
+
+
+def _holds_entries(value: Any) -> bool:
+    return isinstance(value, dict) and not is_entry(value) and any(map(is_entry, value.values()))
+
+
+def _name_of(table: Any, number: int = 0) -> str:
+    name = table.get("name") if isinstance(table, dict) else None
+    return name if isinstance(name, str) else f"server-{number}" if number else "server"
+
+
+def _client_of(parsed: Parsed) -> Client:
+    """Where a few clients share a format and a top key, the first is the one that the others follow."""
+    root = parsed.value if isinstance(parsed.value, dict) else {}
+    in_format = [row for row in CLIENTS.values() if row.format == parsed.format]
+    fitting = [row for row in in_format if row.top_key in root] or in_format
+    if len({type(row.dialect) for row in fitting}) > 1 or len(fitting) > 2:
+        ids = ", ".join(row.id for row in fitting)
+        raise CallerError(f"Say which client the config is for: set client to one of {ids}.")
+    return fitting[0]
+
+
+def _too_many() -> CallerError:
+    return CallerError(
+        f"The config lists over {MAX_SERVERS} servers, or takes over {MAX_SERVERS_CHARS:,} characters "
+        "to list them. Pass fewer at a time."
+    )

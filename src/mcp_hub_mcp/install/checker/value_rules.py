@@ -1,0 +1,179 @@
+"""Rules on what an entry's strings hold: secrets, references, fill-ins, addresses and paths."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mcp_hub_mcp.install import adapting
+from mcp_hub_mcp.install.checker.report import quoted
+from mcp_hub_mcp.install.clients import Client, System
+from mcp_hub_mcp.install.writer import literal
+from mcp_hub_mcp.launch import PLACEHOLDER, STDIO, Input, Launch
+from mcp_hub_mcp.launch.faults import Fault
+from mcp_hub_mcp.launch.inputs import Inputs, variable_name, with_inputs
+from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
+from mcp_hub_mcp.launch.values import Value, rewritten, self_expanded, values_of
+from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret, visible
+
+_ABOUT_THE_EDITOR = re.compile(r"workspace\w+|userHome|pathSeparator|HOME|USERPROFILE|PWD|VALUE")
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What a rule may need to know besides the launch."""
+
+    name: str
+    client: Client
+    system: System | None = None
+    prompts: Collection[str] = ()  # the ids in the file's `inputs`
+    secrets: Collection[str] = ()  # found anywhere in the file
+    taken: Collection[str] = ()  # the variables that stand for other entries' secrets
+
+
+def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
+    client = around.client
+    for reference in dict.fromkeys(text for _, text in references_in(launch)):
+        shown = quoted(re.sub(r":-.*", ":-…}", reference))
+
+        def as_input(launch: Launch, reference: str = reference) -> Launch:
+            name = referred_name(reference)
+            name = name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else variable_name(name) or "VALUE"
+            item = Input(name, secret=not _ABOUT_THE_EDITOR.fullmatch(name))
+            whole = re.escape(reference) + r"(?:(?<=\})|\b)"
+            launch = rewritten(launch, lambda value: re.sub(whole, "${" + name + "}", value.text))
+            return replace(launch, inputs=tuple(dict.fromkeys((*launch.inputs, item))))
+
+        if client.expands is None:
+            yield Fault(
+                "warning", f"{client.title} may not expand {shown}; if it fails, write the value itself."
+            )
+        elif not re.fullmatch(client.expands, reference):
+            yield Fault("error", f"{client.title} does not expand {shown}; it sends it as written.", as_input)
+        elif reference.startswith("${input:") and referred_name(reference) not in around.prompts:
+            yield Fault(
+                "error", f"{quoted(referred_name(reference))} is missing from the `inputs` list.", as_input
+            )
+        elif client.expands_only_in:
+            yield Fault("warning", f"{client.title} expands {shown} only in {client.expands_only_in}.")
+
+
+def references_in(launch: Launch) -> Iterator[tuple[Value, str]]:
+    """The references that are the client's to expand. A shell expands its own, and a bridge some."""
+    named = {item.name for item in launch.inputs}
+    left_to_command, is_shell = self_expanded(launch), invocation_of(launch).runner.is_shell
+    for value in values_of(launch):
+        is_in_line = value.place != "variable" and bool(launch.command)
+        for finding in value.findings():
+            text = value.text[finding.start : finding.end]
+            name = re.fullmatch(r"\$\{?(\w+)(?::-.*)?\}?", text)
+            is_the_commands = name and is_in_line and (is_shell or name[1] in left_to_command)
+            if finding.kind is Kind.REFERENCE and not is_the_commands and not (name and name[1] in named):
+                yield value, text
+
+
+def referred_name(reference: str) -> str:
+    """NAME, for `${env:NAME}`, `${NAME:-default}`, `${{ secrets.NAME }}` and the like."""
+    return re.sub(r"^(?:\w+:|secrets\.|inputs\.)", "", reference.strip("${ }").partition(":-")[0])
+
+
+def content_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
+    def without_secrets(launch: Launch) -> Launch:
+        launch = replace(
+            launch, env=_without_secret_keys(launch.env), headers=_without_secret_keys(launch.headers)
+        )
+        inputs = Inputs(around.name, launch.inputs, around.taken)
+        return with_inputs(launch, inputs, lambda value: _secrets(value, around.secrets))
+
+    if any(classify("", key) is Kind.SECRET for key in (*launch.env, *launch.headers)):
+        yield Fault("warning", "The name of a variable or header seems to be a secret.", without_secrets)
+    for value in values_of(launch):
+        where = quoted(value.name, around.secrets) if value.name else ""
+        kinds = {finding.kind for finding in value.findings(secrets=around.secrets)}
+        if Kind.SECRET in kinds:
+            yield Fault(
+                "warning",
+                f"{where or 'An argument or the URL'} seems to hold a secret in clear.",
+                without_secrets,
+            )
+        elif Kind.UNKNOWN in kinds:
+            yield Fault(
+                "note", f"{where or 'An argument or the URL'} may hold a secret. It is left as it is."
+            )
+        is_empty = value.place in ("variable", "header") and value.text.strip() in ("", "Bearer")
+        if Kind.FILL_IN in kinds or (is_empty and names_a_secret(value.name)):
+            yield Fault("warning", f"A value{where and f' in {where}'} seems not to be filled in.")
+        if any(character == "\xa0" or unicodedata.category(character) == "Cf" for character in value.text):
+            yield Fault(
+                "warning", "A value has a non-breaking space or an invisible character.", _all_visible
+            )
+
+
+def address_faults(launch: Launch) -> Iterator[Fault]:
+    if launch.url and not re.match(r"(?i)(?:http|ws)s?://|\$|\{env:|<", launch.url):
+        yield Fault("error", "The address is not an http:// or https:// URL.")
+    if (port := re.match(r"\w+://[^/?#]*:(\d{5,10})(?:[/?]|$)", launch.url)) and int(port[1]) > 65535:
+        yield Fault("error", "The URL's port is over 65535.")
+    if re.match(r"\w+://0\.0\.0\.0\b", launch.url):
+        message = "0.0.0.0 is an address to listen on; connect to localhost or the host's name."
+        yield Fault("warning", message, lambda it: replace(it, url=it.url.replace("0.0.0.0", "localhost", 1)))
+
+
+def system_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
+    client, system = around.client, around.system
+    if system == "windows" and adapting.is_windows_script(launch) and not client.finds_scripts:
+        script = f"{launch.command} on Windows, where it is a script"
+        if client.finds_scripts is None:
+            yield Fault("note", f"If {client.title} cannot start {script}, put `cmd /c` before it.")
+        else:
+            yield Fault(
+                "error", f"{client.title} cannot start {script}: it needs `cmd /c`.", adapting.through_cmd
+            )
+    if system and system != "windows" and program_of(launch.command) == "cmd":
+        yield Fault("error", f"There is no `cmd` on {system}.", without_cmd)
+    for value in values_of(launch) if system else ():
+        if system and adapting.is_foreign_path(value, launch, system):
+            yield Fault(
+                "error" if value.place == "command" else "warning",
+                f"It has a path that {system} cannot have.",
+            )
+
+
+def scrubbed(setting: Any, secrets: Collection[str], key: str = "") -> Any:
+    """A setting that we do not know, such as `oauth`, with a literal blank for each secret in it."""
+    if isinstance(setting, dict):
+        kept = {name: scrubbed(value, secrets, str(name)) for name, value in setting.items()}
+        return _without_secret_keys(kept)
+    if isinstance(setting, list) and not (
+        setting and key == "args" and all(isinstance(it, str) for it in setting)
+    ):
+        return [scrubbed(item, secrets, key) for item in setting]
+    if not isinstance(setting, str | list) and (isinstance(setting, bool | None) or not names_a_secret(key)):
+        return setting
+    # As a launch, so that the same rules apply. Whether the client expands a variable here is unknown.
+    if isinstance(setting, list):
+        launch = Launch(STDIO, command="program", args=tuple(setting))
+    else:
+        launch = Launch(STDIO, env={key: str(setting)})
+    mended = with_inputs(launch, Inputs(""), lambda value: _secrets(value, secrets))
+    names = {item.name for item in mended.inputs}
+    texts = [
+        PLACEHOLDER.sub(lambda it: literal(it[1]) if it[1] in names else it[0], text)
+        for text in (*mended.args, *mended.env.values())
+    ]
+    return setting if not names else texts if isinstance(setting, list) else texts[0]
+
+
+def _secrets(value: Value, known: Collection[str]) -> list[Finding]:
+    """In the user's own config only a secret is touched: not what is merely unknown, as in a stranger's."""
+    return [finding for finding in value.findings(secrets=known) if finding.kind is Kind.SECRET]
+
+
+def _without_secret_keys(pairs: dict[str, Any]) -> dict[str, Any]:
+    """People do paste a token where its name belongs."""
+    return {MASK if classify("", str(key)) is Kind.SECRET else key: value for key, value in pairs.items()}
+
+
+def _all_visible(launch: Launch) -> Launch:
+    return rewritten(launch, lambda value: visible(value.text.replace("\xa0", " ")))

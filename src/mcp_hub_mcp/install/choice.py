@@ -1,0 +1,57 @@
+"""Chooses, for a catalog entry, which of its launches a client gets, and under what name."""
+
+import re
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.install.adapting import needs_bridge
+from mcp_hub_mcp.install.clients import Client
+from mcp_hub_mcp.install.render import NoConfigError, refuse_unusable
+from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
+from mcp_hub_mcp.launch.addresses import is_loopback_url
+from mcp_hub_mcp.launch.runners import invocation_of
+
+
+def chosen_launch(server: Server, client: Client, label: str = "") -> Launch:
+    """The launch with this `label`, or else the one that gives this client the least trouble."""
+    if not server.launches:
+        raise NoConfigError("The catalog entry gives neither an address nor a command that a client can run.")
+    if label:
+        launch = next((it for it in server.launches if it.label.lower() == label.strip().lower()), None)
+        if launch is None:
+            labels = ", ".join(it.label for it in server.launches)
+            raise CallerError(f"This server has no launch with that label. It has: {labels}.")
+    else:
+        is_remote = server.launches[0].transport != STDIO
+        launch = min(server.launches, key=lambda it: (it.standing != "main", _trouble(it, client, is_remote)))
+    refuse_unusable(launch, client)
+    return launch
+
+
+def entry_name(server: Server, client: Client | None = None) -> str:
+    """A key that every client accepts: Codex allows only Latin letters, digits, - and _."""
+    if server.source == "registry" and client and client.keeps_registry_name:
+        return server.name
+    namespace, _, name = server.name.rpartition("/") if server.source == "registry" else ("", "", server.name)
+    hosts = [re.match(r"\w+://(?:mcp\.|www\.)?([a-z][\w-]*)\.", launch.url) for launch in server.launches]
+    candidates = [
+        re.sub(r"\(.*", "", name) or name,
+        *reversed(namespace.split(".")),
+        *(launch.label for launch in server.launches if launch.has_own_label),
+        *(host[1] for host in hosts if host),
+    ]
+    slugs = ("-".join(re.findall(r"[a-z0-9_]+", text.lower()))[:40].rstrip("-") for text in candidates)
+    distinctive = (slug for slug in slugs if re.search(r"[a-z]", re.sub(r"mcp|server", "", slug)))
+    return next(distinctive, f"server-{server.id}" if server.id is not None else "server")
+
+
+def _trouble(launch: Launch, client: Client, server_is_remote: bool) -> int:
+    """From 0, for a launch that works as it is, to 3, for one that the client cannot use."""
+    if launch.transport not in (*client.transports, SSE, HTTP):
+        return 3
+    if launch.transport == STDIO:  # a hosted server's own source is more work than a bridge to it
+        return 2 if server_is_remote and not invocation_of(launch).package else 0
+    lacks_a_host = re.match(r"(?:\w+://[^/@]*)?\$\{[^@/]*(?:/|$)", launch.url) is not None
+    if launch.command or is_loopback_url(launch.url) or lacks_a_host:
+        return 2
+    return 1 if needs_bridge(launch, client) else 0

@@ -1,0 +1,175 @@
+"""What some clients do that a row of data cannot say."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
+from mcp_hub_mcp.launch.entries import Entry
+from mcp_hub_mcp.launch.faults import Fault
+
+Table = dict[str, Any]
+
+
+class Dialect:
+    """The ways of most clients."""
+
+    how_to_supply = "Set the environment variable {name}, then start {title} from that environment."
+    asks_for_inputs = False  # it prompts for each value that its file lists under `inputs`
+    lists_entries = False  # under its top key is a list of entries with a `name`, instead of a map
+    refuses_misplaced_keys = False
+    keeps_remote_env = False  # a remote entry has variables, for its headers to refer to
+    list_settings: tuple[str, ...] = ("alwaysAllow", "autoApprove", "disabledTools", "tools")
+
+    def by_name(self, launch: Launch) -> tuple[Launch, Table]:
+        """Keys that name a secret's variable, and `launch` less the inputs that those keys take care of."""
+        return launch, {}
+
+    def entry(self, name: str, entry: Table) -> Table:
+        return entry
+
+    def document(self, top_key: str, entries: Table, prompts: Sequence[Table]) -> Table:
+        return {top_key: entries}
+
+    def entry_key(self, name: str) -> str:
+        """`name`, or the nearest one that the client allows."""
+        return name
+
+    def is_built_in(self, entry: Entry) -> bool:
+        """Whether an entry with no command and no address is in order."""
+        return False
+
+    def faults(self, entry: Entry) -> Iterator[Fault]:
+        yield from ()
+
+    def link(self, name: str, entry: Table) -> str:
+        """An install link that no template can make."""
+        return ""
+
+
+class VSCode(Dialect):
+    how_to_supply = "{title} asks for it when the server first starts."
+    asks_for_inputs = True
+
+    def document(self, top_key: str, entries: Table, prompts: Sequence[Table]) -> Table:
+        return {top_key: entries, "inputs": list(prompts)} if prompts else {top_key: entries}
+
+
+class Zed(Dialect):
+    def is_built_in(self, entry: Entry) -> bool:
+        return "settings" in entry.settings  # an extension brings its own command
+
+    def faults(self, entry: Entry) -> Iterator[Fault]:
+        if entry.keys.get("command") == "command.path":
+            yield Fault("warning", "`command` should be a string; only older releases read an object.")
+        elif entry.launch.command and "args" not in entry.keys:
+            yield Fault("error", "Zed needs `args`, even if the list is empty.")
+
+
+class OpenCode(Dialect):
+    list_settings = ()
+
+    def is_built_in(self, entry: Entry) -> bool:
+        return set(entry.settings) == {"enabled"}  # it switches a server of another file on or off
+
+    def faults(self, entry: Entry) -> Iterator[Fault]:
+        if entry.launch.command and "type" not in entry.keys:
+            yield Fault("error", 'Every entry needs a type; write "type": "local".')
+
+
+class Codex(Dialect):
+    """It expands nothing, but some of its keys name a variable."""
+
+    refuses_misplaced_keys = True
+    list_settings = ("enabled_tools", "disabled_tools", "scopes")
+
+    def by_name(self, launch: Launch) -> tuple[Launch, Table]:
+        keys: Table = {}
+        env, headers = dict(launch.env), dict(launch.headers)
+        if names := _own_secret_variables(launch):
+            keys["env_vars"] = names
+            env = {key: value for key, value in env.items() if key not in names}
+        for header, value in launch.headers.items():
+            is_bearer = header.lower() == "authorization" and value.startswith("Bearer ")
+            if item := _secret_input(launch, value.removeprefix("Bearer ") if is_bearer else value):
+                if is_bearer:
+                    keys["bearer_token_env_var"] = item.name
+                else:
+                    keys.setdefault("env_http_headers", {})[header] = item.name
+                del headers[header]
+        return replace(launch, env=env, headers=headers), keys
+
+    def entry_key(self, name: str) -> str:
+        is_allowed = re.fullmatch(r"[\w:@/.-]+", name, re.ASCII)
+        return name if is_allowed else "-".join(re.findall(r"\w+", name, re.ASCII)) or "server"
+
+    def faults(self, entry: Entry) -> Iterator[Fault]:
+        if entry.settings.get("disabled") is True:
+            yield Fault("warning", "Codex ignores `disabled`; `enabled = false` switches a server off.")
+
+
+class Goose(Dialect):
+    """It looks up the variables that `env_keys` lists, and expands those in headers."""
+
+    keeps_remote_env = True
+
+    def by_name(self, launch: Launch) -> tuple[Launch, Table]:
+        names = _own_secret_variables(launch)
+        env = {key: value for key, value in launch.env.items() if key not in names}
+        in_headers = {name for value in launch.headers.values() for name in PLACEHOLDER.findall(value)}
+        named = [item for item in launch.inputs if item.secret and item.name in in_headers]
+        inputs = tuple(item for item in launch.inputs if item not in named)
+        names += [item.name for item in named]
+        return replace(launch, env=env, inputs=inputs), {"env_keys": names} if names else {}
+
+    def entry(self, name: str, entry: Table) -> Table:
+        return {"name": name, "enabled": True} | entry
+
+    def is_built_in(self, entry: Entry) -> bool:
+        return entry.type in ("builtin", "platform", "frontend", "inline_python")
+
+    def faults(self, entry: Entry) -> Iterator[Fault]:
+        if entry.launch.command and "type" not in entry.keys:
+            yield Fault("error", "Every extension needs a type; write `type: stdio`.")
+        known = [name for it in entry.misplaced.values() if isinstance(it, list | Mapping) for name in it]
+        names = {name for value in entry.launch.headers.values() for name in PLACEHOLDER.findall(value)}
+        if unlisted := tuple(Input(name) for name in sorted(names) if name not in known):
+            message = "Goose expands a variable in a header only if `env_keys` lists it."
+            yield Fault("error", message, lambda launch: replace(launch, inputs=launch.inputs + unlisted))
+
+    def link(self, name: str, entry: Table) -> str:
+        if entry.keys() & {"envs", "env_keys", "headers"}:
+            return ""
+        if "uri" in entry:
+            query = [("url", entry["uri"]), ("type", entry["type"])]
+        elif entry["cmd"] in ("npx", "uvx", "docker", "jbang"):  # the only ones that it accepts from a link
+            query = [("cmd", entry["cmd"]), *(("arg", arg) for arg in entry["args"])]
+        else:
+            return ""
+        query += [("id", name), ("name", name), ("description", name)]
+        return "goose://extension?" + urlencode(query, quote_via=quote)
+
+
+class Continue(Dialect):
+    how_to_supply = "Write {name}=… in ~/.continue/.env, where Continue looks for its secrets."
+    lists_entries = True
+
+    def document(self, top_key: str, entries: Table, prompts: Sequence[Table]) -> Table:
+        servers = [{"name": name} | entry for name, entry in entries.items()]
+        return {"name": "MCP servers", "version": "0.0.1", "schema": "v1", top_key: servers}
+
+
+def _secret_input(launch: Launch, text: str) -> Input | None:
+    """The secret that `text` wholly is, if it is one."""
+    return next((item for item in launch.inputs if item.secret and text == "${" + item.name + "}"), None)
+
+
+def _own_secret_variables(launch: Launch) -> list[str]:
+    """The variables that are to have the value of the user's variable of the same name."""
+    return [
+        key
+        for key, value in launch.env.items()
+        if (item := _secret_input(launch, value)) and item.name == key
+    ]

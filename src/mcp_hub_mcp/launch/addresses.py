@@ -1,0 +1,59 @@
+"""Addresses and transports, as people write them."""
+
+import re
+
+from mcp_hub_mcp.launch.model import HTTP, SSE, STDIO, WEBSOCKET
+from mcp_hub_mcp.redaction import clean
+
+_TRANSPORTS = {
+    **dict.fromkeys(("streamablehttp", "http", "https", "httpstream", "streamable", "httpstreaming"), HTTP),
+    **dict.fromkeys(("sse", "httpsse"), SSE),
+    **dict.fromkeys(("stdio", "local", "command"), STDIO),
+    **dict.fromkeys(("websocket", "ws", "wss"), WEBSOCKET),
+    **dict.fromkeys(("remote", "url"), ""),  # these leave the transport open
+}
+_URL = re.compile(r"[a-z][a-z0-9+.-]*+://(?!/)(?:<[^<>]{0,80}>|\S)++", re.IGNORECASE)
+_WITHOUT_SCHEME = re.compile(
+    r"(?:[\w.-]++:[^\s/@]++@)?"  # user:password@
+    r"(?:localhost|\[[\da-f:]+\]|[\w-]+(?:\.[\w-]+)+|[\w-]+(?=:\d|/(?:mcp|sse)/?$))(?::\d+)?(?:[/?]\S*)?",
+    re.IGNORECASE,
+)
+_LOOPBACK = re.compile(r"(?:\w+://)?(?:localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])(?:[:/?]|$)", re.IGNORECASE)
+
+
+def transport_named(value: object) -> str:
+    """Our name for a transport, however it is spelled. An unknown one keeps its own."""
+    text = clean(value, 40).lower()
+    unknown = text if re.fullmatch(r"[a-z][a-z0-9+-]*", text) else ""
+    return _TRANSPORTS.get(re.sub(r"[^a-z]", "", text), unknown)
+
+
+def transport_suggested_by(url: str) -> str:
+    """The transport that by convention lives at such an address, or "" if there is none."""
+    if url.lower().startswith(("ws://", "wss://")):
+        return WEBSOCKET
+    path = endpoint(url).partition("://")[2].partition("/")[2]
+    return {"sse": SSE, "mcp": HTTP}.get(path.rpartition("/")[2], "")
+
+
+def is_loopback_url(url: str) -> bool:
+    return _LOOPBACK.match(url) is not None
+
+
+def with_scheme(address: str) -> str:
+    """`address` as a URL, or "" if it cannot be one."""
+    if _URL.fullmatch(address):
+        return address
+    if _WITHOUT_SCHEME.fullmatch(address):
+        return ("http://" if is_loopback_url(address) else "https://") + address
+    return ""
+
+
+def endpoint(url: str) -> str:
+    """The form in which addresses are compared: lower case, with no login, query or closing slash."""
+    return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", url)[0], count=1).rstrip("/").lower()
+
+
+def host_of(url: str) -> str:
+    """With its port, if it has one."""
+    return endpoint(url).partition("://")[2].partition("/")[0]

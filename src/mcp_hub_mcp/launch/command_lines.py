@@ -1,0 +1,114 @@
+"""Command lines as people write them: in a config's `command`, or in free text."""
+
+import json
+import re
+import shlex
+from contextlib import suppress
+from typing import Any
+
+from mcp_hub_mcp.launch.model import Launch
+from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of, is_runner, program_of
+
+_INSTALLING = re.compile(r"install|i|add|clone|pull|build|init|setup|download")
+_NO_COMMAND = re.compile(r"n/a|na|none|null|tbd|todo|stdio|local|[^a-z]*", re.IGNORECASE)
+_ADD_OPTIONS = {  # of `claude mcp add` and its like, with the key that each one sets
+    **dict.fromkeys(("-t", "--transport"), "type"),
+    **dict.fromkeys(("-e", "--env"), "env"),
+    **dict.fromkeys(("-H", "--header"), "headers"),
+    **dict.fromkeys(("-s", "--scope", "--timeout"), "ignored"),
+    "--url": "url",
+    "--bearer-token-env-var": "bearer_token_env_var",
+}
+
+
+def split_words(line: str) -> list[str]:
+    """The words of a command line; none if it takes a shell to run."""
+    # A non-breaking space keeps `<your key>` in one word.
+    line = re.sub(r"<\w[^<>]{0,80}\w>", lambda fill_in: fill_in[0].replace(" ", "\xa0"), line)
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""  # keep C:\Shared whole
+    try:
+        words = [word.replace("\xa0", " ") for word in lexer]
+    except ValueError:
+        return []
+    return [] if SHELL_OPERATORS & set(words) else words
+
+
+def is_command_line(command: str) -> bool:
+    """Tells `npx -y server` and `./server stdio` from `C:\\Program Files\\server.exe`."""
+    first, _, rest = command.partition(" ")
+    if not rest or first.startswith(("<", "${{")) or not first.isascii():
+        return False
+    return (
+        " -" in command
+        or is_runner(first)
+        or not re.search(r"[/\\]", first)
+        or not re.search(r"[/\\.]", rest)
+    )
+
+
+def entry_in_line(text: str) -> dict[str, Any] | None:
+    """The config entry that a line of free text amounts to. None for a remark, or for several commands."""
+    line = re.sub(r"\s[\\^`]\n", " ", text.strip("` \n").removeprefix("$ "))
+    words = [] if "\n" in line else split_words(line)
+    env = {}
+    while words and (variable := re.fullmatch(r"([A-Z_][A-Z0-9_]*)=(.*)", words[0])):
+        env[variable[1]] = variable[2]
+        del words[0]
+    if not words or _NO_COMMAND.fullmatch(words[0]):
+        return None
+    if words[1:3] == ["mcp", "add"]:
+        return _added_entry(words[3:])
+    if words[1:3] == ["mcp", "add-json"] or words[1:2] == ["--add-mcp"]:
+        with suppress(ValueError, RecursionError, StopIteration):
+            return dict(json.loads(next(word for word in words if word.startswith("{"))))
+        return None
+    reads_as_a_sentence = words[0].isalpha() and not is_runner(words[0]) and len(words) > 1
+    if reads_as_a_sentence and not any(
+        re.match(r"-|(?:mcp|mcp-server|serve|server|stdio)$", it) for it in words
+    ):
+        return None
+    return {"command": words[0], "args": words[1:], "env": env}
+
+
+def is_installer(launch: Launch) -> bool:
+    """Whether the command installs a server, as `pip install` and `npx @smithery/cli install` do."""
+    invocation = invocation_of(launch)
+    if invocation.runner.is_container:
+        return False
+    words = [word for word in launch.args[max(0, invocation.operand_at) :] if not word.startswith("-")][:2]
+    if invocation.runner.registry and re.fullmatch(r"(?:install|add)-mcp|mcp-installer", invocation.package):
+        return True
+    return program_of(launch.command) == "git" or any(map(_INSTALLING.fullmatch, words))
+
+
+def _added_entry(words: list[str]) -> dict[str, Any] | None:
+    """The entry that a client's `mcp add` would write: options, a name, then an address or a command."""
+    entry: dict[str, Any] = {"env": {}, "headers": {}}
+    operands: list[str] = []
+    key = ""
+    for position, word in enumerate(words):
+        flag, _, value = word.partition("=")
+        is_command_line = len(operands) > 1 and "://" not in operands[1]
+        if word == "--" or (is_command_line and flag not in _ADD_OPTIONS and not key):
+            operands += [it for it in words[position:] if it != "--"]
+            break
+        if flag in _ADD_OPTIONS and not value:
+            key = _ADD_OPTIONS[flag]
+        elif key or flag in _ADD_OPTIONS or re.fullmatch(r"[A-Z_][A-Z0-9_]*=.*", word):
+            key, value = (
+                (key, word) if key else (_ADD_OPTIONS[flag], value) if flag[0] == "-" else ("env", word)
+            )
+            if key in ("env", "headers"):
+                name, value = [*re.split(r"[=:] *", value, maxsplit=1), ""][:2]
+                entry[key][name] = value
+            else:
+                entry[key] = value
+            key = ""
+        elif not word.startswith("-"):
+            operands.append(word)
+    if len(operands) > 1 and "://" in operands[1]:
+        entry["url"] = operands[1]
+    elif len(operands) > 1:
+        entry |= {"command": operands[1], "args": operands[2:]}
+    return entry if "url" in entry or "command" in entry else None

@@ -1,0 +1,235 @@
+"""The one reader of config entries, in every client's spelling and with the slips that people make.
+
+It knows no client. It gives the launch that was meant, and says how it was written, which the checker then
+holds against what a client reads.
+"""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mcp_hub_mcp.launch.addresses import transport_named, with_scheme
+from mcp_hub_mcp.launch.command_lines import is_command_line, split_words
+from mcp_hub_mcp.launch.model import HTTP, STDIO, Input, Launch
+from mcp_hub_mcp.launch.runners import invocation_of
+from mcp_hub_mcp.redaction import visible
+from mcp_hub_mcp.redaction.shapes import looks_like_a_password, random_spans
+
+TOP_KEYS = ("mcpServers", "servers", "context_servers", "mcp_servers", "mcp", "extensions")
+
+_SPELLINGS = {
+    "type": ("type", "transport", "transportType", "protocol"),
+    "url": ("url", "serverUrl", "httpUrl", "server_url", "baseUrl", "uri", "endpoint"),
+    "headers": ("headers", "http_headers", "httpHeaders", "header"),
+    "command": ("command", "cmd", "command.path"),
+    "args": ("args", "arguments"),
+    "env": ("env", "environment", "envs"),
+    "cwd": ("cwd", "working_directory", "workingDirectory"),
+    # With these, Codex and Goose name a variable instead of giving its value.
+    "env_names": ("env_vars", "env_keys"),
+    "header_names": ("env_http_headers",),
+    "token_name": ("bearer_token_env_var",),
+    "token": ("bearer_token",),
+}
+_FIELDS = {key.lower(): field for field, keys in _SPELLINGS.items() for key in keys}
+_NESTING_KEYS = ("transport", "command", "requestOptions")
+_LOCAL_FIELDS = ("command", "args", "env", "cwd", "env_names")
+_REMOTE_FIELDS = ("url", "headers", "header_names", "token_name", "token")
+_ESCAPES = {8: r"\b", 12: r"\f", 10: r"\n", 13: r"\r", 9: r"\t"}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    launch: Launch  # its transport is empty if it has no command and states none
+    keys: Mapping[str, str]  # for each field that it has, the key as written: "serverUrl", "transport.url"
+    type: object  # as written
+    slips: tuple[str, ...]  # what no client accepts, in words; the launch is free of them
+    misplaced: Mapping[str, Any]  # what was left out, as it belongs to the other kind of entry
+    command_is_list: bool
+    lacks_scheme: bool
+    settings: Mapping[str, Any]  # every other key, such as `timeout`
+
+
+def is_entry(value: object) -> bool:
+    """Whether this describes one server, rather than holds some."""
+    if not isinstance(value, Mapping):
+        return False
+    fields = ((_field_of(key), item) for key, item in _flattened(value).items())
+    return any(field in ("command", "url") and isinstance(item, str | list) for field, item in fields)
+
+
+def read_entry(table: Mapping[str, Any], preferred: Collection[str] = ()) -> Entry:
+    """Where a field is spelled in two ways, a `preferred` key counts, and the other is left among the settings."""
+    return _Reader(table, preferred).read()
+
+
+def not_a_string(field: str) -> str:
+    return f"Each value in `{field}` must be a string."
+
+
+class _Reader:
+    def __init__(self, table: Mapping[str, Any], preferred: Collection[str]) -> None:
+        self._keys: dict[str, str] = {}
+        self._values: dict[str, Any] = {}
+        self._slips: list[str] = []
+        flat = _flattened(table)
+        for key in sorted(flat, key=lambda key: key not in preferred):
+            if (field := _field_of(key)) and field not in self._keys:
+                self._keys[field], self._values[field] = key, flat.pop(key)
+        self._settings: dict[str, Any] = {}
+        for key, value in flat.items():
+            if key.startswith("requestOptions."):
+                self._settings.setdefault("requestOptions", {})[key.partition(".")[2]] = value
+            elif value != "" or not _field_of(key):
+                self._settings[key.removeprefix("transport.").removeprefix("command.")] = value
+
+    def read(self) -> Entry:
+        values = self._values
+        stated = transport_named(values.get("type")) or (HTTP if self._keys.get("url") == "httpUrl" else "")
+        has_url, has_command = bool(values.get("url")), bool(values.get("command"))
+        unused: tuple[str, ...] = _LOCAL_FIELDS if has_url else _REMOTE_FIELDS if has_command else ()
+        if has_url and has_command:
+            self._slips.append("It has both `command` and a URL; an entry takes one of them.")
+            unused = _REMOTE_FIELDS if stated in ("", STDIO) else _LOCAL_FIELDS
+        misplaced = {}
+        for field in unused:
+            key, value = self._keys.pop(field, ""), values.pop(field, None)
+            if value and field not in ("url", "command"):
+                misplaced[key] = value
+
+        written_url, url = self._url()
+        command, *args = self._command() or [""]
+        launch = Launch(
+            STDIO if command else stated,
+            url=url,
+            headers=self._pairs("headers"),
+            command=command,
+            args=tuple(args),
+            env=self._pairs("env"),
+            cwd=self._string(values.get("cwd", ""), "cwd"),
+        )
+        return Entry(
+            launch=self._with_named_variables(self._with_runner_words_apart(launch)),
+            keys=self._keys,
+            type=values.get("type"),
+            slips=tuple(dict.fromkeys(self._slips)),
+            misplaced=misplaced,
+            command_is_list=isinstance(values.get("command"), list),
+            lacks_scheme=url != written_url,
+            settings=self._settings,
+        )
+
+    def _url(self) -> tuple[str, str]:
+        """As it was written, and with a scheme."""
+        written = self._string(self._values.get("url", ""), "url")
+        text = visible(written).strip()
+        if text != written:
+            self._slips.append("The URL has a space or an invisible character in it.")
+        return text, with_scheme(text) or text
+
+    def _command(self) -> list[str]:
+        command, args = self._values.get("command"), self._values.get("args", [])
+        if not isinstance(args, list):
+            self._slips.append("`args` must be a list of strings.")
+            args = (split_words(args) or [args]) if isinstance(args, str) and args.strip() else []
+        words = [
+            self._string(word, "command")
+            for word in (command if isinstance(command, list) else [command])
+            if command
+        ]
+        if len(words) == 1 and is_command_line(words[0].strip()) and (line := split_words(words[0])):
+            self._slips.append("`command` takes only the program; each argument needs a string of its own.")
+            words = line
+        elif words and words[0] != words[0].strip():
+            self._slips.append("`command` has a space before or after it.")
+            words[0] = words[0].strip()
+        return [*words, *(self._string(word, "args") for word in args)] if words and words[0] else []
+
+    def _with_runner_words_apart(self, launch: Launch) -> Launch:
+        """Splits `["-y server"]`. A runner's options hold no space, though a server's arguments may."""
+        invocation = invocation_of(launch)
+        flags = {option.position for option in invocation.options}
+        args: list[str] = []
+        for position, arg in enumerate(launch.args if invocation.is_known else ()):
+            is_joined = (position in flags and re.match(r"-[\w-]+ ", arg)) or (
+                position == 0 and arg[:4] == "run "
+            )
+            args += (is_joined and split_words(arg)) or [arg]
+        if len(args) <= len(launch.args):
+            return launch
+        self._slips.append("Each word of the command line needs a string of its own in `args`.")
+        return replace(launch, args=tuple(args))
+
+    def _pairs(self, field: str) -> dict[str, str]:
+        table = self._values.get(field, {})
+        if not isinstance(table, Mapping):
+            self._slips.append(f"`{field}` must map names to values.")
+            lines = (re.match(r"([\w.-]++)\s*[=:]\s*(.*)", str(line)) for line in _as_list(table))
+            table = {line[1]: line[2] for line in lines if line}
+        return {str(name): self._string(value, field) for name, value in table.items()}
+
+    def _with_named_variables(self, launch: Launch) -> Launch:
+        """Reads each key that names a variable as an ordinary reference to it."""
+        values, inputs = self._values, {}
+
+        def reference(name: object) -> str:
+            if isinstance(name, str) and _is_variable_name(name):
+                inputs[name] = Input(name)
+                return "${" + name + "}"
+            self._slips.append("Where the name of an environment variable belongs, there is something else.")
+            return str(name)
+
+        names = values.get("env_names", [])
+        if not isinstance(names, list):
+            self._slips.append(f"`{self._keys['env_names'].strip()}` must be a list of names.")
+            names = re.split(r"[\s,]+", names.strip()) if isinstance(names, str) else _as_list(names)
+        names = [name.get("name") if isinstance(name, Mapping) else name for name in names]
+        env = {str(name): text for name in names if (text := reference(name)) != str(name)}
+        headers = {header: reference(name) for header, name in self._pairs("header_names").items()}
+        if "token_name" in values or "token" in values:
+            token = values["token"] if "token" in values else reference(values["token_name"])
+            headers["Authorization"] = f"Bearer {token}"
+        return replace(
+            launch, env=env | launch.env, headers=headers | launch.headers, inputs=tuple(inputs.values())
+        )
+
+    def _string(self, value: object, field: str) -> str:
+        if not isinstance(value, str):
+            self._slips.append(not_a_string(field))
+            is_scalar = isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**100)
+            return json.dumps(value) if is_scalar else ""
+        if re.match(r"[A-Za-z]:[\\\b\f\n\r\t]", value) and value != value.translate(_ESCAPES):
+            self._slips.append("A Windows path has a single backslash, which was read as an escape.")
+            return value.translate(_ESCAPES)
+        return value
+
+
+def _flattened(table: Mapping[str, Any]) -> dict[str, Any]:
+    """With dotted keys for what Cline nests under `transport`, Zed under `command`, Continue under `requestOptions`."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        if key in _NESTING_KEYS and isinstance(value, Mapping):
+            flat |= {f"{key}.{inner}": item for inner, item in value.items()}
+        else:
+            flat[str(key)] = value
+    return {key: value for key, value in flat.items() if value is not None}
+
+
+def _field_of(key: str) -> str:
+    spelling = key.strip().lower()
+    parent, _, inner = key.partition(".")
+    return _FIELDS.get(spelling) or (_FIELDS.get(inner.lower(), "") if parent in _NESTING_KEYS else "")
+
+
+def _as_list(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | Mapping) else [value]
+
+
+def _is_variable_name(text: str) -> bool:
+    """Tells the name of a variable from the token that people put in its place."""
+    is_identifier = re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) is not None
+    return (
+        is_identifier and not any(random_spans(text)) and (text.isupper() or not looks_like_a_password(text))
+    )

@@ -1,0 +1,101 @@
+"""What stops a command from serving in any client. The checker reports these, and a listing is cured of them."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from mcp_hub_mcp.launch.command_lines import is_installer
+from mcp_hub_mcp.launch.model import STDIO, Launch
+from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of
+from mcp_hub_mcp.launch.values import ENV_FLAGS, HEADER_FLAGS, values_of
+from mcp_hub_mcp.redaction import clean
+
+Severity = Literal["error", "warning", "note"]  # an error stops the entry from working, or from being allowed
+
+_READ_BY_DOCKER = re.compile(r"(?:DOCKER|CONTAINERS?|XDG)_\w+|PATH|HOME")
+_CONTAINER_SWITCHES = {"i": "--interactive", "t": "--tty", "d": "--detach"}
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Something wrong with a launch. It has a `fix` only where there is evidence of what is right."""
+
+    severity: Severity
+    message: str
+    fix: Callable[[Launch], Launch] | None = None
+
+
+def command_faults(launch: Launch) -> Iterator[Fault]:
+    if launch.transport != STDIO:
+        return
+    invocation = invocation_of(launch)
+    if invocation.runner.is_container:
+        yield from _container_faults(launch)
+    if is_installer(launch):
+        yield Fault("warning", "This command seems to install a server rather than start one.")
+    if not invocation.runner.is_shell and SHELL_OPERATORS & {*launch.args, *launch.command.split()}:
+        yield Fault("error", "It uses a shell's syntax, such as `&&`, but the client starts no shell.")
+    is_plain_http = re.match(r"http://(?!(?:localhost|127\.0\.0\.1)(?:[:/]|$))", bridged_url(launch))
+    if invocation.package == "mcp-remote" and is_plain_http and "--allow-http" not in launch.args:
+        message = "mcp-remote refuses a plain http:// address on another machine without `--allow-http`."
+        yield Fault("error", message, lambda it: replace(it, args=(*it.args, "--allow-http")))
+    for value in () if invocation.runner.is_shell else values_of(launch):
+        if re.match(r"~(?:[/\\]|$)", value.text) and value.place != "variable":
+            # A server may expand it in its own arguments, but nothing does before the server runs.
+            severity: Severity = "warning" if value.place in ("argument", "cwd") else "error"
+            yield Fault(severity, "No shell is there to expand `~` in a path: write the absolute path.")
+        elif value.place == "argument" and not value.name and re.match(r"--[\w-]+ \S", value.text):
+            yield Fault("warning", "An option and its value share one string in `args`; each needs its own.")
+
+
+def repaired(launch: Launch) -> Launch:
+    for fault in list(command_faults(launch)):
+        launch = fault.fix(launch) if fault.fix else launch
+    return launch
+
+
+def bridged_url(launch: Launch) -> str:
+    """The address that a bridge such as mcp-remote relays to; empty for any other launch."""
+    invocation = invocation_of(launch)
+    if not invocation.is_bridge:
+        return ""
+    args = launch.args[invocation.operand_at + 1 :]
+    free = (arg for before, arg in zip(("", *args), args, strict=False) if before not in HEADER_FLAGS)
+    return next((arg for arg in free if re.match(r"https?://", arg)), "")
+
+
+def _container_faults(launch: Launch) -> Iterator[Fault]:
+    invocation = invocation_of(launch)
+    flags = [option.flag for option in invocation.options if option.value != "false"]
+    letters = "".join(flag[1:] for flag in flags if re.fullmatch(r"-[itdP]+\w?", flag))
+    has = {letter for letter, flag in _CONTAINER_SWITCHES.items() if letter in letters or flag in flags}
+    if "t" in has:
+        yield Fault(
+            "error", "`-t` needs a terminal, and the client gives none.", partial(_without_switch, "t")
+        )
+    if "d" in has:
+        yield Fault("error", "`-d` detaches the container from the client.", partial(_without_switch, "d"))
+    if "i" not in has:
+        yield Fault("error", "Without `-i` the container gets no input.", partial(_with_options, ("-i",)))
+    passed = {value.partition("=")[0] for value in invocation.values(*ENV_FLAGS, "-ie", "-ite")}
+    for name in launch.env:
+        if name not in passed and not _READ_BY_DOCKER.fullmatch(name) and name == clean(name, 100):
+            message = f"`{name}` never reaches the container: pass it on with `-e {name}`."
+            yield Fault("warning", message, partial(_with_options, ("-e", name)))
+
+
+def _with_options(words: tuple[str, ...], launch: Launch) -> Launch:
+    position = invocation_of(launch).operand_at
+    return replace(launch, args=(*launch.args[:position], *words, *launch.args[position:]))
+
+
+def _without_switch(letter: str, launch: Launch) -> Launch:
+    args = list(launch.args)
+    for flag, _, position in reversed(invocation_of(launch).options):
+        if flag in (f"-{letter}", _CONTAINER_SWITCHES[letter]):
+            del args[position]
+        elif re.fullmatch(r"-[itdP]+\w?", flag):
+            args[position] = flag.replace(letter, "")
+    return replace(launch, args=tuple(args))

@@ -1,0 +1,140 @@
+"""Turns parts of a launch into inputs: the values that its user must supply."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from urllib.parse import unquote
+
+from mcp_hub_mcp.launch.model import Input, Launch
+from mcp_hub_mcp.launch.runners import invocation_of
+from mcp_hub_mcp.launch.values import Value, rewritten, values_of
+from mcp_hub_mcp.redaction import Finding, Kind, clean, names_a_secret, words
+
+# Default passwords are everyday words too, and must not be hidden wherever else they stand.
+_DEFAULT_PASSWORDS = (
+    "postgres",
+    "mysql",
+    "redis",
+    "neo4j",
+    "mongo",
+    "admin",
+    "root",
+    "guest",
+    "test",
+    "example",
+)
+_FILLER_WORDS = ("your", "env", "input", "secrets", "here", "to", "xxx", "xxxx")
+
+
+def variable_name(text: str) -> str:
+    """`X-API-Key` as `X_API_KEY`; empty if `text` has no Latin letter or digit."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", text)
+    name = "_".join(re.findall(r"[A-Za-z0-9]+", spaced)).upper()[:60].rstrip("_")
+    return f"_{name}" if name[:1].isdigit() else name
+
+
+class Inputs:
+    """The inputs of one launch, which are given names that none of `taken` has.
+
+    Only a variable of the server's own process keeps its name. Every other input is called
+    `<SERVER>_MCP_<WHAT>`, so that no publisher can have a client send it the user's GITHUB_TOKEN.
+    """
+
+    def __init__(self, server: str, declared: Iterable[Input] = (), taken: Collection[str] = ()) -> None:
+        parts = [
+            part for part in variable_name(server.lower()).split("_") if part not in ("", "MCP", "SERVER")
+        ]
+        self._prefix = (variable_name("_".join(parts[:3])[:24]) or "SERVER") + "_MCP_"
+        self._taken = taken
+        self.by_name = {item.name: item for item in declared}
+
+    def add(self, what: str, *, secret: bool, description: str = "", is_variable: bool = False) -> str:
+        """Declares an input, and returns its placeholder."""
+        name = variable_name(what)
+        if not is_variable or not name or name in self._taken:
+            name = name.removeprefix("X_").removeprefix(self._prefix).lstrip("_")[:40] or "VALUE"
+            name = self._prefix + ("TOKEN" if name == "AUTHORIZATION" else name)
+        unique, count = name, 1
+        while unique in self.by_name or unique in self._taken:
+            count += 1
+            unique = f"{name}_{count}"
+        self.by_name[unique] = Input(unique, secret, description)
+        return "${" + unique + "}"
+
+    def declared_in(self, launch: Launch) -> Launch:
+        """`launch` with those of the inputs that it uses."""
+        text = "\n".join(launch.strings)
+        used = (item for item in self.by_name.values() if "${" + item.name + "}" in text)
+        return replace(launch, inputs=tuple(used))
+
+
+def with_inputs(launch: Launch, inputs: Inputs, choose: Callable[[Value], Iterable[Finding]]) -> Launch:
+    """`launch` with an input in the place of each part that `choose` gives for a value."""
+    placeholders: dict[str, str] = {}  # a secret or a variable that stands twice is asked for once
+
+    def rewrite(value: Value) -> str:
+        pieces, position = [], 0
+        for finding in choose(value):
+            text = value.text[finding.start : finding.end]
+            placeholder = placeholders.get(text) or _add_input(inputs, value, finding, text)
+            if finding.kind is not Kind.FILL_IN:
+                placeholders[text] = placeholder
+            pieces += [value.text[position : finding.start], placeholder]
+            position = finding.end
+        return "".join([*pieces, value.text[position:]])
+
+    return inputs.declared_in(rewritten(launch, rewrite))
+
+
+def secrets_in(launches: Collection[Launch], names: Iterable[str], kinds: Collection[Kind]) -> frozenset[str]:
+    """The values of these `kinds`, to be hidden wherever else they stand, less those that are also names."""
+    found = {
+        value.text[finding.start : finding.end]
+        for launch in launches
+        for value in values_of(launch)
+        for finding in value.findings()
+        if finding.kind in kinds
+    }
+    if not found:
+        return frozenset()
+    names = [*names, *(f"{launch.label} {invocation_of(launch).operand}" for launch in launches)]
+    public = {*_DEFAULT_PASSWORDS, *re.findall("[a-z]+", " ".join(names).lower())}
+    found |= {unquote(secret, errors="ignore") for secret in found}
+    return frozenset(secret for secret in found if secret.lower() not in public)
+
+
+def _add_input(inputs: Inputs, value: Value, finding: Finding, text: str) -> str:
+    is_whole = text == value.text
+    what = finding.name
+    if (
+        finding.kind in (Kind.FILL_IN, Kind.REFERENCE)
+        and not (is_whole and what)
+        and not names_a_secret(what)
+    ):
+        what = " ".join(word for word in words(text) if word not in _FILLER_WORDS) or what
+    is_variable = is_whole and value.place == "variable"
+    secret = finding.kind is Kind.SECRET or names_a_secret(what)
+    if finding.kind is Kind.REFERENCE:
+        secret = secret or value.place == "header" or names_a_secret(text)
+    what = value.name if is_variable else what or ("token" if secret else "value")
+    return inputs.add(what, secret=secret, description=_hint(finding.kind, text), is_variable=is_variable)
+
+
+def _hint(kind: Kind, text: str) -> str:
+    """What the publisher wrote there, as far as it may be shown."""
+    if kind is Kind.FILL_IN:
+        return clean(text, 200)
+    if kind is Kind.UNKNOWN:
+        return "The listing's value may be private, so it is withheld: ask the server's owner"
+    if kind is Kind.PERSONAL and re.match(r"(?:[A-Za-z]:)?[/\\]", text):
+        return "Your own path in place of one on the publisher's machine" + path_ending(text)
+    if kind is Kind.PERSONAL:
+        return "Your own e-mail address" if "@" in text else "Your own account name or number"
+    return ""
+
+
+def path_ending(path: str) -> str:
+    """The last part of a path, for a hint, unless it is the home folder itself and so an account's name."""
+    parts = [part for part in re.split(r"[/\\]", path) if part]
+    is_home = len(parts) < 3 or parts[-2].lower() in ("home", "users")
+    return "" if is_home else f", which ends in {clean(parts[-1], 60)}"

@@ -1,0 +1,52 @@
+"""One way to start or reach a server."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from typing import Literal
+
+STDIO, SSE, HTTP, WEBSOCKET = "stdio", "sse", "streamable-http", "websocket"
+BUNDLE = "mcpb"  # no transport, but a file that a client installs
+PLACEHOLDER = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """A value that the user must supply. It stands as `${name}` in the strings of its `Launch`."""
+
+    name: str
+    secret: bool = True
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """A `command` for stdio, otherwise a `url`. With both, the user runs the command and it serves the URL."""
+
+    transport: str  # stdio, sse, streamable-http, or whatever else the publisher wrote
+    label: str = ""  # tells it from the other launches of its server
+    url: str = ""
+    headers: dict[str, str] = field(default_factory=dict)
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    cwd: str = ""
+    inputs: tuple[Input, ...] = ()
+    optional: tuple[Input, ...] = ()  # variables and headers that it also reads, and starts without
+    # Only a main launch is given unasked. A conflicting one contradicts its listing's address field.
+    standing: Literal["main", "other", "conflicting"] = "main"
+    from_description: bool = False
+    has_own_label: bool = False  # the publisher's key for it, as opposed to one that we made up
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join((self.command, *self.args)) if self.command else ""
+
+    @property
+    def strings(self) -> tuple[str, ...]:
+        """Every string in which a placeholder may stand."""
+        return (self.url, self.command, *self.args, self.cwd, *self.env.values(), *self.headers.values())
+
+    @property
+    def size(self) -> int:
+        return sum(len(string) + 1 for string in (*self.strings, *self.env, *self.headers))

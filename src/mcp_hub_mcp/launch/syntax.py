@@ -1,0 +1,167 @@
+"""Parses a config as people have it: JSON with comments, TOML, YAML, a fragment, a block copied from a README."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import tomli
+import yaml
+
+from mcp_hub_mcp.redaction import clean
+
+Format = Literal["json", "toml", "yaml"]
+
+MAX_DEPTH = 20
+MAX_YAML_CHARS = 50_000  # its parser is some fifty times slower than JSON's
+_MAX_YAML_NODES = 20_000  # with aliases, a few lines can stand for millions
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = re.compile(_STRING + r"|(//[^\n]*+|/\*(?:[^*]|\*(?!/))*+(?:\*/)?)")
+_TRAILING_COMMA = re.compile(_STRING + r"|(,)(?=\s*+(?:[}\]]|\Z))")
+_ODD_SPACE = re.compile(_STRING + r"|([\xa0\u2000-\u200b\u202f\u3000\ufeff])")
+_NOT_A_NUMBER = re.compile(_STRING + r"|(NaN|-?Infinity)")
+_FENCE = re.compile(r"^[ \t]*+```[^\n]*+", re.MULTILINE)
+_TOML = re.compile(r"(?:\s|#[^\n]*+)*+(?:\[{1,2} *+[\w\"']|[\w\"'.-]++[ \t]*+=)")
+_YAML = re.compile(r"(?:\s|#[^\n]*+)*+(?:---|(?:- )?[\w.-]++:\s)")
+# TOML's parser takes time and memory by the square of the number of dots in a key.
+_DEEP_KEY = re.compile(
+    rf"""^[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""",
+    re.MULTILINE,
+)
+_HINTS = {
+    "'": "JSON strings take double quotes.",
+    "“": "This is a typographic quote; use a plain one.",
+    "”": "This is a typographic quote; use a plain one.",
+    "\\": "Write each backslash of a Windows path twice, or use /.",
+    "": "The text ends early: a closing bracket is missing.",
+}
+
+
+class ConfigSyntaxError(ValueError):
+    def __init__(self, message: str, line: int = 1, column: int = 1) -> None:
+        super().__init__(message)
+        self.line, self.column = line, column
+
+
+@dataclass
+class Parsed:
+    format: Format
+    value: Any = None
+    has_bom: bool = False
+    has_odd_spaces: bool = False
+    leniencies: list[str] = field(default_factory=list)  # "comments" and "trailing commas", in JSON
+    repeated_keys: list[str] = field(default_factory=list)
+
+
+def parse(text: str) -> Parsed:
+    """Whatever is skipped becomes spaces, so that an error's line and column are those of `text`."""
+    has_bom = text.startswith("\ufeff")
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = _FENCE.sub(lambda match: " " * len(match[0]), text)
+    text, has_odd_spaces = _blanked(_ODD_SPACE, text)
+    kind: Format = "toml" if _TOML.match(text) else "yaml" if _YAML.match(text) else "json"
+    parsed = Parsed(kind, has_bom=has_bom, has_odd_spaces=has_odd_spaces)
+    try:
+        parsed.value = (
+            _toml(text) if kind == "toml" else _yaml(text) if kind == "yaml" else _json(text, parsed)
+        )
+        _refuse_depth(parsed.value, MAX_DEPTH)
+    except RecursionError:
+        raise ConfigSyntaxError(f"It is nested more than {MAX_DEPTH} levels deep.") from None
+    return parsed
+
+
+def _toml(text: str) -> Any:
+    if _DEEP_KEY.search(text):
+        raise RecursionError
+    try:
+        return tomli.loads(text)
+    except tomli.TOMLDecodeError as error:
+        hint = " " + _HINTS["\\"] if re.search(r"hex value|Unescaped", error.msg) else ""
+        message = f"Not valid TOML: {clean(error.msg, 120)}.{hint}"
+        raise ConfigSyntaxError(message, error.lineno, error.colno) from None
+    except ValueError:
+        raise ConfigSyntaxError("Not valid TOML: a number is too long.") from None
+
+
+def _yaml(text: str) -> Any:
+    if len(text) > MAX_YAML_CHARS:
+        raise ConfigSyntaxError(
+            f"A YAML config may have {MAX_YAML_CHARS:,} characters. Pass only its servers."
+        )
+    try:
+        pending, count = [yaml.compose(text, yaml.SafeLoader)], 0
+        while pending and (count := count + 1) <= _MAX_YAML_NODES:
+            node = pending.pop()
+            if isinstance(node, yaml.CollectionNode):
+                pending += [it for item in node.value for it in (item if isinstance(item, tuple) else [item])]
+                count += len(node.value)
+        if pending:
+            raise ValueError("it has too many values, counting those that its aliases repeat")
+        # By way of JSON, so that keys are strings and dates are text, as in the other formats.
+        return json.loads(json.dumps(yaml.safe_load(text), default=str, skipkeys=True))
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+        raise ConfigSyntaxError(f"Not valid YAML: {clean(error.problem, 120)}.", *place) from None
+    except (
+        yaml.YAMLError,
+        ValueError,
+        LookupError,
+        AttributeError,
+        OverflowError,
+    ) as error:  # as from `!!int x`
+        reason = (
+            str(error) if "aliases" in str(error) else "it holds a character or a value that cannot be read"
+        )
+        raise ConfigSyntaxError(f"Not valid YAML: {reason}.") from None
+
+
+def _json(text: str, parsed: Parsed) -> Any:
+    text, has_comments = _blanked(_COMMENT, text)
+    text, has_commas = _blanked(_TRAILING_COMMA, text)
+    parsed.leniencies = [
+        what for what, has in (("comments", has_comments), ("trailing commas", has_commas)) if has
+    ]
+    # Python reads NaN and Infinity, but no client does.
+    text = _NOT_A_NUMBER.sub(lambda match: "?" * len(match[0]) if match[1] else match[0], text)
+
+    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        result = dict(pairs)
+        if len(result) < len(pairs):
+            parsed.repeated_keys += [
+                key for key, count in Counter(key for key, _ in pairs).items() if count > 1
+            ]
+        return result
+
+    is_fragment = text.lstrip().startswith('"')  # "name": {…}, copied out of a larger file
+    try:
+        return json.loads(
+            "{" + text + "}" if is_fragment else text, object_pairs_hook=table, parse_int=_number
+        )
+    except json.JSONDecodeError as error:
+        position = min(error.pos - 1 if is_fragment else error.pos, len(text))
+        place = json.JSONDecodeError("", text, position)
+        hint = _HINTS.get("\\" if "escape" in error.msg else text[position : position + 1], "")
+        message = f"Not valid JSON: {re.sub(r'(?: starting)? at$', '', error.msg)}. {hint}"
+        raise ConfigSyntaxError(message.strip(), place.lineno, place.colno) from None
+
+
+def _number(digits: str) -> int | str:
+    return int(digits) if len(digits) < 20 else digits
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> tuple[str, bool]:
+    """`text` with spaces for the pattern's group, and whether there was one."""
+    blanked = pattern.sub(lambda match: re.sub(r"[^\n]", " ", match[0]) if match[1] else match[0], text)
+    return blanked, blanked != text
+
+
+def _refuse_depth(value: Any, depth: int) -> None:
+    if isinstance(value, dict | list):
+        if not depth:
+            raise RecursionError
+        for item in value.values() if isinstance(value, dict) else value:
+            _refuse_depth(item, depth - 1)

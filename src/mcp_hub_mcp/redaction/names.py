@@ -1,0 +1,70 @@
+"""What the name of a variable, header, flag or parameter says about its value."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET = re.compile(
+    r"\w*(?:token|secret|passw(?:or)?d|passphrase|credential|cookie)|secrets|credentials|cookies|creds"
+    r"|(?:api|access|secret|private|app|auth|license)keys?|(?:db|pg|ssh)?(?:pass|pwd?)"
+    r"|pat|authorization|bearer|jwt|j?sessionid|pin|mnemonic|passcode"
+)
+_SENSITIVE = re.compile(r"keys?|tokens|auth|session|sid|sig|signature|salt|code|ticket|login|license")
+_ACCOUNT = re.compile(r"(?:.* )?(?:user|employee|emp|staff|login)(?: ?(?:id|name|no|number))?")
+_IDENTIFIER = re.compile(r"ids?|uuid|guid|sha|commit|rev|revision|ref|hash|digest|checksum|fingerprint|tag")
+_PLAIN = re.compile(
+    r"url|uri|endpoint|hosts?|hostname|port|domain|proxy|region|zone|file|path|dirs?|directory|folder|root|home"
+    r"|type|mode|method|level|format|encoding|charset|algorithm|scheme|provider|source|transport|version|model"
+    r"|name|prefix|scopes?|env|environment|profile|project|org|organization|workspace|namespace|bucket|database"
+    r"|db|schema|table|index|collection|cluster|context|tenant|team|channel|space|branch|repo|deployment|agent"
+    r"|limit|size|ttl|timeout|ms|seconds|tools|toolsets|accept"
+)
+_KEY_OF_DATA = re.compile(r"sort|primary|foreign|partition|project|issue|space|cache|routing|object|public")
+_SWITCH = re.compile(r"no|use|skip|disable|enable|require|allow|ask|max|min")
+
+
+class Role(Enum):
+    SECRET = auto()  # API_KEY, --password: whatever it holds is a secret
+    SENSITIVE = auto()  # --auth, TOKEN_PROD: it holds a secret or a setting, and the value tells which
+    ACCOUNT = auto()  # DB_USER, X-Employee-No
+    IDENTIFIER = auto()  # TENANT_ID, --commit: it may look random and still be public
+    PLAIN = auto()  # MODEL, TOKEN_URL
+    UNKNOWN = auto()
+
+
+def words(name: str) -> list[str]:
+    """The lower-case words of `X-API-Key`, `apiKey` or `API_KEY`."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def names_a_secret(name: str) -> bool:
+    return role_of(name) is Role.SECRET
+
+
+def role_of(name: str) -> Role:
+    return _role_of(name[-80:])  # cut, so that the cache stays small
+
+
+@lru_cache(maxsize=4096)
+def _role_of(name: str) -> Role:
+    """As in any English compound, the last word says what the thing is: a TOKEN_URL is a URL."""
+    parts = words(name)
+    qualifier, head = ["", "", *parts][-2:]
+    if _SWITCH.fullmatch(qualifier) or parts[:1] == ["no"]:  # --no-auth is followed by something else
+        return Role.UNKNOWN
+    if head == "key" and qualifier:
+        return Role.PLAIN if _KEY_OF_DATA.fullmatch(qualifier) else Role.SECRET
+    if _SECRET.fullmatch(head):
+        return Role.SECRET
+    if _ACCOUNT.fullmatch(" ".join(parts)):
+        return Role.ACCOUNT
+    if _IDENTIFIER.fullmatch(head):
+        return Role.SENSITIVE if _is_about_secrets(qualifier) else Role.IDENTIFIER
+    if _PLAIN.fullmatch(head):
+        return Role.PLAIN
+    return Role.SENSITIVE if any(map(_is_about_secrets, parts)) else Role.UNKNOWN
+
+
+def _is_about_secrets(word: str) -> bool:
+    return bool(_SECRET.fullmatch(word) or _SENSITIVE.fullmatch(word))

@@ -1,0 +1,129 @@
+"""What secrets and e-mail addresses look like, whatever they are called.
+
+Every pattern here is linear: a run of characters is entered only at its start, or its length is bounded.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+
+Span = tuple[int, int]
+
+_EMAIL = re.compile(
+    r"(?:(?<![\w.%+-])(?<!://)(?!git@)(?:[\w.+-]|%(?!40))++|(?<![^\x00-\x7f])[^\x00-\x7f\s]++)(?:@|%40)"
+    r"(?!v?\d+\.[\dx]+\b|\dx\.)(?:[a-z0-9-]{1,63}+\.){1,8}[a-z]{2,24}+(?!:[\w.~-]*+/)",
+    re.ASCII | re.IGNORECASE,
+)
+_ISSUED_TOKEN = re.compile(
+    r"(?<![A-Za-z0-9_-])(?:"
+    r"(?:gh[pousr]_|hf_|npm_|gsk_|r8_|ntn_|secret_|lin_api_|dop_v1_|shp(?:at|ss)_|sbp_|whsec_|pplx-|xai-"
+    r"|[sr]k_(?:live|test)_)[A-Za-z0-9]{16,}+"
+    r"|(?:sk-|tvly-|fc-|figd_|sntry[su]_|pypi-)(?=[\w-]{0,200}?[0-9A-Z])[\w-]{20,}+"
+    r"|(?:github_pat_|glpat-|xox[a-z]-|xapp-|AIza|ya29\.|ATATT|GOCSPX-)[\w=-]{10,}+"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|SG\.[\w-]{16,}+\.[\w-]{16,}+|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"
+    r"|(?<=hooks\.slack\.com/services/)[\w/]{20,}+|(?<=\.com/api/webhooks/)[\w/-]{20,}+"
+    r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:[^-]++|-(?!----))*+"
+    r"(?:-----END [A-Z ]{0,50}-----)?"
+    r")",
+    re.ASCII,
+)
+# A password may hold an unescaped "@", so it runs to the last one before the host. In a web address,
+# digits after the colon are a port, and an "@" after a "/" belongs to the path.
+_URL_PASSWORD = re.compile(
+    r"""(?:https?|wss?)://[^\s/:?#"'<>]*+:(?!\d{1,5}[/?])([^\s"]{1,256}?(?:@[^\s/?@]{0,99}){0,4})@"""
+    r"""|(?<!http)(?<!https)(?<!ws)(?<!wss)://[^\s/:?#;"'<>]*+:(?!\d{1,5}(?:[?;]|/[\w-]*+[?;]))"""
+    r"""([^\s"]{1,256}?(?:@[^\s"',;?@]{0,99}){0,4})@"""
+)
+# As MySQL's and Oracle's drivers take a login: root:password@tcp(db), scott/password@db:1521
+_BARE_LOGIN = re.compile(
+    r"(?<![\w@/.-])[A-Za-z][\w.-]*+[:/](?P<password>[^\s/:@]{1,99}+)@(?!sha\d)"
+    r"(?:(?P<server>tcp\(|/{0,2}[\w.-]++:\d)|(?!latest)[a-z])"
+)
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+_LONG_RUN = re.compile(r"[A-Za-z0-9+_-]{16,}+")
+_SEGMENT = re.compile(r"[A-Za-z0-9]++")
+_PRONOUNCEABLE = re.compile(r"[A-Z]{4,}+(?![a-z])|[A-Z][a-z]{2,}+|[a-z]{3,}+")
+_UNPRONOUNCEABLE = re.compile(r"^[^aeiouy]*$|[^aeiouy]{5}|q[^ul]", re.IGNORECASE)
+# Numbers that the names of products, encodings and ciphers hold: neo4j, base64url, ed25519.
+_TECHNICAL_NUMBER = re.compile(r"(?<!\d)(?:\d|16|32|64|128|256|365|384|512|2048|4096|25519)(?!\d)")
+_PUBLIC_DIGEST = re.compile(
+    r"(?i:sha-?\d*|md5|commit|digest|checksum|hash|rev|ref|blob|tree|(?<![a-z])id)\W{1,4}(?:is )?$"
+    r"|(?:(?:github|gitlab)[.:]\S*|\.git)[@#]$"
+)
+
+
+def token_spans(text: str) -> Iterator[Span]:
+    """Tokens and private keys in the formats of well-known issuers."""
+    return (match.span() for match in _ISSUED_TOKEN.finditer(text))
+
+
+def password_spans(text: str) -> Iterator[Span]:
+    """The password in `scheme://user:password@host`, and in such a login with no scheme."""
+    if "@" in text:
+        yield from (match.span(1 if match[1] else 2) for match in _URL_PASSWORD.finditer(text))
+        for login in _BARE_LOGIN.finditer(text):
+            if login["server"] or looks_like_a_password(login["password"]):
+                yield login.span("password")
+
+
+def email_spans(text: str) -> Iterator[Span]:
+    if "@" in text or "%40" in text:
+        password_ends = {end for _, end in password_spans(text)}  # password@host is no address
+        for match in _EMAIL.finditer(text):
+            if text.find("@", *match.span()) not in password_ends:
+                yield match.span()
+
+
+def random_spans(text: str) -> Iterator[Span]:
+    """Long strings that a machine made up. UUIDs, digests and commit ids are as random, but are no keys."""
+    for run in _LONG_RUN.finditer(text):
+        segments = _SEGMENT.findall(UUID.sub("", run[0]))
+        is_random = sum(len(segment) for segment in segments if _is_gibberish(segment)) >= 16
+        if is_random and not _PUBLIC_DIGEST.search(text[max(0, run.start() - 100) : run.start()]):
+            yield run.span()
+
+
+def known_spans(text: str, secrets: Collection[str]) -> Iterator[Span]:
+    """Where `text` repeats a value that is known to be a secret."""
+    for secret in secrets:
+        if len(secret) >= 4 and secret in text:
+            # A short secret, or a plain word or number, is also a part of some ordinary name.
+            is_common = len(secret) < 8 or (len(secret) < 16 and (secret.isalpha() or secret.isdigit()))
+            pattern = rf"(?<![\w-]){re.escape(secret)}(?![\w-])" if is_common else re.escape(secret)
+            yield from (match.span() for match in re.finditer(pattern, text, re.ASCII))
+
+
+def looks_like_a_password(word: str) -> bool:
+    """Tells `hunter22`, `Passw0rd` and `Open!Sesame` from `python3.12`, `gpt-4o-mini` and `Office365`."""
+    if len(word) < 8 or not word.isascii() or not re.search(r"[A-Za-z]", word):
+        return False
+    has_both_cases = not word.islower() and not word.isupper()
+    has_symbol = re.search(r"\w[!#$%^&*]|[a-zA-Z]@(?!v?\d+\.|latest)", word)
+    if has_symbol and (has_both_cases or re.search(r"\d", word)):
+        return True
+    for segment in _SEGMENT.findall(word):
+        if len(segment) >= 8 and not segment.isdigit():
+            digit_for_letter = re.search(r"[A-Z]", segment) and re.search(r"[A-Za-z]\d[a-z]{2}", segment)
+            if digit_for_letter or has_arbitrary_number(segment):
+                return True
+    return False
+
+
+def has_arbitrary_number(word: str) -> bool:
+    return re.search(r"\d", _TECHNICAL_NUMBER.sub("", word)) is not None
+
+
+def _is_gibberish(segment: str) -> bool:
+    if (
+        len(segment) < 4
+        or segment.isdigit()
+        or (segment.isalpha() and (segment.islower() or segment.isupper()))
+    ):
+        return False
+    numbers = len(re.findall(r"\d++", segment))
+    if numbers >= 4 or (numbers and re.fullmatch(r"[0-9a-f]+|[0-9A-F]+", segment)):
+        return True
+    if re.fullmatch(r"\d++T\d++Z?", segment):  # a timestamp
+        return False
+    words = [word for word in _PRONOUNCEABLE.findall(segment) if not _UNPRONOUNCEABLE.search(word)]
+    return sum(map(len, words)) < len(segment) / 2
