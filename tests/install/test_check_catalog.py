@@ -8,7 +8,13 @@ from tests.install.checking import MCP, SSE, one, remote, severities
 
 
 def listed(**fields):
-    return Server("hub", "Team Wiki", 7, launches=(Launch("streamable-http", "wiki", url=MCP),), **fields)
+    return Server(
+        "hub",
+        "Team Wiki",
+        7,
+        launches=(Launch("streamable-http", "wiki", url=MCP, has_own_label=True),),
+        **fields,
+    )
 
 
 def test_an_old_path_is_moved_to_the_catalogs_but_another_host_is_only_reported():
@@ -30,7 +36,7 @@ def test_the_catalog_knows_the_transport_better_than_the_url():
         {"url": MCP + "/"},
         {"command": "npx", "args": ["mcp-remote", MCP]},
         {"command": "cmd", "args": ["/c", "npx", "-y", "@org/pages@latest"]},
-        {"command": "docker", "args": ["run", "-e", "A", "--rm", "example.com/pages:2"]},
+        {"command": "docker", "args": ["run", "-i", "-e", "A", "--rm", "example.com/pages:2"]},
     ],
 )
 @pytest.mark.parametrize(

@@ -142,7 +142,9 @@ def test_the_repository_is_no_address_and_costs_no_other_launch(repository):
 
 def test_harmless_values_are_kept():
     env = {"URL": "https://example.com/api", "PORT": "8080", "DEBUG": "true", "KEY_FILE": "~/.ssh/id"}
-    args = ("run", "-p", "80:80", "ghcr.io/org/wiki@sha256:" + "0f1e2d3c" * 8, "--max-tokens", "4096")
+    passed = [word for name in env for word in ("-e", name)]
+    image = "ghcr.io/org/wiki@sha256:" + "0f1e2d3c" * 8
+    args = ("run", "-i", "-p", "80:80", *passed, image, "--max-tokens", "4096")
     assert read({"command": "docker", "args": list(args), "env": env}) == (
         Launch("stdio", command="docker", args=args, env=env),
     )
@@ -160,7 +162,7 @@ def test_a_line_copied_from_a_readme_loses_its_markup(line):
     [
         ["@acme/k8s2helm3mcp", "--auth", "oauth"],
         ["--from", "git+https://git.example.com/a/b@release.candidate", "wiki"],
-        ["wiki", "C:\\Users\\me\\Q3FY24Report"],
+        ["wiki", "C:\\Reports\\Q3FY24Report"],
         ["wiki", "MAX_OUTPUT_TOKENS=50000", "SSH_AUTH_SOCK=/tmp/agent.sock"],
     ],
 )

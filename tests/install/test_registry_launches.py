@@ -156,7 +156,7 @@ def test_a_remote_has_a_blank_for_each_variable_and_required_header():
 
 def test_a_secret_published_by_mistake_is_not_passed_on():
     launch = remote(
-        "https://example.com/mcp?api_key=hunter22", headers=[{"name": "X-Key", "value": "hunter22"}]
+        "https://example.com/mcp?api_key=hunter22", headers=[{"name": "X-Key", "value": "hunter223"}]
     )
     assert "hunter22" not in repr(launch)
     assert len(launch.inputs) == 2

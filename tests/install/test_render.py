@@ -123,7 +123,7 @@ def test_the_file_is_that_systems(client, system, file):
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_quotes_and_backslashes_stay_text(client):
-    args = ('a"b', r"C:\new", "'''", "```", "한글 🌏", "]\x7f")
+    args = ('a"b', r"a\new", "'''", "```", "한글 🌏", "]\x7f")
     written = entry(Launch("stdio", command="uvx", args=args), client)
     assert (written.get("args") or written["command"][1:]) == list(args)
 
@@ -208,7 +208,7 @@ def test_the_package_is_light_to_import():
 @pytest.mark.parametrize(
     "other",
     [
-        Launch("streamable-http", "files", url=MCP),
+        Launch("streamable-http", "files", url=MCP, standing="other"),
         Launch("sse", "wiki", url="https://${HOST}.example.com/sse", inputs=(Input("HOST"),)),
     ],
 )

@@ -74,7 +74,7 @@ def _arguments(args: tuple[str, ...], invocation: Invocation) -> Iterator[tuple[
     for position, arg in enumerate(args):
         is_own = position < invocation.operand_at  # the runner's
         if position == invocation.operand_at:
-            yield "", Value(arg, "operand"), ""
+            yield "", Value(arg, "argument" if runner.is_shell else "operand"), ""
             continue
         before = args[position - 1] if position and position - 1 != invocation.operand_at else ""
         flag = before if re.fullmatch(r"--?[\w.-]+", before) else ""
