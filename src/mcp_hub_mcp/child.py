@@ -2,7 +2,8 @@
 
 They are processes, not threads, because reading the default tokenizer holds the interpreter for a second, a
 build's memory is never handed back, and neither a download nor a stuck parser can otherwise be interrupted.
-A frame is one byte for its kind, four for its length, and the payload.
+A frame is one byte for its kind, four for its length, and the payload. A child also sends a heartbeat, so that
+one which is frozen can be told from one whose work takes long.
 """
 
 import asyncio
@@ -10,6 +11,8 @@ import os
 import signal
 import struct
 import sys
+import threading
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -25,10 +28,15 @@ root, module = sys.argv.pop(1), sys.argv.pop(1)
 sys.path[:0] = [root] * (root not in sys.path)
 runpy.run_module(module, run_name="__main__")
 """
-_HEADER = struct.Struct("<?I")  # failed, length
+_HEADER = struct.Struct("<BI")  # kind, length
+_ANSWER, _FAILURE, _HEARTBEAT = range(3)
+_HEARTBEAT_SECONDS = 5
+_FROZEN_SECONDS = 90  # of silence; a native library may hold the child's interpreter for many seconds
 
 
 class Child:
+    """The parent's end of the pipe to a child process."""
+
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin
         assert process.stdout
@@ -39,17 +47,26 @@ class Child:
             self._input.write(line + b"\n")
 
     async def receive(self) -> bytes:
+        """The child's next answer. Raises `OperatorError` if it failed, ended or froze."""
+        while True:
+            kind, payload = await self._frame()
+            if kind == _FAILURE:
+                raise OperatorError(payload.decode())
+            if kind == _ANSWER:
+                return payload
+
+    async def _frame(self) -> tuple[int, bytes]:
         try:
-            failed, length = _HEADER.unpack(await self._output.readexactly(_HEADER.size))
-            payload = await self._output.readexactly(length)
+            async with asyncio.timeout(_FROZEN_SECONDS):
+                kind, length = _HEADER.unpack(await self._output.readexactly(_HEADER.size))
+                return kind, await self._output.readexactly(length)
+        except TimeoutError:
+            raise OperatorError(f"Its process gave no sign of life for {_FROZEN_SECONDS} s.") from None
         except asyncio.IncompleteReadError:
             code = await self._process.wait()
             raise OperatorError(
                 f"Its process ended with code {code}. Check that it has 1 GB of memory to use."
             ) from None
-        if failed:
-            raise OperatorError(payload.decode())
-        return payload
 
 
 @asynccontextmanager
@@ -82,13 +99,24 @@ def run_as_child(work: Callable[[Send], None]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a library's stray print cannot break a frame
+    writing = threading.Lock()
 
-    def send(payload: bytes, failed: bool = False) -> None:
-        pipe.write(_HEADER.pack(failed, len(payload)) + payload)
-        pipe.flush()
+    def send(payload: bytes, kind: int = _ANSWER) -> None:
+        with writing:
+            pipe.write(_HEADER.pack(kind, len(payload)) + payload)
+            pipe.flush()
 
+    def beat() -> None:
+        try:
+            while True:
+                time.sleep(_HEARTBEAT_SECONDS)
+                send(b"", _HEARTBEAT)
+        except OSError:  # the parent is gone
+            os._exit(1)
+
+    threading.Thread(target=beat, name="heartbeat", daemon=True).start()
     try:
         work(send)
     except Exception as error:  # noqa: BLE001 - the process's outermost handler
         message = str(error) if isinstance(error, OperatorError) else f"{type(error).__name__}: {error}"
-        send(message.encode(errors="replace"), failed=True)
+        send(message.encode(errors="replace"), _FAILURE)

@@ -3,7 +3,8 @@
 import pytest
 
 from mcp_hub_mcp.catalog.finder import Finder, rank_by_words
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Operation, Server
+from mcp_hub_mcp.search import Embedder
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -31,6 +32,14 @@ async def test_a_registry_name_is_found_whole_but_not_by_the_prefix_that_most_sh
 
 async def test_a_short_word_is_not_taken_for_a_name_that_starts_otherwise():
     assert not rank_by_words([Server("hub", "Node", 1)], "code").hits
+
+
+async def test_a_record_with_endless_tools_costs_the_index_only_its_first_thousand(tmp_path):
+    tools = tuple(Operation(f"tool_{number}") for number in range(3000))
+    async with Finder(Embedder(None, tmp_path)) as finder:
+        await finder.index([Server("hub", "Everything", 1, tools=tools)])
+        assert finder.progress == (0, 1001)
+        assert (await finder.find("tool_2999")).hits[0].server.id == 1  # by its name
 
 
 async def test_a_refresh_drops_adds_and_updates_servers(small):

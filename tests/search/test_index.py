@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+from mcp_hub_mcp.background import crashed_tasks
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.search import (
     LISTINGS,
@@ -144,15 +145,39 @@ async def test_queries_and_writes_go_ahead_of_a_backlog(small):
     assert "of 5,003 texts are indexed by meaning" in ranking.notice
 
 
-async def test_keywords_answer_while_the_model_loads_and_meaning_joins_later(tmp_path):
-    embedder = Embedder(SMALL, cache_with(SMALL, tmp_path))
-    async with Index(embedder, "notes") as index:
+async def test_indexing_that_crashes_is_reported_and_goes_on_by_itself(small):
+    class Faulty(Store):
+        faults = 1
+
+        async def save(self, model, vectors):
+            if self.faults:
+                self.faults -= 1
+                raise KeyError("a bug")
+            await super().save(model, vectors)
+
+    async with Index(small, "faulty notes", store=Faulty()) as index, asyncio.timeout(60):
+        await index.put(entries(NOTES))
+        while index.progress[0] < index.progress[1]:
+            await asyncio.sleep(0.01)
+    assert "indexing faulty notes" in crashed_tasks()
+
+
+async def test_keywords_answer_while_the_model_loads_and_meaning_joins_later(tmp_path, monkeypatch):
+    may_load, built = asyncio.Event(), Embedder._built
+
+    async def held_back(embedder, model):
+        await may_load.wait()
+        return await built(embedder, model)
+
+    monkeypatch.setattr(Embedder, "_built", held_back)
+    async with Embedder(SMALL, cache_with(SMALL, tmp_path)) as embedder, Index(embedder, "notes") as index:
         await index.put(entries(NOTES), wait=True)
         ranking = await index.search(Query("dog"))
         assert ([match.value for match in ranking.matches], index.indexing) == (["pet"], True)
         assert "still loading" in ranking.notice
         assert await found(index, "puppy") == {}
-        async with embedder, asyncio.timeout(60):
+        may_load.set()
+        async with asyncio.timeout(60):
             await index.settled()
             assert next(iter(await found(index, "puppy"))) == "pet"
 

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -13,15 +14,19 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from mcp_hub_mcp import child
+from mcp_hub_mcp.background import crashed_tasks
 from mcp_hub_mcp.search import Embedder, Entry, Index, Query
 from mcp_hub_mcp.search import embedder as embedder_module
 from mcp_hub_mcp.search.calibration import TEXTS
+from mcp_hub_mcp.search.model import layout
 from tests.support.models import SHARED
 from tests.support.product import unavailable
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 WIDTH = 16
+posix_only = pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="Windows cannot freeze a process")
 
 
 def write_json(file, value):
@@ -181,22 +186,87 @@ async def test_after_a_kill_in_mid_download_two_starts_share_one_build(hub, tmp_
     assert not list((tmp_path / "cache").rglob("*.partial"))
 
 
-async def test_a_dead_process_and_a_damaged_graph_are_both_replaced(tiny, tmp_path, monkeypatch):
+@pytest.fixture
+def started(monkeypatch):
+    """The child processes started so far. A failed model is tried again at once."""
     monkeypatch.setattr(embedder_module, "_FIRST_RETRY_SECONDS", 0.01)
-    started, start = [], asyncio.create_subprocess_exec
+    processes, start = [], asyncio.create_subprocess_exec
 
     async def recording(*arguments, **options):
-        started.append(await start(*arguments, **options))
-        return started[-1]
+        processes.append(await start(*arguments, **options))
+        return processes[-1]
 
     monkeypatch.setattr(asyncio, "create_subprocess_exec", recording)
+    return processes
+
+
+async def test_a_dead_process_is_noticed_unasked_and_replaced_as_is_a_damaged_graph(tiny, tmp_path, started):
     async with Embedder(str(tiny), tmp_path / "cache") as embedder:
         await outcome(embedder, "ready")
         before = await embedder.embed(["red"])
         next((tmp_path / "cache").rglob("model.onnx")).write_bytes(b"damaged")
         started[-1].kill()
-        await started[-1].wait()
-        assert await embedder.embed(["red"]) is None
         assert "process ended" in (await outcome(embedder, "failed")).reason
+        assert await embedder.embed(["red"]) is None
         await outcome(embedder, "ready")
         assert np.array_equal(await embedder.embed(["red"]), before)
+
+
+@posix_only
+async def test_keywords_answer_while_the_process_is_frozen_and_it_is_replaced_if_it_stays_so(
+    tiny, tmp_path, started, monkeypatch
+):
+    async def search_while_frozen(frozen_seconds):
+        with monkeypatch.context() as impatient:
+            impatient.setattr(embedder_module, "_OVERDUE_SECONDS", 0.1)
+            impatient.setattr(embedder_module, "_FROZEN_SECONDS", frozen_seconds)
+            runner.send_signal(signal.SIGSTOP)
+            ranking = await index.search(Query("red"))
+            assert [match.value for match in ranking.matches] == ["red"]
+            assert "keywords only: the embedding model stopped answering" in ranking.notice
+            assert embedder.status.state == "failed"
+
+    async with Embedder(str(tiny), tmp_path / "cache") as embedder, Index(embedder, "colours") as index:
+        await index.put([Entry(word, word, [word]) for word in ("red", "blue")])
+        await index.settled()
+        runner = started[-1]
+
+        await search_while_frozen(600)
+        runner.send_signal(signal.SIGCONT)
+        await outcome(embedder, "ready")
+        assert started[-1] is runner
+
+        await search_while_frozen(0.2)
+        await outcome(embedder, "ready")
+        assert (runner.returncode, started[-1].returncode) == (-signal.SIGKILL, None)
+        assert (await index.search(Query("red"))).notice is None
+
+
+@posix_only
+async def test_a_frozen_download_is_given_up(hub, tmp_path, started, monkeypatch):
+    monkeypatch.setattr(child, "_FROZEN_SECONDS", 0.2)
+    async with Embedder("sample/tiny", tmp_path / "cache") as embedder, asyncio.timeout(60):
+        while not started:
+            await asyncio.sleep(0)
+        started[0].send_signal(signal.SIGSTOP)
+        assert "no sign of life" in (await outcome(embedder)).reason
+        assert started[0].returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("model", ["~nosuchuser/x", "a\0b/", "loop/model/"])
+async def test_a_path_that_leads_nowhere_fails_in_one_line(model, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "loop").symlink_to("loop")
+    async with Embedder(model, tmp_path / "cache") as embedder:
+        status = await outcome(embedder)
+    assert (status.state, "MCP_HUB_EMBEDDING_MODEL" in status.reason) == ("failed", True)
+    assert [(record.levelname, record.exc_info) for record in caplog.records] == [("WARNING", None)]
+
+
+async def test_a_fault_of_ours_while_loading_is_reported_and_tried_again(tiny, tmp_path, monkeypatch):
+    async with Embedder(str(tiny), tmp_path / "cache") as embedder:
+        with monkeypatch.context() as broken:
+            broken.setattr(layout, "built_folder", None)
+            assert "TypeError" in (await outcome(embedder)).reason
+        assert "embedding model" in crashed_tasks()
+        await outcome(embedder, "ready")

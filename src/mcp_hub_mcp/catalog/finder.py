@@ -25,6 +25,8 @@ Keep = Callable[[Server], bool]
 # Characters. A description says what it is for at the start, and goes on to arguments and examples.
 _SERVER_MEANING, _TOOL_MEANING, _TOOL_KEYWORDS = 1000, 300, 500
 _MOST_TOOLS = 3
+# Each is embedded, and read by every search. Real servers have a few hundred at most.
+_MOST_INDEXED_TOOLS = 1000
 _TOOL_MATCHES = 0.5  # relevance
 
 
@@ -96,7 +98,7 @@ def entry_of(server: Server, order: int) -> Entry[Server]:
     tags = ", ".join(server.tags)
     passages = [_line(f"{name}: {server.description[:_SERVER_MEANING]} {tags}")]
     keywords = [f"{searched_name(server)} {server.title} {server.description} {tags}"]
-    for tool in server.tools:
+    for tool in server.tools[:_MOST_INDEXED_TOOLS]:
         description = tool.description[:_TOOL_KEYWORDS]
         passages.append(_line(f"{name}: {split_identifier(tool.name)}. {description}")[:_TOOL_MEANING])
         keywords.append(f"{tool.name} {description}")

@@ -6,11 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.background import wait_for_first
+from mcp_hub_mcp.errors import BusyError, ExpectedError
 from mcp_hub_mcp.search.embedder import Embedder
 from mcp_hub_mcp.search.ranking import Query, Ranking, rank
 from mcp_hub_mcp.search.scoring import PROSE, Meaning, Style
@@ -26,11 +28,16 @@ A = TypeVar("A")
 
 # Work comes in steps, so that a search waits for one step at most.
 _ENTRIES_A_STEP, _LOADS_A_STEP, _TEXTS_A_STEP = 100, 1000, 64
+_CHARACTERS_A_STEP = 200_000
+_SEARCH_SECONDS = 30  # how long a search waits for its turn
 _LOG_SECONDS = 10
 
 
 class Index(Generic[T]):
-    """`name` is for the log. Without a `store`, vectors are kept in the cache folder."""
+    """One corpus, searchable by keywords and by meaning.
+
+    `name` is for the log and `/ready`. Without a `store`, vectors are kept in the cache folder.
+    """
 
     def __init__(
         self, embedder: Embedder, name: str, *, style: Style = PROSE, store: VectorStore | None = None
@@ -42,6 +49,8 @@ class Index(Generic[T]):
         # thread of a cancelled call, which runs on.
         self._turn, self._lock = asyncio.Lock(), threading.Lock()
         self._task: asyncio.Task[None] | None = None
+        self._resting = asyncio.Event()  # no embedding is under way: it is done, or waits for a restart
+        self._resting.set()
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -53,6 +62,7 @@ class Index(Generic[T]):
     def close(self) -> None:
         """Ends the background work. Searches still answer."""
         self._closed = True
+        self._resting.set()
         if self._task:
             self._task.cancel()
 
@@ -69,20 +79,15 @@ class Index(Generic[T]):
 
     @property
     def indexing(self) -> bool:
-        """True until the vectors are all there, or the model has failed or is off."""
+        """True until the vectors are all there, or the model is off, or it or the indexing has failed."""
         state = self._embedder.status.state
-        return state == "loading" or (state == "ready" and self._task is not None and not self._task.done())
+        return state == "loading" or (state == "ready" and not self._resting.is_set())
 
     async def settled(self) -> None:
         """Waits while `indexing`."""
         while self.indexing:
             await self._embedder.until("ready", "failed", "off")
-            if self._task:
-                stopped = asyncio.create_task(self._embedder.until("failed", "off"))
-                try:
-                    await asyncio.wait([self._task, stopped], return_when=asyncio.FIRST_COMPLETED)
-                finally:
-                    stopped.cancel()
+            await wait_for_first([self._resting.wait, partial(self._embedder.until, "failed", "off")])
 
     def knows(self, word: str) -> bool:
         """Whether keyword search has met the word. Safe in any thread."""
@@ -91,7 +96,7 @@ class Index(Generic[T]):
     async def put(self, entries: Sequence[Entry[T]], *, wait: bool = False) -> None:
         """Adds or replaces entries. With `wait` they are embedded on return, if the model is ready."""
         try:
-            for step in _steps(entries, _ENTRIES_A_STEP):
+            for step in _entry_steps(entries):
                 await self._in_turn(self._table.put, step)
             if self._embedder.status.state == "ready":
                 gaps = await self._in_turn(self._table.gaps, (entry.key for entry in entries))
@@ -100,8 +105,8 @@ class Index(Generic[T]):
                     await self._embed(gaps, background=False)
         finally:
             if self._incomplete and not self._closed and (self._task is None or self._task.done()):
-                self._task = asyncio.create_task(self._catch_up())
-                self._task.add_done_callback(self._report_fault)
+                self._resting.clear()
+                self._task = self._embedder.background.keep_running(f"indexing {self._name}", self._catch_up)
 
     async def remove(self, keys: Iterable[Hashable]) -> None:
         await self._in_turn(self._table.remove, list(keys))
@@ -109,8 +114,14 @@ class Index(Generic[T]):
     async def search(self, query: Query[T]) -> Ranking[T]:
         done, total = self.progress
         meaning = await self._meaning_of(query) if done else None
-        ranking = await self._in_turn(lambda table: rank(table, query, meaning, self._style), self._table)
-        return replace(ranking, notice=self._notice(done, total))
+        try:
+            async with asyncio.timeout(_SEARCH_SECONDS):
+                ranking = await self._in_turn(
+                    lambda table: rank(table, query, meaning, self._style), self._table
+                )
+        except TimeoutError:
+            raise BusyError("This server is busy with other searches. Try again in a moment.") from None
+        return replace(ranking, notice=self._notice(done, total, by_meaning=meaning is not None))
 
     @property
     def _incomplete(self) -> bool:
@@ -129,14 +140,18 @@ class Index(Generic[T]):
             np.vstack([both / np.linalg.norm(both), vectors[len(readings) :]]), self._embedder.scale
         )
 
-    def _notice(self, done: int, total: int) -> str | None:
+    def _notice(self, done: int, total: int, *, by_meaning: bool) -> str | None:
         match self._embedder.status.state:
             case "off":
                 return "Ranked by keywords only: search by meaning is turned off."
             case "loading":
                 return "Ranked by keywords only: the embedding model is still loading."
+            case "failed" if self._embedder.identity:
+                return "Ranked by keywords only: the embedding model stopped answering. The log says why."
             case "failed":
                 return "Ranked by keywords only: the embedding model could not be loaded. The log says why."
+        if done and not by_meaning:
+            return "Ranked by keywords only: the embedding model did not answer in time."
         if done < total:
             return (
                 f"Ranked partly by keywords only: {done:,} of {total:,} texts are indexed by meaning so far."
@@ -144,6 +159,13 @@ class Index(Generic[T]):
         return None
 
     async def _catch_up(self) -> None:
+        self._resting.clear()
+        try:
+            await self._fill_gaps()
+        finally:
+            self._resting.set()
+
+    async def _fill_gaps(self) -> None:
         started = logged = time.monotonic()
         while self._incomplete:
             if (await self._embedder.until("ready", "off")).state == "off":
@@ -159,10 +181,6 @@ class Index(Generic[T]):
                     logged = time.monotonic()
         level = logging.DEBUG if logged == started else logging.INFO
         logger.log(level, "Indexed %s by meaning: %d texts", self._name, self._table.done)
-
-    def _report_fault(self, task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and (error := task.exception()):
-            logger.error("Indexing %s by meaning stopped until its next change", self._name, exc_info=error)
 
     async def _load(self, gaps: Sequence[Gap]) -> list[Gap]:
         """Fills what the store has, and returns the rest."""
@@ -213,6 +231,16 @@ def rank_once(entries: Iterable[Entry[T]], query: Query[T], style: Style = PROSE
     table: Table[T] = Table()
     table.put(entries)
     return rank(table, query, None, style)
+
+
+def _entry_steps(entries: Sequence[Entry[T]]) -> Iterator[Sequence[Entry[T]]]:
+    """Steps that are bounded in text as well as in entries, since one entry may be a thousand times another."""
+    start = characters = 0
+    for end, entry in enumerate(entries, 1):
+        characters += sum(map(len, entry.keywords or entry.passages))
+        if end - start == _ENTRIES_A_STEP or characters >= _CHARACTERS_A_STEP or end == len(entries):
+            yield entries[start:end]
+            start, characters = end, 0
 
 
 def _steps(items: Sequence[R], size: int) -> Iterator[Sequence[R]]:

@@ -4,6 +4,8 @@ import hashlib
 import re
 from pathlib import Path
 
+from mcp_hub_mcp.errors import OperatorError
+
 GRAPH = "model.onnx"
 TOKENIZER = "tokenizer.json"
 IDENTITY = "identity.txt"  # a digest of the two above, so equal models share vectors wherever they were built
@@ -19,10 +21,15 @@ _FORMAT = 1  # raise it when the builder's output changes
 
 def source_folder(model: str) -> Path | None:
     """The folder that `model` points to, or None where it is a name on Hugging Face."""
-    path = Path(model).expanduser()
-    if re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model) and not (path / CONFIG).is_file():
-        return None
-    return path.resolve()
+    try:
+        path = Path(model).expanduser()
+        if re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model) and not (path / CONFIG).is_file():
+            return None
+        return path.resolve()
+    except (RuntimeError, ValueError, OSError) as error:  # such as an unknown ~user, or a loop of links
+        raise OperatorError(
+            f"Bad setting MCP_HUB_EMBEDDING_MODEL: {model} is not a usable path ({str(error).rstrip('.')})."
+        ) from None
 
 
 def built_folder(model: str, cache_dir: Path) -> Path:
