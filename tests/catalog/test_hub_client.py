@@ -124,6 +124,15 @@ async def test_a_list_that_outlasts_the_gateway_is_read_in_pages_and_every_row_i
     assert (len(taken.servers), taken.skipped) == (1200, 0)
 
 
+async def test_pages_that_ignore_the_offset_are_not_read_for_ever(api):
+    api.get(f"{API}/mcp-servers/?status=approved&limit=0").respond(504)
+    pages = api.get(f"{API}/mcp-servers/").respond(json=[{"id": number} for number in range(500)])
+    async with client() as hub:
+        with pytest.raises(UpstreamError, match="pages without end"):
+            await snapshot(hub)
+    assert pages.call_count == 2
+
+
 async def test_a_burst_uses_a_few_connections():
     ports = set()
 

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Hashable
-from typing import Any, Generic, TypeVar
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, TypeVar
 
+from mcp_hub_mcp.background import Background
+from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.metrics import CACHE_LOOKUPS
 
 K = TypeVar("K", bound=Hashable)
@@ -14,12 +16,16 @@ _CAPACITY = 2000
 
 
 class Cache(Generic[K, V]):
-    """`seconds` is how long a value is fresh, or a function that says so. Failures are not kept."""
+    """Values by key, loaded on demand in `background` so that one caller leaving does not fail the others.
 
-    def __init__(self, name: str, seconds: float | Callable[[V], float]) -> None:
+    `seconds` is how long a value is fresh, or a function that says so. Failures are not kept.
+    """
+
+    def __init__(self, name: str, seconds: float | Callable[[V], float], background: Background) -> None:
+        self._name, self._background = name, background
         self._lifetime = seconds if callable(seconds) else lambda value: seconds
         self._values: dict[K, tuple[V, float]] = {}
-        self._loads: dict[K, asyncio.Task[V]] = {}
+        self._loads: dict[K, asyncio.Future[V]] = {}
         self._hit, self._miss, self._merged = (
             CACHE_LOOKUPS.labels(name, way) for way in ("hit", "miss", "merged")
         )
@@ -33,7 +39,7 @@ class Cache(Generic[K, V]):
         kept = self.last(key)
         return kept is not None and kept[1] < self._lifetime(kept[0])
 
-    async def get(self, key: K, load: Callable[[K], Coroutine[Any, Any, V]]) -> V:
+    async def get(self, key: K, load: Callable[[K], Awaitable[V]]) -> V:
         if self.is_fresh(key):
             self._hit.inc()
             return self._values[key][0]
@@ -41,9 +47,8 @@ class Cache(Generic[K, V]):
             self._merged.inc()
         else:
             self._miss.inc()
-            self._loads[key] = asyncio.create_task(load(key))
-            self._loads[key].add_done_callback(lambda task: self._keep(key, task))
-        return await asyncio.shield(self._loads[key])  # one caller leaving must not fail the others
+            self._begin(key, load)
+        return await asyncio.shield(self._loads[key])
 
     def items(self) -> list[tuple[K, V]]:
         return [(key, value) for key, (value, _) in self._values.items()]
@@ -54,15 +59,28 @@ class Cache(Generic[K, V]):
     def discard(self, key: K) -> None:
         self._values.pop(key, None)
 
-    async def close(self) -> None:
-        for task in self._loads.values():
-            task.cancel()
-        await asyncio.gather(*self._loads.values(), return_exceptions=True)
+    def _begin(self, key: K, load: Callable[[K], Awaitable[V]]) -> None:
+        outcome = self._loads[key] = asyncio.get_running_loop().create_future()
 
-    def _keep(self, key: K, task: asyncio.Task[V]) -> None:
-        del self._loads[key]
-        if not task.cancelled() and task.exception() is None:
-            self.discard(key)
-            self._values[key] = (task.result(), time.monotonic())
-            if len(self._values) > _CAPACITY:
-                self.discard(next(iter(self._values)))
+        async def run() -> None:
+            try:
+                value = await load(key)
+            except Exception as error:
+                outcome.set_exception(error)
+                outcome.exception()  # every caller may have left, which asyncio need not complain of
+                if not isinstance(error, ExpectedError):
+                    raise
+            else:
+                self._keep(key, value)
+                outcome.set_result(value)
+            finally:
+                del self._loads[key]
+
+        task = self._background.start(f"loading {self._name}", run)
+        task.add_done_callback(lambda _: outcome.cancel())  # at shutdown, no caller is left waiting
+
+    def _keep(self, key: K, value: V) -> None:
+        self.discard(key)
+        self._values[key] = (value, time.monotonic())
+        if len(self._values) > _CAPACITY:
+            self.discard(next(iter(self._values)))

@@ -10,15 +10,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcp_hub_mcp.catalog.snapshot import Snapshot, SnapshotFile
+from mcp_hub_mcp.background import Background
+from mcp_hub_mcp.catalog.changes import Corrections, corrected, is_large_loss, lost_servers
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.snapshot import Loss, Snapshot, SnapshotFile
 from mcp_hub_mcp.catalog.sources import Source
-from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.errors import ExpectedError, UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.metrics import SNAPSHOT_AGE
 from mcp_hub_mcp.upstream import BadReplyError
 
 logger = logging.getLogger(__name__)
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0  # between failed attempts
+_CONFIRM_SECONDS = 30  # a large loss must last this long, or a whole refresh interval, to be believed
+_CORRECTION_SECONDS = 4  # how long a call waits for the index to take in a correction
+
+
+class _UnconfirmedLossError(UpstreamError):
+    """The source answered, but without many of its servers. `retry_after` is when a read can confirm that."""
+
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 def ago(seconds: float) -> str:
@@ -28,15 +41,22 @@ def ago(seconds: float) -> str:
     return f"{seconds / length:.0f} {unit} ago"
 
 
-def outage_notice(failure: UpstreamError, age: float) -> str:
+def outage_notice(failure: ExpectedError, age: float) -> str:
     return f"This may be stale: it is cached data from {ago(age)}. {failure}"
 
 
 class Mirror:
-    """`publish` is awaited before a snapshot counts as held, so that whatever is built from it is ready."""
+    """The local copy of one source.
+
+    `publish` is awaited before a snapshot counts as held, so that whatever is built from it is ready.
+    """
 
     def __init__(
-        self, source: Source, folder: Path | None, publish: Callable[[str, Snapshot | None], Awaitable[None]]
+        self,
+        source: Source,
+        folder: Path | None,
+        publish: Callable[[str, Snapshot | None], Awaitable[None]],
+        background: Background,
     ) -> None:
         self.source = source
         self.snapshot: Snapshot | None = None
@@ -44,10 +64,11 @@ class Mirror:
         self.busy_since: float | None = time.monotonic()
         self.settled = asyncio.Event()  # set whenever waiting longer would bring nothing better
         self._file = folder and SnapshotFile(folder, source.key)
-        self._publish = publish
+        self._publish, self._background = publish, background
         self._wake = asyncio.Event()
         self._holding = asyncio.Lock()
-        self._withdrawals: set[asyncio.Task[None]] = set()
+        self._corrections: Corrections = {}  # learnt since the latest read began, and so newer than it
+        self._correcting: asyncio.Task[None] | None = None
         self._failures = 0
         self._retry_at = self._allowed_at = 0.0
         SNAPSHOT_AGE.labels(source.name).set_function(
@@ -109,24 +130,35 @@ class Mirror:
             "skipped": self.snapshot.skipped,
         }
 
-    def withdraw(self, server_id: int) -> asyncio.Task[None]:
-        """Stop listing a server that is now known to be gone or unapproved."""
+    def correct(self, server_id: int, server: Server | None) -> None:
+        """Puts a record that was just read in the place of the snapshot's. None says that it is gone."""
+        self._corrections[server_id] = server
+        corrections = self._corrections  # a read that begins meanwhile starts a new collection
 
-        async def without_it() -> None:
+        async def apply() -> None:
             async with self._holding:
                 if self.snapshot:
-                    servers = tuple(server for server in self.snapshot.servers if server.id != server_id)
-                    await self._hold(replace(self.snapshot, servers=servers))
+                    await self._hold(await asyncio.to_thread(corrected, self.snapshot, dict(corrections)))
 
-        self._withdrawals.add(task := asyncio.create_task(without_it()))
-        task.add_done_callback(self._withdrawals.discard)
-        return task
+        self._correcting = self._background.start(f"correcting the {self.source.name} snapshot", apply)
+
+    async def wait_for_corrections(self) -> None:
+        """Comes before an answer from the snapshot, so that it agrees with the details that were just given."""
+        if self._correcting and not self._correcting.done():
+            await asyncio.wait([self._correcting], timeout=_CORRECTION_SECONDS)
+
+    def is_withdrawn(self, server_id: int | None) -> bool:
+        """Whether the server was found to be gone or unapproved since the latest read began."""
+        if server_id is None or server_id not in self._corrections:
+            return False
+        server = self._corrections[server_id]
+        return server is None or not server.approved
 
     async def fail(self, error: UpstreamError) -> None:
         if str(error) != str(self.failure):
             logger.warning("%s", error)
         self.failure, self._failures = error, self._failures + 1
-        asked_for = error.retry_after or 0 if isinstance(error, BadReplyError) else 0
+        asked_for = error.retry_after or 0 if isinstance(error, BadReplyError | _UnconfirmedLossError) else 0
         self._allowed_at = time.monotonic() + max(_SHORTEST_PAUSE, min(asked_for, 3600))
         pause = min(
             _SHORTEST_PAUSE * 2 ** min(self._failures, 10), _LONGEST_PAUSE, self.source.refresh_seconds
@@ -139,21 +171,36 @@ class Mirror:
             self._wake.set()
 
     async def run(self) -> NoReturn:
-        if self._file and (kept := await asyncio.to_thread(self._file.load)):
-            await self._publish(self.source.name, kept)
+        try:
+            await self._follow_source()
+        except Exception:
+            self._end_attempt()  # no call should wait for a task that has crashed
+            self.failure = self._own_fault()
+            raise
+
+    async def _follow_source(self) -> NoReturn:
+        if self._file and not self.snapshot and (kept := await asyncio.to_thread(self._file.load)):
+            try:
+                await self._publish(self.source.name, kept)
+            except Exception:
+                await asyncio.to_thread(self._file.save, None)  # or every restart would trip over it
+                raise
             self.snapshot = kept
         # A restart does not read a fresh snapshot again, but it does ask whether we may still show it.
-        await self._attempt(self._refresh if self.stale or self.loading else self.source.check)
+        await self._attempt(self._refresh if self.stale or self._needs_a_read else self.source.check)
         while True:
-            # Without data we are not ready, so no balancer sends the call that would ask for it.
-            lacking = not (self.snapshot and self.snapshot.complete)
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._retry_at - time.monotonic() if lacking else None):
+                async with asyncio.timeout(self._retry_at - time.monotonic() if self._needs_a_read else None):
                     await self._wake.wait()
             self._wake.clear()
             self.busy_since = self.busy_since or time.monotonic()
             await asyncio.sleep(self._allowed_at - time.monotonic())
             await self._attempt(self._refresh)
+
+    @property
+    def _needs_a_read(self) -> bool:
+        """Whether to read though nobody asks. Without data we are not ready, so no balancer sends a call."""
+        return not (self.snapshot and self.snapshot.complete) or self.snapshot.unconfirmed_loss is not None
 
     def _state(self) -> str:
         if isinstance(self.failure, UpstreamRefusedError):
@@ -170,17 +217,23 @@ class Mirror:
             await self.fail(error)
         except Exception:
             logger.exception("%s could not be read", self.source.label)
-            await self.fail(
-                UpstreamError(f"{self.source.label} could not be read. This server's log says why.")
-            )
+            await self.fail(self._own_fault())
+        self._end_attempt()
+
+    def _own_fault(self) -> UpstreamError:
+        return UpstreamError(f"{self.source.label} could not be read. This server's log says why.")
+
+    def _end_attempt(self) -> None:
         self.busy_since = None
         self.settled.set()
 
     async def _refresh(self) -> None:
+        self._corrections = {}
         async for snapshot in self.source.read(self.snapshot):
             is_news = self.failure or not self.snapshot or self.snapshot.skipped != snapshot.skipped
             async with self._holding:
-                await self._hold(snapshot)
+                await self._doubt_large_loss(snapshot)
+                await self._hold(await asyncio.to_thread(corrected, snapshot, dict(self._corrections)))
             self.failure = None
             self.settled.set()
             approved = sum(server.approved for server in snapshot.servers)
@@ -193,7 +246,33 @@ class Mirror:
                 snapshot.skipped,
             )
 
+    async def _doubt_large_loss(self, new: Snapshot) -> None:
+        """Raises unless `new` can be believed. A source that is being restored also answers 200, with less."""
+        if (held := self.snapshot) is None:
+            return
+        lost, listed = await asyncio.to_thread(lost_servers, held, new)
+        if not is_large_loss(len(lost), listed):
+            return
+        loss = held.unconfirmed_loss
+        if loss is None or is_large_loss(len(lost - loss.servers), listed):
+            loss = Loss(lost, time.time())
+            await self._hold(replace(held, unconfirmed_loss=loss))
+        elif abs(time.time() - loss.noticed_at) >= self._confirm_seconds:
+            logger.warning("%s has confirmed that %d servers are gone.", self.source.label, len(lost))
+            return
+        raise _UnconfirmedLossError(
+            f"{self.source.label} suddenly lacks {len(lost):,} of its {listed:,} servers. "
+            "They stay listed until a later read confirms that.",
+            retry_after=self._confirm_seconds - abs(time.time() - loss.noticed_at),
+        )
+
+    @property
+    def _confirm_seconds(self) -> float:
+        return min(_CONFIRM_SECONDS, self.source.refresh_seconds)
+
     async def _hold(self, snapshot: Snapshot | None) -> None:
+        if snapshot is not None and snapshot is self.snapshot:
+            return
         await self._publish(self.source.name, snapshot)
         if self._file:
             await asyncio.to_thread(self._file.save, snapshot)

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Self
 
+from mcp_hub_mcp.background import Background, wait_for_first
 from mcp_hub_mcp.catalog.cache import Cache
 from mcp_hub_mcp.catalog.details import Entry, HubDetails
 from mcp_hub_mcp.catalog.finder import Finder, Hit, Keep, rank_by_words
@@ -19,11 +20,14 @@ from mcp_hub_mcp.catalog.sources import Source
 from mcp_hub_mcp.catalog.sources.hub import Hub
 from mcp_hub_mcp.catalog.sources.registry import Registry
 from mcp_hub_mcp.catalog.view import View, folded
-from mcp_hub_mcp.errors import CallerError, OperatorError, UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.errors import BusyError, CallerError, OperatorError, UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.search import keywords_of
+from mcp_hub_mcp.workers import Lane
 
 _BRIEF_SECONDS = 2  # how long a load may hold up calls that have another way to answer
 _DIRECT_KEYWORDS = 4
+_DIRECT_QUERY_CHARS = 40  # the Hub looks for a query as one literal string
+_DIRECT_RANKING = Lane("ranking the Hub's search results", max_jobs=1000)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,34 +38,38 @@ class Findings:
 
 
 class Catalog:
-    """`sources` come in order of precedence. Snapshots are kept in `folder`, if there is one."""
+    """The servers of all sources, to browse, search and look up.
+
+    `sources` come in order of precedence. Snapshots are kept in `folder`, if there is one.
+    """
 
     def __init__(
         self, sources: Sequence[Source], finder: Finder, folder: Path | None, deadline: float
     ) -> None:
-        self.mirrors = {source.name: Mirror(source, folder, self._publish) for source in sources}
+        self._background = background = Background()
+        self.mirrors = {source.name: Mirror(source, folder, self._publish, background) for source in sources}
         self.finder = finder
         self.view = View()
         self._deadline = deadline
         self._hub = next((source for source in sources if isinstance(source, Hub)), None)
         self._registry = next((source for source in sources if isinstance(source, Registry)), None)
-        self._details = (
-            HubDetails(self._hub, self.mirrors["hub"], lambda: self.view, deadline) if self._hub else None
-        )
-        self._direct: Cache[str, list[Server]] = Cache("hub_search", 60)
+        self._details: HubDetails | None = None
+        if self._hub:
+            self._details = HubDetails(
+                self._hub, self.mirrors["hub"], lambda: self.view, deadline, background
+            )
+        self._direct: Cache[str, list[Server]] = Cache("hub_search", 60, background)
         self._published: dict[str, tuple[Server, ...]] = dict.fromkeys(self.mirrors, ())
         self._publishing = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
-        self._tasks = [asyncio.create_task(mirror.run()) for mirror in self.mirrors.values()]
+        await self._background.__aenter__()
+        for name, mirror in self.mirrors.items():
+            self._background.keep_running(f"refreshing the {name} snapshot", mirror.run)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, self._direct.close(), return_exceptions=True)
-        if self._details:
-            await self._details.close()
+        await self._background.__aexit__()
 
     @property
     def ready(self) -> bool:
@@ -81,13 +89,13 @@ class Catalog:
 
     async def search(self, query: str, keep: Keep | None = None) -> Findings:
         await self._settle()
-        direct = await self._ask_the_hub([query] * (len(query) <= 40) + keywords_of(query)[:_DIRECT_KEYWORDS])
+        direct = await self._ask_the_hub(_direct_keywords(query))
         if direct is None:
             matches = await self.finder.find(query, keep)
             return Findings(
                 matches.hits, matches.nearest_only, (*self._notices(), *filter(None, [matches.notice]))
             )
-        own = await asyncio.to_thread(rank_by_words, direct, query, keep)
+        from_hub = await _DIRECT_RANKING.run(rank_by_words, direct, query, keep)
         others = await self.finder.find(
             query, lambda server: server.id is None and (not keep or keep(server))
         )
@@ -95,7 +103,7 @@ class Catalog:
             "The Hub's catalog is not loaded yet, so this is from its own search, which matches only literal words "
             "in names, descriptions and tags. A server may be missing: search again in a minute."
         )
-        return Findings([*own.hits, *others.hits], False, (notice, *self._notices(but="hub")))
+        return Findings([*from_hub.hits, *others.hits], False, (notice, *self._notices(but="hub")))
 
     async def by_id(self, server_id: int) -> Entry:
         if self._details is None:
@@ -111,7 +119,7 @@ class Catalog:
     async def by_name(self, name: str) -> Entry | list[Server]:
         """The server with this name, or the candidates if several approved ones have it."""
         await self._settle()
-        direct = await self._ask_the_hub([name] * (not self.view.named(name))) or []
+        direct = await self._ask_the_hub([] if self.view.named(name) else [name]) or []
         named = [server for server in direct if folded(server.name) == folded(name)] or self.view.named(name)
         if not named and (server := await self._ask_the_registry(name.strip())):
             return Entry(server)
@@ -147,6 +155,7 @@ class Catalog:
             )
         for mirror in self.mirrors.values():
             mirror.ask(urgently=not self._has_data)
+            await mirror.wait_for_corrections()
         deadline = time.monotonic() + self._deadline + 1
         patiently = patiently or not self._hub or bool(self.mirrors["hub"].failure)  # no other way to answer
         while waiting := [mirror for mirror in self.mirrors.values() if not mirror.settled.is_set()]:
@@ -154,16 +163,9 @@ class Catalog:
             seconds = (deadline if patiently and not self._has_data else soon) - time.monotonic()
             if seconds <= 0:
                 return
-            tasks = [asyncio.create_task(mirror.settled.wait()) for mirror in waiting]
-            try:
-                await asyncio.wait(
-                    tasks, timeout=min(seconds, _BRIEF_SECONDS), return_when=asyncio.FIRST_COMPLETED
-                )
-            finally:
-                for task in tasks:
-                    task.cancel()
+            await wait_for_first([mirror.settled.wait for mirror in waiting], min(seconds, _BRIEF_SECONDS))
 
-    async def _ask_the_hub(self, keywords: Sequence[str]) -> list[Server] | None:
+    async def _ask_the_hub(self, keywords: Iterable[str]) -> list[Server] | None:
         """What the Hub's own search finds while we have no snapshot of it. None means: use the snapshots."""
         hub = self._hub
         if hub and not self.mirrors["hub"].snapshot:
@@ -172,12 +174,13 @@ class Catalog:
             elif not self.mirrors["hub"].failure or hub.located:
                 found: list[list[Server]] = []
                 # One at a time: the Hub is busy with our list, and what has arrived by the deadline is kept.
-                with suppress(TimeoutError, UpstreamError):
+                with suppress(TimeoutError, UpstreamError, BusyError):
                     async with asyncio.timeout(_BRIEF_SECONDS if self._has_data else self._deadline):
                         for keyword in dict.fromkeys(keywords):
                             found.append(await self._direct.get(keyword, hub.containing))
                 if found:
-                    return list({server.id: server for server in chain(*found)}.values())
+                    servers = {server.id: server for server in chain(*found)}.values()
+                    return [server for server in servers if not self.mirrors["hub"].is_withdrawn(server.id)]
         if not self._has_data:
             raise self._absence()
         return None
@@ -201,3 +204,10 @@ class Catalog:
             self.view, self._published = view, published
             if self._details and source == "hub":
                 self._details.forget_changed(view)
+
+
+def _direct_keywords(query: str) -> Iterator[str]:
+    """What to give the Hub's own search. It is lazy, since a search of the snapshot needs none of it."""
+    if len(query) <= _DIRECT_QUERY_CHARS:
+        yield query
+    yield from keywords_of(query)[:_DIRECT_KEYWORDS]

@@ -17,12 +17,21 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
+class Loss:
+    """Servers that a read no longer found, too many to be believed until a later read agrees."""
+
+    servers: frozenset[int | str]  # ids, or names where the source has none
+    noticed_at: float  # seconds since the epoch
+
+
+@dataclass(frozen=True, slots=True)
 class Snapshot:
     servers: tuple[Server, ...]
     taken_at: float  # seconds since the epoch
     skipped: int = 0  # records that could not be read
     complete: bool = True  # false part-way through a first copy
     bookmark: Mapping[str, str] = field(default_factory=dict)  # the source's own note of where to go on
+    unconfirmed_loss: Loss | None = None  # kept on disk, so that a command's next run can confirm it
 
     @property
     def age(self) -> float:

@@ -5,10 +5,12 @@ import logging
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any, Self, TypeVar
 
+from mcp_hub_mcp.background import Background
 from mcp_hub_mcp.catalog.cache import Cache
 from mcp_hub_mcp.catalog.model import Rating, Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot
@@ -16,6 +18,7 @@ from mcp_hub_mcp.catalog.sources.hub_records import read_rating, read_server
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.upstream import BadReplyError, Upstream, UpstreamTimeoutError
+from mcp_hub_mcp.workers import Lane, check_deadline
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +26,10 @@ T = TypeVar("T")
 
 _LIST_SECONDS = 120  # 3,000 servers take the Hub 52 s
 _PAGE_SIZES = (500, 370, 230)
+_MAX_SERVERS = 100_000
+
+# For what callers ask for. The list is read by one task, which can hold only one of the shared threads.
+_REPLIES = Lane("reading the Hub's records", threads=2, max_jobs=1000)
 
 
 class MalformedRecordError(UpstreamError):
@@ -30,6 +37,8 @@ class MalformedRecordError(UpstreamError):
 
 
 class Hub:
+    """A client of the Hub's REST API, and the catalog's source for its servers."""
+
     name, label = "hub", "The Hub"
 
     def __init__(self, url: str, settings: Settings) -> None:
@@ -38,13 +47,15 @@ class Hub:
         self.refresh_seconds = settings.refresh_seconds
         self._url = url
         self._upstream = Upstream(self.name, self.label, "MCP_HUB_URL", url, settings, token)
-        self._bases: Cache[str, str] = Cache("hub_address", math.inf)
+        self._background = Background()
+        self._bases: Cache[str, str] = Cache("hub_address", math.inf, self._background)
 
     async def __aenter__(self) -> Self:
+        await self._background.__aenter__()
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        await self._bases.close()
+        await self._background.__aexit__()
         await self._upstream.__aexit__()
 
     @property
@@ -59,13 +70,15 @@ class Hub:
         self._bases.clear()
         await self.base()
 
+    async def check_list(self) -> None:
+        """Raises `UpstreamRefusedError` if we may no longer read the list of servers."""
+        await self._read(list, "/mcp-servers/", {"status": "approved", "limit": 1})
+
     async def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
         if last is not None:
             await self.check()  # a stalled Hub shows here in seconds; the list is allowed minutes
         records, total = await self._listed("approved")
-        found = await asyncio.to_thread(
-            lambda: [server for record in records if (server := read_server(record))]
-        )
+        found = await asyncio.to_thread(_servers_in, records)
         if total and not found:
             raise UpstreamError(self._upstream.say("sent a list with no readable server in it"))
         servers = {server.id: server for server in [*await self._unapproved(last), *found]}
@@ -79,7 +92,7 @@ class Hub:
             if _is_unknown_server(error):
                 return None
             raise
-        server = await asyncio.to_thread(read_server, record)
+        server = await _REPLIES.run(read_server, record)
         if server is None or server.id != server_id:
             problem = f"sent a malformed record for server {server_id}"
             raise MalformedRecordError(
@@ -92,9 +105,8 @@ class Hub:
         return count if type(count) is int else None
 
     async def rating(self, server_id: int) -> Rating | None:
-        return read_rating(
-            await self._read(list, f"/comments/mcp-servers/{server_id}/comments", {"limit": 0})
-        )
+        comments = await self._read(list, f"/comments/mcp-servers/{server_id}/comments", {"limit": 0})
+        return await _REPLIES.run(read_rating, comments)
 
     async def containing(self, keyword: str) -> list[Server]:
         """The approved servers with `keyword` in their name, description or a tag."""
@@ -104,8 +116,8 @@ class Hub:
         reply = await self._read(dict, "/mcp-servers/search", body={"keyword": literal, "status": "approved"})
         if not isinstance(records := reply.get("mcp_servers"), list):
             raise UpstreamError(self._upstream.say("sent a search result with no list of servers"))
-        servers = await asyncio.to_thread(lambda: [read_server(record) for record in records])
-        return [replace(server, favorites_count=None) for server in servers if server and server.approved]
+        servers = await _REPLIES.run(_servers_in, records)
+        return [replace(server, favorites_count=None) for server in servers if server.approved]
 
     async def _unapproved(self, last: Snapshot | None) -> list[Server]:
         """Pending and rejected servers. A Hub that keeps them to itself still has a catalog to serve."""
@@ -117,8 +129,8 @@ class Hub:
         except UpstreamError as error:
             logger.debug("Unapproved servers were not refreshed. %s", error)
             return [server for server in last.servers if not server.approved] if last else []
-        servers = await asyncio.to_thread(lambda: [read_server(record) for rows in lists for record in rows])
-        return [server for server in servers if server and not server.approved]
+        servers = await asyncio.to_thread(_servers_in, chain(*lists))
+        return [server for server in servers if not server.approved]
 
     async def _listed(self, status: str) -> tuple[list[Any], int]:
         """The records, and how many there should be. One request if possible, because pages lose rows."""
@@ -134,21 +146,26 @@ class Hub:
         found: dict[str, Any] = {}
         for size in _PAGE_SIZES:
             total = 0
-            while total % size == 0:
-                query: dict[str, str | int] = {
-                    "status": status,
-                    "sort": "created_at",
-                    "limit": size,
-                    "offset": total,
-                }
-                page = await self._read(list, "/mcp-servers/", query, _LIST_SECONDS)
+            async for page in self._pages(status, size):
                 found |= {str(record.get("id")): record for record in page if isinstance(record, dict)}
                 total += len(page)
-                if not page:
-                    break
             if len(found) >= total:
                 break
         return list(found.values()), max(total, len(found))
+
+    async def _pages(self, status: str, size: int) -> AsyncIterator[list[Any]]:
+        previous_ids = None
+        for offset in range(0, _MAX_SERVERS, size):
+            query: dict[str, str | int] = {"status": status, "sort": "created_at", "limit": size}
+            page = await self._read(list, "/mcp-servers/", query | {"offset": offset}, _LIST_SECONDS)
+            ids = [record.get("id") for record in page if isinstance(record, dict)]
+            if ids and ids == previous_ids:  # something on the way ignores the offset
+                break
+            yield page
+            if len(page) != size:
+                return
+            previous_ids = ids
+        raise UpstreamError(self._upstream.say("sends pages without end", "Tell its operator"))
 
     async def _read(
         self,
@@ -189,6 +206,16 @@ class Hub:
                     errors.append(error)
         problem = "has no Hub API under /api/v1 or /api"
         raise errors[0] if errors else UpstreamError(self._upstream.say(problem, "Check MCP_HUB_URL"))
+
+
+def _servers_in(records: Iterable[object]) -> list[Server]:
+    """The servers of the records that can be read."""
+    servers = []
+    for record in records:
+        check_deadline()
+        if server := read_server(record):
+            servers.append(server)
+    return servers
 
 
 def _is_unknown_server(error: BadReplyError) -> bool:
