@@ -4,7 +4,8 @@ from typing import Any
 from uuid import uuid4
 
 from mcp.server import CacheHint, Server, ServerRequestContext
-from mcp_types import CallToolRequestParams, PaginatedRequestParams
+from mcp.shared.exceptions import MCPError
+from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.logs import request_id
@@ -24,6 +25,8 @@ def build_server(toolbox: Toolbox) -> Server[Any]:
         scope = context.request.scope if context.request else {}
         request_id.set(scope.get("request_id") or uuid4().hex)
         reply = await toolbox.call(params.name, params.arguments or {}, _caller(context, scope))
+        if params.name not in definitions:  # the specification makes this a protocol error
+            raise MCPError(code=INVALID_PARAMS, message=reply.text)
         answer = {"resultType": "complete", "content": [{"type": "text", "text": reply.text}]}
         if reply.result is None:
             return answer | {"isError": True}

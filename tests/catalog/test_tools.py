@@ -4,6 +4,7 @@ import json
 import unicodedata
 
 import pytest
+from mcp.shared.exceptions import MCPError
 
 from tests.support.product import hub_state, text_of
 
@@ -218,7 +219,6 @@ def test_an_unknown_argument_is_reported_in_both_forms(client):
         (SEARCH, {}, "Missing argument query"),
         (SEARCH, {"query": " \u200b\0"}, "empty"),
         (SEARCH, {"query": "a" * 4001}, "at most 4000 characters"),
-        ("no_such_tool", {}, "search_mcp_servers"),
     ],
 )
 def test_a_wrong_call_is_an_error_that_names_the_cause(client, tool, arguments, named):
@@ -226,3 +226,11 @@ def test_a_wrong_call_is_an_error_that_names_the_cause(client, tool, arguments, 
     assert result.is_error
     assert named in text_of(result)
     assert len(text_of(result)) < 400
+
+
+def test_an_unknown_tool_is_a_protocol_error_that_names_the_tools(client):
+    with pytest.raises(
+        MCPError, match=r"no tool 'no_such_tool'.*search_mcp_servers.*MCP_HUB_TOOLSETS"
+    ) as raised:
+        client.call("no_such_tool")
+    assert raised.value.code == -32602

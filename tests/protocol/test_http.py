@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from tests.support.product import PATIENCE, call_message, connected, text_of
+from tests.support.wire import modern
 
 HANDSHAKE_REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"]
 DETAILS = call_message("get_mcp_server_details", server_id=2)
@@ -103,6 +104,37 @@ def test_a_call_gets_the_same_reply_as_json_and_as_a_stream(shared_product, revi
 def test_a_good_call_in_a_bad_request_is_refused(shared_product, method, headers, status):
     reply = httpx.request(method, f"{shared_product.url}/mcp", json=DETAILS, headers=headers, trust_env=False)
     assert reply.status_code == status
+
+
+@pytest.mark.parametrize("accept", ["text/event-stream", "text/*", "Text/Event-Stream;q=0.9, text/html"])
+@pytest.mark.parametrize("message", [hello("2025-03-26"), DETAILS, call_message("none"), modern(DETAILS)])
+def test_a_client_that_accepts_only_event_streams_gets_one(shared_product, accept, message):
+    headers = {}
+    if "_meta" in message["params"]:
+        name = message["params"]["name"]
+        headers = {"mcp-protocol-version": "2026-07-28", "mcp-method": "tools/call", "mcp-name": name}
+    as_json = shared_product.post("/mcp", json=message, headers=headers).json()
+    reply = shared_product.post("/mcp", json=message, headers=headers | {"accept": accept})
+    assert (reply.status_code, reply.headers["content-type"].partition(";")[0]) == (200, "text/event-stream")
+    event, data, *end = reply.text.split("\r\n")
+    assert (event, json.loads(data.removeprefix("data: ")), end) == ("event: message", as_json, ["", ""])
+
+
+def test_a_probe_does_not_rule_out_the_handshake_on_sse(shared_product):
+    with sse_session(shared_product) as (address, receive):
+        shared_product.post(address, json=modern(request("server/discover")))
+        assert "2026-07-28" in receive()["result"]["supportedVersions"]
+        shared_product.post(address, json=hello("2025-06-18"))
+        assert receive()["result"]["protocolVersion"] == "2025-06-18"
+
+
+@pytest.mark.parametrize(
+    "many", [[0] * 100_000, [{}] * 50_000, {str(key): 0 for key in range(100_000)}], ids=type
+)
+def test_a_body_of_too_many_values_is_refused_but_the_same_text_in_a_string_is_not(shared_product, many):
+    refused = shared_product.post("/mcp", json=request("ping", x=many))
+    assert (refused.status_code, "limit of 100,000 values" in refused.text) == (413, True)
+    assert shared_product.post("/mcp", json=request("ping", x=json.dumps(many))).json()["result"] == {}
 
 
 def test_a_client_that_reconnects_need_not_initialize_again(shared_product):

@@ -13,6 +13,15 @@ PING = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
 SERVER_2 = "사내 위키 검색"
 
 
+def modern(message):
+    """The same request in revision 2026-07-28, where each one carries what a handshake would."""
+    meta = {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }
+    return message | {"params": message.get("params", {}) | {"_meta": meta}}
+
+
 def bearer(token):
     return {"authorization": f"Bearer {token}"}
 

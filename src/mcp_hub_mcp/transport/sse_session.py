@@ -13,7 +13,6 @@ from typing import Any, Self
 
 import anyio
 from mcp.server import Server
-from mcp.server.runner import serve_dual_era_loop
 from mcp.shared.message import ServerMessageMetadata, SessionMessage
 from mcp_types import (
     JSONRPCError,
@@ -27,6 +26,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from mcp_hub_mcp.transport.auth import owner_of
+from mcp_hub_mcp.transport.duplex import serve_duplex
 from mcp_hub_mcp.transport.refusal import Refusal
 
 MAX_UNANSWERED = 1000
@@ -41,7 +41,7 @@ _INITIALIZED = SessionMessage(JSONRPCNotification(jsonrpc="2.0", method="notific
 
 
 class Session:
-    """It is also the write stream of the server loop."""
+    """One client's open stream. It is also the write stream of the server loop."""
 
     def __init__(self, opened_by: Scope, send: Send) -> None:
         self.id, self.owner, self.opened_by = secrets.token_hex(16), owner_of(opened_by), opened_by
@@ -56,10 +56,9 @@ class Session:
         with self._inbox, self._unread:
             await self._send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
             await self._write(f"event: endpoint\r\ndata: {address}?session_id={self.id}")
-            watching = asyncio.create_task(self._watch(receive))
-            try:
-                await serve_dual_era_loop(server, self._unread, self, lifespan_state=None)
-            finally:
+            async with asyncio.TaskGroup() as group:
+                watching = group.create_task(self._watch(receive))
+                await serve_duplex(server, self._unread, self)
                 watching.cancel()
         # Sooner than an EventSource's own 3 s, in which its calls fail, and not all clients at once.
         await self._write(f"retry: {random.randint(100, 1000)}", last=True)

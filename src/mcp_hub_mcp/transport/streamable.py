@@ -7,11 +7,12 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from mcp.server import Server
+from mcp.server.streamable_http import check_accept_headers
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from sse_starlette.sse import AppStatus
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from mcp_hub_mcp.install import client_called
 from mcp_hub_mcp.transport.bodies import read_body, replaying
@@ -41,8 +42,13 @@ class StreamableEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = await read_body(scope, receive)
+        takes_json, takes_stream = check_accept_headers(Request(scope))
         headers = MutableHeaders(scope=scope)
         accept = headers.setdefault("accept", "*/*")
+        if takes_stream and not takes_json:
+            # The SDK refuses a client that takes only event streams, though it would often send one.
+            accept = headers["accept"] = "application/json, text/event-stream"
+            send = _as_event_stream(send)
         if headers.get("content-type", _CURL_TYPE) == _CURL_TYPE:
             headers["content-type"] = "application/json"  # a form on another site is stopped by its Origin
         if b'"initialize"' in body:
@@ -57,6 +63,27 @@ class StreamableEndpoint:
         else:
             reply = await plain_call(self._server, Request(scope), body) or self._plain.handle_request
             await reply(scope, replaying(body, receive), send)
+
+
+def _as_event_stream(send: Send) -> Send:
+    """Sends a successful JSON reply, which the SDK writes on one line, as a stream of one event."""
+    before_body: bytes | None = None  # None while nothing is being converted
+
+    async def converting(message: Message) -> None:
+        nonlocal before_body
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            if message["status"] == 200 and headers.get("content-type", "").startswith("application/json"):
+                headers["content-type"] = "text/event-stream; charset=utf-8"
+                del headers["content-length"]
+                before_body = b"event: message\r\ndata: "
+        elif before_body is not None:
+            after_body = b"" if message.get("more_body") else b"\r\n\r\n"
+            message = {**message, "body": before_body + message.get("body", b"") + after_body}
+            before_body = b""
+        await send(message)
+
+    return converting
 
 
 def _completed(body: bytes) -> tuple[bytes, str]:
