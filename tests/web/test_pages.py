@@ -67,6 +67,19 @@ def test_each_outcome_has_its_status_and_its_words(site, query, status, said):
     assert not re.search(r"unreviewed|_mcp_server|get_catalog", reply.text, re.IGNORECASE)
 
 
+def test_a_readers_words_are_never_taken_for_advice_to_a_model(shared_hub, serve):
+    product = serve("--toolsets", "catalog,utility", MCP_HUB_URL=shared_hub).until_indexed()
+    for name in (
+        "pythagoras",
+        "agora",
+        "list_mcp_servers",
+        "Dr. Who's nearest names",
+        "a. 'b' \"tools_offset\"",
+    ):
+        said = re.search(r'role="alert">(.*?)</p>', product.get("/", params={"server": name}).text)
+        assert unescape(said[1]) == f"No server named {name!r} was found."
+
+
 def test_the_system_defaults_to_the_browsers(site):
     for agent, file in (
         ("Windows NT 10.0", "%APPDATA%\\Claude"),

@@ -1,6 +1,5 @@
 """What the page shows. Every view is at `/`, so that any link to it greets a browser without credentials."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -17,6 +16,7 @@ from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Caller, Toolbox
 from mcp_hub_mcp.transport.auth import SIGN_IN, owner_of
 from mcp_hub_mcp.transport.http import Pages
+from mcp_hub_mcp.web.advice import without_advice
 from mcp_hub_mcp.web.health import health_of
 from mcp_hub_mcp.web.rendering import page
 
@@ -30,9 +30,11 @@ class Site:
     ) -> None:
         self._toolbox, self._settings, self._readiness, self._demo = toolbox, settings, readiness, demo
         self._has_catalog = "catalog" in settings.toolsets
-        self._for_a_model = re.compile(
-            "|".join((*toolbox.tools, "tools_offset", "This tool takes", "nearest names"))
-        )
+        # The page calls only the catalog's tools, and only those are named in what they say.
+        self._tool_names: list[str] = []
+        for toolset in toolbox.toolsets:
+            if "list_mcp_servers" in (names := [tool.name for tool in toolset.tools]):
+                self._tool_names = names
         self.pages = Pages([Route("/", self._answer)], request_response(self._welcome))
 
     async def _welcome(self, request: Request) -> Response:
@@ -128,8 +130,7 @@ class Site:
         return f"{self._settings.prefix}/{given and '?'}{given}"
 
     def _plain(self, message: str) -> str:
-        """Without the sentences that tell a model which tool to call next."""
-        return " ".join(part for part in re.split(r"(?<=\.) ", message) if not self._for_a_model.search(part))
+        return without_advice(message, self._tool_names)
 
 
 def _system(request: Request) -> System:
