@@ -6,7 +6,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from mock_hub import MockHub, running
-from tests.support.product import Product, connected, hub_state, over_stdio
+from tests.support.product import Product, connected, eventually, hub_state, over_stdio
 
 TRANSPORTS = {
     "sse": ("/sse", "legacy"),
@@ -56,6 +56,7 @@ def client(request, shared_hub, shared_product, tmp_path_factory):
     else:
         connection = over_stdio(tmp_path_factory.mktemp("stdio"), MCP_HUB_URL=shared_hub)
     with blocking(connection) as opened:
+        eventually(lambda: not opened.call("list_mcp_servers").is_error)  # stdio has no /ready to ask
         yield opened
 
 

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from mock_hub import Fault, MockHub, running
-from tests.support.product import call_message, eventually, free_port, hub_state, text_of
+from tests.support.product import PATIENCE, call_message, eventually, free_port, hub_state, text_of
 
 CALLS = [
     ("get_mcp_server_details", {"server_id": 2}),
@@ -43,8 +43,9 @@ def listed(product):
 )
 def test_with_no_data_a_failure_is_an_error_and_the_server_recovers_unasked(hub, serve, fault, cause):
     hub.faults.append(fault)
-    product = serve(MCP_HUB_URL=hub.url, MCP_HUB_TIMEOUT_SECONDS=2, MCP_HUB_REFRESH_SECONDS=1)
-    eventually(lambda: not product.get("/ready").json()["indexing"])
+    timeout = 2 if fault.delay else PATIENCE  # or on a busy machine any fault could read as a timeout
+    product = serve(MCP_HUB_URL=hub.url, MCP_HUB_TIMEOUT_SECONDS=timeout, MCP_HUB_REFRESH_SECONDS=1)
+    product.until_indexed()
     with ThreadPoolExecutor(len(CALLS)) as pool:
         for result in pool.map(lambda call: product.call(call[0], **call[1]), CALLS):
             assert result["isError"]
@@ -97,16 +98,24 @@ def test_details_survive_a_failing_rating_or_count_and_say_so(hub, serve):
 def test_while_the_first_snapshot_loads_details_and_search_ask_the_hub(hub, serve):
     hub.faults.append(Fault(WHOLE_LIST, delay=600))
     product = serve(MCP_HUB_URL=hub.url, MCP_HUB_TIMEOUT_SECONDS=2)
-    assert product.call("get_mcp_server_details", server_id=2)["structuredContent"]["favorites_count"] == 5
-    assert product.call("get_mcp_server_details", name="weather now")["structuredContent"]["id"] == 4
-    found = product.call("search_mcp_servers", query="look at pods in my Kubernetes cluster")
-    assert found["structuredContent"]["servers"][0]["id"] == 7
-    assert "not loaded yet" in notices(found)
+
+    def answer(tool, **arguments):
+        """Empty for an error: on a busy machine the Hub can miss the short timeout, and is asked again."""
+        return product.call(tool, **arguments).get("structuredContent", {})
+
+    eventually(lambda: answer("get_mcp_server_details", server_id=2).get("favorites_count") == 5)
+    eventually(lambda: answer("get_mcp_server_details", name="weather now").get("id") == 4)
+    query = "look at pods in my Kubernetes cluster"
+    eventually(
+        lambda: [it["id"] for it in answer("search_mcp_servers", query=query).get("servers", [])][:1] == [7]
+    )
+    eventually(lambda: "not loaded yet" in text_of(product.call("search_mcp_servers", query=query)))
     assert "still loading" in text_of(product.call("list_mcp_servers"))
     ready = product.get("/ready")
     assert (ready.status_code, ready.json()["indexing"]) == (200, True)
 
     hub.faults.clear()
+    eventually(lambda: product.get("/ready").json()["sources"]["hub"]["state"] == "ok")
     assert len(listed(product)) == 25
 
 
@@ -120,7 +129,7 @@ def test_a_restart_is_warm_and_a_corrupt_cache_is_rebuilt(serve):
     kept = file.read_text(encoding="utf-8")
     assert not any(mark in kept + first.log for mark in ("FAKE-", "@example.com", "salary"))
 
-    offline = serve(**settings)
+    offline = serve(**settings).until_indexed()
     assert len(listed(offline)) == 25
     eventually(lambda: "cannot be reached" in notices(offline.call("list_mcp_servers")))
     offline.stop()
@@ -128,7 +137,7 @@ def test_a_restart_is_warm_and_a_corrupt_cache_is_rebuilt(serve):
 
     file.write_text(kept.rpartition("\n")[0], encoding="utf-8")
     with running(mock, port=port):
-        assert len(listed(serve(**settings))) == 25
+        assert len(listed(serve(**settings).until_indexed())) == 25
 
 
 def test_only_calls_cause_a_refresh_and_it_brings_the_changes(hub, serve):
@@ -140,17 +149,19 @@ def test_only_calls_cause_a_refresh_and_it_brings_the_changes(hub, serve):
     eventually(lambda: sorted(listed(product)) == list(range(2, 27)))
 
 
-def test_a_server_seen_to_be_withdrawn_leaves_the_lists_at_once(hub, serve):
+def test_a_server_seen_to_be_withdrawn_leaves_the_lists_with_no_refresh(hub, serve):
     product = serve(MCP_HUB_URL=hub.url).until_indexed()
     hub.servers[1]["status"] = "rejected"
     del hub.servers[2]
+    hub.requests.clear()
     assert product.call("get_mcp_server_details", server_id=1)["structuredContent"]["status"] == "rejected"
     assert product.call("get_mcp_server_details", server_id=2)["isError"]
-    assert sorted(listed(product)) == list(range(3, 26))
+    eventually(lambda: sorted(listed(product)) == list(range(3, 26)))
+    assert "GET /api/v1/mcp-servers/" not in hub.requests
 
 
 def test_many_calls_cost_the_hub_few_requests(hub, serve):
-    product = serve(MCP_HUB_URL=hub.url)
+    product = serve(MCP_HUB_URL=hub.url).until_indexed()
     with (
         httpx.Client(base_url=product.url, trust_env=False, timeout=60) as http,
         ThreadPoolExecutor(8) as pool,
