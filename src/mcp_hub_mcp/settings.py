@@ -1,6 +1,8 @@
 """Every setting, read from flags, then the environment, then `.env`. docs/settings.md describes them."""
 
 import ipaddress
+import json
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,9 +11,11 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import (
     AfterValidator,
+    AnyHttpUrl,
     BeforeValidator,
     Field,
     FilePath,
+    PrivateAttr,
     SecretStr,
     ValidationError,
     ValidationInfo,
@@ -22,9 +26,14 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.env_file import Variable, read_env_file
 from mcp_hub_mcp.errors import OperatorError
 
 TOOLSETS = ("catalog", "memory", "docs", "utility", "agent")
+PREFIX = "MCP_HUB_"
+AUTHENTICATION = ("MCP_HUB_TOKENS", "MCP_HUB_OIDC_ISSUER")
+# The settings without which the server is less safe.
+PROTECTIONS = (*AUTHENTICATION, "MCP_HUB_OIDC_SCOPES", "MCP_HUB_TLS_CERT_FILE", "MCP_HUB_ALLOWED_HOSTS")
 
 
 def is_loopback(host: str) -> bool:
@@ -36,6 +45,15 @@ def is_loopback(host: str) -> bool:
 
 def _items(value: Any) -> Any:
     return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+
+
+def _names(value: Any) -> Any:
+    """None of these holds a space, and OAuth itself separates scopes with one."""
+    if not isinstance(value, str):
+        return value
+    if not (names := value.replace(",", " ").split()):
+        raise ValueError("expected a list separated by commas, but it holds nothing")
+    return names
 
 
 def _none(value: Any) -> Any:
@@ -51,6 +69,55 @@ def _url(value: str) -> str:
     if not valid or re.search(r"[\s?#]", value.strip()):
         raise ValueError("expected a URL such as https://host:port/path, with no query")
     return parts.geturl().rstrip("/")
+
+
+def _url_with_query(value: str) -> str:
+    address, _, query = value.strip().partition("?")
+    if re.search(r"[\s#]", query):
+        raise ValueError("expected a URL such as https://host/path?name=value")
+    return f"{_url(address)}?{query}" if query else _url(address)
+
+
+def _https_by_default(value: Any) -> Any:
+    """Azure shows a registry's address with no scheme."""
+    if isinstance(value, str) and re.match(r"[\w.-]+(:\d+)?(/|$)", value.strip()):
+        return f"https://{value.strip()}"
+    return value
+
+
+def _public_url(value: str) -> str:
+    try:
+        AnyHttpUrl(value)  # the SDK makes one of it, and is stricter than `_url`
+    except ValidationError:
+        raise ValueError("its host is not a valid name or address") from None
+    return value
+
+
+def _issuer(value: str) -> str:
+    """Unlike a `Url` it keeps a trailing slash, since it must equal the `iss` claim."""
+    parts = urlsplit(_url(value))
+    if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
+        raise ValueError("expected an https:// URL")
+    return value.strip()
+
+
+def _host(value: str) -> str:
+    if not (host := value.strip().strip("[]")):  # to a socket, an empty host means every address
+        raise ValueError("expected an address such as 127.0.0.1 or 0.0.0.0")
+    return host
+
+
+def _request_fields(value: Any) -> Any:
+    try:
+        fields = json.loads(value) if isinstance(value, str) else value
+        json.dumps(fields, allow_nan=False)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise ValueError('expected a JSON object such as {"reasoning_effort": "none"}')
+    if taken := sorted(fields.keys() & {"model", "messages", "tools", "tool_choice", "stream"}):
+        raise ValueError(f"the agent itself decides {', '.join(taken)}")
+    return fields
 
 
 def _toolsets(value: Any) -> tuple[str, ...]:
@@ -102,13 +169,13 @@ Url = Annotated[str, AfterValidator(_url)]
 Token = Annotated[SecretStr, AfterValidator(_token)]
 Folder = Annotated[Path, AfterValidator(_folder)]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)]
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
+Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)]  # an item may hold a space
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="MCP_HUB_", env_ignore_empty=True, env_file_encoding="utf-8-sig", extra="ignore"
-    )
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="ignore")
+    _variables: tuple[Variable, ...] = PrivateAttr(())
 
     toolsets: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_toolsets)] = ("catalog",)
     cache_dir: Folder = platformdirs.user_cache_path(NAME, appauthor=False)
@@ -121,16 +188,17 @@ class Settings(BaseSettings):
     # Upstreams
     url: Annotated[Url | None, BeforeValidator(_none)] = "http://localhost:8000"
     api_token: Token | None = None
-    registry_url: Annotated[Url | None, BeforeValidator(_none)] = None
+    registry_url: Annotated[Url | None, BeforeValidator(_https_by_default), BeforeValidator(_none)] = None
+    registry_token: Token | None = None
     refresh_seconds: Annotated[Seconds, Field(gt=0)] = 300
     timeout_seconds: Annotated[Seconds, Field(gt=0)] = 8
     ca_file: FilePath | None = None
     verify_tls: bool = True
 
     # Listening
-    host: str = Field("127.0.0.1", validation_alias="HOST")
+    host: Annotated[str, AfterValidator(_host)] = Field("127.0.0.1", validation_alias="HOST")
     port: int = Field(10004, ge=0, le=65535, validation_alias="PORT")
-    public_url: Url | None = None
+    public_url: Annotated[Url, AfterValidator(_public_url)] | None = None
     tls_cert_file: FilePath | None = None
     tls_key_file: FilePath | None = None
     allowed_hosts: Names = ()
@@ -146,9 +214,12 @@ class Settings(BaseSettings):
 
     # Auth
     tokens: Annotated[tuple[tuple[str, Token], ...], NoDecode, BeforeValidator(_named_tokens)] = ()
-    oidc_issuer: str | None = None  # not a `Url`: it must equal the `iss` claim, trailing slash and all
-    oidc_audience: Names = ()
+    oidc_issuer: Annotated[str, AfterValidator(_issuer)] | None = None
+    oidc_token_issuers: Names = ()
+    oidc_audience: Phrases = ()
     oidc_scopes: Names = ()
+    oidc_roles: Phrases = ()
+    oidc_subject_claims: Names = ("sub",)
 
     # Memory
     memory_dir: Folder = Field(
@@ -163,10 +234,13 @@ class Settings(BaseSettings):
 
     # Agent
     openai_api_key: Token | None = Field(None, validation_alias="OPENAI_API_KEY")
-    openai_base_url: Url = Field("https://api.openai.com/v1", validation_alias="OPENAI_BASE_URL")
+    openai_base_url: Annotated[str, AfterValidator(_url_with_query)] = Field(
+        "https://api.openai.com/v1", validation_alias="OPENAI_BASE_URL"
+    )
     llm_model: str = Field("gpt-4o-mini", validation_alias="LLM_MODEL")
     agent_steps: int = Field(8, ge=2, le=50)
     agent_seconds: Annotated[Seconds, Field(gt=0)] = 50  # many clients give up on a call at 60
+    agent_extra_body: Annotated[dict[str, Any], NoDecode, BeforeValidator(_request_fields)] = {}
 
     @field_validator("openai_api_key", "openai_base_url", mode="wrap")
     @classmethod
@@ -175,6 +249,16 @@ class Settings(BaseSettings):
         if "agent" in info.data.get("toolsets", ()):
             return read(value)
         return cls.model_fields[str(info.field_name)].default
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """All that `load_settings` found in `.env` and the environment, settings or not."""
+        return self._variables
+
+    def empty_variables(self) -> list[Variable]:
+        """Those that name a setting and leave it unset, as `NAME=$(cat missing-file)` does."""
+        unset = {name for name, field in VARIABLES.items() if field not in self.model_fields_set}
+        return [variable for variable in self._variables if variable.name.upper() in unset]
 
     @property
     def authenticates(self) -> bool:
@@ -200,35 +284,77 @@ class Settings(BaseSettings):
     def _consistent(self) -> Self:
         if self.tls_key_file and not self.tls_cert_file:
             raise ValueError("MCP_HUB_TLS_KEY_FILE needs MCP_HUB_TLS_CERT_FILE")
-        if (self.oidc_audience or self.oidc_scopes) and not self.oidc_issuer:
-            raise ValueError("MCP_HUB_OIDC_AUDIENCE and MCP_HUB_OIDC_SCOPES need MCP_HUB_OIDC_ISSUER")
+        for field in sorted(self.model_fields_set):
+            if field.startswith("oidc_") and getattr(self, field) and not self.oidc_issuer:
+                raise ValueError(f"{PREFIX}{field.upper()} needs MCP_HUB_OIDC_ISSUER")
+        if self.oidc_roles and not self.oidc_scopes:
+            raise ValueError("MCP_HUB_OIDC_ROLES needs MCP_HUB_OIDC_SCOPES, for which its roles stand in")
         if self.oidc_issuer and not self.public_url:
             raise ValueError("MCP_HUB_OIDC_ISSUER needs MCP_HUB_PUBLIC_URL, the resource that tokens are for")
-        if self.oidc_issuer and not re.match(
-            r"https://.|http://(localhost|127\.0\.0\.1)(:|/|$)", self.oidc_issuer
-        ):
-            raise ValueError("MCP_HUB_OIDC_ISSUER must be an https:// URL")
         return self
+
+
+# Each setting's variable, and the name of its field.
+VARIABLES = {
+    str(field.validation_alias or PREFIX + name.upper()): name
+    for name, field in Settings.model_fields.items()
+}
 
 
 def load_settings(*, dotenv: bool = True, **flags: str | None) -> Settings:
     """`flags` are by field name; one that is None was not given."""
-    fields = Settings.model_fields
-    given: dict[str, Any] = {
-        str(fields[name].validation_alias or name): value
-        for name, value in flags.items()
-        if value is not None
-    }
+    in_file = read_env_file(Path(".env")) if dotenv else []
+    in_environment = [Variable(name, value) for name, value in os.environ.items()]
+    from_flags = {_keyword(field): value for field, value in flags.items() if value is not None}
+    given: dict[str, Any] = _from_file(in_file, in_environment) | from_flags
     try:
-        return Settings(_env_file=".env" if dotenv else None, **given)
-    except (OSError, UnicodeError) as error:
-        raise OperatorError(f"Cannot read .env as UTF-8 text: {error}.") from None
+        settings = Settings(**given)
     except ValidationError as error:
         # The value is not repeated: it may be a token, or a URL with a password in it.
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ")
         if not problem["loc"]:
             raise OperatorError(f"{reason}.") from None
-        key = str(problem["loc"][0])
-        name = f"--{key.lower()}" if key in given else f"MCP_HUB_{key.upper()}" if key in fields else key
+        name = key = str(problem["loc"][0])
+        if key in from_flags:
+            name = f"--{key.lower()}"
+        elif key in Settings.model_fields:
+            name = PREFIX + key.upper()
         raise OperatorError(f"Bad setting {name}: {reason[0].lower()}{reason[1:]}.") from None
+    settings._variables = (*in_file, *in_environment)
+    return settings
+
+
+def check_authentication(settings: Settings) -> None:
+    """Stops a server that others can reach from running open because a secret never arrived."""
+    if settings.authenticates or not settings.exposed:
+        return
+    for variable in settings.empty_variables():
+        if variable.name.upper() in AUTHENTICATION:
+            raise OperatorError(
+                f"Bad setting {variable.name}, in {variable.origin}: it is empty, and other machines can reach "
+                "this server. Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER, or remove both to serve with no "
+                "authentication."
+            )
+
+
+def _from_file(in_file: list[Variable], in_environment: list[Variable]) -> dict[str, str]:
+    """The settings in `.env` that the environment does not override, as keywords for `Settings`."""
+    overridden = {variable.name.upper() for variable in in_environment if variable.value}
+    defined = {variable.name for variable in (*in_file, *in_environment) if variable.value}
+    given = {}
+    for variable in in_file:
+        name = variable.name.upper()
+        if name not in VARIABLES or name in overridden:
+            continue
+        if name in PROTECTIONS and not defined.issuperset(variable.required_references):
+            raise OperatorError(
+                f"Bad setting {name}, in {variable.origin}: a ${{NAME}} in it refers to a variable that is not set."
+            )
+        if variable.value:
+            given[_keyword(VARIABLES[name])] = variable.value
+    return given
+
+
+def _keyword(field: str) -> str:
+    return str(Settings.model_fields[field].validation_alias or field)

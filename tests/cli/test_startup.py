@@ -73,6 +73,16 @@ def test_a_bad_setting_stops_start_up_with_one_line(tmp_path):
         ("MCP_HUB_TRUSTED_PROXIES", "nginx"),
         ("MCP_HUB_REDIS_URL", "s3cret@redis:6379"),
         ("MCP_HUB_OIDC_ISSUER", "https://login.example.com"),
+        ("MCP_HUB_OIDC_ISSUER", "http://localhost:s3cret@login.example.com"),
+        ("MCP_HUB_OIDC_SCOPES", ","),
+        ("MCP_HUB_OIDC_TOKEN_ISSUERS", "https://login.example.com"),
+        ("MCP_HUB_ALLOWED_HOSTS", " "),
+        ("MCP_HUB_MEMORY_SHARED", "flase"),
+        ("MCP_HUB_TOKENS", " "),
+        ("MCP_HUB_PUBLIC_URL", "https://mcp<corp>.example"),
+        ("HOST", "[]"),
+        ("MCP_HUB_AGENT_EXTRA_BODY", "{reasoning_effort: s3cret}"),
+        ("MCP_HUB_AGENT_EXTRA_BODY", '{"stream": true}'),
     ],
 )
 def test_a_bad_setting_is_named_and_its_value_is_not_repeated(monkeypatch, name, value):
@@ -80,6 +90,29 @@ def test_a_bad_setting_is_named_and_its_value_is_not_repeated(monkeypatch, name,
     with pytest.raises(OperatorError, match=rf"\b{name}\b") as raised:
         load_settings(dotenv=False)
     assert "s3cret" not in str(raised.value)
+
+
+def test_an_empty_host_flag_does_not_mean_every_address():
+    with pytest.raises(OperatorError, match="Bad setting --host"):
+        load_settings(dotenv=False, host="")
+
+
+def test_a_misquoted_dotenv_line_stops_start_up_with_one_line(tmp_path):
+    (tmp_path / ".env").write_text('PORT=0\nMCP_HUB_TOKENS="a:s3cret","b:s3cret2"\n', encoding="utf-8")
+    assert one_line(run(tmp_path)) == (
+        "mcp-hub-mcp: Cannot read line 2 of .env: expected NAME=value, with any quotes around the whole value."
+    )
+
+
+def test_empty_tokens_stop_a_server_that_others_can_reach(tmp_path):
+    ended = run(tmp_path, MCP_HUB_TOKENS="", MCP_HUB_PUBLIC_URL="https://mcp.example.com")
+    assert "Bad setting MCP_HUB_TOKENS, in the environment: it is empty" in one_line(ended)
+
+
+def test_a_near_miss_is_logged_with_the_nearest_setting(serve):
+    log = serve("--toolsets", "utility", MCP_HUB_TOKEN="ada:s3cret").log
+    assert re.search(r"WARNING MCP_HUB_TOKEN, in the environment, .* Did you mean MCP_HUB_TOKENS\?", log)
+    assert "s3cret" not in log
 
 
 def test_every_setting_is_documented():

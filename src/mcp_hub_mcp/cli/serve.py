@@ -11,7 +11,8 @@ from typing import Any
 from mcp_hub_mcp import NAME, __version__, logs
 from mcp_hub_mcp.app import open_app
 from mcp_hub_mcp.server import build_server
-from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.setting_mistakes import find_mistakes
+from mcp_hub_mcp.settings import Settings, check_authentication
 from mcp_hub_mcp.transport.http import open_http
 from mcp_hub_mcp.transport.listener import Listener, bind, check_certificate
 from mcp_hub_mcp.transport.stdio import serve_stdio
@@ -24,6 +25,10 @@ _SAMPLE = "Demo mode: the data is a sample, served by the bundled mock Hub."
 
 def serve(settings: Settings, *, demo: bool, stdio: bool) -> None:
     logs.configure(settings.log_level, settings.log_format)
+    if not stdio:
+        check_authentication(settings)
+    for mistake in find_mistakes(settings, listens=not stdio):
+        logger.warning("%s", mistake.message)
     if stdio:
         _run(_over_stdio(settings, demo))
     else:
@@ -46,7 +51,7 @@ def _run(main: Coroutine[Any, Any, None]) -> None:
 
 async def _over_stdio(settings: Settings, demo: bool) -> None:
     async with open_app(settings, demo=demo) as app:
-        logger.info("%s %s is serving on stdio. %s", NAME, __version__, _SAMPLE * demo)
+        logger.info("%s %s is serving on stdio. %s", NAME, __version__, _SAMPLE if demo else "")
         await serve_stdio(build_server(app.toolbox), lambda: app.toolbox.running, settings.grace_seconds)
 
 
@@ -63,7 +68,7 @@ async def _over_http(settings: Settings, demo: bool, listener: socket.socket) ->
         server = Listener(http, settings)
         local = _local_url(settings, listener.getsockname()[1])
         if settings.log_format == "json":
-            logger.info("%s %s is listening at %s. %s", NAME, __version__, local, _SAMPLE * demo)
+            logger.info("%s %s is listening at %s. %s", NAME, __version__, local, _SAMPLE if demo else "")
         else:
             print(_banner(settings, local, demo), flush=True)
         if settings.exposed and not settings.authenticates:
@@ -76,7 +81,7 @@ async def _over_http(settings: Settings, demo: bool, listener: socket.socket) ->
 
 
 def _local_url(settings: Settings, port: int) -> str:
-    host = {"0.0.0.0": "localhost", "::": "localhost"}.get(settings.host, settings.host).strip("[]")
+    host = {"0.0.0.0": "localhost", "::": "localhost"}.get(settings.host, settings.host)
     return f"{'https' if settings.tls_cert_file else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
 

@@ -18,12 +18,15 @@ def with_app(context: typer.Context, work: "Callable[[App], Awaitable[T]]", **fl
     """Run `work`, with `flags` over the settings. `--demo` counts before or after the command's name."""
     import asyncio
 
-    from mcp_hub_mcp import logs
+    from mcp_hub_mcp import NAME, logs
     from mcp_hub_mcp.app import open_app
+    from mcp_hub_mcp.setting_mistakes import find_mistakes
     from mcp_hub_mcp.settings import load_settings
 
     settings = load_settings(dotenv=True, **{"toolsets": "catalog"} | flags)
     logs.configure("debug" if settings.log_level == "debug" else "error")
+    for mistake in find_mistakes(settings, listens=False):
+        typer.echo(f"{NAME}: {mistake.message}", err=True)
     demo = bool(context.params.get("demo") or context.find_root().params.get("demo"))
 
     async def run() -> T:

@@ -33,7 +33,7 @@ def bind(settings: Settings) -> socket.socket:
         logger.warning(
             "WEB_CONCURRENCY is ignored: this is one process. Run replicas with MCP_HUB_REDIS_URL."
         )
-    host, is_v6 = settings.host.strip("[]"), ":" in settings.host
+    host, is_v6 = settings.host, ":" in settings.host
     try:
         listener = socket.create_server(
             (host, settings.port),

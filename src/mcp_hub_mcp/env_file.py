@@ -1,0 +1,97 @@
+"""Reads a `.env` file, whole or not at all.
+
+python-dotenv passes over what it cannot parse, and a line that is passed over may be the one that turns
+authentication on. So each statement is checked first. An error gives a line's number and never its text.
+"""
+
+import io
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv import dotenv_values
+from dotenv.parser import Binding, parse_stream
+
+from mcp_hub_mcp.errors import OperatorError
+
+_NAME = re.compile(r"[\w.-]+")
+_OUR_ASSIGNMENT = re.compile(r"MCP_HUB_\w+\s*=", re.IGNORECASE)
+_QUOTED_ON_ONE_LINE = re.compile(r"""[^=]*=\s*["'].*""")
+_REFERENCE = re.compile(r"\$\{([^}:]*)(:-)?")
+_NOT_UTF_8 = re.compile("[\0\udc80-\udcff]")  # UTF-16 is full of NULs; the rest stand for undecodable bytes
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One variable of the environment or of `.env`."""
+
+    name: str
+    value: str = field(repr=False)
+    origin: str = "the environment"
+    references: tuple[str, ...] = ()  # the names in its `${NAME}` and `${NAME:-default}`
+    required_references: tuple[str, ...] = ()  # those with no default
+
+
+def read_env_file(path: Path) -> list[Variable]:
+    """The file's variables, with `${NAME}` expanded. Of two lines with one name, the later counts."""
+    text = _text_of(path)
+    statements: dict[str, tuple[int, str]] = {}
+    for binding in parse_stream(io.StringIO(text)):
+        written = binding.original.string  # it starts with any blank lines before the statement
+        line = binding.original.line + written.removesuffix(written.lstrip()).count("\n")
+        if problem := _problem(binding):
+            raise OperatorError(f"Cannot read line {line} of {path}: {problem}.")
+        if binding.key and binding.value is not None:
+            statements[binding.key] = (line, binding.value)
+
+    values, variables = dotenv_values(stream=io.StringIO(text)), []
+    for name, (line, unexpanded) in statements.items():
+        references = _REFERENCE.findall(unexpanded)
+        variables.append(
+            Variable(
+                name,
+                values[name] or "",
+                origin=f"line {line} of {path}",
+                references=tuple(other for other, _ in references),
+                required_references=tuple(other for other, has_default in references if not has_default),
+            )
+        )
+    return variables
+
+
+def _text_of(path: Path) -> str:
+    try:
+        if path.is_dir():
+            if any(path.iterdir()):
+                return ""  # a virtual environment is often given this name
+            raise OperatorError(
+                f"Cannot read {path}: it is an empty folder, which Docker makes when the file to mount is "
+                "missing. Put the file there, or remove the folder."
+            )
+        return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and not path.is_symlink():
+            return ""
+        raise OperatorError(f"Cannot read {path}: {error.strerror}. Correct that, or remove it.") from None
+
+
+def _problem(binding: Binding) -> str | None:
+    statement = binding.original.string.strip()
+    if _NOT_UTF_8.search(statement):
+        return "it is not UTF-8 text. Save the file as UTF-8 (the > of Windows PowerShell writes UTF-16)"
+    if binding.error:
+        return "expected NAME=value, with any quotes around the whole value"
+    if binding.key is None:
+        return None  # a comment
+    if not _NAME.fullmatch(binding.key):
+        return (
+            "expected NAME=value, with only letters, digits and _ in the name (look for invisible characters)"
+        )
+    if binding.value is None:
+        # For Docker, a name alone passes a variable on. One of ours has more likely lost its value.
+        return "expected NAME=value, but there is no =" if "MCP_HUB_" in binding.key.upper() else None
+    if _OUR_ASSIGNMENT.search(binding.value) and not _QUOTED_ON_ONE_LINE.fullmatch(statement):
+        return (
+            "its value runs on into another setting. Close its quote, and give each setting a line of its own"
+        )
+    return None
