@@ -9,18 +9,17 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from functools import cache
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
-import certifi
 import httpx
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.errors import OperatorError, UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.metrics import UPSTREAM_REQUESTS
-from mcp_hub_mcp.settings import Settings, is_loopback
+from mcp_hub_mcp.network import Network, tls_cause
+from mcp_hub_mcp.network import tls_context as tls_context
+from mcp_hub_mcp.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +27,8 @@ ATTEMPTS = 3
 MAX_REPLY_BYTES = 64 * 2**20  # a Hub of 3,000 servers sends 9 MB
 _CONNECTIONS = 4  # the Hub refuses everyone once 50 are open, idle ones included
 _LARGE_BYTES = 100_000
+_CHECK_PROXY = "Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
+_TOKEN_SETTINGS = {"hub": "MCP_HUB_API_TOKEN", "registry": "MCP_HUB_REGISTRY_TOKEN"}
 
 
 class UpstreamTimeoutError(UpstreamError):
@@ -48,57 +49,52 @@ class _PassingError(UpstreamError):
     """Worth another attempt."""
 
 
-@cache
-def tls_context(ca_file: Path | None, verify: bool) -> ssl.SSLContext:
-    """System trust, the public roots and `ca_file` together. `SSL_CERT_FILE` alone would replace the rest."""
-    context = ssl.create_default_context()
-    if not verify:
-        logger.warning(
-            "MCP_HUB_VERIFY_TLS is off: upstream certificates are not checked. Prefer MCP_HUB_CA_FILE."
-        )
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return context
-    context.load_verify_locations(certifi.where())
-    if ca_file:
-        try:
-            context.load_verify_locations(ca_file)
-        except OSError:
-            raise OperatorError(
-                f"Bad setting MCP_HUB_CA_FILE: {ca_file} holds no readable PEM certificate."
-            ) from None
-    return context
+class _Route(NamedTuple):
+    """The way to one origin."""
+
+    client: httpx.AsyncClient
+    is_proxied: bool
 
 
 class Upstream:
-    """`name` labels metrics, `label` starts a sentence ("The Hub"), and `setting` is where `url` came from."""
+    """A client of one service.
+
+    `name` labels metrics, `label` starts a sentence ("The Hub"), and `setting` is where `url` came from.
+    """
 
     def __init__(
-        self, name: str, label: str, setting: str, url: str, settings: Settings, token: str | None = None
+        self,
+        name: str,
+        label: str,
+        setting: str,
+        url: str,
+        settings: Settings,
+        token: str | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         parts = urlsplit(url)
-        self.address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        # For messages, so without the parts that may hold a secret.
+        self.address = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
         self.timeout = settings.timeout_seconds
         self._name, self._label, self._setting = name, label, setting
         self._turns = asyncio.Semaphore(_CONNECTIONS)  # httpx's own queue costs CPU quadratic in its length
-        headers = {"user-agent": f"{NAME}/{__version__}", "accept": "application/json"}
-        try:
-            self._client = httpx.AsyncClient(
-                headers=headers | ({"authorization": f"Bearer {token}"} if token else {}),
-                verify=tls_context(settings.ca_file, settings.verify_tls),
-                trust_env=not is_loopback(parts.hostname or ""),  # a proxy cannot reach our own loopback
-                limits=httpx.Limits(max_connections=_CONNECTIONS, keepalive_expiry=4),
-                timeout=httpx.Timeout(None, connect=self.timeout),
-            )
-        except (ImportError, ValueError, httpx.InvalidURL):
-            raise OperatorError(
-                "Bad setting HTTPS_PROXY, ALL_PROXY or NO_PROXY: use an http:// proxy."
-            ) from None
+        self._headers = {
+            "user-agent": f"{NAME}/{__version__}",
+            "accept": "application/json",
+            **(headers or {}),
+        }
+        if token:
+            self._headers["authorization"] = f"Bearer {token}"
+        self._network = Network.of(settings)
+        self._routes: dict[tuple[str, str], _Route] = {}
+        self._route_to(url)  # now, so that a bad CA file or proxy stops start-up
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        await self._client.aclose()
+        for route in self._routes.values():
+            await route.client.aclose()
 
     async def read(
         self,
@@ -136,17 +132,31 @@ class Upstream:
         )
         return f"{self._label} at {self.address} {problem}. {next_step}."
 
+    def _route_to(self, url: str) -> _Route:
+        """Each origin has its own: an issuer's keys may be on a host that needs the proxy when the issuer does not."""
+        origin = urlsplit(url)[:2]
+        if origin not in self._routes:
+            options = self._network.client_options(url, httpx.Proxy)
+            client = httpx.AsyncClient(
+                headers=self._headers,
+                limits=httpx.Limits(max_connections=_CONNECTIONS, keepalive_expiry=4),
+                timeout=httpx.Timeout(None, connect=self.timeout),
+                **options,
+            )
+            self._routes[origin] = _Route(client, is_proxied=options["proxy"] is not None)
+        return self._routes[origin]
+
     async def _attempt(self, url: str, params: Mapping[str, str | int] | None, body: object) -> Any:
-        method = "GET" if body is None else "POST"
+        method, route = "GET" if body is None else "POST", self._route_to(url)
         try:
-            async with self._turns, self._client.stream(method, url, params=params, json=body) as reply:
+            async with self._turns, route.client.stream(method, url, params=params, json=body) as reply:
                 UPSTREAM_REQUESTS.labels(self._name, reply.status_code).inc()
                 content = await self._bounded(reply)
         except httpx.TimeoutException:
             raise
         except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
             UPSTREAM_REQUESTS.labels(self._name, "connection_error").inc()
-            raise self._unreachable(error) from None
+            raise self._unreachable(error, route) from None
         if reply.status_code != 200:
             raise self._refusal(reply, content)
         try:
@@ -169,21 +179,17 @@ class Upstream:
                 raise too_large
         return bytes(content)
 
-    def _unreachable(self, error: Exception) -> UpstreamError:
-        cause: BaseException = error
-        while (deeper := cause.__cause__ or cause.__context__) and not isinstance(cause, ssl.SSLError):
-            cause = deeper
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            problem = f"has a TLS certificate that cannot be verified ({cause.verify_message.rstrip('.')})"
-            return UpstreamError(
-                self.say(problem, "If a private CA signed it, set MCP_HUB_CA_FILE to that CA")
-            )
+    def _unreachable(self, error: Exception, route: _Route) -> UpstreamError:
+        if explanation := self._network.explain_certificate(error):
+            return UpstreamError(self.say(*explanation))
         if isinstance(error, httpx.ProxyError):
-            return UpstreamError(
-                self.say("cannot be reached through the proxy", "Check HTTPS_PROXY and NO_PROXY")
-            )
+            return UpstreamError(self.say("cannot be reached through the proxy", _CHECK_PROXY))
         if isinstance(error, httpx.ConnectError):
-            reason = "TLS handshake failed" if isinstance(cause, ssl.SSLError) else "connection failed"
+            reason = "TLS handshake failed" if tls_cause(error) else "connection failed"
+            if route.is_proxied:
+                return _PassingError(
+                    self.say(f"cannot be reached through the proxy ({reason})", _CHECK_PROXY)
+                )
             return _PassingError(self.say(f"cannot be reached ({reason})"))
         return _PassingError(self.say("broke the connection before its answer was complete"))
 
@@ -191,9 +197,11 @@ class Upstream:
         # Bodies and Location headers are never quoted: they may hold anything, secrets included.
         status = reply.status_code
         if status in (401, 403):
-            setting = "MCP_HUB_API_TOKEN" if self._name == "hub" else self._setting
+            setting = _TOKEN_SETTINGS.get(self._name, self._setting)
             return UpstreamRefusedError(self.say(f"refused access (HTTP {status})", f"Check {setting}"))
-        if reply.is_redirect:
+        if status == 407:
+            message = self.say("is behind a proxy that wants credentials (HTTP 407)", _CHECK_PROXY)
+        elif reply.is_redirect:
             message = self.say(
                 f"redirects elsewhere (HTTP {status})", f"Set {self._setting} to the final address"
             )

@@ -3,8 +3,10 @@
 The driver is used in threads: its asyncio side does not run on the event loop that Windows needs for subprocesses.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -58,10 +60,24 @@ class _Transaction:
         self._connection.cursor().executemany(statement.replace("?", "%s"), rows)
 
 
+def _trust(given: Mapping[str, object], ca_file: Path | None) -> dict[str, str]:
+    """Our CA file, where verification is asked for and libpq has been given no roots of its own.
+
+    In other modes libpq starts to verify once it has roots, which would break a connection that works.
+    """
+    if not ca_file or given.get("sslmode", os.environ.get("PGSSLMODE")) not in ("verify-ca", "verify-full"):
+        return {}
+    default = "~/AppData/Roaming/postgresql/root.crt" if os.name == "nt" else "~/.postgresql/root.crt"
+    with suppress(RuntimeError, OSError):  # a service may have no home, or no right to enter it
+        if "PGSSLROOTCERT" in os.environ or Path(default).expanduser().exists():
+            return {}
+    return {"sslrootcert": str(ca_file)}
+
+
 class Postgres:
     writers = 4
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, ca_file: Path | None = None) -> None:
         try:
             given = conninfo_to_dict(url)
         except (psycopg.Error, UnicodeError):  # the message would repeat the URL
@@ -73,7 +89,9 @@ class Postgres:
                 "with special characters percent-encoded."
             )
         self.place = f"PostgreSQL database {given.get('dbname', '')}".rstrip()
-        self._address = make_conninfo("", **{**_DEFAULTS, **given, "client_encoding": "utf8"})
+        self._address = make_conninfo(
+            "", **{**_DEFAULTS, **_trust(given, ca_file), **given, "client_encoding": "utf8"}
+        )
         self._idle: SimpleQueue[Connection] = SimpleQueue()  # at most one for each of the store's threads
 
     def prepare(self) -> None:

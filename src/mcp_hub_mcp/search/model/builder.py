@@ -19,6 +19,7 @@ from tokenizers import Tokenizer
 
 from mcp_hub_mcp.child import Send, run_as_child
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.search.model import layout
 from mcp_hub_mcp.search.model.graph import Architecture, build_graph
 
@@ -26,7 +27,7 @@ _FAMILIES = ("bert", "roberta", "xlm-roberta")
 _CHOOSE_ANOTHER = "Set MCP_HUB_EMBEDDING_MODEL to a BERT, RoBERTa or XLM-RoBERTa sentence-transformers model."
 
 
-def build(model: str, target: Path, report: Send) -> None:
+def build(model: str, target: Path, network: Network, report: Send) -> None:
     work = target.with_name(f"{target.name}.partial")
     work.parent.mkdir(parents=True, exist_ok=True)
     # The system frees the lock of a killed process, and the next one takes over what is in `work`.
@@ -40,8 +41,7 @@ def build(model: str, target: Path, report: Send) -> None:
         if not (target / layout.IDENTITY).is_file():
             source = layout.source_folder(model)
             if source is None:
-                report(b"downloading")
-                source = _download(model, work / "download")
+                source = _from_hugging_face(model, work / "download", network, report)
             elif not source.is_dir():
                 raise OperatorError(f"{source} is not a folder. Check MCP_HUB_EMBEDDING_MODEL.")
             report(b"building")
@@ -55,31 +55,21 @@ def build(model: str, target: Path, report: Send) -> None:
     report(b"")
 
 
-def _download(name: str, folder: Path) -> Path:
-    # The library reads these as it is imported. Its own cache may be in a home that cannot be written.
-    os.environ.setdefault("HF_XET_CACHE", str(folder / "xet"))
+def _from_hugging_face(name: str, folder: Path, network: Network, report: Send) -> Path:
+    """The model's files: where Hugging Face's own cache has them, or else downloaded into `folder`."""
+    # The library reads these as it is imported. Xet is a second HTTP client, which knows nothing of `network`.
+    os.environ["HF_HUB_DISABLE_XET"] = "1"
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from mcp_hub_mcp.search.model.download import cached_folder, download
 
-    def fetch(*files: str) -> None:
-        for file in files:
-            try:
-                hf_hub_download(name, file, local_dir=folder)
-            except RemoteEntryNotFoundError:
-                continue  # the conversion names whichever missing file it needs
-            except Exception as error:  # the library lets through the errors of whichever HTTP client it uses
-                raise OperatorError(
-                    f"{name} could not be downloaded ({type(error.__cause__ or error).__name__}). Check the "
-                    "name and that Hugging Face can be reached, or set MCP_HUB_EMBEDDING_MODEL to a folder "
-                    "that holds the model."
-                ) from error
-
+    if cached := cached_folder(name):
+        return cached
+    report(b"downloading")
     for leftover in folder.rglob("*.incomplete"):
         leftover.unlink()
-    fetch(layout.CONFIG, layout.MODULES, layout.POOLING, layout.LIMITS)
+    download(name, (layout.CONFIG, layout.MODULES, layout.POOLING, layout.LIMITS), folder, network)
     _architecture(folder)  # refuse before the large files
-    fetch(layout.TOKENIZER, layout.WEIGHTS)
+    download(name, (layout.TOKENIZER, layout.WEIGHTS), folder, network)
     return folder
 
 
@@ -164,4 +154,4 @@ def _die_with_parent() -> None:
 
 if __name__ == "__main__":
     _die_with_parent()
-    run_as_child(lambda send: build(sys.argv[1], Path(sys.argv[2]), send))
+    run_as_child(lambda send: build(sys.argv[1], Path(sys.argv[2]), Network.from_json(sys.argv[3]), send))

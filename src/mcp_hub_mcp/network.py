@@ -1,0 +1,180 @@
+"""The way out of the company's network: which certificates are trusted, and which proxy leads to an address.
+
+Every outgoing connection takes both from a `Network`. It imports no HTTP library, so that it serves any:
+
+    network = Network.of(settings)
+    client = httpx2.AsyncClient(**network.client_options(url, httpx2.Proxy))
+"""
+
+import ipaddress
+import json
+import logging
+import re
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import SplitResult, urlsplit
+from urllib.request import getproxies
+
+import certifi
+
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.settings import Settings, is_loopback
+
+logger = logging.getLogger(__name__)
+
+# Certificates are judged as curl judges them, on every Python. Python 3.13 turns on strict checks, which
+# refuse an older CA that has no keyUsage. Before 3.13, an intermediate CA could not be trusted by itself.
+VERIFY_FLAGS_ON = ssl.VERIFY_X509_PARTIAL_CHAIN
+VERIFY_FLAGS_OFF = ssl.VERIFY_X509_STRICT
+
+# OpenSSL's X509_V_ERR codes.
+_OUT_OF_DATE = (9, 10)
+_WRONG_NAME = (62, 64)
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_NO_PROXY_ENTRY = re.compile(
+    r"(?:(?P<scheme>\w+)://)?(?P<host>\[.*\](?:/\d+)?|[^:]*|.*:.*:.*)(?::(?P<port>\d+))?"
+)
+
+
+@dataclass(frozen=True)
+class Network:
+    """Trust, from the settings, and proxies, from the environment's usual variables."""
+
+    ca_file: Path | None = None
+    verify_tls: bool = True
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.ca_file, settings.verify_tls)
+
+    def to_json(self) -> str:
+        """For a child process's command line. Proxies, which may have a password, reach it by inheritance."""
+        return json.dumps([str(self.ca_file) if self.ca_file else None, self.verify_tls])
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        ca_file, verify_tls = json.loads(text)
+        return cls(Path(ca_file) if ca_file else None, verify_tls)
+
+    @property
+    def tls(self) -> ssl.SSLContext:
+        """Built once and shared by the whole process, so it must not be changed."""
+        return tls_context(self.ca_file, self.verify_tls)
+
+    def proxy_for(self, url: str) -> str | None:
+        """The URL of the proxy through which `url` is reached, or None if it is reached directly."""
+        target, proxies = urlsplit(url), getproxies()
+        scheme = target.scheme if proxies.get(target.scheme) else "all"
+        proxy = proxies.get(scheme, "").strip()
+        if not proxy or is_loopback(target.hostname or ""):  # a proxy cannot reach our own loopback
+            return None
+        if any(_exempts(entry, target) for entry in re.findall(r"[^,\s]+", proxies.get("no", "").lower())):
+            return None
+        return _usable_proxy(proxy, f"{scheme.upper()}_PROXY")
+
+    def client_options(self, url: str, proxy_class: Callable[..., Any]) -> dict[str, Any]:
+        """Arguments for a client or a transport of httpx or httpx2, given that library's `Proxy` class.
+
+        They hold for `url`'s origin alone: another, such as a redirect's, may need another proxy.
+        """
+        proxy = None
+        if address := self.proxy_for(url):
+            proxy = proxy_class(address, ssl_context=self.tls if address.startswith("https:") else None)
+        return {"verify": self.tls, "proxy": proxy, "trust_env": False}
+
+    def explain_certificate(self, error: BaseException) -> tuple[str, str] | None:
+        """If a certificate was behind `error`: what is wrong, to follow a service's name, and the next step."""
+        cause = tls_cause(error)
+        if not isinstance(cause, ssl.SSLCertVerificationError):
+            return None
+        if cause.verify_code in _OUT_OF_DATE:
+            next_step = "Check this machine's clock, or ask its operator to renew the certificate"
+        elif cause.verify_code in _WRONG_NAME:
+            next_step = "Address it by a name that its certificate lists"
+        elif self.ca_file:
+            next_step = (
+                "MCP_HUB_CA_FILE is set, but does not vouch for it: add the CA that signed it, and any "
+                "intermediate one, to that file"
+            )
+        else:
+            next_step = "If a private CA signed it, set MCP_HUB_CA_FILE to that CA"
+        return (
+            f"has a TLS certificate that cannot be verified ({cause.verify_message.rstrip('.')})",
+            next_step,
+        )
+
+
+@cache
+def tls_context(ca_file: Path | None, verify: bool) -> ssl.SSLContext:
+    """System trust, the public roots and `ca_file` together. `SSL_CERT_FILE` alone would replace the rest."""
+    context = ssl.create_default_context()
+    if not verify:
+        logger.warning(
+            "MCP_HUB_VERIFY_TLS is off: upstream certificates are not checked. Prefer MCP_HUB_CA_FILE."
+        )
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+    context.verify_flags = (context.verify_flags | VERIFY_FLAGS_ON) & ~VERIFY_FLAGS_OFF
+    context.load_verify_locations(certifi.where())
+    if ca_file:
+        try:
+            context.load_verify_locations(ca_file)
+        except OSError:
+            raise OperatorError(
+                f"Bad setting MCP_HUB_CA_FILE: {ca_file} holds no readable PEM certificate. Save it as ASCII "
+                "text; `openssl x509 -inform der -in FILE` converts a binary one."
+            ) from None
+    return context
+
+
+def tls_cause(error: BaseException) -> ssl.SSLError | None:
+    """The TLS failure that a library has wrapped in errors of its own, if there was one."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, ssl.SSLError):
+        cause = cause.__cause__ or cause.__context__
+    return cause
+
+
+def _exempts(entry: str, target: SplitResult) -> bool:
+    """Whether one entry of NO_PROXY covers `target`. As in curl, an entry that makes no sense covers nothing.
+
+    The standard library knows no networks here, and httpx fails on entries that curl accepts.
+    """
+    if entry == "*":
+        return True
+    parts = _NO_PROXY_ENTRY.fullmatch(entry.rstrip("/"))
+    if not parts or parts["scheme"] not in (None, "all", target.scheme):
+        return False
+    if parts["port"] and parts["port"] != str(target.port or _DEFAULT_PORTS.get(target.scheme)):
+        return False
+    host = (target.hostname or "").rstrip(".")
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        domain = parts["host"].removeprefix("*").strip(".")
+        return host == domain or host.endswith(f".{domain}")
+    try:
+        return address in ipaddress.ip_network(re.sub(r"[\[\]]", "", parts["host"]), strict=False)
+    except ValueError:
+        return False
+
+
+def _usable_proxy(proxy: str, variable: str) -> str:
+    """A proxy that cannot be used is an error: going around it could break the company's rules."""
+    schemes = ("http", "https", "socks5", "socks5h") if find_spec("socksio") else ("http", "https")
+    try:
+        parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return parts.geturl()
+    except ValueError:
+        pass
+    raise OperatorError(
+        f"Bad setting {variable}: expected http://host:port or https://host:port, with special characters in "
+        "a password percent-encoded. A socks5:// proxy needs `pip install socksio`."
+    )
