@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from mcp_hub_mcp.errors import missing_extra
+from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox, Toolset
 
@@ -32,7 +33,9 @@ class App:
         from mcp_hub_mcp.search import Embedder
 
         if self._embedder is None:
-            embedder = Embedder(self.settings.embedding_model, self.settings.cache_dir)
+            embedder = Embedder(
+                self.settings.embedding_model, self.settings.cache_dir, Network.of(self.settings)
+            )
             self._embedder = await self.stack.enter_async_context(embedder)
         return self._embedder
 

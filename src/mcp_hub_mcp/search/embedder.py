@@ -13,6 +13,7 @@ import numpy as np
 
 from mcp_hub_mcp.child import Child, spawn
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.search.calibration import TEXTS, Floats, Scale
 from mcp_hub_mcp.search.model import layout
 from mcp_hub_mcp.search.vectors import VectorCache
@@ -41,12 +42,13 @@ class _Request(NamedTuple):
 class Embedder:
     """Shared by every index. `model` is a name on Hugging Face, a folder, or None for keywords only."""
 
-    def __init__(self, model: str | None, cache_dir: Path) -> None:
+    def __init__(self, model: str | None, cache_dir: Path, network: Network | None = None) -> None:
         self.status = ModelStatus("loading", model, step="starting") if model else ModelStatus("off", None)
         self.identity = ""  # once ready: vectors can be compared only if they were made under the same one
         self.scale: Scale | None = None  # once ready
         self.cache = VectorCache(cache_dir / "vectors.sqlite3")
         self._cache_dir = cache_dir
+        self._network = network or Network()
         self._requests: asyncio.PriorityQueue[_Request] = asyncio.PriorityQueue()
         self._turns = itertools.count()
         self._changed = asyncio.Event()
@@ -93,7 +95,7 @@ class Embedder:
     async def _built(self, model: str) -> Path:
         folder = layout.built_folder(model, self._cache_dir)
         if not (folder / layout.IDENTITY).is_file():
-            async with spawn("search.model.builder", model, str(folder)) as builder:
+            async with spawn("search.model.builder", model, str(folder), self._network.to_json()) as builder:
                 while step := (await builder.receive()).decode():
                     self._report(step)
         return folder
