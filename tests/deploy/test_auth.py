@@ -132,6 +132,7 @@ def test_the_challenge_leads_to_metadata_that_names_the_issuer(site, method, pat
         ({"scope": None}, 403),
         ({"iss": "https://other.example"}, 401),
         ({"aud": "https://mcp.corp.example"}, 401),
+        *(({"sub": subject}, 401) for subject in ("", " ", 7, ["ada"])),
         ({"exp": 1}, 401),
         ({"exp": "soon"}, 401),
         ({"exp": float("inf")}, 401),
@@ -141,6 +142,13 @@ def test_the_challenge_leads_to_metadata_that_names_the_issuer(site, method, pat
 )
 def test_the_claims_are_checked(site, claims, expected):
     assert [status(site, site.issuer.token(key, **claims)) for key in site.issuer.keys] == [expected] * 2
+
+
+@pytest.mark.parametrize(
+    ("claim", "offset", "expected"), [("exp", -10, 200), ("exp", -40, 401), ("nbf", 10, 200)]
+)
+def test_clocks_may_differ_by_half_a_minute(site, claim, offset, expected):
+    assert status(site, site.issuer.token(**{claim: int(time.time()) + offset})) == expected
 
 
 def test_only_the_issuers_own_signature_counts(site):
@@ -161,7 +169,7 @@ def test_only_the_issuers_own_signature_counts(site):
 
 
 def test_a_token_stops_working_when_it_expires_even_on_an_open_stream(site):
-    token = site.issuer.token(exp=int(time.time()) + 2)
+    token = site.issuer.token(exp=int(time.time()) - oidc._CLOCK_SKEW_SECONDS + 5)
     with stream(site.web, headers=bearer(token)) as opened:
         eventually(lambda: site.web.post(opened.address, json=PING, headers=bearer(token)).status_code == 401)
 

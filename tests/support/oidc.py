@@ -29,6 +29,8 @@ class Issuer:
         self.audience, self.url = audience, ""
         self.keys = [Key("RS256"), Key()]
         self.key_fetches, self.down = 0, False
+        self.metadata_path, self.metadata = "/.well-known/openid-configuration", {}
+        self.elsewhere = Response(status_code=404)  # the answer at any other path
 
     def token(self, key=None, /, **changes):
         """A claim given as None is left out."""
@@ -43,9 +45,11 @@ class Issuer:
             return
         if self.down:
             reply = Response(status_code=503)
-        elif scope["path"] == "/.well-known/openid-configuration":
-            reply = JSONResponse({"issuer": self.url, "jwks_uri": f"{self.url}/keys"})
-        else:
+        elif scope["path"] == self.metadata_path:
+            reply = JSONResponse({"issuer": self.url, "jwks_uri": f"{self.url}/keys"} | self.metadata)
+        elif scope["path"].endswith("/keys"):
             self.key_fetches += 1
             reply = JSONResponse({"keys": [key.published for key in self.keys]})
+        else:
+            reply = self.elsewhere
         await reply(scope, receive, send)
