@@ -1,11 +1,14 @@
 # nginx with TLS, two replicas, Redis and PostgreSQL. docs/deployment.md explains it.
-# Beside this file put tls/cert.pem, tls/key.pem, and a .env with the three required settings and any others.
+# Beside this file put tls/cert.pem, tls/key.pem, and a .env with MCP_HUB_URL, MCP_HUB_PUBLIC_URL,
+# MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER, and any other settings.
 name: mcp-hub
 
 x-environment: &environment
   MCP_HUB_URL: ${MCP_HUB_URL:?the address of the Hub}
   MCP_HUB_PUBLIC_URL: ${MCP_HUB_PUBLIC_URL:?the address that clients use}
-  MCP_HUB_TOKENS: ${MCP_HUB_TOKENS:?name:token,name:token}
+  # One is enough. With both empty a replica refuses to start, rather than serve with no authentication.
+  MCP_HUB_TOKENS: ${MCP_HUB_TOKENS:-}
+  MCP_HUB_OIDC_ISSUER: ${MCP_HUB_OIDC_ISSUER:-}
   MCP_HUB_REDIS_URL: redis://redis:6379/0
   MCP_HUB_DATABASE_URL: postgresql://mcp@postgres:5432/mcp # used once MCP_HUB_TOOLSETS includes memory
   PGPASSWORD: ${POSTGRES_PASSWORD:-mcp}

@@ -6,7 +6,10 @@ import re
 import subprocess
 import sys
 
-from mcp_hub_mcp.settings import Settings
+import pytest
+
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.settings import Settings, check_authentication, load_settings
 from tests.support.nginx import CONFIG
 from tests.support.product import ROOT, program
 
@@ -20,7 +23,7 @@ def output_of(*command, **options):
     return subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
 
 
-def test_compose_wires_nginx_to_two_replicas_that_trust_it_and_share_redis():
+def compose_services(**settings):
     required = re.findall(r"\$\{(\w+):\?", COMPOSE.read_text(encoding="utf-8"))
     command = (
         program("docker-compose"),
@@ -33,8 +36,25 @@ def test_compose_wires_nginx_to_two_replicas_that_trust_it_and_share_redis():
         "json",
     )
     env = {"PATH": os.environ["PATH"]} | dict.fromkeys(required, "given")
-    assert "MCP_HUB_TOKENS" in output_of(*command, env=env | {"MCP_HUB_TOKENS": ""}).stderr
-    services = json.loads(output_of(*command, env=env).stdout)["services"]
+    return json.loads(output_of(*command, env=env | settings).stdout)["services"]
+
+
+def test_compose_takes_tokens_or_oidc_and_never_serves_with_neither(monkeypatch):
+    def start_replica(**settings):
+        services = compose_services(MCP_HUB_URL="none", MCP_HUB_PUBLIC_URL="https://mcp.example", **settings)
+        for name, value in services["replica-1"]["environment"].items():
+            monkeypatch.setenv(name, value)
+        check_authentication(loaded := load_settings(dotenv=False))
+        return loaded
+
+    assert start_replica(MCP_HUB_OIDC_ISSUER="https://login.example").oidc_issuer == "https://login.example"
+    assert start_replica(MCP_HUB_TOKENS="ada:s3cret").authenticates
+    with pytest.raises(OperatorError, match="Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER"):
+        start_replica()
+
+
+def test_compose_wires_nginx_to_two_replicas_that_trust_it_and_share_redis():
+    services = compose_services()
 
     def address(service):
         return service["networks"]["default"]["ipv4_address"]

@@ -60,6 +60,15 @@ async def test_every_transport_works_through_nginx(site, path, mode):
             assert result.structured_content["name"] == SERVER_2
 
 
+def test_nginx_passes_headers_up_to_the_documented_limit(front):
+    def status(**headers):
+        return front.post("/mcp", json=PING, headers=headers).status_code
+
+    assert status(**bearer("x" * 10_000)) == 401  # a replica's answer: nginx's own refusal is 400
+    assert status(cookie="x" * 63_000) == 200
+    assert status(cookie="x" * 66_000) == 400
+
+
 def test_nginx_redirects_nothing_keeps_sessions_out_of_its_log_and_words_its_own_refusal(site, front):
     with stream(front, "/sse/") as opened:
         assert front.post(opened.messages.replace("?", "/?"), json=PING).status_code == 202
