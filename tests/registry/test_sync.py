@@ -149,7 +149,7 @@ async def test_an_expired_cursor_starts_the_copy_again(registry, deploy):
 
 async def test_malformed_rows_are_counted_once_and_the_rest_are_served(registry, deploy):
     app = await (await deploy()).idle()
-    for name in ("no-slash", "com.example/a b", "com.example/x\n", "me@example.com/x", "a/" + "b" * 199):
+    for name in ("..", "com.example/a b", "com.example/x\n", "me@example.com/x", "a/" + "b" * 199):
         registry.publish(entry(name))
     odd = {
         "title": 7,

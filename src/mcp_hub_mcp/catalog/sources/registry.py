@@ -20,6 +20,7 @@ _MAX_PAGES = 10_000  # of one walk
 _OVERLAP_SECONDS = 3600  # a poll reaches this far back before the last, in case our clock is ahead
 _SAVE_SECONDS = 30
 _LONGEST_WAIT = 60  # a longer Retry-After is reported as an outage, and the mirror waits it out
+_UNREADABLE = "sent a list with no readable server in it"
 
 Query = dict[str, str | int]
 
@@ -63,8 +64,10 @@ class Registry:
 
     def __init__(self, url: str, settings: Settings) -> None:
         self._servers = re.sub(r"/v0(\.1)?(/servers)?$", "", url) + "/v0.1/servers"
-        self.key = self._servers
-        self._upstream = Upstream(self.name, self.label, "MCP_HUB_REGISTRY_URL", url, settings)
+        token = settings.registry_token.get_secret_value() if settings.registry_token else None
+        # What one token may see says nothing about another.
+        self.key = f"{self._servers} {token}" if token else self._servers
+        self._upstream = Upstream(self.name, self.label, "MCP_HUB_REGISTRY_URL", url, settings, token)
 
     async def __aenter__(self) -> Self:
         return self
@@ -74,6 +77,14 @@ class Registry:
 
     async def check(self) -> None:
         await self._page({"limit": 1})
+
+    async def sample(self) -> tuple[int, int]:
+        """How many servers on the first page of a copy can be read, and how many cannot."""
+        rows, _ = await self._page(_Walk(None).query)
+        readable = sum(row.server is not None for row in rows)
+        if rows and not readable:
+            raise UpstreamError(self._upstream.say(_UNREADABLE))
+        return readable, len(rows) - readable
 
     async def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
         walk = _Walk(last)
@@ -92,7 +103,7 @@ class Registry:
                 yield walk.snapshot()
             raise
         if walk.since is None and walk.malformed and not walk.servers:
-            raise UpstreamError(self._upstream.say("sent a list with no readable server in it"))
+            raise UpstreamError(self._upstream.say(_UNREADABLE))
         yield walk.snapshot()
 
     async def server(self, name: str) -> Server | None:

@@ -11,7 +11,9 @@ from mcp_hub_mcp.catalog.sources.hub_records import read_time
 from mcp_hub_mcp.catalog.sources.registry_launch import read_launches
 
 _OFFICIAL = "io.modelcontextprotocol.registry/official"
-_NAME = re.compile(r"(?=.{,200}\Z)[A-Za-z0-9.-]+/[A-Za-z0-9._-]+")  # as in the server.json schema
+# `namespace/name`, as in the server.json schema, or a name alone, as in Azure API Center. A name alone does not
+# start with a dot, since it becomes a segment of a URL's path.
+_NAME = re.compile(r"(?=.{,200}\Z)(?:[A-Za-z0-9.-]+/|(?!\.))[A-Za-z0-9._-]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +43,7 @@ def read_row(row: object) -> Row:
 
 
 def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Server:
-    namespace = name.partition("/")[0]
+    namespace = name.rpartition("/")[0]
     deprecated = official.get("status") == "deprecated"
     return Server(
         source="registry",
@@ -55,7 +57,7 @@ def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Serv
         author_username=namespace,
         repository_url=clean(_object(record, "repository").get("url"), 500)
         or clean(record.get("websiteUrl"), 500),
-        created_at=read_time(official.get("publishedAt")),
+        created_at=read_time(official.get("publishedAt") or official.get("createdAt")),
         updated_at=read_time(official.get("updatedAt")),
         launches=read_launches(record),
     )
