@@ -57,6 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         endpoint = self.server
         endpoint.seen.append((self.path, self.headers["authorization"]))
+        endpoint.headers = self.headers
         endpoint.requests.append(body := json.loads(self.rfile.read(int(self.headers["content-length"]))))
         reply = endpoint.replies.pop(0) if len(endpoint.replies) > 1 else endpoint.replies[0]
         if reply is SILENCE:

@@ -61,13 +61,19 @@ def test_the_model_gets_the_question_the_tools_and_its_own_turns_back(ask, model
 
 
 @pytest.mark.parametrize(
-    "content", ["42", "<think>Six sevens.</think>\n42", [{"type": "text", "text": "42"}]]
+    "content",
+    ["42", "<think>Six sevens.</think>\n42", "Six sevens.\n</think>\n\n42", [{"type": "text", "text": "42"}]],
 )
 def test_an_answer_without_a_tool_says_so(ask, content):
     assert (
         text_of(ask(says(content)))
         == "42\n\nThe model called no tool: this answer is from its own knowledge."
     )
+
+
+@pytest.mark.parametrize("content", ["Put it between <think> and </think>.", "End it with `</think>`."])
+def test_an_answer_about_reasoning_tags_stays_whole(ask, content):
+    assert ask(says(content)).structured_content["answer"] == content
 
 
 def test_calls_without_ids_or_with_objects_for_arguments_run(ask, model):
@@ -176,6 +182,30 @@ def test_an_endpoint_failure_names_its_cause_and_not_the_key(ask, reply, cause):
     assert cause in text
     assert text.endswith("Calls made: calculate (1).")
     assert KEY not in text
+
+
+NEEDS_A_FIELD = "Function tools need reasoning_effort set to 'none'."
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"error": {"message": NEEDS_A_FIELD, "type": "invalid_request_error"}},
+        {"error": NEEDS_A_FIELD},
+        {"object": "error", "message": NEEDS_A_FIELD},
+        [{"error": {"message": NEEDS_A_FIELD}}],
+        {"detail": [{"msg": NEEDS_A_FIELD.replace(" ", "\n\x1b")}]},
+    ],
+)
+def test_the_endpoints_own_reason_is_shown_and_the_models_name_is_not_blamed(ask, body):
+    text = failure(ask(Raw(400, body)))
+    assert text.endswith(f'MCP_HUB_AGENT_EXTRA_BODY. It said: "{NEEDS_A_FIELD}"')
+    assert "LLM_MODEL" not in text
+
+
+@pytest.mark.parametrize("echo", [KEY, f"'{KEY[:12]}...'", f"sk-***{KEY[-4:]}.", f"key={KEY[5:]}"])
+def test_a_reason_keeps_no_part_of_the_key(ask, echo):
+    assert failure(ask(Raw(400, {"error": f"Bad {echo} given"}))).endswith('It said: "Bad [hidden] given"')
 
 
 def test_a_passing_429_is_retried(ask):

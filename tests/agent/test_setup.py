@@ -4,7 +4,7 @@ import ssl
 
 import trustme
 
-from tests.agent.scripted import KEY, SILENCE, calls, says, scripted
+from tests.agent.scripted import KEY, SILENCE, Raw, calls, says, scripted
 from tests.support.product import PATIENCE, free_port, run, text_of
 
 AGENT = ("--toolsets", "agent")
@@ -91,3 +91,16 @@ def test_a_remote_endpoint_is_reached_through_the_proxy(serve, model):
     settings = model.settings | {"OPENAI_BASE_URL": "http://model.invalid/v1/"}
     assert answer(serve(*AGENT, http_proxy=model.origin, no_proxy="", **settings)) == "Yes."
     assert model.seen == [("http://model.invalid/v1/chat/completions", f"Bearer {KEY}")]
+
+
+def test_an_azure_address_and_extra_request_fields_reach_the_endpoint(serve, model):
+    path = "/openai/deployments/chat/chat/completions?api-version=2024-10-21&code=s3cret-code"
+    settings = model.settings | {"OPENAI_BASE_URL": model.origin + path}
+    product = serve(*AGENT, MCP_HUB_AGENT_EXTRA_BODY='{"reasoning_effort": "none"}', **settings)
+    model.script(says("Yes."), Raw(404, {"error": {"message": "No s3cret-code for 2024-10-21"}}))
+    assert answer(product) == "Yes."
+    assert (model.seen, model.headers["api-key"]) == ([(path, f"Bearer {KEY}")], KEY)
+    assert model.requests[0]["reasoning_effort"] == "none"
+    text = failure(product)
+    assert text.endswith('It said: "No [hidden] for 2024-10-21"')
+    assert "s3cret" not in text

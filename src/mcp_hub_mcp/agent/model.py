@@ -6,7 +6,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import parse_qs
 
+from mcp_hub_mcp.agent.reason import reason_given
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Tool
@@ -15,9 +17,7 @@ from mcp_hub_mcp.upstream import BadReplyError, Upstream
 Message = dict[str, Any]
 
 _SHORTEST_SECRET = 7  # a shorter key is a placeholder such as "ollama", and may be a word of the answer
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 
-# An error's body may repeat the key, whole or in part, so it is recognised but never quoted.
 _DIAGNOSES: tuple[tuple[bytes, type[ExpectedError], str, str], ...] = (
     (rb"insufficient_quota", OperatorError, "says the quota is used up", "Check the plan of OPENAI_API_KEY"),
     (
@@ -54,17 +54,27 @@ class Turn:
 
 
 class ChatModel(Upstream):
-    """Each question opens its own, so that slow answers do not queue for `Upstream`'s few connections."""
+    """The client of the model's endpoint.
+
+    Each question opens its own, so that slow answers do not queue for `Upstream`'s few connections.
+    """
 
     def __init__(self, settings: Settings, key: str, tools: Sequence[Tool[Any]]) -> None:
-        url = settings.openai_base_url
-        super().__init__("model", "The model endpoint", "OPENAI_BASE_URL", url, settings, key)
-        self._url, self._key, self._model = f"{url}/chat/completions", key, settings.llm_model
+        base, _, query = settings.openai_base_url.partition("?")
+        base = base.removesuffix("/chat/completions")  # Azure shows a deployment's address with it
+        parameters = parse_qs(query)
+        # Azure's versioned API, known by this parameter, documents a header of its own for the key.
+        headers = {"api-key": key} if parameters.pop("api-version", None) else {}
+        super().__init__("model", "The model endpoint", "OPENAI_BASE_URL", base, settings, key, headers)
+        self._url = f"{base}/chat/completions?{query}" if query else f"{base}/chat/completions"
+        self._key, self._model, self._extra_body = key, settings.llm_model, settings.agent_extra_body
+        secrets = (key, *(value for values in parameters.values() for value in values))
+        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
         self._seconds = 2 * settings.agent_seconds  # the question's own deadline comes first
         self._tools = [_function(tool) for tool in tools]
 
     async def reply(self, messages: Sequence[Message], *, may_call: bool) -> Turn:
-        body: Message = {"model": self._model, "messages": messages}
+        body: Message = {**self._extra_body, "model": self._model, "messages": messages}
         if self._tools:  # an empty list is refused
             body |= {"tools": self._tools} | ({} if may_call else {"tool_choice": "none"})
         try:
@@ -89,7 +99,7 @@ class ChatModel(Upstream):
         requests = [self._request(call, f"call_{position}_{index}") for index, call in enumerate(calls)]
         wire = message | {"role": "assistant", "content": message.get("content")}
         cut_off = choice.get("finish_reason") in ("length", "content_filter")
-        return Turn(_THINKING.sub("", content).strip(), requests, cut_off, wire)
+        return Turn(_without_reasoning(content).strip(), requests, cut_off, wire)
 
     def _request(self, call: Message, spare_id: str) -> Request:
         name, given = str(call["function"].get("name")), call["function"].get("arguments") or "{}"
@@ -120,17 +130,37 @@ class ChatModel(Upstream):
         return text.replace(self._key, "[OPENAI_API_KEY]") if len(self._key) >= _SHORTEST_SECRET else text
 
     def _diagnosis(self, error: BadReplyError) -> ExpectedError:
+        """Our reading of the failure, followed by the endpoint's own reason."""
+        reason = reason_given(error.body, self._secrets)
+        kind, message = self._interpret(error, has_reason=bool(reason))
+        return kind(f'{message} It said: "{reason}"' if reason else message)
+
+    def _interpret(self, error: BadReplyError, *, has_reason: bool) -> tuple[type[ExpectedError], str]:
         status = f"(HTTP {error.status})"
         for pattern, kind, problem, next_step in _DIAGNOSES:
             if re.search(pattern, error.body[:4000], re.IGNORECASE):
-                return kind(self.say(f"{problem} {status}", next_step))
+                return kind, self.say(f"{problem} {status}", next_step)
         if error.status == 429:
             when = f"in {error.retry_after:.0f} s" if error.retry_after else "later"
-            return UpstreamError(self.say(f"is rate limiting this server {status}", f"Try again {when}"))
-        if error.status in (400, 404, 405, 422):
+            return UpstreamError, self.say(f"is rate limiting this server {status}", f"Try again {when}")
+        if error.status in (400, 422) and has_reason:
+            next_step = (
+                "If it needs a field in the request, the operator can set it in MCP_HUB_AGENT_EXTRA_BODY"
+            )
+        elif error.status in (400, 404, 405, 422):
             next_step = f"Check LLM_MODEL ({self._model}) and OPENAI_BASE_URL, which usually ends in /v1"
-            return OperatorError(self.say(f"rejected the request {status}", next_step))
-        return error
+        else:
+            return UpstreamError, str(error)
+        return OperatorError, self.say(f"rejected the request {status}", next_step)
+
+
+def _without_reasoning(content: str) -> str:
+    """The answer after a model's reasoning. Some chat templates put the opening tag in the prompt."""
+    before, closing, after = content.partition("</think>")
+    if before.lstrip().startswith("<think>"):
+        return after  # nothing, if it was cut off while reasoning
+    is_about_the_tags = "<think>" in before or before.endswith("`")
+    return after if closing and not is_about_the_tags else content
 
 
 def _function(tool: Tool[Any]) -> Message:

@@ -2,15 +2,19 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
+
+import httpx
 
 from mcp_hub_mcp.agent.model import ChatModel
 from mcp_hub_mcp.agent.transcript import Transcript
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, missing_extra
+from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.toolkit import Caller, Toolbox
-from mcp_hub_mcp.upstream import tls_context
+from mcp_hub_mcp.toolkit import Caller, Tool, Toolbox
 
 
 class Agent:
@@ -22,22 +26,27 @@ class Agent:
             name: tool for name, tool in toolbox.tools.items() if tool.read_only and not tool.alias
         }
         self.ready = bool(settings.openai_api_key and find_spec("langgraph"))
-        # A bad CA file stops start-up, not the first question.
-        tls_context(settings.ca_file, settings.verify_tls)
+        # A bad CA file or proxy stops start-up, not the first question.
+        Network.of(settings).client_options(settings.openai_base_url, httpx.Proxy)
+
+    async def check(self, tools: Sequence[Tool[Any]]) -> None:
+        """Raises what a question would, at the cost of one short turn in which `tools` are offered."""
+        seconds = self._settings.agent_seconds
+        try:
+            async with await self._open_model(tools) as model, asyncio.timeout(seconds):
+                await model.reply([{"role": "user", "content": "Reply with the word OK."}], may_call=True)
+        except TimeoutError:
+            problem = f"gave no answer within {seconds:g} s"
+            raise UpstreamError(
+                model.say(problem, "Check OPENAI_BASE_URL and MCP_HUB_AGENT_SECONDS")
+            ) from None
 
     async def ask(self, question: str, caller: Caller) -> Transcript:
         settings = self._settings
-        if not settings.openai_api_key:
-            raise OperatorError(
-                "No model is configured. The operator must set OPENAI_API_KEY (any value, if the endpoint needs no "
-                "key), and OPENAI_BASE_URL and LLM_MODEL for a model that is not OpenAI's."
-            )
-        with missing_extra("agent", "ask_agent"):
-            await asyncio.to_thread(import_module, "mcp_hub_mcp.agent.loop")
+        model = await self._open_model(list(self._tools.values()))
         from mcp_hub_mcp.agent.loop import Run, answer
 
         transcript = Transcript()
-        model = ChatModel(settings, settings.openai_api_key.get_secret_value(), list(self._tools.values()))
         run = Run(model, self._toolbox, self._tools, caller, settings.agent_steps, transcript)
         try:
             async with model, asyncio.timeout(settings.agent_seconds):
@@ -51,6 +60,17 @@ class Agent:
             error.args = (f"{error}{self._so_far(transcript)}",)
             raise
         return transcript
+
+    async def _open_model(self, tools: Sequence[Tool[Any]]) -> ChatModel:
+        """A client of the model, once all that a question needs is known to be there."""
+        if not (key := self._settings.openai_api_key):
+            raise OperatorError(
+                "No model is configured. The operator must set OPENAI_API_KEY (any value, if the endpoint needs no "
+                "key), and OPENAI_BASE_URL and LLM_MODEL for a model that is not OpenAI's."
+            )
+        with missing_extra("agent", "ask_agent"):
+            await asyncio.to_thread(import_module, "mcp_hub_mcp.agent.loop")
+        return ChatModel(self._settings, key.get_secret_value(), tools)
 
     def _so_far(self, transcript: Transcript) -> str:
         counts = Counter(

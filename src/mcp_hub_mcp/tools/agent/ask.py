@@ -42,7 +42,8 @@ class CallMade(Part):
 
     @property
     def line(self) -> str:
-        return inline(f"- {self.tool} {self.arguments}" + f" failed: {self.error}" * bool(self.error))
+        failure = f" failed: {self.error}" if self.error else ""
+        return inline(f"- {self.tool} {self.arguments}{failure}")
 
 
 class Source(Part):
