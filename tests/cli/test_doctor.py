@@ -3,6 +3,7 @@
 import re
 import socket
 import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,9 +12,11 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from mock_hub import MockHub, running
+from mock_hub import Fault, MockHub, running
+from tests.agent.scripted import says, scripted
 from tests.support.models import SMALL, model_env
-from tests.support.product import eventually, free_port, process, program, run
+from tests.support.oidc import Issuer
+from tests.support.product import PATIENCE, environment, eventually, free_port, process, program, run
 
 SECRET = "hunter2-9f8e7d"
 
@@ -145,3 +148,81 @@ def test_the_demo_needs_no_hub_and_warnings_do_not_fail(doctor, tmp_path, args):
         "TLS",
         "Certificate",
     }
+
+
+def test_it_fails_where_a_service_answers_but_serving_would_not_work(doctor, hub):
+    hub.faults.append(Fault(r"/mcp-servers/$", status=403))
+    issuer = Issuer("unused")
+    issuer.metadata = {"access_token_issuer": "http://adfs.example/adfs/services/trust"}
+    with (
+        running(issuer) as issuer.url,
+        running(JSONResponse({"servers": [{"server": {"name": "a b"}}]}), lifespan="off") as other,
+    ):
+        found = doctor(
+            MCP_HUB_TOOLSETS="catalog,agent",
+            MCP_HUB_OIDC_SCOPE=SECRET,
+            PORT=other.rpartition(":")[2],
+            MCP_HUB_URL=hub.url,
+            MCP_HUB_REGISTRY_URL=other,
+            MCP_HUB_PUBLIC_URL="https://mcp.example.com",
+            MCP_HUB_OIDC_ISSUER=issuer.url,
+            OPENAI_BASE_URL=f"http://127.0.0.1:{free_port()}/v1",
+            OPENAI_API_KEY=SECRET,
+        )
+    causes = {
+        "Settings": "Did you mean MCP_HUB_OIDC_SCOPES",
+        "Address": "in use by another program",
+        "Hub": "refused access",
+        "Registry": "no readable server",
+        "OIDC": "adfs/services/trust.*MCP_HUB_OIDC_TOKEN_ISSUERS",
+        "Agent": "cannot be reached.*OPENAI_BASE_URL",
+    }
+    for title, cause in causes.items():
+        assert re.match(f"FAIL .*{cause}", found[title])
+
+
+def test_it_passes_beside_the_running_server_and_with_a_model_that_answers(doctor, shared_product):
+    with scripted(says("OK")) as model:
+        found = doctor(MCP_HUB_TOOLSETS="agent", PORT=shared_product.port, **model.settings)
+    assert found["Agent"] == "ok scripted answers a request that offers tools."
+    assert model.requests[0]["tools"]
+    assert found["Address"].startswith("warn Port")
+
+
+TROUBLED_CHECKS = """
+import asyncio, time
+from mcp_hub_mcp.cli import doctor_checks, main
+from mcp_hub_mcp.cli.doctor_checks import Check
+
+async def blocks(app): time.sleep(3600)
+async def waits_for_a_thread(app): await asyncio.to_thread(time.sleep, 3600)
+async def crashes(app): raise RuntimeError("s3cret")
+async def works(app): return "Fine."
+
+doctor_checks.CHECKS = (
+    Check("Blocks", blocks, "A", 0.2), Check("Waits", waits_for_a_thread, "B", 0.2),
+    Check("Crashes", crashes, "C"), Check("Works", works, "D"),
+)
+main()
+"""
+
+
+def test_a_check_that_hangs_or_crashes_fails_and_the_rest_go_on(tmp_path):
+    command = [sys.executable, "-c", TROUBLED_CHECKS, "doctor"]
+    done = subprocess.run(
+        command,
+        env=environment(tmp_path),
+        cwd=tmp_path,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=PATIENCE,
+    )
+    assert (done.returncode, done.stderr) == (1, "")
+    assert done.stdout.splitlines() == [
+        "FAIL  Blocks       No result within 0.2 s. Check A.",
+        "FAIL  Waits        No result within 0.2 s. Check B.",
+        "FAIL  Crashes      Unexpected RuntimeError. Check C; MCP_HUB_LOG_LEVEL=debug shows more.",
+        "ok    Works        Fine.",
+        "",
+        "3 of 4 checks failed.",
+    ]
