@@ -18,7 +18,6 @@ from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.metrics import UPSTREAM_REQUESTS
 from mcp_hub_mcp.network import Network, tls_cause
-from mcp_hub_mcp.network import tls_context as tls_context
 from mcp_hub_mcp.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -11,8 +11,9 @@ from starlette.responses import JSONResponse
 
 from mcp_hub_mcp.catalog.sources.hub import Hub
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.network import tls_context
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.upstream import ATTEMPTS, MAX_REPLY_BYTES, tls_context
+from mcp_hub_mcp.upstream import ATTEMPTS, MAX_REPLY_BYTES
 from mock_hub import Fault, MockHub, running
 from tests.support.product import hub_state
 

@@ -7,7 +7,7 @@ import pytest
 
 from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.transport.replicas import Replicas
-from tests.support.product import PATIENCE, ROOT
+from tests.support.product import PATIENCE, ROOT, eventually
 from tests.support.redis import Redis
 
 OURS = "~mcp-hub-mcp:* &mcp-hub-mcp:*"
@@ -60,3 +60,9 @@ async def test_a_missing_right_is_reported_before_any_call_and_clears_once_given
         redis.allow(DOCUMENTED)
         await until(lambda: replicas.state == "ok")
     assert "s3cret" not in caplog.text
+
+
+def test_ready_says_degraded_while_limits_are_not_shared(redis, serve):
+    product = serve("--toolsets", "utility", MCP_HUB_REDIS_URL=redis.allow("&* +@all"))
+    eventually(lambda: product.get("/ready").raise_for_status().json()["redis"] == "degraded")
+    assert "rate limits are per replica" in product.log

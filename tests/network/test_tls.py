@@ -15,7 +15,7 @@ from mock_hub import MockHub, running
 from tests.agent.scripted import KEY
 from tests.network.standins import ARRIVED, OldAuthority, hugging_face, model_failure
 from tests.support.oidc import Issuer
-from tests.support.product import PATIENCE, run
+from tests.support.product import PATIENCE, eventually, run
 from tests.support.redis import Redis
 
 
@@ -113,3 +113,9 @@ async def test_redis_is_verified_unless_the_setting_or_its_url_says_otherwise(au
         await expect(
             redis.url, Network(authority.file), lambda it: "a name that its certificate" in it.problem
         )
+
+
+def test_a_serving_replica_reaches_redis_under_the_ca(authority, serve):
+    with Redis(certificate=authority.issue()) as redis:
+        product = serve("--toolsets", "utility", MCP_HUB_REDIS_URL=redis.url, MCP_HUB_CA_FILE=authority.file)
+        eventually(lambda: product.get("/ready").json()["redis"] == "ok")

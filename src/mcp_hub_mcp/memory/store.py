@@ -63,4 +63,4 @@ def _database_of(settings: Settings) -> Database:
         return SQLite(settings.memory_dir)
     with missing_extra("postgres", "MCP_HUB_DATABASE_URL"):
         from mcp_hub_mcp.memory.postgres import Postgres
-    return Postgres(settings.database_url.get_secret_value())
+    return Postgres(settings.database_url.get_secret_value(), settings.ca_file)

@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import missing_extra
+from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.auth import Identify, Require, Tokens
 from mcp_hub_mcp.transport.gate import Gate
@@ -66,7 +67,7 @@ async def open_http(
         await stack.enter_async_context(streamable.running())
 
         async def ready(request: Request) -> Response:
-            report = readiness() | ({"redis": "ok" if replicas.connected else "down"} if replicas else {})
+            report = readiness() | ({"redis": replicas.state} if replicas else {})
             if draining.is_set():
                 report |= {"ready": False, "draining": True}
             return JSONResponse(report, 200 if report["ready"] else 503)
@@ -107,7 +108,9 @@ async def _replicas(settings: Settings, stack: AsyncExitStack) -> "Replicas | No
         return None
     with missing_extra("redis", "MCP_HUB_REDIS_URL"):
         from mcp_hub_mcp.transport.replicas import Replicas
-    return await stack.enter_async_context(Replicas(settings.redis_url.get_secret_value()))
+    return await stack.enter_async_context(
+        Replicas(settings.redis_url.get_secret_value(), Network.of(settings))
+    )
 
 
 async def _tokens(settings: Settings, stack: AsyncExitStack) -> Tokens:

@@ -42,8 +42,8 @@ class Replicas:
     While Redis is away nothing waits for it; one task keeps trying, and subscribes afresh.
     """
 
-    def __init__(self, url: str, network: Network | None = None) -> None:
-        self._network = network or Network()
+    def __init__(self, url: str, network: Network) -> None:
+        self._network = network
         tls = _tls_options(self._network) if url.startswith("rediss://") else {}
         try:
             # No retries: a PUBLISH sent twice would run a call twice.
