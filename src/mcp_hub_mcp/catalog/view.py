@@ -1,18 +1,18 @@
 """Every source's servers at one moment, arranged for looking up, listing and counting."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.unicode import normalized
 
 Sort = Literal["favorites", "created_at", "name"]
 
 
 def folded(text: str) -> str:
     """The form in which names, tags and authors are compared."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(normalized("NFKC", text).casefold().split())
 
 
 _SORT_KEYS: dict[Sort, Callable[[Server], Any]] = {

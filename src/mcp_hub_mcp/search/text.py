@@ -1,11 +1,12 @@
 """Text cut into passages, clauses and the terms that keyword search compares."""
 
 import re
-import unicodedata
 from functools import lru_cache
 from itertools import pairwise
 
 import Stemmer
+
+from mcp_hub_mcp.unicode import normalized
 
 _HANGUL = "가-힣"
 _HAN = "㐀-䶿一-鿿々\U00020000-\U0002fa1f"
@@ -50,12 +51,12 @@ def fold(text: str) -> str:
     """The text without differences of case, width, accents or Unicode composition."""
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text))).casefold()
+    return normalized("NFC", _ACCENT.sub("", normalized("NFKD", text))).casefold()
 
 
 def words_of(text: str) -> list[str]:
     """Runs of letters and digits as they were written, cut wherever the script changes."""
-    return _WORD.findall(unicodedata.normalize("NFKC", text))
+    return _WORD.findall(normalized("NFKC", text))
 
 
 def split_identifier(name: str) -> str:
