@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
+from mcp_hub_mcp.background import crashed_tasks
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox, Toolset
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class App:
-    """`shared` says that people on other machines can call it."""
+    """The enabled toolsets and what they share. `shared` says that people on other machines can call it."""
 
     def __init__(self, settings: Settings, stack: AsyncExitStack, *, demo: bool, shared: bool) -> None:
         self.settings, self.stack, self.demo, self.shared = settings, stack, demo, shared
@@ -73,6 +74,7 @@ class App:
             "ready": any(part.ready for part in parts),
             "indexing": any(part.indexing for part in parts),
             "sources": {},
+            "crashed_tasks": crashed_tasks(),
         }
         if self._embedder:
             status = self._embedder.status

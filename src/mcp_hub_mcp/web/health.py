@@ -20,7 +20,7 @@ _MODEL: dict[str, tuple[Tone, str]] = {
     "ready": ("good", "By meaning and keywords"),
     "off": ("good", "By keywords"),
     "loading": ("fair", "By keywords while the model loads"),
-    "failed": ("bad", "By keywords: the model could not be loaded"),
+    "failed": ("bad", "By keywords: the model is not working"),
 }
 
 
@@ -40,6 +40,8 @@ def health_of(report: Mapping[str, Any], *, counts: bool) -> Health:
         parts[name.title()] = (tone, words)
     if "embeddings" in report:
         parts["Search"] = _MODEL[report["embeddings"]["state"]]
+    if report["crashed_tasks"]:
+        parts["Background work"] = ("bad", f"Crashed: {', '.join(report['crashed_tasks'])}")
 
     failing = any(tone == "bad" for tone, _ in parts.values())
     if not report["ready"]:
