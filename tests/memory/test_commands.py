@@ -66,6 +66,13 @@ def test_repeating_an_import_without_times_reverts_nothing(tmp_path):
     assert [it["content"] for it in (*line["history"], line)] == ["Vim", "Emacs", "Vim", "Zed"]
 
 
+def test_thousands_of_lines_for_one_key_become_its_history_in_order(tmp_path):
+    place, contents = Place(tmp_path), [f"value {number}" for number in range(3000)]
+    place.run("memory", "import", input="\r".join(json.dumps({"key": "k", "content": it}) for it in contents))
+    [line] = exported(place)
+    assert [it["content"] for it in (*line["history"], line)] == contents
+
+
 def test_an_export_of_the_wrong_store_spares_the_last_backup(tmp_path):
     (backup := tmp_path / "backup.jsonl").write_bytes(EXPORT.read_bytes())
     done = run(tmp_path, "memory", "export", backup, RAG_CONTEXT_DATA_DIR="typo")
@@ -99,7 +106,7 @@ def test_one_bad_line_imports_nothing(tmp_path):
 )
 def test_a_bad_line_is_explained(line, problem):
     with pytest.raises(CallerError, match=f"Line 1: .*{problem}"):
-        read_lines([line], None)
+        read_lines(line, None)
 
 
 @pytest.mark.parametrize(

@@ -59,10 +59,10 @@ def import_(
 
     _check(owner)
     try:
-        with sys.stdin.buffer if file == _STANDARD else file.open("rb") as lines:
-            given = transfer.read_lines(lines, owner)
+        data = sys.stdin.buffer.read() if file == _STANDARD else file.read_bytes()
     except OSError as error:
         raise CallerError(f"Cannot read {file}: {error.strerror}.") from None
+    given = transfer.read_lines(data, owner)
     tally, place = _with_store(lambda store: store.write(transfer.merge, given))
     print(
         f"Memories imported into {place}: {tally.added:,} new, {tally.merged:,} merged, "

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.memory.database import Transaction
+from mcp_hub_mcp.memory.keys import resolved
 from mcp_hub_mcp.memory.model import Memory, Value
 
 _VALUES = """
@@ -54,6 +55,12 @@ def keys(store: Transaction, owner: str) -> set[str]:
     return {key for (key,) in store.execute("SELECT key FROM memory_keys WHERE owner = ?", [owner])}
 
 
+def stored_key(store: Transaction, owner: str, key: str) -> str:
+    """`key` in the spelling under which it is stored, or is to be."""
+    select = "SELECT 1 FROM memory_keys WHERE owner = ? AND key = ?"
+    return resolved(key, lambda spelling: bool(list(store.execute(select, [owner, spelling]))))
+
+
 def current(store: Transaction, owner: str, key: str) -> Memory | None:
     return next(map(_memory, list(store.execute(f"{_CURRENT} AND k.key = ?", [owner, key]))), None)
 
@@ -65,6 +72,7 @@ def newest(store: Transaction, owner: str, limit: int, offset: int) -> Page:
 
 def history(store: Transaction, owner: str, key: str, limit: int, offset: int) -> Page:
     """A key's values, from the current one back."""
+    key = stored_key(store, owner, key)
     select = f"{_VALUES} AND k.key = ? ORDER BY v.version DESC LIMIT ? OFFSET ?"
     memories = [_memory(row) for row in store.execute(select, [owner, key, limit, offset])]
     now = current(store, owner, key)

@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
+import time
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
-from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
-from mcp_hub_mcp.memory import passages, reads, writes
+from mcp_hub_mcp.background import Background
+from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError, UpstreamError
+from mcp_hub_mcp.memory import keys, passages, reads, writes
 from mcp_hub_mcp.memory.model import Memory, holds
 from mcp_hub_mcp.memory.shelf import PATIENCE_SECONDS, Shelf
 from mcp_hub_mcp.memory.store import Store
@@ -17,6 +20,7 @@ from mcp_hub_mcp.settings import Settings
 logger = logging.getLogger(__name__)
 
 _PROBE_SECONDS, _RETRY_SECONDS = 5, 1
+_FILTER_SECONDS = 5  # for one search
 
 
 def check_privacy(settings: Settings, *, shared: bool) -> None:
@@ -30,24 +34,28 @@ def check_privacy(settings: Settings, *, shared: bool) -> None:
 
 
 class Memories:
-    """Indexes stay within `cache_bytes`, except for the one last used. `preload` names an owner to start on."""
+    """Every owner's memories: the store, and a search index for each owner who searches.
+
+    Indexes stay within `cache_bytes`, except for the one last used. `preload` names an owner to start on.
+    """
 
     def __init__(self, store: Store, embedder: Embedder, cache_bytes: int, preload: str | None) -> None:
         self.reachable = True
         self._store, self._embedder = store, embedder
         self._cache_bytes, self._preload = cache_bytes, preload
         self._shelves: OrderedDict[str, Shelf] = OrderedDict()  # the last used comes last
+        self._background = Background()
 
     async def __aenter__(self) -> Self:
         await self._probe(tolerating=UpstreamError)  # a store that only the operator can mend stops start-up
-        self._watcher = asyncio.create_task(self._watch())
+        await self._background.__aenter__()
+        self._background.keep_running("checking the memory store", self._watch)
         if self._preload and self.reachable:
             self._shelf(self._preload).follow()
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        self._watcher.cancel()
-        await asyncio.wait([self._watcher])
+        await self._background.__aexit__(*exc_info)
         await asyncio.gather(*(shelf.aclose() for shelf in self._shelves.values()))
 
     @property
@@ -62,7 +70,7 @@ class Memories:
         self, owner: str, key: str, content: str, metadata: dict[str, Any] | None
     ) -> tuple[writes.Outcome, Memory]:
         """Text and vectors are committed together, so on return every process finds it by either."""
-        vectors, complete = await self._vectors(owner, passages.meanings(key, content))
+        vectors, complete = await self._vectors(owner, passages.meanings(keys.composed(key), content))
         written = await self._store.write(writes.put, owner, key, content, metadata, vectors)
         if owner in self._shelves or not complete:
             self._shelf(owner).follow()
@@ -72,8 +80,8 @@ class Memories:
         self, owner: str, text: str, limit: int, threshold: float, metadata: dict[str, Any] | None
     ) -> tuple[list[Match[Memory]], str | None]:
         """The best matches, and a notice if meaning did not count in full."""
-        keep = (lambda memory: holds(memory.value.metadata, metadata)) if metadata else None
-        ranking = await self._shelf(owner).search(Query(text, keep, limit, exact=[text]))
+        keep = _filter(metadata) if metadata else None
+        ranking = await self._shelf(owner).search(Query(text, keep, limit, exact=keys.spellings(text)))
         self._trim()
         return [match for match in ranking.matches if match.relevance >= threshold], ranking.notice
 
@@ -106,7 +114,7 @@ class Memories:
 
     def _shelf(self, owner: str) -> Shelf:
         if owner not in self._shelves:
-            self._shelves[owner] = Shelf(owner, self._store, self._embedder)
+            self._shelves[owner] = Shelf(owner, self._store, self._embedder, self._background)
         self._shelves.move_to_end(owner)
         return self._shelves[owner]
 
@@ -130,7 +138,26 @@ class Memories:
             if self.reachable:
                 logger.warning("%s", error)
             self.reachable = False
+        except Exception:
+            self.reachable = False  # a store that could not be checked must not pass for ready
+            raise
         else:
             if not self.reachable:
                 logger.info("%s can be read again", self._store.place)
             self.reachable = True
+
+
+def _filter(wanted: dict[str, Any]) -> Callable[[Memory], bool]:
+    """A test for one search. Long lists are compared item by item, so it gives up after a while."""
+    spent = 0.0
+
+    def keep(memory: Memory) -> bool:
+        nonlocal spent
+        if spent > _FILTER_SECONDS:
+            raise CallerError("The metadata filter takes too long on these memories. Filter by fewer values.")
+        started = time.monotonic()
+        passes = holds(memory.value.metadata, wanted)
+        spent += time.monotonic() - started
+        return passes
+
+    return keep

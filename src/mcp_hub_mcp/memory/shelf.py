@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from mcp_hub_mcp.background import Background
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.memory import passages, reads, writes
 from mcp_hub_mcp.memory.model import Memory
@@ -34,11 +35,14 @@ class _Held(NamedTuple):
 
 
 class Shelf:
-    """It is its own index's `VectorStore`, so that no vector of a memory reaches the cache folder."""
+    """One owner's memories, ready to be searched.
 
-    def __init__(self, owner: str, store: Store, embedder: Embedder) -> None:
+    It is its own index's `VectorStore`, so that no vector of a memory reaches the cache folder.
+    """
+
+    def __init__(self, owner: str, store: Store, embedder: Embedder, background: Background) -> None:
         self.size = _SHELF_BYTES  # an estimate of the memory that it takes
-        self._owner, self._store = owner, store
+        self._owner, self._store, self._background = owner, store, background
         self._index: Index[Memory] = Index(embedder, "memories", style=NOTES, store=self)
         self._held: dict[str, _Held] = {}  # by key
         self._revisions: dict[bytes, int] = {}  # by digest: the write to which a passage's vector belongs
@@ -68,7 +72,7 @@ class Shelf:
         """Catches up with the store in the background, so that the next search need not."""
         self._stale = True
         if self._follower is None or self._follower.done():
-            self._follower = asyncio.create_task(self._follow())
+            self._follower = self._background.start("loading memories", self._follow)
 
     async def search(self, query: Query[Memory]) -> Ranking[Memory]:
         await self._refresh()

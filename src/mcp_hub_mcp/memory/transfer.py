@@ -1,7 +1,7 @@
 """Memories as JSON Lines: a line for each, with its earlier values. Later releases must read these files too."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from mcp_hub_mcp.errors import CallerError
-from mcp_hub_mcp.memory import reads, writes
+from mcp_hub_mcp.memory import keys, reads, writes
 from mcp_hub_mcp.memory.database import Transaction
 from mcp_hub_mcp.memory.model import Content, Key, Metadata, Owner, Value, timestamp
 
@@ -67,10 +67,10 @@ def lines_of(found: Contents) -> Iterator[bytes]:
             yield f"{text}\n".encode()
 
 
-def read_lines(lines: Iterable[bytes], owner: str | None) -> dict[str, list[Line]]:
+def read_lines(data: bytes, owner: str | None) -> dict[str, list[Line]]:
     """By owner. With `owner`, all are theirs."""
     found = defaultdict(list)
-    for number, raw in enumerate(lines, 1):
+    for number, raw in enumerate(data.splitlines(), 1):
         try:
             if text := raw.decode("utf-8-sig").strip():
                 line = Line.model_validate(json.loads(text))
@@ -86,10 +86,12 @@ def merge(store: Transaction, given: Mapping[str, list[Line]]) -> Tally:
     for owner in sorted(given):  # one order, so that two imports cannot wait for each other
         writes.lock(store, owner)
         before = reads.everything(store, owner)
-        after: dict[str, list[Value]] = {}
-        for line in given[owner]:
-            stored = before.get(line.key, [])
-            after[line.key] = _merged(after.get(line.key) or stored, line, stored)
+        histories: dict[str, _History] = {}
+        for key, line in zip(_keys_for(given[owner], before), given[owner], strict=True):
+            if key not in histories:
+                histories[key] = _History(before.get(key, []))
+            histories[key].add(line)
+        after = {key: history.values() for key, history in histories.items()}
         changed = {key: values for key, values in after.items() if len(values) > len(before.get(key, ()))}
         writes.replace_histories(store, owner, changed)
         tally.added += len(changed.keys() - before.keys())
@@ -98,21 +100,59 @@ def merge(store: Transaction, given: Mapping[str, list[Line]]) -> Tally:
     return tally
 
 
-def _merged(kept: list[Value], line: Line, stored: list[Value]) -> list[Value]:
-    """Both histories as one, in the order of time. A line with no time is written now, unless it ever was."""
-    given = [Value(each.content, each.metadata, timestamp(each.updated_at)) for each in line.history]
-    now = max([timestamp(), *(each.updated_at for each in kept + given)])
-    value = Value(line.content, line.metadata, timestamp(line.updated_at) if line.updated_at else now)
-    if line.updated_at or all(each.substance != value.substance for each in stored + kept[-1:]):
-        given.append(value)
-    known = {(each.updated_at, each.substance) for each in kept}
-    new = [each for each in given if (each.updated_at, each.substance) not in known]
-    return sorted(kept + new, key=lambda each: each.updated_at)
+def _keys_for(lines: list[Line], stored: Iterable[str]) -> Iterator[str]:
+    """The key under which each line is stored.
+
+    A line with a time comes from an export. It keeps its spelling unless another is stored already, and always
+    where the export has two spellings of one key: those were two memories, and both stay.
+    """
+    known = set(stored)
+    exported = Counter(map(keys.composed, {line.key for line in lines if line.updated_at}))
+    for line in lines:
+        key = keys.resolved(line.key, known.__contains__)
+        if line.updated_at and (key not in known or exported[keys.composed(key)] > 1):
+            key = line.key
+        known.add(key)
+        yield key
+
+
+class _History:
+    """One key's stored values, and those that an import adds. Adding a line costs only that line's size."""
+
+    def __init__(self, stored: list[Value]) -> None:
+        self._values = list(stored)
+        self._latest = stored[-1] if stored else None
+        self._stored = {value.substance for value in stored}
+        self._known = {(value.updated_at, value.substance) for value in stored}
+
+    def add(self, line: Line) -> None:
+        """A line with no time is written now, unless the key had that value before the import, or has it."""
+        given = [Value(each.content, each.metadata, timestamp(each.updated_at)) for each in line.history]
+        latest = [self._latest] if self._latest else []
+        now = max([timestamp(), *(each.updated_at for each in latest + given)])
+        value = Value(line.content, line.metadata, timestamp(line.updated_at) if line.updated_at else now)
+        is_repeat = value.substance in self._stored or any(
+            each.substance == value.substance for each in latest
+        )
+        if line.updated_at or not is_repeat:
+            given.append(value)
+        new = [each for each in given if (each.updated_at, each.substance) not in self._known]
+        for each in new:
+            self._values.append(each)
+            self._known.add((each.updated_at, each.substance))
+            if self._latest is None or each.updated_at >= self._latest.updated_at:
+                self._latest = each
+
+    def values(self) -> list[Value]:
+        """In the order of time."""
+        return sorted(self._values, key=lambda value: value.updated_at)
 
 
 def _wording(error: Exception) -> str:
     if not isinstance(error, ValidationError):
-        return "it is not UTF-8" if isinstance(error, UnicodeError) else "it is not JSON"
+        if isinstance(error, UnicodeError):
+            return "it is not UTF-8. Save the file as UTF-8"
+        return "it is not JSON. Each line should be one whole object, in UTF-8"
     problem = error.errors()[0]
     if not problem["loc"]:
         return "it should be a JSON object"

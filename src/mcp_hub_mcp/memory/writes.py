@@ -27,6 +27,7 @@ def put(
 ) -> tuple[Outcome, Memory]:
     """With `metadata` None, the memory keeps what it has."""
     revision = _take_turn(store, owner)
+    key = reads.stored_key(store, owner, key)
     old = reads.current(store, owner, key)
     if metadata is None:
         metadata = old.value.metadata if old else {}
@@ -45,6 +46,7 @@ def put(
 def delete(store: Transaction, owner: str, key: str) -> int:
     """How many values went with the key. Its vectors go too, for every model."""
     revision = _take_turn(store, owner)
+    key = reads.stored_key(store, owner, key)
     if not (old := reads.current(store, owner, key)):
         return 0
     store.execute("DELETE FROM memory_keys WHERE owner = ? AND key = ?", [owner, key])

@@ -1,5 +1,6 @@
 from pydantic import Field, field_validator
 
+from mcp_hub_mcp.memory.keys import spellings
 from mcp_hub_mcp.memory.model import Memory, Metadata
 from mcp_hub_mcp.memory.passages import place_of
 from mcp_hub_mcp.memory.service import Memories
@@ -71,7 +72,7 @@ async def get_context(memories: Memories, arguments: GetArguments, caller: Calle
 def _recalled(match: Match[Memory], room: int, query: str) -> Recalled:
     """Of a long memory, the part around its best passage; or its beginning, when asked for by key."""
     content, start = match.value.value.content, 0
-    if len(content) > room and query != match.value.key:
+    if len(content) > room and match.value.key not in spellings(query):
         middle = sum(place_of(content, next(iter(match.passages)))) // 2
         start = max(0, min(middle - room // 2, len(content) - room))
     return Recalled.of(match.value, start, room, score=round(match.relevance, 3))
