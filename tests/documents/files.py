@@ -1,33 +1,40 @@
-"""Small PDF and DOCX files, written from their specifications, and ways to ask a server about a folder."""
+"""Small PDF and Office files, and ways to ask a server about a folder."""
 
+import asyncio
 import zipfile
 from io import BytesIO
 
+import openpyxl
+from pptx import Presentation
+
 from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.search import Embedder
-from tests.support.product import text_of
+from tests.support.product import PATIENCE, text_of
 
 _WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 
 
-def pdf(*pages, encrypted=False):
-    """A page that is None holds only a picture."""
+def pdf(*pages, encrypted=False, annotations=()):
+    """A page that is None holds only a picture. `annotations` go on the last page, and widgets into a form."""
     picture = "q 200 0 0 200 72 400 cm BI /W 1 /H 1 /CS /G /BPC 8 /F /AHx ID 80> EI Q"
     kids = " ".join(f"{5 + 2 * number} 0 R" for number in range(len(pages)))
+    references = " ".join(f"{5 + 2 * len(pages) + number} 0 R" for number in range(len(annotations)))
+    form = f"/AcroForm << /Fields [{references}] >>" if annotations else ""
     objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>",
+        f"<< /Type /Catalog /Pages 2 0 R {form} >>",
         f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
         f"<< /Filter /Standard /V 1 /R 2 /P -4 /O <{'ab' * 32}> /U <{'cd' * 32}> >>",
     ]
-    for text in pages:
+    for number, text in enumerate(pages, 1):
         lines = " T* ".join(f"({line}) Tj" for line in (text or "").split("\n"))
         stream = picture if text is None else f"BT /F 12 Tf 14 TL 72 720 Td {lines} ET"
         objects.append(
             "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Resources << /Font << /F 3 0 R >> >> "
-            f"/Contents {len(objects) + 2} 0 R >>"
+            f"/Contents {len(objects) + 2} 0 R /Annots [{references if number == len(pages) else ''}] >>"
         )
         objects.append(f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream")
+    objects += (f"<< /Type /Annot /Rect [72 600 300 620] {annotation} >>" for annotation in annotations)
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, content in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"
@@ -56,6 +63,46 @@ def table(*rows):
     return f"<w:tbl>{''.join(f'<w:tr>{row}</w:tr>' for row in cells)}</w:tbl>"
 
 
+def saved(document):
+    """The bytes of a workbook or a presentation."""
+    file = BytesIO()
+    document.save(file)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+def presentation(*slides):
+    """Each slide is a title and a text."""
+    deck = Presentation()
+    for title, text in slides:
+        slide = deck.slides.add_slide(deck.slide_layouts[1])
+        slide.shapes.title.text, slide.placeholders[1].text = title, text
+    return deck
+
+
+def rewritten(data, name, change):
+    """An Office file in which one part, perhaps a new one, has passed through `change`."""
+    copy = BytesIO()
+    with zipfile.ZipFile(BytesIO(data)) as source, zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED) as target:
+        parts = {each: source.read(each) for each in source.namelist()}
+        for each, content in (parts | {name: change(parts.get(name, b""))}).items():
+            target.writestr(each, content)
+    return copy.getvalue()
+
+
+def chunks(document):
+    return [(chunk.heading or chunk.page, document.text_of(chunk)) for chunk in document.chunks]
+
+
 def write(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -68,6 +115,17 @@ async def read_library(folder):
     async with Library(folder, Embedder(None, folder.parent), folder.parent) as library:
         await library.consult(patient=True)
     return library
+
+
+async def search_once_read(client, query):
+    """Through the SDK's client, as a careful caller does it: again while the folder is still being read."""
+    async with asyncio.timeout(2 * PATIENCE):
+        while True:
+            result = await client.call_tool("rag_search", {"query": query})
+            assert not result.is_error, text_of(result)
+            if not result.structured_content.get("still_reading"):
+                return result
+            await asyncio.sleep(0.1)
 
 
 def passages(product, query, **more):

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,11 @@ DOCS = ("--toolsets", "docs")
 
 
 def cached_text(folder):
-    return "".join(file.read_text(encoding="utf-8") for file in folder.glob("cache/documents/*/*"))
+    text = ""
+    for file in folder.glob("cache/documents/*/*"):
+        with suppress(FileNotFoundError):  # the server removed it meanwhile
+            text += file.read_text(encoding="utf-8")
+    return text
 
 
 def test_additions_edits_renames_and_deletions_show_without_a_restart(serve, tmp_path):
@@ -52,9 +57,9 @@ def test_additions_edits_renames_and_deletions_show_without_a_restart(serve, tmp
     }
     eventually(lambda: {word: sources(product, word) for word in expected} == expected)
     assert product.call("read_document", source="deleted/old.md")["isError"]
-    assert product.until_indexed().get("/ready").json()["documents"]["skipped"] == 1
+    eventually(lambda: product.until_indexed().get("/ready").json()["documents"]["skipped"] == 1)
     assert "heron" in cached_text(tmp_path)
-    assert "dingo" not in cached_text(tmp_path)
+    eventually(lambda: "dingo" not in cached_text(tmp_path))
 
 
 def test_a_restart_parses_only_what_changed_or_was_lost_from_the_cache(serve, tmp_path):
@@ -90,7 +95,7 @@ def test_a_missing_folder_is_said_plainly_and_picked_up_when_it_appears(serve, t
     doctor = run(tmp_path, *DOCS, "doctor", DATA_DIR=folder)
     assert (doctor.returncode, said in doctor.stdout) == (1, True)
     product = serve(*DOCS, DATA_DIR=folder, MCP_HUB_CACHE_DIR=write(tmp_path, {"file": ""}) / "file")
-    result = product.call("rag_search", query="alpaca")
+    result = product.until_indexed().call("rag_search", query="alpaca")
     assert (result["isError"], text_of(result), product.get("/ready").status_code) == (True, said, 503)
 
     folder.mkdir()
@@ -123,6 +128,12 @@ def test_a_kubernetes_config_map_is_followed_through_an_update(tmp_path):
     for source, file in after.files.items():
         assert file.stamp != before.files[source].stamp
         assert outcome_of(after.root, Path(file.path)).text == "badgers"
+
+
+def test_a_cache_inside_the_folder_is_not_read_as_documents(tmp_path):
+    folder = write(tmp_path, {"a.md": "alpaca", "cache/documents/0f/1e": "alpaca"})
+    listing = list_folder(folder, folder / "cache")
+    assert (list(listing.files), listing.ignored) == (["a.md"], {"cache": "it is this server's cache"})
 
 
 async def test_a_name_that_is_not_printable_is_cited_in_a_form_that_can_be_typed(tmp_path):

@@ -1,7 +1,9 @@
 """What each kind of file, saved in each way, becomes. The worker's own function, without the process."""
 
+import base64
 import codecs
 import os
+import random
 import unicodedata
 
 import pytest
@@ -12,23 +14,13 @@ from mcp_hub_mcp.documents.chunking import CHUNK_CHARS, document_of
 from mcp_hub_mcp.documents.formats import FORMATS, markdown
 from mcp_hub_mcp.documents.model import Document, Skipped
 from mcp_hub_mcp.documents.worker import outcome_of
-from tests.documents.files import docx, paragraph, pdf, table, write
+from tests.documents.files import chunks, docx, paragraph, pdf, table, write
 
 KOREAN = "# 휴가 규정\n\n연차는 매년 15일입니다. 똠방각하도 예외가 아닙니다.\n"
 JAPANESE = "# 休暇規程\n\n有給休暇は毎年二十日です。①申請は前日までに行ってください。\n"
 CHINESE = "# 休假规定\n\n员工每年享有十天带薪年假，需要提前申请。\n"
 FRENCH = "# Congés\n\nL’été, le café coûte 3 € à la cantine.\n"
 ENGLISH = "The release train leaves every second week, and the notes are written in English.\n" * 20
-
-
-@pytest.fixture(scope="module")
-def parse(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("formats").resolve()
-    return lambda name, content: outcome_of(folder, write(folder, {name: content}) / name)
-
-
-def chunks(document):
-    return [(chunk.heading or chunk.page, document.text_of(chunk)) for chunk in document.chunks]
 
 
 @pytest.mark.parametrize(
@@ -45,9 +37,9 @@ def chunks(document):
         ("Die Größe der Tür ändert sich.\n", "cp1252"),
         ("Price: £5, “as agreed” – São Paulo\n", "cp1252"),
         ("# Отпуск\n\nКаждый сотрудник имеет право на отпуск.\n", "cp1251"),
-        (ENGLISH + "담당자: 인사팀\n", "cp949"),
-        (ENGLISH + "担当は総務部です\n", "cp932"),
-        (ENGLISH + "负责人：人事部\n", "gb18030"),
+        ("Part;Price\nCafé;1,50 €\n", "cp1252"),
+        (ENGLISH * 200 + "\n" + FRENCH, "cp1252"),
+        ('Write <meta charset="iso-8859-1"> in no café, 한국.\n', "utf-8"),
     ],
     ids=lambda value: value[-12:],
 )
@@ -60,7 +52,9 @@ def test_any_encoding_and_line_ending_gives_the_same_document(parse, text, encod
 
 def test_damage_and_invisible_characters_cost_only_themselves(parse):
     assert parse("a.md", unicodedata.normalize("NFD", KOREAN)) == parse("a.md", KOREAN)
-    assert parse("a.txt", KOREAN.encode() + b"\xff").text == KOREAN + "\ufffd"
+    assert parse("a.txt", KOREAN.encode()[:-3]).text == KOREAN[:-3] + "\ufffd"
+    marks = parse("a.txt", "a" + "\u0316\u0301" * 50_000).text
+    assert marks == "á" + "\u0316" * 50_000 + "\u0301" * 49_999
     hidden = "o\ufb03ce\xa0ho\xadurs\u200b \x1b[32mnine\x1b[0m\U000e0041  "
     assert parse("a.txt", hidden).text == "office hours nine"
 
@@ -96,11 +90,15 @@ def test_chunks_hold_all_the_text_once_and_in_order(pieces):
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
-@given(st.sampled_from(sorted(FORMATS)), st.sampled_from([b"", codecs.BOM_UTF16_LE, b"%PDF-"]), st.binary())
+@given(
+    st.sampled_from([*sorted(FORMATS), ".txt", ""]),
+    st.sampled_from([b"", codecs.BOM_UTF16_LE, b"%PDF-"]),
+    st.binary(),
+)
 def test_any_bytes_are_a_document_or_have_a_reason(parse, suffix, head, data):
     outcome = parse(f"a{suffix}", head + data)
     assert outcome.chunks if isinstance(outcome, Document) else outcome.reason
-    if suffix not in (".pdf", ".docx") and isinstance(outcome, Skipped):
+    if suffix not in (".pdf", ".docx", ".xlsx", ".xlsm", ".pptx") and isinstance(outcome, Skipped):
         assert "corrupt" not in outcome.reason  # which for text could only be a fault of ours
 
 
@@ -142,12 +140,73 @@ def test_html_with_unclosed_tags_is_read_to_its_end(parse):
     assert parse("a.html", "<font>line<br>" * 400 + "last").text.split() == ["line"] * 400 + ["last"]
 
 
+def test_html_lists_are_numbered_and_tables_have_one_header(parse):
+    page = """<ol start=3><li>Stop<ul><li>web<li><a href=#db>db</a></ul><li hidden>no<li><p>Copy<p>Check</ol>
+        <table><caption>Rota</caption><thead><tr><th>Day<th colspan=2>Who<tbody><tr><td>Mon<td>A<td>B
+        <tr hidden><td>no<tbody><tr><td>Tue<td><img alt=C src=c.png><td>D</table>"""
+    assert parse("a.html", page).text == (
+        "3. Stop\n   - web\n   - db\n4. Copy\n\n   Check\n\nRota\n\n"
+        "| Day | Who | |\n| --- | --- | --- |\n| Mon | A | B |\n| Tue | C | D |"
+    )
+
+
 @pytest.mark.parametrize(
-    ("declared", "encoding"), [("euc-kr", "cp949"), ("euc-kr", "utf-8"), ("utf-8", "cp949"), ("hex", "cp949")]
+    ("declared", "encoding", "text"),
+    [
+        ("ISO-8859-15", "iso8859-15", "180 €"),
+        ("iso-8859-13", "iso8859-13", "„ąžuolas“"),
+        ("iso-8859-2", "iso8859-2", "Śląsk"),
+        ("iso-8859-5", "iso8859-5", "Отпуск"),
+        ("iso-8859-1", "cp1252", "“180 €”"),
+        ("us-ascii", "cp1252", "é €"),
+        ("ks_c_5601-1987", "cp949", "똠방각하"),
+        ("shift_jis", "cp932", "①総務"),
+        ("utf-16", "utf-8", "é €"),
+        ("iso-8859-1", "utf-16", "é €"),
+        ("hex", "cp949", "똠방각하의 연차는 매년 15일입니다."),
+        ("", "utf-8", "é"),
+    ],
 )
-def test_html_is_read_in_the_encoding_it_has_whatever_it_declares(parse, declared, encoding):
-    page = f'<meta charset="{declared}"><p>똠방각하의 연차는 매년 15일입니다.'
-    assert parse("a.html", page.encode(encoding)).text == "똠방각하의 연차는 매년 15일입니다."
+def test_html_is_decoded_as_a_browser_does(parse, declared, encoding, text):
+    assert parse("a.html", f'<meta charset="{declared}"><p>{text}'.encode(encoding)).text == text
+
+
+PICTURE = random.Random(1).randbytes(50_000)
+ENCODED, WRAPPED = base64.b64encode(PICTURE).decode(), base64.encodebytes(PICTURE).decode().strip()
+
+
+@pytest.mark.parametrize(
+    ("name", "template", "picture"),
+    [
+        ("a.md", "Before ![The plan]({}) after", f"data:image/png;base64,{ENCODED}"),
+        ("a.md", "Before ![The plan]({}) after", f"data:image/png;base64,{WRAPPED}"),
+        ("a.md", "Before ![The plan]({}) after", "data:image/png;base64," + "A" * 10_200_000),
+        ("a.md", "![][plan]\n\n[plan]: <{}>\nafter", f"data:image/jpeg;name=a.jpg;base64,{ENCODED}"),
+        ("a.md", '<img src="{}"> after', "data:image/svg+xml," + "%3Cg%2F%3E" * 50),
+        ("a.ipynb", '{{"image/png": "{}", "text": "A plot"}}', ENCODED),
+    ],
+    ids=["inline", "wrapped", "past the limit of text", "by reference", "not base64", "notebook"],
+)
+def test_embedded_pictures_are_left_out(parse, name, template, picture):
+    assert parse(name, template.format(picture)).text == template.format("…")
+
+
+def test_what_only_resembles_a_picture_stays(parse):
+    text = "Write `data:image/png;base64,iVBOR` or data:text/plain,hello.\n" + f"{'0f' * 32}\n" * 40 + "end"
+    assert parse("a.md", text).text == text
+
+
+@pytest.mark.parametrize("name", ["a.yaml", "a.json", "a.adoc", "a.py", "a.ts", "Makefile", "a.unheard-of"])
+def test_any_text_file_is_read_as_written(parse, name):
+    text = "# retries\nlimits:\n\tcafé: [1, 2]"
+    assert chunks(parse(name, text)) == [(None, text)]
+
+
+def test_a_passage_keeps_the_indentation_of_its_first_line(parse):
+    lines = [f"    step_{number}()" for number in range(300)]
+    pieces = [text for _, text in chunks(parse("a.py", "\n".join(lines)))]
+    assert len(pieces) > 2
+    assert "\n".join(pieces).splitlines() == lines
 
 
 def test_docx_keeps_headings_and_tables(parse):
@@ -173,49 +232,37 @@ def test_pdf_is_cut_at_its_pages_and_hyphenated_words_are_joined(parse):
     assert chunks(document) == [(1, "First page."), (3, "Hotels are reimbursed.")]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        'Part,Price,Note\nbolt,"1,5",a; b\nnut,2,\n',
-        'Part;Price;Note\r\nbolt;1,5;"a; b"\r\n;;\r\nnut;2;\r\n',
-        'sep=;\nPart;Price;Note\nbolt;1,5;"a;\nb"\nnut;2',
-        "Part\tPrice\tNote\n\nbolt\t1,5\ta; b\nnut\t2\t\n",
-        "Part | Price | Note\nbolt | 1,5 | a; b\nnut | 2 |\n",
-        'Stock report,,\nExported,2024-01-31,\nWhat,,Remarks\nPart,Price,Note\nbolt,"1,5",a; b\nnut,2,\n',
-    ],
-)
-def test_csv_rows_name_their_columns_whatever_the_dialect(parse, text):
-    rows = "Part: bolt; Price: 1,5; Note: a; b\nPart: nut; Price: 2"
-    assert chunks(parse("a.csv", text))[-1] == ("Rows 1-2", rows)
+def test_pdf_gives_what_was_filled_in(parse):
+    def field(kind, name, rest):
+        return f"/Subtype /Widget /FT /{kind} /T ({name}) {rest}"
 
+    def box(state, on):
+        return f"/V /{state} /AS /{state} /AP << /N << /{on} 6 0 R /Off 6 0 R >> >>"
 
-def test_csv_without_a_header_is_not_given_one(parse):
-    assert parse("a.csv", "bolt,15\nnut,2\n").text == "bolt; 15\nnut; 2"
-    assert parse("a.csv", ",2023,2024\nbolt,15,16\n").text == "bolt; 2023: 15; 2024: 16"
-
-
-def test_dates_name_columns_unless_they_fill_them(parse):
-    assert parse("a.csv", "team,2024-01,2/2024\nops,15,16\n").text == "team: ops; 2024-01: 15; 2/2024: 16"
-    assert parse("a.csv", "ops,2024-01-05\nweb,2024-02-07\n").text == "ops; 2024-01-05\nweb; 2024-02-07"
-
-
-def test_a_stray_quote_spoils_no_other_row(parse):
-    text = 'Part\tSize\tStock\nbolt\t"3/4 in\t6\nnut\t"a\nb"\t2\npin\t"c" \t1\nrod\t"open\t0\nlast\td\t3'
-    assert parse("a.tsv", text).text.splitlines() == [
-        'Part: bolt; Size: "3/4 in; Stock: 6',
-        "Part: nut; Size: a b; Stock: 2",
-        "Part: pin; Size: c; Stock: 1",
-        'Part: rod; Size: "open; Stock: 0',
-        "Part: last; Size: d; Stock: 3",
+    korean = "\ufeff김민수".encode("utf-16-be").hex()
+    annotations = [
+        field("Tx", "f1", "/TU (Cost centre) /V (CC-4711)"),
+        field("Tx", "Name", f"/V <{korean}>"),
+        field("Tx", "Empty", ""),
+        field("Tx", "PIN", "/Ff 8192 /V (1234)"),
+        field("Tx", "Hidden", "/F 2 /V (internal)"),
+        field("Btn", "Urgent", box("Yes", "Yes")),
+        field("Btn", "Paid", box("Off", "Yes")),
+        field("Ch", "Country", "/Ff 131072 /Opt [[(NO) (Norway)] [(SE) (Sweden)]] /V (SE)"),
+        field("Ch", "Meals", "/Ff 2097152 /Opt [(Lunch) (Tea) (Dinner)] /V [(Lunch) (Dinner)]"),
+        "/Subtype /FreeText /Contents (Approved by phone)",
+    ]
+    filled = "Cost centre: CC-4711\nName: 김민수\nUrgent: Yes\nCountry: Sweden\nMeals: Lunch, Dinner"
+    assert chunks(parse("a.pdf", pdf("Cover", "Claim", annotations=annotations))) == [
+        (1, "Cover"),
+        (2, f"Claim\n{filled}\nApproved by phone"),
     ]
 
 
-def test_a_long_csv_is_cut_between_rows(parse):
-    pieces = chunks(parse("a.csv", "Part,Price\n" + "".join(f"p{row},{row}\n" for row in range(1, 301))))
-    assert len(pieces) > 3
-    for heading, text in pieces:
-        first, last = map(int, heading.removeprefix("Rows ").split("-"))
-        assert text.splitlines() == [f"Part: p{row}; Price: {row}" for row in range(first, last + 1)]
+def test_little_text_cannot_become_much_work(parse):
+    assert "more than 50,000 passages" in parse("a.md", "# a\n" * 50_001).reason
+    spanning = f"<table><tr><td rowspan=9999>{'word ' * 20_000}" + "<tr><td>x" * 200
+    assert "its text passes 10,000,000 characters" in parse("a.html", spanning).reason
 
 
 def test_text_past_the_limit_is_refused_whole(parse):

@@ -14,6 +14,8 @@ from mcp_hub_mcp.documents.model import Chunk, Document, Outcome, Skipped
 
 logger = logging.getLogger(__name__)
 
+_PARSERS_REVISION = 2  # raise it when the same file would now be parsed or cut differently
+
 
 def packed(outcome: Outcome) -> bytes:
     if isinstance(outcome, Skipped):
@@ -58,8 +60,7 @@ class Cache:
                 place.unlink(missing_ok=True)
 
     def _place(self, file: File) -> Path:
-        # Another release may parse or cut the same file differently.
-        return self._folder / _digest(f"{__version__} {file.stamp} {file.path}")
+        return self._folder / _digest(f"{__version__} {_PARSERS_REVISION} {file.stamp} {file.path}")
 
 
 def _digest(text: str) -> str:

@@ -1,9 +1,9 @@
-"""Sections joined into a document and cut into chunks. No chunk crosses a heading or a page."""
+"""Sections joined into a document and cut into chunks. No chunk crosses a heading, page, sheet or slide."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from mcp_hub_mcp.documents.model import Chunk, Document, Section, UnreadableError, check_length
+from mcp_hub_mcp.documents.model import MAX_CHUNKS, Chunk, Document, Section, UnreadableError, check_length
 from mcp_hub_mcp.search import passages_of
 
 CHUNK_CHARS = 1200
@@ -20,10 +20,10 @@ def document_of(sections: Iterable[Section]) -> Document:
             continue
         text = section.text.strip("\n")
         check_length(offset + len(text))
-        chunks += (
-            Chunk(offset + start, offset + end, section.heading, section.page, lead)
-            for start, end, lead in _cut(text)
-        )
+        place = section.heading, section.page, section.sheet, section.slide
+        chunks += (Chunk(offset + start, offset + end, *place, lead) for start, end, lead in _cut(text))
+        if len(chunks) > MAX_CHUNKS:  # each costs the server far more than its text does
+            raise UnreadableError(f"it is too large: it has more than {MAX_CHUNKS:,} passages. Split it")
         texts.append(text)
         offset += len(text) + 2
     if not chunks:
@@ -36,7 +36,11 @@ def _cut(text: str) -> Iterator[tuple[int, int, str]]:
     table, end = next(tables, None), 0
     for piece in passages_of(text, CHUNK_CHARS):
         start = text.index(piece, end)
+        _, newline, indent = text[end:start].rpartition("\n")
+        begins_line = bool(newline) or end == 0
         end = start + len(piece)
+        if begins_line and len(indent) + len(piece) <= CHUNK_CHARS:
+            start -= len(indent)  # in code and YAML, the first line's indentation has a meaning too
         while table and table.end() <= start:
             table = next(tables, None)
         header = table[1] if table and table.end(1) <= start else ""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from mcp_hub_mcp.documents.model import Chunk, Document
@@ -60,11 +61,11 @@ class Finder:
 
 
 def entries_of(source: str, document: Document) -> list[Entry[Passage]]:
-    name = source.rpartition(".")[0]
+    name = source.removesuffix(PurePosixPath(source).suffix)
     entries = []
     for number, chunk in enumerate(document.chunks):
         text = document.text_of(chunk)
-        meaning = f"{chunk.heading}\n{text}" if chunk.heading else text
+        meaning = "\n".join(part for part in (chunk.sheet, chunk.heading, text) if part)
         # The file's name counts as keywords only, so that renaming it costs no embedding.
         entries.append(
             Entry((source, number), Passage(source, document, chunk), (meaning,), (f"{name}\n{meaning}",))
@@ -78,7 +79,8 @@ def _varied(matches: Sequence[Match[Passage]]) -> list[Passage]:
     weighed = []
     for match in takewhile(lambda match: match.relevance >= RELEVANT, matches):
         passage = match.value
-        places = passage.source, (passage.source, passage.chunk.heading, passage.chunk.page)
+        chunk = passage.chunk
+        places = passage.source, (passage.source, chunk.heading, chunk.page, chunk.sheet, chunk.slide)
         odds = match.relevance / max(1 - match.relevance, 1e-15)
         weighed.append((odds / _REPEAT ** sum(seen[place] for place in places), passage))
         seen.update(places)

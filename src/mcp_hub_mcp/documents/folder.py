@@ -4,40 +4,47 @@ It is listed again and again, not watched: network shares and Docker Desktop's m
 """
 
 import os
-import re
 import stat
 import time
 import unicodedata
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_hub_mcp.documents.formats import FORMATS, UNSUPPORTED
+from mcp_hub_mcp.documents.exclusions import HIDDEN, PROJECTION, why_ignored
 from mcp_hub_mcp.documents.model import Skipped
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.unicode import normalized
 
-# Hidden files, Office's lock files, and what archivers, NAS boxes and package managers leave.
-_LEFT_OUT = re.compile(r"\.|~\$|(?:__MACOSX|@eaDir|\$RECYCLE\.BIN|lost\+found|node_modules)$")
-# Kubernetes mounts a ConfigMap as links into a hidden folder with such a name.
-_PROJECTION = re.compile(r"\.\.\d{4}_[\d_.]+")
 _SECOND = 10**9
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_LAST_SECOND = 253_402_300_799  # of the year 9999, where `datetime` ends
 
 
 class File(NamedTuple):
     path: str
     size: int
     stamp: str  # differs whenever the contents may
+    modified_ns: int
+
+    @property
+    def modified(self) -> str:
+        seconds = min(max(self.modified_ns // _SECOND, 0), _LAST_SECOND)
+        return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%SZ}"
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
     root: Path  # with links resolved
+    cache_dir: Path | None = None  # likewise. Read as documents, its files would multiply without end
     files: dict[str, File] = field(default_factory=dict)  # by source: the name under which it is cited
     refused: dict[str, Skipped] = field(default_factory=dict)
+    ignored: dict[str, str] = field(default_factory=dict)  # hidden files and the like, each with the reason
 
 
-def list_folder(folder: Path) -> Listing:
-    listing = Listing(Path(os.path.realpath(folder)))
+def list_folder(folder: Path, cache_dir: Path | None = None) -> Listing:
+    listing = Listing(Path(os.path.realpath(folder)), cache_dir and Path(os.path.realpath(cache_dir)))
     try:
         _walk(listing, str(listing.root), "", frozenset())
     except FileNotFoundError:
@@ -54,7 +61,7 @@ def list_folder(folder: Path) -> Listing:
 def may_follow(root: Path, target: Path) -> bool:
     """Whether a resolved path is in the folder, and not hidden there."""
     return target.is_relative_to(root) and all(
-        _PROJECTION.fullmatch(part) or not _LEFT_OUT.match(part) for part in target.relative_to(root).parts
+        PROJECTION.fullmatch(part) or not why_ignored(part) for part in target.relative_to(root).parts
     )
 
 
@@ -62,15 +69,17 @@ def _walk(listing: Listing, folder: str, prefix: str, followed: frozenset[Path])
     with os.scandir(folder) as scan:
         entries = sorted(scan, key=lambda entry: entry.name)
     for entry in entries:
-        if _LEFT_OUT.match(entry.name):
-            continue
         source = prefix + _printable(entry.name)
         while source in listing.files:  # two names that differ only in what cannot be seen
             source += "~"
+        if reason := why_ignored(entry.name):
+            listing.ignored[source] = reason
+            continue
         try:
             _visit(listing, entry, source, followed)
         except FileNotFoundError:
-            continue  # it went meanwhile, or is a dangling link
+            if entry.is_symlink():  # otherwise it was deleted meanwhile
+                listing.refused[source] = Skipped("it is a link to a file that does not exist")
         except OSError as error:
             listing.refused[source] = Skipped(f"it could not be opened: {error.strerror}")
         except RecursionError:
@@ -78,12 +87,10 @@ def _walk(listing: Listing, folder: str, prefix: str, followed: frozenset[Path])
 
 
 def _visit(listing: Listing, entry: os.DirEntry[str], source: str, followed: frozenset[Path]) -> None:
-    suffix = "." + entry.name.rpartition(".")[2].lower() if "." in entry.name else ""
-    if not (suffix in FORMATS or suffix in UNSUPPORTED or entry.is_dir()):
-        return
     status = entry.stat(follow_symlinks=False)
     attributes = getattr(status, "st_file_attributes", 0)  # on Windows, where a junction is a link too
     if attributes & stat.FILE_ATTRIBUTE_HIDDEN:
+        listing.ignored[source] = HIDDEN
         return
     if entry.is_symlink() or attributes & stat.FILE_ATTRIBUTE_REPARSE_POINT:
         target = Path(os.path.realpath(entry))
@@ -94,24 +101,29 @@ def _visit(listing: Listing, entry: os.DirEntry[str], source: str, followed: fro
             return
         status = target.stat()
         if stat.S_ISDIR(status.st_mode) and target != Path(entry):
-            if target in followed or not any(map(_PROJECTION.fullmatch, target.parts)):
-                return  # its files are listed under their own names
+            if target in followed or not any(map(PROJECTION.fullmatch, target.parts)):
+                listing.ignored[source] = (
+                    "it is a link to a folder whose files are read under their own names"
+                )
+                return
             followed |= {target}
-    if stat.S_ISDIR(status.st_mode):
-        _walk(listing, entry.path, f"{source}/", followed)
+    if not stat.S_ISDIR(status.st_mode):
+        listing.files[source] = File(entry.path, status.st_size, _stamp(status), status.st_mtime_ns)
+    elif listing.cache_dir and Path(entry) in (listing.cache_dir, listing.cache_dir / "documents"):
+        listing.ignored[source] = "it is this server's cache"
     else:
-        listing.files[source] = File(entry.path, status.st_size, _stamp(status))
+        _walk(listing, entry.path, f"{source}/", followed)
 
 
 def _stamp(status: os.stat_result) -> str:
     # Where times are whole seconds, a second write may leave them as they are: read once more, later.
     unsettled = status.st_ctime_ns % _SECOND == 0 and abs(time.time_ns() - status.st_mtime_ns) < 2 * _SECOND
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}{'?' * unsettled}"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} {unsettled}"
 
 
 def _printable(name: str) -> str:
     """A name that can be logged, sent and typed again. macOS decomposes Hangul, and Linux allows any bytes."""
-    name = unicodedata.normalize("NFC", name)
+    name = normalized("NFC", name)
     return name if name.isprintable() else "".join(map(_shown, name))
 
 

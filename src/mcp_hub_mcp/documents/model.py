@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 MAX_FILE_BYTES = 50_000_000
 MAX_TEXT_CHARS = 10_000_000
+MAX_CHUNKS = 50_000
+LONGEST_TITLE = 120
 
 
 class UnreadableError(Exception):
@@ -17,16 +19,24 @@ def check_length(characters: int) -> None:
 
 
 class Section(NamedTuple):
+    """A part of a file that is cited as one place."""
+
     text: str
     heading: str = ""  # with those above it: "Travel > Hotels"
     page: int | None = None
+    sheet: str = ""
+    slide: int | None = None
 
 
 class Chunk(NamedTuple):
+    """A span of a document's text that is searched and returned as one passage."""
+
     start: int
     end: int
     heading: str
     page: int | None
+    sheet: str
+    slide: int | None
     lead: str  # the header of the table in whose middle it starts
 
 
@@ -34,6 +44,7 @@ class Chunk(NamedTuple):
 class Document:
     text: str
     chunks: tuple[Chunk, ...]
+    modified: str = ""  # the file's time of last change, in UTC. The library fills it in
 
     def text_of(self, chunk: Chunk) -> str:
         return chunk.lead + self.text[chunk.start : chunk.end]

@@ -16,16 +16,23 @@ from mcp_hub_mcp.errors import OperatorError
 logger = logging.getLogger(__name__)
 
 PARSE_SECONDS = 60
+_START_SECONDS = 60
+_PARSERS = (
+    *("bs4", "chardet", "lxml", "mammoth", "markdown_it", "markdownify"),
+    *("openpyxl", "pptx", "pypdfium2", "w3lib"),
+)
 
 
 def require_parsers() -> None:
     """Raises as an import would, without the cost of one: only the worker uses them."""
-    for name in ("bs4", "chardet", "lxml", "mammoth", "markdown_it", "markdownify", "pypdfium2"):
+    for name in _PARSERS:
         if not find_spec(name):
             raise ModuleNotFoundError(name=name)
 
 
 class Reader:
+    """Turns files into outcomes, and owns the worker processes."""
+
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._idle: list[tuple[Child, AsyncExitStack]] = []
@@ -55,7 +62,9 @@ class Reader:
         self._idle.clear()
         if self._ending:
             await asyncio.wait(self._ending)
-            self._ending.clear()
+            ended, self._ending = self._ending, []
+            for task in ended:
+                task.result()  # so that a failure is raised here, and not lost
 
     async def _parse(self, root: Path, file: File) -> bytes:
         worker, lifetime = self._idle.pop() if self._idle else (None, AsyncExitStack())
@@ -63,7 +72,8 @@ class Reader:
             if worker is None:
                 starting = spawn("documents.worker", str(PARSE_SECONDS))
                 worker = await lifetime.enter_async_context(starting)
-                await worker.receive()
+                async with asyncio.timeout(_START_SECONDS):
+                    await worker.receive()
             worker.send(json.dumps([str(root), file.path]).encode())
             async with asyncio.timeout(PARSE_SECONDS):
                 answer = await worker.receive()

@@ -15,8 +15,9 @@ from pathlib import Path
 from mcp_hub_mcp.child import Send, run_as_child
 from mcp_hub_mcp.documents.cache import packed
 from mcp_hub_mcp.documents.chunking import document_of
+from mcp_hub_mcp.documents.exclusions import why_name_is_secret, why_text_is_secret
 from mcp_hub_mcp.documents.folder import may_follow
-from mcp_hub_mcp.documents.formats import FORMATS, UNSUPPORTED
+from mcp_hub_mcp.documents.formats import DEFAULT_FORMAT, FORMATS, UNSUPPORTED
 from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, Outcome, Skipped, UnreadableError
 
 _MAX_MEMORY_BYTES = 2 * 2**30
@@ -28,7 +29,7 @@ def outcome_of(root: Path, path: Path) -> Outcome:
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED:
         return Skipped(f"{suffix} files are not supported. Save it as {UNSUPPORTED[suffix]}")
-    parser = import_module(f"{__package__}.formats.{FORMATS[suffix]}")
+    parser = import_module(f"{__package__}.formats.{FORMATS.get(suffix, DEFAULT_FORMAT)}")
     try:
         data = _contents(root, path)
     except OSError as error:
@@ -36,19 +37,25 @@ def outcome_of(root: Path, path: Path) -> Outcome:
     except UnreadableError as error:
         return Skipped(str(error))
     try:
-        return document_of(parser.sections(data))
+        document = document_of(parser.sections(data))
     except UnreadableError as error:
         return Skipped(str(error))
     except (MemoryError, RecursionError):
         return Skipped("it is too large or too deeply nested to parse")
     except Exception as error:  # noqa: BLE001 - a parser may raise anything at a damaged file
         return Skipped(f"it is corrupt, or not a {suffix} file ({type(error).__name__})")
+    if reason := why_text_is_secret(path, document.text):
+        return Skipped(reason)
+    return document
 
 
 def _contents(root: Path, path: Path) -> bytes:
     real = Path(os.path.realpath(path))
     if not may_follow(root, real):
         raise UnreadableError("it is a link that leads out of the folder")
+    for name in (path, real):  # a link's name and its target's
+        if reason := why_name_is_secret(name.relative_to(root)):
+            raise UnreadableError(reason)
     with open(real, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY)) as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):

@@ -5,20 +5,23 @@ FORMATS = {
     ".md": "markdown",
     ".markdown": "markdown",
     ".mdx": "markdown",
-    ".txt": "plain",
-    ".text": "plain",
-    ".rst": "plain",
-    ".csv": "table",
-    ".tsv": "table",
+    ".csv": "delimited",
+    ".tsv": "delimited",
     ".html": "html",
     ".htm": "html",
     ".docx": "docx",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".pptx": "pptx",
     ".pdf": "pdf",
 }
+DEFAULT_FORMAT = "plain"
 
-# Documents that someone would expect to be found, and what to save each as. Other files are passed over.
+# Documents that someone would expect to be found, and what to save each as.
 UNSUPPORTED = {
     **dict.fromkeys((".doc", ".odt", ".rtf", ".pages", ".hwp", ".hwpx"), "DOCX or PDF"),
-    **dict.fromkeys((".xls", ".xlsx", ".ods", ".numbers"), "CSV"),
-    **dict.fromkeys((".ppt", ".pptx", ".odp", ".epub"), "PDF"),
+    **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "XLSX or CSV"),
+    **dict.fromkeys((".ppt", ".odp"), "PPTX or PDF"),
+    # Some of these are text, but of drawing commands.
+    **dict.fromkeys((".epub", ".svg", ".eps", ".ps"), "PDF"),
 }

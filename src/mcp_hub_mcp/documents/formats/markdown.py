@@ -7,9 +7,8 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 
 from mcp_hub_mcp.documents.decoding import decoded
-from mcp_hub_mcp.documents.model import Section, check_length
+from mcp_hub_mcp.documents.model import LONGEST_TITLE, Section
 
-_LONGEST_TITLE = 120
 _FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n(?:---|\.\.\.)$", re.DOTALL | re.MULTILINE)
 _BLOCKS, _INLINE = MarkdownIt().disable("inline"), MarkdownIt()
 
@@ -19,7 +18,6 @@ def sections(data: bytes) -> Iterator[Section]:
 
 
 def by_heading(text: str) -> Iterator[Section]:
-    check_length(len(text))
     lines = text.lstrip("\n").split("\n")
     above: dict[int, str] = {}
     start = body = 0
@@ -44,9 +42,9 @@ def _headings(lines: list[str]) -> Iterator[tuple[int, str, int, int]]:
 
 
 def _plain(title: str) -> str:
-    tokens = _INLINE.parseInline(title[: 10 * _LONGEST_TITLE].replace("\n", " "))[0].children or ()
+    tokens = _INLINE.parseInline(title[: 10 * LONGEST_TITLE].replace("\n", " "))[0].children or ()
     words = "".join(token.content for token in tokens if token.type in ("text", "code_inline"))
-    return " ".join(words.split())[:_LONGEST_TITLE].rstrip(" ¶")
+    return " ".join(words.split())[:LONGEST_TITLE].rstrip(" ¶")
 
 
 def _path(above: dict[int, str]) -> str:

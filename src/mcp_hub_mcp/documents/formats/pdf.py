@@ -1,4 +1,4 @@
-"""The text layer of a PDF, page by page."""
+"""The text layer of a PDF and what was filled in on it, page by page."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -6,7 +6,8 @@ from contextlib import closing
 import pypdfium2
 from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
 
-from mcp_hub_mcp.documents.decoding import cleaned
+from mcp_hub_mcp.documents.cleaning import cleaned
+from mcp_hub_mcp.documents.formats.pdf_forms import filled_in
 from mcp_hub_mcp.documents.model import Section, UnreadableError
 
 
@@ -19,10 +20,11 @@ def sections(data: bytes) -> Iterator[Section]:
         raise
     has_text = False
     with closing(pdf):
+        pdf.init_forms()
         for number, page in enumerate(pdf, 1):
             with closing(page):
                 # A hyphen at the end of a line comes as U+FFFE, so cleaning joins the word again.
-                text = cleaned(page.get_textpage().get_text_range())
+                text = cleaned("\n".join([page.get_textpage().get_text_range(), *filled_in(pdf, page)]))
             has_text |= any(map(str.isalpha, text))  # a scanner may stamp page numbers
             yield Section(text, page=number)
     if not has_text:

@@ -1,3 +1,5 @@
+"""Any other file that holds text: notes, source code, YAML, JSON, logs."""
+
 from mcp_hub_mcp.documents.decoding import decoded
 from mcp_hub_mcp.documents.model import Section
 

@@ -1,104 +1,198 @@
-"""CSV as a line for each row, every value under its column's name, so that a row can be read on its own."""
+"""Rows of cells, from a CSV file or a sheet, as tables with titles, a header and records.
 
-import csv
+Each record becomes a line with every value under its column's name, so that it can be read on its own. Where it
+is unclear which names apply, values get none: a wrong name is worse.
+"""
+
 import re
-from collections import Counter
 from collections.abc import Iterator
-from functools import partial
-from io import StringIO
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import zip_longest
 
 from mcp_hub_mcp.documents.chunking import CHUNK_CHARS
-from mcp_hub_mcp.documents.decoding import decoded
-from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, Section, check_length
+from mcp_hub_mcp.documents.model import Section
 
-_DELIMITERS = "\t;,|"  # in a tie the comma loses, as it may be a decimal comma
-_EXCEL_HINT = re.compile(r'"?sep=([^\n"])"?\n', re.IGNORECASE)
-_NUMBER = re.compile(r"(?!(?:19|20)\d\d$)[-+$€£]?\d[\d.,:/ %-]*")  # a year may well name a column
+_NUMBER = re.compile(r"(?!(?:19|20)\d\d$)[-+(]?[$€£¥₩₹]? ?-?\d[\d.,:/ %'$€£)-]*")  # a year may name a column
 _DATE = re.compile(r"(?:\d\d?[-./]){1,2}(?:19|20)\d\d|(?:19|20)\d\d(?:[-./]\d\d?){1,2}|\d\d?/\d\d?(?:/\d\d)?")
-_SAMPLE_CHARS, _MOST_TITLE_ROWS = 50_000, 10
-
-csv.field_size_limit(MAX_FILE_BYTES)
-
-
-def sections(data: bytes) -> Iterator[Section]:
-    text = decoded(data)
-    check_length(len(text))
-    if hint := _EXCEL_HINT.match(text):
-        rows = _rows(text[hint.end() :], hint[1])
-    else:
-        rows = _rows(text, max(_DELIMITERS, key=lambda mark: _regularity(_rows(text[:_SAMPLE_CHARS], mark))))
-    titles, names, records = _parts(rows)
-    yield Section("\n".join(_line([], row) for row in titles))
-    lines: list[str] = []
-    size = 0
-    for done, record in enumerate(records):
-        line = _line(names, record)
-        if lines and size + len(line) > CHUNK_CHARS:
-            yield _group(lines, done)
-            lines, size = [], 0
-        lines.append(line)
-        size += len(line) + 1
-    yield _group(lines, len(records))
+_NO_VALUE = {"", "-", "–", "—", "?", "n/a", "na", "none", "null", "tbd", "unknown"}
+_SAMPLE_ROWS = 20  # how many rows are looked at to judge a title or a header
 
 
-def _rows(text: str, delimiter: str) -> list[list[str]]:
-    return [cells for row in _read(text, delimiter) if any(cells := [" ".join(cell.split()) for cell in row])]
+@dataclass
+class Row:
+    """A row of a file that is not empty."""
+
+    number: int
+    cells: list[str]
+    follows_gap: bool  # an empty row stands before it
+
+    @cached_property
+    def filled(self) -> list[int]:
+        """The columns that have a value."""
+        return [column for column, cell in enumerate(self.cells) if cell]
+
+    @cached_property
+    def span(self) -> int:
+        """The number of columns from its first value to its last."""
+        return self.filled[-1] - self.filled[0] + 1
 
 
-def _read(text: str, delimiter: str) -> Iterator[list[str]]:
-    """A quote that is never closed spoils no row but its own."""
-    stream, start = StringIO(text), 0
-    reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
-    while start < len(text):
-        try:
-            for row in reader(stream, strict=True):
-                start = stream.tell()
-                yield row
-        except csv.Error:
-            stream.seek(start)
-            line = stream.readline()
-            start = stream.tell()
-            yield from reader([line], quoting=csv.QUOTE_NONE if line.count('"') % 2 else csv.QUOTE_MINIMAL)
+@dataclass(slots=True)
+class Table:
+    """`names` is the header, and is empty where there is none."""
+
+    titles: list[Row]
+    names: list[str]
+    records: list[Row] = field(default_factory=list)
+
+    def sections(self) -> Iterator[Section]:
+        """The titles, then the records in groups that each fit a chunk."""
+        if self.titles:
+            yield Section("\n".join(_line([], title) for title in self.titles))
+        group: dict[int, str] = {}  # lines by row number
+        size = 0
+        for record in self.records:
+            line = _line(self.names, record)
+            if group and size + len(line) > CHUNK_CHARS:
+                yield _section(group)
+                group, size = {}, 0
+            group[record.number] = line
+            size += len(line) + 1
+        if group:
+            yield _section(group)
 
 
-def _regularity(rows: list[list[str]]) -> int:
-    """How many rows have the commonest number of columns above one. `csv.Sniffer` fails on title rows."""
-    return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+def tables_of(rows: list[Row]) -> list[Table]:
+    """A further table can begin only after an empty row, though most empty rows merely set records apart."""
+    tables: list[Table] = []
+    position = 0
+    while position < len(rows):
+        if not tables or rows[position].follows_gap:
+            opening = _opening(rows, position)
+            if begun := (_next_table(tables[-1], opening) if tables else _first_table(opening)):
+                tables.append(begun)
+                position += len(begun.titles) + (1 if begun.names else 0)
+        # The row after a header is a record even if an empty row stands between them.
+        tables[-1].records.append(rows[position])
+        position += 1
+    return tables
 
 
-def _parts(rows: list[list[str]]) -> tuple[list[list[str]], list[str], list[list[str]]]:
-    """The rows above the header, the header, and the records."""
-    top = rows[:_MOST_TITLE_ROWS]
-    widest = max((sum(map(bool, row)) for row in top), default=0)
-    at = next((place for place, row in enumerate(top) if not _is_title(row, widest)), 0)
-    if len(rows) <= at + 1 or _is_record(rows[at], rows[at + 1 : at + 10]):
-        return [], [], rows
-    return rows[:at], rows[at], rows[at + 1 :]
+def _opening(rows: list[Row], start: int) -> list[Row]:
+    """The rows by which to judge what begins at `start`: any titles, and the first records."""
+    opening: list[Row] = []
+    wide_rows = 0
+    for row in rows[start : start + _SAMPLE_ROWS]:
+        if row.follows_gap and wide_rows >= 2 and not opening[-1].follows_gap:
+            break
+        opening.append(row)
+        if len(row.filled) > 1:
+            wide_rows += 1
+    return opening
 
 
-def _is_record(row: list[str], below: list[list[str]]) -> bool:
-    """It has a number. A date is a column's name, though, where no dates stand under it."""
+def _first_table(opening: list[Row]) -> Table:
+    """Its titles and its header, if it has one. At least one row of `opening` is left for the records."""
+    at = next(place for place, row in enumerate(opening) if not _is_title(row, opening[place + 1 :]))
+    header, below = opening[at], opening[at + 1 :]
+    if not below or _is_record(header, below):
+        return Table(opening[:at], [])
+    return Table(opening[:at], header.cells)
+
+
+def _next_table(current: Table, opening: list[Row]) -> Table | None:
+    """None if the rows after an empty row are more records of the current table."""
+    table = _first_table(opening)
+    if not table.names:
+        is_wider = current.names and all(row.filled[-1] >= len(current.names) for row in opening)
+        return Table([], []) if is_wider and len(opening) > 1 else None
+    header, *below = opening[len(table.titles) :]
+    if below[0].follows_gap and header.cells != current.names:
+        return None  # a header stands directly on its records
+    evidence = _evidence_of_a_header(header, below, current)
+    if evidence == 0 and current.names:
+        return Table([], [])
+    return table if evidence > 0 else None
+
+
+def _evidence_of_a_header(row: Row, below: list[Row], current: Table) -> int:
+    """Positive if a row of words is more like a header than like the current table's records."""
+    above = current.records[-_SAMPLE_ROWS:]
+    widths_above = {record.filled[-1] for record in above}
+    has_new_width = all(each.filled[-1] not in widths_above for each in (row, *below))
+    evidence = 2 if has_new_width else 0
+    for column in row.filled:
+        cell = row.cells[column]
+        name = current.names[column] if column < len(current.names) else ""
+        earlier, later = _column(above, column), _column(below, column)
+        shapes_above, shapes_below = set(map(_shape, earlier)), set(map(_shape, later))
+        if cell in current.names:
+            evidence += 3
+        elif cell in earlier or cell in later or cell.lower() in _NO_VALUE:
+            evidence -= 3
+        elif shapes_below == {"number"} and "number" not in shapes_above:
+            evidence += 3  # the column holds another kind of value from here on
+        elif earlier and _shape(cell) not in shapes_above:
+            evidence += 2  # written unlike the values above it
+        elif (name and earlier and _shape(cell) != _shape(name)) or set(earlier) & set(later):
+            evidence -= 1  # written like them and unlike their name, or they go on below it
+    return evidence
+
+
+def _column(rows: list[Row], column: int) -> list[str]:
+    cells = (row.cells[column] for row in rows if column < len(row.cells))
+    return [cell for cell in cells if cell.lower() not in _NO_VALUE]
+
+
+def _shape(cell: str) -> str:
+    """How a cell is written, roughly."""
+    if _NUMBER.fullmatch(cell) or cell.isdecimal():
+        return "number"
+    if any(character.isdigit() or character == "@" for character in cell):
+        return "code"
+    if cell.isupper():
+        return "upper case"
+    return "capitalised" if cell[0].isupper() else "lower case"
+
+
+def _is_record(row: Row, below: list[Row]) -> bool:
+    """It has a number, or is a line such as `Author:,Ann`. A date names a column where no dates stand under it."""
+    if len(row.filled) == 2 and row.cells[0].endswith(":") and not row.cells[1].endswith(":"):
+        return True
     return any(
-        not _DATE.fullmatch(cell) or any(map(_DATE.fullmatch, under))
-        for cell, *under in zip_longest(row, *below, fillvalue="")
+        not _DATE.fullmatch(cell) or any(map(_DATE.fullmatch, _column(below, column)))
+        for column, cell in enumerate(row.cells)
         if _NUMBER.fullmatch(cell)
     )
 
 
-def _is_title(row: list[str], widest: int) -> bool:
+def _is_title(row: Row, below: list[Row]) -> bool:
     """A report's name, its date, or names for groups of columns. A header too may lack a cell at either end."""
-    filled = [place for place, cell in enumerate(row) if cell]
-    has_gap = filled[-1] - filled[0] >= len(filled)
-    return len(filled) < widest and (2 * len(filled) <= widest or has_gap or any(map(_NUMBER.fullmatch, row)))
-
-
-def _line(names: list[str], row: list[str]) -> str:
-    return "; ".join(
-        f"{name}: {value}" if name else value for name, value in zip_longest(names, row) if value
+    count = len(row.filled)
+    if count == 1:
+        return _mostly_wider(below, count)
+    is_sparse = row.span > count or any(map(_NUMBER.fullmatch, row.cells))
+    # The real header is fuller, and its records are wide too. A few rows with extra cells are not enough.
+    return any(
+        len(header.filled) > count
+        and (is_sparse or len(header.filled) >= 2 * count)
+        and _mostly_wider(below[place + 1 :], count)
+        and not _is_record(header, below[place + 1 :])
+        for place, header in enumerate(below)
     )
 
 
-def _group(lines: list[str], last: int) -> Section:
-    heading = f"Rows {last - len(lines) + 1}-{last}" if len(lines) > 1 else f"Row {last}"
-    return Section("\n".join(lines), heading)
+def _mostly_wider(rows: list[Row], columns: int) -> bool:
+    wider = [row for row in rows if row.span > columns]
+    return bool(wider) and 2 * len(wider) >= len(rows)
+
+
+def _line(names: list[str], row: Row) -> str:
+    pairs = zip_longest(names[: len(row.cells)], row.cells)
+    return "; ".join(f"{name}: {value}" if name else value for name, value in pairs if value)
+
+
+def _section(lines: dict[int, str]) -> Section:
+    first, last = min(lines), max(lines)
+    return Section("\n".join(lines.values()), f"Rows {first}-{last}" if first < last else f"Row {last}")

@@ -1,0 +1,83 @@
+"""CSV and TSV files, with whichever delimiter they were saved."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from io import StringIO
+from itertools import count
+
+from mcp_hub_mcp.documents.decoding import decoded
+from mcp_hub_mcp.documents.formats.table import Row, tables_of
+from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, Section
+
+_DELIMITERS = "\t,;|"  # in the order that settles a tie
+_EXCEL_HINT = re.compile(r'"?sep=([^\n"])"?\n', re.IGNORECASE)
+# A mark that is more likely punctuation or part of a number than a delimiter.
+_IN_A_VALUE = re.compile(r"[,;] |(?<=\d),(?=\d)")
+_SAMPLE_CHARS = 50_000
+
+csv.field_size_limit(MAX_FILE_BYTES)
+
+
+def sections(data: bytes) -> Iterator[Section]:
+    text = decoded(data)
+    if hint := _EXCEL_HINT.match(text):
+        text, delimiter = text[hint.end() :], hint[1]
+    else:
+        delimiter = max(_DELIMITERS, key=partial(_fitness, text[:_SAMPLE_CHARS]))
+    numbers = count(1)
+    for table in tables_of(_rows(text, delimiter)):
+        # A CSV file shows no row numbers, so its records are counted, without titles and headers.
+        for record in table.records:
+            record.number = next(numbers)
+        yield from table.sections()
+
+
+def _rows(text: str, delimiter: str) -> list[Row]:
+    rows: list[Row] = []
+    for number, fields in enumerate(_read(text, delimiter), 1):
+        cells = [" ".join(field.split()) for field in fields]
+        if any(cells):
+            rows.append(Row(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1))
+    return rows
+
+
+def _read(text: str, delimiter: str) -> Iterator[list[str]]:
+    """A quote that is never closed spoils no row but its own."""
+    stream, start = StringIO(text), 0
+    reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    while start < len(text):
+        try:
+            for row in reader(stream, strict=True):
+                start = stream.tell()
+                yield row
+        except csv.Error:
+            stream.seek(start)
+            line = stream.readline()
+            start = stream.tell()
+            yield from reader([line], quoting=csv.QUOTE_NONE if line.count('"') % 2 else csv.QUOTE_MINIMAL)
+
+
+def _fitness(sample: str, delimiter: str) -> tuple[float, int]:
+    """How well a delimiter explains the text. `csv.Sniffer` fails on title rows and on a second table.
+
+    First comes the number of rows that it splits alike, then how often it stands where no punctuation would.
+    """
+    rows = [row.cells for row in _rows(sample, delimiter) if len(row.cells) > 1]
+    widths = Counter(map(len, rows))
+    # A width that only one row has is chance, unless no row agrees with any other.
+    alike: float = sum(number for number in widths.values() if number > 1) or min(len(rows), 1)
+    if rows and _cuts_brackets(rows[0]):
+        alike /= 4
+    return alike, _IN_A_VALUE.sub("", sample).count(delimiter) if delimiter != "\t" else len(sample)
+
+
+def _cuts_brackets(cells: list[str]) -> bool:
+    """Whether a pair of brackets was split between cells, as in `Tags (a` and `b)`."""
+    for opening, closing in ("()", "[]", "{}"):
+        surplus = [cell.count(opening) - cell.count(closing) for cell in cells]
+        if any(surplus) and sum(surplus) == 0:
+            return True
+    return False

@@ -1,0 +1,61 @@
+"""What people filled in on a PDF page. It is kept in annotations, apart from the text layer."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pypdfium2
+from pypdfium2 import raw
+
+_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+
+
+def filled_in(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[str]:
+    """A line for each form field that has a value, and for each text typed onto the page."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        try:
+            line = _line(pdf.formenv, annotation)
+        finally:
+            raw.FPDFPage_CloseAnnot(annotation)
+        if line:
+            yield line
+
+
+def _line(form: Any, annotation: Any) -> str:
+    if raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
+        return ""
+    subtype = raw.FPDFAnnot_GetSubtype(annotation)
+    if subtype == raw.FPDF_ANNOT_FREETEXT:
+        return _string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
+    if subtype != raw.FPDF_ANNOT_WIDGET or not form or not (value := _value(form, annotation)):
+        return ""
+    # The alternate name is the one meant for people, as a tooltip.
+    label = _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, annotation)
+    return f"{label or _string(raw.FPDFAnnot_GetFormFieldName, form, annotation)}: {value}"
+
+
+def _value(form: Any, field: Any) -> str:
+    kind = raw.FPDFAnnot_GetFormFieldType(form, field)
+    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+        is_checked = raw.FPDFAnnot_IsChecked(form, field)
+        return _string(raw.FPDFAnnot_GetFormFieldExportValue, form, field) if is_checked else ""
+    if kind in (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX):
+        chosen = [
+            _string(raw.FPDFAnnot_GetOptionLabel, form, field, option)
+            for option in range(raw.FPDFAnnot_GetOptionCount(form, field))
+            if raw.FPDFAnnot_IsOptionSelected(form, field, option)
+        ]
+        return ", ".join(chosen) or _string(raw.FPDFAnnot_GetFormFieldValue, form, field)
+    is_password = raw.FPDFAnnot_GetFormFieldFlags(form, field) & raw.FPDF_FORMFLAG_TEXT_PASSWORD
+    if kind == raw.FPDF_FORMFIELD_TEXTFIELD and not is_password:
+        return _string(raw.FPDFAnnot_GetFormFieldValue, form, field)
+    return ""
+
+
+def _string(getter: Callable[..., int], *arguments: Any) -> str:
+    """PDFium's getters return the size that they need, and write UTF-16 into a buffer that has it."""
+    size = getter(*arguments, None, 0)
+    buffer = ctypes.create_string_buffer(size)
+    getter(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
+    return buffer.raw.decode("utf-16-le", errors="replace").rstrip("\0").strip()
