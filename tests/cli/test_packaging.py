@@ -9,37 +9,33 @@ import venv
 import zipfile
 from pathlib import Path
 
-from tests.support.product import PATIENCE, ROOT, call_message, environment, free_port, program, text_of
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
 
-MESSAGES = [
-    {"jsonrpc": "2.0", "method": "notifications/initialized"},
-    call_message("get_mcp_server_details", id=2),
-    call_message("rag_search", query="hotels") | {"id": 2},  # parsed by a child process
-]
+from tests.documents.files import search_once_read
+from tests.support.product import ROOT, environment, free_port, program, text_of
 
 
-def assert_demo_works(folder, *arguments, path=()):
+async def assert_demo_works(folder, *arguments, path=()):
     """In an environment that has our dependencies, and of the project only what is in `path`."""
     venv.create(folder / "venv", symlinks=os.name != "nt")
     places = sysconfig.get_paths("venv", vars={"base": folder / "venv"})
     lines = "\n".join(map(str, (*path, sysconfig.get_path("purelib"))))
     Path(places["purelib"], "borrowed.pth").write_text(lines, encoding="utf-8")
-    done = subprocess.run(
-        [Path(places["scripts"], "python"), *arguments, "--demo", "--stdio", "--toolsets", "catalog,docs"],
-        input="".join(json.dumps(message) + "\n" for message in MESSAGES),
+    server = StdioServerParameters(
+        command=str(Path(places["scripts"], "python")),
+        args=[*map(str, arguments), "--demo", "--stdio", "--toolsets", "catalog,docs"],
         env=environment(folder),
         cwd=folder,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=PATIENCE,
     )
-    assert done.returncode == 0, done.stderr
-    results = {reply["id"]: reply["result"] for reply in map(json.loads, done.stdout.splitlines())}
-    assert results[1]["structuredContent"]["id"] == 2
-    assert "Grounded in" in text_of(results[2])
+    async with Client(stdio_client(server, errlog=sys.stderr), mode="legacy") as client:
+        found = await search_once_read(client, "hotels")  # parsed by a child process
+        details = await client.call_tool("get_mcp_server_details", {"server_id": 2})
+    assert "Grounded in" in text_of(found)
+    assert details.structured_content["id"] == 2
 
 
-def test_the_wheel_has_every_file_and_runs_the_demo(tmp_path):
+async def test_the_wheel_has_every_file_and_runs_the_demo(tmp_path):
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
     )
@@ -50,11 +46,11 @@ def test_the_wheel_has_every_file_and_runs_the_demo(tmp_path):
     for parent, package in ((ROOT / "src", "mcp_hub_mcp"), (ROOT, "mock_hub")):
         files = (file for file in (parent / package).rglob("*") if file.is_file() and file.suffix != ".pyc")
         assert {file.relative_to(parent).as_posix() for file in files} <= shipped
-    assert_demo_works(tmp_path, "-m", "mcp_hub_mcp", path=[tmp_path / "site"])
+    await assert_demo_works(tmp_path, "-m", "mcp_hub_mcp", path=[tmp_path / "site"])
 
 
-def test_the_launcher_runs_the_demo_from_a_checkout(tmp_path):
-    assert_demo_works(tmp_path, ROOT / "src/main.py")
+async def test_the_launcher_runs_the_demo_from_a_checkout(tmp_path):
+    await assert_demo_works(tmp_path, ROOT / "src/main.py")
 
 
 def test_the_images_health_check_tells_up_from_down(shared_product, tmp_path):

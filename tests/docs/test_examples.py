@@ -16,6 +16,7 @@ import trustme
 import mock_hub
 from tests.agent.scripted import calls, says, scripted
 from tests.docs.pages import Shell, example, text
+from tests.documents.files import search_once_read
 from tests.support.models import MULTILINGUAL, SMALL, model_env
 from tests.support.product import ROOT, connected, eventually, over_stdio, program, run, text_of
 
@@ -55,7 +56,7 @@ async def test_the_readme_names_every_tool_of_all_toolsets(shell):
     with shell.serving(example("README.md", "--toolsets all")) as url:
         async with connected(f"{url}/mcp") as client:
             names = [tool.name for tool in (await client.list_tools()).tools]
-    assert len(names) == 18
+    assert len(names) == 19
     assert [name for name in names if f"`{name}`" not in text("README.md")] == []
 
 
@@ -142,7 +143,9 @@ async def test_a_folder_of_documents(shell, tmp_path):
     (tmp_path / "handbook/animals.md").write_text("Alpacas are welcome on Fridays.", encoding="utf-8")
     own = "\n".join(example("documents.md", "DATA_DIR=").splitlines()[:2])
     with shell.serving(own, HOME=tmp_path) as url:
-        assert (await answer(url, "rag_search", query="alpacas"))["passages"][0]["source"] == "animals.md"
+        async with connected(f"{url}/mcp") as client:
+            result = await search_once_read(client, "alpacas")
+    assert result.structured_content["passages"][0]["source"] == "animals.md"
 
 
 async def test_the_agents_set_up_and_result(shell):

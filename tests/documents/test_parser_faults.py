@@ -1,18 +1,26 @@
 """A stand-in for the PDF parser hangs, crashes or swells, as a file's contents tell it to."""
 
+import asyncio
 import sys
+from contextlib import asynccontextmanager
 
 import pytest
 
+from mcp_hub_mcp.documents import library as library_module
 from mcp_hub_mcp.documents import reader
+from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.documents.model import Skipped
+from mcp_hub_mcp.search import Embedder
+from mcp_hub_mcp.toolkit import Toolbox
+from mcp_hub_mcp.tools.docs import toolset
 from tests.documents.files import read_library, sources, write
-from tests.support.product import eventually, run, text_of
+from tests.support.product import PATIENCE, eventually, run, text_of
 
 FAULTY = """
 import os, threading
 
 class PdfiumError(Exception): ...
+class PdfPage: ...
 
 def PdfDocument(data):
     {b"hang": threading.Event().wait, b"crash": os.abort, b"swell": lambda: bytes(3 * 2**30)}[data]()
@@ -22,7 +30,7 @@ LARGER = "alpaca " * 10  # so that it comes after the faulty files
 
 @pytest.fixture
 def faulty(tmp_path):
-    files = {"pypdfium2/__init__.py": FAULTY, "pypdfium2/raw.py": "FPDF_ERR_PASSWORD = FPDF_ERR_SECURITY = 0"}
+    files = {"pypdfium2/__init__.py": FAULTY, "pypdfium2/raw.py": "def __getattr__(constant): return 0"}
     return write(tmp_path / "site", files)
 
 
@@ -30,7 +38,7 @@ def test_a_parser_that_hangs_or_crashes_holds_up_no_other_file(serve, tmp_path, 
     folder = write(tmp_path / "data", {"hang.pdf": "hang", "crash.pdf": "crash", "a.md": LARGER})
     product = serve("--toolsets", "docs", PYTHONPATH=faulty)
     eventually(lambda: product.get("/ready").json()["documents"]["files"])
-    assert "Skipped crash.pdf: the parser crashed on it" in product.log
+    eventually(lambda: "Skipped crash.pdf: the parser crashed on it" in product.log)
     write(folder, {"b.md": "badger"})
     assert eventually(lambda: sources(product, "badger")) == ["b.md"]
     assert "still being read" in text_of(product.call("rag_search", query="alpaca"))
@@ -51,6 +59,56 @@ async def test_a_parse_is_ended_at_its_deadline(tmp_path, faulty, monkeypatch):
     monkeypatch.setattr(reader, "PARSE_SECONDS", 2)
     library = await read_library(write(tmp_path / "data", {"hang.pdf": "hang"}))
     assert library.skipped == {"hang.pdf": Skipped("parsing it took more than 2 seconds", lasting=False)}
+
+
+@asynccontextmanager
+async def in_process(folder):
+    """The toolset's tools, and its part of /ready."""
+    async with Library(folder, Embedder(None, folder.parent), folder.parent / "cache") as library:
+        tools, toolbox = toolset(library), Toolbox()
+        toolbox.add(tools)
+        yield toolbox, tools.readiness
+
+
+async def until(check):
+    async with asyncio.timeout(PATIENCE):
+        while not check():
+            await asyncio.sleep(0.05)
+
+
+async def test_a_call_during_the_first_reading_says_only_that(tmp_path, faulty, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(faulty))
+    monkeypatch.setattr(library_module, "_PATIENCE_SECONDS", 0)
+    async with in_process(write(tmp_path / "data", {"hang.pdf": "hang"})) as (toolbox, readiness):
+        found = await toolbox.run("rag_search", {"query": "alpaca"})
+        assert found.text == (
+            "Note: The folder is still being read, so some documents are missing from this answer.\n\n"
+            "Search again in a moment."
+        )
+        assert found.structured["still_reading"] is True
+        assert "still being read" in (await toolbox.call("list_documents", {})).text
+        assert (await toolbox.call("read_document", {"source": "hang.pdf"})).text.startswith(
+            "The folder is still"
+        )
+        assert (readiness().ready, readiness().details["documents"]["state"]) == (False, "loading")
+
+
+async def test_a_fault_in_following_the_folder_shows_and_is_got_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(library_module, "list_folder", lambda *arguments: 1 / 0)
+    async with in_process(write(tmp_path / "data", {"a.md": "alpaca"})) as (toolbox, readiness):
+        await until(lambda: readiness().details["documents"]["state"] == "failed")
+        assert not readiness().ready
+        assert "a fault in this server" in (await toolbox.call("rag_search", {"query": "alpaca"})).text
+        monkeypatch.undo()
+        await until(lambda: readiness().details["documents"]["state"] == "ready")
+        assert (await toolbox.call("rag_search", {"query": "alpaca"})).text.endswith("from a.md]")
+
+
+async def test_a_fault_over_one_file_spares_the_others(tmp_path, monkeypatch):
+    unpacked = reader.unpacked
+    monkeypatch.setattr(reader, "unpacked", lambda data: 1 / 0 if b"badger" in data else unpacked(data))
+    library = await read_library(write(tmp_path / "data", {"a.md": LARGER, "b.md": "badger"}))
+    assert (list(library.documents), list(library.skipped), library.failed) == (["a.md"], ["b.md"], False)
 
 
 def test_a_missing_parser_names_the_extra(tmp_path):

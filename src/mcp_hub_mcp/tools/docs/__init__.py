@@ -3,10 +3,11 @@
 from mcp_hub_mcp.documents import SAMPLES
 from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.toolkit import Readiness, Toolset
+from mcp_hub_mcp.tools.docs.list_documents import list_documents
 from mcp_hub_mcp.tools.docs.read import read_document
 from mcp_hub_mcp.tools.docs.search import rag_search, search_notes
 
-TOOLS = (rag_search, read_document, search_notes)
+TOOLS = (rag_search, read_document, list_documents, search_notes)
 
 _INSTRUCTIONS = "For what the team's own documents may answer, use rag_search and cite the files it names."
 
@@ -15,7 +16,7 @@ def toolset(library: Library) -> Toolset[Library]:
     def readiness() -> Readiness:
         embedded, chunks = library.finder.progress
         report = {
-            "state": "unavailable" if library.problem else "loading" if library.reading else "ready",
+            "state": _state(library),
             "files": len(library.documents),
             "skipped": len(library.skipped),
             "chunks": chunks,
@@ -26,3 +27,11 @@ def toolset(library: Library) -> Toolset[Library]:
 
     sample = " The documents here are samples." if library.folder == SAMPLES else ""
     return Toolset(library, TOOLS, _INSTRUCTIONS + sample, readiness)
+
+
+def _state(library: Library) -> str:
+    if library.problem:
+        return "unavailable"
+    if library.failed:
+        return "failed"
+    return "loading" if library.reading else "ready"

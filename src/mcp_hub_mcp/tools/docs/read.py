@@ -1,5 +1,4 @@
 import asyncio
-import unicodedata
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -9,8 +8,8 @@ from rapidfuzz import process, utils
 from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import inline, quoted
-from mcp_hub_mcp.tools.docs.search import UNTRUSTED
+from mcp_hub_mcp.toolkit.text import inline
+from mcp_hub_mcp.tools.docs.wording import UNTRUSTED, fenced, source_from
 
 _PAGE_CHARS = 12_000
 
@@ -26,6 +25,7 @@ class Excerpt(Result):
     model_config = ConfigDict(serialize_by_alias=True)
 
     source: str
+    modified: str
     offset: int
     content: str = Field(serialization_alias="text")  # the attribute `text` is the whole result's
     total_chars: int
@@ -37,19 +37,22 @@ class Excerpt(Result):
         more = f"There is more: call again with offset={self.next_offset}."
         return "\n\n".join(
             (
-                f"{inline(self.source)}, {span}:\n{quoted(self.content)}",
+                f"{inline(self.source)}, {span}, modified {self.modified}:\n{fenced(self.content)}",
                 self.about,
                 "That is the end of the document." if self.next_offset is None else more,
             )
         )
 
 
-@tool("Read a document", "Read the text of a file that rag_search cited, a page of characters at a time.")
+@tool(
+    "Read a document",
+    "Read the text of a file that was cited or listed, a page of characters at a time.",
+)
 async def read_document(library: Library, arguments: ReadArguments, caller: Caller) -> Excerpt:
     await library.consult()
     source, start = arguments.source, arguments.offset
     if source not in library.documents:
-        source = unicodedata.normalize("NFC", source).strip().replace("\\", "/").removeprefix("./")
+        source = source_from(source)
     if not (document := library.documents.get(source)):
         raise CallerError(await _why_not(library, source))
     text = document.text
@@ -62,6 +65,7 @@ async def read_document(library: Library, arguments: ReadArguments, caller: Call
             end = text.rfind("\n", start + size // 2, end) + 1 or end
         return Excerpt(
             source=source,
+            modified=document.modified,
             offset=start,
             content=text[start:end],
             total_chars=len(text),
@@ -75,13 +79,15 @@ async def read_document(library: Library, arguments: ReadArguments, caller: Call
 async def _why_not(library: Library, source: str) -> str:
     if skipped := library.skipped.get(source):
         return f"That file was skipped because {skipped.reason}."
+    if library.reading:
+        return "The folder is still being read, and no such document has been read so far. Try again in a moment."
     names = list(library.documents)
     nearest = await asyncio.to_thread(
         process.extract, source[:200], names, processor=utils.default_process, limit=3, score_cutoff=80
     )
     advice = (
-        "There is no such document. Give a source as rag_search names it: a path within the documents folder.",
-        nearest and f"Similar: {', '.join(inline(name) for name, *_ in nearest)}.",
-        library.reading and "The folder is still being read.",
+        "There is no such document. Give a source as rag_search names it: a path within the documents folder."
     )
-    return " ".join(part for part in advice if isinstance(part, str))
+    if nearest:
+        advice += f" Similar: {', '.join(inline(name) for name, *_ in nearest)}."
+    return advice
