@@ -50,6 +50,12 @@ def test_any_encoding_and_line_ending_gives_the_same_document(parse, text, encod
     assert parse("A.MD", text.replace("\n", newline).encode(encoding)) == clean
 
 
+def test_text_that_is_taken_for_binary_is_told_a_cure_that_works(parse):
+    text = "BMW fleet policy"
+    assert parse("a.txt", text).reason.endswith("save it as UTF-8 with a byte order mark")
+    assert parse("a.txt", text.encode("utf-8-sig")).text == text
+
+
 def test_damage_and_invisible_characters_cost_only_themselves(parse):
     assert parse("a.md", unicodedata.normalize("NFD", KOREAN)) == parse("a.md", KOREAN)
     assert parse("a.txt", KOREAN.encode()[:-3]).text == KOREAN[:-3] + "\ufffd"

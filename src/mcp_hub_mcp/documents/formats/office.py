@@ -42,4 +42,4 @@ def _check(parts: list[zipfile.ZipInfo]) -> None:
 
 
 def _is_xml(part: zipfile.ZipInfo) -> bool:
-    return part.filename.lower().endswith((".xml", ".rels"))
+    return part.filename.lower().endswith((".xml", ".rels", ".psmdcp"))  # .NET's name for the properties

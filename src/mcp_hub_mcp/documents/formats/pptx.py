@@ -69,7 +69,7 @@ def _chart(chart: Any) -> str:
             for series in plot.series:
                 points = zip(plot.categories, series.values, strict=False)
                 values = "; ".join(f"{name}: {value:.15g}" for name, value in points if value is not None)
-                lines.append(f"{series.name}: {values}")
+                lines.append(f"{series.name}: {values}" if values else series.name)
     except (ValueError, NotImplementedError):
         pass  # python-pptx does not know every kind of chart, and the rest of the slide is still worth having
     return "\n".join(lines)

@@ -122,12 +122,13 @@ def _evidence_of_a_header(row: Row, below: list[Row], current: Table) -> int:
     widths_above = {record.filled[-1] for record in above}
     has_new_width = all(each.filled[-1] not in widths_above for each in (row, *below))
     evidence = 2 if has_new_width else 0
+    names = set(current.names)
     for column in row.filled:
         cell = row.cells[column]
         name = current.names[column] if column < len(current.names) else ""
         earlier, later = _column(above, column), _column(below, column)
         shapes_above, shapes_below = set(map(_shape, earlier)), set(map(_shape, later))
-        if cell in current.names:
+        if cell in names:
             evidence += 3
         elif cell in earlier or cell in later or cell.lower() in _NO_VALUE:
             evidence -= 3
