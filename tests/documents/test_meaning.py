@@ -53,7 +53,7 @@ def test_a_file_of_one_word_is_no_answer_to_any_other_word(serve, tmp_path):
 
 def test_the_manuals_example_is_what_the_demo_answers(demo):
     manual = (ROOT / "docs/documents.md").read_text(encoding="utf-8")
-    query, answer = re.search(r'`rag_search\("(.*?)"\)`.*?```text\n(.*?)\n```', manual, re.DOTALL).groups()
+    query, answer = re.search(r'`rag_search\("(.*?)"\)`.*?````text\n(.*?)\n````', manual, re.DOTALL).groups()
     date = re.compile(r"modified \S+")  # that of the checkout
     assert date.sub("", text_of(demo.call("rag_search", query=query))) == date.sub("", answer)
 
