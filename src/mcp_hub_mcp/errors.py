@@ -2,6 +2,7 @@
 
     ExpectedError
     ├── CallerError                 whoever made the call
+    ├── BusyError                   nobody: the server has too much to do, and the call can be made again
     ├── OperatorError               whoever runs this server
     └── UpstreamError               whoever runs the Hub, or another service behind us
         └── UpstreamRefusedError    it answered 401 or 403, so its old data may no longer be shown
@@ -20,6 +21,10 @@ class ExpectedError(Exception):
 
 class CallerError(ExpectedError):
     outcome = "caller_error"
+
+
+class BusyError(ExpectedError):
+    outcome = "busy"
 
 
 class OperatorError(ExpectedError):

@@ -1,10 +1,11 @@
-import asyncio
-
 from pydantic import Field
 
 from mcp_hub_mcp.calculator import MAX_CHARS, evaluate
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
 from mcp_hub_mcp.tools.utility.bare import Bare
+from mcp_hub_mcp.workers import Lane
+
+_CALCULATIONS = Lane("calculating", max_jobs=1000)
 
 
 class CalculateArguments(Arguments):
@@ -37,12 +38,12 @@ class Number(Bare):
 )
 async def calculate(service: None, arguments: CalculateArguments, caller: Caller) -> Equation:
     expression = _typed(arguments.expression)
-    return Equation(expression=expression, result=await asyncio.to_thread(evaluate, expression))
+    return Equation(expression=expression, result=await _CALCULATIONS.run(evaluate, expression))
 
 
 @tool("Calcular", "Same as calculate, answering the bare number.", alias=True)
 async def calcular(service: None, arguments: CalcularArguments, caller: Caller) -> Number:
-    return Number(result=await asyncio.to_thread(evaluate, _typed(arguments.expressao)))
+    return Number(result=await _CALCULATIONS.run(evaluate, _typed(arguments.expressao)))
 
 
 def _typed(expression: str) -> str:

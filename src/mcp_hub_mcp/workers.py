@@ -1,0 +1,67 @@
+"""Threads for heavy work on a stranger's input, apart from the ones that searches and everything else share.
+
+    _CHECKS = Lane("checking a config")
+    report = await _CHECKS.run(check, text, client)
+
+A lane bounds how many threads one kind of work can take, how much of it may wait, and how long its caller waits.
+Python cannot interrupt a thread, so the work itself must be bounded too: limit its input before it starts, and
+call `check_deadline` in any loop that may still run long.
+"""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+from mcp_hub_mcp.errors import BusyError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+
+
+class Lane:
+    """A queue and its threads, for one kind of work. `activity` completes "This server is busy …".
+
+    `max_jobs` counts running and waiting jobs, and `seconds` covers both the wait and the work. One thread is
+    the default because Python code gains nothing from more, while each takes turns from the event loop.
+    """
+
+    def __init__(self, activity: str, *, threads: int = 1, max_jobs: int = 64, seconds: float = 20) -> None:
+        self._activity, self._max_jobs, self._seconds = activity, max_jobs, seconds
+        self._executor = ThreadPoolExecutor(threads, thread_name_prefix=activity)
+        self._jobs: set[Future[Any]] = set()
+
+    async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """The result of `work(*args, **kwargs)`. Raises `BusyError` at a full queue or at the deadline."""
+        if len(self._jobs) >= self._max_jobs:
+            raise self._busy()
+        context = copy_context()
+        context.run(_deadline.set, time.monotonic() + self._seconds)
+        job = self._executor.submit(context.run, partial(work, *args, **kwargs))
+        self._jobs.add(job)
+        job.add_done_callback(self._jobs.discard)  # a job whose caller has left counts until it ends
+        try:
+            async with asyncio.timeout(self._seconds):
+                return await asyncio.wrap_future(job)
+        except TimeoutError:
+            if job.cancel():  # it never got a thread
+                raise self._busy() from None
+            raise BusyError(
+                f"This server gave up {self._activity} after {self._seconds:g} s: it is busy, or the input "
+                "is too large. Try again, or send less."
+            ) from None
+
+    def _busy(self) -> BusyError:
+        return BusyError(f"This server is busy {self._activity} for other calls. Try again in a moment.")
+
+
+def check_deadline() -> None:
+    """Ends work in a lane once its caller has stopped waiting for it. Outside a lane it does nothing."""
+    if time.monotonic() > _deadline.get():
+        raise TimeoutError
