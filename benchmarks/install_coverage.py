@@ -9,35 +9,33 @@ variable and header that the Hub-shaped entries use. Exits with 1 if any snippet
 import argparse
 import json
 import time
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
-from mcp_hub_mcp.catalog import launch
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.sources import registry_launch
-from mcp_hub_mcp.install import CLIENTS, NoConfigError, System, config_for
-from mcp_hub_mcp.install.check import Listings, check
+from mcp_hub_mcp.catalog.sources import hub_launches, registry_launches
+from mcp_hub_mcp.install import CLIENTS, NoConfigError, System, chosen_launch, entry_name, render
+from mcp_hub_mcp.install.checker import Listings, check
 
-PLANTED = "hunter2-planted"  # no issuer's format, and too plain to look random
+PLANTED = "hunter22"  # no issuer's format, and too short to look random
 
 
-def hub_server(record: dict[str, Any], config: Any) -> tuple[Server, frozenset[str]]:
-    name = record["name"]
-    launches, secrets = launch.read_launches(record["protocol"], record["server_url"], config, name=name)
-    return Server("hub", name, record["id"], launches=launches), secrets
+def hub_server(record: dict[str, Any]) -> tuple[Server, frozenset[str]]:
+    reading = hub_launches.read_launches(record, record["name"])
+    return Server("hub", record["name"], record["id"], launches=reading.launches), reading.secrets
 
 
 def faults(server: Server, secrets: frozenset[str]) -> Iterator[str]:
     listings = Listings([server])
     for client, system in product(CLIENTS.values(), get_args(System)):
-        snippet = config_for(server, client, system).snippet
-        (tomllib.loads if client.format == "toml" else json.loads)(snippet)
+        snippet = render({entry_name(server, client): chosen_launch(server, client)}, client, system).snippet
         yield from (f"{client.id}: holds a secret" for secret in secrets if secret in snippet)
-        yield from (f"{client.id}: {found.message}" for found in check(snippet, client, listings).problems)
+        for problem in check(snippet, client, listings, system).problems:
+            if "filled in" not in problem.message:  # the blanks are the user's to fill
+                yield f"{client.id} on {system}: {problem.message}"
 
 
 def measure(title: str, servers: list[tuple[Server, frozenset[str]]], seconds: float) -> int:
@@ -45,13 +43,13 @@ def measure(title: str, servers: list[tuple[Server, frozenset[str]]], seconds: f
     faulty = 0
     for server, secrets in servers:
         try:
-            found = list(faults(server, secrets))
+            found = next(faults(server, secrets), None)
         except NoConfigError as error:
             reasons[str(error)] += 1
             continue
         if found:
             faulty += 1
-            print(f"  FAULTY {server.name}: {found[0]}")
+            print(f"  FAULTY {server.name}: {found}")
     good = len(servers) - reasons.total() - faulty
     print(
         f"{title}: {good} of {len(servers)} ({good / len(servers):.1%}) have a sound snippet for every "
@@ -72,15 +70,15 @@ def main() -> int:
     files = [row["server"] for row in sample["server_json"] + sample["list_response"]["servers"]]
 
     start = time.process_time()
-    hub = [hub_server(record, record["config"]) for record in records]
+    hub = list(map(hub_server, records))
     middle = time.process_time()
-    public = [Server("registry", it["name"], launches=registry_launch.read_launches(it)) for it in files]
+    public = [Server("registry", it["name"], launches=registry_launches.read_launches(it)) for it in files]
     end = time.process_time()
     faulty = measure("Hub-shaped", hub, middle - start)
     faulty += measure("Registry", [(server, frozenset()) for server in public], end - middle)
 
     keys = [
-        (key, PLANTED in repr(hub_server(record, {"command": "npx", "env": {key: PLANTED}})[0]))
+        (key, PLANTED in repr(hub_server(record | {"config": {"command": "npx", "env": {key: PLANTED}}})[0]))
         for record in records
         for key in variables(record["config"])
     ]

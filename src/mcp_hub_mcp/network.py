@@ -72,7 +72,9 @@ class Network:
         target, proxies = urlsplit(url), getproxies()
         scheme = target.scheme if proxies.get(target.scheme) else "all"
         proxy = proxies.get(scheme, "").strip()
-        if not proxy or is_loopback(target.hostname or ""):  # a proxy cannot reach our own loopback
+        host = target.hostname or ""
+        if not proxy or is_loopback(host) or host.endswith(".localhost") or host in ("0.0.0.0", "::"):
+            # At a proxy, these would mean the proxy's own machine.
             return None
         if any(_exempts(entry, target) for entry in re.findall(r"[^,\s]+", proxies.get("no", "").lower())):
             return None

@@ -79,13 +79,14 @@ def test_a_downloaded_folder_serves_with_no_network(shell, tmp_path):
 
 
 def test_config_and_check(shell, tmp_path, shared_hub):
-    printed = shell.run(example("clients.md", "mcp-hub-mcp config"), MCP_HUB_URL=shared_hub)
+    printed = shell.run(example("install.md", "mcp-hub-mcp config"), MCP_HUB_URL=shared_hub)
     assert "Cursor on windows" in printed
     (tmp_path / ".roo").mkdir()
     (tmp_path / ".roo/mcp.json").write_text(example("README.md", '"type": "sse"'), encoding="utf-8")
-    (tmp_path / "my.json").write_text(example("clients.md", "context_servers"), encoding="utf-8")
+    filled_in = example("clients.md", "context_servers").replace("Bearer <YOUR_MCP_HUB_TOKEN>", "on")
+    (tmp_path / "my.json").write_text(filled_in, encoding="utf-8")
     assert (
-        shell.run(example("clients.md", "mcp-hub-mcp check"), MCP_HUB_URL=shared_hub).count("No problems")
+        shell.run(example("install.md", "mcp-hub-mcp check"), MCP_HUB_URL=shared_hub).count("No problems")
         == 2
     )
 

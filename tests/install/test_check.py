@@ -163,6 +163,41 @@ def test_a_secret_never_filled_in_is_pointed_out(value):
     assert problem.message == "A value in `API_KEY` seems not to be filled in."
 
 
+def test_a_list_of_entries_is_read_as_json():
+    assert json.loads(checked([NPX], "roo").fixed) == {"mcpServers": {"server-1": NPX}}
+
+
+def test_an_entry_stays_under_its_project():
+    config = {"projects": {"/srv/a": {"mcpServers": {"wiki": NPX}}}}
+    assert json.loads(checked(config | {"numStartups": 3}, "claude-code").fixed) == config
+
+
+def test_what_may_be_a_secret_is_left_alone_with_a_note():
+    entry = {"command": "wiki", "args": ["hunter22"]}
+    report, fixed = one(entry, "cursor")
+    assert (report.problems, fixed, "may hold a secret" in report.notes[0]) == ((), entry, True)
+
+
+@pytest.mark.parametrize(
+    ("client", "system", "entry", "corrected"),
+    [
+        ("claude-desktop", "windows", NPX, {"command": "cmd", "args": ["/c", "npx", "-y", "wiki"]}),
+        ("cursor", "macos", {"command": "cmd", "args": ["/c", "npx", "-y", "wiki"]}, NPX),
+    ],
+)
+def test_what_depends_on_the_system_is_checked_only_for_one_that_is_given(client, system, entry, corrected):
+    report, fixed = one(entry, client, system=system)
+    assert (severities(report), fixed) == (["error"], corrected)
+    assert one(entry, client)[0].problems == ()
+
+
+def test_a_container_is_mended_whole():
+    entry = {"command": "docker", "args": ["run", "-dt", "--rm", "wiki", "-t"], "env": {"SITE": "a"}}
+    report, fixed = one(entry, "cursor")
+    assert severities(report) == ["error", "error", "error", "warning"]
+    assert fixed["args"] == ["run", "--rm", "-i", "-e", "SITE", "wiki", "-t"]
+
+
 def test_a_bare_entry_is_given_a_name():
     assert json.loads(checked(NPX, "roo").fixed) == {"mcpServers": {"server": NPX}}
 
@@ -187,8 +222,17 @@ def test_a_settings_file_may_have_comments_and_its_other_settings_are_not_echoed
         ("[mcp_servers.a]\ntoken = hunter22", 2, 9, "TOML"),
         ('[mcp_servers.a]\nargs = ["a"', 2, 12, "TOML"),
         ('{"a":' * 50_000, 1, 1, "nested"),
+        ("a." * 20_000 + "a = 1", 1, 1, "nested"),
+        ('{"a":\n NaN}', 2, 2, "Expecting value"),
+        ("extensions:\n  a: [1\n", 3, 1, "YAML"),
+        (
+            "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
+            1,
+            1,
+            "aliases",
+        ),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_a_syntax_error_gives_its_place(text, line, column, words):
     report = checked(text, "roo")
@@ -230,8 +274,9 @@ def test_no_secret_is_echoed_from_anywhere(client):
         (" " * 500_001, "roo", "500,000"),
         ({"mcpServers": {str(n): NPX for n in range(101)}}, "roo", "100 servers"),
         (GOOD, None, "which client"),
+        ({"servers" + "_" * (n % 125) + "-" * (n // 125): {} for n in range(2000)}, "roo", "100 servers"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_what_cannot_be_checked_is_refused_with_the_reason(text, client, words):
     with pytest.raises(CallerError, match=words):
@@ -247,5 +292,7 @@ JUNK = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(st.sampled_from(list(CLIENTS)), st.dictionaries(KEYS, JUNK, max_size=4))
-def test_whatever_an_entry_holds_the_correction_parses(client, entry):
-    assert isinstance(one(entry, client)[1], dict)
+def test_whatever_an_entry_holds_the_correction_parses_and_keeps_the_users_settings(client, entry):
+    fixed = checked({CLIENTS[client].top_key: {"wiki": entry | {"note": "kept"}}}, client).fixed
+    assert "kept" in fixed
+    assert [problem for problem in checked(fixed, client).problems if problem.line] == []

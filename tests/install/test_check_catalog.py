@@ -3,7 +3,7 @@
 import pytest
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.launch import Input, Launch
+from mcp_hub_mcp.launch import Launch
 from tests.install.checking import MCP, SSE, one, remote, severities
 
 

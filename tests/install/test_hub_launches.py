@@ -227,5 +227,7 @@ JUNK = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS
 
 @settings(derandomize=True, max_examples=80, deadline=None, database=None)
 @given(LEAVES, LEAVES, JUNK)
-def test_junk_gives_whole_launches_or_none(protocol, server_url, config):
-    assert all(bool(launch.url) != bool(launch.command) for launch in read(config, server_url, protocol))
+def test_junk_costs_no_good_launch_and_gives_no_half_one(protocol, server_url, config):
+    launches = read({"good": NPX, "junk": config}, server_url, protocol)
+    assert "npx" in [launch.command for launch in launches]
+    assert all(bool(launch.url) != bool(launch.command) for launch in launches)

@@ -154,6 +154,34 @@ def test_a_remote_has_a_blank_for_each_variable_and_required_header():
     )
 
 
+def test_two_headers_each_have_a_variable_of_their_own_under_one_name():
+    launch = remote(
+        headers=[
+            {
+                "name": "X-Region",
+                "value": "{value}",
+                "variables": {"value": {"default": "eu", "isRequired": True}},
+            },
+            {"name": "Authorization", "value": "Bearer {value}", "variables": {"value": SECRET}},
+        ]
+    )
+    assert launch.headers == {"X-Region": "eu", "Authorization": "Bearer ${WIKI_MCP_VALUE}"}
+
+
+def test_a_remote_with_no_scheme_is_read():
+    assert remote("wiki.example.com/mcp").url == "https://wiki.example.com/mcp"
+
+
+def test_a_key_that_is_not_marked_secret_gets_the_verdict_that_it_gets_in_a_hub_config():
+    variable = {"name": "COSMOS_PRIMARY_KEY", "value": "Zq8Lm9Tk4Rb7Wn3Yc6HdQ1w2E3r4T5y6"}
+    assert package("npm", environmentVariables=[variable]).inputs == (Input("COSMOS_PRIMARY_KEY"),)
+
+
+def test_an_explained_switch_that_is_not_required_stays_off():
+    switch = named("--allow-write", description="Lets it delete pages")
+    assert line(package("npm", packageArguments=[switch])) == "npx -y wiki"
+
+
 def test_a_secret_published_by_mistake_is_not_passed_on():
     launch = remote(
         "https://example.com/mcp?api_key=hunter22", headers=[{"name": "X-Key", "value": "hunter223"}]
@@ -196,7 +224,8 @@ JUNK = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS
 def test_junk_beside_a_package_never_changes_what_runs(kind, items, junk):
     spec = {"registryType": kind, "identifier": "wiki", "runtimeArguments": items, "transport": junk}
     launches = read_launches({"name": junk, "packages": [spec | {"environmentVariables": items}, junk]})
-    assert all(launch.args[-1] == "wiki" for launch in launches)
+    is_served = isinstance(junk, dict) and junk.get("type")  # by an address, which is junk too
+    assert [launch.args[-1] for launch in launches] == ["wiki"] or (is_served and not launches)
 
 
 def test_a_container_that_serves_http_publishes_its_port():

@@ -20,10 +20,10 @@ from mcp_hub_mcp.launch import SSE, STDIO, Launch
 from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.launch.values import values_of
+from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.probe import Command, Endpoint, Failure, probe
 from mcp_hub_mcp.redaction import Kind, classify, clean
 from mcp_hub_mcp.toolkit.text import counted
-from mcp_hub_mcp.upstream import tls_context
 
 _AT_ONCE = 4
 _TOOLS_NAMED = 12
@@ -136,7 +136,7 @@ async def _try(name: str, resolved: Resolved, seconds: float) -> Outcome:
             launch.headers,
         )
     authority = os.environ.get("MCP_HUB_CA_FILE") or os.environ.get("NODE_EXTRA_CA_CERTS")
-    trust = tls_context(Path(authority) if authority else None, True) if launch.url else None
+    trust = Network(Path(authority) if authority else None).tls if launch.url else None
     result = await probe(target, timeout=seconds, hide=hide, ssl_context=trust)
 
     warnings = tuple(map(hide, _suspicions(launch, failed=isinstance(result, Failure))))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from mcp_hub_mcp.launch.model import Input, Launch
@@ -86,21 +87,24 @@ def with_inputs(launch: Launch, inputs: Inputs, choose: Callable[[Value], Iterab
     return inputs.declared_in(rewritten(launch, rewrite))
 
 
-def secrets_in(launches: Collection[Launch], names: Iterable[str], kinds: Collection[Kind]) -> frozenset[str]:
-    """The values of these `kinds`, to be hidden wherever else they stand, less those that are also names."""
-    found = {
-        value.text[finding.start : finding.end]
-        for launch in launches
-        for value in values_of(launch)
-        for finding in value.findings()
-        if finding.kind in kinds
-    }
-    if not found:
-        return frozenset()
+class Secrets(NamedTuple):
+    certain: frozenset[str]
+    possible: frozenset[str]  # the unknown values
+
+
+def secrets_in(launches: Collection[Launch], names: Iterable[str]) -> Secrets:
+    """The values to hide wherever else they stand, less those that are also among these `names` or a package's."""
+    found: dict[Kind, set[str]] = {Kind.SECRET: set(), Kind.UNKNOWN: set()}
+    for value in (value for launch in launches for value in values_of(launch)):
+        for finding in value.findings():
+            if finding.kind in found:
+                text = value.text[finding.start : finding.end]
+                found[finding.kind] |= {text, unquote(text, errors="ignore")}
     names = [*names, *(f"{launch.label} {invocation_of(launch).operand}" for launch in launches)]
     public = {*_DEFAULT_PASSWORDS, *re.findall("[a-z]+", " ".join(names).lower())}
-    found |= {unquote(secret, errors="ignore") for secret in found}
-    return frozenset(secret for secret in found if secret.lower() not in public)
+    return Secrets(
+        *(frozenset(text for text in texts if text.lower() not in public) for texts in found.values())
+    )
 
 
 def _add_input(inputs: Inputs, value: Value, finding: Finding, text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from mcp_hub_mcp.launch.model import Launch
@@ -68,7 +69,6 @@ RUNNERS = (
     Runner("sh|bash|zsh|cmd|pwsh|powershell", "the program {}", is_shell=True),
 )
 _OTHER_PROGRAM = Runner("", "the program {}")
-_ANY_RUNNER = re.compile("|".join(runner.programs for runner in RUNNERS))
 
 # These are no servers: an address, or the next word, says which one they reach.
 BRIDGES = ("mcp-remote", "supergateway", "mcp-proxy")
@@ -127,7 +127,7 @@ def program_of(command: str) -> str:
 
 
 def is_runner(command: str) -> bool:
-    return _ANY_RUNNER.fullmatch(program_of(command)) is not None
+    return bool(_runners_called(program_of(command)[:40]))
 
 
 def without_cmd(launch: Launch) -> Launch:
@@ -142,10 +142,15 @@ def without_cmd(launch: Launch) -> Launch:
 def invocation_of(launch: Launch) -> Invocation:
     unwrapped = without_cmd(launch)
     program, start = program_of(unwrapped.command), len(launch.args) - len(unwrapped.args)
-    for runner in RUNNERS if _ANY_RUNNER.fullmatch(program) else ():
-        if re.fullmatch(runner.programs, program) and (parsed := _parse(runner, program, launch.args, start)):
+    for runner in _runners_called(program[:40]):
+        if parsed := _parse(runner, program, launch.args, start):
             return parsed
     return Invocation(_OTHER_PROGRAM, program, operand_at=start - 1)
+
+
+@lru_cache(maxsize=256)
+def _runners_called(program: str) -> tuple[Runner, ...]:
+    return tuple(runner for runner in RUNNERS if re.fullmatch(runner.programs, program))
 
 
 def _parse(runner: Runner, program: str, args: tuple[str, ...], position: int) -> Invocation | None:

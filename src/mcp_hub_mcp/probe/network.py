@@ -1,10 +1,8 @@
 """Checks an endpoint before anything is sent, chooses the route to it, and explains a failed connection."""
 
-import ipaddress
 import re
 import socket
 import ssl
-import urllib.request
 from collections.abc import Iterator, Mapping
 
 import httpx2
@@ -56,26 +54,6 @@ def encode_headers(headers: Mapping[str, str], quote: Quoter) -> httpx2.Headers 
     return httpx2.Headers(
         [(name.encode(), value.strip().encode("latin-1")) for name, value in headers.items()]
     )
-
-
-def proxy_for(url: httpx2.URL) -> str | None:
-    """The environment's proxy for `url`. Loopback never has one: there it would mean the proxy's machine."""
-    if _is_this_machine(url.host):
-        return None
-    proxies = urllib.request.getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or urllib.request.proxy_bypass(url.netloc.decode()):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rstrip(".").rpartition(".")[2] == "localhost"
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_loopback or address.is_unspecified
 
 
 def explain_network_error(error: Exception, url: httpx2.URL, via_proxy: bool, quote: Quoter) -> Failure:

@@ -7,9 +7,11 @@ from dataclasses import replace
 import anyio
 import httpx2
 
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.probe.http_attempt import NETWORK_ERRORS, HttpAttempt, Route
 from mcp_hub_mcp.probe.model import Cause, Endpoint, Failure, HttpTransport, Success
-from mcp_hub_mcp.probe.network import PROXY_FIX, encode_headers, explain_network_error, parse_url, proxy_for
+from mcp_hub_mcp.probe.network import PROXY_FIX, encode_headers, explain_network_error, parse_url
 from mcp_hub_mcp.probe.quoting import Quoter
 
 _SEARCH_SECONDS = 5
@@ -39,14 +41,15 @@ async def probe_endpoint(
     if network is not None:
         return await _probe(Route(network, False, headers, quote), url, target, seconds)
 
-    proxy = proxy_for(url)
-    ssl_context = ssl_context or httpx2.create_ssl_context()
     try:
-        network = httpx2.AsyncHTTPTransport(verify=ssl_context, proxy=proxy)
-    except (ValueError, httpx2.InvalidURL, ImportError):  # SOCKS needs a package that we do not install
+        options = Network().client_options(str(url), httpx2.Proxy)
+        network = httpx2.AsyncHTTPTransport(**options | ({"verify": ssl_context} if ssl_context else {}))
+    except (OperatorError, ValueError, httpx2.InvalidURL):
         return Failure(Cause.PROXY_ERROR, "The proxy setting is not an http:// or https:// URL.", PROXY_FIX)
     async with network:
-        return await _probe(Route(network, proxy is not None, headers, quote), url, target, seconds)
+        return await _probe(
+            Route(network, options["proxy"] is not None, headers, quote), url, target, seconds
+        )
 
 
 async def _probe(route: Route, url: httpx2.URL, target: Endpoint, seconds: float) -> Success | Failure:

@@ -40,14 +40,15 @@ _BARE_LOGIN = re.compile(
 )
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
-_LONG_RUN = re.compile(r"[A-Za-z0-9+_-]{16,}+")
+_LONG_RUN = re.compile(r"[A-Za-z0-9+/_-]{16,}+")
+_BETWEEN_SLASHES = re.compile(r"[^/]{16,}+")
 _SEGMENT = re.compile(r"[A-Za-z0-9]++")
 _PRONOUNCEABLE = re.compile(r"[A-Z]{4,}+(?![a-z])|[A-Z][a-z]{2,}+|[a-z]{3,}+")
 _UNPRONOUNCEABLE = re.compile(r"^[^aeiouy]*$|[^aeiouy]{5}|q[^ul]", re.IGNORECASE)
 # Numbers that the names of products, encodings and ciphers hold: neo4j, base64url, ed25519.
 _TECHNICAL_NUMBER = re.compile(r"(?<!\d)(?:\d|16|32|64|128|256|365|384|512|2048|4096|25519)(?!\d)")
 _PUBLIC_DIGEST = re.compile(
-    r"(?i:sha-?\d*|md5|commit|digest|checksum|hash|rev|ref|blob|tree|(?<![a-z])id)\W{1,4}(?:is )?$"
+    r"(?i:sha-?\d*|md5|commit|digest|checksum|hash|rev|ref|blob|tree|(?<![a-z])id|(?-i:Id))\W{1,4}(?:is )?$"
     r"|(?:(?:github|gitlab)[.:]\S*|\.git)[@#]$"
 )
 
@@ -77,10 +78,15 @@ def email_spans(text: str) -> Iterator[Span]:
 def random_spans(text: str) -> Iterator[Span]:
     """Long strings that a machine made up. UUIDs, digests and commit ids are as random, but are no keys."""
     for run in _LONG_RUN.finditer(text):
-        segments = _SEGMENT.findall(UUID.sub("", run[0]))
-        is_random = sum(len(segment) for segment in segments if _is_gibberish(segment)) >= 16
-        if is_random and not _PUBLIC_DIGEST.search(text[max(0, run.start() - 100) : run.start()]):
-            yield run.span()
+        if run[0].replace("_", "").replace("-", "").isalpha() and (run[0].islower() or run[0].isupper()):
+            continue
+        is_in_path = text.endswith((".", "/"), 0, run.start()) or run[0].startswith("/")
+        if not is_in_path and _is_base64(run[0]):
+            spans = [run.span()]
+        else:
+            parts = _BETWEEN_SLASHES.finditer(text, *run.span())
+            spans = [part.span() for part in parts if _gibberish_length(part[0]) >= 16]
+        yield from (it for it in spans if not _PUBLIC_DIGEST.search(text[max(0, it[0] - 100) : it[0]]))
 
 
 def known_spans(text: str, secrets: Collection[str]) -> Iterator[Span]:
@@ -113,6 +119,16 @@ def has_arbitrary_number(word: str) -> bool:
     return re.search(r"\d", _TECHNICAL_NUMBER.sub("", word)) is not None
 
 
+def _is_base64(run: str) -> bool:
+    """Its separators are digits like any other, and about as many of its letters are capitals as not."""
+    capitals, small = sum(map(str.isupper, run)), sum(map(str.islower, run))
+    return min(capitals, small) >= len(run) / 5 and _share_of_words(run) < 0.4
+
+
+def _gibberish_length(run: str) -> int:
+    return sum(len(segment) for segment in _SEGMENT.findall(UUID.sub("", run)) if _is_gibberish(segment))
+
+
 def _is_gibberish(segment: str) -> bool:
     if (
         len(segment) < 4
@@ -125,5 +141,9 @@ def _is_gibberish(segment: str) -> bool:
         return True
     if re.fullmatch(r"\d++T\d++Z?", segment):  # a timestamp
         return False
-    words = [word for word in _PRONOUNCEABLE.findall(segment) if not _UNPRONOUNCEABLE.search(word)]
-    return sum(map(len, words)) < len(segment) / 2
+    return _share_of_words(segment) < 0.5
+
+
+def _share_of_words(text: str) -> float:
+    words = [word for word in _PRONOUNCEABLE.findall(text) if not _UNPRONOUNCEABLE.search(word)]
+    return sum(map(len, words)) / len(text)

@@ -28,7 +28,7 @@ from mcp_hub_mcp.launch.published import MAX_LAUNCH_CHARS, MAX_LAUNCHES, labelle
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of, is_runner
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError, parse
 from mcp_hub_mcp.launch.values import values_of
-from mcp_hub_mcp.redaction import Kind, clean, visible
+from mcp_hub_mcp.redaction import clean, visible
 
 _MAX_ENTRIES = 4 * MAX_LAUNCHES
 _MAX_ENTRY_CHARS = 10_000  # more than a launch may keep, since a long key becomes a short placeholder
@@ -77,8 +77,7 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
 
     listed = listed if listed and is_usable(listed) else None
     launches = _reconciled(listed, list(filter(is_usable, configured)), name, declared)
-    certain = secrets_in(found, [name], [Kind.SECRET])
-    doubtful = secrets_in(found, [name], [Kind.UNKNOWN])
+    certain, possible = secrets_in(found, [name])
     kept: list[Launch] = []
     for launch in launches:
         label = " ".join(clean(launch.label, 80, secrets=certain).split())
@@ -91,7 +90,7 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
     unusable = [] if listed or with_scheme(field) else [field]
     unusable += [" ".join((it.command, *it.args)) for it in configured if it.command and not is_usable(it)]
     return Reading(
-        labelled(kept[:MAX_LAUNCHES]), certain | doubtful, "\n".join(dict.fromkeys(unusable)).strip()
+        labelled(kept[:MAX_LAUNCHES]), certain | possible, "\n".join(dict.fromkeys(unusable)).strip()
     )
 
 

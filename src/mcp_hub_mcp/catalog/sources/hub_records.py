@@ -9,12 +9,15 @@ from typing import Any
 from mcp_hub_mcp.catalog.model import Operation, Parameter, Rating, Resource, Server
 from mcp_hub_mcp.catalog.sources.hub_launches import read_launches
 from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.workers import check_deadline
 
 Record = dict[str, Any]
 Text = Callable[[object, int], str]
 
 _LONGEST_DESCRIPTION = 100_000  # all of it is searched; results show far less
 _MOST_TAGS = 50
+_MOST_ITEMS = 5000  # of tools, prompts or resources
+_MOST_PARAMETERS = 1000
 
 
 def read_server(record: object) -> Server | None:
@@ -90,16 +93,19 @@ def _person(name: object) -> str:
     )
 
 
-def _records(record: Record, key: str) -> list[Record]:
+def _records(record: Record, key: str, limit: int = _MOST_ITEMS) -> list[Record]:
+    check_deadline()
     items = record.get(key)
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+    return [item for item in items[:limit] if isinstance(item, dict)] if isinstance(items, list) else []
 
 
 def _operations(record: Record, key: str, parameters_key: str, text: Text) -> list[Operation]:
     """Sorted by name, because the Hub's own order differs from route to route."""
     operations = [
         Operation(
-            name, text(item.get("description"), 2000), _parameters(_records(item, parameters_key), text)
+            name,
+            text(item.get("description"), 2000),
+            _parameters(_records(item, parameters_key, _MOST_PARAMETERS), text),
         )
         for item in _records(record, key)
         if (name := text(item.get("name"), 128))

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources.registry_records import Row, is_name, read_row
-from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.upstream import BadReplyError, Upstream
 
@@ -165,7 +165,11 @@ class Registry:
             walk.servers[row.key] = row.server
         elif is_held if row.deleted else row.latest is None:
             # The row does not tell which version, if any, is the latest one now.
-            if latest := await self.server(row.key):
+            try:
+                latest = await self.server(row.key)
+            except UpstreamRefusedError:  # the list was just read, so only this record is refused
+                latest = None
+            if latest:
                 walk.servers[row.key] = latest
             else:
                 walk.servers.pop(row.key, None)

@@ -22,7 +22,8 @@ from mcp_hub_mcp.launch.entries import Entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault, command_faults
 from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
-from mcp_hub_mcp.redaction import MASK, Kind, clean
+from mcp_hub_mcp.redaction import MASK, clean
+from mcp_hub_mcp.workers import check_deadline
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,9 +45,7 @@ def check(text: str, client: Client | None, listings: Listings, system: System |
         return Report(client, (Problem("error", str(error), line=error.line, column=error.column),))
     client = file.client
     entries = [entry_for(item.table, client) if isinstance(item.table, dict) else None for item in file.items]
-    secrets = secrets_in(
-        [it.launch for it in entries if it], [item.name for item in file.items], [Kind.SECRET]
-    )
+    secrets = secrets_in([it.launch for it in entries if it], [item.name for item in file.items]).certain
     prompts = [_without_default_secret(prompt, secrets) for prompt in file.prompts]
     problems = [Problem(fault.severity, fault.message) for fault in file.faults]
     if prompts != file.prompts:
@@ -56,6 +55,7 @@ def check(text: str, client: Client | None, listings: Listings, system: System |
     listed: list[tuple[str, Server | None]] = []
     blanks: list[Blank] = []
     for item, entry in zip(file.items, entries, strict=True):
+        check_deadline()
         name = "server" if MASK in clean(item.name, 1000, secrets=secrets) else item.name
         ids = [str(prompt.get("id")) for prompt in prompts]
         around = Surroundings(name, client, system, ids, secrets, [blank.name for blank in blanks] + ids)

@@ -34,7 +34,9 @@ class Surroundings:
 
 def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
     client = around.client
-    for reference in dict.fromkeys(text for _, text in references_in(launch)):
+    for value, reference in references_in(launch):
+        # Amid other text, a bare $WORD may be meant as it stands.
+        is_sure = "{" in reference or re.fullmatch(r"(?:Bearer )?\$\w+(?:/.*)?", value.text)
         shown = quoted(re.sub(r":-.*", ":-…}", reference))
 
         def as_input(launch: Launch, reference: str = reference) -> Launch:
@@ -50,7 +52,8 @@ def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
                 "warning", f"{client.title} may not expand {shown}; if it fails, write the value itself."
             )
         elif not re.fullmatch(client.expands, reference):
-            yield Fault("error", f"{client.title} does not expand {shown}; it sends it as written.", as_input)
+            message = f"{client.title} does not expand {shown}; it sends it as written."
+            yield Fault("error", message, as_input) if is_sure else Fault("warning", message)
         elif reference.startswith("${input:") and referred_name(reference) not in around.prompts:
             yield Fault(
                 "error", f"{quoted(referred_name(reference))} is missing from the `inputs` list.", as_input

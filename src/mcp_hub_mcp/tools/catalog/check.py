@@ -18,7 +18,9 @@ from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolkit.text import counted, fenced, inline, shortened
 from mcp_hub_mcp.tools.catalog.install import ClientArgument, SystemArgument
+from mcp_hub_mcp.workers import Lane
 
+_CHECKS = Lane("checking configs")
 _CATALOG_SECONDS = 5  # most faults show without the catalog, so a slow source is not waited out
 _MOST_PROBLEMS, _MOST_NOTES, _MOST_WARNINGS = 40, 10, 10
 
@@ -97,7 +99,7 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
             view, notices = await catalog.browse()
     except (ExpectedError, TimeoutError) as error:
         notices = (f"The config was not compared with the catalog. {str(error) or 'It is still loading.'}",)
-    report = await asyncio.to_thread(lambda: check(arguments.config, client, _listings(view), arguments.os))
+    report = await _CHECKS.run(lambda: check(arguments.config, client, _listings(view), arguments.os))
 
     if len(report.problems) > _MOST_PROBLEMS:
         notices += (f"Only {_MOST_PROBLEMS} of {len(report.problems)} problems are listed.",)

@@ -1,4 +1,3 @@
-import asyncio
 from typing import Literal
 
 from pydantic import Field
@@ -8,6 +7,9 @@ from mcp_hub_mcp.catalog.view import Sort, matching
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import counted
 from mcp_hub_mcp.tools.catalog.summary import UNTRUSTED, Summary, next_offset, page_text
+from mcp_hub_mcp.workers import Lane
+
+_FILTERS = Lane("filtering the catalog")
 
 
 class ListArguments(Arguments):
@@ -47,7 +49,7 @@ async def list_mcp_servers(catalog: Catalog, arguments: ListArguments, caller: C
     descending = arguments.order == "desc" if arguments.order else arguments.sort != "name"
     servers = view.ordered(arguments.sort, descending=descending)
     if keep := matching(arguments.tag, arguments.category, arguments.author):
-        servers = await asyncio.to_thread(list, filter(keep, servers))
+        servers = await _FILTERS.run(list, filter(keep, servers))
         if not servers:
             notices += (
                 "No server has all of those. get_catalog_overview lists tags, categories and authors.",

@@ -1,5 +1,6 @@
 """What the tools that take `server_id` or `name` share: the arguments, and the outcomes other than `found`."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
@@ -31,7 +32,8 @@ class ServerArguments(Arguments):
     def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
         """A registry name is the only id its server has, and a model that must fill in every field sends 0."""
         server_id = given.get("server_id")
-        if isinstance(server_id, str) and "/" in server_id:
+        # Azure API Center's names are numbers, far longer than any id.
+        if isinstance(server_id, str) and ("/" in server_id or re.fullmatch(r"\d{15,}", server_id)):
             return given | {"server_id": None, "name": server_id}
         return given | {"server_id": None} if server_id == 0 and given.get("name") else given
 
