@@ -51,6 +51,16 @@ def test_a_pasted_config_gets_the_right_verdict(check, row):
     assert cases.config_faults(check, row) == []
 
 
+def test_the_held_out_rates_are_no_worse_than_the_docs_say(tmp_path):
+    rows = cases.rows_in(cases.FOLDER / "held-out")
+    with cases.serving([row for kind in cases.KINDS for row in rows[kind]], tmp_path) as (call, product):
+        assert sum(bool(cases.leaks(call, product, row)) for row in rows["secrets"]) <= 1
+        assert sum(bool(cases.prose_changes(call, row)) for row in rows["prose"]) <= 5
+        assert [it for row in rows["plain"] for it in cases.changes_by_install(call, row)] == []
+        assert [it for row in rows["plain"] for it in cases.changes_by_check(call, row)] == []
+        assert [it for row in rows["configs"] for it in cases.config_faults(call, row)] == []
+
+
 @each("packages")
 def test_a_registry_package_gets_the_right_arguments(row):
     assert cases.package_faults(row) == []

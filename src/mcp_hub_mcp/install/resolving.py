@@ -76,7 +76,7 @@ class Resolver:
                         else f"the variable {name}, which is not set"
                     )
                     raise UnusableEntryError("unset_variable", f"It refers to {what}.", fix)
-                if text not in self._editor_variables.values():
+                if text not in self._editor_variables.values() and text not in reference[0]:
                     values.add(text)
                 return text
 

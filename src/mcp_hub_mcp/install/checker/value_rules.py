@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from mcp_hub_mcp.install import adapting
@@ -39,14 +40,7 @@ def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
         is_sure = "{" in reference or re.fullmatch(r"(?:Bearer )?\$\w+(?:/.*)?", value.text)
         shown = quoted(re.sub(r":-.*", ":-…}", reference))
 
-        def as_input(launch: Launch, reference: str = reference) -> Launch:
-            name = referred_name(reference)
-            name = name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else variable_name(name) or "VALUE"
-            item = Input(name, secret=not _ABOUT_THE_EDITOR.fullmatch(name))
-            whole = re.escape(reference) + r"(?:(?<=\})|\b)"
-            launch = rewritten(launch, lambda value: re.sub(whole, "${" + name + "}", value.text))
-            return replace(launch, inputs=tuple(dict.fromkeys((*launch.inputs, item))))
-
+        as_input = partial(_as_input, reference)
         if client.expands is None:
             yield Fault(
                 "warning", f"{client.title} may not expand {shown}; if it fails, write the value itself."
@@ -60,6 +54,16 @@ def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
             )
         elif client.expands_only_in:
             yield Fault("warning", f"{client.title} expands {shown} only in {client.expands_only_in}.")
+
+
+def _as_input(reference: str, launch: Launch) -> Launch:
+    """`launch` with an input for `reference`, which the writer then spells in the client's own way."""
+    name = referred_name(reference)
+    name = name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else variable_name(name) or "VALUE"
+    item = Input(name, secret=not _ABOUT_THE_EDITOR.fullmatch(name))
+    whole = re.escape(reference) + r"(?:(?<=\})|\b)"  # so that $KEY is not found in $KEY_FILE
+    launch = rewritten(launch, lambda value: re.sub(whole, "${" + name + "}", value.text))
+    return replace(launch, inputs=tuple(dict.fromkeys((*launch.inputs, item))))
 
 
 def references_in(launch: Launch) -> Iterator[tuple[Value, str]]:
