@@ -1,0 +1,62 @@
+"""A network namespace with only loopback, so that a third-party client can reach nothing but the test."""
+
+import subprocess
+from contextlib import contextmanager
+
+from tests.support.product import PATIENCE, program, unavailable
+
+# When a command ends, its own PID namespace takes with it all that it started, such as Cline's daemon.
+OWN_PROCESSES = ["--pid", "--fork", "--kill-child", "--mount-proc"]
+
+
+class Network:
+    """Runs commands in the network namespace of the process `pid`. Every port there is free."""
+
+    def __init__(self, pid):
+        enter = [program("nsenter"), f"--target={pid}", "--user", "--net", "--preserve-credentials"]
+        self._prefix = [*enter, program("unshare"), *OWN_PROCESSES]
+
+    def run(self, command, *, env, cwd=None, input=""):
+        """What a command printed. It must succeed."""
+        try:
+            ended = subprocess.run(
+                [*self._prefix, *command],
+                env=env,
+                cwd=cwd,
+                input=input.encode(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                timeout=3 * PATIENCE,
+            )
+        except subprocess.TimeoutExpired as error:
+            raise AssertionError(f"{command} did not end:\n{(error.output or b'').decode()}") from None
+        assert ended.returncode == 0, f"{command} failed:\n{ended.stdout.decode()}"
+        return ended.stdout.decode()
+
+    @contextmanager
+    def serving(self, command, *, env, cwd):
+        """A server that runs until the block ends. What it prints goes to pytest's report."""
+        with subprocess.Popen([*self._prefix, *map(str, command)], env=env, cwd=cwd) as server:
+            try:
+                yield server
+            finally:
+                server.kill()  # unshare ignores SIGTERM
+
+    def curl(self, *args, input=""):
+        return self.run([program("curl"), "--silent", "--show-error", *args], env={}, input=input)
+
+    def wait_for(self, port):
+        retries = ["--retry-connrefused", "--retry", str(2 * PATIENCE), "--retry-delay", "1"]
+        self.curl(*retries, f"http://127.0.0.1:{port}/")
+
+
+@contextmanager
+def loopback_only():
+    """A new `Network`. The user namespace around it makes this work without root."""
+    script = f"{program('ip')} link set lo up && echo ready && read -r until_closed"
+    command = [program("unshare"), "--map-root-user", "--net", *OWN_PROCESSES, "sh", "-c", script]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8") as holder:
+        if not holder.stdout.readline():
+            unavailable(f"namespaces are not available: {holder.stderr.read().strip()}")
+        yield Network(holder.pid)
