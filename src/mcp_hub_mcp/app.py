@@ -7,7 +7,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
+from mcp_hub_mcp.background import crashed_tasks
 from mcp_hub_mcp.errors import missing_extra
+from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox, Toolset
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class App:
-    """`shared` says that people on other machines can call it."""
+    """The enabled toolsets and what they share. `shared` says that people on other machines can call it."""
 
     def __init__(self, settings: Settings, stack: AsyncExitStack, *, demo: bool, shared: bool) -> None:
         self.settings, self.stack, self.demo, self.shared = settings, stack, demo, shared
@@ -32,7 +34,9 @@ class App:
         from mcp_hub_mcp.search import Embedder
 
         if self._embedder is None:
-            embedder = Embedder(self.settings.embedding_model, self.settings.cache_dir)
+            embedder = Embedder(
+                self.settings.embedding_model, self.settings.cache_dir, Network.of(self.settings)
+            )
             self._embedder = await self.stack.enter_async_context(embedder)
         return self._embedder
 
@@ -73,6 +77,7 @@ class App:
             "ready": any(part.ready for part in parts),
             "indexing": any(part.indexing for part in parts),
             "sources": {},
+            "crashed_tasks": crashed_tasks(),
         }
         if self._embedder:
             status = self._embedder.status

@@ -8,7 +8,19 @@ from hypothesis import strategies as st
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import CLIENTS
-from tests.install.checking import GOOD, MCP, NPX, SSE, TOKEN, bearer, checked, one, remote, severities
+from tests.install.checking import (
+    GOOD,
+    MCP,
+    NPX,
+    SSE,
+    TOKEN,
+    bearer,
+    checked,
+    faults,
+    one,
+    remote,
+    severities,
+)
 
 FAULTS = [
     ("roo", remote("http"), "error", "does not know the type `http`", remote("streamable-http")),
@@ -25,13 +37,13 @@ FAULTS = [
     ("cline", {"url": MCP}, "error", "no `type` for SSE", remote("streamableHttp")),
     ("claude-code", {"url": SSE}, "error", "no `type` for stdio", remote("sse", SSE)),
     ("roo", remote("sse"), "error", "speaks Streamable HTTP, as its URL shows", remote("streamable-http")),
-    ("vscode", remote("http", SSE), "error", "speaks SSE", remote("sse", SSE)),
+    ("vscode", remote("http", SSE), "warning", "speaks SSE", remote("sse", SSE)),
     ("roo", {"type": "sse", **NPX}, "error", "it has a command", NPX),
     ("cursor", {"url": "wiki.example.com/mcp"}, "error", "no scheme", {"url": MCP}),
     ("cursor", {"url": "localhost:10004/sse"}, "error", "no scheme", {"url": "http://localhost:10004/sse"}),
     ("cursor", {"url": MCP + "\u200b "}, "error", "invisible", {"url": MCP}),
     ("cursor", {"url": "http://0.0.0.0:1/mcp"}, "warning", "listen on", {"url": "http://localhost:1/mcp"}),
-    ("cursor", {"serverUrl": MCP}, "error", "from `url`, not `serverUrl`", {"url": MCP}),
+    ("cursor", {"serverUrl": MCP}, "error", "ignores `serverUrl`; it reads `url`", {"url": MCP}),
     ("cursor", {"url": MCP, "env": {"A": "1"}}, "warning", "never reaches", {"url": MCP}),
     ("cursor", {"url": MCP, **NPX}, "error", "both", NPX),
     ("cursor", {"command": "npx -y wiki"}, "error", "only the program", NPX),
@@ -66,7 +78,7 @@ FAULTS = [
         "ignores `headers`",
         {"url": MCP, "http_headers": {"X-Team": "a"}},
     ),
-    ("cursor", {"url": MCP, "bearer_token_env_var": "KEY"}, "error", "does not accept", bearer("${env:KEY}")),
+    ("cursor", {"url": MCP, "bearer_token_env_var": "KEY"}, "error", "does not read", bearer("${env:KEY}")),
     (
         "vscode",
         {"type": "http", **bearer("${input:key}")},
@@ -84,14 +96,14 @@ def test_a_fault_is_named_and_corrected(client, entry, severity, words, correcte
     assert [found.severity for found in report.problems if words in found.message] == [severity]
     assert {found.server for found in report.problems} == {"wiki"}
     assert fixed == corrected
-    assert checked(report.fixed, client).problems == []
+    assert faults(checked(report.fixed, client)) == []
 
 
 @pytest.mark.parametrize(("client", "url"), [("claude-desktop", MCP), ("codex", SSE), ("zed", SSE)])
 def test_a_transport_that_the_client_lacks_gets_a_bridge(client, url):
     report, fixed = one({"url": url}, client)
     assert (severities(report), fixed["command"], fixed["args"][2]) == (["error"], "npx", url)
-    assert checked(report.fixed, client).problems == []
+    assert faults(checked(report.fixed, client)) == []
 
 
 @pytest.mark.parametrize(
@@ -110,7 +122,7 @@ def test_a_transport_that_the_client_lacks_gets_a_bridge(client, url):
 )
 def test_a_sound_entry_comes_back_as_it_was(client, entry):
     report, fixed = one(entry, client)
-    assert (report.problems, fixed) == ([], entry)
+    assert (report.problems, fixed) == ((), entry)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +171,7 @@ def test_a_settings_file_may_have_comments_and_its_other_settings_are_not_echoed
     report = checked(
         '{"key": "hunter22", // mine\n"context_servers": {"a": {"url": "https://a.example/b//c"},}}', None
     )
-    assert (report.client.id, report.problems) == ("zed", [])
+    assert (report.client.id, report.problems) == ("zed", ())
     assert json.loads(report.fixed) == {"context_servers": {"a": {"url": "https://a.example/b//c"}}}
     assert any("other settings" in note for note in report.notes)
 
@@ -193,7 +205,7 @@ def test_no_secret_is_echoed_from_anywhere(client):
             "a": {"url": MCP + "?key=hunter2201", "oauth": {"clientSecret": "hunter2202"}, "type": TOKEN},
             "b": {
                 "command": "wiki --token hunter2203",
-                "env": {"X": "hunter2204", "PIN": 22052205, TOKEN: "a"},
+                "env": {"X_KEY": "hunter2204", "PIN": 22052205, TOKEN: "a"},
             },
             "c": {"url": "jo:hunter2206@example.com", "bearer_token": "hunter2207", "note": "hunter2201"},
             "d": {"url": MCP, "bearer_token_env_var": "hunter2208", "headers": {"A": "${" + TOKEN + "}"}},

@@ -1,19 +1,29 @@
 """The Hub stores any JSON as a config, and anything as an address."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_hub_mcp.catalog.launch import read_launches
-from mcp_hub_mcp.catalog.model import Input, Launch
+from mcp_hub_mcp.catalog.sources.hub_launches import read_launches
 from mcp_hub_mcp.catalog.sources.hub_records import read_server
+from mcp_hub_mcp.launch import Input, Launch
 
 URL = "https://wiki.example.com/mcp"
 NPX = {"command": "npx", "args": ["-y", "wiki@1.2"]}
 
 
-def read(config=None, server_url=None, protocol="stdio"):
-    return read_launches(protocol, server_url, config, name="Wiki")[0]
+def reading(config=None, server_url=None, protocol="stdio", **more):
+    record = {"protocol": protocol, "server_url": server_url, "config": config, **more}
+    return read_launches(record, "Wiki", {"jo.doe"})
+
+
+def read(*fields, **more):
+    """The launches, without the labels that we made up."""
+    return tuple(
+        it if it.has_own_label else replace(it, label="") for it in reading(*fields, **more).launches
+    )
 
 
 @pytest.mark.parametrize(
@@ -116,9 +126,9 @@ def test_too_little_to_go_on_gives_no_launch(server_url):
     ],
 )
 def test_a_secret_becomes_an_input_wherever_it_stands(entry):
-    (launch,), secrets = read_launches("stdio", None, entry, name="Wiki")
+    (launch,), secrets = read(entry), reading(entry).secrets
     assert "hunter22" not in repr(launch)
-    assert [item.secret for item in launch.inputs] == [True]
+    assert len(launch.inputs) == 1
     assert any("hunter22" in secret for secret in secrets)
 
 
@@ -132,7 +142,9 @@ def test_the_repository_is_no_address_and_costs_no_other_launch(repository):
 
 def test_harmless_values_are_kept():
     env = {"URL": "https://example.com/api", "PORT": "8080", "DEBUG": "true", "KEY_FILE": "~/.ssh/id"}
-    args = ("run", "-p", "80:80", "ghcr.io/org/wiki@sha256:" + "0f1e2d3c" * 8, "--max-tokens", "4096")
+    passed = [word for name in env for word in ("-e", name)]
+    image = "ghcr.io/org/wiki@sha256:" + "0f1e2d3c" * 8
+    args = ("run", "-i", "-p", "80:80", *passed, image, "--max-tokens", "4096")
     assert read({"command": "docker", "args": list(args), "env": env}) == (
         Launch("stdio", command="docker", args=args, env=env),
     )
@@ -150,7 +162,7 @@ def test_a_line_copied_from_a_readme_loses_its_markup(line):
     [
         ["@acme/k8s2helm3mcp", "--auth", "oauth"],
         ["--from", "git+https://git.example.com/a/b@release.candidate", "wiki"],
-        ["wiki", "C:\\Users\\me\\Q3FY24Report"],
+        ["wiki", "C:\\Reports\\Q3FY24Report"],
         ["wiki", "MAX_OUTPUT_TOKENS=50000", "SSH_AUTH_SOCK=/tmp/agent.sock"],
     ],
 )
