@@ -24,8 +24,9 @@ class Program:
     package: str  # its key in package.json
     path: str  # in node_modules
     turn: str  # a shell script; its arguments are the names of the MCP servers
-    env: dict = field(default_factory=dict)
+    env: dict = field(default_factory=dict)  # for the turn only
     project_files: dict = field(default_factory=dict)
+    adds_to: str = ""  # the file that its add command writes, where that is not the snippet's
 
     def installed(self):
         """The path of the pinned version. A copy elsewhere on the machine is never used."""
@@ -59,6 +60,7 @@ PROGRAMS = {
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": str(STARTUP_MS),
         },
+        adds_to="~/.claude.json",
     ),
     "codex": Program(
         "@openai/codex",
@@ -104,5 +106,6 @@ PROGRAMS = {
         f"opencode-linux-{CPU}/bin/opencode",
         turn="opencode run -m test/scripted hello",
         env={"OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"test": OPENCODE_PROVIDER}})},
+        adds_to="~/.config/opencode/opencode.jsonc",
     ),
 }

@@ -55,6 +55,13 @@ LISTINGS = {
         "headers": {"Authorization": "Bearer ${ALERTS_TOKEN}"},
     },
 }
+# Where the client's own command cannot say the entry, or would change it.
+NO_ADD_COMMAND = {
+    "codex": {"notes", "wiki"},  # it has no option for a variable passed on by name, or for other headers
+    "cline": {"notes", "maps"},  # it has no option for the environment
+    "gemini": {"weather", "maps"},  # it turns 1.10 into 1.1, and cuts a value at its =
+    "opencode": {"weather"},  # it writes 8080 as a number, and then refuses its own file
+}
 SCRIPT = {"greet": {}, "get_install_config": {"name": "wiki"}}
 
 
@@ -128,8 +135,8 @@ def method(request):
 @pytest.fixture(scope="module")
 def turn(client_id, method, request, tmp_path_factory):
     deployment = request.getfixturevalue("deployment")  # so late that a skipped client does not start it
-    home = tmp_path_factory.mktemp(client_id)
-    user = User(home, PROGRAMS[client_id], deployment.network, deployment.recording_log)
+    program, home = PROGRAMS[client_id], tmp_path_factory.mktemp(f"{client_id}-{method}")
+    user = User(home, program, deployment.network, deployment.recording_log)
     add = user.paste if method == "snippet" else user.run_add_command
 
     own = asdict(own_config(PRODUCT, CLIENTS[client_id], "linux", token=True))
@@ -139,12 +146,13 @@ def turn(client_id, method, request, tmp_path_factory):
         if client_id == "codex" and entry.get("type") == "sse":
             continue  # Codex needs a bridge that npx fetches, which tests/install covers
         config = deployment.call("get_install_config", name=name, client=client_id, os="linux")
-        if config.get(method):
-            supplied[name] = secrets.token_hex(12)
-            add(config, supplied[name])
-        else:
-            assert method == "add_command", config
+        if method == "add_command" and name in NO_ADD_COMMAND.get(client_id, ()):
+            assert "add_command" not in config
+            continue
+        supplied[name] = secrets.token_hex(12)
+        add(config, supplied[name])
 
+    file = program.adds_to if method == "add_command" and program.adds_to else own["file"]
     for log in (deployment.recording_log, deployment.model_log):
         log.write_text("", encoding="utf-8")
     printed = user.take_a_turn(["mcp-hub", *supplied])
@@ -153,7 +161,7 @@ def turn(client_id, method, request, tmp_path_factory):
         client_id,
         user,
         secrets=supplied,
-        config_text=user.read(own["file"]),
+        config_text=user.path(file).read_text(encoding="utf-8"),
         printed=printed,
         calls={call["name"]: call for call in calls},
         results=deployment.model_log.read_text(encoding="utf-8"),
@@ -190,7 +198,10 @@ def test_our_server_accepts_the_token_and_recognises_the_client(turn):
     assert f"to {client.title} on" in turn.results or re.search(rf"client\W+{client.id}\b", turn.results)
 
 
-def test_a_secret_supplied_as_a_variable_stays_out_of_the_file(turn):
+def test_a_secret_supplied_as_a_variable_stays_out_of_the_file(turn, method, request):
+    if (turn.client_id, method) == ("gemini", "add_command"):
+        reason = "Gemini CLI's add command fills in the variables of earlier entries, as our note on it warns"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     for secret in (TOKEN, *turn.secrets.values()):
         if secret in turn.user.env.values():
             assert secret not in turn.config_text
@@ -199,3 +210,4 @@ def test_a_secret_supplied_as_a_variable_stays_out_of_the_file(turn):
 def test_the_checker_finds_no_error_in_a_file_that_works(turn, deployment):
     checked = deployment.call("check_mcp_config", config=turn.config_text, client=turn.client_id)
     assert [problem for problem in checked["problems"] if problem["severity"] == "error"] == []
+    assert {entry["server"] for entry in checked["entries"]} == {"mcp-hub", *turn.secrets}

@@ -14,7 +14,7 @@ class User:
     def __init__(self, home, program, network, recording_log):
         self._home, self._program, self._network = home, program, network
         self._project, commands = home / "project", home / "bin"
-        self.env = {"HOME": str(home), "PATH": f"{commands}:/usr/bin:/bin", **program.env}
+        self.env = {"HOME": str(home), "PATH": f"{commands}:/usr/bin:/bin"}
 
         self._project.mkdir()
         for file, settings in program.project_files.items():
@@ -31,11 +31,6 @@ class User:
         """Where a result's `file` is: under the home folder, or else in the project."""
         return self._home / file.removeprefix("~/") if file.startswith("~/") else self._project / file
 
-    def read(self, file):
-        """The text of a config file. OpenCode's add command chooses .jsonc where there is no .json yet."""
-        path = self.path(file)
-        return (path if path.exists() else path.with_suffix(".jsonc")).read_text(encoding="utf-8")
-
     def paste(self, config, secret):
         """Merges the snippet into its file, beside the entries that are there."""
         snippet, path = (
@@ -48,11 +43,12 @@ class User:
         _write(path, snippet)
 
     def run_add_command(self, config, secret):
-        self._shell(self._supply(config["add_command"], config.get("inputs", []), secret))
+        command = self._supply(config["add_command"], config.get("inputs", []), secret)
+        self._shell(command, env=self.env)
 
     def take_a_turn(self, server_names):
         """Sends the model one prompt. Returns what the client printed."""
-        return self._shell(self._program.turn, *server_names)
+        return self._shell(self._program.turn, *server_names, env=self.env | self._program.env)
 
     def _supply(self, text, inputs, secret):
         """Supplies `secret` in the one way that each input names. Returns the text with its blanks filled."""
@@ -65,8 +61,8 @@ class User:
                 self.env[item["name"]] = secret
         return text
 
-    def _shell(self, script, *args):
-        return self._network.run(["/bin/sh", "-c", script, "sh", *args], env=self.env, cwd=self._project)
+    def _shell(self, script, *args, env):
+        return self._network.run(["/bin/sh", "-c", script, "sh", *args], env=env, cwd=self._project)
 
 
 def _merged(existing, snippet):
