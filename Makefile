@@ -7,7 +7,9 @@ demo: .venv/base  ## Serve sample data on port 10004
 	$(BIN)/mcp-hub-mcp --demo
 
 test: .venv/dev  ## Four at a time even on two cores, since tests mostly wait for a process
-	$(BIN)/pytest -n 4 --dist loadfile
+	$(BIN)/python -m compileall -q src mock_hub
+	$(BIN)/pytest -n 4 --dist loadfile --ignore tests/clients
+	$(BIN)/pytest tests/clients  # apart, since they give a server only seconds to start
 
 lint: .venv/dev
 	$(BIN)/ruff check .

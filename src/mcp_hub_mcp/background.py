@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 Work = Callable[[], Awaitable[object]]
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0  # seconds before a restart
+_CLEANUP_SECONDS = 5  # how long a cancelled task may take before it is cancelled once more
 _REPORTED_SECONDS = 60  # longer than any pause, so that a task which keeps crashing never looks well
 
 _open: set["Background"] = set()
@@ -40,10 +41,13 @@ class Background:
     async def __aexit__(self, *exc_info: object) -> None:
         self._closing = True
         _open.discard(self)
-        for task in self._tasks:
-            task.cancel()
-        # The group is not told of the body's exception, which it would wrap in an ExceptionGroup.
-        await self._group.__aexit__(None, None, None)
+        try:
+            # Again and again, since Python 3.11's `wait_for`, which libraries use, can swallow a cancellation.
+            while running := [task for task in self._tasks if task.cancel()]:
+                await asyncio.wait(running, timeout=_CLEANUP_SECONDS)
+        finally:
+            # The group is not told of the body's exception, which it would wrap in an ExceptionGroup.
+            await self._group.__aexit__(None, None, None)
 
     def start(self, name: str, work: Work) -> asyncio.Task[None]:
         """Runs `work()` once. The task may be awaited or cancelled, and never raises what `work` did."""

@@ -27,6 +27,7 @@ def test_details_tell_what_the_hubs_own_detail_route_does_not(client):
         "status": "approved",
         "description": "컨플루언스 문서를 검색하고 요약합니다. Confluence wiki search.",
         "announcement": "v2 주소로 이전했습니다. 설정을 갱신해 주세요.",
+        "warnings": ['Its publisher announces: "v2 주소로 이전했습니다. 설정을 갱신해 주세요."'],
         "author": "박준호",
         "author_username": "junho.park",
         "favorites_count": 5,

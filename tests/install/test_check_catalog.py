@@ -78,6 +78,21 @@ def test_a_missing_scheme_is_the_catalogs(address):
     assert (severities(report), fixed) == (["error"], {"url": f"http://{address}"})
 
 
+@pytest.mark.parametrize(
+    ("name", "line", "is_listed"),
+    [
+        ("Other", "dart mcp-server", True),
+        ("wiki", "python server.py", True),
+        ("Other", "python server.py", False),
+    ],
+)
+def test_a_local_program_is_known_by_its_line_but_a_script_only_with_its_name(name, line, is_listed):
+    command, *args = line.split()
+    server = Server("hub", name, 1, launches=(Launch("stdio", command=command, args=tuple(args)),))
+    report, _ = one({"command": command, "args": args}, "cursor", server)
+    assert report.listed == (("wiki", server if is_listed else None),)
+
+
 def test_a_template_that_was_filled_in_does_not_differ():
     server = Server(
         "hub", "wiki", 1, launches=(Launch("streamable-http", url="https://${TENANT}.example.com/mcp"),)

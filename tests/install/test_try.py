@@ -89,7 +89,7 @@ def test_a_name_picks_one_entry_and_a_timeout_is_named(tmp_path):
     file = write(
         tmp_path, {"slow": local("--hang-on", "initialize"), "missing": {"command": "no-such-program"}}
     )
-    assert [it["cause"] for it in outcomes(tmp_path, file, "slow", "--timeout", 0.5).values()] == ["timeout"]
+    assert [it["cause"] for it in outcomes(tmp_path, file, "slow", "--timeout", 2).values()] == ["timeout"]
 
 
 def test_codex_passes_on_only_the_variables_that_are_named(tmp_path):

@@ -47,7 +47,7 @@ def test_a_servers_page_links_its_repository_and_its_tags(site):
 @pytest.mark.parametrize(
     ("query", "status", "said"),
     [
-        ("server=com.example%2Ffax", 200, 'Deprecated by its publisher: "The fax gateway is closing."'),
+        ("server=com.example%2Ffax", 200, 'is deprecated by its publisher: "The fax gateway is closing."'),
         ("server=10", 200, "gives neither an address nor a command"),
         ("server=Filler+1", 300, "Several servers have that name. Filler 1 Filler 1"),
         ("server=3", 404, "This server is not approved."),

@@ -81,9 +81,7 @@ class ProcessTree:
         return process.environ().get(MARKER) == self.marker[MARKER]
 
     def _kill(self) -> None:
-        if self.root and self.root.returncode is None:
-            with suppress(OSError):
-                self.root.kill()
+        # The root too is killed as a member: its own `kill` may collect the status that the event loop awaits.
         killed: set[psutil.Process] = set()
         while remaining := self.refresh() - killed:  # a member may have started another in the meantime
             for member in remaining:

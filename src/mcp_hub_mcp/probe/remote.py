@@ -43,7 +43,8 @@ async def probe_endpoint(
 
     try:
         options = Network().client_options(str(url), httpx2.Proxy)
-        network = httpx2.AsyncHTTPTransport(**options | ({"verify": ssl_context} if ssl_context else {}))
+        options["verify"] = ssl_context or options["verify"]
+        network = httpx2.AsyncHTTPTransport(**options)
     except (OperatorError, ValueError, httpx2.InvalidURL):
         return Failure(Cause.PROXY_ERROR, "The proxy setting is not an http:// or https:// URL.", PROXY_FIX)
     async with network:

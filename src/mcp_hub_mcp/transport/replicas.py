@@ -8,6 +8,7 @@ import ssl
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, Literal, NoReturn, Self
 
 import certifi
@@ -19,6 +20,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import NoPermissionError
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.background import Background
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.network import VERIFY_FLAGS_OFF, VERIFY_FLAGS_ON, Network
 from mcp_hub_mcp.transport.refusal import Refusal
@@ -60,7 +62,7 @@ class Replicas:
         self._outage = ""  # why the last attempt to connect failed
         self._refusals: dict[str, str] = {}  # by what is lost: why a Redis that answers will not do it
         self._tried = asyncio.Event()
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._background = Background()
 
     @property
     def connected(self) -> bool:
@@ -78,14 +80,13 @@ class Replicas:
         return " ".join(self._refusals.values()) if self.connected else self._outage
 
     async def __aenter__(self) -> Self:
-        self._spawn(self._stay_subscribed())
+        await self._background.__aenter__()
+        self._background.keep_running("Redis subscription", self._stay_subscribed)
         await self._tried.wait()
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._background.__aexit__(*exc_info)
         with suppress(*_FAILURES):
             await self._redis.aclose()
 
@@ -95,7 +96,7 @@ class Replicas:
 
     def leave(self, session: str, owner: str) -> None:
         del self._streams[channel := _channel(session, owner)]
-        self._spawn(self._unsubscribe(channel))
+        self._background.start("leaving a Redis channel", partial(self._unsubscribe, channel))
 
     async def leave_all(self) -> None:
         """On return, whatever was accepted for our streams has arrived, and nothing more will be."""
@@ -174,11 +175,6 @@ class Replicas:
             return "Check that MCP_HUB_REDIS_URL is a primary with free memory and no command disabled"
         return "Check MCP_HUB_REDIS_URL, and that Redis is running"
 
-    def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-
     async def _subscribe(self, channel: bytes) -> None:
         if self._subscriber:
             self._confirmations[channel] = confirmed = asyncio.Event()
@@ -245,7 +241,8 @@ class Replicas:
                     self._confirmations[channel].set()
                 case {"type": "message", "channel": channel, "data": data} if channel in self._streams:
                     request_id, _, body = data.partition(b"\n")
-                    self._spawn(self._streams[channel](request_id.decode(), body))
+                    deliver = partial(self._streams[channel], request_id.decode(), body)
+                    self._background.start("relayed message", deliver)
 
 
 def _tls_options(network: Network) -> dict[str, Any]:

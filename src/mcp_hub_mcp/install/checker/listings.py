@@ -21,6 +21,8 @@ from mcp_hub_mcp.launch.faults import Fault, bridged_url
 from mcp_hub_mcp.launch.runners import BRIDGES, LAUNCHERS, invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS, values_of
 
+_LOCAL = "local "
+
 Listed = tuple[Server, Launch]
 
 
@@ -49,9 +51,9 @@ class Listings:
             for launch in server.launches:
                 self._by_identity[identity := _identity(launch)].append((server, launch))
                 self._by_stem[_stem(_url(launch))].append((server, launch))
-                for name in names if launch.transport in (HTTP, SSE, WEBSOCKET) else ():
+                for name in names:
                     self._by_name[name].append((server, launch))
-                if identity and not _url(launch) and server.approved:
+                if invocation_of(launch).package and not _url(launch) and server.approved:
                     registry, _, package = identity.partition(" ")
                     self._packages[registry].setdefault(package, server)
         self._by_identity.pop("", None)
@@ -69,6 +71,11 @@ class Listings:
             fitting = [it for it in candidates if not _picks_another(url, _url(it[1]))]
             if is_loopback_url(url):  # anything may be listening there
                 fitting = [it for it in fitting if it in named]
+            elif identity.startswith(_LOCAL):  # many a script is called server.py
+                is_script = invocation_of(launch).is_known
+                fitting = [
+                    it for it in fitting if it in named or (it[1].args == launch.args and not is_script)
+                ]
             return min(
                 fitting,
                 key=lambda it: (not it[0].approved, it[1].standing != "main", it not in named),
@@ -97,7 +104,8 @@ class Listings:
                 moved = _address_fault(launch, server, listed, may_move=True)
                 return Comparison(server, listed.transport if moved.fix else "", (*faults, moved))
             return Comparison(server, faults=tuple(faults))
-        if url and (found := min(named, key=lambda it: not it[0].approved, default=None)):
+        remotes = [it for it in named if it[1].transport in (HTTP, SSE, WEBSOCKET)]
+        if url and (found := min(remotes, key=lambda it: not it[0].approved, default=None)):
             server, listed = found
             if server.approved:
                 return Comparison(faults=(_address_fault(launch, server, listed, may_move=False),))
@@ -177,11 +185,13 @@ def _url(launch: Launch) -> str:
 
 
 def _identity(launch: Launch) -> str:
-    """Its address, or its registry and package. A local script tells nothing: many are called server.py."""
+    """Its address, or its registry and package, or else the program on the user's machine."""
     if url := _url(launch):
         return endpoint(url)
     invocation = invocation_of(launch)
     package = invocation.package
+    if launch.command and not invocation.runner.registry:
+        return _LOCAL + invocation.program
     if package in LAUNCHERS:
         words = [arg for arg in launch.args[invocation.operand_at + 1 :] if arg[:1] != "-" and arg != "run"]
         package = f"{package} {words[0]}" if words and package not in BRIDGES else ""
