@@ -18,7 +18,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports --no-logo
 
 docs: .venv/dev  ## Rewrite docs/tools.md and the schema snapshots
-	$(BIN)/python -m tests.tools.reference
+	$(BIN)/python -m tests.toolsets.reference
 
 requirements: .venv/dev  ## Pin the base install for every supported system
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command "make requirements" \

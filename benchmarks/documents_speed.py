@@ -22,10 +22,10 @@ from benchmarks.documents_server import read_set, serving_folder, sources_for
 from benchmarks.search_server import read_options
 from benchmarks.search_speed import resident_megabytes
 from mcp_hub_mcp.documents.chunking import document_of
-from mcp_hub_mcp.documents.finder import entries_of
 from mcp_hub_mcp.documents.model import Section
+from mcp_hub_mcp.documents.search import entries_of
 from mcp_hub_mcp.search import Embedder, digest_of
-from mcp_hub_mcp.search.model import layout
+from mcp_hub_mcp.search.embedding import layout
 
 FILES, SECTIONS, SECTION_CHARS = 2000, 50, 700
 

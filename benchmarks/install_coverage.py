@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.sources import hub_launches, registry_launches
+from mcp_hub_mcp.catalog.sources.hub import launches as hub_launches
+from mcp_hub_mcp.catalog.sources.registry import launches as registry_launches
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, System, chosen_launch, entry_name, render
 from mcp_hub_mcp.install.checker import Listings, check
 

@@ -7,16 +7,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
-from mcp_hub_mcp.background import crashed_tasks
 from mcp_hub_mcp.errors import missing_extra
-from mcp_hub_mcp.network import Network
+from mcp_hub_mcp.runtime.background import crashed_tasks
+from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox, Toolset
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.sources import Source
-    from mcp_hub_mcp.catalog.sources.hub import Hub
-    from mcp_hub_mcp.catalog.sources.registry import Registry
+    from mcp_hub_mcp.catalog.sources.hub.source import Hub
+    from mcp_hub_mcp.catalog.sources.registry.source import Registry
     from mcp_hub_mcp.documents.library import Library
     from mcp_hub_mcp.search import Embedder
 
@@ -42,7 +42,7 @@ class App:
 
     async def hub(self) -> "Hub | None":
         """A new client of the Hub, or of a mock one for the demo."""
-        from mcp_hub_mcp.catalog.sources.hub import Hub
+        from mcp_hub_mcp.catalog.sources.hub.source import Hub
 
         url, settings = self.settings.url, self.settings
         if self.demo:
@@ -54,7 +54,7 @@ class App:
 
     async def registry(self) -> "Registry | None":
         """A new client of the registry."""
-        from mcp_hub_mcp.catalog.sources.registry import Registry
+        from mcp_hub_mcp.catalog.sources.registry.source import Registry
 
         url = self.settings.registry_url
         return await self.stack.enter_async_context(Registry(url, self.settings)) if url else None
@@ -98,9 +98,9 @@ async def open_app(settings: Settings, *, demo: bool = False, shared: bool = Fal
 
 
 async def _catalog(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.catalog.finder import Finder
+    from mcp_hub_mcp.catalog.search.servers import Finder
     from mcp_hub_mcp.catalog.service import Catalog
-    from mcp_hub_mcp.tools.catalog import toolset
+    from mcp_hub_mcp.toolsets.catalog import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context
     sources: list[Source] = [source for source in (await app.hub(), await app.registry()) if source]
@@ -113,7 +113,7 @@ async def _catalog(app: App) -> Toolset[Any]:
 async def _memory(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.memory.service import Memories, check_privacy
     from mcp_hub_mcp.memory.store import Store
-    from mcp_hub_mcp.tools.memory import toolset
+    from mcp_hub_mcp.toolsets.memory import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context
     check_privacy(settings, shared=app.shared)
@@ -124,20 +124,20 @@ async def _memory(app: App) -> Toolset[Any]:
 
 
 async def _docs(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.tools.docs import toolset
+    from mcp_hub_mcp.toolsets.docs import toolset
 
     return toolset(await app.library(await app.embedder()))
 
 
 async def _utility(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.tools.utility import toolset
+    from mcp_hub_mcp.toolsets.utility import toolset
 
     return toolset()
 
 
 async def _agent(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.agent import Agent
-    from mcp_hub_mcp.tools.agent import toolset
+    from mcp_hub_mcp.toolsets.agent import toolset
 
     return toolset(Agent(app.settings, app.toolbox))  # last in `settings.toolsets`, so it sees the others
 

@@ -8,7 +8,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.logs import request_id
+from mcp_hub_mcp.runtime.logs import request_id
 from mcp_hub_mcp.toolkit import Caller, Toolbox
 
 Context = ServerRequestContext[Any, Any]

@@ -192,7 +192,7 @@ def test_it_passes_beside_the_running_server_and_with_a_model_that_answers(docto
 TROUBLED_CHECKS = """
 import asyncio, time
 from mcp_hub_mcp.cli import doctor_checks, main
-from mcp_hub_mcp.cli.doctor_checks import Check
+from mcp_hub_mcp.cli.doctor.checks import Check
 
 async def blocks(app): time.sleep(3600)
 async def waits_for_a_thread(app): await asyncio.to_thread(time.sleep, 3600)

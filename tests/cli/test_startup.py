@@ -142,9 +142,9 @@ def test_a_toolset_that_is_off_is_never_imported(serve, shared_hub):
     assert list(filter(OPTIONAL.match, imported(default))) == []
 
     utility = imported(serve("--toolsets", "utility", PYTHONPROFILEIMPORTTIME=1))
-    assert "mcp_hub_mcp.calculator" in utility
+    assert "mcp_hub_mcp.toolsets.utility.calculator" in utility
     assert not utility & {
-        "mcp_hub_mcp.tools.catalog",
+        "mcp_hub_mcp.toolsets.catalog",
         "mcp_hub_mcp.catalog.service",
         "mcp_hub_mcp.search",
         "numpy",

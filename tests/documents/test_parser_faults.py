@@ -12,7 +12,7 @@ from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.documents.model import Skipped
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.toolkit import Toolbox
-from mcp_hub_mcp.tools.docs import toolset
+from mcp_hub_mcp.toolsets.docs import toolset
 from tests.documents.files import read_library, sources, write
 from tests.support.product import PATIENCE, eventually, run, text_of
 

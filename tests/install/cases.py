@@ -6,7 +6,7 @@ Each function gives what is wrong with one row, so an empty list means that it i
 import json
 from contextlib import contextmanager
 
-from mcp_hub_mcp.catalog.sources.registry_launches import read_launches
+from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
 from mock_hub import MockHub, running
 from tests.conftest import blocking
 from tests.support.product import ROOT, Product, connected, text_of

@@ -10,7 +10,7 @@ from mcp_hub_mcp.memory import reads, service
 from mcp_hub_mcp.memory.store import Store
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.tools.memory import toolset
+from mcp_hub_mcp.toolsets.memory import toolset
 from tests.support.product import PATIENCE
 
 

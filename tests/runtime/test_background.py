@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from mcp_hub_mcp import background as background_module
-from mcp_hub_mcp.background import Background, crashed_tasks
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.runtime import background as background_module
+from mcp_hub_mcp.runtime.background import Background, crashed_tasks
 from mcp_hub_mcp.web.health import health_of
 
 

@@ -3,15 +3,18 @@
 import asyncio
 import threading
 import time
+from importlib import import_module
 
 import pytest
 
 from mcp_hub_mcp.app import open_app
 from mcp_hub_mcp.errors import BusyError, CallerError
+from mcp_hub_mcp.runtime.workers import Lane, check_deadline
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.tools.utility import arithmetic
-from mcp_hub_mcp.workers import Lane, check_deadline
 from tests.support.product import PATIENCE
+
+# By its path, since the package has a tool of the same name.
+arithmetic = import_module("mcp_hub_mcp.toolsets.utility.calculate")
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from mcp_hub_mcp.background import crashed_tasks
 from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.runtime.background import crashed_tasks
 from mcp_hub_mcp.search import (
     LISTINGS,
     PROSE,
@@ -20,7 +20,7 @@ from mcp_hub_mcp.search import (
     digest_of,
     passages_of,
 )
-from mcp_hub_mcp.search.vectors import VectorCache
+from mcp_hub_mcp.search.embedding.vectors import VectorCache
 from tests.support.models import SMALL, cache_with
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -17,7 +17,7 @@ from pathlib import Path
 import platformdirs
 
 from mcp_hub_mcp.search import Embedder
-from mcp_hub_mcp.search.model import layout
+from mcp_hub_mcp.search.embedding import layout
 from tests.support.product import unavailable
 
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from mcp_hub_mcp.background import Background
-from mcp_hub_mcp.catalog.cache import Cache
 from mcp_hub_mcp.catalog.mirror import Mirror, outage_notice
 from mcp_hub_mcp.catalog.model import Rating, Server
-from mcp_hub_mcp.catalog.sources.hub import Hub, MalformedRecordError
+from mcp_hub_mcp.catalog.sources.hub.source import Hub, MalformedRecordError
 from mcp_hub_mcp.catalog.view import View
 from mcp_hub_mcp.errors import BusyError, UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.cache import Cache
 
 _FRESH_SECONDS = 60
 _BRIEF_SECONDS = 3  # how long we wait when there is something else to show, and keep what is incomplete

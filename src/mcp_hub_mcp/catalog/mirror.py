@@ -10,14 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcp_hub_mcp.background import Background
 from mcp_hub_mcp.catalog.changes import Corrections, corrected, is_large_loss, lost_servers
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.snapshot import Loss, Snapshot, SnapshotFile
 from mcp_hub_mcp.catalog.sources import Source
 from mcp_hub_mcp.errors import ExpectedError, UpstreamError, UpstreamRefusedError
-from mcp_hub_mcp.metrics import SNAPSHOT_AGE
-from mcp_hub_mcp.upstream import BadReplyError
+from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.metrics import SNAPSHOT_AGE
+from mcp_hub_mcp.runtime.upstream import BadReplyError
 
 logger = logging.getLogger(__name__)
 

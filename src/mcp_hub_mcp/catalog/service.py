@@ -9,20 +9,20 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from mcp_hub_mcp.background import Background, wait_for_first
-from mcp_hub_mcp.catalog.cache import Cache
 from mcp_hub_mcp.catalog.details import Entry, HubDetails
-from mcp_hub_mcp.catalog.finder import Finder, Hit, Keep, rank_by_words
 from mcp_hub_mcp.catalog.mirror import Mirror
 from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.search.servers import Finder, Hit, Keep, rank_by_words
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources import Source
-from mcp_hub_mcp.catalog.sources.hub import Hub
-from mcp_hub_mcp.catalog.sources.registry import Registry
+from mcp_hub_mcp.catalog.sources.hub.source import Hub
+from mcp_hub_mcp.catalog.sources.registry.source import Registry
 from mcp_hub_mcp.catalog.view import View, folded
 from mcp_hub_mcp.errors import BusyError, CallerError, OperatorError, UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.runtime.background import Background, wait_for_first
+from mcp_hub_mcp.runtime.cache import Cache
+from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.search import keywords_of
-from mcp_hub_mcp.workers import Lane
 
 _BRIEF_SECONDS = 2  # how long a load may hold up calls that have another way to answer
 _DIRECT_KEYWORDS = 4

@@ -13,7 +13,7 @@ from mcp_hub_mcp.cli.session import AsJson, Demo, with_app
 if TYPE_CHECKING:
     from mcp_hub_mcp.app import App
     from mcp_hub_mcp.toolkit import Result
-    from mcp_hub_mcp.tools.catalog.search import Matches
+    from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import Matches
 
 _LISTS = ("tools", "prompts", "resources")
 _BOLD = re.compile(r"^#+ (.*)|^( *- )\*\*(.*?)\*\*", re.MULTILINE)

@@ -8,11 +8,12 @@ import sys
 from collections.abc import Coroutine
 from typing import Any
 
-from mcp_hub_mcp import NAME, __version__, logs
+from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.runtime import logs
 from mcp_hub_mcp.server import build_server
-from mcp_hub_mcp.setting_mistakes import find_mistakes
 from mcp_hub_mcp.settings import Settings, check_authentication
+from mcp_hub_mcp.settings.mistakes import find_mistakes
 from mcp_hub_mcp.transport.http import open_http
 from mcp_hub_mcp.transport.listener import Listener, bind, check_certificate
 from mcp_hub_mcp.transport.stdio import serve_stdio

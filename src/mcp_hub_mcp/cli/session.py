@@ -18,10 +18,11 @@ def with_app(context: typer.Context, work: "Callable[[App], Awaitable[T]]", **fl
     """Run `work`, with `flags` over the settings. `--demo` counts before or after the command's name."""
     import asyncio
 
-    from mcp_hub_mcp import NAME, logs
+    from mcp_hub_mcp import NAME
     from mcp_hub_mcp.app import open_app
-    from mcp_hub_mcp.setting_mistakes import find_mistakes
+    from mcp_hub_mcp.runtime import logs
     from mcp_hub_mcp.settings import load_settings
+    from mcp_hub_mcp.settings.mistakes import find_mistakes
 
     settings = load_settings(dotenv=True, **{"toolsets": "catalog"} | flags)
     logs.configure("debug" if settings.log_level == "debug" else "error")

@@ -14,15 +14,15 @@ from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import Client
 from mcp_hub_mcp.install.checker.checking import entry_for
 from mcp_hub_mcp.install.checker.config_file import Item, read_config_file
-from mcp_hub_mcp.install.checker.spelling_rules import is_switched_off
+from mcp_hub_mcp.install.checker.rules.spelling import is_switched_off
 from mcp_hub_mcp.install.resolving import Resolved, Resolver, UnusableEntryError, project_of
 from mcp_hub_mcp.launch import SSE, STDIO, Launch
 from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.launch.values import values_of
-from mcp_hub_mcp.network import Network
 from mcp_hub_mcp.probe import Command, Endpoint, Failure, probe
 from mcp_hub_mcp.redaction import Kind, classify, clean
+from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.toolkit.text import counted
 
 _AT_ONCE = 4

@@ -3,7 +3,7 @@
 import re
 
 from mcp_hub_mcp.documents.model import check_length
-from mcp_hub_mcp.unicode import normalized
+from mcp_hub_mcp.runtime.unicode import normalized
 
 _LINE_BREAK = re.compile("\r+\n?|[\v\f\x85\u2028\u2029]")
 # The joiners U+200C and U+200D stay: Persian, Indic scripts and emoji are spelled with them.

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mcp_hub_mcp.documents.exclusions import HIDDEN, PROJECTION, why_ignored
 from mcp_hub_mcp.documents.model import Skipped
 from mcp_hub_mcp.errors import OperatorError
-from mcp_hub_mcp.unicode import normalized
+from mcp_hub_mcp.runtime.unicode import normalized
 
 _SECOND = 10**9
 _EPOCH = datetime.fromtimestamp(0, UTC)

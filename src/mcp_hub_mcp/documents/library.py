@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from mcp_hub_mcp.background import Background
 from mcp_hub_mcp.documents.cache import Cache
-from mcp_hub_mcp.documents.finder import Finder
 from mcp_hub_mcp.documents.folder import File, Listing, list_folder
 from mcp_hub_mcp.documents.model import Document, Outcome, Skipped
 from mcp_hub_mcp.documents.reader import Reader
+from mcp_hub_mcp.documents.search import Finder
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.search import Embedder
 
 logger = logging.getLogger(__name__)

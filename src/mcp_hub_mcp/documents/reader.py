@@ -7,11 +7,11 @@ from contextlib import AsyncExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
-from mcp_hub_mcp.child import Child, spawn
 from mcp_hub_mcp.documents.cache import Cache, unpacked
 from mcp_hub_mcp.documents.folder import File
 from mcp_hub_mcp.documents.model import Outcome, Skipped
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.runtime.child import Child, spawn
 
 logger = logging.getLogger(__name__)
 

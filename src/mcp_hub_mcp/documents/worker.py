@@ -12,13 +12,13 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from mcp_hub_mcp.child import Send, run_as_child
 from mcp_hub_mcp.documents.cache import packed
 from mcp_hub_mcp.documents.chunking import document_of
 from mcp_hub_mcp.documents.exclusions import why_name_is_secret, why_text_is_secret
 from mcp_hub_mcp.documents.folder import may_follow
 from mcp_hub_mcp.documents.formats import DEFAULT_FORMAT, FORMATS, UNSUPPORTED
 from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, Outcome, Skipped, UnreadableError
+from mcp_hub_mcp.runtime.child import Send, run_as_child
 
 _MAX_MEMORY_BYTES = 2 * 2**30
 # Neither wait on a named pipe nor follow a link that took the file's place after it was checked.

@@ -11,8 +11,8 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from mcp_hub_mcp.install import adapting
-from mcp_hub_mcp.install.checker.spelling_rules import spelling_faults, type_faults
-from mcp_hub_mcp.install.checker.value_rules import (
+from mcp_hub_mcp.install.checker.rules.spelling import spelling_faults, type_faults
+from mcp_hub_mcp.install.checker.rules.values import (
     Surroundings,
     reference_faults,
     referred_name,

@@ -7,7 +7,7 @@ rewritten or joined: a key means its exact spelling if that is stored, and other
 from collections.abc import Callable
 
 from mcp_hub_mcp.memory.model import MAX_KEY_CHARS
-from mcp_hub_mcp.unicode import normalized
+from mcp_hub_mcp.runtime.unicode import normalized
 
 
 def composed(key: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from mcp_hub_mcp.unicode import normalized
+from mcp_hub_mcp.runtime.unicode import normalized
 
 _INVISIBLE = re.compile(
     r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u034f\u0600-\u0605\u061c\u06dd\u070f\u0890\u0891\u08e2"

@@ -24,13 +24,13 @@ Nothing here blocks the event loop, except `rank_once`, which is for a thread or
 """
 
 from mcp_hub_mcp.search.calibration import RELEVANT, UNRELATED
-from mcp_hub_mcp.search.embedder import Embedder, ModelStatus
+from mcp_hub_mcp.search.embedding.embedder import Embedder, ModelStatus
+from mcp_hub_mcp.search.embedding.vectors import VectorStore, digest_of
 from mcp_hub_mcp.search.index import Index, rank_once
 from mcp_hub_mcp.search.ranking import Lazy, Match, Query, Ranking
 from mcp_hub_mcp.search.scoring import LISTINGS, NOTES, PROSE
 from mcp_hub_mcp.search.table import Entry
 from mcp_hub_mcp.search.text import fold, keywords_of, needs_of, passages_of, split_identifier, words_of
-from mcp_hub_mcp.search.vectors import VectorStore, digest_of
 
 __all__ = [
     "LISTINGS",

@@ -11,14 +11,14 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 
-from mcp_hub_mcp.background import wait_for_first
 from mcp_hub_mcp.errors import BusyError, ExpectedError
-from mcp_hub_mcp.search.embedder import Embedder
+from mcp_hub_mcp.runtime.background import wait_for_first
+from mcp_hub_mcp.search.embedding.embedder import Embedder
+from mcp_hub_mcp.search.embedding.vectors import VectorStore, digest_of
 from mcp_hub_mcp.search.ranking import Query, Ranking, rank
 from mcp_hub_mcp.search.scoring import PROSE, Meaning, Style
 from mcp_hub_mcp.search.table import Entry, Gap, Table
 from mcp_hub_mcp.search.text import keywords_of
-from mcp_hub_mcp.search.vectors import VectorStore, digest_of
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import Stemmer
 
-from mcp_hub_mcp.unicode import normalized
+from mcp_hub_mcp.runtime.unicode import normalized
 
 _HANGUL = "가-힣"
 _HAN = "㐀-䶿一-鿿々\U00020000-\U0002fa1f"

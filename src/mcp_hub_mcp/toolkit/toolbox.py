@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
-from mcp_hub_mcp.logs import audit
-from mcp_hub_mcp.metrics import CALL_SECONDS, CALLS
+from mcp_hub_mcp.runtime.logs import audit
+from mcp_hub_mcp.runtime.metrics import CALL_SECONDS, CALLS
 from mcp_hub_mcp.toolkit.results import MAX_RESULT_CHARS, Result
 from mcp_hub_mcp.toolkit.text import shortened
 from mcp_hub_mcp.toolkit.tool import Caller, Tool, Toolset

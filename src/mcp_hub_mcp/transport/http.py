@@ -17,18 +17,18 @@ from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.auth.refusal import Refusal, sending_refusals
 from mcp_hub_mcp.errors import missing_extra
-from mcp_hub_mcp.network import Network
+from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.transport.auth import Identify, Require, Tokens
-from mcp_hub_mcp.transport.gate import Gate
-from mcp_hub_mcp.transport.rate_limit import RateLimit
-from mcp_hub_mcp.transport.refusal import Refusal, sending_refusals
-from mcp_hub_mcp.transport.sse import SseEndpoints
+from mcp_hub_mcp.transport.middleware.authentication import Identify, Require, Tokens
+from mcp_hub_mcp.transport.middleware.host_check import Gate
+from mcp_hub_mcp.transport.middleware.rate_limit import RateLimit
+from mcp_hub_mcp.transport.sse.endpoints import SseEndpoints
 from mcp_hub_mcp.transport.streamable import StreamableEndpoint
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.transport.replicas import Replicas
+    from mcp_hub_mcp.transport.sse.relay import Replicas
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ async def _replicas(settings: Settings, stack: AsyncExitStack) -> "Replicas | No
     if settings.redis_url is None:
         return None
     with missing_extra("redis", "MCP_HUB_REDIS_URL"):
-        from mcp_hub_mcp.transport.replicas import Replicas
+        from mcp_hub_mcp.transport.sse.relay import Replicas
     return await stack.enter_async_context(
         Replicas(settings.redis_url.get_secret_value(), Network.of(settings))
     )
@@ -116,7 +116,7 @@ async def _replicas(settings: Settings, stack: AsyncExitStack) -> "Replicas | No
 async def _tokens(settings: Settings, stack: AsyncExitStack) -> Tokens:
     if settings.oidc_issuer is None:
         return Tokens(settings, None)
-    from mcp_hub_mcp.transport.oidc import OidcVerifier
+    from mcp_hub_mcp.auth.oidc import OidcVerifier
 
     return Tokens(settings, await stack.enter_async_context(OidcVerifier(settings.oidc_issuer, settings)))
 

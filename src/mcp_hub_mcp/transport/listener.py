@@ -18,8 +18,8 @@ import uvicorn
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.calls import TICK_SECONDS, finished
-from mcp_hub_mcp.transport.connection import UNREAD_SECONDS, Connection
 from mcp_hub_mcp.transport.http import Http
+from mcp_hub_mcp.transport.uvicorn_adapter import UNREAD_SECONDS, Connection
 
 logger = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from mcp.server.stdio import _claim_fd, _open_stdin_diversion, stdio_server
 from mcp.shared.message import SessionMessage
 from mcp_types import INVALID_REQUEST, PARSE_ERROR, ErrorData, JSONRPCError
 
-from mcp_hub_mcp.transport.bodies import MAX_BODY_BYTES
 from mcp_hub_mcp.transport.calls import finished
 from mcp_hub_mcp.transport.duplex import serve_duplex
+from mcp_hub_mcp.transport.middleware.body_limit import MAX_BODY_BYTES
 
 
 async def serve_stdio(server: Server[Any], running: Callable[[], int], grace_seconds: float) -> None:

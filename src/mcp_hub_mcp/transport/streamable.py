@@ -15,9 +15,9 @@ from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
 from mcp_hub_mcp.install import client_called
-from mcp_hub_mcp.transport.bodies import read_body, replaying
-from mcp_hub_mcp.transport.exchange import plain_call
-from mcp_hub_mcp.transport.gate import adding_header
+from mcp_hub_mcp.transport.middleware.body_limit import read_body, replaying
+from mcp_hub_mcp.transport.middleware.host_check import adding_header
+from mcp_hub_mcp.transport.sdk_adapter import plain_call
 
 _HELLO: dict[str, Any] = {
     "protocolVersion": "2025-11-25",

@@ -13,8 +13,8 @@ from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.install import CLIENTS, System, own_config
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Caller, Toolbox
-from mcp_hub_mcp.transport.auth import SIGN_IN, owner_of
 from mcp_hub_mcp.transport.http import Pages
+from mcp_hub_mcp.transport.middleware.authentication import SIGN_IN, owner_of
 from mcp_hub_mcp.web.advice import without_advice
 from mcp_hub_mcp.web.health import health_of
 from mcp_hub_mcp.web.rendering import page

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.install import adapting
-from mcp_hub_mcp.install.checker import value_rules
 from mcp_hub_mcp.install.checker.config_file import read_config_file
-from mcp_hub_mcp.install.checker.listings import Comparison, Listings
 from mcp_hub_mcp.install.checker.report import Problem, Report
-from mcp_hub_mcp.install.checker.spelling_rules import TITLES, mended_settings, spelling_faults, type_faults
-from mcp_hub_mcp.install.checker.value_rules import Surroundings, scrubbed
+from mcp_hub_mcp.install.checker.rules import values as value_rules
+from mcp_hub_mcp.install.checker.rules.listings import Comparison, Listings
+from mcp_hub_mcp.install.checker.rules.spelling import TITLES, mended_settings, spelling_faults, type_faults
+from mcp_hub_mcp.install.checker.rules.values import Surroundings, scrubbed
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.install.writer import Blank, write_entry, write_file
@@ -23,7 +23,7 @@ from mcp_hub_mcp.launch.faults import Fault, command_faults
 from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.redaction import MASK, clean
-from mcp_hub_mcp.workers import check_deadline
+from mcp_hub_mcp.runtime.workers import check_deadline
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""Who is calling: named tokens, and OIDC access tokens."""

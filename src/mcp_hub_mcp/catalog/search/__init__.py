@@ -1,0 +1,1 @@
+"""Finds the servers that fit a need or a name."""

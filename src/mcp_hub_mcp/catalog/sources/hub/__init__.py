@@ -1,0 +1,1 @@
+"""The company's MCP Hub as a source."""

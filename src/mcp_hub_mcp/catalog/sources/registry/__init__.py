@@ -1,0 +1,1 @@
+"""An MCP Registry as a source."""

@@ -1,0 +1,75 @@
+"""Translates a registry's rows into the catalog's model. Any field may be null, missing or of the wrong type."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.sources.hub.records import read_time
+from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
+from mcp_hub_mcp.redaction import clean
+
+_OFFICIAL = "io.modelcontextprotocol.registry/official"
+# `namespace/name`, as in the server.json schema, or a name alone, as in Azure API Center. A name alone does not
+# start with a dot, since it becomes a segment of a URL's path.
+_NAME = re.compile(r"(?=.{,200}\Z)(?:[A-Za-z0-9.-]+/|(?!\.))[A-Za-z0-9._-]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One version of one server."""
+
+    key: str  # the server's name, or a digest of a malformed record
+    server: Server | None  # None if it is malformed
+    deleted: bool
+    latest: bool | None  # None where the registry does not say
+
+
+def is_name(text: str) -> bool:
+    return _NAME.fullmatch(text) is not None
+
+
+def read_row(row: object) -> Row:
+    record, official = _object(row, "server"), _object(_object(row, "_meta"), _OFFICIAL)
+    name, latest = record.get("name"), official.get("isLatest")
+    server = _server(name, record, official) if isinstance(name, str) and is_name(name) else None
+    return Row(
+        key=server.name if server else hashlib.sha256(ascii(name or row).encode()).hexdigest()[:12],
+        server=server,
+        deleted=official.get("status") == "deleted",
+        latest=latest if isinstance(latest, bool) else None,
+    )
+
+
+def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Server:
+    namespace = name.rpartition("/")[0]
+    deprecated = official.get("status") == "deprecated"
+    return Server(
+        source="registry",
+        # Checked, never masked: it is the server's address, and `sk-learn-…` only looks like a key.
+        name=name,
+        title=clean(record.get("title"), 100),
+        description=clean(record.get("description"), 1000),
+        status="deprecated" if deprecated else "active",
+        deprecation=clean(official.get("statusMessage"), 300) if deprecated else "",
+        author=_owner(namespace),
+        author_username=namespace,
+        repository_url=clean(_object(record, "repository").get("url"), 500)
+        or clean(record.get("websiteUrl"), 500),
+        created_at=read_time(official.get("publishedAt") or official.get("createdAt")),
+        updated_at=read_time(official.get("updatedAt")),
+        launches=read_launches(record),
+    )
+
+
+def _owner(namespace: str) -> str:
+    """The GitHub account or the domain that a namespace stands for."""
+    if namespace.startswith("io.github."):
+        return namespace.removeprefix("io.github.")
+    return ".".join(reversed(namespace.split(".")))
+
+
+def _object(parent: object, key: str) -> dict[str, Any]:
+    value = parent.get(key) if isinstance(parent, dict) else None
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,284 @@
+"""What `doctor` tests. A check is one function and one row of `CHECKS`.
+
+It gets an `App` with no toolset open, and returns what it found, a `Caution`, or None where it does not
+apply. It fails by raising an `ExpectedError`, whose message says what to do.
+"""
+
+import asyncio
+import errno
+import re
+import ssl
+import sys
+import tempfile
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+from cryptography import x509
+
+from mcp_hub_mcp import NAME
+from mcp_hub_mcp.app import App
+from mcp_hub_mcp.auth.oidc import OidcVerifier
+from mcp_hub_mcp.errors import OperatorError, UpstreamError, missing_extra
+from mcp_hub_mcp.memory import reads, writes
+from mcp_hub_mcp.memory.service import check_privacy
+from mcp_hub_mcp.memory.store import Store
+from mcp_hub_mcp.runtime.network import Network, tls_context
+from mcp_hub_mcp.search import Embedder
+from mcp_hub_mcp.settings import Settings, check_authentication, is_loopback
+from mcp_hub_mcp.settings.mistakes import find_mistakes
+from mcp_hub_mcp.toolkit.text import counted
+from mcp_hub_mcp.transport.listener import bind
+
+_EXPIRES_SOON = timedelta(days=14)
+_USUAL_SECONDS = 60
+_LONG_SECONDS = 900  # for work that grows with the data: a download, a large Hub, a folder of documents
+
+
+@dataclass(frozen=True)
+class Check:
+    title: str
+    run: Callable[[App], Awaitable[str | None]]
+    depends_on: str  # what to look at if it hangs
+    seconds: float = _USUAL_SECONDS
+
+
+class Caution(str):
+    """It works, but the operator should know."""
+
+
+def writable(folder: Path, setting: str) -> str:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"doctor")
+    except OSError as error:
+        raise OperatorError(
+            f"Cannot write to {folder}: {error.strerror}. Set {setting} to a folder that this user may write to."
+        ) from None
+    return f"{folder} is writable."
+
+
+async def _settings(app: App) -> str:
+    settings = app.settings
+    mistakes = find_mistakes(settings, listens=True)
+    remarks = [mistake.message for mistake in mistakes]
+    if "catalog" in settings.toolsets and not (app.demo or settings.url or settings.registry_url):
+        problem = "The catalog has no source. Set MCP_HUB_URL or MCP_HUB_REGISTRY_URL."
+        raise OperatorError("\n".join([problem, *remarks]))
+    if any(mistake.is_likely for mistake in mistakes):
+        raise OperatorError("\n".join(remarks))
+    if remarks:
+        return Caution("\n".join(remarks))
+    has_file = await asyncio.to_thread(Path(".env").is_file)
+    origin = "the environment and .env" if has_file else "the environment"
+    return f"Read from {origin}. Toolsets: {', '.join(settings.toolsets)}."
+
+
+async def _address(app: App) -> str:
+    settings, cautions = app.settings, []
+    check_authentication(settings)
+    try:
+        bind(settings).close()
+    except OperatorError as error:
+        if getattr(error.__context__, "errno", None) != errno.EADDRINUSE:
+            raise
+        if await _is_another_program(settings):
+            raise OperatorError(f"Port {settings.port} is in use by another program. Change PORT.") from None
+        cautions.append(f"Port {settings.port} is in use. Unless that is this server, change PORT.")
+    if app.shared and not settings.authenticates:
+        cautions.append(
+            f"Anyone who can reach {settings.host}:{settings.port} can call every tool. "
+            "Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER."
+        )
+    return Caution("\n".join(cautions)) if cautions else f"{settings.host}:{settings.port} is free."
+
+
+async def _is_another_program(settings: Settings) -> bool:
+    """Whether what holds our port answers, and not as we do. Silence proves nothing."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    url = httpx.URL(scheme="https" if settings.tls_cert_file else "http", host=host, port=settings.port)
+    # Nothing is sent or trusted, and our certificate names the public host.
+    async with httpx.AsyncClient(verify=False, trust_env=False, timeout=2) as client:
+        try:
+            return NAME not in (await client.get(url.join("/health"))).text
+        except httpx.HTTPError:
+            return False
+
+
+async def _trust(app: App) -> str:
+    settings = app.settings
+    tls_context(settings.ca_file, True)
+    if not settings.verify_tls:
+        return Caution(
+            "Upstream certificates are not checked. Unset MCP_HUB_VERIFY_TLS, and set MCP_HUB_CA_FILE."
+        )
+    also = f", and {settings.ca_file}" if settings.ca_file else ""
+    return f"Upstream certificates are checked against the system's and the public roots{also}."
+
+
+async def _certificate(app: App) -> str | None:
+    if not (file := app.settings.tls_cert_file):
+        return None
+    try:
+        # With a password given, an encrypted key fails instead of asking for one.
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(file, app.settings.tls_key_file, "")
+        ends = x509.load_pem_x509_certificates(file.read_bytes())[0].not_valid_after_utc
+    except (OSError, ValueError):
+        raise OperatorError(
+            "The certificate cannot be used. Set MCP_HUB_TLS_CERT_FILE to a readable PEM certificate, "
+            "and MCP_HUB_TLS_KEY_FILE to its own unencrypted key."
+        ) from None
+    left = ends - datetime.now(UTC)
+    if left < timedelta(0):
+        raise OperatorError(f"{file} expired on {ends:%Y-%m-%d}. Renew it, and restart the server.")
+    if left < _EXPIRES_SOON:
+        return Caution(f"{file} expires on {ends:%Y-%m-%d}. Renew it, and restart the server.")
+    return f"{file} matches its key, and expires on {ends:%Y-%m-%d}."
+
+
+async def _hub(app: App) -> str | None:
+    if "catalog" not in app.settings.toolsets or not (hub := await app.hub()):
+        return None
+    try:
+        base = _shown(await hub.base())
+    except UpstreamError as error:
+        if "url" in app.settings.model_fields_set:
+            raise
+        raise OperatorError(
+            f"{error} That address is only the default: set MCP_HUB_URL to your Hub or to none, or try --demo."
+        ) from None
+    async for _ in hub.read(None):  # a Hub may answer the probe, yet refuse or garble its list
+        pass
+    if app.demo:
+        return "The bundled mock Hub answers, with sample data."
+    if app.settings.api_token and _is_in_clear(base):
+        return Caution(f"The API is at {base}, so the token travels in clear. Use https:// in MCP_HUB_URL.")
+    return f"The API is at {base}."
+
+
+async def _registry(app: App) -> str | None:
+    if "catalog" not in app.settings.toolsets or not (registry := await app.registry()):
+        return None
+    readable, malformed = await registry.sample()
+    url = _shown(app.settings.registry_url or "")
+    found = f"The v0.1 API answers at {url}"
+    if app.settings.registry_token and _is_in_clear(url):
+        return Caution(f"{found}, so the token travels in clear. Use https:// in MCP_HUB_REGISTRY_URL.")
+    if malformed:
+        return Caution(f"{found}, but {malformed} of its first {readable + malformed} records are malformed.")
+    return f"{found}." if readable else Caution(f"{found}, but lists no server.")
+
+
+async def _issuer(app: App) -> str | None:
+    if not (issuer := app.settings.oidc_issuer):
+        return None
+    async with OidcVerifier(issuer, app.settings) as verifier:
+        if not await verifier.signing_keys():
+            raise OperatorError(f"{_shown(issuer)} publishes no signing key. Check MCP_HUB_OIDC_ISSUER.")
+        signs_as = (await verifier.metadata()).get("access_token_issuer", issuer)  # ADFS says so
+    if signs_as not in (issuer, *app.settings.oidc_token_issuers):
+        raise OperatorError(
+            f"{_shown(issuer)} signs access tokens as {str(signs_as)[:200]!r}. "
+            "Add that to MCP_HUB_OIDC_TOKEN_ISSUERS."
+        )
+    return f"{_shown(issuer)} publishes its signing keys."
+
+
+async def _redis(app: App) -> str | None:
+    if not (url := app.settings.redis_url):
+        return None
+    with missing_extra("redis", "MCP_HUB_REDIS_URL"):
+        from mcp_hub_mcp.transport.sse.relay import Replicas
+    async with Replicas(url.get_secret_value(), Network.of(app.settings)) as replicas:
+        if replicas.state != "ok":
+            raise OperatorError(replicas.problem)
+    return "Connected."
+
+
+async def _cache(app: App) -> str:
+    return writable(app.settings.cache_dir, "MCP_HUB_CACHE_DIR")
+
+
+async def _memory(app: App) -> str | None:
+    if "memory" not in app.settings.toolsets:
+        return None
+    check_privacy(app.settings, shared=app.shared)
+    async with Store(app.settings) as store:
+        count = sum((await store.read(reads.owners)).values())
+        await store.write(writes.probe)
+    return f"{store.place} can be read and written. Memories: {count:,}."
+
+
+async def _model(app: App) -> str | None:
+    if not {"catalog", "memory", "docs"} & set(app.settings.toolsets):
+        return None
+    embedder, step = await app.embedder(), None
+    busy_at = time.monotonic()
+    while (status := embedder.status).state == "loading":
+        if status.step != "starting":
+            busy_at = time.monotonic()
+        elif time.monotonic() > busy_at + _USUAL_SECONDS:  # only a download or a build may take long
+            raise OperatorError(f"It did not start within {_USUAL_SECONDS} s. Check MCP_HUB_EMBEDDING_MODEL.")
+        if status.step not in (step, "starting"):  # a download takes long enough to explain
+            print(f"{'':19}Model: {(step := status.step)}...", file=sys.stderr)
+        await asyncio.sleep(0.05)
+    if status.state == "off":
+        return "Turned off: search uses keywords only."
+    if status.state == "failed":
+        raise OperatorError(
+            f"{status.reason} Until then search uses keywords only; MCP_HUB_EMBEDDING_MODEL=none makes that "
+            "the choice."
+        )
+    return f"{status.model} loads and runs."
+
+
+async def _documents(app: App) -> str | None:
+    if "docs" not in app.settings.toolsets:
+        return None
+    library = await app.library(Embedder(None, app.settings.cache_dir))  # parsing is the test: no model
+    await library.consult(patient=True)
+    found = f"{counted(len(library.documents), 'file')} in {library.folder} can be searched."
+    skipped = [f"Skipped {name}: {why.reason}." for name, why in sorted(library.skipped.items())]
+    if skipped:
+        return Caution("\n".join([found, *skipped]))
+    return found if library.documents else Caution(f"{found} Add some, or set DATA_DIR to another folder.")
+
+
+async def _agent(app: App) -> str | None:
+    if "agent" not in app.settings.toolsets:
+        return None
+    from mcp_hub_mcp.agent import Agent
+    from mcp_hub_mcp.toolsets.agent import TOOLS
+
+    await Agent(app.settings, app.toolbox).check(TOOLS)  # any tool will do, since none is run
+    return f"{app.settings.llm_model} answers a request that offers tools."
+
+
+def _is_in_clear(url: str) -> bool:
+    return url.startswith("http:") and not is_loopback(urlsplit(url).hostname or "")
+
+
+def _shown(url: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@", "", url)
+
+
+CHECKS = (
+    Check("Settings", _settings, ".env"),
+    Check("Address", _address, "HOST and PORT"),
+    Check("TLS", _trust, "MCP_HUB_CA_FILE"),
+    Check("Certificate", _certificate, "MCP_HUB_TLS_CERT_FILE and MCP_HUB_TLS_KEY_FILE"),
+    Check("Hub", _hub, "MCP_HUB_URL", _LONG_SECONDS),
+    Check("Registry", _registry, "MCP_HUB_REGISTRY_URL"),
+    Check("OIDC", _issuer, "MCP_HUB_OIDC_ISSUER"),
+    Check("Redis", _redis, "MCP_HUB_REDIS_URL"),
+    Check("Cache", _cache, "MCP_HUB_CACHE_DIR"),
+    Check("Memory", _memory, "MCP_HUB_DATABASE_URL or RAG_CONTEXT_DATA_DIR"),
+    Check("Documents", _documents, "DATA_DIR", _LONG_SECONDS),
+    Check("Model", _model, "MCP_HUB_EMBEDDING_MODEL", _LONG_SECONDS),
+    Check("Agent", _agent, "OPENAI_BASE_URL", _LONG_SECONDS),
+)

@@ -1,0 +1,1 @@
+"""The checker's rules: pure functions that give the faults of one entry."""

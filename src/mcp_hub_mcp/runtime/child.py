@@ -1,0 +1,122 @@
+"""The pipe between the server and the processes that build a model, run it, or parse a document.
+
+They are processes, not threads, because reading the default tokenizer holds the interpreter for a second, a
+build's memory is never handed back, and neither a download nor a stuck parser can otherwise be interrupted.
+A frame is one byte for its kind, four for its length, and the payload. A child also sends a heartbeat, so that
+one which is frozen can be told from one whose work takes long.
+"""
+
+import asyncio
+import os
+import signal
+import struct
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from mcp_hub_mcp.errors import OperatorError
+
+Send = Callable[[bytes], None]
+
+# From a checkout that is not installed, only we know where the package is.
+_LAUNCH = """
+import runpy, sys
+root, module = sys.argv.pop(1), sys.argv.pop(1)
+sys.path[:0] = [root] * (root not in sys.path)
+runpy.run_module(module, run_name="__main__")
+"""
+_HEADER = struct.Struct("<BI")  # kind, length
+_ANSWER, _FAILURE, _HEARTBEAT = range(3)
+_HEARTBEAT_SECONDS = 5
+_FROZEN_SECONDS = 90  # of silence; a native library may hold the child's interpreter for many seconds
+
+
+class Child:
+    """The parent's end of the pipe to a child process."""
+
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._process, self._input, self._output = process, process.stdin, process.stdout
+
+    def send(self, line: bytes) -> None:
+        if not self._input.is_closing():  # otherwise `receive` says what became of the process
+            self._input.write(line + b"\n")
+
+    async def receive(self) -> bytes:
+        """The child's next answer. Raises `OperatorError` if it failed, ended or froze."""
+        while True:
+            kind, payload = await self._frame()
+            if kind == _FAILURE:
+                raise OperatorError(payload.decode())
+            if kind == _ANSWER:
+                return payload
+
+    async def _frame(self) -> tuple[int, bytes]:
+        try:
+            async with asyncio.timeout(_FROZEN_SECONDS):
+                kind, length = _HEADER.unpack(await self._output.readexactly(_HEADER.size))
+                return kind, await self._output.readexactly(length)
+        except TimeoutError:
+            raise OperatorError(f"Its process gave no sign of life for {_FROZEN_SECONDS} s.") from None
+        except asyncio.IncompleteReadError:
+            code = await self._process.wait()
+            raise OperatorError(
+                f"Its process ended with code {code}. Check that it has 1 GB of memory to use."
+            ) from None
+
+
+@asynccontextmanager
+async def spawn(module: str, *arguments: str) -> AsyncIterator[Child]:
+    process = await asyncio.create_subprocess_exec(
+        sys.executable,
+        "-P",  # a client starts us in any project's folder, whose modules must not shadow ours
+        "-c",
+        _LAUNCH,
+        str(Path(__file__).parents[2]),
+        f"mcp_hub_mcp.{module}",
+        *arguments,
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        env={**os.environ, "TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"},
+    )
+    try:
+        yield Child(process)
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        assert process.stdin
+        process.stdin.close()
+        await process.communicate()
+
+
+def run_as_child(work: Callable[[Send], None]) -> None:
+    """The child's end: `work` sends frames, and whatever it raises becomes the parent's error."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # so that a library's stray print cannot break a frame
+    writing = threading.Lock()
+
+    def send(payload: bytes, kind: int = _ANSWER) -> None:
+        with writing:
+            pipe.write(_HEADER.pack(kind, len(payload)) + payload)
+            pipe.flush()
+
+    def beat() -> None:
+        try:
+            while True:
+                time.sleep(_HEARTBEAT_SECONDS)
+                send(b"", _HEARTBEAT)
+        except OSError:  # the parent is gone
+            os._exit(1)
+
+    threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+    try:
+        work(send)
+    except Exception as error:  # noqa: BLE001 - the process's outermost handler
+        message = str(error) if isinstance(error, OperatorError) else f"{type(error).__name__}: {error}"
+        send(message.encode(errors="replace"), _FAILURE)

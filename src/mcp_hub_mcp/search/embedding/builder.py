@@ -1,0 +1,157 @@
+"""A process that downloads a model, or reads it from a folder, and leaves its int8 graph in the cache.
+
+It sends the name of each step as it begins, and an empty frame when it is done.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import onnx  # also teaches numpy the bfloat16 in which some weights are published
+from filelock import FileLock
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer
+
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.runtime.child import Send, run_as_child
+from mcp_hub_mcp.runtime.network import Network
+from mcp_hub_mcp.search.embedding import layout
+from mcp_hub_mcp.search.embedding.graph import Architecture, build_graph
+
+_FAMILIES = ("bert", "roberta", "xlm-roberta")
+_CHOOSE_ANOTHER = "Set MCP_HUB_EMBEDDING_MODEL to a BERT, RoBERTa or XLM-RoBERTa sentence-transformers model."
+
+
+def build(model: str, target: Path, network: Network, report: Send) -> None:
+    work = target.with_name(f"{target.name}.partial")
+    work.parent.mkdir(parents=True, exist_ok=True)
+    # The system frees the lock of a killed process, and the next one takes over what is in `work`.
+    lock = FileLock(target.with_name(f"{target.name}.lock"))
+    try:
+        turn = lock.acquire(blocking=False)
+    except TimeoutError:
+        report(b"waiting for another process to build it")
+        turn = lock.acquire()
+    with turn:
+        if not (target / layout.IDENTITY).is_file():
+            source = layout.source_folder(model)
+            if source is None:
+                source = _from_hugging_face(model, work / "download", network, report)
+            elif not source.is_dir():
+                raise OperatorError(f"{source} is not a folder. Check MCP_HUB_EMBEDDING_MODEL.")
+            report(b"building")
+            try:
+                _convert(source, work / "built")
+            finally:
+                shutil.rmtree(work / "download", ignore_errors=True)  # a damaged one must not be tried again
+            shutil.rmtree(target, ignore_errors=True)
+            (work / "built").rename(target)
+        shutil.rmtree(work, ignore_errors=True)
+    report(b"")
+
+
+def _from_hugging_face(name: str, folder: Path, network: Network, report: Send) -> Path:
+    """The model's files: where Hugging Face's own cache has them, or else downloaded into `folder`."""
+    # The library reads these as it is imported. Xet is a second HTTP client, which knows nothing of `network`.
+    os.environ["HF_HUB_DISABLE_XET"] = "1"
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from mcp_hub_mcp.search.embedding.download import cached_folder, download
+
+    if cached := cached_folder(name):
+        return cached
+    report(b"downloading")
+    for leftover in folder.rglob("*.incomplete"):
+        leftover.unlink()
+    download(name, (layout.CONFIG, layout.MODULES, layout.POOLING, layout.LIMITS), folder, network)
+    _architecture(folder)  # refuse before the large files
+    download(name, (layout.TOKENIZER, layout.WEIGHTS), folder, network)
+    return folder
+
+
+def _convert(source: Path, folder: Path) -> None:
+    architecture = _architecture(source)
+    weights = {
+        name.removeprefix("bert.").removeprefix("roberta."): values
+        for name, values in load_file(_required(source, layout.WEIGHTS)).items()
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(build_graph(weights, architecture), folder / layout.GRAPH)
+
+    positions = len(weights["embeddings.position_embeddings.weight"]) - architecture.first_position
+    del weights
+    # Published tokenizers often pad, and cut texts shorter than the model was trained on.
+    tokenizer = Tokenizer.from_file(str(_required(source, layout.TOKENIZER)))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(min(positions, _json(source / layout.LIMITS).get("max_seq_length") or 512))
+    tokenizer.save(str(folder / layout.TOKENIZER), pretty=False)
+
+    digest = hashlib.sha256()
+    for name in (layout.GRAPH, layout.TOKENIZER):
+        with (folder / name).open("r+b") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+            os.fsync(file.fileno())
+    (folder / layout.IDENTITY).write_text(digest.hexdigest()[:32], encoding="ascii")
+
+
+def _architecture(source: Path) -> Architecture:
+    config = _json(_required(source, layout.CONFIG))
+    family = config.get("model_type")
+    if family not in _FAMILIES:
+        raise OperatorError(f"The architecture {family!r} is not supported. {_CHOOSE_ANOTHER}")
+    for key, supported in (("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
+        if config.get(key, supported) != supported:
+            raise OperatorError(f"The {key} {config[key]!r} is not supported. {_CHOOSE_ANOTHER}")
+    for module in _json(source / layout.MODULES):
+        if (kind := module["type"].rpartition(".")[2]) not in ("Transformer", "Pooling", "Normalize"):
+            raise OperatorError(f"The module {kind!r} is not supported. {_CHOOSE_ANOTHER}")
+    # Required, since the wrong pooling gives vectors that look fine and rank badly.
+    pooling = _json(_required(source, layout.POOLING))
+    modes = pooling.get("pooling_mode") or "+".join(
+        key.removeprefix("pooling_mode_")
+        for key in pooling
+        if key.startswith("pooling_mode_") and pooling[key]
+    )
+    if modes not in ("cls", "cls_token", "mean", "mean_tokens"):
+        raise OperatorError(f"The pooling {modes!r} is not supported. {_CHOOSE_ANOTHER}")
+    return Architecture(
+        layers=config["num_hidden_layers"],
+        heads=config["num_attention_heads"],
+        epsilon=config.get("layer_norm_eps", 1e-12),
+        first_position=0 if family == "bert" else config.get("pad_token_id", 1) + 1,
+        pool_first_token=modes.startswith("cls"),
+    )
+
+
+def _required(source: Path, name: str) -> Path:
+    if not (source / name).is_file():
+        raise OperatorError(
+            f"The model has no {name}. Set MCP_HUB_EMBEDDING_MODEL to a model or folder that has "
+            f"{layout.CONFIG}, {layout.WEIGHTS}, {layout.TOKENIZER} and {layout.POOLING}."
+        )
+    return source / name
+
+
+def _json(file: Path) -> Any:
+    return json.loads(file.read_bytes()) if file.is_file() else {}
+
+
+def _die_with_parent() -> None:
+    # On Windows a library cannot be loaded while a thread reads standard input, so the pipe moves off it.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+    def watch() -> None:
+        os.read(pipe, 1)  # returns when the parent's end closes
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+if __name__ == "__main__":
+    _die_with_parent()
+    run_as_child(lambda send: build(sys.argv[1], Path(sys.argv[2]), Network.from_json(sys.argv[3]), send))

@@ -1,0 +1,35 @@
+"""Find a server, judge it, and get a config that works."""
+
+from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.toolkit import Readiness, Toolset
+from mcp_hub_mcp.toolsets.catalog.check_mcp_config import check_mcp_config
+from mcp_hub_mcp.toolsets.catalog.get_catalog_overview import get_catalog_overview
+from mcp_hub_mcp.toolsets.catalog.get_install_config import get_install_config
+from mcp_hub_mcp.toolsets.catalog.get_mcp_server_details import get_mcp_server_details
+from mcp_hub_mcp.toolsets.catalog.list_mcp_servers import list_mcp_servers
+from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import search_mcp_servers
+
+TOOLS = (
+    search_mcp_servers,
+    get_mcp_server_details,
+    list_mcp_servers,
+    get_catalog_overview,
+    get_install_config,
+    check_mcp_config,
+)
+
+_INSTRUCTIONS = (
+    "This is the company's catalog of MCP servers. When the user needs a capability you lack, search for it, "
+    "check the best hit's details, then get its install config."
+)
+
+
+def toolset(catalog: Catalog, *, demo: bool) -> Toolset[Catalog]:
+    def readiness() -> Readiness:
+        sources = {name: mirror.status() for name, mirror in catalog.mirrors.items()}
+        embedded, texts = catalog.finder.progress
+        details = {"sources": sources, "catalog": {"embedded": embedded, "texts": texts}}
+        return Readiness(catalog.ready, catalog.indexing, details)
+
+    sample = " This deployment is a demo: the Hub's data is a sample." if demo else ""
+    return Toolset(catalog, TOOLS, _INSTRUCTIONS + sample, readiness)

@@ -1,0 +1,160 @@
+"""The `check_mcp_config` tool."""
+
+import asyncio
+import json
+from functools import lru_cache
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.catalog.view import View
+from mcp_hub_mcp.catalog.warnings import warnings_about
+from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.install import CLIENTS, client_called
+from mcp_hub_mcp.install.checker import Listings, check
+from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
+from mcp_hub_mcp.toolkit.text import counted, fenced, inline, shortened
+from mcp_hub_mcp.toolsets.catalog.get_install_config import ClientArgument, SystemArgument
+
+_CHECKS = Lane("checking configs")
+_CATALOG_SECONDS = 5  # most faults show without the catalog, so a slow source is not waited out
+_MOST_PROBLEMS, _MOST_NOTES, _MOST_WARNINGS = 40, 10, 10
+
+
+class CheckArguments(Arguments):
+    config: str = Field(description="The text of the config file, or of one entry")
+    client: ClientArgument = None
+    os: SystemArgument = None
+
+    @field_validator("config", mode="before")
+    @classmethod
+    def _as_text(cls, config: object) -> object:
+        """Some clients parse a string argument that looks like JSON before they send it."""
+        return json.dumps(config, ensure_ascii=False) if isinstance(config, dict | list) else config
+
+
+class Problem(Part):
+    severity: Literal["error", "warning"]
+    message: str
+    server: str = ""
+    line: int | None = None
+    column: int | None = None
+
+    def item(self) -> str:
+        place = f"line {self.line}, column {self.column}" if self.line else inline(self.server)
+        return f"- {self.severity}{place and f' ({place})'}: {inline(self.message)}"
+
+
+class CheckedEntry(Part):
+    server: str  # the key of the entry
+    listed: bool | None  # as an approved server; null if the catalog could not be asked
+    id: int | None = None
+    name: str = ""
+
+    def item(self) -> str:
+        listing = f"listed as **{inline(self.name)}**" + ("" if self.id is None else f" (id {self.id})")
+        return f"- {inline(self.server)}: {listing if self.listed else 'not listed as an approved server'}"
+
+
+class Checked(Result):
+    client: str = ""
+    problems: tuple[Problem, ...]
+    warnings: tuple[str, ...] = ()  # about the listed servers, and no fault of the config
+    entries: tuple[CheckedEntry, ...] = ()
+    fixed: str  # empty if the text could not be read
+    format: str = Field("", exclude=True)
+    notes: tuple[str, ...] = ()
+    checked: str = ""
+
+    def render(self) -> str:
+        client = CLIENTS.get(self.client)
+        count = counted(len(self.problems), "problem") if self.problems else "No problems"
+        parts = [f"{count} found{f' for {client.title}' if client else ''}."]
+        parts.append("\n".join(problem.item() for problem in self.problems))
+        parts += [f"Warning: {inline(warning)}" for warning in self.warnings]
+        if compared := [entry.item() for entry in self.entries if entry.listed is not None]:
+            parts.append("\n".join(["In the catalog:", *compared]))
+        if self.fixed:
+            parts.append("Corrected config:" if self.problems else "The config, as read:")
+            parts.append(fenced(self.fixed, self.format))
+        parts.append("\n".join(f"- {inline(note)}" for note in self.notes))
+        return "\n\n".join(filter(None, [*parts, self.checked]))
+
+
+@tool(
+    "Check a config",
+    "Find why an MCP config does not work in a client, compare it with the catalog, and get a corrected one. "
+    "A secret is replaced if its name or shape gives it away; any other comes back as written. "
+    "Nothing is run or contacted.",
+)
+async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: Caller) -> Checked:
+    client = client_called(arguments.client or caller.client)
+    view: View | None = None
+    try:
+        async with asyncio.timeout(_CATALOG_SECONDS):
+            view, notices = await catalog.browse()
+    except (ExpectedError, TimeoutError) as error:
+        notices = (f"The config was not compared with the catalog. {str(error) or 'It is still loading.'}",)
+    report = await _CHECKS.run(lambda: check(arguments.config, client, _listings(view), arguments.os))
+
+    if len(report.problems) > _MOST_PROBLEMS:
+        notices += (f"Only {_MOST_PROBLEMS} of {len(report.problems)} problems are listed.",)
+    problems = tuple(
+        Problem(
+            severity="error" if problem.severity == "error" else "warning",
+            message=shortened(problem.message, 300),
+            server=clean(problem.server, 60),
+            line=problem.line,
+            column=problem.column,
+        )
+        for problem in report.problems[:_MOST_PROBLEMS]
+    )
+    approved = [
+        (clean(key, 60), server if server and server.approved else None) for key, server in report.listed
+    ]
+    warnings = [
+        f"{key}: {shortened(it, 500)}" for key, server in approved if server for it in warnings_about(server)
+    ]
+    if len(warnings) > _MOST_WARNINGS:
+        notices += (f"Only {_MOST_WARNINGS} of {len(warnings)} warnings about listed servers are shown.",)
+    result = Checked(
+        client=report.client.id if report.client else "",
+        problems=problems,
+        warnings=tuple(warnings[:_MOST_WARNINGS]),
+        entries=tuple(_entry(key, server, compared=view is not None) for key, server in approved),
+        fixed=report.fixed,
+        format=report.client.format if report.client else "",
+        notes=tuple(shortened(note, 300) for note in report.notes[:_MOST_NOTES]),
+        checked=_what_was_checked(arguments, compared=view is not None) if report.listed else "",
+        notices=notices,
+    )
+    if not result.fits:
+        result = result.noting("The corrected config is too long to return. Pass fewer servers at a time.")
+        result = result.model_copy(update={"fixed": ""})
+    return result
+
+
+def _entry(key: str, server: Server | None, *, compared: bool) -> CheckedEntry:
+    if server:
+        return CheckedEntry(server=key, listed=True, id=server.id, name=shortened(server.name, 60))
+    return CheckedEntry(server=key, listed=False if compared else None)
+
+
+def _what_was_checked(arguments: CheckArguments, *, compared: bool) -> str:
+    topics = ["syntax", "keys", "transports", "variables", "secrets", "the options of known runners"]
+    topics += [f"fit with {arguments.os}"] if arguments.os else []
+    topics += ["the catalog's listings"] if compared else []
+    unchecked = "" if arguments.os else " Give os to check what depends on it."
+    return (
+        f"Checked: {', '.join(topics)}.{unchecked} Nothing was started or contacted: to do that, "
+        "the user can run `mcp-hub-mcp try FILE` on their own machine."
+    )
+
+
+@lru_cache(maxsize=1)  # a view never changes
+def _listings(view: View | None) -> Listings:
+    return Listings(view.everything if view else ())

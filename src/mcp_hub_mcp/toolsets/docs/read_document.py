@@ -1,0 +1,93 @@
+import asyncio
+from collections.abc import Mapping
+from typing import ClassVar
+
+from pydantic import ConfigDict, Field
+from rapidfuzz import process, utils
+
+from mcp_hub_mcp.documents.library import Library
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
+from mcp_hub_mcp.toolkit.text import inline
+from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED, fenced, source_from
+
+_PAGE_CHARS = 12_000
+
+
+class ReadArguments(Arguments):
+    aliases: ClassVar[Mapping[str, str]] = {"path": "source", "file": "source"}
+
+    source: str = Field(max_length=4096, description="A file as rag_search names it")
+    offset: int = Field(0, ge=0, description="In characters: a passage's offset, or next_offset")
+
+
+class Excerpt(Result):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    source: str
+    modified: str
+    offset: int
+    content: str = Field(serialization_alias="text")  # the attribute `text` is the whole result's
+    total_chars: int
+    next_offset: int | None
+    about: str
+
+    def render(self) -> str:
+        span = f"characters {self.offset} to {self.offset + len(self.content)} of {self.total_chars}"
+        more = f"There is more: call again with offset={self.next_offset}."
+        return "\n\n".join(
+            (
+                f"{inline(self.source)}, {span}, modified {self.modified}:\n{fenced(self.content)}",
+                self.about,
+                "That is the end of the document." if self.next_offset is None else more,
+            )
+        )
+
+
+@tool(
+    "Read a document",
+    "Read the text of a file that was cited or listed, a page of characters at a time.",
+)
+async def read_document(library: Library, arguments: ReadArguments, caller: Caller) -> Excerpt:
+    await library.consult()
+    source, start = arguments.source, arguments.offset
+    if source not in library.documents:
+        source = source_from(source)
+    if not (document := library.documents.get(source)):
+        raise CallerError(await _why_not(library, source))
+    text = document.text
+    if start > len(text):
+        raise CallerError(f"The offset is past the end: this document has {len(text)} characters.")
+
+    def excerpt(size: int) -> Excerpt:
+        end = start + size
+        if end < len(text):
+            end = text.rfind("\n", start + size // 2, end) + 1 or end
+        return Excerpt(
+            source=source,
+            modified=document.modified,
+            offset=start,
+            content=text[start:end],
+            total_chars=len(text),
+            next_offset=end if end < len(text) else None,
+            about=UNTRUSTED,
+        )
+
+    return fit(excerpt, _PAGE_CHARS)
+
+
+async def _why_not(library: Library, source: str) -> str:
+    if skipped := library.skipped.get(source):
+        return f"That file was skipped because {skipped.reason}."
+    if library.reading:
+        return "The folder is still being read, and no such document has been read so far. Try again in a moment."
+    names = list(library.documents)
+    nearest = await asyncio.to_thread(
+        process.extract, source[:200], names, processor=utils.default_process, limit=3, score_cutoff=80
+    )
+    advice = (
+        "There is no such document. Give a source as rag_search names it: a path within the documents folder."
+    )
+    if nearest:
+        advice += f" Similar: {', '.join(inline(name) for name, *_ in nearest)}."
+    return advice

@@ -1,0 +1,1 @@
+"""The layers that an HTTP request passes before it reaches an endpoint."""

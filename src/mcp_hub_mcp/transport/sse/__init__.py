@@ -1,0 +1,1 @@
+"""The deprecated SSE transport, and the Redis relay that lets replicas share it."""

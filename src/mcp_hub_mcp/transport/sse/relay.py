@@ -1,0 +1,266 @@
+"""What replicas share through Redis: a relay that takes an SSE message to its stream, and call counts."""
+
+import asyncio
+import hashlib
+import logging
+import math
+import ssl
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, Literal, NoReturn, Self
+
+import certifi
+from redis import AuthenticationError, RedisError, ResponseError
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio.client import PubSub
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import NoPermissionError
+
+from mcp_hub_mcp import NAME
+from mcp_hub_mcp.auth.refusal import Refusal
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.network import VERIFY_FLAGS_OFF, VERIFY_FLAGS_ON, Network
+
+logger = logging.getLogger(__name__)
+
+Deliver = Callable[[str, bytes], Coroutine[Any, Any, None]]  # a request id and a body
+
+_PATIENCE_SECONDS = 1.0
+_FAILURES = (RedisError, OSError)  # TimeoutError is an OSError
+# Every key and channel is under `NAME:`, so that one ACL pattern covers them.
+_LOBBY = f"{NAME}:lobby".encode()  # a subscriber needs some channel before it can be read
+_RIGHTS = f"~{NAME}:* &{NAME}:* +subscribe +unsubscribe +publish +ping +incr +expire +pttl +select"
+_RELAYING = "SSE messages are not relayed between replicas"
+_COUNTING = "rate limits are per replica"
+
+
+class Replicas:
+    """This replica's link to the others.
+
+    While Redis is away nothing waits for it; one task keeps trying, and subscribes afresh.
+    """
+
+    def __init__(self, url: str, network: Network) -> None:
+        self._network = network
+        tls = _tls_options(self._network) if url.startswith("rediss://") else {}
+        try:
+            # No retries: a PUBLISH sent twice would run a call twice.
+            pool = BlockingConnectionPool.from_url(
+                url, max_connections=32, retry=Retry(NoBackoff(), 0), **tls
+            )
+        except ValueError:
+            raise OperatorError("Bad setting MCP_HUB_REDIS_URL: expected redis://host:6379/0.") from None
+        self._redis = Redis.from_pool(pool)
+        self._streams: dict[bytes, Deliver] = {}
+        self._confirmations: dict[bytes, asyncio.Event] = {}
+        self._recovered_at = -math.inf
+        self._subscriber: PubSub | None = None
+        self._outage = ""  # why the last attempt to connect failed
+        self._refusals: dict[str, str] = {}  # by what is lost: why a Redis that answers will not do it
+        self._tried = asyncio.Event()
+        self._background = Background()
+
+    @property
+    def connected(self) -> bool:
+        return self._subscriber is not None
+
+    @property
+    def state(self) -> Literal["ok", "degraded", "down"]:
+        if not self.connected:
+            return "down"
+        return "degraded" if self._refusals else "ok"
+
+    @property
+    def problem(self) -> str:
+        """Unless the state is ok: the cause and the next step."""
+        return " ".join(self._refusals.values()) if self.connected else self._outage
+
+    async def __aenter__(self) -> Self:
+        await self._background.__aenter__()
+        self._background.keep_running("Redis subscription", self._stay_subscribed)
+        await self._tried.wait()
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self._background.__aexit__(*exc_info)
+        with suppress(*_FAILURES):
+            await self._redis.aclose()
+
+    async def listen(self, session: str, owner: str, deliver: Deliver) -> None:
+        self._streams[channel := _channel(session, owner)] = deliver
+        await self._subscribe(channel)
+
+    def leave(self, session: str, owner: str) -> None:
+        del self._streams[channel := _channel(session, owner)]
+        self._background.start("leaving a Redis channel", partial(self._unsubscribe, channel))
+
+    async def leave_all(self) -> None:
+        """On return, whatever was accepted for our streams has arrived, and nothing more will be."""
+        if self._streams:
+            await self._unsubscribe(*self._streams)
+            await self._subscribe(_LOBBY)  # Redis answers in order
+
+    async def relay(self, session: str, owner: str, request_id: str, body: bytes) -> bool:
+        """Whether some replica holds this session for this owner."""
+        if self.connected:
+            with suppress(*_FAILURES):
+                async with asyncio.timeout(2 * _PATIENCE_SECONDS):
+                    if await self._publish(_channel(session, owner), f"{request_id}\n".encode() + body):
+                        return True
+                # Just after an outage, the stream's replica may have yet to subscribe again.
+                if time.monotonic() > self._recovered_at + 3 * _PATIENCE_SECONDS:
+                    return False
+        message = "This replica does not hold the session, and cannot reach it through Redis. Try again."
+        raise Refusal(503, message, {"retry-after": "1"})
+
+    async def count(self, caller: str, seconds: int) -> tuple[int, float] | None:
+        """The caller's count in its present window, and the seconds left of it. None without Redis."""
+        if self.connected:
+            with suppress(*_FAILURES):
+                async with asyncio.timeout(_PATIENCE_SECONDS / 2):
+                    return await self._increment(f"{NAME}:calls:{_digest(caller)}", seconds)
+        return None
+
+    async def _publish(self, channel: bytes, message: bytes) -> int:
+        with self._noting_refusal(_RELAYING):
+            return int(await self._redis.publish(channel, message))
+
+    async def _increment(self, key: str, seconds: int) -> tuple[int, float]:
+        """With neither a script nor a transaction, which a company's Redis often denies."""
+        with self._noting_refusal(_COUNTING):
+            commands = self._redis.pipeline(transaction=False)
+            commands.execute_command("INCR", key)  # the library's `incr` sends INCRBY
+            commands.pttl(key)
+            count, milliseconds = await commands.execute()
+            if milliseconds >= 0:
+                return count, milliseconds / 1000
+            # The window is new, or whoever opened it failed before giving it an end.
+            await self._redis.expire(key, seconds)
+            return count, seconds
+
+    @contextmanager
+    def _noting_refusal(self, loss: str) -> Iterator[None]:
+        """Around commands that Redis may refuse while it is up: by an ACL, or when it is full or read-only."""
+        try:
+            yield
+        except ResponseError as error:
+            if loss not in self._refusals:
+                self._refusals[loss] = f"Redis refuses a command, so {loss}. {self._advice(error)}."
+                logger.warning("%s", self._refusals[loss])
+            raise
+        if self._refusals.pop(loss, None):
+            logger.info("Redis accepts a command that it had refused.")
+
+    async def _try_commands(self) -> None:
+        """Finds out what Redis refuses, without waiting for a caller to need it."""
+        with suppress(ResponseError):
+            await self._publish(_channel("", ""), b"")  # to no session
+        with suppress(ResponseError):
+            await self._increment(f"{NAME}:calls:trial", 1)
+
+    def _advice(self, error: Exception) -> str:
+        """Redis's own words are not quoted: those about a command that it does not know repeat the password."""
+        if explanation := self._network.explain_certificate(error):
+            problem, next_step = explanation
+            return f"It {problem}. {next_step}"
+        if isinstance(error, NoPermissionError):
+            return f"Give the user in MCP_HUB_REDIS_URL these rights: {_RIGHTS}"
+        if isinstance(error, AuthenticationError):
+            return "Check the user and the password in MCP_HUB_REDIS_URL"
+        if isinstance(error, ResponseError):
+            return "Check that MCP_HUB_REDIS_URL is a primary with free memory and no command disabled"
+        return "Check MCP_HUB_REDIS_URL, and that Redis is running"
+
+    async def _subscribe(self, channel: bytes) -> None:
+        if self._subscriber:
+            self._confirmations[channel] = confirmed = asyncio.Event()
+            try:
+                with suppress(*_FAILURES):
+                    async with asyncio.timeout(_PATIENCE_SECONDS):
+                        await self._subscriber.subscribe(channel)
+                        await confirmed.wait()
+            finally:
+                del self._confirmations[channel]
+
+    async def _unsubscribe(self, *channels: bytes) -> None:
+        if self._subscriber:
+            with suppress(*_FAILURES):
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    await self._subscriber.unsubscribe(*channels)
+
+    async def _stay_subscribed(self) -> NoReturn:
+        while True:
+            subscriber = self._redis.pubsub()
+            try:
+                await self._receive(subscriber)
+            except Exception as error:  # noqa: BLE001 (whatever it was, ending here would end the relay for good)
+                state = (
+                    "refuses us"
+                    if isinstance(error, ResponseError | AuthenticationError)
+                    else "is unreachable"
+                )
+                outage = f"Redis {state} ({type(error).__name__}). {self._advice(error)}."
+                if self.connected or outage != self._outage:
+                    logger.warning("%s Meanwhile %s, and %s.", outage, _RELAYING, _COUNTING)
+                self._outage = outage
+            finally:
+                self._subscriber = None  # first: a closed one that is used would connect again
+                with suppress(*_FAILURES):
+                    await subscriber.aclose()
+            self._tried.set()
+            await asyncio.sleep(_PATIENCE_SECONDS / 2)
+
+    async def _receive(self, subscriber: PubSub) -> NoReturn:
+        async with asyncio.timeout(2 * _PATIENCE_SECONDS):
+            await subscriber.subscribe(_LOBBY)
+            await subscriber.get_message(timeout=None)
+            await self._redis.connection_pool.disconnect(inuse_connections=False)  # they died in the outage
+            await subscriber.ping()  # so that a user who may not is refused now, and not at the first silence
+            await subscriber.get_message(timeout=None)
+            await self._try_commands()
+            self._subscriber = subscriber
+            if self._tried.is_set():
+                self._recovered_at = time.monotonic()
+            await subscriber.subscribe(_LOBBY, *self._streams)
+        logger.info("Redis is connected.")
+        self._tried.set()
+        while True:
+            if (message := await subscriber.get_message(timeout=_PATIENCE_SECONDS)) is None:
+                # Silence may be a quiet hour or a dead link, and only a ping tells which.
+                async with asyncio.timeout(2 * _PATIENCE_SECONDS):
+                    await subscriber.ping()
+                    message = await subscriber.get_message(timeout=None)
+                    if self._refusals:
+                        await self._try_commands()
+            match message:
+                case {"type": "subscribe", "channel": channel} if channel in self._confirmations:
+                    self._confirmations[channel].set()
+                case {"type": "message", "channel": channel, "data": data} if channel in self._streams:
+                    request_id, _, body = data.partition(b"\n")
+                    deliver = partial(self._streams[channel], request_id.decode(), body)
+                    self._background.start("relayed message", deliver)
+
+
+def _tls_options(network: Network) -> dict[str, Any]:
+    """The network's trust, for a library that takes no ready context. The URL's own `ssl_…` options win."""
+    if network.tls.verify_mode == ssl.CERT_NONE:
+        return {"ssl_cert_reqs": "none"}
+    return {
+        "ssl_ca_certs": str(network.ca_file) if network.ca_file else None,
+        "ssl_ca_data": certifi.contents(),
+        "ssl_include_verify_flags": [VERIFY_FLAGS_ON],
+        "ssl_exclude_verify_flags": [VERIFY_FLAGS_OFF],
+    }
+
+
+def _channel(session: str, owner: str) -> bytes:
+    """The owner is part of the name, so a message from anyone else finds no listener and gets 404 at once."""
+    return f"{NAME}:sse:{_digest(f'{session} {owner}')}".encode()
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]

@@ -1,0 +1,203 @@
+"""What goes over the wire to the Hub."""
+
+import asyncio
+import json
+import ssl
+
+import httpx
+import pytest
+import trustme
+from starlette.responses import JSONResponse
+
+from mcp_hub_mcp.catalog.sources.hub.source import Hub
+from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.runtime.network import tls_context
+from mcp_hub_mcp.runtime.upstream import ATTEMPTS, MAX_REPLY_BYTES
+from mcp_hub_mcp.settings import Settings
+from mock_hub import Fault, MockHub, running
+from tests.support.product import hub_state
+
+ORIGIN = "https://hub.example.com"
+API = f"{ORIGIN}/api/v1"
+RECORD = hub_state()["servers"][1]
+
+
+def client(url=ORIGIN, **settings):
+    return Hub(url, Settings(_env_file=None, **settings))
+
+
+async def snapshot(hub):
+    (only,) = [snapshot async for snapshot in hub.read(None)]
+    return only
+
+
+@pytest.fixture
+def api(respx_mock):
+    respx_mock.get(f"{API}/mcp-servers/top-users?limit=1").respond(json=[])
+    return respx_mock
+
+
+@pytest.mark.parametrize("behind_nginx", [False, True])
+@pytest.mark.parametrize("suffix", ["", "/api", "/api/v1"])
+async def test_every_spelling_of_the_address_finds_the_api(suffix, behind_nginx):
+    with running(MockHub(hub_state(), behind_nginx=behind_nginx)) as url:
+        async with client(url + suffix) as hub:
+            assert (await hub.server(2)).name == RECORD["name"]
+
+
+async def test_the_token_is_sent_and_a_redirect_is_not_followed(api):
+    route = api.get(f"{API}/mcp-servers/2").respond(307, headers={"location": "https://other.example.com/"})
+    async with client(api_token="t0ken") as hub:
+        with pytest.raises(UpstreamError, match=r"redirects.*MCP_HUB_URL"):
+            await hub.server(2)
+    assert route.calls.last.request.headers["authorization"] == "Bearer t0ken"
+
+
+@pytest.mark.parametrize(
+    "failure", [httpx.ConnectError("x"), httpx.RemoteProtocolError("x"), httpx.Response(503)]
+)
+async def test_a_passing_failure_is_retried_a_bounded_number_of_times(api, failure):
+    flaky = api.get(f"{API}/mcp-servers/2").mock(side_effect=[failure, httpx.Response(200, json=RECORD)])
+    broken = api.get(f"{API}/mcp-servers/3").mock(side_effect=[failure] * 9)
+    async with client() as hub:
+        assert (await hub.server(2)).id == 2
+        with pytest.raises(UpstreamError):
+            await hub.server(3)
+    assert (flaky.call_count, broken.call_count) == (2, ATTEMPTS)
+
+
+async def test_a_refusal_is_not_retried_and_its_body_is_not_repeated(api):
+    route = api.get(f"{API}/mcp-servers/2").respond(401, json={"detail": "bad token FAKE-123"})
+    async with client() as hub:
+        with pytest.raises(UpstreamRefusedError) as raised:
+            await hub.server(2)
+    assert route.call_count == 1
+    assert "FAKE" not in str(raised.value)
+
+
+async def test_an_unknown_server_differs_from_an_unknown_path(api):
+    api.get(f"{API}/mcp-servers/8").respond(404, json={"detail": "MCP Server not found"})
+    api.get(f"{API}/mcp-servers/9").respond(404, json={"detail": "Not Found"})
+    async with client() as hub:
+        assert await hub.server(8) is None
+        with pytest.raises(UpstreamError, match="MCP_HUB_URL"):
+            await hub.server(9)
+
+
+async def test_a_keyword_is_sent_as_literal_text_and_each_status_is_checked(api):
+    rows = [RECORD, RECORD | {"id": 3, "status": "pending"}]
+    route = api.post(f"{API}/mcp-servers/search").respond(json={"mcp_servers": rows})
+    async with client() as hub:
+        assert [server.id for server in await hub.containing("100%_\\\0")] == [2]
+        assert await hub.containing("\0 ") == []
+    assert [json.loads(call.request.content)["keyword"] for call in route.calls] == ["100\\%\\_\\\\"]
+
+
+@pytest.mark.parametrize("declared", [True, False])
+async def test_a_reply_past_the_limit_is_refused(api, declared):
+    async def endless():
+        while True:
+            yield b" " * 2**20
+
+    headers = {"content-length": str(MAX_REPLY_BYTES + 1)} if declared else {}
+    api.get(f"{API}/mcp-servers/2").mock(
+        side_effect=lambda _: httpx.Response(200, headers=headers, content=endless())
+    )
+    async with client(timeout_seconds=60) as hub:
+        with pytest.raises(UpstreamError, match="limit of 64 MB"):
+            await hub.server(2)
+
+
+async def test_background_reads_leave_no_trace_in_the_hubs_rankings(hub):
+    async with client(hub.url) as source:
+        assert sum(server.approved for server in (await snapshot(source)).servers) == 25
+    assert set(hub.requests) == {"GET /api/v1/mcp-servers/top-users", "GET /api/v1/mcp-servers/"}
+
+
+async def test_a_list_that_outlasts_the_gateway_is_read_in_pages_and_every_row_is_accounted_for():
+    mock = MockHub(
+        [{"name": f"s{n}", "created_at": f"2025-01-{n // 50 + 1:02}T00:00:00Z"} for n in range(1200)]
+    )
+    mock.faults.append(Fault(r"/mcp-servers/$", status=504, times=1))
+    with running(mock) as url:
+        async with client(url) as hub:
+            taken = await snapshot(hub)
+    assert (len(taken.servers), taken.skipped) == (1200, 0)
+
+
+async def test_pages_that_ignore_the_offset_are_not_read_for_ever(api):
+    api.get(f"{API}/mcp-servers/?status=approved&limit=0").respond(504)
+    pages = api.get(f"{API}/mcp-servers/").respond(json=[{"id": number} for number in range(500)])
+    async with client() as hub:
+        with pytest.raises(UpstreamError, match="pages without end"):
+            await snapshot(hub)
+    assert pages.call_count == 2
+
+
+async def test_a_burst_uses_a_few_connections():
+    ports = set()
+
+    async def app(scope, receive, send):
+        ports.add(scope["client"][1])
+        await JSONResponse([])(scope, receive, send)
+
+    with running(app, lifespan="off") as url:
+        async with client(url, timeout_seconds=60) as hub:
+            await asyncio.gather(*map(hub.rating, range(100)))
+    assert len(ports) <= 4
+
+
+@pytest.fixture
+def private_hub(tmp_path):
+    """Starts a Hub under a CA of its own, and gives its URL and the CA's file."""
+
+    def start(name):
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(tmp_path / f"{name}-ca.pem")
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+            tmp_path / f"{name}.pem"
+        )
+        return running(
+            MockHub(hub_state()), ssl_certfile=tmp_path / f"{name}.pem"
+        ), tmp_path / f"{name}-ca.pem"
+
+    yield start
+    tls_context.cache_clear()
+
+
+async def test_tls_is_verified_and_our_ca_adds_to_the_trust_there_is(private_hub, monkeypatch, caplog):
+    (ours, our_ca), (theirs, their_ca) = private_hub("ours"), private_hub("theirs")
+    monkeypatch.setenv("SSL_CERT_FILE", str(their_ca))
+    with ours as our_url, theirs as their_url:
+        async with client(our_url) as hub:
+            with pytest.raises(UpstreamError, match=r"certificate.*MCP_HUB_CA_FILE"):
+                await hub.check()
+        for url, settings in (
+            (our_url, {"ca_file": our_ca}),
+            (their_url, {"ca_file": our_ca}),
+            (our_url, {"verify_tls": False}),
+        ):
+            async with client(url, **settings) as hub:
+                assert (await hub.server(2)).id == 2
+    assert "MCP_HUB_VERIFY_TLS is off" in caplog.text
+    context = tls_context(our_ca, True)
+    assert context.verify_mode == ssl.CERT_REQUIRED
+    assert context.cert_store_stats()["x509_ca"] > 50
+
+
+async def test_a_proxy_is_used_except_for_loopback(hub, monkeypatch):
+    proxied = []
+
+    async def proxy(scope, receive, send):
+        proxied.append(dict(scope["headers"])[b"host"])
+        await JSONResponse([])(scope, receive, send)
+
+    with running(proxy, lifespan="off") as proxy_url:
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", proxy_url)
+        for url in ("http://hub.invalid", hub.url):
+            async with client(url) as source:
+                await source.check()
+    assert proxied == [b"hub.invalid"]
+    assert hub.requests == ["GET /api/v1/mcp-servers/top-users"]
