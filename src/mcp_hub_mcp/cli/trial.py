@@ -12,8 +12,7 @@ from pathlib import Path
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import Client
-from mcp_hub_mcp.install.checker.checking import entry_for
-from mcp_hub_mcp.install.checker.config_file import Item, read_config_file
+from mcp_hub_mcp.install.checker.config_file import FileEntry, read_config_file
 from mcp_hub_mcp.install.checker.rules.spelling import is_switched_off
 from mcp_hub_mcp.install.resolving import Resolved, Resolver, UnusableEntryError, project_of
 from mcp_hub_mcp.launch import SSE, STDIO, Launch
@@ -70,9 +69,9 @@ def try_config(
     if errors := [fault.message for fault in file.faults if fault.severity == "error"]:
         problem = f"{file.client.title} would not load {path}. {' '.join(errors)}"
         raise CallerError(f"{problem} `mcp-hub-mcp check` prints a corrected config.")
-    items = [item for item in file.items if name in (None, item.name)]
+    items = [item for item in file.entries if name in (None, item.name)]
     if not items:
-        names = ", ".join(clean(item.name, 60) for item in file.items)
+        names = ", ".join(clean(item.name, 60) for item in file.entries)
         raise CallerError(f"{path} has no entry of that name. It has: {names}.")
 
     prompts = {str(prompt.get("id")): prompt for prompt in file.prompts}
@@ -88,10 +87,10 @@ def try_config(
         raise CallerError("Stopped, with every server that was started.") from None
 
 
-def _plan(item: Item, resolver: Resolver, *, is_named: bool) -> Resolved | Outcome:
+def _plan(item: FileEntry, resolver: Resolver, *, is_named: bool) -> Resolved | Outcome:
     """What to try, or the outcome if there is nothing."""
     name, client = clean(item.name, 60), resolver.client
-    entry = entry_for(item.table if isinstance(item.table, dict) else {}, client)
+    entry = item.read(client)
     if is_switched_off(entry) and not is_named:
         return Outcome(name, "skipped", "It is switched off. Give its name to try it all the same.")
     if not entry.launch.url and not entry.launch.command and client.dialect.is_built_in(entry):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import adapting, shortcuts
 from mcp_hub_mcp.install.clients import Client, System
-from mcp_hub_mcp.install.writer import Blank, Written, write_entry, write_file
+from mcp_hub_mcp.install.writer import Blank, WrittenEntry, write_entry, write_file
 from mcp_hub_mcp.launch import BUNDLE, HTTP, PLACEHOLDER, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending
@@ -36,7 +36,7 @@ class Config:
 
 def render(launches: Mapping[str, Launch], client: Client, system: System) -> Config:
     """One file with an entry for each of `launches`. Their inputs become blanks in the client's own syntax."""
-    entries: list[Written] = []
+    entries: list[WrittenEntry] = []
     runtimes, notes = [], []
     for name, launch in launches.items():
         refuse_unusable(launch, client)
@@ -57,7 +57,7 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
     prompts = [prompt for written in entries for prompt in written.prompts]
     return Config(
         file=client.path(system),
-        snippet=write_file(client, {written.name: written.entry for written in entries}, prompts),
+        snippet=write_file(client, {written.name: written.table for written in entries}, prompts),
         add_command="\n".join(commands) if all(commands) else "",
         install_link=shortcuts.install_link(entries[0], client) if len(entries) == 1 else "",
         runtimes=tuple(dict.fromkeys(runtimes)),
@@ -136,7 +136,7 @@ def _adapted(launch: Launch, client: Client, system: System) -> tuple[Launch, li
     return Inputs("", launch.inputs).declared_in(launch), notes
 
 
-def _with_blanks_of_line(written: Written, launch: Launch) -> tuple[Blank, ...]:
+def _with_blanks_of_line(written: WrittenEntry, launch: Launch) -> tuple[Blank, ...]:
     known = {blank.name: blank for blank in written.blanks}
     return tuple(
         known.get(it.name)

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -40,6 +41,8 @@ class UnusableEntryError(Exception):
 
 @dataclass(frozen=True, repr=False)  # it holds secrets
 class Resolved:
+    """An entry that is ready to start or connect to."""
+
     launch: Launch  # an empty transport means trying both remote ones
     inherited: Mapping[str, str]  # the variables that its process gets besides its own
     secrets: frozenset[str]  # the values that came from variables, prompts and files
@@ -47,56 +50,34 @@ class Resolved:
 
 @dataclass
 class Resolver:
+    """Stands in for one client that has one project open."""
+
     client: Client
-    project: Path  # the folder that the client has open
+    project: Path
     prompts: Mapping[str, Mapping[str, object]]  # the file's `inputs`, by id
     _answers: dict[str, str] = field(default_factory=dict)
 
     def resolve(self, entry: Entry) -> Resolved:
+        """May raise `UnusableEntryError`."""
         self._refuse_unloadable(entry)
-        client, launch, values = self.client, entry.launch, set()
-        named = {item.name for item in launch.inputs}  # by a key such as Codex's `env_vars`
-        left_to_command = self_expanded(launch)
-        pattern = re.compile("|".join([*(rf"\$\{{{name}\}}" for name in named), client.expands or "(?!)"]))
-
-        def expand(value: Value) -> str:
-            def substitute(reference: re.Match[str]) -> str:
-                name, text = referred_name(reference[0]), self._value_of(reference[0])
-                if text is None and value.place != "variable" and name in left_to_command:
-                    return reference[0]
-                if text is None:
-                    how = client.dialect.how_to_supply.format(name=name, title=client.title)
-                    is_file = re.match(r"\$?\{file:", reference[0])
-                    fix = (
-                        "Create it, or correct its path." if is_file else f"Set {name} here to try it. {how}"
-                    )
-                    what = (
-                        f"the file {name}, which cannot be read"
-                        if is_file
-                        else f"the variable {name}, which is not set"
-                    )
-                    raise UnusableEntryError("unset_variable", f"It refers to {what}.", fix)
-                if text not in self._editor_variables.values() and text not in reference[0]:
-                    values.add(text)
-                return text
-
-            return pattern.sub(substitute, value.text)
-
-        launch = rewritten(launch, expand)
+        launch, supplied = self._expanded(entry.launch)
         from_file = self._env_file(entry.settings.get("envFile"))
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if client.inherits_environment is not False or _BASIC_VARIABLES.fullmatch(name.upper())
-        }
-        cwd = self.project / launch.cwd if client.cwd_key != "" else self.project
+        ignores_cwd = self.client.cwd_key == ""
         launch = replace(
-            launch, transport=client.transport_for(entry), env=from_file | launch.env, cwd=str(cwd)
+            launch,
+            transport=self.client.transport_for(entry),
+            env=from_file | launch.env,
+            cwd=str(self.project if ignores_cwd else self.project / launch.cwd),
         )
-        return Resolved(launch, inherited, frozenset(values | set(from_file.values())))
+        inherited = dict(os.environ)
+        if self.client.inherits_environment is False:
+            inherited = {
+                name: text for name, text in inherited.items() if _BASIC_VARIABLES.fullmatch(name.upper())
+            }
+        return Resolved(launch, inherited, frozenset({*supplied, *from_file.values()}))
 
     def _refuse_unloadable(self, entry: Entry) -> None:
-        """Only what is certain. Whether the server speaks the transport that was chosen is for the trial to show."""
+        """Only for what is certain. Whether the server speaks the chosen transport is for the trial to show."""
         client, launch = self.client, entry.launch
         around = Surroundings("", client, this_system(), self.prompts)
         faults = [
@@ -106,12 +87,10 @@ class Resolver:
             *system_faults(launch, around),
         ]
         errors = [fault.message for fault in faults if fault.severity == "error"]
-        if launch.url and (
-            entry.lacks_scheme or adapting.needs_bridge(replace(launch, transport=HTTP), client)
-        ):
-            errors = [
-                "The URL has no scheme." if entry.lacks_scheme else f"{client.title} cannot use such a URL."
-            ]
+        if entry.lacks_scheme:
+            errors = ["The URL has no scheme."]
+        elif launch.url and adapting.needs_bridge(replace(launch, transport=HTTP), client):
+            errors = [f"{client.title} cannot use such a URL without a bridge."]
         if errors:
             raise UnusableEntryError(
                 "bad_config", " ".join(errors), "`mcp-hub-mcp check` prints a corrected config."
@@ -120,63 +99,107 @@ class Resolver:
             message = "Only stdio, Streamable HTTP and SSE can be tried."
             raise UnusableEntryError("unsupported_transport", message, f"Try it in {client.title} itself.")
 
+    def _expanded(self, launch: Launch) -> tuple[Launch, set[str]]:
+        """`launch` with the references that this client knows filled in, and the values that the user supplied."""
+        named_by_a_key = [
+            re.escape("${" + item.name + "}") for item in launch.inputs
+        ]  # as by Codex's `env_vars`
+        references = re.compile("|".join([*named_by_a_key, self.client.expands or "(?!)"]))
+        left_to_command = self_expanded(launch)
+        supplied = set()
+
+        def substitute(value: Value, match: re.Match[str]) -> str:
+            reference = match[0]
+            text = self._value_of(reference)
+            if text is None and value.place != "variable" and referred_name(reference) in left_to_command:
+                return reference
+            if text is None:
+                raise self._unset(reference)
+            is_default = text in reference
+            if not is_default and text not in self._editor_variables.values():
+                supplied.add(text)
+            return text
+
+        return rewritten(
+            launch, lambda value: references.sub(partial(substitute, value), value.text)
+        ), supplied
+
+    def _unset(self, reference: str) -> UnusableEntryError:
+        name = referred_name(reference)
+        if re.match(r"\$?\{file:", reference):
+            message, fix = (
+                f"It refers to the file {name}, which cannot be read.",
+                "Create it, or correct its path.",
+            )
+        else:
+            message = f"It refers to the variable {name}, which is not set."
+            how = self.client.dialect.how_to_supply.format(name=name, title=self.client.title)
+            fix = f"Set {name} here to try it. {how}"
+        return UnusableEntryError("unset_variable", message, fix)
+
     @property
     def _editor_variables(self) -> dict[str, str]:
-        folder = self.project
-        names = {"workspaceFolder": folder, "workspaceRoot": folder, "cwd": folder, "userHome": Path.home()}
-        names |= {"workspaceFolderBasename": Path(folder.name)}
-        return {name: str(path) for name, path in names.items()} | {"pathSeparator": os.sep, "/": os.sep}
+        return {
+            **dict.fromkeys(("workspaceFolder", "workspaceRoot", "cwd"), str(self.project)),
+            **dict.fromkeys(("pathSeparator", "/"), os.sep),
+            "workspaceFolderBasename": self.project.name,
+            "userHome": str(Path.home()),
+        }
 
     def _value_of(self, reference: str) -> str | None:
+        """None if it has none."""
         name, kind = referred_name(reference), reference.strip("${ }").partition(":")[0]
         if kind in self._editor_variables:
             return self._editor_variables[kind]
         if kind == "file":
             try:
-                return (self.project / os.path.expanduser(name)).read_text(encoding="utf-8").strip()  # noqa: PTH111
-            except (OSError, ValueError):
+                return (self.project / Path(name).expanduser()).read_text(encoding="utf-8").strip()
+            except (OSError, ValueError, RuntimeError):
                 return None
         if kind == "input":
             return os.environ.get(name) or self._ask(name)
-        if kind.startswith("secrets."):  # where Continue looks
-            files = (self.project / ".env", self.project / ".continue/.env", Path.home() / ".continue/.env")
-            if found := next(
-                filter(None, (self._env_file(str(file)).get(name) for file in files if file.is_file())), None
+        if kind.startswith("secrets."):  # Continue looks in these files before the environment
+            for file in (
+                self.project / ".env",
+                self.project / ".continue/.env",
+                Path.home() / ".continue/.env",
             ):
-                return found
-        default = reference.removesuffix("}").partition(":-")[2] if ":-" in reference else None
-        return os.environ.get(name) or (os.environ.get(name) if default is None else default)
+                if file.is_file() and (found := self._env_file(str(file)).get(name)):
+                    return found
+        if ":-" in reference:
+            return os.environ.get(name) or reference.removesuffix("}").partition(":-")[2]
+        return os.environ.get(name)
 
     def _ask(self, name: str) -> str | None:
-        prompt = self.prompts.get(name, {})
         if name not in self._answers and sys.stdin.isatty():
             self._answers[name] = getpass.getpass(f"{name}: ")
-        default = prompt.get("default")
+        default = self.prompts.get(name, {}).get("default")
         return self._answers.get(name) or (default if isinstance(default, str) else None)
 
     def _env_file(self, setting: object) -> dict[str, str]:
+        """The variables in the file that `setting` names, if it names one."""
         if not isinstance(setting, str):
             return {}
-        path = self.project / PLACEHOLDER.sub(lambda it: self._editor_variables.get(it[1], it[0]), setting)
+        path = self.project / PLACEHOLDER.sub(
+            lambda match: self._editor_variables.get(match[1], match[0]), setting
+        )
         try:
             with path.open(encoding="utf-8-sig") as file:
-                return {
-                    name: value for name, value in dotenv_values(stream=file).items() if value is not None
-                }
+                variables = dotenv_values(stream=file)
         except (OSError, ValueError):
             message = f"Its variables are in {path}, which cannot be read as UTF-8 text."
             raise UnusableEntryError(
                 "unset_variable", message, "Create that file, or correct its path."
             ) from None
+        return {name: value for name, value in variables.items() if value is not None}
 
 
 def project_of(file: Path, client: Client) -> Path:
     """The project that `file` belongs to, or the current folder if it is the user's own file."""
-    file = file.absolute()
-    for path in map(Path, filter(None, (client.project_file, client.file))):
-        if (
-            file.parts[-len(path.parts) :] == path.parts
-            and (folder := file.parents[len(path.parts) - 1]) != Path.home()
-        ):
+    parts = file.absolute().parts
+    for usual_place in filter(None, (client.project_file, client.file)):
+        depth = len(Path(usual_place).parts)
+        folder = Path(*parts[:-depth])
+        if parts[-depth:] == Path(usual_place).parts and folder != Path.home():
             return folder
     return Path.cwd()

@@ -23,60 +23,55 @@ class Blank:
     secret: bool
     how: str
     description: str = ""  # the publisher's words
+    is_literal: bool = True  # the user writes it into the file, rather than keeps it elsewhere
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class WrittenEntry:
     """One launch in a client's words."""
 
     name: str
-    entry: Table
+    table: Table
     launch: Launch  # with the client's own references in its strings
-    named: Table  # the keys of `entry` that name a variable
+    variable_keys: Table  # the part of `table` that names variables, such as Codex's `env_vars`
     blanks: tuple[Blank, ...]
     prompts: tuple[Table, ...]  # for the `inputs` list of a client that asks
 
 
-def write_entry(name: str, launch: Launch, client: Client) -> Written:
-    rest, named = client.dialect.by_name(launch)
+def write_entry(name: str, launch: Launch, client: Client) -> WrittenEntry:
+    rest, variable_keys = client.dialect.by_name(launch)
     spellings = {item.name: _spelling(item, client) for item in rest.inputs}
+    # A shell or a bridge expands some placeholders in its arguments itself, from its own variables.
     left_to_command = self_expanded(launch)
+    in_arguments = {key: text for key, text in spellings.items() if key not in left_to_command}
 
-    def spell(text: str) -> str:
+    def spell(text: str, spellings: Mapping[str, str] = spellings) -> str:
         return PLACEHOLDER.sub(lambda match: spellings.get(match[1], match[0]), text)
-
-    def spell_argument(text: str) -> str:
-        return PLACEHOLDER.sub(
-            lambda match: match[0] if match[1] in left_to_command else spell(match[0]), text
-        )
 
     spelled = replace(
         rest,
         url=spell(rest.url),
         headers={key: spell(value) for key, value in rest.headers.items()},
         command=spell(rest.command),
-        args=tuple(map(spell_argument, rest.args)),
+        args=tuple(spell(arg, in_arguments) for arg in rest.args),
         env={key: spell(value) for key, value in rest.env.items()},
         cwd=spell(rest.cwd),
     )
     text = "\n".join(spelled.strings)
-    return Written(
-        name,
-        client.dialect.entry(name, _table(spelled, named, client)),
-        spelled,
-        named,
-        tuple(
-            Blank(it.name, it.secret, _how(it, literal(it.name) in text, client), it.description)
-            for it in launch.inputs
-        ),
-        tuple(map(_prompt, launch.inputs)) if client.dialect.asks_for_inputs else (),
+    return WrittenEntry(
+        name=name,
+        table=client.dialect.entry(name, _table(spelled, variable_keys, client)),
+        launch=spelled,
+        variable_keys=variable_keys,
+        blanks=tuple(_blank(item, client, is_literal=literal(item.name) in text) for item in launch.inputs),
+        prompts=tuple(map(_prompt, launch.inputs)) if client.dialect.asks_for_inputs else (),
     )
 
 
 def write_file(
     client: Client, entries: Table, prompts: Sequence[Table], more: Mapping[str, Any] | None = None
 ) -> str:
-    """`more` holds further top-level keys."""
+    """The text of a config file with these entries. `more` holds further top-level keys."""
     by_id = {str(prompt.get("id")): prompt for prompt in prompts}
     whole = client.dialect.document(client.top_key, entries, list(by_id.values())) if entries else {}
     whole |= more or {}
@@ -95,7 +90,7 @@ def literal(name: str) -> str:
     return f"<YOUR_{name}>"
 
 
-def _table(launch: Launch, named: Table, client: Client) -> Table:
+def _table(launch: Launch, variable_keys: Table, client: Client) -> Table:
     # A launch with no transport is written with no type, if the client then finds out for itself.
     transport = launch.transport or (client.untyped and HTTP)
     entry: Table = {"type": client.types[transport]} if transport in client.types else {}
@@ -105,7 +100,7 @@ def _table(launch: Launch, named: Table, client: Client) -> Table:
         entry["command"] = [launch.command, *launch.args]
     else:
         entry |= {client.key_for("command"): launch.command, "args": list(launch.args)}
-    entry |= named
+    entry |= variable_keys
     if pairs := (launch.env if transport == STDIO else launch.headers):
         key, _, inner = client.key_for("env" if transport == STDIO else "headers").partition(".")
         entry[key] = {inner: pairs} if inner else pairs
@@ -131,12 +126,14 @@ def _prompt(item: Input) -> Table:
     return prompt | {"password": True} if item.secret else prompt
 
 
-def _how(item: Input, is_literal: bool, client: Client) -> str:
-    if is_literal or not (item.secret or client.dialect.asks_for_inputs):
-        return f"Replace {literal(item.name)}" + (
-            ", and keep the file out of version control." if item.secret else "."
-        )
-    return client.dialect.how_to_supply.format(name=item.name, title=client.title)
+def _blank(item: Input, client: Client, *, is_literal: bool) -> Blank:
+    if not is_literal:
+        how = client.dialect.how_to_supply.format(name=item.name, title=client.title)
+    elif item.secret:
+        how = f"Replace {literal(item.name)}, and keep the file out of version control."
+    else:
+        how = f"Replace {literal(item.name)}."
+    return Blank(item.name, item.secret, how, item.description, is_literal)
 
 
 class _YamlDumper(yaml.SafeDumper):

@@ -9,7 +9,7 @@ from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.install.clients import CLIENTS, Client
 from mcp_hub_mcp.install.clients.dialects import Table
-from mcp_hub_mcp.launch.entries import TOP_KEYS, is_entry
+from mcp_hub_mcp.launch.entries import TOP_KEYS, Entry, is_entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.syntax import Parsed, parse
 
@@ -17,20 +17,29 @@ MAX_CHARS = 500_000  # a whole settings file
 MAX_SERVERS_CHARS = 20_000  # the part of it that lists servers
 MAX_SERVERS = 100
 
+_ABOUT_THE_FILE = ("inputs", "$schema", "name", "version", "schema")  # top-level keys that are no settings
+
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class FileEntry:
     """An entry as it stands in the file."""
 
     name: str
     table: Any
     project: str = ""  # the folder under which Claude Code's ~/.claude.json keeps it
 
+    def read(self, client: Client) -> Entry:
+        """Read with this client's own keys before any other spelling of the same field."""
+        own_keys = [client.key_for(field) for field in ("type", "url", "headers", "command", "env", "cwd")]
+        return read_entry(self.table if isinstance(self.table, dict) else {}, own_keys)
+
 
 @dataclass
 class ConfigFile:
+    """A client's config file: its entries, and what is wrong with it apart from them."""
+
     client: Client
-    items: list[Item] = field(default_factory=list)
+    entries: list[FileEntry] = field(default_factory=list)
     prompts: list[Table] = field(default_factory=list)  # VS Code's `inputs`
     faults: list[Fault] = field(default_factory=list)
 
@@ -49,19 +58,16 @@ def read_config_file(text: str, client: Client | None) -> ConfigFile:
     _add_entries(file, root)
     if client.dialect.asks_for_inputs and isinstance(root.get("inputs"), list):
         file.prompts = [prompt for prompt in root["inputs"] if isinstance(prompt, dict)]
-    if len(file.items) > MAX_SERVERS or len(str(file.items)) + len(
-        str(file.prompts)
-    ) > MAX_SERVERS_CHARS + 40 * len(file.items):
+    size = len(str(file.prompts)) + sum(len(it.name) + len(str(it.table)) for it in file.entries)
+    if len(file.entries) > MAX_SERVERS or size > MAX_SERVERS_CHARS:
         raise _too_many()
     return file
 
 
 def _text_faults(parsed: Parsed, client: Client) -> Iterator[Fault]:
     refused = [it for it in parsed.leniencies if it not in (client.accepts or ())]
-    if parsed.format != client.format and (parsed.format, client.format) != (
-        "json",
-        "yaml",
-    ):  # JSON is YAML too
+    is_json_for_yaml = parsed.format == "json" and client.format == "yaml"  # JSON is YAML too
+    if parsed.format != client.format and not is_json_for_yaml:
         yield Fault("error", f"{client.title} reads {client.format.upper()}, not {parsed.format.upper()}.")
     elif refused and client.accepts is None:
         yield Fault("warning", f"{client.title} may not accept {' or '.join(refused)}.")
@@ -98,13 +104,15 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
     projects = root["projects"] if isinstance(root.get("projects"), dict) else {}
     for folder, project in projects.items():
         if isinstance(project, dict) and isinstance(project.get(client.top_key), dict):
-            file.items += [Item(name, table, folder) for name, table in project[client.top_key].items()]
+            file.entries += [
+                FileEntry(name, table, folder) for name, table in project[client.top_key].items()
+            ]
 
     # In a file of other settings, something with a `command` may well be no server.
     stray = {key: value for key, value in root.items() if key not in tops and is_entry(value)}
     if not tops and is_entry(root):
         stray = {_name_of(root): root}
-    elif set(root) - {*stray, *tops, *client.dialect.document("", {}, [{}]), "inputs", "$schema"}:
+    elif set(root) - {*stray, *tops, *_ABOUT_THE_FILE}:
         stray = {}
         file.faults.append(
             Fault("note", "The corrected config holds only the servers: keep the file's other settings.")
@@ -113,8 +121,8 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
         file.faults.append(
             Fault("error", f"The file must have its entries, by name, under `{client.top_key}`.")
         )
-    file.items[:0] = [Item(name, table) for name, table in (stray | entries).items()]
-    if not file.items:
+    file.entries[:0] = [FileEntry(name, table) for name, table in (stray | entries).items()]
+    if not file.entries:
         file.faults.append(Fault("error", f"No server was found under a top-level `{client.top_key}`."))
 
 

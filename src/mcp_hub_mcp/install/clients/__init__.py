@@ -19,23 +19,28 @@ def client_called(name: str) -> Client | None:
     Of two names in one, the first counts: Roo Code has said `roo-cline`, and Cursor `cursor-vscode`.
     """
     name = name[:200].strip().lower()
-    found = [(match.start(), row) for row in ROWS if (match := re.search(row.announces, name))]
-    return CLIENTS.get(name) or min(found, key=lambda pair: pair[0], default=(0, None))[1]
+    if name in CLIENTS:
+        return CLIENTS[name]
+    positions = {row.id: match.start() for row in ROWS if (match := re.search(row.announces, name))}
+    return CLIENTS[min(positions, key=positions.__getitem__)] if positions else None
 
 
 def client_at(file: Path) -> Client | None:
     """The client that keeps its config at such a path. Of several, the one whose path agrees the furthest."""
 
+    parts = file.absolute().parts
+
     def agreement(client: Client) -> int:
-        paths = [Path(it).parts for it in (client.file, client.project_file, *client.other_files) if it]
-        paths = [tuple(part for part in parts if part != "~") for parts in paths]
-        # Several clients use these names, so their folder must agree too.
-        tails = [
-            parts[-2:] if re.fullmatch(r"(mcp|settings|config)\.\w+", parts[-1]) else parts[-1:]
-            for parts in paths
-        ]
-        tails = [tail for tail in (*paths, *tails) if tail != ("mcp.json",)]
-        return max((len(tail) for tail in tails if file.absolute().parts[-len(tail) :] == tail), default=0)
+        """How many parts at the end of the path are those of one of this client's files."""
+        endings = []
+        for known in filter(None, (client.file, client.project_file, *client.other_files)):
+            whole = Path(known.removeprefix("~/")).parts
+            is_common_name = re.fullmatch(r"(mcp|settings|config)\.\w+", whole[-1])
+            if not is_common_name:
+                endings += [whole, whole[-1:]]
+            elif len(whole) > 1:  # several clients use such a name, so its folder must agree too
+                endings += [whole, whole[-2:]]
+        return max((len(ending) for ending in endings if parts[-len(ending) :] == ending), default=0)
 
     best = max(ROWS, key=agreement)
     return best if agreement(best) else None

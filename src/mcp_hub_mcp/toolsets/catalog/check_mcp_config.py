@@ -18,7 +18,7 @@ from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolkit.text import counted, fenced, inline, shortened
-from mcp_hub_mcp.toolsets.catalog.get_install_config import ClientArgument, SystemArgument
+from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
 
 _CHECKS = Lane("checking configs")
 _CATALOG_SECONDS = 5  # most faults show without the catalog, so a slow source is not waited out
@@ -37,7 +37,7 @@ class CheckArguments(Arguments):
         return json.dumps(config, ensure_ascii=False) if isinstance(config, dict | list) else config
 
 
-class Problem(Part):
+class ReportedProblem(Part):
     severity: Literal["error", "warning"]
     message: str
     server: str = ""
@@ -49,7 +49,7 @@ class Problem(Part):
         return f"- {self.severity}{place and f' ({place})'}: {inline(self.message)}"
 
 
-class CheckedEntry(Part):
+class EntryInCatalog(Part):
     server: str  # the key of the entry
     listed: bool | None  # as an approved server; null if the catalog could not be asked
     id: int | None = None
@@ -62,9 +62,9 @@ class CheckedEntry(Part):
 
 class Checked(Result):
     client: str = ""
-    problems: tuple[Problem, ...]
+    problems: tuple[ReportedProblem, ...]
     warnings: tuple[str, ...] = ()  # about the listed servers, and no fault of the config
-    entries: tuple[CheckedEntry, ...] = ()
+    entries: tuple[EntryInCatalog, ...] = ()
     fixed: str  # empty if the text could not be read
     format: str = Field("", exclude=True)
     notes: tuple[str, ...] = ()
@@ -104,7 +104,7 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
     if len(report.problems) > _MOST_PROBLEMS:
         notices += (f"Only {_MOST_PROBLEMS} of {len(report.problems)} problems are listed.",)
     problems = tuple(
-        Problem(
+        ReportedProblem(
             severity="error" if problem.severity == "error" else "warning",
             message=shortened(problem.message, 300),
             server=clean(problem.server, 60),
@@ -138,10 +138,10 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
     return result
 
 
-def _entry(key: str, server: Server | None, *, compared: bool) -> CheckedEntry:
+def _entry(key: str, server: Server | None, *, compared: bool) -> EntryInCatalog:
     if server:
-        return CheckedEntry(server=key, listed=True, id=server.id, name=shortened(server.name, 60))
-    return CheckedEntry(server=key, listed=False if compared else None)
+        return EntryInCatalog(server=key, listed=True, id=server.id, name=shortened(server.name, 60))
+    return EntryInCatalog(server=key, listed=False if compared else None)
 
 
 def _what_was_checked(arguments: CheckArguments, *, compared: bool) -> str:

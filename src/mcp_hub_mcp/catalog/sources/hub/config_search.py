@@ -1,0 +1,87 @@
+"""Finds the config entries that a publisher wrote: in JSON of any shape, and in a description."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from typing import Any, NamedTuple
+
+from mcp_hub_mcp.launch import HTTP, SSE
+from mcp_hub_mcp.launch.command_lines import entry_in_line
+from mcp_hub_mcp.launch.entries import TOP_KEYS, is_entry, read_entry
+from mcp_hub_mcp.launch.syntax import ConfigSyntaxError, parse
+
+MAX_ENTRY_CHARS = 10_000  # more than a launch may keep, since a long key becomes a short placeholder
+
+_MAX_DEPTH = 5
+_MAX_CHILDREN = 100
+_MAX_BLOCKS = 100  # tried in one description
+
+# In a description, a config is a client's add command, or starts at its top key, or is an entry in a fence.
+_ADD_COMMAND = re.compile(r"\b[a-z-]{1,20} (?:mcp add|--add-mcp)(?:[^\n`\\]|\\\n?){1,2000}+")
+_CONFIG_START = re.compile(
+    r"""(?:\{\s{0,80})?"(?:mcpServers|servers|context_servers|mcp)"\s{0,9}:|\[mcp_servers\.|^mcpServers:"""
+    r"""|(?<=\n)(?:\{\s{0,80})?(?:"[\w.-]{1,80}"\s{0,9}:\s{0,9}\{\s{0,80})?"(?:command|type)"\s{0,9}:""",
+    re.MULTILINE,
+)
+
+
+class FoundEntry(NamedTuple):
+    label: str  # its key, if it has one
+    table: Mapping[str, Any]
+
+
+def entries_in_json(node: object, label: str = "", depth: int = 0) -> Iterator[FoundEntry]:
+    """Each entry, however it is wrapped. One may hold only headers or variables, to go with the address field."""
+    if depth >= _MAX_DEPTH:
+        return
+    if isinstance(node, list):
+        for item in node[:_MAX_CHILDREN]:
+            name = item.get("name") if isinstance(item, Mapping) else None
+            yield from entries_in_json(item, name if isinstance(name, str) else label, depth + 1)
+    elif isinstance(node, Mapping):
+        is_one = is_entry(node) or any(isinstance(node.get(key), Mapping) for key in ("env", "headers"))
+        if is_one:
+            yield FoundEntry(label, node)
+        for key, value in islice(node.items(), _MAX_CHILDREN):
+            if key in TOP_KEYS:
+                yield from entries_in_json(value, label, depth + 1)
+            elif not is_one:
+                yield from entries_in_json(value, str(key), depth + 1)
+
+
+def entries_in_prose(text: str) -> Iterator[FoundEntry]:
+    """The entries of the configs in `text`, and then those that its add commands would write."""
+    read_to = 0
+    for start in islice(_CONFIG_START.finditer(text), _MAX_BLOCKS):
+        if start.start() < read_to:
+            continue
+        block = _block_at(text[start.start() : start.start() + MAX_ENTRY_CHARS])
+        read_to = start.start() + len(block)
+        has_top_key = any(key in start[0] for key in TOP_KEYS)
+        with suppress(ConfigSyntaxError):
+            for found in entries_in_json(parse(block).value):
+                if is_entry(found.table) and (has_top_key or _is_unmistakable(found.table)):
+                    yield found
+    for line in islice(_ADD_COMMAND.finditer(text), _MAX_BLOCKS):
+        if table := entry_in_line(line[0]):
+            yield FoundEntry("", table)
+
+
+def _is_unmistakable(table: Mapping[str, Any]) -> bool:
+    """A `url` or a `command` alone is as likely a part of some tool's arguments or reply."""
+    launch = read_entry(table).launch
+    return "args" in table if launch.command else launch.transport in (HTTP, SSE)
+
+
+def _block_at(text: str) -> str:
+    """The config that `text` starts with: to its closing brace, or to the end of its fence."""
+    text = text.partition("```")[0]
+    if not text.startswith(("{", '"')):
+        return text
+    depth = 0
+    for token in re.finditer(r'"(?:[^"\\\n]|\\.)*+"?|[{}]', text):  # a brace in a string does not count
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if token[0] == "}" and depth <= 0:
+            return text[: token.end() if depth == 0 else token.start()]
+    return text

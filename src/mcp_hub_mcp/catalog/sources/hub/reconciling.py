@@ -1,0 +1,130 @@
+"""Makes one list of a listing's launches, from an address field and a config that may disagree.
+
+The address field (`server_url`) is what the Hub's form asks for and its page shows, so it wins. The config adds
+what the field cannot say, such as headers. A launch that loses is kept, with a standing that says why.
+"""
+
+import re
+from dataclasses import replace
+
+from mcp_hub_mcp.launch import PLACEHOLDER, STDIO, Launch
+from mcp_hub_mcp.launch.addresses import endpoint, host_of, is_loopback_url
+from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.runners import invocation_of
+from mcp_hub_mcp.launch.values import values_of
+
+_FOR_TESTING = re.compile(r"(?<![a-z])(?:dev|test|stag(?:e|ing)|stg|qa|sandbox|old|legacy)(?![a-z])|개발")
+_SAYS_NOTHING_OF_WHICH_SERVER = re.compile(r"mcp|server|remote|local|docker|npx|uvx|stdio|http|\bsse\b|[\W_]")
+
+
+def reconciled(field: Launch | None, configured: list[Launch], name: str, protocol: str) -> list[Launch]:
+    """All the launches, best first. `name` and `protocol` are the listing's."""
+    entries = _ranked_by_label([launch for launch in configured if launch.url or launch.command], name)
+    additions = next((launch for launch in configured if not launch.url and not launch.command), Launch(""))
+    if field and field.url:
+        entries = _around_address(replace(field, headers=field.headers | additions.headers), entries)
+    elif field:
+        entries = _around_command(replace(field, env=field.env | additions.env), entries)
+
+    def rank(launch: Launch) -> tuple[bool, ...]:
+        is_of_other_kind = (launch.transport == STDIO) != (protocol == STDIO)
+        return launch.standing != "main", is_of_other_kind, is_loopback_url(launch.url)
+
+    return sorted(entries, key=rank)
+
+
+def _ranked_by_label(entries: list[Launch], name: str) -> list[Launch]:
+    """Some owners paste their whole file, with other servers and their test set-ups. The labels tell."""
+    server = _SAYS_NOTHING_OF_WHICH_SERVER.sub("", name.lower())
+    labels = [_SAYS_NOTHING_OF_WHICH_SERVER.sub("", launch.label.lower()) for launch in entries]
+    named_alike = [bool(label and server) and (label in server or server in label) for label in labels]
+    if any(named_alike):
+        entries = [
+            _as_other(launch) if label and not is_alike else launch
+            for launch, label, is_alike in zip(entries, labels, named_alike, strict=True)
+        ]
+    for_testing = [launch for launch in entries if _FOR_TESTING.search(launch.label.lower())]
+    if any(launch.standing == "main" and launch not in for_testing for launch in entries):
+        entries = [_as_other(launch) if launch in for_testing else launch for launch in entries]
+    return sorted(entries, key=lambda launch: launch.standing != "main")
+
+
+def _around_address(field: Launch, entries: list[Launch]) -> list[Launch]:
+    """The field's address comes first, with the headers of the entry that is, or was, for the same server."""
+    remotes = [remote for remote in map(_unbridged, entries) if remote.url]
+    same = [remote for remote in remotes if endpoint(remote.url) == endpoint(field.url)]
+    rivals = [] if same else [it for it in remotes if it.standing == "main" and not it.from_description]
+    if rivals and _says_less(field, rivals):
+        return [*entries, _as_other(field)]
+
+    main, donor = field, next(iter(same or rivals), None)
+    if donor:
+        main = replace(
+            field,
+            url=field.url if "?" in field.url else field.url + "".join(donor.url.partition("?")[1:]),
+            headers=field.headers | donor.headers,
+            from_description=donor.from_description,
+        )
+    if same:
+        main = replace(main, label=same[0].label, transport=same[0].transport or field.transport)
+
+    others = []
+    for launch in entries:
+        remote = _unbridged(launch)
+        is_merged = bool(same) and launch == same[0]
+        is_unrelated = launch.from_description and remote not in same
+        if remote in rivals:
+            others.append(replace(launch, standing="conflicting"))
+        elif not is_merged and not is_unrelated:
+            others.append(_as_other(launch) if remote.url else launch)
+    return [main, *others]
+
+
+def _says_less(field: Launch, rivals: list[Launch]) -> bool:
+    """Whether the field holds only the publisher's own machine, or the origin of an address in the config."""
+    has_path = endpoint(field.url).count("/") > 2
+    is_origin = not has_path and any(host_of(rival.url) == host_of(field.url) for rival in rivals)
+    return is_origin or is_loopback_url(field.url)
+
+
+def _around_command(field: Launch, entries: list[Launch]) -> list[Launch]:
+    """The entry that runs what the field runs comes first, since it has the variables too."""
+    same = [launch for launch in entries if launch.command and _what_runs(launch) == _what_runs(field)]
+    entries = [launch for launch in entries if launch in same or not launch.from_description]
+    if same:
+        main = min(same, key=lambda launch: launch.args != field.args)
+        others = [_as_other(launch) if launch.command else launch for launch in entries if launch is not main]
+        return [replace(main, env=field.env | main.env, standing="main"), *others]
+
+    commands = [launch for launch in entries if launch.command and launch.standing == "main"]
+    registry = invocation_of(field).runner.registry
+    rivals = [launch for launch in commands if registry and invocation_of(launch).runner.registry == registry]
+    if rivals:  # the package was renamed, and one of the two was not brought up to date
+        others = [
+            replace(launch, standing="conflicting") if launch in rivals else launch for launch in entries
+        ]
+        return [replace(field, env=rivals[0].env | field.env), *others]
+    return [*entries, _as_other(field) if commands else field]
+
+
+def _what_runs(launch: Launch) -> str:
+    """Its package, or else its script's file name, or else its program."""
+    invocation = invocation_of(launch)
+    return invocation.package or re.split(r"[/\\]", invocation.operand)[-1] or invocation.program
+
+
+def _unbridged(launch: Launch) -> Launch:
+    """The address and headers of a launch that goes through a bridge. Any other launch, as it is."""
+    url = bridged_url(launch)
+    if not url:
+        return launch
+    headers = {
+        value.name: PLACEHOLDER.sub(lambda variable: launch.env.get(variable[1]) or variable[0], value.text)
+        for value in values_of(launch)
+        if value.place == "header"
+    }
+    return replace(launch, transport="", url=url, headers=headers, command="", args=(), env={}, cwd="")
+
+
+def _as_other(launch: Launch) -> Launch:
+    return replace(launch, standing="other")

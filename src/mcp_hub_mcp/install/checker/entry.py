@@ -1,0 +1,123 @@
+"""Checks one entry: runs every rule over it, and applies the fixes that they offer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.install import adapting
+from mcp_hub_mcp.install.checker.config_file import FileEntry
+from mcp_hub_mcp.install.checker.listings import Listings
+from mcp_hub_mcp.install.checker.rules import values as value_rules
+from mcp_hub_mcp.install.checker.rules.catalog import catalog_faults, listed_transport
+from mcp_hub_mcp.install.checker.rules.spelling import TITLES, mended_settings, spelling_faults, type_faults
+from mcp_hub_mcp.install.checker.rules.values import Surroundings, scrubbed
+from mcp_hub_mcp.install.clients import Client
+from mcp_hub_mcp.install.clients.dialects import Table
+from mcp_hub_mcp.install.writer import Blank, write_entry
+from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
+from mcp_hub_mcp.launch.addresses import transport_suggested_by
+from mcp_hub_mcp.launch.entries import Entry
+from mcp_hub_mcp.launch.faults import Fault, command_faults
+
+
+@dataclass(frozen=True, slots=True)
+class CheckedEntry:
+    faults: list[Fault]
+    corrected: Table | None = None  # None if nothing of it can be kept
+    server: Server | None = None  # the catalog's listing of it
+    new_blanks: tuple[Blank, ...] = ()  # what the correction asks the user to supply
+    prompts: tuple[Table, ...] = ()
+
+
+def check_entry(item: FileEntry, around: Surroundings, listings: Listings) -> CheckedEntry:
+    if not isinstance(item.table, dict):
+        return CheckedEntry(
+            [Fault("error", "The entry must be an object with a `command` or a URL; it is left out.")]
+        )
+    client = around.client
+    entry = item.read(client)
+    settings, setting_faults = mended_settings(entry, client)
+    faults = [*spelling_faults(entry, client), *setting_faults]
+    safe_settings = scrubbed(settings, around.secrets)
+    if safe_settings != settings:
+        faults.append(Fault("warning", "One of its other settings seems to hold a secret in clear."))
+    launch = entry.launch
+    if not launch.url and not launch.command:
+        return CheckedEntry(faults, scrubbed(item.table, around.secrets))
+
+    if entry.lacks_scheme:
+        scheme = listings.scheme_for(launch.url)
+        launch = replace(launch, url=f"{scheme}://{launch.url.partition('://')[2]}")
+        faults.append(Fault("error", f"The URL has no scheme; it should start with {scheme}://."))
+    match = listings.match(around.name, launch)
+    server = match.server if match and match.is_same_server else None
+    transport, reason = _actual_transport(entry, client, listed_transport(launch, match))
+    launch = replace(launch, transport=transport)
+    faults += [
+        *_transport_faults(entry, launch, client, reason),
+        *value_rules.address_faults(launch),
+        *command_faults(launch),
+        *catalog_faults(launch, match),
+        *value_rules.reference_faults(launch, around),
+        *value_rules.content_faults(launch, around),
+        *value_rules.system_faults(launch, around),
+    ]
+    if all(fault.severity == "note" for fault in faults):
+        return CheckedEntry(faults, item.table, server)
+
+    written = write_entry(around.name, _fixed(launch, faults, around), client)
+    already_supplied = {known.name for known in entry.launch.inputs}
+    new_blanks = tuple(blank for blank in written.blanks if blank.name not in already_supplied)
+    return CheckedEntry(
+        faults, _with_settings(written.table, safe_settings), server, new_blanks, written.prompts
+    )
+
+
+def _actual_transport(entry: Entry, client: Client, listed: str) -> tuple[str, str]:
+    """The transport that the server speaks, or "" if nothing tells, and our reason for thinking so."""
+    launch = entry.launch
+    if launch.command:
+        return STDIO, "it has a command"
+    if listed in TITLES:
+        return listed, "the catalog says"
+    if suggested := transport_suggested_by(launch.url):
+        return suggested, "its URL shows"
+    for stated in (launch.transport, client.transport_for(entry)):
+        if stated in (SSE, HTTP, WEBSOCKET):
+            return stated, "the entry says"
+    may_need_a_bridge = HTTP not in client.transports or client.refuses_plain_http  # which must be told one
+    return (HTTP if may_need_a_bridge else ""), ""
+
+
+def _transport_faults(entry: Entry, launch: Launch, client: Client, reason: str) -> Iterator[Fault]:
+    if launch.transport not in ("", *client.transports):
+        title = TITLES[launch.transport]
+        yield Fault("error", f"{client.title}'s config cannot name a server that speaks {title}.")
+    elif adapting.needs_bridge(launch, client):
+        yield Fault("error", f"{client.title} refuses a plain http:// address on another machine.")
+    else:
+        yield from type_faults(entry, client, launch.transport, reason)
+
+
+def _fixed(launch: Launch, faults: list[Fault], around: Surroundings) -> Launch:
+    for fix in dict.fromkeys(fault.fix for fault in faults if fault.fix):  # several faults may share one
+        launch = fix(launch)
+    if adapting.needs_bridge(launch, around.client):
+        launch = adapting.bridged(launch)
+        if around.system == "windows" and not around.client.finds_scripts:
+            launch = adapting.through_cmd(launch)
+    return launch
+
+
+def _with_settings(table: Table, settings: Table) -> Table:
+    """The entry that we wrote, with the user's other settings put back."""
+    merged = table | settings
+    for key in table.keys() & settings.keys():
+        ours, theirs = table[key], settings[key]
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            merged[key] = theirs | ours
+        elif isinstance(ours, list) and isinstance(theirs, list):
+            merged[key] = [*theirs, *(item for item in ours if item not in theirs)]
+        elif key not in ("name", "enabled"):  # for these two, ours is only a default
+            merged[key] = ours
+    return merged

@@ -1,0 +1,169 @@
+"""Finds the catalog's listing for an entry of a config, by its address, its package or its name."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.install.choice import entry_name
+from mcp_hub_mcp.launch import HTTP, SSE, WEBSOCKET, Launch
+from mcp_hub_mcp.launch.addresses import endpoint, is_loopback_url
+from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.runners import BRIDGES, LAUNCHERS, invocation_of
+
+_LOCAL = "local"  # in an identity, in the place of a registry: a program on the user's machine
+_MAX_PATH_DEPTH = 7
+
+
+class Likeness(Enum):
+    """What an entry has in common with a listed launch."""
+
+    SAME = auto()  # the address, the package or the program
+    OTHER_ENDPOINT = auto()  # the address, but for the scheme or /sse in place of /mcp
+    BELOW = auto()  # a part of the listed address, such as /mcp/readonly
+    NAME_ONLY = auto()
+    NEAR_MISS = auto()  # a package that is a letter or two away
+
+
+@dataclass(frozen=True, slots=True)
+class ListingMatch:
+    server: Server
+    launch: Launch
+    likeness: Likeness
+
+    @property
+    def is_same_server(self) -> bool:
+        return self.likeness not in (Likeness.NAME_ONLY, Likeness.NEAR_MISS)
+
+
+class _Listed(NamedTuple):
+    server: Server
+    launch: Launch
+
+
+class Listings:
+    """An index of the catalog's launches by all that a config may know them by."""
+
+    def __init__(self, servers: Iterable[Server]) -> None:
+        self._by_identity: dict[str, list[_Listed]] = defaultdict(list)
+        self._by_stem: dict[str, list[_Listed]] = defaultdict(list)
+        self._by_name: dict[str, list[_Listed]] = defaultdict(list)
+        self._packages: dict[str, dict[str, _Listed]] = defaultdict(dict)  # approved ones, for each registry
+        for server in servers:
+            for launch in server.launches:
+                self._add(_Listed(server, launch))
+
+    def scheme_for(self, url: str) -> str:
+        """The scheme that the catalog has for this address, or else its own."""
+        listed_urls = (url_of(listed.launch) for listed in self._by_stem.get(_stem(url), ()))
+        return next(listed_urls, url).partition("://")[0]
+
+    def match(self, name: str, launch: Launch) -> ListingMatch | None:
+        """The listing that is most like the entry `name`."""
+        url, identity = url_of(launch), _identity(launch)
+        named = self._by_name.get(name.lower(), [])
+        templates = [listed for listed in named if _fills_in(url, listed.launch.url)]
+        candidates = {
+            Likeness.SAME: [*self._by_identity.get(identity, ()), *templates],
+            Likeness.OTHER_ENDPOINT: self._by_stem.get(_stem(url), []),
+            Likeness.BELOW: [
+                listed for parent in _parents(url) for listed in self._by_identity.get(parent, ())
+            ],
+        }
+
+        def preference(listed: _Listed) -> tuple[bool, ...]:
+            return not listed.server.approved, listed.launch.standing != "main", listed not in named
+
+        for likeness, found in candidates.items():
+            if fitting := [listed for listed in found if _may_be(launch, listed.launch, listed in named)]:
+                best = min(fitting, key=preference)
+                return ListingMatch(best.server, best.launch, likeness)
+        if not url:
+            return self._near_miss(identity)
+        remotes = [listed for listed in named if listed.launch.transport in (HTTP, SSE, WEBSOCKET)]
+        best_named = min(remotes, key=preference, default=None)
+        return ListingMatch(best_named.server, best_named.launch, Likeness.NAME_ONLY) if best_named else None
+
+    def _add(self, listed: _Listed) -> None:
+        server, launch = listed
+        url, identity = url_of(launch), _identity(launch)
+        names = {server.name.lower()}
+        if server.source == "hub":  # among thousands of public servers, a short name says nothing
+            names |= {entry_name(server), launch.label.lower() if launch.has_own_label else ""}
+        for index, keys in (
+            (self._by_identity, [identity]),
+            (self._by_stem, [_stem(url)]),
+            (self._by_name, names),
+        ):
+            for key in filter(None, keys):
+                index[key].append(listed)
+        registry, _, package = identity.partition(" ")
+        if package and registry != _LOCAL and not url and server.approved:
+            self._packages[registry].setdefault(package, listed)
+
+    def _near_miss(self, identity: str) -> ListingMatch | None:
+        registry, _, package = identity.partition(" ")
+        if len(package) < 8:  # between short names, one letter is all the difference there is
+            return None
+        packages = self._packages.get(registry, {})
+        edits = 2 if len(package.rpartition("/")[2]) >= 24 else 1
+        nearest = process.extractOne(package, packages.keys(), scorer=OSA.distance, score_cutoff=edits)
+        return ListingMatch(*packages[nearest[0]], Likeness.NEAR_MISS) if nearest else None
+
+
+def url_of(launch: Launch) -> str:
+    """The address that a launch reaches, by itself or through a bridge."""
+    return launch.url or bridged_url(launch)
+
+
+def _identity(launch: Launch) -> str:
+    """Its address; or its registry and package; or the program on the user's machine."""
+    if url := url_of(launch):
+        return endpoint(url)
+    invocation = invocation_of(launch)
+    if not invocation.runner.registry:
+        return f"{_LOCAL} {invocation.program}" if launch.command else ""
+    package = invocation.package
+    if package in LAUNCHERS:  # then the next word names the server
+        words = [arg for arg in launch.args[invocation.operand_at + 1 :] if arg[:1] != "-" and arg != "run"]
+        package = f"{package} {words[0]}" if words and package not in BRIDGES else ""
+    return f"{invocation.runner.registry} {package}" if package else ""
+
+
+def _may_be(launch: Launch, listed: Launch, has_its_name: bool) -> bool:
+    """Whether an entry that is like `listed` is that server, and not a neighbour of it."""
+    url, invocation = url_of(launch), invocation_of(launch)
+    if not url and not invocation.runner.registry:  # many a script is called server.py
+        return has_its_name or (not invocation.is_known and launch.args == listed.args)
+    if is_loopback_url(url) and not has_its_name:  # anything may be listening there
+        return False
+    # Servers behind one gateway differ only in a parameter, such as ?server=wiki.
+    ours = dict(parse_qsl(url.partition("?")[2]))
+    theirs = parse_qsl(url_of(listed).partition("?")[2])
+    return all(ours.get(key, value) == value or "${" in value for key, value in theirs)
+
+
+def _parents(url: str) -> list[str]:
+    """The addresses above `url`, as far up as they still have a path."""
+    parts = endpoint(url).split("/")[: 4 + _MAX_PATH_DEPTH]  # the scheme, an empty part, the host, the path
+    return ["/".join(parts[:count]) for count in range(4, len(parts))]
+
+
+def _fills_in(url: str, listed_url: str) -> bool:
+    """Whether `url` is the listed address with its blanks filled in."""
+    pieces = re.split(r"\$\{\w+\}", _stem(listed_url))
+    return len(pieces) > 1 and fnmatchcase(_stem(url), "*".join(map(glob.escape, pieces)))
+
+
+def _stem(url: str) -> str:
+    """An address without what people get wrong: the scheme, and /sse for /mcp."""
+    return re.sub(r"/(?:sse|mcp|messages)$", "", endpoint(url).partition("://")[2])
