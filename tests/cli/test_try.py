@@ -92,6 +92,13 @@ def test_a_name_picks_one_entry_and_a_timeout_is_named(tmp_path):
     assert [it["cause"] for it in outcomes(tmp_path, file, "slow", "--timeout", 2).values()] == ["timeout"]
 
 
+def test_a_secret_is_hidden_however_the_server_spells_it(tmp_path):
+    entry = local(
+        "--stderr", 'as p%40ss%22word or p@ss\\"word', "--exit", 1, env={"DB_PASSWORD": 'p@ss"word'}
+    )
+    assert outcomes(tmp_path, write(tmp_path, {"a": entry}))["a"]["output"] == "as [hidden] or [hidden]"
+
+
 def test_codex_passes_on_only_the_variables_that_are_named(tmp_path):
     entries = {
         "named": local("--name", "got-$COLOUR", env_vars=["COLOUR"]),

@@ -18,6 +18,8 @@ def warnings_about(server: Server) -> tuple[str, ...]:
             f"Its listing disagrees with itself: the address field has {_where(server.launches[0])}, "
             f"which is given by default, but the config has {others}."
         )
+    elif rivals := _equally_likely(server):
+        warnings.append(f"Its listing does not say which of these is meant for you: {', '.join(rivals)}.")
     return tuple(warnings)
 
 
@@ -29,5 +31,14 @@ def status_warning(server: Server) -> str:
     return "failed its last health check" if server.health == "unhealthy" else ""
 
 
+def _equally_likely(server: Server) -> list[str]:
+    """The labels of the publisher's entries, if several are of one kind and nothing ranks them."""
+    entries = [
+        it for it in server.launches if it.standing == "main" and it.has_own_label and (it.url or it.command)
+    ]
+    alike = [it for it in entries if (it.transport, it.command) == (entries[0].transport, entries[0].command)]
+    return [f"`{launch.label}`" for launch in alike] if len(alike) > 1 else []
+
+
 def _where(launch: Launch) -> str:
-    return (launch.url or bridged_url(launch)).partition("?")[0][:200] or f"`{launch.command_line[:200]}`"
+    return (launch.url or bridged_url(launch))[:200] or f"`{launch.command_line[:200]}`"

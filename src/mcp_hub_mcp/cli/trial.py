@@ -1,6 +1,7 @@
 """What the `try` command does: tries each entry of a config file on this machine, and reports on it."""
 
 import asyncio
+import json
 import os
 import re
 import signal
@@ -9,10 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from urllib.parse import parse_qsl, quote
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import Client
-from mcp_hub_mcp.install.checker.config_file import FileEntry, read_config_file
+from mcp_hub_mcp.install.checker.config_file import ConfigFile, FileEntry, read_config_file
 from mcp_hub_mcp.install.checker.rules.spelling import is_switched_off
 from mcp_hub_mcp.install.resolving import Resolved, Resolver, UnusableEntryError, project_of
 from mcp_hub_mcp.launch import SSE, STDIO, Launch
@@ -24,6 +26,7 @@ from mcp_hub_mcp.redaction import Kind, classify, clean
 from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.toolkit.text import counted
 
+_ADDRESS_OR_PATH = re.compile(r"https?://[^@?]*$|(?:[A-Za-z]:)?[/\\]")
 _AT_ONCE = 4
 _TOOLS_NAMED = 12
 
@@ -66,7 +69,7 @@ def try_config(
         file = read_config_file(text, client)
     except ConfigSyntaxError as error:
         raise CallerError(f"{path}, line {error.line}, column {error.column}: {error}") from None
-    if errors := [fault.message for fault in file.faults if fault.severity == "error"]:
+    if errors := _reasons_not_to_load(file):
         problem = f"{file.client.title} would not load {path}. {' '.join(errors)}"
         raise CallerError(f"{problem} `mcp-hub-mcp check` prints a corrected config.")
     items = [item for item in file.entries if name in (None, item.name)]
@@ -87,11 +90,22 @@ def try_config(
         raise CallerError("Stopped, with every server that was started.") from None
 
 
+def _reasons_not_to_load(file: ConfigFile) -> list[str]:
+    reasons = [fault.message for fault in file.faults if fault.severity == "error"]
+    for item in file.entries if file.client.drops_file_for_a_type else ():
+        entry = item.read(file.client)
+        if entry.keys.get("type") == "type" and not file.client.knows_type(entry):
+            reasons.append(
+                f"It does not know the `type` of {clean(item.name, 60)}, and then drops the whole file."
+            )
+    return reasons
+
+
 def _plan(item: FileEntry, resolver: Resolver, *, is_named: bool) -> Resolved | Outcome:
     """What to try, or the outcome if there is nothing."""
     name, client = clean(item.name, 60), resolver.client
     entry = item.read(client)
-    if is_switched_off(entry) and not is_named:
+    if is_switched_off(entry, client) and not is_named:
         return Outcome(name, "skipped", "It is switched off. Give its name to try it all the same.")
     if not entry.launch.url and not entry.launch.command and client.dialect.is_built_in(entry):
         return Outcome(name, "skipped", f"{client.title} provides it itself.")
@@ -138,7 +152,8 @@ async def _try(name: str, resolved: Resolved, seconds: float) -> Outcome:
     trust = Network(Path(authority) if authority else None).tls if launch.url else None
     result = await probe(target, timeout=seconds, hide=hide, ssl_context=trust)
 
-    warnings = tuple(map(hide, _suspicions(launch, failed=isinstance(result, Failure))))
+    suspicions = _suspicions(launch, failed=isinstance(result, Failure))
+    warnings = tuple(map(hide, (*resolved.warnings, *suspicions)))
     if isinstance(result, Failure):
         return Outcome(
             name, "failed", result.message, result.cause, result.fix, result.output, warnings=warnings
@@ -162,18 +177,25 @@ def _suspicions(launch: Launch, *, failed: bool) -> Iterator[str]:
 
 
 def _secrets_of(resolved: Resolved) -> set[str]:
-    """Generously, since hiding a word in a report breaks nothing."""
-    secrets = {
-        text for text in resolved.secrets if not re.match(r"https?://[^@?]*$|(?:[A-Za-z]:)?[/\\]", text)
-    }
+    """What to hide in the report: generously, since hiding a word there breaks nothing."""
+    secrets = {text for text in resolved.secrets if not _ADDRESS_OR_PATH.match(text)}
     for value in values_of(resolved.launch):
-        findings = [it for it in value.findings() if it.kind in (Kind.SECRET, Kind.UNKNOWN)]
-        secrets |= {value.text[it.start : it.end] for it in findings}
-    return secrets | {
-        text
-        for name, text in resolved.inherited.items()
-        if name != "PWD" and classify(name, text) is Kind.SECRET
-    }
+        for finding in value.findings():
+            if finding.kind in (Kind.SECRET, Kind.UNKNOWN):
+                secrets.add(value.text[finding.start : finding.end])
+    secrets |= {text for _, text in parse_qsl(resolved.launch.url.partition("?")[2])}
+    for name, text in resolved.inherited.items():
+        if name != "PWD" and classify(name, text) is Kind.SECRET:
+            secrets.add(text)
+    # A server prints them as they stand in a URL, in JSON or in a repr.
+    spellings = (
+        str,
+        partial(quote, safe=""),
+        quote,
+        lambda it: json.dumps(it)[1:-1],
+        lambda it: repr(it)[1:-1],
+    )
+    return {spell(secret) for secret in secrets if secret.isprintable() for spell in spellings} | secrets
 
 
 def _hidden(text: str, secrets: set[str]) -> str:

@@ -12,9 +12,10 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from mcp_hub_mcp.install import adapting
-from mcp_hub_mcp.install.checker.rules.spelling import spelling_faults, type_faults
+from mcp_hub_mcp.install.checker.rules.spelling import mended_settings, spelling_faults, type_faults
 from mcp_hub_mcp.install.checker.rules.values import (
     Surroundings,
+    process_faults,
     reference_faults,
     referred_name,
     system_faults,
@@ -46,6 +47,7 @@ class Resolved:
     launch: Launch  # an empty transport means trying both remote ones
     inherited: Mapping[str, str]  # the variables that its process gets besides its own
     secrets: frozenset[str]  # the values that came from variables, prompts and files
+    warnings: tuple[str, ...]  # about settings that a trial does not exercise, such as `timeout`
 
 
 @dataclass
@@ -62,19 +64,22 @@ class Resolver:
         self._refuse_unloadable(entry)
         launch, supplied = self._expanded(entry.launch)
         from_file = self._env_file(entry.settings.get("envFile"))
+        folder = Path(self.project.anchor) if self.client.has_no_project else self.project
         ignores_cwd = self.client.cwd_key == ""
         launch = replace(
             launch,
             transport=self.client.transport_for(entry),
             env=from_file | launch.env,
-            cwd=str(self.project if ignores_cwd else self.project / launch.cwd),
+            cwd=str(folder if ignores_cwd else folder / launch.cwd),
         )
         inherited = dict(os.environ)
         if self.client.inherits_environment is False:
             inherited = {
                 name: text for name, text in inherited.items() if _BASIC_VARIABLES.fullmatch(name.upper())
             }
-        return Resolved(launch, inherited, frozenset({*supplied, *from_file.values()}))
+        doubts = (*mended_settings(entry, self.client)[1], *process_faults(entry.launch, self.client))
+        warnings = tuple(fault.message for fault in doubts)
+        return Resolved(launch, inherited, frozenset({*supplied, *from_file.values()}), warnings)
 
     def _refuse_unloadable(self, entry: Entry) -> None:
         """Only for what is certain. Whether the server speaks the chosen transport is for the trial to show."""

@@ -83,7 +83,11 @@ async def _probe(route: Route, url: httpx2.URL, target: Endpoint, seconds: float
     if outcome.cause in _MISMATCHES:
         candidates += _siblings(url)
     if found := await _first_that_works(route, candidates, seconds):
-        return _suggest(url, target, *found, route.quote)
+        suggestion = _suggest(url, target, *found, route.quote)
+        if outcome.cause == Cause.HTTP_ERROR and suggestion.cause == Cause.WRONG_PATH:
+            # The server may have said what it lacks, such as a header, and the path may be right after all.
+            return replace(suggestion, message=f"{suggestion.message} {outcome.message}")
+        return suggestion
     return outcome
 
 

@@ -187,10 +187,13 @@ class _RunningServer:
 
     def _stray_output(self, opening: str) -> Failure:
         first_lines = self._quote.line(self._stray_text().decode(errors="replace"))
+        fix = "Stdout is for MCP messages alone. Turn that output off, or have it written to stderr."
+        if b"Ok to proceed?" in self._stray_text():
+            fix = "npx is asking whether to install the package. Put -y before the package's name."
         return Failure(
             Cause.STRAY_OUTPUT,
             f'{opening} wrote text that is not JSON-RPC to stdout: "{first_lines}".',
-            "Stdout is for MCP messages alone. Turn that output off, or have it written to stderr.",
+            fix,
             self._quote.last_lines(bytes(self._stderr)),
         )
 

@@ -137,7 +137,7 @@ def test_a_sound_entry_comes_back_as_it_was(client, entry):
         ('{"McpServer": {"wiki": %s}}', "not `McpServer`"),
         ('{"mcp": {"servers": {"wiki": %s}}}', "under `mcp`"),
         ('{"mcpServers": {"mcpServers": {"wiki": %s}}}', "inside"),
-        ('{"mcpServers": {}, "wiki": %s}', "under `mcpServers`"),
+        ('{"mcpServers": {}, "wiki": %s}', "move `wiki` there"),
         ('"wiki": %s,', "under `mcpServers`"),
         ('```json\n{"wiki": %s}\n```', "under `mcpServers`"),
         ('# mine\n[mcp_servers.wiki]\ncommand = "npx"\nargs = ["-y", "wiki"] # %s', "reads JSON, not TOML"),

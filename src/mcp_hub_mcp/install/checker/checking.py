@@ -91,7 +91,7 @@ class _ReportBuilder:
         ]
         notes += [f"{blank.name}: {blank.how}" for blank in self._new_blanks if not blank.is_literal]
         if literals := dict.fromkeys(re.findall(r"<YOUR_\w+>", corrected)):
-            notes.append(f"Replace {', '.join(literals)} with your own values.")
+            notes.append(f"Fill in {', '.join(literals)} yourself.")
         return Report(
             self._client, (*errors, *warnings), corrected, tuple(dict.fromkeys(notes)), tuple(self._listed)
         )

@@ -9,6 +9,8 @@ from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.install.clients import CLIENTS, Client
 from mcp_hub_mcp.install.clients.dialects import Table
+from mcp_hub_mcp.launch import HTTP, SSE
+from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import TOP_KEYS, Entry, is_entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.syntax import Parsed, parse
@@ -108,22 +110,30 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
                 FileEntry(name, table, folder) for name, table in project[client.top_key].items()
             ]
 
-    # In a file of other settings, something with a `command` may well be no server.
     stray = {key: value for key, value in root.items() if key not in tops and is_entry(value)}
+    if (
+        entries or file.entries
+    ):  # beside servers, something else with a `command` or a `url` is likely a setting
+        stray = {key: value for key, value in stray.items() if _is_surely_a_server(value)}
     if not tops and is_entry(root):
         stray = {_name_of(root): root}
     elif set(root) - {*stray, *tops, *_ABOUT_THE_FILE}:
         stray = {}
-        file.faults.append(
-            Fault("note", "The corrected config holds only the servers: keep the file's other settings.")
-        )
+        note = "The corrected config holds only the servers: keep the file's other settings."
+        file.faults.append(Fault("note", note))
     if stray:
+        advice = f"move {', '.join(map(quoted, list(stray)[:5]))} there"
         file.faults.append(
-            Fault("error", f"The file must have its entries, by name, under `{client.top_key}`.")
+            Fault("error", f"Each entry belongs, by name, under `{client.top_key}`: {advice}.")
         )
     file.entries[:0] = [FileEntry(name, table) for name, table in (stray | entries).items()]
     if not file.entries:
         file.faults.append(Fault("error", f"No server was found under a top-level `{client.top_key}`."))
+
+
+def _is_surely_a_server(table: Table) -> bool:
+    launch = read_entry(table).launch
+    return bool(launch.args or transport_suggested_by(launch.url)) or launch.transport in (HTTP, SSE)
 
 
 def _is_top_key(key: str, value: Any, client: Client) -> bool:
@@ -182,7 +192,9 @@ def _client_of(parsed: Parsed) -> Client:
     fitting = [row for row in in_format if row.top_key in root] or in_format
     if len({type(row.dialect) for row in fitting}) > 1 or len(fitting) > 2:
         ids = ", ".join(row.id for row in fitting)
-        raise CallerError(f"Say which client the config is for: set client to one of {ids}.")
+        raise CallerError(
+            f"Say which client the config is for: set client (--client, in a command) to one of {ids}."
+        )
     return fitting[0]
 
 

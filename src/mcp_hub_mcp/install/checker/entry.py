@@ -56,7 +56,9 @@ def check_entry(item: FileEntry, around: Surroundings, listings: Listings) -> Ch
     faults += [
         *_transport_faults(entry, launch, client, reason),
         *value_rules.address_faults(launch),
+        *value_rules.header_faults(launch),
         *command_faults(launch),
+        *value_rules.process_faults(launch, client),
         *catalog_faults(launch, match),
         *value_rules.reference_faults(launch, around),
         *value_rules.content_faults(launch, around),

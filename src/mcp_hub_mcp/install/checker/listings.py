@@ -98,7 +98,8 @@ class Listings:
         url, identity = url_of(launch), _identity(launch)
         names = {server.name.lower()}
         if server.source == "hub":  # among thousands of public servers, a short name says nothing
-            names |= {entry_name(server), launch.label.lower() if launch.has_own_label else ""}
+            label = launch.label.lower() if launch.has_own_label and len(launch.label) > 2 else ""
+            names |= {entry_name(server), label}
         for index, keys in (
             (self._by_identity, [identity]),
             (self._by_stem, [_stem(url)]),

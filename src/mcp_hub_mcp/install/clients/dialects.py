@@ -20,6 +20,7 @@ class Dialect:
     asks_for_inputs = False  # it prompts for each value that its file lists under `inputs`
     lists_entries = False  # under its top key is a list of entries with a `name`, instead of a map
     refuses_misplaced_keys = False
+    reads_disabled = True
     keeps_remote_env = False  # a remote entry has variables, for its headers to refer to
     list_settings: tuple[str, ...] = ("alwaysAllow", "autoApprove", "disabledTools", "tools")
 
@@ -83,6 +84,7 @@ class Codex(Dialect):
     """It expands nothing, but some of its keys name a variable."""
 
     refuses_misplaced_keys = True
+    reads_disabled = False
     list_settings = ("enabled_tools", "disabled_tools", "scopes")
 
     def by_name(self, launch: Launch) -> tuple[Launch, Table]:

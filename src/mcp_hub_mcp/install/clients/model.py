@@ -63,6 +63,7 @@ class Client:
     types: Mapping[str, str] = field(default_factory=dict)  # the `type` to write for a transport
     other_types: tuple[str, ...] = ("stdio",)  # accepted, though not written; "key=type" for one key only
     untyped: str = ""  # what it takes a URL with no `type` for; empty if it finds out
+    drops_file_for_a_type: bool = False  # one entry with an unknown `type` stops all the others
     falls_back_to_sse: bool = False
     refuses_plain_http: bool = False  # except on loopback
 
@@ -71,6 +72,7 @@ class Client:
     expands: str | None = "(?!)"  # a pattern for the references that it expands
     expands_only_in: str = ""  # the one edition of it that does
     inherits_environment: bool | None = None  # whether a server that it starts gets all of its variables
+    has_no_project: bool = False  # so it starts servers in a folder that is not the user's to choose
     finds_scripts: bool | None = None  # whether, on Windows, it starts npx.cmd when told to start npx
 
     add_command: AddCommand = AddCommand()

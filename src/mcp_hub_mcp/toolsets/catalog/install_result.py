@@ -14,7 +14,7 @@ class ValueToSupply(Part):
     description: str = ""
 
     def line(self) -> str:
-        about = self.description and f' "{inline(self.description)}"'
+        about = self.description and f' Hint: "{inline(self.description)}"'
         return f"- `{self.name}`{' (secret)' if self.secret else ''}: {self.how}{about}"
 
 

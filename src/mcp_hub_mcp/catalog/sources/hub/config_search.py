@@ -24,11 +24,21 @@ _CONFIG_START = re.compile(
     r"""|(?<=\n)(?:\{\s{0,80})?(?:"[\w.-]{1,80}"\s{0,9}:\s{0,9}\{\s{0,80})?"(?:command|type)"\s{0,9}:""",
     re.MULTILINE,
 )
+_FOR_TESTING = re.compile(
+    r"(?<![a-z])(?:dev(?:elopment)?|test(?:ing)?|stag(?:e|ing)|stg|qa|sandbox|old|legacy|deprecated)(?![a-z])"
+    r"|개발|테스트|검증|이전|구버전|開発|テスト|検証|旧|开发|测试"
+)
 
 
 class FoundEntry(NamedTuple):
     label: str  # its key, if it has one
     table: Mapping[str, Any]
+    caption: str = ""  # in a description, the line before it
+
+
+def is_for_testing(text: str) -> bool:
+    """Whether a label or a caption marks an entry as a test set-up, or as an old one."""
+    return _FOR_TESTING.search(text.lower()) is not None
 
 
 def entries_in_json(node: object, label: str = "", depth: int = 0) -> Iterator[FoundEntry]:
@@ -62,10 +72,15 @@ def entries_in_prose(text: str) -> Iterator[FoundEntry]:
         with suppress(ConfigSyntaxError):
             for found in entries_in_json(parse(block).value):
                 if is_entry(found.table) and (has_top_key or _is_unmistakable(found.table)):
-                    yield found
+                    yield found._replace(caption=_line_before(text, start.start()))
     for line in islice(_ADD_COMMAND.finditer(text), _MAX_BLOCKS):
         if table := entry_in_line(line[0]):
-            yield FoundEntry("", table)
+            yield FoundEntry("", table, _line_before(text, line.start()))
+
+
+def _line_before(text: str, position: int) -> str:
+    lines = text[max(0, position - 200) : position].splitlines()
+    return next((line for line in reversed(lines) if line.strip() and "```" not in line), "")
 
 
 def _is_unmistakable(table: Mapping[str, Any]) -> bool:
@@ -76,7 +91,9 @@ def _is_unmistakable(table: Mapping[str, Any]) -> bool:
 
 def _block_at(text: str) -> str:
     """The config that `text` starts with: to its closing brace, or to the end of its fence."""
-    text = text.partition("```")[0]
+    text = re.sub(
+        r"(?m)^ *(?:\.{3}|…),? *$", lambda gap: " " * len(gap[0]), text.partition("```")[0]
+    )  # "and so on"
     if not text.startswith(("{", '"')):
         return text
     depth = 0

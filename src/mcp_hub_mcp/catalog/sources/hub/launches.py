@@ -11,6 +11,7 @@ from mcp_hub_mcp.catalog.sources.hub.config_search import (
     FoundEntry,
     entries_in_json,
     entries_in_prose,
+    is_for_testing,
 )
 from mcp_hub_mcp.catalog.sources.hub.reconciling import reconciled
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
@@ -26,8 +27,12 @@ from mcp_hub_mcp.launch.entries import read_entry
 from mcp_hub_mcp.launch.inputs import secrets_in, variable_name
 from mcp_hub_mcp.launch.published import MAX_LAUNCH_CHARS, MAX_LAUNCHES, labelled, published
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, is_runner
-from mcp_hub_mcp.redaction import clean, visible
+from mcp_hub_mcp.launch.values import Value, rewritten
+from mcp_hub_mcp.redaction import clean, names_a_secret, visible
 
+_PROJECT_PAGE = re.compile(
+    r"https?://(?:www\.)?(?:github\.com|npmjs\.com|pypi\.org|hub\.docker\.com)/|.*\.git$"
+)
 _MAX_ENTRIES = 4 * MAX_LAUNCHES
 _MAX_TOTAL_CHARS = 3 * MAX_ENTRY_CHARS
 _FORM_EXAMPLE = (
@@ -53,6 +58,7 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
     if not any(launch.url or launch.command for launch in configured):
         described = _launches(entries_in_prose(_text(record, "description")), protocol)
         configured += [replace(launch, from_description=True) for launch in described]
+    configured = [_with_prompts_as_hints(launch, record.get("config")) for launch in configured]
     secrets = secrets_in([*configured, field] if field else configured, [name])
 
     repository = _text(record, "github_link")
@@ -60,12 +66,12 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
         field = None
     usable = [launch for launch in configured if _starts_the_server(launch, repository)]
     kept: list[Launch] = []
-    for launch in reconciled(field, usable, name, protocol):
+    for launch in reconciled(field, usable, (name, repository.rstrip("/").rpartition("/")[2]), protocol):
         launch = _made_public(launch, name, accounts, secrets.certain)
         if launch.size <= MAX_LAUNCH_CHARS and launch not in kept:
             kept.append(launch)
 
-    instructions = [] if field or with_scheme(field_text) else [field_text]
+    instructions = [] if field or field_text.rstrip("/") == repository.rstrip("/") else [field_text]
     instructions += [" ".join((it.command, *it.args)) for it in configured if it.command and it not in usable]
     text = "\n".join(dict.fromkeys(instructions)).strip()
     return RecordLaunches(labelled(kept[:MAX_LAUNCHES]), secrets.certain | secrets.possible, text)
@@ -78,6 +84,9 @@ def _text(record: Mapping[str, Any], key: str) -> str:
 
 def _field_launch(text: str, protocol: str) -> Launch | None:
     """The address field is free text: an address, a command line, a whole config, or a remark."""
+    first_word = text.partition(" ")[0]
+    if "://" in first_word and not with_scheme(text):  # an address, and a remark after it
+        text = first_word
     url = with_scheme(text)
     is_surely_an_endpoint = url == text and bool(transport_suggested_by(url))
     if url and (protocol != STDIO or is_surely_an_endpoint):
@@ -94,7 +103,7 @@ def _field_launch(text: str, protocol: str) -> Launch | None:
 
 def _launches(entries: Iterable[FoundEntry], protocol: str) -> list[Launch]:
     launches, total_size = [], 0
-    for label, table in islice(entries, _MAX_ENTRIES):
+    for label, table, caption in islice(entries, _MAX_ENTRIES):
         if len(str(table)) > MAX_ENTRY_CHARS:
             continue
         launch = replace(read_entry(table).launch, label=label)
@@ -102,11 +111,34 @@ def _launches(entries: Iterable[FoundEntry], protocol: str) -> list[Launch]:
             launch.url and not with_scheme(launch.url)
         ):
             continue
+        if is_for_testing(caption):
+            launch = replace(launch, standing="other")
         total_size += launch.size
         if total_size > _MAX_TOTAL_CHARS:
             break
         launches.append(_with_transport(launch, protocol) if launch.url else launch)
     return launches
+
+
+def _with_prompts_as_hints(launch: Launch, config: object) -> Launch:
+    """VS Code's `${input:id}` as a fill-in that holds the prompt's words, which then become its hint."""
+    prompts = config.get("inputs") if isinstance(config, Mapping) else None
+    if not isinstance(prompts, list):
+        return launch
+    by_reference = {
+        f"${{input:{it.get('id')}}}": it for it in prompts[:_MAX_ENTRIES] if isinstance(it, Mapping)
+    }
+
+    def as_fill_in(value: Value) -> str:
+        text = value.text
+        for reference, prompt in by_reference.items():
+            words = re.sub("[<>=/]", " ", _text(prompt, "description")[:80]).strip()
+            stays_secret = names_a_secret(value.name) or not prompt.get("password")
+            if words and stays_secret:
+                text = text.replace(reference, f"<{words}>")
+        return text
+
+    return rewritten(launch, as_fill_in)
 
 
 def _with_transport(launch: Launch, protocol: str) -> Launch:
@@ -122,8 +154,11 @@ def _with_transport(launch: Launch, protocol: str) -> Launch:
 
 
 def _starts_the_server(launch: Launch, repository: str) -> bool:
-    if launch.url:  # an owner who had no address to give often repeats the repository's
-        return launch.url.rstrip("/") != repository.rstrip("/") or bool(transport_suggested_by(launch.url))
+    if launch.url:  # an owner who had no address to give often gives the repository's, or the package's page
+        is_repository = launch.url.rstrip("/") == repository.rstrip("/") and not transport_suggested_by(
+            launch.url
+        )
+        return not is_repository and not _PROJECT_PAGE.match(launch.url)
     return not is_installer(launch) and not SHELL_OPERATORS & set(launch.command.split())
 
 

@@ -5,21 +5,26 @@ what the field cannot say, such as headers. A launch that loses is kept, with a 
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
+from urllib.parse import parse_qsl
 
+from mcp_hub_mcp.catalog.sources.hub.config_search import is_for_testing
 from mcp_hub_mcp.launch import PLACEHOLDER, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import endpoint, host_of, is_loopback_url
 from mcp_hub_mcp.launch.faults import bridged_url
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import values_of
+from mcp_hub_mcp.redaction import classify
 
-_FOR_TESTING = re.compile(r"(?<![a-z])(?:dev|test|stag(?:e|ing)|stg|qa|sandbox|old|legacy)(?![a-z])|개발")
 _SAYS_NOTHING_OF_WHICH_SERVER = re.compile(r"mcp|server|remote|local|docker|npx|uvx|stdio|http|\bsse\b|[\W_]")
 
 
-def reconciled(field: Launch | None, configured: list[Launch], name: str, protocol: str) -> list[Launch]:
-    """All the launches, best first. `name` and `protocol` are the listing's."""
-    entries = _ranked_by_label([launch for launch in configured if launch.url or launch.command], name)
+def reconciled(
+    field: Launch | None, configured: list[Launch], names: Collection[str], protocol: str
+) -> list[Launch]:
+    """All the launches, best first. `names` are the listing's own and its repository's."""
+    entries = _ranked_by_label([launch for launch in configured if launch.url or launch.command], names)
     additions = next((launch for launch in configured if not launch.url and not launch.command), Launch(""))
     if field and field.url:
         entries = _around_address(replace(field, headers=field.headers | additions.headers), entries)
@@ -33,17 +38,24 @@ def reconciled(field: Launch | None, configured: list[Launch], name: str, protoc
     return sorted(entries, key=rank)
 
 
-def _ranked_by_label(entries: list[Launch], name: str) -> list[Launch]:
+def _ranked_by_label(entries: list[Launch], names: Collection[str]) -> list[Launch]:
     """Some owners paste their whole file, with other servers and their test set-ups. The labels tell."""
-    server = _SAYS_NOTHING_OF_WHICH_SERVER.sub("", name.lower())
+    servers = [server for name in names if (server := _SAYS_NOTHING_OF_WHICH_SERVER.sub("", name.lower()))]
     labels = [_SAYS_NOTHING_OF_WHICH_SERVER.sub("", launch.label.lower()) for launch in entries]
-    named_alike = [bool(label and server) and (label in server or server in label) for label in labels]
+
+    def is_named_alike(label: str, launch: Launch) -> bool:
+        package = _SAYS_NOTHING_OF_WHICH_SERVER.sub("", invocation_of(launch).package)
+        return any(
+            name and (name in server or server in name) for name in (label, package) for server in servers
+        )
+
+    named_alike = list(map(is_named_alike, labels, entries))
     if any(named_alike):
         entries = [
             _as_other(launch) if label and not is_alike else launch
             for launch, label, is_alike in zip(entries, labels, named_alike, strict=True)
         ]
-    for_testing = [launch for launch in entries if _FOR_TESTING.search(launch.label.lower())]
+    for_testing = [launch for launch in entries if is_for_testing(launch.label)]
     if any(launch.standing == "main" and launch not in for_testing for launch in entries):
         entries = [_as_other(launch) if launch in for_testing else launch for launch in entries]
     return sorted(entries, key=lambda launch: launch.standing != "main")
@@ -52,8 +64,10 @@ def _ranked_by_label(entries: list[Launch], name: str) -> list[Launch]:
 def _around_address(field: Launch, entries: list[Launch]) -> list[Launch]:
     """The field's address comes first, with the headers of the entry that is, or was, for the same server."""
     remotes = [remote for remote in map(_unbridged, entries) if remote.url]
-    same = [remote for remote in remotes if endpoint(remote.url) == endpoint(field.url)]
-    rivals = [] if same else [it for it in remotes if it.standing == "main" and not it.from_description]
+    same = [remote for remote in remotes if _is_same_address(remote.url, field.url)]
+    # A description may also show configs of other servers, unless it has just the one.
+    own = [it for it in remotes if it.standing == "main" and (not it.from_description or len(entries) == 1)]
+    rivals = [] if same else own
     if rivals and _says_less(field, rivals):
         return [*entries, _as_other(field)]
 
@@ -63,7 +77,7 @@ def _around_address(field: Launch, entries: list[Launch]) -> list[Launch]:
             field,
             url=field.url if "?" in field.url else field.url + "".join(donor.url.partition("?")[1:]),
             headers=field.headers | donor.headers,
-            from_description=donor.from_description,
+            from_description=donor.from_description and bool(donor.headers),
         )
     if same:
         main = replace(main, label=same[0].label, transport=same[0].transport or field.transport)
@@ -80,6 +94,14 @@ def _around_address(field: Launch, entries: list[Launch]) -> list[Launch]:
     return [main, *others]
 
 
+def _is_same_address(url: str, other: str) -> bool:
+    """A parameter that only one of them has, or that holds a key or a blank, makes no difference."""
+    ours, theirs = (dict(parse_qsl(it.partition("?")[2])) for it in (url, other))
+    differing = [key for key in ours.keys() & theirs.keys() if ours[key] != theirs[key]]
+    plain = [key for key in differing if not classify(key, ours[key]) and not classify(key, theirs[key])]
+    return endpoint(url) == endpoint(other) and not plain
+
+
 def _says_less(field: Launch, rivals: list[Launch]) -> bool:
     """Whether the field holds only the publisher's own machine, or the origin of an address in the config."""
     has_path = endpoint(field.url).count("/") > 2
@@ -88,23 +110,34 @@ def _says_less(field: Launch, rivals: list[Launch]) -> bool:
 
 
 def _around_command(field: Launch, entries: list[Launch]) -> list[Launch]:
-    """The entry that runs what the field runs comes first, since it has the variables too."""
+    """An entry that says all that the field says comes first, since it has the variables too."""
     same = [launch for launch in entries if launch.command and _what_runs(launch) == _what_runs(field)]
     entries = [launch for launch in entries if launch in same or not launch.from_description]
-    if same:
-        main = min(same, key=lambda launch: launch.args != field.args)
+    if agreeing := [launch for launch in same if _settings_of(field) <= _settings_of(launch)]:
+        main = min(agreeing, key=lambda launch: launch.args != field.args)
         others = [_as_other(launch) if launch.command else launch for launch in entries if launch is not main]
         return [replace(main, env=field.env | main.env, standing="main"), *others]
 
+    # The package or its arguments were changed, and only one of the two was brought up to date.
     commands = [launch for launch in entries if launch.command and launch.standing == "main"]
     registry = invocation_of(field).runner.registry
-    rivals = [launch for launch in commands if registry and invocation_of(launch).runner.registry == registry]
-    if rivals:  # the package was renamed, and one of the two was not brought up to date
+    rivals = same or [it for it in commands if registry and invocation_of(it).runner.registry == registry]
+    if rivals:
         others = [
             replace(launch, standing="conflicting") if launch in rivals else launch for launch in entries
         ]
-        return [replace(field, env=rivals[0].env | field.env), *others]
+        return [replace(field, env=rivals[0].env | field.env, cwd=rivals[0].cwd), *others]
     return [*entries, _as_other(field) if commands else field]
+
+
+def _settings_of(launch: Launch) -> set[str]:
+    """What makes two commands for one server differ: a pinned version, and its plain arguments."""
+    invocation = invocation_of(launch)
+    settings = {
+        value.text for value in values_of(launch) if value.place == "argument" and not value.findings()
+    }
+    version = re.search(r"(?<=.)(?:@|==|:)(?!latest$)([\w.-]+)$", invocation.operand)
+    return settings | {version[1]} if invocation.package and version else settings
 
 
 def _what_runs(launch: Launch) -> str:
@@ -123,6 +156,10 @@ def _unbridged(launch: Launch) -> Launch:
         for value in values_of(launch)
         if value.place == "header"
     }
+    # How supergateway and mcp-proxy take a bearer token.
+    options = {value.name: value.text for value in values_of(launch)}
+    if tokens := [options[name] for name in ("--oauth2Bearer", "API_ACCESS_TOKEN") if name in options]:
+        headers.setdefault("Authorization", f"Bearer {tokens[0] or '<your token>'}")
     return replace(launch, transport="", url=url, headers=headers, command="", args=(), env={}, cwd="")
 
 

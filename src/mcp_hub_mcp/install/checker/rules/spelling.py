@@ -20,70 +20,82 @@ _UNQUOTED_SETTINGS = ("timeout", "disabled", "enabled", "required", "startup_tim
 
 
 def spelling_faults(entry: Entry, client: Client) -> Iterator[Fault]:
+    """All that is wrong with an entry's keys and shape, but for its `type`."""
     launch = entry.launch
     for slip in entry.slips:
         yield Fault("warning" if slip in client.tolerated_slips else "error", slip)
-    for field, key in entry.keys.items():
-        wanted = client.key_for(field, launch.transport)
-        if field == "type" or client.reads(field, key) or (field == "cwd" and client.cwd_key is None):
-            continue
-        if wanted:
-            yield Fault("error", f"{client.title} ignores {quoted(key)}; it reads `{wanted}`.")
-        else:
-            yield Fault(
-                "warning" if field == "cwd" else "error", f"{client.title} does not read {quoted(key)}."
-            )
+    yield from _unread_keys(entry, client)
     if launch.command and entry.command_is_list != client.command_is_list:
         if client.command_is_list:
             yield Fault("error", "`command` must be a list: the program, then its arguments.")
         else:
             yield Fault("error", "`command` takes only the program; its arguments belong in `args`.")
-    for key in () if launch.url and client.dialect.keeps_remote_env else entry.misplaced:
+    if not (launch.url and client.dialect.keeps_remote_env):
         severity: Severity = "error" if client.dialect.refuses_misplaced_keys else "warning"
-        if launch.url:
-            yield Fault(
-                severity, f"{quoted(key)} never reaches a remote server; it is left out. Use headers."
-            )
-        else:
-            yield Fault(
-                severity, f"{quoted(key)} never reaches a server that a command starts; it is left out."
-            )
-    for key in entry.settings:
-        for known in ("command", "args", "env", "headers"):
-            if known not in entry.keys and OSA.distance(key.lower(), known, score_cutoff=1) == 1:
-                yield Fault("error", f"{client.title} ignores {quoted(key)}; did you mean `{known}`?")
+        server = (
+            "a remote server, which gets only headers" if launch.url else "a server that a command starts"
+        )
+        for key in entry.misplaced:
+            yield Fault(severity, f"{quoted(key)} never reaches {server}; it is left out.")
     if not launch.url and not launch.command and not client.dialect.is_built_in(entry):
         yield Fault("error", f"It has neither `{client.key_for('command')}` nor `{client.key_for('url')}`.")
     yield from client.dialect.faults(entry)
 
 
-def type_faults(entry: Entry, client: Client, actual: str, why: str) -> Iterator[Fault]:
-    """`actual` is the transport that the server speaks, or "" if that is unknown, and `why` our reason for it."""
-    key, used = entry.keys.get("type"), client.transport_for(entry)
-    is_wrong = used not in ("", actual or used) or (used == STDIO and not entry.launch.command)
+def _unread_keys(entry: Entry, client: Client) -> Iterator[Fault]:
+    for field, key in entry.keys.items():
+        is_unknown_to_us = field == "cwd" and client.cwd_key is None
+        if field == "type" or client.reads(field, key) or is_unknown_to_us:
+            continue
+        if wanted := client.key_for(field, entry.launch.transport):
+            yield Fault("error", f"{client.title} ignores {quoted(key)}; it reads `{wanted}`.")
+        else:
+            severity: Severity = "warning" if field == "cwd" else "error"
+            yield Fault(severity, f"{client.title} does not read {quoted(key)}.")
+    for key, value in entry.settings.items():
+        if isinstance(value, dict) and "command" in value:
+            yield Fault(
+                "warning", f"{quoted(key)} seems to be another entry inside this one: is a `}}` missing?"
+            )
+        for known in ("command", "args", "env", "headers"):
+            if known not in entry.keys and OSA.distance(key.lower(), known, score_cutoff=1) == 1:
+                yield Fault("error", f"{client.title} ignores {quoted(key)}; did you mean `{known}`?")
+
+
+def type_faults(entry: Entry, client: Client, actual: str, reason: str) -> Iterator[Fault]:
+    """Whether the client would use the transport that the server speaks: `actual`, or "" if that is unknown."""
+    key, stated = entry.keys.get("type"), transport_named(entry.type)
+    used = client.transport_for(entry)
+    is_skipped = used == STDIO and not entry.launch.command
+    would_fail = is_skipped or bool(used and actual and used != actual)
+    severity: Severity = "error" if would_fail else "warning"
     wanted = client.types.get(actual or HTTP)
     advice = f'write "type": "{wanted}".' if wanted else "leave it out."
-    if client.url_keys and is_wrong:
+
+    if client.url_keys and would_fail:
         mistake = f"{client.title} takes `{entry.keys['url']}` for {TITLES[used]}, whatever `type` says"
         yield Fault("error", f"{mistake}; write `{client.key_for('url', actual)}`.")
     elif key and not client.reads("type", key):
-        yield Fault(
-            "error" if is_wrong else "warning", f"{client.title} does not read {quoted(key)}; {advice}"
-        )
+        yield Fault(severity, f"{client.title} does not read {quoted(key)}; {advice}")
     elif not key:
         # Roo Code loads an untyped SSE entry, but refuses it when it next edits the file.
-        if is_wrong or (used == SSE and client.types):
-            mistake = f"{client.title} takes an entry with no `type` for {TITLES[used]}"
-            yield Fault("error" if is_wrong else "warning", f"{mistake}; {advice}")
-    elif (said := transport_named(entry.type)) in TITLES and actual and said != actual:
-        mistake = f"`type` says {TITLES[said]}, but the server speaks {TITLES[actual]}, as {why}"
-        is_fatal = is_wrong or (client.types and (STDIO in (said, actual) or not client.knows_type(entry)))
-        yield Fault("error" if is_fatal else "warning", f"{mistake}; {advice}")
-    elif not client.knows_type(entry) and (
-        client.types or said not in ("", *TITLES) or not isinstance(entry.type, str)
-    ):
+        if would_fail or (used == SSE and client.types):
+            yield Fault(
+                severity, f"{client.title} takes an entry with no `type` for {TITLES[used]}; {advice}"
+            )
+    elif stated in TITLES and actual and stated != actual:
+        if client.types and (STDIO in (stated, actual) or not client.knows_type(entry)):
+            severity = "error"
+        mistake = f"`type` says {TITLES[stated]}, but the server speaks {TITLES[actual]}, as {reason}"
+        yield Fault(severity, f"{mistake}; {advice}")
+    elif not client.knows_type(entry):
         message = f"{client.title} does not know the type {quoted(entry.type)}; {advice}"
-        yield Fault("error" if client.types else "warning", message)
+        if client.types:
+            yield Fault("error", message)
+        elif stated not in ("", *TITLES) or not isinstance(
+            entry.type, str
+        ):  # it needs none, but this is junk
+            yield Fault("warning", message)
 
 
 def mended_settings(entry: Entry, client: Client) -> tuple[Table, list[Fault]]:
@@ -114,10 +126,11 @@ def mended_settings(entry: Entry, client: Client) -> tuple[Table, list[Fault]]:
             faults.append(Fault("warning", f"{unit}, so this one is hours long."))
         elif client.timeout_unit == "milliseconds" and timeout < 1000:
             faults.append(Fault("warning", f"{unit}, so the server gets less than a second."))
-    if is_switched_off(entry):
+    if is_switched_off(entry, client):
         faults.append(Fault("warning", "It is switched off."))
     return settings, faults
 
 
-def is_switched_off(entry: Entry) -> bool:
-    return entry.settings.get("disabled") is True or entry.settings.get("enabled") is False
+def is_switched_off(entry: Entry, client: Client) -> bool:
+    is_disabled = entry.settings.get("disabled") is True and client.dialect.reads_disabled
+    return is_disabled or entry.settings.get("enabled") is False

@@ -15,9 +15,11 @@ from mcp_hub_mcp.launch import PLACEHOLDER, STDIO, Input, Launch
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.inputs import Inputs, variable_name, with_inputs
 from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
-from mcp_hub_mcp.launch.values import Value, rewritten, self_expanded, values_of
+from mcp_hub_mcp.launch.values import ENV_FLAGS, Value, rewritten, self_expanded, values_of
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret, visible
 
+_TWO_SCHEMES = re.compile(r"^(Bearer )+(?=\S)(?<=Bearer Bearer )", re.IGNORECASE)
+_RELATIVE_FILE = re.compile(r"\.{1,2}[/\\].+|\w[\w./\\-]*\.(?:py|[cm]?js|ts|jar)")
 _ABOUT_THE_EDITOR = re.compile(r"workspace\w+|userHome|pathSeparator|HOME|USERPROFILE|PWD|VALUE")
 
 
@@ -127,6 +129,34 @@ def address_faults(launch: Launch) -> Iterator[Fault]:
         yield Fault("warning", message, lambda it: replace(it, url=it.url.replace("0.0.0.0", "localhost", 1)))
 
 
+def header_faults(launch: Launch) -> Iterator[Fault]:
+    def trimmed(launch: Launch) -> Launch:
+        headers = {name.strip(" :"): _TWO_SCHEMES.sub(r"\1", value) for name, value in launch.headers.items()}
+        return replace(launch, headers=headers)
+
+    for name, value in launch.headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+            yield Fault("error", f"{quoted(name)} is not a valid name for a header.", trimmed)
+        if _TWO_SCHEMES.match(value):
+            yield Fault("error", f"{quoted(name)} has the word Bearer twice.", trimmed)
+
+
+def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
+    """What a command needs, and does not get from the way in which this client starts it."""
+    invocation = invocation_of(launch)
+    if invocation.runner.is_container and client.inherits_environment is False:
+        for name in invocation.values(*ENV_FLAGS):
+            if "=" not in name and name not in launch.env:
+                cause = f"{client.title} passes on only the variables that the entry names"
+                yield Fault("warning", f"{quoted(name)} will be unset in the container: {cause}.")
+    has_folder = launch.cwd or invocation.values(invocation.runner.folder_option)
+    is_relative = any(_RELATIVE_FILE.fullmatch(word) for word in (launch.command, invocation.operand))
+    if client.has_no_project and is_relative and not has_folder and not invocation.runner.registry:
+        yield Fault(
+            "warning", f"{client.title} starts servers in a folder of its own: write the absolute path."
+        )
+
+
 def system_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
     client, system = around.client, around.system
     if system == "windows" and adapting.is_windows_script(launch) and not client.finds_scripts:
@@ -138,17 +168,19 @@ def system_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
                 "error", f"{client.title} cannot start {script}: it needs `cmd /c`.", adapting.through_cmd
             )
     if system and system != "windows" and program_of(launch.command) == "cmd":
-        yield Fault("error", f"There is no `cmd` on {system}.", without_cmd)
+        yield Fault("error", "There is no `cmd` outside Windows.", without_cmd)
     for value in values_of(launch) if system else ():
         if system and adapting.is_foreign_path(value, launch, system):
             yield Fault(
                 "error" if value.place == "command" else "warning",
-                f"It has a path that {system} cannot have.",
+                "It has a path from another system.",
             )
 
 
 def scrubbed(setting: Any, secrets: Collection[str], key: str = "") -> Any:
     """A setting that we do not know, such as `oauth`, with a literal blank for each secret in it."""
+    if key == "env_keys":  # the names of variables, which Goose lists beside a remote server's headers
+        return [name for name in setting if not classify("", str(name))] if isinstance(setting, list) else []
     if isinstance(setting, dict):
         kept = {name: scrubbed(value, secrets, str(name)) for name, value in setting.items()}
         return _without_secret_keys(kept)
