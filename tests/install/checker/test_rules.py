@@ -117,7 +117,7 @@ def test_a_transport_that_the_client_lacks_gets_a_bridge(client, url):
         ("codex", {**NPX, "env_vars": ["TOKEN"], "startup_timeout_sec": 20}),
         ("codex", {"url": MCP, "bearer_token_env_var": "A_TOKEN", "env_http_headers": {"X-Key": "KEY"}}),
         ("zed", {"source": "extension", "settings": {"theme": "dark"}}),
-        ("claude-desktop", {"command": r"C:\Program Files\nodejs\node.exe", "args": ["서버.js"]}),
+        ("claude-desktop", {"command": r"C:\Program Files\nodejs\node.exe", "args": [r"C:\서버.js"]}),
     ],
 )
 def test_a_sound_entry_comes_back_as_it_was(client, entry):

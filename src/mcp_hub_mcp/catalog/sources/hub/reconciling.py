@@ -40,25 +40,28 @@ def reconciled(
 
 def _ranked_by_label(entries: list[Launch], names: Collection[str]) -> list[Launch]:
     """Some owners paste their whole file, with other servers and their test set-ups. The labels tell."""
-    servers = [server for name in names if (server := _SAYS_NOTHING_OF_WHICH_SERVER.sub("", name.lower()))]
-    labels = [_SAYS_NOTHING_OF_WHICH_SERVER.sub("", launch.label.lower()) for launch in entries]
+    servers = [server for name in names if (server := _distinctive(name))]
 
-    def is_named_alike(label: str, launch: Launch) -> bool:
-        package = _SAYS_NOTHING_OF_WHICH_SERVER.sub("", invocation_of(launch).package)
-        return any(
-            name and (name in server or server in name) for name in (label, package) for server in servers
-        )
+    def is_like_the_server(text: str) -> bool:
+        word = _distinctive(text)
+        return bool(word) and any(word in server or server in word for server in servers)
 
-    named_alike = list(map(is_named_alike, labels, entries))
-    if any(named_alike):
-        entries = [
-            _as_other(launch) if label and not is_alike else launch
-            for launch, label, is_alike in zip(entries, labels, named_alike, strict=True)
-        ]
+    by_label = [launch for launch in entries if is_like_the_server(launch.label)]
+    by_package = [launch for launch in entries if is_like_the_server(invocation_of(launch).package)]
+
+    def is_another_servers(launch: Launch) -> bool:
+        has_a_rival = bool(by_label or (by_package and launch.command))
+        return has_a_rival and bool(_distinctive(launch.label)) and launch not in by_label + by_package
+
+    entries = [_as_other(launch) if is_another_servers(launch) else launch for launch in entries]
     for_testing = [launch for launch in entries if is_for_testing(launch.label)]
     if any(launch.standing == "main" and launch not in for_testing for launch in entries):
         entries = [_as_other(launch) if launch in for_testing else launch for launch in entries]
     return sorted(entries, key=lambda launch: launch.standing != "main")
+
+
+def _distinctive(name: str) -> str:
+    return _SAYS_NOTHING_OF_WHICH_SERVER.sub("", name.lower())
 
 
 def _around_address(field: Launch, entries: list[Launch]) -> list[Launch]:
