@@ -47,7 +47,9 @@ def fill_in_spans(name: str, value: str) -> Iterator[Span]:
     """The fill-ins inside a longer value, as in `https://<your-site>.example.com`."""
     # In a format or a route, such as "{time} {message}" or /items/{id}, braces are the program's to fill in.
     leads_alone = value.startswith("{") and value.count("{") == 1 and " " not in value
-    braces_count = ("://" in value or leads_alone) and not re.search("(?i)format|template|pattern", name)
+    braces_count = ("://" in value or leads_alone) and not re.search(
+        "(?i)format|template|pattern", name[-80:]
+    )
     for pattern in (_MARKED, _IN_BRACES) if braces_count else (_MARKED,):
         yield from (match.span() for match in pattern.finditer(value) if not _holds_a_password(match[0]))
 

@@ -7,7 +7,7 @@ from mcp_hub_mcp.redaction import shapes
 from mcp_hub_mcp.redaction.fill_ins import is_fill_in
 from mcp_hub_mcp.redaction.names import Role, role_of
 from mcp_hub_mcp.redaction.shapes import Span
-from mcp_hub_mcp.redaction.text import visible
+from mcp_hub_mcp.redaction.text import visible, without_leading_blanks
 from mcp_hub_mcp.redaction.values import Kind, find, named_values
 
 MASK = "[hidden]"
@@ -35,7 +35,7 @@ def clean(text: object, limit: int, *, secrets: Collection[str] = ()) -> str:
     """`text` without invisible characters, secrets or e-mail addresses, in at most `limit` characters."""
     if not isinstance(text, str) or limit < 1:
         return ""
-    whole = visible(text, limit + _LOOKAHEAD).strip()
+    whole = visible(without_leading_blanks(text), limit + _LOOKAHEAD).rstrip()
     spans = [*shapes.known_spans(whole, secrets), *_private_spans(whole)]
     if not spans and len(whole) <= limit:
         return whole
@@ -96,14 +96,18 @@ def _labelled_spans(text: str) -> Iterator[Span]:
             is_password = label["password"] and len(value) >= 4 and (ends_the_line or value.isdigit())
             if is_password or (_is_no_word(value) and not value.isdigit()):
                 yield from _secrets_in("password", value, word.start())
-        for word in _WORD.finditer(text, max(read_to, label.end())):
-            if word.start() > label.end() + _REACH:
-                break
+        for word in _words_starting_in(text, max(read_to, label.end()), label.end() + _REACH):
             value, read_to = word[0].strip(".*"), word.end()
             if shapes.looks_like_a_password(value) and not is_fill_in(value, for_a_secret=True):
                 start = word.start() + word[0].index(value)
                 yield start, start + len(value)
         read_to = max(read_to, min(len(text), label.end() + _REACH))
+
+
+def _words_starting_in(text: str, first: int, last: int) -> Iterator[re.Match[str]]:
+    """The words that start between two positions, each to its end. The search goes no further than it must."""
+    for beginning in _WORD.finditer(text, first, last + 1):
+        yield _WORD.match(text, beginning.start()) or beginning
 
 
 def _is_no_word(value: str) -> bool:

@@ -42,8 +42,9 @@ UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 _LONG_RUN = re.compile(r"[A-Za-z0-9+/_-]{16,}+")
 _BETWEEN_SLASHES = re.compile(r"[^/]{16,}+")
+_PART_OF_A_NAME = re.compile(r"[A-Za-z0-9_-]")
 _SEGMENT = re.compile(r"[A-Za-z0-9]++")
-_PRONOUNCEABLE = re.compile(r"[A-Z]{4,}+(?![a-z])|[A-Z][a-z]{2,}+|[a-z]{3,}+")
+_PRONOUNCEABLE = re.compile(r"(?<![A-Z])[A-Z]{4,}+(?![a-z])|[A-Z][a-z]{2,}+|[a-z]{3,}+")
 _UNPRONOUNCEABLE = re.compile(r"^[^aeiouy]*$|[^aeiouy]{5}|q[^ul]", re.IGNORECASE)
 # Numbers that the names of products, encodings and ciphers hold: neo4j, base64url, ed25519.
 _TECHNICAL_NUMBER = re.compile(r"(?<!\d)(?:\d|16|32|64|128|256|365|384|512|2048|4096|25519)(?!\d)")
@@ -92,11 +93,19 @@ def random_spans(text: str) -> Iterator[Span]:
 def known_spans(text: str, secrets: Collection[str]) -> Iterator[Span]:
     """Where `text` repeats a value that is known to be a secret."""
     for secret in secrets:
-        if len(secret) >= 4 and secret in text:
-            # A short secret, or a plain word or number, is also a part of some ordinary name.
-            is_common = len(secret) < 8 or (len(secret) < 16 and (secret.isalpha() or secret.isdigit()))
-            pattern = rf"(?<![\w-]){re.escape(secret)}(?![\w-])" if is_common else re.escape(secret)
-            yield from (match.span() for match in re.finditer(pattern, text, re.ASCII))
+        if len(secret) < 4 or secret not in text:
+            continue
+        # A short secret, or a plain word or number, is also a part of some ordinary name.
+        is_common = len(secret) < 8 or (len(secret) < 16 and (secret.isalpha() or secret.isdigit()))
+        start = text.find(secret)
+        while start >= 0:
+            end = start + len(secret)
+            neighbours = text[max(0, start - 1) : start] + text[end : end + 1]
+            if is_common and _PART_OF_A_NAME.search(neighbours):
+                start = text.find(secret, start + 1)
+            else:
+                yield start, end
+                start = text.find(secret, end)
 
 
 def looks_like_a_password(word: str) -> bool:

@@ -4,18 +4,37 @@ import re
 
 from mcp_hub_mcp.runtime.unicode import normalized
 
-_INVISIBLE = re.compile(
-    r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u034f\u0600-\u0605\u061c\u06dd\u070f\u0890\u0891\u08e2"
+# Control and format characters, fillers, variation selectors, tags and lone surrogates.
+_INVISIBLE_CHARACTERS = (
+    r"\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u034f\u0600-\u0605\u061c\u06dd\u070f\u0890\u0891\u08e2"
     r"\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ud800-\udfff"
     r"\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\ufffe\uffff\U000110bd\U000110cd\U00013430-\U0001343f"
-    r"\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+    r"\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
+_INVISIBLE = re.compile(f"[{_INVISIBLE_CHARACTERS}]+")
+_BLANK = re.compile(rf"[\s{_INVISIBLE_CHARACTERS}]*+")
 _LINE_BREAK = re.compile(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+_SLICE_CHARS = 50_000
+_MAX_COMPOSED = 4  # NFC makes one character of at most this many
 
 
 def visible(text: str, limit: int | None = None) -> str:
-    """The first `limit` characters of `text`, in NFC, with nothing that a reader cannot see but line breaks."""
-    if text.isascii() and text.isprintable():
-        return text[:limit]
-    text = _LINE_BREAK.sub("\n", _INVISIBLE.sub("", text)[:limit]).replace("\t", " ")
-    return normalized("NFC", text)
+    """`text` in NFC, with nothing that a reader cannot see but line breaks, cut to `limit` characters."""
+    start_of_text = text[:limit]
+    if text.isascii() and start_of_text.isprintable():
+        return start_of_text
+    enough = len(text) if limit is None else _MAX_COMPOSED * limit
+    kept = ""
+    # In slices, so that megabytes past the limit are not read, and no one call holds the interpreter for long.
+    for start in range(0, len(text), _SLICE_CHARS):
+        kept += _INVISIBLE.sub("", text[start : start + _SLICE_CHARS])
+        if len(kept) >= enough:
+            break
+    kept = _LINE_BREAK.sub("\n", kept[:enough]).replace("\t", " ")
+    return normalized("NFC", kept)[:limit]
+
+
+def without_leading_blanks(text: str) -> str:
+    """`text` from its first character that is neither white space nor invisible."""
+    blanks = _BLANK.match(text)
+    return text[blanks.end() :] if blanks else text

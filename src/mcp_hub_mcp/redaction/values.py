@@ -55,7 +55,7 @@ _REFERENCE = re.compile(
     r"\$\{\{[^{}]*+\}\}|\$\{[^}]*+\}?|\{(?:env|file):[^{}]*+\}|(?<![\w$])\$[A-Z_][A-Z0-9_]*+(?![a-z$!#])"
 )
 _AUTH_SCHEME = re.compile(
-    r"(?:[\w-]{0,20}bearer|basic|token|bot|api-?key) +(?=\S+$|<|.*[^ -~])", re.IGNORECASE
+    r"(?:[\w-]{0,20}bearer|basic|token|bot|api-?key) ++(?=\S+$|<|.*[^ -~])", re.IGNORECASE
 )
 _SETTING = re.compile(
     r"true|false|yes|no|on|off|none|null|default|auto|env|required|optional|[01]", re.IGNORECASE
