@@ -9,6 +9,7 @@ from typing import Any
 from mcp_hub_mcp.launch.model import Launch
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of, is_runner, program_of
 
+_FILL_IN = re.compile(r"""<\w[^<>"'\t\r\n]{0,80}\w>""")
 _INSTALLING = re.compile(r"install|i|add|clone|pull|build|init|setup|download")
 _NO_COMMAND = re.compile(r"n/a|na|none|null|tbd|todo|stdio|local|[^a-z]*", re.IGNORECASE)
 _ADD_OPTIONS = {  # of `claude mcp add` and its like, with the key that each one sets
@@ -24,7 +25,7 @@ _ADD_OPTIONS = {  # of `claude mcp add` and its like, with the key that each one
 def split_words(line: str) -> list[str]:
     """The words of a command line; none if it takes a shell to run."""
     # A non-breaking space keeps `<your key>` in one word.
-    line = re.sub(r"<\w[^<>]{0,80}\w>", lambda fill_in: fill_in[0].replace(" ", "\xa0"), line)
+    line = _FILL_IN.sub(lambda fill_in: fill_in[0].replace(" ", "\xa0"), line)
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""  # keep C:\Shared whole
     try:

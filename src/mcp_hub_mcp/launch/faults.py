@@ -51,8 +51,9 @@ def command_faults(launch: Launch) -> Iterator[Fault]:
 
 
 def repaired(launch: Launch) -> Launch:
-    for fault in list(command_faults(launch)):
-        launch = fault.fix(launch) if fault.fix else launch
+    """`launch` with every fix applied. Faults may share one, which is applied once."""
+    for fix in dict.fromkeys(fault.fix for fault in command_faults(launch) if fault.fix):
+        launch = fix(launch)
     return launch
 
 
@@ -80,10 +81,17 @@ def _container_faults(launch: Launch) -> Iterator[Fault]:
     if "i" not in has:
         yield Fault("error", "Without `-i` the container gets no input.", partial(_with_options, ("-i",)))
     passed = {value.partition("=")[0] for value in invocation.values(*ENV_FLAGS, "-ie", "-ite")}
-    for name in launch.env:
-        if name not in passed and not _READ_BY_DOCKER.fullmatch(name) and name == clean(name, 100):
-            message = f"`{name}` never reaches the container: pass it on with `-e {name}`."
-            yield Fault("warning", message, partial(_with_options, ("-e", name)))
+    missing = [
+        name
+        for name in launch.env
+        if name not in passed and not _READ_BY_DOCKER.fullmatch(name) and name == clean(name, 100)
+    ]
+    # One fix for all of them, since each fix parses the whole line again.
+    pass_all_on = partial(_with_options, tuple(word for name in missing for word in ("-e", name)))
+    for name in missing:
+        yield Fault(
+            "warning", f"`{name}` never reaches the container: pass it on with `-e {name}`.", pass_all_on
+        )
 
 
 def _with_options(words: tuple[str, ...], launch: Launch) -> Launch:

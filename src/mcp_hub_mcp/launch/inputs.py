@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from mcp_hub_mcp.launch.model import Input, Launch
+from mcp_hub_mcp.launch.model import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import Value, rewritten, values_of
 from mcp_hub_mcp.redaction import Finding, Kind, clean, names_a_secret, words
@@ -46,7 +46,8 @@ class Inputs:
             part for part in variable_name(server.lower()).split("_") if part not in ("", "MCP", "SERVER")
         ]
         self._prefix = (variable_name("_".join(parts[:3])[:24]) or "SERVER") + "_MCP_"
-        self._taken = taken
+        self._taken = frozenset(taken)
+        self._last_number: dict[str, int] = {}  # for each name, the suffix that it was last given
         self.by_name = {item.name: item for item in declared}
 
     def add(self, what: str, *, secret: bool, description: str = "", is_variable: bool = False) -> str:
@@ -55,17 +56,17 @@ class Inputs:
         if not is_variable or not name or name in self._taken:
             name = name.removeprefix("X_").removeprefix(self._prefix).lstrip("_")[:40] or "VALUE"
             name = self._prefix + ("TOKEN" if name == "AUTHORIZATION" else name)
-        unique, count = name, 1
+        unique = name
         while unique in self.by_name or unique in self._taken:
-            count += 1
-            unique = f"{name}_{count}"
+            self._last_number[name] = self._last_number.get(name, 1) + 1
+            unique = f"{name}_{self._last_number[name]}"
         self.by_name[unique] = Input(unique, secret, description)
         return "${" + unique + "}"
 
     def declared_in(self, launch: Launch) -> Launch:
         """`launch` with those of the inputs that it uses."""
-        text = "\n".join(launch.strings)
-        used = (item for item in self.by_name.values() if "${" + item.name + "}" in text)
+        names = set(PLACEHOLDER.findall("\n".join(launch.strings)))
+        used = (item for item in self.by_name.values() if item.name in names)
         return replace(launch, inputs=tuple(used))
 
 

@@ -8,7 +8,7 @@ from mcp_hub_mcp.launch.faults import repaired
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending, with_inputs
 from mcp_hub_mcp.launch.model import PLACEHOLDER, STDIO, Launch
 from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
-from mcp_hub_mcp.launch.values import ENV_FLAGS, Value, rewritten, self_expanded
+from mcp_hub_mcp.launch.values import ENV_FLAGS, Value, expandable_variables, rewritten, self_expanded
 from mcp_hub_mcp.redaction import Finding, Kind, visible
 from mcp_hub_mcp.redaction.shapes import token_spans
 
@@ -79,7 +79,7 @@ def _well_named(pairs: dict[str, str]) -> dict[str, str]:
 def _with_variables_in_place(launch: Launch) -> Launch:
     """A bridge fills its headers in from its own variables, which would otherwise be asked for twice."""
     names = set() if invocation_of(launch).runner.is_shell else self_expanded(launch)
-    if not names:
+    if not names or not expandable_variables(launch):
         return launch
     args = (PLACEHOLDER.sub(lambda it: launch.env.get(it[1]) or it[0], arg) for arg in launch.args)
     return replace(

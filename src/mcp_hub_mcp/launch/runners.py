@@ -74,6 +74,7 @@ _OTHER_PROGRAM = Runner("", "the program {}")
 BRIDGES = ("mcp-remote", "supergateway", "mcp-proxy")
 LAUNCHERS = ("@smithery/cli", *BRIDGES)
 SHELL_OPERATORS = frozenset(("&&", "||", "|", ";", ">", "&"))
+_VERSION_OR_EXTRAS = re.compile(r"[@:\[]|[=><~]=")
 
 
 class Option(NamedTuple):
@@ -109,7 +110,9 @@ class Invocation:
         named = next(iter(self.values(*self.runner.package_options)), self.operand)
         if "://" in named:
             return named
-        name = re.sub(r"(?<=.)(?:@|[=><~]=|:|\[)[^/]*$", "", named).lower().removeprefix("docker.io/")
+        # Only after the last slash: before it, "@" marks a scope and ":" a registry's port.
+        version = _VERSION_OR_EXTRAS.search(named, max(1, named.rfind("/")))
+        name = (named[: version.start()] if version else named).lower().removeprefix("docker.io/")
         return re.sub(r"[_.]", "-", name) if self.runner.registry == "pypi" else name
 
     @property

@@ -1,6 +1,7 @@
 """Parses a config as people have it: JSON with comments, TOML, YAML, a fragment, a block copied from a README."""
 
 import json
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,7 +16,10 @@ Format = Literal["json", "toml", "yaml"]
 
 MAX_DEPTH = 20
 MAX_YAML_CHARS = 50_000  # its parser is some fifty times slower than JSON's
-_MAX_YAML_NODES = 20_000  # with aliases, a few lines can stand for millions
+# With aliases, a few lines can stand for millions of values, or for one long value thousands of times.
+_MAX_YAML_NODES = 20_000
+_MAX_YAML_EXPANDED_CHARS = 10 * MAX_YAML_CHARS
+_MAX_INTEGER_BITS = 10_000  # Python refuses to print an integer that is much longer
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(_STRING + r"|(//[^\n]*+|/\*(?:[^*]|\*(?!/))*+(?:\*/)?)")
@@ -67,7 +71,7 @@ def parse(text: str) -> Parsed:
         parsed.value = (
             _toml(text) if kind == "toml" else _yaml(text) if kind == "yaml" else _json(text, parsed)
         )
-        _refuse_depth(parsed.value, MAX_DEPTH)
+        _refuse_oversized(parsed.value, MAX_DEPTH)
     except RecursionError:
         raise ConfigSyntaxError(f"It is nested more than {MAX_DEPTH} levels deep.") from None
     return parsed
@@ -92,31 +96,48 @@ def _yaml(text: str) -> Any:
             f"A YAML config may have {MAX_YAML_CHARS:,} characters. Pass only its servers."
         )
     try:
-        pending, count = [yaml.compose(text, yaml.SafeLoader)], 0
-        while pending and (count := count + 1) <= _MAX_YAML_NODES:
-            node = pending.pop()
-            if isinstance(node, yaml.CollectionNode):
-                pending += [it for item in node.value for it in (item if isinstance(item, tuple) else [item])]
-                count += len(node.value)
-        if pending:
-            raise ValueError("it has too many values, counting those that its aliases repeat")
+        _refuse_alias_growth(yaml.compose(text, _YamlLoader))
         # By way of JSON, so that keys are strings and dates are text, as in the other formats.
         return json.loads(json.dumps(yaml.safe_load(text), default=str, skipkeys=True))
+    except ConfigSyntaxError:
+        raise
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = (mark.line + 1, mark.column + 1) if mark else (1, 1)
         raise ConfigSyntaxError(f"Not valid YAML: {clean(error.problem, 120)}.", *place) from None
-    except (
-        yaml.YAMLError,
-        ValueError,
-        LookupError,
-        AttributeError,
-        OverflowError,
-    ) as error:  # as from `!!int x`
-        reason = (
-            str(error) if "aliases" in str(error) else "it holds a character or a value that cannot be read"
-        )
-        raise ConfigSyntaxError(f"Not valid YAML: {reason}.") from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError):
+        # PyYAML lets Python's own errors out of a value that it cannot build, such as `!!int x`.
+        raise ConfigSyntaxError(
+            "Not valid YAML: it holds a character or a value that cannot be read."
+        ) from None
+
+
+class _YamlLoader(yaml.SafeLoader):
+    """Stops at deeply nested brackets, since the scanner's work on each token grows with their depth."""
+
+    def fetch_more_tokens(self) -> None:
+        if self.flow_level > MAX_DEPTH:
+            raise RecursionError
+        super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+
+
+def _refuse_alias_growth(root: yaml.Node | None) -> None:
+    """Measures the document as it would be with its aliases written out, and stops once that is too large."""
+    pending = [root]
+    nodes = characters = 0
+    while pending:
+        node = pending.pop()
+        nodes += 1
+        if isinstance(node, yaml.ScalarNode):
+            characters += len(node.value)
+        elif isinstance(node, yaml.SequenceNode):
+            pending += node.value
+        elif isinstance(node, yaml.MappingNode):
+            pending += [part for pair in node.value for part in pair]
+        if nodes + len(pending) > _MAX_YAML_NODES or characters > _MAX_YAML_EXPANDED_CHARS:
+            raise ConfigSyntaxError(
+                "Not valid YAML: it has too many values, counting those that its aliases repeat."
+            )
 
 
 def _json(text: str, parsed: Parsed) -> Any:
@@ -139,7 +160,10 @@ def _json(text: str, parsed: Parsed) -> Any:
     is_fragment = text.lstrip().startswith('"')  # "name": {…}, copied out of a larger file
     try:
         return json.loads(
-            "{" + text + "}" if is_fragment else text, object_pairs_hook=table, parse_int=_number
+            "{" + text + "}" if is_fragment else text,
+            object_pairs_hook=table,
+            parse_int=_integer,
+            parse_float=_float,
         )
     except json.JSONDecodeError as error:
         position = min(error.pos - 1 if is_fragment else error.pos, len(text))
@@ -149,8 +173,14 @@ def _json(text: str, parsed: Parsed) -> Any:
         raise ConfigSyntaxError(message.strip(), place.lineno, place.colno) from None
 
 
-def _number(digits: str) -> int | str:
+def _integer(digits: str) -> int | str:
+    """One that is too long for a client's integers is kept as text."""
     return int(digits) if len(digits) < 20 else digits
+
+
+def _float(digits: str) -> float | str:
+    """One like 1e999 is kept as text, since it would be written back as Infinity, which is not JSON."""
+    return float(digits) if math.isfinite(float(digits)) else digits
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> tuple[str, bool]:
@@ -159,9 +189,12 @@ def _blanked(pattern: re.Pattern[str], text: str) -> tuple[str, bool]:
     return blanked, blanked != text
 
 
-def _refuse_depth(value: Any, depth: int) -> None:
+def _refuse_oversized(value: Any, levels_left: int) -> None:
+    """Refuses what later steps could not walk or print: deep nesting, and TOML's hexadecimals of any length."""
+    if isinstance(value, int) and value.bit_length() > _MAX_INTEGER_BITS:
+        raise ConfigSyntaxError("A number in it is too long.")
     if isinstance(value, dict | list):
-        if not depth:
+        if not levels_left:
             raise RecursionError
         for item in value.values() if isinstance(value, dict) else value:
-            _refuse_depth(item, depth - 1)
+            _refuse_oversized(item, levels_left - 1)

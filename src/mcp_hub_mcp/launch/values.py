@@ -15,7 +15,8 @@ Place = Literal["url", "header", "command", "option", "operand", "argument", "va
 ENV_FLAGS = ("-e", "--env")
 HEADER_FLAGS = ("-H", "--header", "--headers")
 _MOUNT_FLAGS = ("-v", "--volume")
-_HOST_SIDE = re.compile(r"(?:[A-Za-z]:(?=[/\\]))?(?:\$\{[^}]*\}|[^:])*")
+_HOST_SIDE = re.compile(r"(?:[A-Za-z]:(?=[/\\]))?(?:\$\{[^}]{0,200}+\}|[^:])*+")
+_MAX_EXPANDED_CHARS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +67,16 @@ def self_expanded(launch: Launch) -> set[str]:
         return used
     invocation = invocation_of(launch)
     return used if invocation.runner.is_shell or invocation.is_bridge else set()
+
+
+def expandable_variables(launch: Launch) -> dict[str, str]:
+    """The variables whose values may be written into the arguments: all, unless that would swell them.
+
+    A thousand references to one long value turn a few kilobytes into megabytes.
+    """
+    names = (name for arg in launch.args for name in PLACEHOLDER.findall(arg))
+    added = sum(len(launch.env.get(name, "")) for name in names)
+    return launch.env if added <= _MAX_EXPANDED_CHARS else {}
 
 
 def _arguments(args: tuple[str, ...], invocation: Invocation) -> Iterator[tuple[str, Value, str]]:
