@@ -27,12 +27,13 @@ from mcp_hub_mcp.launch.inputs import secrets_in, variable_name
 from mcp_hub_mcp.launch.published import MAX_LAUNCH_CHARS, MAX_LAUNCHES, labelled, published
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of, is_runner
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError, parse
-from mcp_hub_mcp.launch.values import values_of
+from mcp_hub_mcp.launch.values import expandable_variables, values_of
 from mcp_hub_mcp.redaction import clean, visible
 
 _MAX_ENTRIES = 4 * MAX_LAUNCHES
 _MAX_ENTRY_CHARS = 10_000  # more than a launch may keep, since a long key becomes a short placeholder
 _MAX_TOTAL_CHARS = 3 * _MAX_ENTRY_CHARS
+_MAX_PROSE_CHARS = 100_000  # as much of a description as is kept
 
 # In a description, a config is a client's add command, or starts at its top key, or is an entry in a fence.
 _ADD_COMMAND = re.compile(r"\b[a-z-]{1,20} (?:mcp add|--add-mcp)(?:[^\n`\\]|\\\n?){1,2000}+")
@@ -64,7 +65,7 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
     if not any(launch.url or launch.command for launch in configured) and isinstance(
         record.get("description"), str
     ):
-        described = _read_all(_tables_in_prose(record["description"]), declared)
+        described = _read_all(_tables_in_prose(record["description"][:_MAX_PROSE_CHARS]), declared)
         found += described
         configured += [replace(launch, from_description=True) for launch in described]
 
@@ -186,8 +187,9 @@ def _as_remote(launch: Launch) -> Launch:
     """The address and headers of a launch that goes through a bridge. Any other launch, as it is."""
     if not (url := bridged_url(launch)):
         return launch
+    env = expandable_variables(launch)
     headers = {
-        value.name: PLACEHOLDER.sub(lambda variable: launch.env.get(variable[1]) or variable[0], value.text)
+        value.name: PLACEHOLDER.sub(lambda variable: env.get(variable[1]) or variable[0], value.text)
         for value in values_of(launch)
         if value.place == "header"
     }
