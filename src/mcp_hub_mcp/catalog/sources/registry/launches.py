@@ -153,6 +153,10 @@ class _Translator:
     def _filled(self, template: str, owner: Spec) -> str:
         """`template` with each {variable} as its default or as an input."""
 
+        @cache
+        def is_plain() -> bool:
+            return classify(_text(owner, "name"), template) is Kind.PLAIN
+
         def fill(match: re.Match[str]) -> str:
             key = clean(match[1] or match[2], 60) or "value"
             spec = _variables(owner).get(key)
@@ -160,7 +164,7 @@ class _Translator:
                 has_default = _given(spec) and not _is_secret(spec, key) and "{" not in _given(spec)
                 return _given(spec) if has_default else self._input(spec, key)
             # Undeclared braces may be the program's own syntax, as in a log format.
-            is_literal = match[1] is None and classify(_text(owner, "name"), template) is Kind.PLAIN
+            is_literal = match[1] is None and is_plain()
             return match[0] if is_literal else self._input(owner, key)
 
         return _TEMPLATE.sub(fill, template)
