@@ -35,20 +35,24 @@ class Surroundings:
 
 def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
     client = around.client
+    unexpanded: list[str] = []
+    as_input = partial(_as_inputs, unexpanded)  # one fix for all, since each fix reads the whole launch
     for value, reference in references_in(launch):
         # Amid other text, a bare $WORD may be meant as it stands.
         is_sure = "{" in reference or re.fullmatch(r"(?:Bearer )?\$\w+(?:/.*)?", value.text)
         shown = quoted(re.sub(r":-.*", ":-…}", reference))
 
-        as_input = partial(_as_input, reference)
         if client.expands is None:
             yield Fault(
                 "warning", f"{client.title} may not expand {shown}; if it fails, write the value itself."
             )
         elif not re.fullmatch(client.expands, reference):
             message = f"{client.title} does not expand {shown}; it sends it as written."
+            if is_sure:
+                unexpanded.append(reference)
             yield Fault("error", message, as_input) if is_sure else Fault("warning", message)
         elif reference.startswith("${input:") and referred_name(reference) not in around.prompts:
+            unexpanded.append(reference)
             yield Fault(
                 "error", f"{quoted(referred_name(reference))} is missing from the `inputs` list.", as_input
             )
@@ -56,14 +60,19 @@ def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
             yield Fault("warning", f"{client.title} expands {shown} only in {client.expands_only_in}.")
 
 
-def _as_input(reference: str, launch: Launch) -> Launch:
-    """`launch` with an input for `reference`, which the writer then spells in the client's own way."""
-    name = referred_name(reference)
-    name = name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else variable_name(name) or "VALUE"
-    item = Input(name, secret=not _ABOUT_THE_EDITOR.fullmatch(name))
-    whole = re.escape(reference) + r"(?:(?<=\})|\b)"  # so that $KEY is not found in $KEY_FILE
-    launch = rewritten(launch, lambda value: re.sub(whole, "${" + name + "}", value.text))
-    return replace(launch, inputs=tuple(dict.fromkeys((*launch.inputs, item))))
+def _as_inputs(references: Collection[str], launch: Launch) -> Launch:
+    """`launch` with an input for each of `references`, which the writer then spells in the client's own way."""
+    names = {}
+    for reference in references:
+        name = referred_name(reference)
+        names[reference] = (
+            name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else variable_name(name) or "VALUE"
+        )
+    items = [Input(name, secret=not _ABOUT_THE_EDITOR.fullmatch(name)) for name in names.values()]
+    # Each whole, so that $KEY is not found in $KEY_FILE.
+    pattern = re.compile("(?:" + "|".join(map(re.escape, names)) + r")(?:(?<=\})|\b)")
+    launch = rewritten(launch, lambda value: pattern.sub(lambda it: "${" + names[it[0]] + "}", value.text))
+    return replace(launch, inputs=tuple(dict.fromkeys((*launch.inputs, *items))))
 
 
 def references_in(launch: Launch) -> Iterator[tuple[Value, str]]:
