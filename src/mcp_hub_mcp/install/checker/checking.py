@@ -108,7 +108,7 @@ def _check_entry(table: Table, entry: Entry, around: Surroundings, listings: Lis
     settings, faults = mended_settings(entry, client)
     faults[:0] = spelling_faults(entry, client)
     kept = scrubbed(settings, around.secrets)
-    if kept != settings:
+    if kept != settings or scrubbed(entry.type, around.secrets) != entry.type:
         faults.append(Fault("warning", "One of its other settings seems to hold a secret in clear."))
     if not launch.url and not launch.command:
         return _Outcome(faults, scrubbed(table, around.secrets))
