@@ -54,10 +54,18 @@ def _read(text: str, delimiter: str) -> Iterator[list[str]]:
                 start = stream.tell()
                 yield row
         except csv.Error:
+            # A quote left open on any line before the fault would run into the same fault, so those lines
+            # are read one by one. Reading on from each of them would take time by the square of their number.
+            lines = StringIO(text[start : stream.tell()]).readlines()
+            for line in lines[:-1] or lines:
+                start += len(line)
+                try:
+                    yield from reader([line], strict=True)
+                except csv.Error:
+                    yield from reader(
+                        [line], quoting=csv.QUOTE_NONE if line.count('"') % 2 else csv.QUOTE_MINIMAL
+                    )
             stream.seek(start)
-            line = stream.readline()
-            start = stream.tell()
-            yield from reader([line], quoting=csv.QUOTE_NONE if line.count('"') % 2 else csv.QUOTE_MINIMAL)
 
 
 def _fitness(sample: str, delimiter: str) -> tuple[float, int]:
