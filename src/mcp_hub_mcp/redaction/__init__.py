@@ -1,4 +1,12 @@
-"""Tells secrets, personal values and fill-ins from plain ones, in a config value and in prose."""
+"""Tells secrets, personal values and fill-ins from plain ones, in a config value and in prose.
+
+There are two ways in. `find` and `classify` (values.py) judge one value of a config, where a wrong guess breaks a
+working entry. `clean` (prose.py) masks free text, where it costs a word. Both draw on what a value is called
+(names.py), what it looks like (shapes.py), and whether it only says what belongs in its place (fill_ins.py).
+
+Strangers write the input, and `re` holds the interpreter while it matches, so every pattern must take linear time:
+it enters a run of characters only at its start, takes it possessively (`++`, `*+`), or bounds its length.
+"""
 
 from mcp_hub_mcp.redaction.names import names_a_secret, words
 from mcp_hub_mcp.redaction.prose import MASK, clean

@@ -1,59 +1,71 @@
-"""What people write where the reader's own value belongs, in English, Korean, Japanese and Chinese."""
+"""Fill-ins: what people write where the reader's own value belongs, in English, Korean, Japanese and Chinese."""
 
 import re
 from collections.abc import Iterator
 
+from mcp_hub_mcp.redaction.names import MAX_NAME_CHARS
 from mcp_hub_mcp.redaction.shapes import Span, has_arbitrary_number, looks_like_a_password
+
+_MAX_FILL_IN_CHARS = 200
 
 # Marked as a fill-in wherever it stands.
 _MARKED = re.compile(
-    r"(?<!\?)(?<!\?P)<[^<>=/][^<>=]{0,80}>|\{\{[^{}]{1,80}\}\}|%[A-Z_]{3,40}%"
-    r"|(?<![A-Za-z0-9])(?:[Yy]our|YOUR)[-_A-Z][A-Za-z_-]++|(?<![A-Za-z0-9])[xX]{3,}+(?![A-Za-z0-9])"
+    r"(?<!\?)(?<!\?P)<[^<>=/][^<>=]{0,80}>"  # <your key>, but not a regular expression's (?P<name>
+    r"|\{\{[^{}]{1,80}\}\}"  # {{key}}
+    r"|%[A-Z_]{3,40}%"  # %API_KEY%
+    r"|(?<![A-Za-z0-9])(?:[Yy]our|YOUR)[-_A-Z][A-Za-z_-]++"  # YOUR_KEY, yourKey
+    r"|(?<![A-Za-z0-9])[xX]{3,}+(?![A-Za-z0-9])"  # xxx
+    # /path/to/folder, after up to three other folders
     r"""|(?<![^\s=:,"'])(?:[A-Za-z]:)?[/\\]?(?:[\w.-]{1,40}[/\\]){0,3}?(?i:path[/\\_-]to[/\\_-])[^\s:,"']*+"""
 )
-_IN_BRACES = re.compile(r"(?<![$\w])\{[^\W\d][\w-]{0,80}\}")
+_IN_BRACES = re.compile(r"(?<![$\w])\{[^\W\d][\w-]{0,80}\}")  # {tenant}, but not ${TENANT}
+_NAMES_A_TEMPLATE = re.compile("format|template|pattern", re.IGNORECASE)
 # A whole value that gives an order, addresses the reader, or names a kind of thing instead of being one.
 _INSTRUCTION = re.compile(
     r"(?:insert|replace|enter|paste|put|fill|your)[-_ ][a-z_ .'-]*|[a-z_ -]{1,60}[-_ ]here"
     r"|change[-_ ]?(?:me|this)|todo|tbd|placeholder|\[[^\W\d][^\d\[\],]{2,60}\]"
+    # It holds a word such as "enter", "here", "your" or "please".
     r"|.*(?:입력|기입|여기에|본인|자신의|당신의|발급|넣[어으기]|하세요|ここに|入力|あなたの|自分の|ください"
     r"|你的|您的|自己的|请|填写|填入|输入|替换|在此).*"
+    # It ends in a word such as "name", "path", "address", "account", "token" or "password".
     r"|.*(?:[가-힣]{2}(?<!설)명|이름|경로|주소|아이디|계정|사번|번호|토큰|(?<![가-힣])키|비번|암호"
     r"|名|名前|パス|アドレス|番号|トークン|キー|パスワード|名称|路径|地址|账号|工号|密钥|令牌|密码)"
-    r"|(?=.*[가-힣ぁ-ヿ一-鿿])\D*(?:ID|URL)",
+    r"|(?=.*[가-힣ぁ-ヿ一-鿿])\D*(?:ID|URL)",  # 프로젝트 ID
     re.IGNORECASE,
 )
-# What stands for a secret in particular.
-_STAND_IN = re.compile(
-    r"(?:[a-z]{1,10}[-_]){0,3}(?:x{3}[x_-]*|\*{3,}|\.{3}|…|your[a-z_ .-]*)|string|value|redacted"
+# A whole value that is a fill-in only where a secret is expected.
+_SECRET_FILL_IN = re.compile(
+    r"(?:[a-z]{1,10}[-_]){0,3}(?:x{3}[x_-]*|\*{3,}|\.{3}|…|your[a-z_ .-]*)"  # ghp_xxx, sk-...
+    r"|string|value|redacted"
     r"|(?:(?:my|the|api|access|personal|auth|bot|client|secret)[-_ ]?){0,3}(?:key|token|secret|pass|password)"
-    r"|(?-i:[A-Z_]*_(?:KEY|TOKEN|SECRET|PASSWORD|PAT))|\{+[^\W\d][^\d{}:]*\}+|\$(?-i:[A-Z_][A-Z0-9_]*)",
+    r"|(?-i:[A-Z_]*_(?:KEY|TOKEN|SECRET|PASSWORD|PAT))"  # the variable's name in place of its value
+    r"|\{+[^\W\d][^\d{}:]*\}+|\$(?-i:[A-Z_][A-Z0-9_]*)",  # {key}, $KEY
     re.IGNORECASE,
 )
 
 
 def is_fill_in(value: str, *, for_a_secret: bool = False) -> bool:
     """Whether the whole of `value` only says what belongs in its place."""
-    if len(value) > 200 or _holds_a_password(value):
+    if len(value) > _MAX_FILL_IN_CHARS or _holds_a_password(value):
         return False
     if _MARKED.fullmatch(value) or _INSTRUCTION.fullmatch(value):
         return True
     # Keys and passwords are ASCII, so other words in their place are a remark.
     is_remark = not value.isascii() and not has_arbitrary_number(value)
-    return for_a_secret and (is_remark or _STAND_IN.fullmatch(value) is not None)
+    return for_a_secret and (is_remark or _SECRET_FILL_IN.fullmatch(value) is not None)
 
 
 def fill_in_spans(name: str, value: str) -> Iterator[Span]:
     """The fill-ins inside a longer value, as in `https://<your-site>.example.com`."""
     # In a format or a route, such as "{time} {message}" or /items/{id}, braces are the program's to fill in.
-    leads_alone = value.startswith("{") and value.count("{") == 1 and " " not in value
-    braces_count = ("://" in value or leads_alone) and not re.search(
-        "(?i)format|template|pattern", name[-80:]
-    )
-    for pattern in (_MARKED, _IN_BRACES) if braces_count else (_MARKED,):
+    starts_with_one_pair = value.startswith("{") and value.count("{") == 1 and " " not in value
+    patterns = [_MARKED]
+    if ("://" in value or starts_with_one_pair) and not _NAMES_A_TEMPLATE.search(name[-MAX_NAME_CHARS:]):
+        patterns.append(_IN_BRACES)
+    for pattern in patterns:
         yield from (match.span() for match in pattern.finditer(value) if not _holds_a_password(match[0]))
 
 
 def _holds_a_password(text: str) -> bool:
-    """People fill in `<your key>` and leave its brackets."""
+    """Whether a real value is in it, as when someone fills in `<your key>` and leaves the brackets."""
     return any(map(looks_like_a_password, re.findall("[A-Za-z0-9]{8,}", text)))

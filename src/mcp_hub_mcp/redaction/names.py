@@ -4,7 +4,10 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+MAX_NAME_CHARS = 80  # only the end of a longer name is read
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# Each of these matches one whole word of a name, except _ACCOUNT, which matches all of them, joined by spaces.
 _SECRET = re.compile(
     r"\w*(?:token|secret|passw(?:or)?d|passphrase|credential|cookie)|secrets|credentials|cookies|creds"
     r"|(?:api|access|secret|private|app|auth|license)keys?|(?:db|pg|ssh)?(?:pass|pwd?)"
@@ -20,11 +23,14 @@ _PLAIN = re.compile(
     r"|db|schema|table|index|collection|cluster|context|tenant|team|channel|space|branch|repo|deployment|agent"
     r"|limit|size|ttl|timeout|ms|seconds|tools|toolsets|accept"
 )
+# Words before "key" that make it no secret, and words that make a name an on/off switch or a limit.
 _KEY_OF_DATA = re.compile(r"sort|primary|foreign|partition|project|issue|space|cache|routing|object|public")
 _SWITCH = re.compile(r"no|use|skip|disable|enable|require|allow|ask|max|min")
 
 
 class Role(Enum):
+    """What a name says that its value is."""
+
     SECRET = auto()  # API_KEY, --password: whatever it holds is a secret
     SENSITIVE = auto()  # --auth, TOKEN_PROD: it holds a secret or a setting, and the value tells which
     ACCOUNT = auto()  # DB_USER, X-Employee-No
@@ -43,14 +49,15 @@ def names_a_secret(name: str) -> bool:
 
 
 def role_of(name: str) -> Role:
-    return _role_of(name[-80:])  # cut, so that the cache stays small
+    return _role_of(name[-MAX_NAME_CHARS:])
 
 
 @lru_cache(maxsize=4096)
 def _role_of(name: str) -> Role:
-    """As in any English compound, the last word says what the thing is: a TOKEN_URL is a URL."""
+    """The role by the last word, the head, which says what an English compound is: a TOKEN_URL is a URL."""
     parts = words(name)
-    qualifier, head = ["", "", *parts][-2:]
+    head = parts[-1] if parts else ""
+    qualifier = parts[-2] if len(parts) > 1 else ""
     if _SWITCH.fullmatch(qualifier) or parts[:1] == ["no"]:  # --no-auth is followed by something else
         return Role.UNKNOWN
     if head == "key" and qualifier:

@@ -1,20 +1,23 @@
-"""Makes a stranger's free text fit to show. Hiding a word here breaks nothing, so it hides generously."""
+"""Makes a stranger's free text fit to show. A word masked by mistake breaks nothing, so it errs that way."""
 
 import re
 from collections.abc import Collection, Iterator
 
 from mcp_hub_mcp.redaction import shapes
+from mcp_hub_mcp.redaction.assignments import named_values
 from mcp_hub_mcp.redaction.fill_ins import is_fill_in
 from mcp_hub_mcp.redaction.names import Role, role_of
 from mcp_hub_mcp.redaction.shapes import Span
 from mcp_hub_mcp.redaction.text import visible, without_leading_blanks
-from mcp_hub_mcp.redaction.values import Kind, find, named_values
+from mcp_hub_mcp.redaction.values import Kind, find
 
 MASK = "[hidden]"
 
 _LOOKAHEAD = 4096  # read this far past a cut, so that a secret lying across it is still recognised
 _REACH = 200  # how many characters after a label its secret may stand, as in the rows of a table
+_SHORTEST_PRIVATE_TEXT = 6  # a@b.co
 
+# A label is a word that announces a secret. Its `link` is what ties it to the next word: ":", "=", "is".
 _PASSWORD_LABEL = r"pass(?:word|wd|phrase|code)?|pwd?|비밀번호|패스워드|비번|암호|パスワード|密码|口令"
 _OTHER_LABEL = (
     r"token|secret|key|credential|bearer|basic|login|account|cookie|auth|토큰|키|시크릿|계정|인증"
@@ -27,33 +30,43 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Za-z0-9!#$%^&*+@_.~-]++")
-_LOCATION = re.compile(r"(?<![\w+.-])[a-z][a-z0-9+.-]*+://[!-~]*+|(?<![^\s`\"'(=])[~.]{0,2}/[\w./-]++")
+# A URL or a path.
+_URL_OR_PATH = re.compile(r"(?<![\w+.-])[a-z][a-z0-9+.-]*+://[!-~]*+|(?<![^\s`\"'(=])[~.]{0,2}/[\w./-]++")
+# An expression that fetches a secret, such as `os.getenv(`, and so is none.
 _CODE = re.compile(r"[\w.]+[(\[]|process\.env|(?:self|this|args|config|settings)\.")
 
 
 def clean(text: object, limit: int, *, secrets: Collection[str] = ()) -> str:
-    """`text` without invisible characters, secrets or e-mail addresses, in at most `limit` characters."""
+    """`text` without invisible characters, secrets or e-mail addresses, in at most `limit` characters.
+
+    `secrets` are values known from elsewhere, which are masked too. Anything but a string gives "".
+    """
     if not isinstance(text, str) or limit < 1:
         return ""
-    whole = visible(without_leading_blanks(text), limit + _LOOKAHEAD).rstrip()
-    spans = [*shapes.known_spans(whole, secrets), *_private_spans(whole)]
-    if not spans and len(whole) <= limit:
-        return whole
+    readable = visible(without_leading_blanks(text), limit + _LOOKAHEAD).rstrip()
+    spans = [*shapes.known_spans(readable, secrets), *_private_spans(readable)]
+    return _masked_and_cut(readable, spans, limit)
 
-    pieces, position = [], 0
+
+def _masked_and_cut(text: str, spans: list[Span], limit: int) -> str:
+    """The start of `text` with one mask for each group of overlapping spans, and "…" if any of it is left out."""
+    pieces = []
+    position = 0  # all before it has been copied or masked
     for start, end in sorted(spans):
-        if position <= start < limit:
-            pieces += [whole[position:start], MASK]
-        if start < max(limit, position):
+        if start < position:
             position = max(position, end)
-    shown = "".join([*pieces, whole[position:limit]])
-    if len(shown) > limit or len(whole) > max(limit, position):
+        elif start < limit:
+            pieces += [text[position:start], MASK]
+            position = end
+    shown = "".join([*pieces, text[position:limit]])
+    if len(shown) > limit or len(text) > max(limit, position):
         return shown[: limit - 1].rstrip() + "…"
     return shown
 
 
 def _private_spans(text: str) -> Iterator[Span]:
-    if len(text) < 6:
+    """Every secret and e-mail address that the text itself gives away. The spans may overlap."""
+    if len(text) < _SHORTEST_PRIVATE_TEXT:
         return
     yield from shapes.token_spans(text)
     yield from shapes.email_spans(text)
@@ -72,11 +85,14 @@ def _assigned_spans(text: str) -> Iterator[Span]:
         if role_of(name) not in (Role.SECRET, Role.SENSITIVE):
             if "=" in value:  # a connection string
                 yield from _secrets_in(name, value, start)
-        elif not _CODE.match(value) and (is_exact or _is_no_word(value)):
-            yield from _secrets_in(name, re.split(r"(?<=[!-~])[^ -~]", value)[0], start)
+        elif not _CODE.match(value) and (is_exact or _looks_made_up(value)):
+            # Korean and Japanese go on after a value without a space.
+            ascii_part = re.split(r"(?<=[!-~])[^ -~]", value)[0]
+            yield from _secrets_in(name, ascii_part, start)
 
 
 def _secrets_in(name: str, value: str, offset: int) -> Iterator[Span]:
+    """The secrets in a value, as spans of the text in which it starts at `offset`."""
     for finding in find(name, value):
         if finding.kind is Kind.SECRET:
             yield offset + finding.start, offset + finding.end
@@ -87,21 +103,31 @@ def _labelled_spans(text: str) -> Iterator[Span]:
     labels = list(_LABEL.finditer(text))
     if not labels:
         return
-    text = _LOCATION.sub(lambda location: " " * len(location[0]), text)
-    read_to = 0
+    text = _URL_OR_PATH.sub(lambda location: " " * len(location[0]), text)
+    read_to = 0  # labels may stand close together, and each word is judged once
     for label in labels:
-        if label["link"] and (word := _WORD.match(text, label.end(), label.end() + _REACH)):
-            value = word[0].rstrip(".*")
-            ends_the_line = text[word.end() : word.end() + 1] in ("", "\n") and word[0][-1] != "."
-            is_password = label["password"] and len(value) >= 4 and (ends_the_line or value.isdigit())
-            if is_password or (_is_no_word(value) and not value.isdigit()):
-                yield from _secrets_in("password", value, word.start())
-        for word in _words_starting_in(text, max(read_to, label.end()), label.end() + _REACH):
-            value, read_to = word[0].strip(".*"), word.end()
+        if label["link"]:
+            yield from _linked_spans(text, label)
+        reach = label.end() + _REACH
+        for word in _words_starting_in(text, max(read_to, label.end()), reach):
+            read_to = word.end()
+            value = word[0].strip(".*")  # a full stop, or Markdown's emphasis
             if shapes.looks_like_a_password(value) and not is_fill_in(value, for_a_secret=True):
                 start = word.start() + word[0].index(value)
                 yield start, start + len(value)
-        read_to = max(read_to, min(len(text), label.end() + _REACH))
+        read_to = max(read_to, reach)
+
+
+def _linked_spans(text: str, label: re.Match[str]) -> Iterator[Span]:
+    """The word straight after `password:` or `the token is`, which needs less evidence than one further on."""
+    word = _WORD.match(text, label.end(), label.end() + _REACH)
+    if not word:
+        return
+    value = word[0].rstrip(".*")
+    ends_the_line = text[word.end() : word.end() + 1] in ("", "\n") and not word[0].endswith(".")
+    is_password = label["password"] and len(value) >= 4 and (ends_the_line or value.isdigit())
+    if is_password or (_looks_made_up(value) and not value.isdigit()):
+        yield from _secrets_in("password", value, word.start())
 
 
 def _words_starting_in(text: str, first: int, last: int) -> Iterator[re.Match[str]]:
@@ -110,7 +136,7 @@ def _words_starting_in(text: str, first: int, last: int) -> Iterator[re.Match[st
         yield _WORD.match(text, beginning.start()) or beginning
 
 
-def _is_no_word(value: str) -> bool:
-    """Tells `token: a81f3c` from `token: the one you were given`."""
+def _looks_made_up(value: str) -> bool:
+    """Whether it is no ordinary word: true of `token: a81f3c`, and not of `token: the one you were given`."""
     has_number = len(value) >= 6 and re.search(r"\d", value) and "://" not in value
     return bool(has_number) or shapes.looks_like_a_password(value)

@@ -11,12 +11,13 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from mcp_hub_mcp.redaction import shapes
+from mcp_hub_mcp.redaction.assignments import named_values
 from mcp_hub_mcp.redaction.fill_ins import fill_in_spans, is_fill_in
 from mcp_hub_mcp.redaction.names import Role, role_of
 
 
 class Kind(IntEnum):
-    """Where findings overlap, the greatest kind decides."""
+    """What a part of a value is. Where findings overlap, the greatest kind decides."""
 
     PLAIN = 0
     REFERENCE = 1  # ${NAME}, which a client may expand
@@ -27,6 +28,8 @@ class Kind(IntEnum):
 
 
 class Finding(NamedTuple):
+    """A part of a value that is not plain."""
+
     start: int
     end: int
     kind: Kind
@@ -39,27 +42,23 @@ class Context:
 
     accounts: Collection[str] = ()  # the names of the person who wrote it, in lower case
     secrets: Collection[str] = ()  # values that were found to be secrets elsewhere
-    is_header: bool = False  # a header of one's own mostly says who is calling
+    is_header: bool = False  # a custom header mostly says who is calling
     is_public: bool = False  # a package, an image or a runner's option, whose look means nothing
     is_in_container: bool = False  # so /home/node is nobody's home
 
 
-class NamedValue(NamedTuple):
-    name: str
-    start: int
-    end: int
-    is_exact: bool  # NAME=value or "name": "value", as opposed to what may be a sentence
-
-
+# ${{ secrets.NAME }}, ${NAME}, {env:NAME} and $NAME.
 _REFERENCE = re.compile(
     r"\$\{\{[^{}]*+\}\}|\$\{[^}]*+\}?|\{(?:env|file):[^{}]*+\}|(?<![\w$])\$[A-Z_][A-Z0-9_]*+(?![a-z$!#])"
 )
+# "Bearer " and its like, before one word, a <fill in>, or a remark that is not in ASCII.
 _AUTH_SCHEME = re.compile(
     r"(?:[\w-]{0,20}bearer|basic|token|bot|api-?key) ++(?=\S+$|<|.*[^ -~])", re.IGNORECASE
 )
 _SETTING = re.compile(
     r"true|false|yes|no|on|off|none|null|default|auto|env|required|optional|[01]", re.IGNORECASE
 )
+# A leading "_" is a reference that `find` has blanked, as in ${HOME}/key.
 _PATH = re.compile(r"(?:~|\.{1,2}|_+|[A-Za-z]:|\\)?[/\\][^=+]*|[\w./-]+\.(?:json|pem|key|p12|txt|ya?ml|csv)")
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.:-]*://.*|[a-z0-9.-]+(?:\.[a-z]{2,}|:\d{2,5})(?:/.*)?", re.IGNORECASE)
 _URL_HOST = re.compile(r"(?<=://)(?:(?P<user>[^\s/:@;]*+)(?::[^\s/]{0,300})?@)?(?P<host>[^\s/?#;]*+)")
@@ -67,17 +66,8 @@ _HOME = re.compile(
     r"(?:[A-Za-z]:|/mnt/[a-z]|/c)?[/\\]+(?:home|Users|users)[/\\]+(?!Shared\b|Public\b|linuxbrew\b)[^/\\]|/root/"
 )
 _ABSOLUTE_PATH = re.compile(r"""(?<![^\s=,;"'])(?:[A-Za-z]:)?[/\\][^:,;"']*+""")
-_NAME_AND_SIGN = re.compile(
-    r"(?<![\w.-])(?:(?P<flag>--[\w.-]++) ++(?!-)|(?P<name>[\w.-]++)(?:\\{0,3}[\"']\]?|[`*]{1,2})?"
-    r" {0,20}+(?P<sign>=>|:=|[=:：])(?!//|=)(?:\*\*(?= ))? {0,20}+)",
-    re.ASCII,
-)
-_VALUE = re.compile(
-    r"""\\+"([^"\\\n]*+)|"((?:[^"\\\n]|\\.)*+)|'([^'\n]*+)|`([^`\n]*+)|\{([^{}"\s]++)\}(?=;|$)"""
-    r"""|((?:(?i:bearer|basic|token) )?(?:<[^<>\n]{1,80}>|(?:(?![&,][\w.-]{1,40}=)[^\s;"'`])++))"""
-)
-_PIECE = re.compile(r"""[^\s/\\,;:=?"'(){}\[\]]++""")
-_MAX_DEPTH = 3
+_WORD = re.compile(r"""[^\s/\\,;:=?"'(){}\[\]]++""")
+_MAX_DEPTH = 3  # of named values inside named values
 _NO_CONTEXT = Context()
 
 
@@ -92,29 +82,16 @@ def find(name: str, value: str, context: Context = _NO_CONTEXT) -> list[Finding]
     for match in _REFERENCE.finditer(value):
         variable, _, default = match[0].strip("${ }").partition(":-")
         # People put the secret itself in ${NAME:-default}, and even in place of NAME.
-        parts = (*_scan(name, default, context, 1), *_scan("", variable, context, _MAX_DEPTH))
-        holds_one = any(part.kind is Kind.SECRET for part in parts)
-        findings.append(Finding(*match.span(), Kind.SECRET if holds_one else Kind.REFERENCE, name))
+        parts = (*_scan(name, default, context, depth=1), *_scan("", variable, context, depth=_MAX_DEPTH))
+        holds_a_secret = any(part.kind is Kind.SECRET for part in parts)
+        findings.append(Finding(*match.span(), Kind.SECRET if holds_a_secret else Kind.REFERENCE, name))
     # Underscores are evidence of nothing, and keep the positions of what is around them.
     without_references = _REFERENCE.sub(lambda match: "_" * len(match[0]), value)
-    return _merged([*findings, *_scan(name, without_references, context, 0)])
-
-
-def named_values(text: str) -> Iterator[NamedValue]:
-    """Each `NAME=value`, `"name": "value"`, `Name: value` and `--flag value` that is worth judging by its name."""
-    position = 0
-    while label := _NAME_AND_SIGN.search(text, position):
-        position, name = label.end(), label["flag"] or label["name"]
-        is_quoted = text.startswith(('"', "'", "`", '\\"'), position)
-        is_image_or_host = label[0] == f"{name}:" and role_of(name) is not Role.SECRET
-        if not is_quoted and (is_image_or_host or role_of(name) is Role.UNKNOWN):
-            continue
-        if (value := _VALUE.match(text, position)) and value.lastindex:
-            yield NamedValue(name, *value.span(value.lastindex), is_quoted or label[0] == f"{name}=")
-            position = value.end()
+    return _merged([*findings, *_scan(name, without_references, context, depth=0)])
 
 
 def _scan(name: str, text: str, context: Context, depth: int) -> Iterator[Finding]:
+    """The findings in one value, judged whole or else by its parts. They may overlap."""
     scheme = _AUTH_SCHEME.match(text)
     start = scheme.end() if scheme else 0
     kind = _judge_whole(Role.SECRET if scheme else role_of(name), text[start:], context)
@@ -126,7 +103,7 @@ def _scan(name: str, text: str, context: Context, depth: int) -> Iterator[Findin
 
 
 def _judge_whole(role: Role, text: str, context: Context) -> Kind | None:
-    """None if it takes a look at the parts."""
+    """The kind of the whole value, or None if only its parts can tell."""
     if not text.strip("_:/ ") or _SETTING.fullmatch(text):
         return Kind.PLAIN
     is_path = _PATH.fullmatch(text) is not None
@@ -135,20 +112,21 @@ def _judge_whole(role: Role, text: str, context: Context) -> Kind | None:
     if not is_location and not is_random and is_fill_in(text, for_a_secret=role is Role.SECRET):
         return Kind.FILL_IN
     names_a_file = is_path and not is_random and not shapes.looks_like_a_password(text)
-    if role is Role.SECRET and not names_a_file and "___" not in text:
+    has_reference = "___" in text  # as `find` blanks it
+    if role is Role.SECRET and not names_a_file and not has_reference:
         return Kind.SECRET
-    if role is not Role.PLAIN and text.rpartition("\\")[2].lower() in context.accounts:
+    if role is not Role.PLAIN and text.rpartition("\\")[2].lower() in context.accounts:  # or DOMAIN\account
         return Kind.PERSONAL
     if context.is_public or is_location:
         return None
-    is_word = _PIECE.fullmatch(text) is not None
+    is_word = _WORD.fullmatch(text) is not None
     is_arbitrary = is_word and len(text) >= 8 and shapes.has_arbitrary_number(text)
     is_login = re.fullmatch(r"[\w.-]+[:/]\S{4,}", text) is not None
-    if role is Role.SENSITIVE and (
-        is_arbitrary or is_login or is_random or shapes.looks_like_a_password(text)
-    ):
+    could_be_secret = is_arbitrary or is_login or is_random or shapes.looks_like_a_password(text)
+    if role is Role.SENSITIVE and could_be_secret:
         return Kind.SECRET
-    if role is Role.ACCOUNT and is_word and (context.is_header or re.fullmatch(r"[A-Za-z]?\d{5,}", text)):
+    is_staff_number = re.fullmatch(r"[A-Za-z]?\d{5,}", text) is not None
+    if role is Role.ACCOUNT and is_word and (context.is_header or is_staff_number):
         return Kind.SECRET if is_random else Kind.PERSONAL
     if role is Role.UNKNOWN and context.is_header and is_arbitrary and not is_random:
         return Kind.UNKNOWN
@@ -159,6 +137,12 @@ def _marked_parts(name: str, text: str, context: Context) -> Iterator[Finding]:
     """The parts whose own form says what they are, under any name."""
     yield from (Finding(*span, Kind.SECRET, name) for span in shapes.token_spans(text))
     yield from (Finding(*span, Kind.FILL_IN, name) for span in fill_in_spans(name, text))
+    yield from _passwords(name, text, context)
+    yield from _personal_parts(name, text, context)
+
+
+def _passwords(name: str, text: str, context: Context) -> Iterator[Finding]:
+    """The passwords in logins: those in a URL, and `user:password` under a name such as `--user`."""
     passwords = list(shapes.password_spans(text))
     is_login = role_of(name) is Role.ACCOUNT or name == "-u"
     if is_login and not context.is_public and (login := re.fullmatch(r"[A-Za-z][\w.@-]*:(?!/)(\S+)", text)):
@@ -166,6 +150,10 @@ def _marked_parts(name: str, text: str, context: Context) -> Iterator[Finding]:
     for start, end in passwords:
         if kind := _judge_whole(Role.SECRET, text[start:end], context):
             yield Finding(start, end, kind, "password")
+
+
+def _personal_parts(name: str, text: str, context: Context) -> Iterator[Finding]:
+    """E-mail addresses, and paths in a home folder or with the writer's account in them."""
     for start, end in shapes.email_spans(text):
         if not text.endswith("/", 0, start):  # as in …/repo@release.candidate, or a URL's user
             yield Finding(start, end, Kind.PERSONAL, name or "email")
@@ -178,53 +166,77 @@ def _marked_parts(name: str, text: str, context: Context) -> Iterator[Finding]:
 
 
 def _other_parts(name: str, text: str, context: Context, depth: int) -> Iterator[Finding]:
-    """The named values inside `text`, then the words that are left."""
-    rest = list(text)
+    """The users and hosts of URLs, then the named values inside `text`, then the words that are left."""
+    unread = list(text)  # each part becomes spaces once it is judged
     for url in _URL_HOST.finditer(text):
-        rest[url.start() : url.end()] = " " * len(url[0])  # cloud providers make up host names
-        if user := url["user"]:
-            is_token = any(shapes.random_spans(user))
-            if is_token or user.lower() in context.accounts:
-                yield Finding(*url.span("user"), Kind.SECRET if is_token else Kind.PERSONAL, "user")
-            elif is_fill_in(user) or user in ("user", "username"):
-                yield Finding(*url.span("user"), Kind.FILL_IN, "user")
-        if not url["host"].isascii() and is_fill_in(host := url["host"].partition(":")[0]):
-            yield Finding(url.start("host"), url.start("host") + len(host), Kind.FILL_IN, "host")
-    inner = Context(context.accounts, is_in_container=context.is_in_container)
-    for value in named_values("".join(rest)) if depth < _MAX_DEPTH else ():
-        if value.is_exact or not context.is_public:
-            rest[value.start : value.end] = " " * (value.end - value.start)
-            for found in _scan(value.name, text[value.start : value.end], inner, depth + 1):
-                yield found._replace(start=value.start + found.start, end=value.start + found.end)
-    yield from _words(name, text, "".join(rest), context)
+        unread[url.start() : url.end()] = " " * len(url[0])  # a cloud's host names would pass for random keys
+        yield from _user_and_host(url, context)
+    if depth < _MAX_DEPTH:
+        inner_context = Context(context.accounts, is_in_container=context.is_in_container)
+        for value in named_values("".join(unread)):
+            if value.is_exact or not context.is_public:
+                unread[value.start : value.end] = " " * (value.end - value.start)
+                for found in _scan(value.name, text[value.start : value.end], inner_context, depth + 1):
+                    yield found._replace(start=value.start + found.start, end=value.start + found.end)
+    rest = "".join(unread)
+    yield from _random_strings(name, text, rest, context)
+    yield from _remaining_words(name, text, rest, context)
 
 
-def _words(name: str, text: str, rest: str, context: Context) -> Iterator[Finding]:
-    role, is_url, is_path = role_of(name), "://" in text, _PATH.fullmatch(text) is not None
-    is_base64 = re.fullmatch(r"[A-Za-z0-9+][A-Za-z0-9+/]+={0,2}", text) is not None
-    may_be_random = not is_path and (is_url or not (context.is_public or role is Role.IDENTIFIER))
-    for start, end in shapes.random_spans(rest) if may_be_random else ():
-        if is_base64 and not text.islower():  # its slashes do not divide it
+def _user_and_host(url: re.Match[str], context: Context) -> Iterator[Finding]:
+    """A URL's user may be a token, an account or a fill-in, and its host a fill-in."""
+    if user := url["user"]:
+        if any(shapes.random_spans(user)):
+            yield Finding(*url.span("user"), Kind.SECRET, "user")
+        elif user.lower() in context.accounts:
+            yield Finding(*url.span("user"), Kind.PERSONAL, "user")
+        elif is_fill_in(user) or user in ("user", "username"):
+            yield Finding(*url.span("user"), Kind.FILL_IN, "user")
+    host = url["host"].partition(":")[0]
+    if not url["host"].isascii() and is_fill_in(host):
+        yield Finding(url.start("host"), url.start("host") + len(host), Kind.FILL_IN, "host")
+
+
+def _random_strings(name: str, text: str, rest: str, context: Context) -> Iterator[Finding]:
+    """The keys that only their randomness gives away. `rest` is `text` with spaces for what has been judged."""
+    role, is_url = role_of(name), "://" in text
+    is_known_to_be_public = not is_url and (context.is_public or role is Role.IDENTIFIER)
+    if is_known_to_be_public or _PATH.fullmatch(text):
+        return
+    is_base64 = re.fullmatch(r"[A-Za-z0-9+][A-Za-z0-9+/]+={0,2}", text) is not None and not text.islower()
+    for start, end in shapes.random_spans(rest):
+        if is_base64:  # its slashes do not divide it
             yield Finding(0, len(text), Kind.SECRET, name)
         elif is_url or role is not Role.PLAIN or end - start == len(text):
             yield Finding(start, end, Kind.SECRET, name or "token")
-    is_unexplained = role in (Role.UNKNOWN, Role.SENSITIVE, Role.SECRET) and not context.is_public
-    is_unexplained = is_unexplained and not is_path and not _ADDRESS.fullmatch(text)
+
+
+def _remaining_words(name: str, text: str, rest: str, context: Context) -> Iterator[Finding]:
+    """The fill-ins and possible passwords among the words of `rest`."""
+    is_url, is_path = "://" in text, _PATH.fullmatch(text) is not None
+    may_hold_a_password = (
+        role_of(name) in (Role.UNKNOWN, Role.SENSITIVE, Role.SECRET)
+        and not context.is_public
+        and not is_path
+        and not _ADDRESS.fullmatch(text)
+    )
     previous = ""
-    for piece in _PIECE.finditer(rest):
-        word = piece[0]
+    for match in _WORD.finditer(rest):
+        word = match[0]
         if not word.isascii() and is_fill_in(word):
-            yield Finding(*((0, len(text)) if is_path else piece.span()), Kind.FILL_IN, name)
+            span = (0, len(text)) if is_path else match.span()  # the user gives a whole path, not one folder
+            yield Finding(*span, Kind.FILL_IN, name)
         elif is_url and role_of(previous) is Role.SECRET and shapes.has_arbitrary_number(word):
-            yield Finding(*piece.span(), Kind.SECRET, previous)  # https://example.com/token/…
-        elif is_unexplained and not _ADDRESS.fullmatch(word) and shapes.looks_like_a_password(word):
-            yield Finding(*piece.span(), Kind.UNKNOWN, name)
+            yield Finding(*match.span(), Kind.SECRET, previous)  # https://example.com/token/…
+        elif may_hold_a_password and not _ADDRESS.fullmatch(word) and shapes.looks_like_a_password(word):
+            yield Finding(*match.span(), Kind.UNKNOWN, name)
         elif is_url and shapes.UUID.fullmatch(word):  # as often a tenant's id as a key
-            yield Finding(*piece.span(), Kind.UNKNOWN, name or "id")
+            yield Finding(*match.span(), Kind.UNKNOWN, name or "id")
         previous = word
 
 
 def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    """`findings` in order, with those that overlap as one, of the greatest kind among them."""
     merged: list[Finding] = []
     for finding in sorted(findings, key=lambda finding: (finding.start, -finding.end, -finding.kind)):
         if merged and finding.start < merged[-1].end:
