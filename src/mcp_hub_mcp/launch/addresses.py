@@ -12,10 +12,13 @@ _TRANSPORTS = {
     **dict.fromkeys(("websocket", "ws", "wss"), WEBSOCKET),
     **dict.fromkeys(("remote", "url"), ""),  # these leave the transport open
 }
+# A fill-in such as <your host> may hold spaces.
 _URL = re.compile(r"[a-z][a-z0-9+.-]*+://(?!/)(?:<[^<>]{0,80}>|\S)++", re.IGNORECASE)
 _WITHOUT_SCHEME = re.compile(
     r"(?:[\w.-]++:[^\s/@]++@)?"  # user:password@
-    r"(?:localhost|\[[\da-f:]+\]|[\w-]+(?:\.[\w-]+)+|[\w-]+(?=:\d|/(?:mcp|sse)/?$))(?::\d+)?(?:[/?]\S*)?",
+    r"(?:localhost|\[[\da-f:]+\]|[\w-]+(?:\.[\w-]+)+"  # a host
+    r"|[\w-]+(?=:\d|/(?:mcp|sse)/?$))"  # one word is a host only before a port or a usual path
+    r"(?::\d+)?(?:[/?]\S*)?",
     re.IGNORECASE,
 )
 _LOOPBACK = re.compile(r"(?:\w+://)?(?:localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])(?:[:/?]|$)", re.IGNORECASE)
@@ -24,8 +27,10 @@ _LOOPBACK = re.compile(r"(?:\w+://)?(?:localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])
 def transport_named(value: object) -> str:
     """Our name for a transport, however it is spelled. An unknown one keeps its own."""
     text = clean(value, 40).lower()
-    unknown = text if re.fullmatch(r"[a-z][a-z0-9+-]*", text) else ""
-    return _TRANSPORTS.get(re.sub(r"[^a-z]", "", text), unknown)
+    letters = re.sub(r"[^a-z]", "", text)
+    if letters in _TRANSPORTS:
+        return _TRANSPORTS[letters]
+    return text if re.fullmatch(r"[a-z][a-z0-9+-]*", text) else ""
 
 
 def transport_suggested_by(url: str) -> str:
@@ -37,6 +42,7 @@ def transport_suggested_by(url: str) -> str:
 
 
 def is_loopback_url(url: str) -> bool:
+    """Whether it names the machine that it is used on. The scheme may be missing."""
     return _LOOPBACK.match(url) is not None
 
 
@@ -51,9 +57,11 @@ def with_scheme(address: str) -> str:
 
 def endpoint(url: str) -> str:
     """The form in which addresses are compared: lower case, with no login, query or closing slash."""
-    return re.sub(r"(?<=://)[^/]*@", "", re.split(r"[?#]", url)[0], count=1).rstrip("/").lower()
+    without_query = re.split(r"[?#]", url, maxsplit=1)[0]
+    without_login = re.sub(r"(?<=://)[^/]*@", "", without_query, count=1)
+    return without_login.rstrip("/").lower()
 
 
 def host_of(url: str) -> str:
-    """With its port, if it has one."""
+    """The host of a URL, with its port if it has one."""
     return endpoint(url).partition("://")[2].partition("/")[0]

@@ -10,6 +10,9 @@ from mcp_hub_mcp.launch.model import Launch
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of, is_runner, program_of
 
 _FILL_IN = re.compile(r"""<\w[^<>"'\t\r\n]{0,80}\w>""")
+_VARIABLE = re.compile(r"([A-Z_][A-Z0-9_]*)=(.*)")
+_LINE_CONTINUATION = re.compile(r"\s[\\^`]\n")  # in sh, cmd and PowerShell
+_OPTION_OR_SERVING = re.compile(r"-|(?:mcp|mcp-server|serve|server|stdio)$")
 _INSTALLING = re.compile(r"install|i|add|clone|pull|build|init|setup|download")
 _NO_COMMAND = re.compile(r"n/a|na|none|null|tbd|todo|stdio|local|[^a-z]*", re.IGNORECASE)
 _ADD_OPTIONS = {  # of `claude mcp add` and its like, with the key that each one sets
@@ -36,24 +39,20 @@ def split_words(line: str) -> list[str]:
 
 
 def is_command_line(command: str) -> bool:
-    """Tells `npx -y server` and `./server stdio` from `C:\\Program Files\\server.exe`."""
+    """Whether it holds arguments too: true of `npx -y server`, and not of `C:\\Program Files\\server.exe`."""
     first, _, rest = command.partition(" ")
     if not rest or first.startswith(("<", "${{")) or not first.isascii():
         return False
-    return (
-        " -" in command
-        or is_runner(first)
-        or not re.search(r"[/\\]", first)
-        or not re.search(r"[/\\.]", rest)
-    )
+    could_be_one_path = re.search(r"[/\\]", first) and re.search(r"[/\\.]", rest)
+    return " -" in command or is_runner(first) or not could_be_one_path
 
 
 def entry_in_line(text: str) -> dict[str, Any] | None:
     """The config entry that a line of free text amounts to. None for a remark, or for several commands."""
-    line = re.sub(r"\s[\\^`]\n", " ", text.strip("` \n").removeprefix("$ "))
+    line = _LINE_CONTINUATION.sub(" ", text.strip("` \n").removeprefix("$ "))
     words = [] if "\n" in line else split_words(line)
     env = {}
-    while words and (variable := re.fullmatch(r"([A-Z_][A-Z0-9_]*)=(.*)", words[0])):
+    while words and (variable := _VARIABLE.fullmatch(words[0])):
         env[variable[1]] = variable[2]
         del words[0]
     if not words or _NO_COMMAND.fullmatch(words[0]):
@@ -65,9 +64,7 @@ def entry_in_line(text: str) -> dict[str, Any] | None:
             return dict(json.loads(next(word for word in words if word.startswith("{"))))
         return None
     reads_as_a_sentence = words[0].isalpha() and not is_runner(words[0]) and len(words) > 1
-    if reads_as_a_sentence and not any(
-        re.match(r"-|(?:mcp|mcp-server|serve|server|stdio)$", it) for it in words
-    ):
+    if reads_as_a_sentence and not any(map(_OPTION_OR_SERVING.match, words)):
         return None
     return {"command": words[0], "args": words[1:], "env": env}
 
@@ -77,35 +74,33 @@ def is_installer(launch: Launch) -> bool:
     invocation = invocation_of(launch)
     if invocation.runner.is_container:
         return False
-    words = [word for word in launch.args[max(0, invocation.operand_at) :] if not word.startswith("-")][:2]
     if invocation.runner.registry and re.fullmatch(r"(?:install|add)-mcp|mcp-installer", invocation.package):
         return True
-    return program_of(launch.command) == "git" or any(map(_INSTALLING.fullmatch, words))
+    from_operand = launch.args[max(0, invocation.operand_at) :]
+    first_words = [word for word in from_operand if not word.startswith("-")][:2]
+    return program_of(launch.command) == "git" or any(map(_INSTALLING.fullmatch, first_words))
 
 
 def _added_entry(words: list[str]) -> dict[str, Any] | None:
     """The entry that a client's `mcp add` would write: options, a name, then an address or a command."""
     entry: dict[str, Any] = {"env": {}, "headers": {}}
     operands: list[str] = []
-    key = ""
+    awaited_key = ""  # of the option that the next word is the value of
     for position, word in enumerate(words):
         flag, _, value = word.partition("=")
-        is_command_line = len(operands) > 1 and "://" not in operands[1]
-        if word == "--" or (is_command_line and flag not in _ADD_OPTIONS and not key):
-            operands += [it for it in words[position:] if it != "--"]
+        command_has_begun = len(operands) > 1 and "://" not in operands[1]
+        if word == "--" or (command_has_begun and flag not in _ADD_OPTIONS and not awaited_key):
+            operands += [rest for rest in words[position:] if rest != "--"]
             break
         if flag in _ADD_OPTIONS and not value:
-            key = _ADD_OPTIONS[flag]
-        elif key or flag in _ADD_OPTIONS or re.fullmatch(r"[A-Z_][A-Z0-9_]*=.*", word):
-            key, value = (
-                (key, word) if key else (_ADD_OPTIONS[flag], value) if flag[0] == "-" else ("env", word)
-            )
-            if key in ("env", "headers"):
-                name, value = [*re.split(r"[=:] *", value, maxsplit=1), ""][:2]
-                entry[key][name] = value
-            else:
-                entry[key] = value
-            key = ""
+            awaited_key = _ADD_OPTIONS[flag]
+        elif awaited_key:
+            _set_option(entry, awaited_key, word)
+            awaited_key = ""
+        elif flag in _ADD_OPTIONS:
+            _set_option(entry, _ADD_OPTIONS[flag], value)
+        elif _VARIABLE.fullmatch(word):  # one `-e` may be followed by several
+            _set_option(entry, "env", word)
         elif not word.startswith("-"):
             operands.append(word)
     if len(operands) > 1 and "://" in operands[1]:
@@ -113,3 +108,12 @@ def _added_entry(words: list[str]) -> dict[str, Any] | None:
     elif len(operands) > 1:
         entry |= {"command": operands[1], "args": operands[2:]}
     return entry if "url" in entry or "command" in entry else None
+
+
+def _set_option(entry: dict[str, Any], key: str, value: str) -> None:
+    """Variables and headers add up, as `NAME=value` or `Name: value`. Any other option is set."""
+    if key in ("env", "headers"):
+        name, *rest = re.split(r"[=:] *", value, maxsplit=1)
+        entry[key][name] = rest[0] if rest else ""
+    else:
+        entry[key] = value

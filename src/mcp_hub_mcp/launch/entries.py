@@ -19,6 +19,7 @@ from mcp_hub_mcp.redaction.shapes import looks_like_a_password, random_spans
 
 TOP_KEYS = ("mcpServers", "servers", "context_servers", "mcp_servers", "mcp", "extensions")
 
+# Our name for each field, and the keys that clients and people write for it.
 _SPELLINGS = {
     "type": ("type", "transport", "transportType", "protocol"),
     "url": ("url", "serverUrl", "httpUrl", "server_url", "baseUrl", "uri", "endpoint"),
@@ -37,11 +38,13 @@ _FIELDS = {key.lower(): field for field, keys in _SPELLINGS.items() for key in k
 _NESTING_KEYS = ("transport", "command", "requestOptions")
 _LOCAL_FIELDS = ("command", "args", "env", "cwd", "env_names")
 _REMOTE_FIELDS = ("url", "headers", "header_names", "token_name", "token")
-_ESCAPES = {8: r"\b", 12: r"\f", 10: r"\n", 13: r"\r", 9: r"\t"}
+_ESCAPES = str.maketrans({"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One server of a config: the launch that was meant, and how it was written."""
+
     launch: Launch  # its transport is empty if it has no command and states none
     keys: Mapping[str, str]  # for each field that it has, the key as written: "serverUrl", "transport.url"
     type: object  # as written
@@ -61,15 +64,21 @@ def is_entry(value: object) -> bool:
 
 
 def read_entry(table: Mapping[str, Any], preferred: Collection[str] = ()) -> Entry:
-    """Where a field is spelled in two ways, a `preferred` key counts, and the other is left among the settings."""
+    """Reads one entry, whatever it holds.
+
+    Where a field is spelled in two ways, a `preferred` key counts, and the other is left among the settings.
+    """
     return _Reader(table, preferred).read()
 
 
 def not_a_string(field: str) -> str:
+    """The wording of this slip, by which a client that tolerates it can name it."""
     return f"Each value in `{field}` must be a string."
 
 
 class _Reader:
+    """Sorts an entry's keys into fields and settings, then reads each field and notes the slips in it."""
+
     def __init__(self, table: Mapping[str, Any], preferred: Collection[str]) -> None:
         self._keys: dict[str, str] = {}
         self._values: dict[str, Any] = {}
@@ -88,17 +97,7 @@ class _Reader:
     def read(self) -> Entry:
         values = self._values
         stated = transport_named(values.get("type")) or (HTTP if self._keys.get("url") == "httpUrl" else "")
-        has_url, has_command = bool(values.get("url")), bool(values.get("command"))
-        unused: tuple[str, ...] = _LOCAL_FIELDS if has_url else _REMOTE_FIELDS if has_command else ()
-        if has_url and has_command:
-            self._slips.append("It has both `command` and a URL; an entry takes one of them.")
-            unused = _REMOTE_FIELDS if stated in ("", STDIO) else _LOCAL_FIELDS
-        misplaced = {}
-        for field in unused:
-            key, value = self._keys.pop(field, ""), values.pop(field, None)
-            if value and field not in ("url", "command"):
-                misplaced[key] = value
-
+        misplaced = self._take_misplaced(stated)
         written_url, url = self._url()
         command, *args = self._command() or [""]
         launch = Launch(
@@ -121,8 +120,24 @@ class _Reader:
             settings=self._settings,
         )
 
+    def _take_misplaced(self, transport: str) -> dict[str, Any]:
+        """Removes the fields of the other kind of entry, such as `env` beside a URL, and returns them by key."""
+        has_url, has_command = bool(self._values.get("url")), bool(self._values.get("command"))
+        if not has_url and not has_command:
+            return {}
+        is_local = has_command
+        if has_url and has_command:
+            self._slips.append("It has both `command` and a URL; an entry takes one of them.")
+            is_local = transport in ("", STDIO)
+        misplaced = {}
+        for field in _REMOTE_FIELDS if is_local else _LOCAL_FIELDS:
+            key, value = self._keys.pop(field, ""), self._values.pop(field, None)
+            if value and field not in ("url", "command"):
+                misplaced[key] = value
+        return misplaced
+
     def _url(self) -> tuple[str, str]:
-        """As it was written, and with a scheme."""
+        """The URL as it was written, and with a scheme."""
         written = self._string(self._values.get("url", ""), "url")
         text = visible(written).strip()
         if text != written:
@@ -130,39 +145,44 @@ class _Reader:
         return text, with_scheme(text) or text
 
     def _command(self) -> list[str]:
+        """The program and its arguments, or nothing if there is no program."""
         command, args = self._values.get("command"), self._values.get("args", [])
         if not isinstance(args, list):
             self._slips.append("`args` must be a list of strings.")
             args = (split_words(args) or [args]) if isinstance(args, str) and args.strip() else []
-        words = [
-            self._string(word, "command")
-            for word in (command if isinstance(command, list) else [command])
-            if command
-        ]
+        if not command:
+            return []
+        written = command if isinstance(command, list) else [command]
+        words = [self._string(word, "command") for word in written]
         if len(words) == 1 and is_command_line(words[0].strip()) and (line := split_words(words[0])):
             self._slips.append("`command` takes only the program; each argument needs a string of its own.")
             words = line
-        elif words and words[0] != words[0].strip():
+        elif words[0] != words[0].strip():
             self._slips.append("`command` has a space before or after it.")
             words[0] = words[0].strip()
-        return [*words, *(self._string(word, "args") for word in args)] if words and words[0] else []
+        return [*words, *(self._string(word, "args") for word in args)] if words[0] else []
 
     def _with_runner_words_apart(self, launch: Launch) -> Launch:
         """Splits `["-y server"]`. A runner's options hold no space, though a server's arguments may."""
         invocation = invocation_of(launch)
-        flags = {option.position for option in invocation.options}
+        if not invocation.is_known:
+            return launch
+        option_positions = {option.position for option in invocation.options}
         args: list[str] = []
-        for position, arg in enumerate(launch.args if invocation.is_known else ()):
-            is_joined = (position in flags and re.match(r"-[\w-]+ ", arg)) or (
-                position == 0 and arg[:4] == "run "
-            )
-            args += (is_joined and split_words(arg)) or [arg]
+        for position, arg in enumerate(launch.args):
+            is_joined_option = position in option_positions and re.match(r"-[\w-]+ ", arg)
+            is_joined_subcommand = position == 0 and arg.startswith("run ")
+            if is_joined_option or is_joined_subcommand:
+                args += split_words(arg) or [arg]
+            else:
+                args.append(arg)
         if len(args) <= len(launch.args):
             return launch
         self._slips.append("Each word of the command line needs a string of its own in `args`.")
         return replace(launch, args=tuple(args))
 
     def _pairs(self, field: str) -> dict[str, str]:
+        """A field that maps names to values. Lines such as `NAME=value` are understood too."""
         table = self._values.get(field, {})
         if not isinstance(table, Mapping):
             self._slips.append(f"`{field}` must map names to values.")
@@ -196,6 +216,7 @@ class _Reader:
         )
 
     def _string(self, value: object, field: str) -> str:
+        """`value` as the text that was meant: a number as its digits, and a Windows path with its backslashes."""
         if not isinstance(value, str):
             self._slips.append(not_a_string(field))
             is_scalar = isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**100)
@@ -207,7 +228,10 @@ class _Reader:
 
 
 def _flattened(table: Mapping[str, Any]) -> dict[str, Any]:
-    """With dotted keys for what Cline nests under `transport`, Zed under `command`, Continue under `requestOptions`."""
+    """`table` without nulls, and with dotted keys for nested fields.
+
+    Cline nests some under `transport`, Zed under `command`, and Continue under `requestOptions`.
+    """
     flat: dict[str, Any] = {}
     for key, value in table.items():
         if key in _NESTING_KEYS and isinstance(value, Mapping):
@@ -218,9 +242,11 @@ def _flattened(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _field_of(key: str) -> str:
-    spelling = key.strip().lower()
+    """Our name for the field that `key` spells, or "" if it is some other setting."""
+    if field := _FIELDS.get(key.strip().lower()):
+        return field
     parent, _, inner = key.partition(".")
-    return _FIELDS.get(spelling) or (_FIELDS.get(inner.lower(), "") if parent in _NESTING_KEYS else "")
+    return _FIELDS.get(inner.lower(), "") if parent in _NESTING_KEYS else ""
 
 
 def _as_list(value: object) -> list[Any]:
@@ -228,8 +254,7 @@ def _as_list(value: object) -> list[Any]:
 
 
 def _is_variable_name(text: str) -> bool:
-    """Tells the name of a variable from the token that people put in its place."""
-    is_identifier = re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) is not None
-    return (
-        is_identifier and not any(random_spans(text)) and (text.isupper() or not looks_like_a_password(text))
-    )
+    """Whether it is the name of a variable, and not the token that people put in its place."""
+    if not re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) or any(random_spans(text)):
+        return False
+    return text.isupper() or not looks_like_a_password(text)

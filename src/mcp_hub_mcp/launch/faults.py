@@ -1,9 +1,10 @@
-"""What stops a command from serving in any client. The checker reports these, and a listing is cured of them."""
+"""What stops a command from serving in any client. The checker reports it, and a listing is repaired."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Literal
 
 from mcp_hub_mcp.launch.command_lines import is_installer
@@ -15,6 +16,7 @@ from mcp_hub_mcp.redaction import clean
 Severity = Literal["error", "warning", "note"]  # an error stops the entry from working, or from being allowed
 
 _READ_BY_DOCKER = re.compile(r"(?:DOCKER|CONTAINERS?|XDG)_\w+|PATH|HOME")
+_JOINED_SWITCHES = re.compile(r"-[itdP]+\w?")  # -it, -dt, and -ie with its value to follow
 _CONTAINER_SWITCHES = {"i": "--interactive", "t": "--tty", "d": "--detach"}
 
 
@@ -28,6 +30,7 @@ class Fault:
 
 
 def command_faults(launch: Launch) -> Iterator[Fault]:
+    """The faults of a stdio launch that do not depend on the client or the system."""
     if launch.transport != STDIO:
         return
     invocation = invocation_of(launch)
@@ -40,8 +43,14 @@ def command_faults(launch: Launch) -> Iterator[Fault]:
     is_plain_http = re.match(r"http://(?!(?:localhost|127\.0\.0\.1)(?:[:/]|$))", bridged_url(launch))
     if invocation.package == "mcp-remote" and is_plain_http and "--allow-http" not in launch.args:
         message = "mcp-remote refuses a plain http:// address on another machine without `--allow-http`."
-        yield Fault("error", message, lambda it: replace(it, args=(*it.args, "--allow-http")))
-    for value in () if invocation.runner.is_shell else values_of(launch):
+        yield Fault("error", message, _with_http_allowed)
+    if not invocation.runner.is_shell:
+        yield from _faults_without_a_shell(launch)
+
+
+def _faults_without_a_shell(launch: Launch) -> Iterator[Fault]:
+    """What works in a terminal only because a shell expands it or splits it."""
+    for value in values_of(launch):
         if re.match(r"~(?:[/\\]|$)", value.text) and value.place != "variable":
             # A server may expand it in its own arguments, but nothing does before the server runs.
             severity: Severity = "warning" if value.place in ("argument", "cwd") else "error"
@@ -63,22 +72,24 @@ def bridged_url(launch: Launch) -> str:
     if not invocation.is_bridge:
         return ""
     args = launch.args[invocation.operand_at + 1 :]
-    free = (arg for before, arg in zip(("", *args), args, strict=False) if before not in HEADER_FLAGS)
-    return next((arg for arg in free if re.match(r"https?://", arg)), "")
+    for previous, arg in pairwise(("", *args)):
+        if previous not in HEADER_FLAGS and re.match(r"https?://", arg):
+            return arg
+    return ""
 
 
 def _container_faults(launch: Launch) -> Iterator[Fault]:
     invocation = invocation_of(launch)
     flags = [option.flag for option in invocation.options if option.value != "false"]
-    letters = "".join(flag[1:] for flag in flags if re.fullmatch(r"-[itdP]+\w?", flag))
-    has = {letter for letter, flag in _CONTAINER_SWITCHES.items() if letter in letters or flag in flags}
-    if "t" in has:
+    letters = "".join(flag[1:] for flag in flags if _JOINED_SWITCHES.fullmatch(flag))
+    switches = {letter for letter, flag in _CONTAINER_SWITCHES.items() if letter in letters or flag in flags}
+    if "t" in switches:
         yield Fault(
             "error", "`-t` needs a terminal, and the client gives none.", partial(_without_switch, "t")
         )
-    if "d" in has:
+    if "d" in switches:
         yield Fault("error", "`-d` detaches the container from the client.", partial(_without_switch, "d"))
-    if "i" not in has:
+    if "i" not in switches:
         yield Fault("error", "Without `-i` the container gets no input.", partial(_with_options, ("-i",)))
     passed = {value.partition("=")[0] for value in invocation.values(*ENV_FLAGS, "-ie", "-ite")}
     missing = [
@@ -94,16 +105,22 @@ def _container_faults(launch: Launch) -> Iterator[Fault]:
         )
 
 
+def _with_http_allowed(launch: Launch) -> Launch:
+    return replace(launch, args=(*launch.args, "--allow-http"))
+
+
 def _with_options(words: tuple[str, ...], launch: Launch) -> Launch:
+    """`launch` with `words` as the last of its runner's options."""
     position = invocation_of(launch).operand_at
     return replace(launch, args=(*launch.args[:position], *words, *launch.args[position:]))
 
 
 def _without_switch(letter: str, launch: Launch) -> Launch:
+    """`launch` without a switch of its container, whether that stands alone or joined to others."""
     args = list(launch.args)
     for flag, _, position in reversed(invocation_of(launch).options):
         if flag in (f"-{letter}", _CONTAINER_SWITCHES[letter]):
             del args[position]
-        elif re.fullmatch(r"-[itdP]+\w?", flag):
+        elif _JOINED_SWITCHES.fullmatch(flag):
             args[position] = flag.replace(letter, "")
     return replace(launch, args=tuple(args))

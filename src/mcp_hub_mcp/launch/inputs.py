@@ -34,6 +34,13 @@ def variable_name(text: str) -> str:
     return f"_{name}" if name[:1].isdigit() else name
 
 
+def _prefix_for(server: str) -> str:
+    """`TEAM_WIKI_MCP_` for "Team Wiki MCP Server"."""
+    parts = [part for part in variable_name(server.lower()).split("_") if part not in ("", "MCP", "SERVER")]
+    short_name = variable_name("_".join(parts[:3])[:24])
+    return f"{short_name or 'SERVER'}_MCP_"
+
+
 class Inputs:
     """The inputs of one launch, which are given names that none of `taken` has.
 
@@ -42,10 +49,7 @@ class Inputs:
     """
 
     def __init__(self, server: str, declared: Iterable[Input] = (), taken: Collection[str] = ()) -> None:
-        parts = [
-            part for part in variable_name(server.lower()).split("_") if part not in ("", "MCP", "SERVER")
-        ]
-        self._prefix = (variable_name("_".join(parts[:3])[:24]) or "SERVER") + "_MCP_"
+        self._prefix = _prefix_for(server)
         self._taken = frozenset(taken)
         self._last_number: dict[str, int] = {}  # for each name, the suffix that it was last given
         self.by_name = {item.name: item for item in declared}
@@ -89,8 +93,10 @@ def with_inputs(launch: Launch, inputs: Inputs, choose: Callable[[Value], Iterab
 
 
 class Secrets(NamedTuple):
+    """The secret values of some launches."""
+
     certain: frozenset[str]
-    possible: frozenset[str]  # the unknown values
+    possible: frozenset[str]  # those of `Kind.UNKNOWN`
 
 
 def secrets_in(launches: Collection[Launch], names: Iterable[str]) -> Secrets:
@@ -103,30 +109,34 @@ def secrets_in(launches: Collection[Launch], names: Iterable[str]) -> Secrets:
                 found[finding.kind] |= {text, unquote(text, errors="ignore")}
     names = [*names, *(f"{launch.label} {invocation_of(launch).operand}" for launch in launches)]
     public = {*_DEFAULT_PASSWORDS, *re.findall("[a-z]+", " ".join(names).lower())}
-    return Secrets(
-        *(frozenset(text for text in texts if text.lower() not in public) for texts in found.values())
-    )
+
+    def private(kind: Kind) -> frozenset[str]:
+        return frozenset(text for text in found[kind] if text.lower() not in public)
+
+    return Secrets(certain=private(Kind.SECRET), possible=private(Kind.UNKNOWN))
 
 
 def _add_input(inputs: Inputs, value: Value, finding: Finding, text: str) -> str:
+    """Declares an input for `text`, the part of `value` that `finding` marks, and returns its placeholder."""
     is_whole = text == value.text
     what = finding.name
-    if (
-        finding.kind in (Kind.FILL_IN, Kind.REFERENCE)
-        and not (is_whole and what)
-        and not names_a_secret(what)
-    ):
+    has_good_name = (is_whole and what) or names_a_secret(what)
+    if finding.kind in (Kind.FILL_IN, Kind.REFERENCE) and not has_good_name:
+        # <your-site> and ${env:SITE} say themselves what they stand for.
         what = " ".join(word for word in words(text) if word not in _FILLER_WORDS) or what
     is_variable = is_whole and value.place == "variable"
     secret = finding.kind is Kind.SECRET or names_a_secret(what)
     if finding.kind is Kind.REFERENCE:
         secret = secret or value.place == "header" or names_a_secret(text)
-    what = value.name if is_variable else what or ("token" if secret else "value")
+    if is_variable:
+        what = value.name
+    elif not what:
+        what = "token" if secret else "value"
     return inputs.add(what, secret=secret, description=_hint(finding.kind, text), is_variable=is_variable)
 
 
 def _hint(kind: Kind, text: str) -> str:
-    """What the publisher wrote there, as far as it may be shown."""
+    """The description of an input: what the publisher wrote in its place, as far as that may be shown."""
     if kind is Kind.FILL_IN:
         return clean(text, 200)
     if kind is Kind.UNKNOWN:

@@ -21,7 +21,10 @@ class Input:
 
 @dataclass(frozen=True, slots=True)
 class Launch:
-    """A `command` for stdio, otherwise a `url`. With both, the user runs the command and it serves the URL."""
+    """One way to start or reach a server: a `command` for stdio, otherwise a `url`.
+
+    With both, the user runs the command and it serves the URL.
+    """
 
     transport: str  # stdio, sse, streamable-http, or whatever else the publisher wrote
     label: str = ""  # tells it from the other launches of its server
@@ -33,7 +36,8 @@ class Launch:
     cwd: str = ""
     inputs: tuple[Input, ...] = ()
     optional: tuple[Input, ...] = ()  # variables and headers that it also reads, and starts without
-    # Only a main launch is given unasked. A conflicting one contradicts its listing's address field.
+    # A main launch is given by default, and the others only by label. A conflicting one contradicts the
+    # address field of its listing.
     standing: Literal["main", "other", "conflicting"] = "main"
     from_description: bool = False
     has_own_label: bool = False  # the publisher's key for it, as opposed to one that we made up
@@ -49,4 +53,5 @@ class Launch:
 
     @property
     def size(self) -> int:
+        """Roughly how many characters it takes to write."""
         return sum(len(string) + 1 for string in (*self.strings, *self.env, *self.headers))

@@ -1,8 +1,9 @@
 """Makes a publisher's launch fit to hand to anyone: repaired, and with inputs for all that is theirs or unsafe."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import count
 
 from mcp_hub_mcp.launch.faults import repaired
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending, with_inputs
@@ -22,7 +23,10 @@ _WORKING_FOLDER = "The working folder (cwd): your own copy of the server's repos
 def published(
     launch: Launch, server: str, accounts: Collection[str] = (), secrets: Collection[str] = ()
 ) -> Launch:
-    """`accounts` are the publisher's own names, and `secrets` what was found elsewhere in the listing."""
+    """`launch` as the catalog keeps it, for the server of that name.
+
+    `accounts` are the publisher's own names, and `secrets` what was found elsewhere in the listing.
+    """
     launch = rewritten(without_cmd(launch), lambda value: visible(value.text).replace("\n", " "))
     launch = repaired(_with_variables_in_place(launch))
     invocation = invocation_of(launch)
@@ -45,11 +49,13 @@ def published(
             return [Finding(0, len(value.text), Kind.FILL_IN, value.name)]
         is_shell_code = invocation.runner.is_shell and value.place != "variable"
 
-        def stays(text: str) -> bool:
-            is_the_shells = text in left_to_shell or re.fullmatch(r"\$[A-Z_]+", text) is not None
-            return text in declared or (is_shell_code and is_the_shells)
+        def stays(finding: Finding) -> bool:
+            """Whether it is an input already, or a variable that the launch's own shell expands."""
+            text = value.text[finding.start : finding.end]
+            is_shell_variable = text in left_to_shell or re.fullmatch(r"\$[A-Z_]+", text) is not None
+            return text in declared or (is_shell_code and is_shell_variable)
 
-        return [it for it in value.findings(accounts, secrets) if not stays(value.text[it.start : it.end])]
+        return [finding for finding in value.findings(accounts, secrets) if not stays(finding)]
 
     return with_inputs(launch, inputs, to_supply)
 
@@ -60,11 +66,18 @@ def labelled(launches: Iterable[Launch]) -> tuple[Launch, ...]:
     for launch in launches:
         kind = invocation_of(launch).program[:20] if launch.transport == STDIO else launch.transport
         kind = kind if is_name(kind) else STDIO
-        label = launch.label or kind
-        further = (f"{label}-{suffix}" for suffix in (*([kind] if launch.label else []), *range(2, 100)))
-        label = next(it for it in (label, *further) if it.lower() not in by_label)
+        label = next(label for label in _labels_for(launch.label, kind) if label.lower() not in by_label)
         by_label[label.lower()] = replace(launch, label=label, has_own_label=bool(launch.label))
     return tuple(by_label.values())
+
+
+def _labels_for(given: str, kind: str) -> Iterator[str]:
+    """The labels to try, best first: `wiki`, `wiki-npx`, `wiki-2`, or with none given, `npx`, `npx-2`."""
+    yield given or kind
+    if given:
+        yield f"{given}-{kind}"
+    for number in count(2):
+        yield f"{given or kind}-{number}"
 
 
 def is_name(key: str) -> bool:
@@ -73,15 +86,17 @@ def is_name(key: str) -> bool:
 
 
 def _well_named(pairs: dict[str, str]) -> dict[str, str]:
+    """The variables or headers whose names can be used."""
     return {name: value for key, value in pairs.items() if is_name(name := visible(key).strip())}
 
 
 def _with_variables_in_place(launch: Launch) -> Launch:
-    """A bridge fills its headers in from its own variables, which would otherwise be asked for twice."""
-    names = set() if invocation_of(launch).runner.is_shell else self_expanded(launch)
-    if not names or not expandable_variables(launch):
+    """`launch` with a bridge's variables written into the headers that use them, so that each is asked for once."""
+    if invocation_of(launch).runner.is_shell or not expandable_variables(launch):
         return launch
-    args = (PLACEHOLDER.sub(lambda it: launch.env.get(it[1]) or it[0], arg) for arg in launch.args)
-    return replace(
-        launch, args=tuple(args), env={key: it for key, it in launch.env.items() if key not in names}
-    )
+    names = self_expanded(launch)
+    if not names:
+        return launch
+    args = (PLACEHOLDER.sub(lambda match: launch.env.get(match[1]) or match[0], arg) for arg in launch.args)
+    env = {name: value for name, value in launch.env.items() if name not in names}
+    return replace(launch, args=tuple(args), env=env)

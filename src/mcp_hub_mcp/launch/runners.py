@@ -10,6 +10,8 @@ from mcp_hub_mcp.launch.model import Launch
 
 @dataclass(frozen=True, slots=True)
 class Runner:
+    """A program that starts servers, such as npx or docker, and how to read its command line."""
+
     programs: str  # a pattern for its names
     runtime: str  # what the user must install; {} stands for the program
     subcommand: tuple[str, ...] = ()
@@ -70,14 +72,17 @@ RUNNERS = (
 )
 _OTHER_PROGRAM = Runner("", "the program {}")
 
-# These are no servers: an address, or the next word, says which one they reach.
+# These are not servers themselves. A bridge relays to an address, and a launcher starts what its arguments name.
 BRIDGES = ("mcp-remote", "supergateway", "mcp-proxy")
 LAUNCHERS = ("@smithery/cli", *BRIDGES)
 SHELL_OPERATORS = frozenset(("&&", "||", "|", ";", ">", "&"))
+_MAX_PROGRAM_CHARS = 40  # longer than any runner's name; it keeps the cache small
 _VERSION_OR_EXTRAS = re.compile(r"[@:\[]|[=><~]=")
 
 
 class Option(NamedTuple):
+    """One of a runner's own options. A switch has an empty value."""
+
     flag: str
     value: str
     position: int  # of the flag, in `Launch.args`
@@ -96,6 +101,7 @@ class Invocation:
 
     @property
     def is_known(self) -> bool:
+        """Whether the program is in the table of runners."""
         return self.runner is not _OTHER_PROGRAM
 
     @property
@@ -117,20 +123,22 @@ class Invocation:
 
     @property
     def runtime(self) -> str:
+        """What the user must have installed, in words."""
         name = "that you name" if "${" in self.program else self.program[:60]
         return self.runner.runtime.format(name)
 
     def values(self, *flags: str) -> list[str]:
+        """The values of the options with any of these flags."""
         return [option.value for option in self.options if option.flag in flags]
 
 
 def program_of(command: str) -> str:
-    """`npx` for `C:\\nodejs\\npx.cmd`."""
+    """The name of the program, without its folder or extension: `npx` for `C:\\nodejs\\npx.cmd`."""
     return re.sub(r"\.(?:exe|cmd|bat)$", "", re.split(r"[/\\]", command)[-1].lower())
 
 
 def is_runner(command: str) -> bool:
-    return bool(_runners_called(program_of(command)[:40]))
+    return bool(_runners_called(program_of(command)[:_MAX_PROGRAM_CHARS]))
 
 
 def without_cmd(launch: Launch) -> Launch:
@@ -143,9 +151,11 @@ def without_cmd(launch: Launch) -> Launch:
 
 
 def invocation_of(launch: Launch) -> Invocation:
+    """The command line of `launch`, parsed. It looks through `cmd /c`, but positions are those in `launch.args`."""
     unwrapped = without_cmd(launch)
-    program, start = program_of(unwrapped.command), len(launch.args) - len(unwrapped.args)
-    for runner in _runners_called(program[:40]):
+    program = program_of(unwrapped.command)
+    start = len(launch.args) - len(unwrapped.args)
+    for runner in _runners_called(program[:_MAX_PROGRAM_CHARS]):
         if parsed := _parse(runner, program, launch.args, start):
             return parsed
     return Invocation(_OTHER_PROGRAM, program, operand_at=start - 1)
@@ -157,8 +167,10 @@ def _runners_called(program: str) -> tuple[Runner, ...]:
 
 
 def _parse(runner: Runner, program: str, args: tuple[str, ...], position: int) -> Invocation | None:
-    """None if the line has another subcommand than this runner's."""
-    expected, options, options_at = list(runner.subcommand), [], position
+    """Reads the runner's subcommand and options, from `position` to the operand. None for another subcommand."""
+    expected = list(runner.subcommand)  # the words of it that are still to come
+    options = []
+    options_at = position
     while position < len(args):
         word = args[position]
         flag, equals, value = word.partition("=")

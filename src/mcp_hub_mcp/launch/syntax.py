@@ -21,12 +21,15 @@ _MAX_YAML_NODES = 20_000
 _MAX_YAML_EXPANDED_CHARS = 10 * MAX_YAML_CHARS
 _MAX_INTEGER_BITS = 10_000  # Python refuses to print an integer that is much longer
 
+# Each of the next four patterns also matches a whole string, so that its group is never found inside one.
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(_STRING + r"|(//[^\n]*+|/\*(?:[^*]|\*(?!/))*+(?:\*/)?)")
 _TRAILING_COMMA = re.compile(_STRING + r"|(,)(?=\s*+(?:[}\]]|\Z))")
 _ODD_SPACE = re.compile(_STRING + r"|([\xa0\u2000-\u200b\u202f\u3000\ufeff])")
 _NOT_A_NUMBER = re.compile(_STRING + r"|(NaN|-?Infinity)")
+
 _FENCE = re.compile(r"^[ \t]*+```[^\n]*+", re.MULTILINE)
+# How a file of each format starts, after any comments.
 _TOML = re.compile(r"(?:\s|#[^\n]*+)*+(?:\[{1,2} *+[\w\"']|[\w\"'.-]++[ \t]*+=)")
 _YAML = re.compile(r"(?:\s|#[^\n]*+)*+(?:---|(?:- )?[\w.-]++:\s)")
 # TOML's parser takes time and memory by the square of the number of dots in a key.
@@ -34,6 +37,7 @@ _DEEP_KEY = re.compile(
     rf"""^[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""",
     re.MULTILINE,
 )
+# By the character at which JSON's parser stopped.
 _HINTS = {
     "'": "JSON strings take double quotes.",
     "“": "This is a typographic quote; use a plain one.",
@@ -44,6 +48,8 @@ _HINTS = {
 
 
 class ConfigSyntaxError(ValueError):
+    """The text cannot be parsed. The message says why, and holds no secret of the text's."""
+
     def __init__(self, message: str, line: int = 1, column: int = 1) -> None:
         super().__init__(message)
         self.line, self.column = line, column
@@ -51,6 +57,8 @@ class ConfigSyntaxError(ValueError):
 
 @dataclass
 class Parsed:
+    """A config's value, and what was tolerated in its text that a client may refuse."""
+
     format: Format
     value: Any = None
     has_bom: bool = False
@@ -60,19 +68,24 @@ class Parsed:
 
 
 def parse(text: str) -> Parsed:
-    """Whatever is skipped becomes spaces, so that an error's line and column are those of `text`."""
+    """Parses a config in the format that its first line suggests, or raises `ConfigSyntaxError`.
+
+    Whatever is skipped becomes spaces, so that an error's line and column are those of `text`.
+    """
     has_bom = text.startswith("\ufeff")
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     text = _FENCE.sub(lambda match: " " * len(match[0]), text)
     text, has_odd_spaces = _blanked(_ODD_SPACE, text)
-    kind: Format = "toml" if _TOML.match(text) else "yaml" if _YAML.match(text) else "json"
-    parsed = Parsed(kind, has_bom=has_bom, has_odd_spaces=has_odd_spaces)
+    parsed = Parsed("json", has_bom=has_bom, has_odd_spaces=has_odd_spaces)
     try:
-        parsed.value = (
-            _toml(text) if kind == "toml" else _yaml(text) if kind == "yaml" else _json(text, parsed)
-        )
+        if _TOML.match(text):
+            parsed.format, parsed.value = "toml", _toml(text)
+        elif _YAML.match(text):
+            parsed.format, parsed.value = "yaml", _yaml(text)
+        else:
+            parsed.value = _json(text, parsed)
         _refuse_oversized(parsed.value, MAX_DEPTH)
-    except RecursionError:
+    except RecursionError:  # from a parser itself, or from one of our checks of depth
         raise ConfigSyntaxError(f"It is nested more than {MAX_DEPTH} levels deep.") from None
     return parsed
 
@@ -141,20 +154,21 @@ def _refuse_alias_growth(root: yaml.Node | None) -> None:
 
 
 def _json(text: str, parsed: Parsed) -> Any:
+    """The value of JSON that may have comments and trailing commas. What it tolerates is noted in `parsed`."""
     text, has_comments = _blanked(_COMMENT, text)
     text, has_commas = _blanked(_TRAILING_COMMA, text)
-    parsed.leniencies = [
-        what for what, has in (("comments", has_comments), ("trailing commas", has_commas)) if has
-    ]
+    if has_comments:
+        parsed.leniencies.append("comments")
+    if has_commas:
+        parsed.leniencies.append("trailing commas")
     # Python reads NaN and Infinity, but no client does.
     text = _NOT_A_NUMBER.sub(lambda match: "?" * len(match[0]) if match[1] else match[0], text)
 
     def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)
         if len(result) < len(pairs):
-            parsed.repeated_keys += [
-                key for key, count in Counter(key for key, _ in pairs).items() if count > 1
-            ]
+            counts = Counter(key for key, _ in pairs)
+            parsed.repeated_keys += [key for key, count in counts.items() if count > 1]
         return result
 
     is_fragment = text.lstrip().startswith('"')  # "name": {…}, copied out of a larger file

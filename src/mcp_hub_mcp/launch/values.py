@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mcp_hub_mcp.launch.model import PLACEHOLDER, Launch
-from mcp_hub_mcp.launch.runners import Invocation, invocation_of
+from mcp_hub_mcp.launch.runners import Invocation, Runner, invocation_of
 from mcp_hub_mcp.redaction import Context, Finding, find, names_a_secret
 from mcp_hub_mcp.redaction.shapes import looks_like_a_password
 
@@ -15,26 +15,31 @@ Place = Literal["url", "header", "command", "option", "operand", "argument", "va
 ENV_FLAGS = ("-e", "--env")
 HEADER_FLAGS = ("-H", "--header", "--headers")
 _MOUNT_FLAGS = ("-v", "--volume")
+# The folder before the colon in `-v folder:/data`. A drive letter or a reference may hold a colon of its own.
 _HOST_SIDE = re.compile(r"(?:[A-Za-z]:(?=[/\\]))?(?:\$\{[^}]{0,200}+\}|[^:])*+")
 _MAX_EXPANDED_CHARS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
 class Value:
+    """One string of a launch, or the part of an argument that follows its name."""
+
     text: str
     place: Place  # an option is the runner's own; an argument is the server's
     name: str = ""
     is_in_container: bool = False
 
     def findings(self, accounts: Collection[str] = (), secrets: Collection[str] = ()) -> list[Finding]:
+        """Its parts that are not plain. `redaction.Context` says what the arguments are."""
         is_public = self.place in ("command", "option", "operand")
         if is_public:  # a package may well be named after its author, or be its default password
-            accounts, secrets = [it for it in accounts if it != self.text.lower()], ()
+            accounts, secrets = [account for account in accounts if account != self.text.lower()], ()
         context = Context(accounts, secrets, self.place == "header", is_public, self.is_in_container)
         return find(self.name, self.text, context)
 
 
 def values_of(launch: Launch) -> list[Value]:
+    """Every value of `launch`, as `rewritten` would meet them."""
     values = []
 
     def collect(value: Value) -> str:
@@ -55,7 +60,9 @@ def rewritten(launch: Launch, rewrite: Callable[[Value], str]) -> Launch:
         headers={key: rewrite(Value(text, "header", key)) for key, text in launch.headers.items()},
         url=launch.url and rewrite(Value(launch.url, "url")),
         command=launch.command and rewrite(Value(launch.command, "command")),
-        args=tuple(lead + rewrite(value) + tail for lead, value, tail in _arguments(launch.args, invocation)),
+        args=tuple(
+            arg.prefix + rewrite(arg.value) + arg.suffix for arg in _arguments(launch.args, invocation)
+        ),
         cwd=launch.cwd and rewrite(Value(launch.cwd, "cwd", "cwd")),
     )
 
@@ -79,35 +86,56 @@ def expandable_variables(launch: Launch) -> dict[str, str]:
     return launch.env if added <= _MAX_EXPANDED_CHARS else {}
 
 
-def _arguments(args: tuple[str, ...], invocation: Invocation) -> Iterator[tuple[str, Value, str]]:
-    """Each argument as its value with what stands before and after it, such as `--token=` or `Name: `."""
-    runner = invocation.runner
+class _Argument(NamedTuple):
+    """An argument as its value and what stands around it, such as `--token=` or `Name: `."""
+
+    prefix: str
+    value: Value
+    suffix: str = ""
+
+
+def _arguments(args: tuple[str, ...], invocation: Invocation) -> Iterator[_Argument]:
+    """Each argument, with the flag that names it: one joined to it, or else the argument before."""
     for position, arg in enumerate(args):
-        is_own = position < invocation.operand_at  # the runner's
         if position == invocation.operand_at:
-            yield "", Value(arg, "argument" if runner.is_shell else "operand"), ""
+            yield _Argument("", Value(arg, "argument" if invocation.runner.is_shell else "operand"))
             continue
-        before = args[position - 1] if position and position - 1 != invocation.operand_at else ""
-        flag = before if re.fullmatch(r"--?[\w.-]+", before) else ""
-        lead = ""
-        if arg.startswith("-") and not (names_a_secret(flag) and looks_like_a_password(arg)):
-            joined = re.match(r"(-[\w.-]+)=" if is_own else r"(-[\w.-]+)=|(-[A-Za-z])(?=.{8})", arg)
-            flag, lead = (joined[1] or joined[2], joined[0]) if joined else ("", "")
-        elif position > 1 and args[position - 2] in HEADER_FLAGS and re.fullmatch(r"[\w-]+", before):
-            yield "", Value(arg, "header", before), ""  # --headers NAME VALUE
+        is_runners = position < invocation.operand_at
+        previous = args[position - 1] if position and position - 1 != invocation.operand_at else ""
+        flag = previous if re.fullmatch(r"--?[\w.-]+", previous) else ""
+        prefix = ""
+        is_password = names_a_secret(flag) and looks_like_a_password(arg)  # which may start with a dash
+        if arg.startswith("-") and not is_password:
+            flag, prefix = _joined_flag(arg, is_runners)
+        elif position > 1 and args[position - 2] in HEADER_FLAGS and re.fullmatch(r"[\w-]+", previous):
+            yield _Argument("", Value(arg, "header", previous))  # --headers NAME VALUE
             continue
-        text = arg[len(lead) :]
-        in_container = runner.is_container and not is_own
-        variable = re.match(r"([A-Za-z_]\w*)=(?!=)", text)
-        if flag in HEADER_FLAGS and (header := re.match(r"([\w-]+) ?[:=] *", text)):
-            yield lead + header[0], Value(text[header.end() :], "header", header[1]), ""
-        elif variable and (flag in ENV_FLAGS or (variable[1].isupper() and not names_a_secret(flag))):
-            value = Value(text[variable.end() :], "variable", variable[1], runner.is_container)
-            yield lead + variable[0], value, ""
-        elif is_own and flag in _MOUNT_FLAGS and (folder := _HOST_SIDE.match(text)):
-            yield lead, Value(folder[0], "option", "folder"), text[folder.end() :]
-        elif is_own and not flag.startswith("-D"):  # Java's -D sets a property of the server's
-            is_inner_folder = runner.is_container and flag in ("-w", "--workdir")
-            yield lead, Value(text, "option", flag, is_inner_folder), ""
-        else:
-            yield lead, Value(text, "argument", flag.removeprefix("-D"), in_container), ""
+        argument = _argument_of(flag, arg[len(prefix) :], invocation.runner, is_runners)
+        yield argument._replace(prefix=prefix + argument.prefix)
+
+
+def _joined_flag(arg: str, is_runners: bool) -> tuple[str, str]:
+    """The flag in `--token=value` or `-pPassw0rd`, and all that precedes its value. Both empty if it has none."""
+    if joined := re.match(r"(-[\w.-]+)=", arg):
+        return joined[1], joined[0]
+    if not is_runners and (joined := re.match(r"-[A-Za-z](?=.{8})", arg)):
+        return joined[0], joined[0]
+    return "", ""
+
+
+def _argument_of(flag: str, text: str, runner: Runner, is_runners: bool) -> _Argument:
+    """What the text after `flag` is: a header, a variable, a mount, a runner's option or a server's argument."""
+    if flag in HEADER_FLAGS and (header := re.match(r"([\w-]+) ?[:=] *", text)):
+        return _Argument(header[0], Value(text[header.end() :], "header", header[1]))
+    variable = re.match(r"([A-Za-z_]\w*)=(?!=)", text)
+    if variable and (flag in ENV_FLAGS or (variable[1].isupper() and not names_a_secret(flag))):
+        return _Argument(
+            variable[0], Value(text[variable.end() :], "variable", variable[1], runner.is_container)
+        )
+    if is_runners and flag in _MOUNT_FLAGS and (folder := _HOST_SIDE.match(text)):
+        return _Argument("", Value(folder[0], "option", "folder"), text[folder.end() :])
+    if is_runners and not flag.startswith("-D"):  # Java's -D sets a property of the server's
+        is_in_container = runner.is_container and flag in ("-w", "--workdir")
+        return _Argument("", Value(text, "option", flag, is_in_container))
+    is_in_container = runner.is_container and not is_runners
+    return _Argument("", Value(text, "argument", flag.removeprefix("-D"), is_in_container))
