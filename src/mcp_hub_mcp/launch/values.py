@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from mcp_hub_mcp.launch.model import PLACEHOLDER, Launch
 from mcp_hub_mcp.launch.runners import Invocation, Runner, invocation_of
 from mcp_hub_mcp.redaction import Context, Finding, find, names_a_secret
-from mcp_hub_mcp.redaction.shapes import looks_like_a_password
+from mcp_hub_mcp.redaction.shapes import looks_like_a_password, token_spans
 
 Place = Literal["url", "header", "command", "option", "operand", "argument", "variable", "cwd"]
 
@@ -111,7 +111,11 @@ def _arguments(args: tuple[str, ...], invocation: Invocation) -> Iterator[_Argum
             yield _Argument("", Value(arg, "header", previous))  # --headers NAME VALUE
             continue
         argument = _argument_of(flag, arg[len(prefix) :], invocation.runner, is_runners)
-        yield argument._replace(prefix=prefix + argument.prefix)
+        argument = argument._replace(prefix=prefix + argument.prefix)
+        # What stands around a value is never judged, so it must not hold a token.
+        if any(token_spans(f"{argument.prefix} {argument.suffix}")):
+            argument = _Argument("", Value(arg, "argument"))
+        yield argument
 
 
 def _joined_flag(arg: str, is_runners: bool) -> tuple[str, str]:
