@@ -39,7 +39,7 @@ def check_entry(item: FileEntry, around: Surroundings, listings: Listings) -> Ch
     settings, setting_faults = mended_settings(entry, client)
     faults = [*spelling_faults(entry, client), *setting_faults]
     safe_settings = scrubbed(settings, around.secrets)
-    if safe_settings != settings:
+    if safe_settings != settings or scrubbed(entry.type, around.secrets) != entry.type:
         faults.append(Fault("warning", "One of its other settings seems to hold a secret in clear."))
     launch = entry.launch
     if not launch.url and not launch.command:

@@ -10,11 +10,13 @@ from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.launch.command_lines import entry_in_line
 from mcp_hub_mcp.launch.entries import TOP_KEYS, is_entry, read_entry
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError, parse
+from mcp_hub_mcp.runtime.workers import check_deadline
 
 MAX_ENTRY_CHARS = 10_000  # more than a launch may keep, since a long key becomes a short placeholder
 
 _MAX_DEPTH = 5
 _MAX_CHILDREN = 100
+_STRETCH_CHARS = 100_000
 _MAX_BLOCKS = 100  # tried in one description
 
 # In a description, a config is a client's add command, or starts at its top key, or is an entry in a fence.
@@ -63,7 +65,7 @@ def entries_in_json(node: object, label: str = "", depth: int = 0) -> Iterator[F
 def entries_in_prose(text: str) -> Iterator[FoundEntry]:
     """The entries of the configs in `text`, and then those that its add commands would write."""
     read_to = 0
-    for start in islice(_CONFIG_START.finditer(text), _MAX_BLOCKS):
+    for start in islice(_matches(_CONFIG_START, text), _MAX_BLOCKS):
         if start.start() < read_to:
             continue
         block = _block_at(text[start.start() : start.start() + MAX_ENTRY_CHARS])
@@ -73,9 +75,17 @@ def entries_in_prose(text: str) -> Iterator[FoundEntry]:
             for found in entries_in_json(parse(block).value):
                 if is_entry(found.table) and (has_top_key or _is_unmistakable(found.table)):
                     yield found._replace(caption=_line_before(text, start.start()))
-    for line in islice(_ADD_COMMAND.finditer(text), _MAX_BLOCKS):
+    for line in islice(_matches(_ADD_COMMAND, text), _MAX_BLOCKS):
         if table := entry_in_line(line[0]):
             yield FoundEntry("", table, _line_before(text, line.start()))
+
+
+def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """As `finditer`, but a stretch at a time, since one search holds the interpreter until it ends."""
+    for start in range(0, len(text), _STRETCH_CHARS):
+        check_deadline()
+        end = start + _STRETCH_CHARS
+        yield from (match for match in pattern.finditer(text, start, end + MAX_ENTRY_CHARS) if match.start() < end)
 
 
 def _line_before(text: str, position: int) -> str:

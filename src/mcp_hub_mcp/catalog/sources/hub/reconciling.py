@@ -14,7 +14,7 @@ from mcp_hub_mcp.launch import PLACEHOLDER, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import endpoint, host_of, is_loopback_url
 from mcp_hub_mcp.launch.faults import bridged_url
 from mcp_hub_mcp.launch.runners import invocation_of
-from mcp_hub_mcp.launch.values import values_of
+from mcp_hub_mcp.launch.values import expandable_variables, values_of
 from mcp_hub_mcp.redaction import classify
 
 _SAYS_NOTHING_OF_WHICH_SERVER = re.compile(r"mcp|server|remote|local|docker|npx|uvx|stdio|http|\bsse\b|[\W_]")
@@ -154,8 +154,9 @@ def _unbridged(launch: Launch) -> Launch:
     url = bridged_url(launch)
     if not url:
         return launch
+    env = expandable_variables(launch)
     headers = {
-        value.name: PLACEHOLDER.sub(lambda variable: launch.env.get(variable[1]) or variable[0], value.text)
+        value.name: PLACEHOLDER.sub(lambda variable: env.get(variable[1]) or variable[0], value.text)
         for value in values_of(launch)
         if value.place == "header"
     }
