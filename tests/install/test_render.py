@@ -220,3 +220,8 @@ def test_another_servers_entry_and_a_template_give_way_to_the_real_one(other):
 def test_a_line_that_needs_cmd_keeps_it():
     args = ["/c", "cd", "C:\\wiki", "&&", "node", "a.js"]
     assert entry(Launch("stdio", command="cmd", args=tuple(args)), "roo", "windows")["args"] == args
+
+
+def test_a_fault_that_has_no_sure_fix_is_noted():
+    launch = Launch("stdio", command="uvx", args=("wiki", "--transport", "sse"))
+    assert "seems to serve HTTP" in render({"wiki": launch}, CLIENTS["roo"], "linux").notes[0]

@@ -11,6 +11,7 @@ from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.writer import Blank, WrittenEntry, write_entry, write_file
 from mcp_hub_mcp.launch import BUNDLE, HTTP, PLACEHOLDER, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import is_loopback_url
+from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending
 from mcp_hub_mcp.launch.runners import invocation_of, without_cmd
 from mcp_hub_mcp.launch.values import Value, rewritten, self_expanded
@@ -159,6 +160,7 @@ def _advice(launch: Launch) -> Iterator[str]:
             yield "It runs a file from the server's repository: get a copy, and write that file's absolute path."
         elif folder_option:
             yield f"It needs a copy of the server's repository as its working folder (cwd): add {folder_option} FOLDER."
+    yield from dict.fromkeys(fault.message for fault in command_faults(launch))  # those that had no sure fix
     if launch.from_description:
         yield "This config comes from the listing's description, since its config field has none."
     if names := [item.name for item in launch.optional]:

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from contextlib import suppress
+from itertools import pairwise, takewhile
 from typing import Any
 
 from mcp_hub_mcp.launch.model import Launch
@@ -14,6 +15,9 @@ _VARIABLE = re.compile(r"([A-Z_][A-Z0-9_]*)=(.*)")
 _LINE_CONTINUATION = re.compile(r"\s[\\^`]\n")  # in sh, cmd and PowerShell
 _OPTION_OR_SERVING = re.compile(r"-|(?:mcp|mcp-server|serve|server|stdio)$")
 _INSTALLING = re.compile(r"install|i|add|clone|pull|build|init|setup|download")
+_NO_SERVER = re.compile(r"(?:install|add)-mcp|mcp-installer|@modelcontextprotocol/inspector")
+_VERB = re.compile(r"(?:run|use|start|execute|command|실행|実行|运行)[:：]?", re.IGNORECASE)
+_STARTS_A_REMARK = re.compile(r"#|//|[(（※]\S*|or|또는|혹은|または|或者?")
 _NO_COMMAND = re.compile(r"n/a|na|none|null|tbd|todo|stdio|local|[^a-z]*", re.IGNORECASE)
 _ADD_OPTIONS = {  # of `claude mcp add` and its like, with the key that each one sets
     **dict.fromkeys(("-t", "--transport"), "type"),
@@ -50,34 +54,47 @@ def is_command_line(command: str) -> bool:
 def entry_in_line(text: str) -> dict[str, Any] | None:
     """The config entry that a line of free text amounts to. None for a remark, or for several commands."""
     line = _LINE_CONTINUATION.sub(" ", text.strip("` \n").removeprefix("$ "))
-    words = [] if "\n" in line else split_words(line)
-    env = {}
-    while words and (variable := _VARIABLE.fullmatch(words[0])):
-        env[variable[1]] = variable[2]
-        del words[0]
+    if re.match(r"\S+ (?:mcp add-json|--add-mcp) ", line):
+        with suppress(ValueError, RecursionError):
+            text = line[line.index("{") : line.rindex("}") + 1]
+            return dict(json.loads(text.replace('\\"', '"') if text.startswith('{\\"') else text))
+        return None
+    env, words = leading_variables([] if "\n" in line else _without_remarks(split_words(line)))
     if not words or _NO_COMMAND.fullmatch(words[0]):
         return None
     if words[1:3] == ["mcp", "add"]:
         return _added_entry(words[3:])
-    if words[1:3] == ["mcp", "add-json"] or words[1:2] == ["--add-mcp"]:
-        with suppress(ValueError, RecursionError, StopIteration):
-            return dict(json.loads(next(word for word in words if word.startswith("{"))))
-        return None
     reads_as_a_sentence = words[0].isalpha() and not is_runner(words[0]) and len(words) > 1
     if reads_as_a_sentence and not any(map(_OPTION_OR_SERVING.match, words)):
         return None
     return {"command": words[0], "args": words[1:], "env": env}
 
 
+def leading_variables(words: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The `NAME=value` words with which a shell's line may start, and the words after them."""
+    variables = list(takewhile(bool, map(_VARIABLE.fullmatch, words)))
+    return {match[1]: match[2] for match in variables if match}, words[len(variables) :]
+
+
+def _without_remarks(words: list[str]) -> list[str]:
+    """Without a verb before the command, or a comment, a bracket or a second choice after it."""
+    if len(words) > 2 and _VERB.fullmatch(words[0]) and is_runner(words[1]):
+        words = words[1:]
+    return list(takewhile(lambda word: not _STARTS_A_REMARK.fullmatch(word), words))
+
+
 def is_installer(launch: Launch) -> bool:
-    """Whether the command installs a server, as `pip install` and `npx @smithery/cli install` do."""
+    """Whether the command installs or inspects a server, as `pip install` does, instead of being one."""
     invocation = invocation_of(launch)
     if invocation.runner.is_container:
         return False
-    if invocation.runner.registry and re.fullmatch(r"(?:install|add)-mcp|mcp-installer", invocation.package):
+    if invocation.runner.registry and _NO_SERVER.fullmatch(invocation.package):
         return True
     from_operand = launch.args[max(0, invocation.operand_at) :]
-    first_words = [word for word in from_operand if not word.startswith("-")][:2]
+    pairs = pairwise(("", *from_operand))
+    first_words = [
+        word for before, word in pairs if not word.startswith("-") and not before.startswith("--")
+    ][:2]
     return program_of(launch.command) == "git" or any(map(_INSTALLING.fullmatch, first_words))
 
 

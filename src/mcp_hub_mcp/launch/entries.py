@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mcp_hub_mcp.launch.addresses import transport_named, with_scheme
-from mcp_hub_mcp.launch.command_lines import is_command_line, split_words
+from mcp_hub_mcp.launch.command_lines import is_command_line, leading_variables, split_words
 from mcp_hub_mcp.launch.model import HTTP, STDIO, Input, Launch
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.redaction import visible
@@ -83,6 +83,7 @@ class _Reader:
         self._keys: dict[str, str] = {}
         self._values: dict[str, Any] = {}
         self._slips: list[str] = []
+        self._variables_in_command: dict[str, str] = {}
         flat = _flattened(table)
         for key in sorted(flat, key=lambda key: key not in preferred):
             if (field := _field_of(key)) and field not in self._keys:
@@ -106,7 +107,7 @@ class _Reader:
             headers=self._pairs("headers"),
             command=command,
             args=tuple(args),
-            env=self._pairs("env"),
+            env=self._variables_in_command | self._pairs("env"),
             cwd=self._string(values.get("cwd", ""), "cwd"),
         )
         return Entry(
@@ -156,7 +157,8 @@ class _Reader:
         words = [self._string(word, "command") for word in written]
         if len(words) == 1 and is_command_line(words[0].strip()) and (line := split_words(words[0])):
             self._slips.append("`command` takes only the program; each argument needs a string of its own.")
-            words = line
+            self._variables_in_command, words = leading_variables(line)
+            words = words or line
         elif words[0] != words[0].strip():
             self._slips.append("`command` has a space before or after it.")
             words[0] = words[0].strip()
@@ -198,7 +200,9 @@ class _Reader:
             if isinstance(name, str) and _is_variable_name(name):
                 inputs[name] = Input(name)
                 return "${" + name + "}"
-            self._slips.append("Where the name of an environment variable belongs, there is something else.")
+            self._slips.append(
+                "A key that takes the name of a variable, such as `env_vars`, holds something else."
+            )
             return str(name)
 
         names = values.get("env_names", [])

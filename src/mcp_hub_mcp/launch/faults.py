@@ -10,7 +10,7 @@ from typing import Literal
 from mcp_hub_mcp.launch.command_lines import is_installer
 from mcp_hub_mcp.launch.model import STDIO, Launch
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of
-from mcp_hub_mcp.launch.values import ENV_FLAGS, HEADER_FLAGS, values_of
+from mcp_hub_mcp.launch.values import ENV_FLAGS, HEADER_FLAGS, Value, rewritten, values_of
 from mcp_hub_mcp.redaction import clean
 
 Severity = Literal["error", "warning", "note"]  # an error stops the entry from working, or from being allowed
@@ -37,7 +37,7 @@ def command_faults(launch: Launch) -> Iterator[Fault]:
     if invocation.runner.is_container:
         yield from _container_faults(launch)
     if is_installer(launch):
-        yield Fault("warning", "This command seems to install a server rather than start one.")
+        yield Fault("warning", "This command seems to install or inspect a server rather than start one.")
     if not invocation.runner.is_shell and SHELL_OPERATORS & {*launch.args, *launch.command.split()}:
         yield Fault("error", "It uses a shell's syntax, such as `&&`, but the client starts no shell.")
     is_plain_http = re.match(r"http://(?!(?:localhost|127\.0\.0\.1)(?:[:/]|$))", bridged_url(launch))
@@ -46,6 +46,39 @@ def command_faults(launch: Launch) -> Iterator[Fault]:
         yield Fault("error", message, _with_http_allowed)
     if not invocation.runner.is_shell:
         yield from _faults_without_a_shell(launch)
+    yield from _faults_of_the_line(launch)
+
+
+def _faults_of_the_line(launch: Launch) -> Iterator[Fault]:
+    """A line that lacks a part that it needs, or has one that cannot be meant."""
+    invocation = invocation_of(launch)
+    if "://" in launch.command:
+        yield Fault("error", "`command` holds an address, which belongs under the key for a URL.")
+    if invocation.runner.registry and not invocation.operand and not invocation.values("-c", "--call"):
+        yield Fault(
+            "error", f"{invocation.program} is not told what to run: its package or image is missing."
+        )
+    if invocation.program == "cmd" and not any(arg.lower() in ("/c", "/k") for arg in launch.args):
+        yield Fault("error", "cmd runs a command only after `/c`.", _with_slash_c)
+    if invocation.runner.registry == "pypi" and invocation.values("-y", "--yes"):
+        yield Fault(
+            "error",
+            f"`-y` is npx's option; {invocation.program} refuses it.",
+            partial(_without_option, "-y", "--yes"),
+        )
+    if any(re.match(r"[–—][\w-]+$", arg, re.ASCII) for arg in launch.args):
+        yield Fault(
+            "error", "An option starts with a typographic dash, as in text from a web page.", _with_hyphens
+        )
+    if invocation.package == "mcp-remote":
+        if not any(re.match(r"https?://|[$<{]", arg) for arg in launch.args[invocation.operand_at + 1 :]):
+            yield Fault("error", "mcp-remote needs the server's URL, with its http:// or https://.")
+    elif not invocation.is_bridge and any(map(_serves_http, values_of(launch))):
+        yield Fault("warning", "This command seems to serve HTTP, so a client would need its URL instead.")
+
+
+def _serves_http(value: Value) -> bool:
+    return value.name == "--transport" and value.text in ("sse", "http", "streamable-http")
 
 
 def _faults_without_a_shell(launch: Launch) -> Iterator[Fault]:
@@ -55,6 +88,12 @@ def _faults_without_a_shell(launch: Launch) -> Iterator[Fault]:
             # A server may expand it in its own arguments, but nothing does before the server runs.
             severity: Severity = "warning" if value.place in ("argument", "cwd") else "error"
             yield Fault(severity, "No shell is there to expand `~` in a path: write the absolute path.")
+        elif value.place != "variable" and re.match(r"\$\(\w+\)|`pwd`", value.text):
+            yield Fault("error", "No shell is there to run `$(…)`: write the absolute path.")
+        elif value.place != "variable" and re.fullmatch(r"""(["'])(?:[A-Za-z]:)?[/\\].*\1""", value.text):
+            yield Fault(
+                "error", "A path has quotes of its own, which no shell is there to take off.", _unquoted
+            )
         elif value.place == "argument" and not value.name and re.match(r"--[\w-]+ \S", value.text):
             yield Fault("warning", "An option and its value share one string in `args`; each needs its own.")
 
@@ -103,6 +142,29 @@ def _container_faults(launch: Launch) -> Iterator[Fault]:
         yield Fault(
             "warning", f"`{name}` never reaches the container: pass it on with `-e {name}`.", pass_all_on
         )
+
+
+def _with_slash_c(launch: Launch) -> Launch:
+    return replace(launch, args=("/c", *launch.args))
+
+
+def _with_hyphens(launch: Launch) -> Launch:
+    """An editor makes one dash of `--` too, so a long option gets both back."""
+    args = (re.sub(r"^[–—](?=\w$)", "-", arg) for arg in launch.args)
+    return replace(launch, args=tuple(re.sub(r"^[–—]-?(?=[A-Za-z][\w-]*$)", "--", arg) for arg in args))
+
+
+def _unquoted(launch: Launch) -> Launch:
+    return rewritten(
+        launch, lambda value: re.sub(r"""^(["'])((?:[A-Za-z]:)?[/\\].*)\1$""", r"\2", value.text)
+    )
+
+
+def _without_option(short: str, long: str, launch: Launch) -> Launch:
+    dropped = {option.position for option in invocation_of(launch).options if option.flag in (short, long)}
+    return replace(
+        launch, args=tuple(arg for position, arg in enumerate(launch.args) if position not in dropped)
+    )
 
 
 def _with_http_allowed(launch: Launch) -> Launch:

@@ -17,6 +17,7 @@ MAX_LAUNCHES = 8
 MAX_LAUNCH_CHARS = 2000
 
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,99}", re.ASCII)
+_HOME_OWNER = re.compile(r"[/\\](?:home|Users)[/\\]+(?!node\b|app\b|user\b|Shared\b)([\w.-]{3,40})")
 _WORKING_FOLDER = "The working folder (cwd): your own copy of the server's repository"
 
 
@@ -40,6 +41,8 @@ def published(
         description = _WORKING_FOLDER + path_ending(launch.cwd)
         launch = replace(launch, cwd=inputs.add("folder", secret=False, description=description))
     launch = replace(launch, env=_well_named(env), headers=_well_named(launch.headers))
+    # The owner of a home folder in it is an account too, even if the Hub knows them by another name.
+    accounts = {*accounts, *(name.lower() for text in launch.strings for name in _HOME_OWNER.findall(text))}
     declared = {"${" + name + "}" for name in inputs.by_name}
     left_to_shell = {"${" + name + "}" for name in self_expanded(launch)}
 
@@ -47,6 +50,8 @@ def published(
         is_blank = value.place in ("variable", "header") and not value.text.strip()
         if is_blank or (value.place in ("command", "operand") and value.text.startswith("~")):
             return [Finding(0, len(value.text), Kind.FILL_IN, value.name)]
+        if value.text == "Bearer ":
+            return [Finding(len(value.text), len(value.text), Kind.FILL_IN, value.name)]
         is_shell_code = invocation.runner.is_shell and value.place != "variable"
 
         def stays(finding: Finding) -> bool:

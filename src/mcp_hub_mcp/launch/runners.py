@@ -106,7 +106,8 @@ class Invocation:
 
     @property
     def is_bridge(self) -> bool:
-        return self.package in BRIDGES or self.program in BRIDGES
+        name = self.package.rpartition("/")[2] if self.runner.is_container else self.package
+        return name in BRIDGES or self.program in BRIDGES
 
     @property
     def package(self) -> str:

@@ -14,7 +14,8 @@ _MARKED = re.compile(
     r"|\{\{[^{}]{1,80}\}\}"  # {{key}}
     r"|%[A-Z_]{3,40}%"  # %API_KEY%
     r"|(?<![A-Za-z0-9])(?:[Yy]our|YOUR)[-_A-Z][A-Za-z_-]++"  # YOUR_KEY, yourKey
-    r"|(?<![A-Za-z0-9])[xX]{3,}+(?![A-Za-z0-9])"  # xxx
+    r"|(?<![A-Za-z0-9])[xX]{3,}+(?:[.-][xX]{2,}+)*+(?![A-Za-z0-9])"  # xxx, xxx.xxx.xxx.xxx
+    r"|＜[^＜＞]{1,40}＞|(?<=[/.])\[[^\x00-\x7f]{1,40}\]"  # ＜テナント＞, https://[도메인].example.com
     # /path/to/folder, after up to three other folders
     r"""|(?<![^\s=:,"'])(?:[A-Za-z]:)?[/\\]?(?:[\w.-]{1,40}[/\\]){0,3}?(?i:path[/\\_-]to[/\\_-])[^\s:,"']*+"""
 )
@@ -24,13 +25,14 @@ _NAMES_A_TEMPLATE = re.compile("format|template|pattern", re.IGNORECASE)
 _INSTRUCTION = re.compile(
     r"(?:insert|replace|enter|paste|put|fill|your)[-_ ][a-z_ .'-]*|[a-z_ -]{1,60}[-_ ]here"
     r"|change[-_ ]?(?:me|this)|todo|tbd|placeholder|\[[^\W\d][^\d\[\],]{2,60}\]"
-    # It holds a word such as "enter", "here", "your" or "please".
-    r"|.*(?:입력|기입|여기에|본인|자신의|당신의|발급|넣[어으기]|하세요|ここに|入力|あなたの|自分の|ください"
-    r"|你的|您的|自己的|请|填写|填入|输入|替换|在此).*"
-    # It ends in a word such as "name", "path", "address", "account", "token" or "password".
-    r"|.*(?:[가-힣]{2}(?<!설)명|이름|경로|주소|아이디|계정|사번|번호|토큰|(?<![가-힣])키|비번|암호"
-    r"|名|名前|パス|アドレス|番号|トークン|キー|パスワード|名称|路径|地址|账号|工号|密钥|令牌|密码)"
-    r"|(?=.*[가-힣ぁ-ヿ一-鿿])\D*(?:ID|URL)",  # 프로젝트 ID
+    r"|【[^【】]+】|（[^（）]+）|my[-_][a-z]+[-_](?:id|name)|홍길동|山田太郎|张三"  # the last three are John Doe
+    # It holds a word such as "here", "your" or "please".
+    r"|.*(?:여기에|본인[ 의]|자신의|당신의|발급받|넣[어으기]|[하주]세요|ここに|あなたの|自分の|任意の|ください"
+    r"|你的|您的|自己的|请[填输替]|填写|填入|替换|在此|此处).*|输入.{2,}"
+    # It ends in "enter", or in a word such as "name", "path", "address", "account", "token" or "password".
+    r"|.*(?:입력|기입|입력란|발급|入力|[가-힣]{2}(?<!설)명|이름|경로|주소|아이디|계정|사번|번호|토큰|(?<![가-힣])키"
+    r"|비번|암호|도메인|名|名前|パス|アドレス|番号|トークン|キー|パスワード|名称|路径|地址|账号|工号|密钥|令牌|密码)"
+    r"|(?=.*[가-힣ぁ-ヿ一-鿿])\D*(?:ID|IP|URL)",  # 프로젝트 ID
     re.IGNORECASE,
 )
 # A whole value that is a fill-in only where a secret is expected.

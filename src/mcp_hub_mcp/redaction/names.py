@@ -15,9 +15,12 @@ _SECRET = re.compile(
 )
 _SENSITIVE = re.compile(r"keys?|tokens|auth|session|sid|sig|signature|salt|code|ticket|login|license")
 _ACCOUNT = re.compile(r"(?:.* )?(?:user|employee|emp|staff|login)(?: ?(?:id|name|no|number))?")
-_IDENTIFIER = re.compile(r"ids?|uuid|guid|sha|commit|rev|revision|ref|hash|digest|checksum|fingerprint|tag")
+_IDENTIFIER = re.compile(
+    r"ids?|uuid|guid|sha|commit|rev|revision|ref|hash|digest|checksum|fingerprint|tag"
+    r"|folder|sheet|page"
+)
 _PLAIN = re.compile(
-    r"url|uri|endpoint|hosts?|hostname|port|domain|proxy|region|zone|file|path|dirs?|directory|folder|root|home"
+    r"url|uri|endpoint|hosts?|hostname|port|domain|proxy|region|zone|file|path|dirs?|directory|root|home"
     r"|type|mode|method|level|format|encoding|charset|algorithm|scheme|provider|source|transport|version|model"
     r"|name|prefix|scopes?|env|environment|profile|project|org|organization|workspace|namespace|bucket|database"
     r"|db|schema|table|index|collection|cluster|context|tenant|team|channel|space|branch|repo|deployment|agent"

@@ -30,6 +30,8 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Za-z0-9!#$%^&*+@_.~-]++")
+_SYMBOL_IN_A_WORD = re.compile(r"[A-Za-z0-9][!#$][A-Za-z0-9]")
+_QUOTED = re.compile(r"""(?<=["'])[^"'\n]{4,80}(?=["'])""")
 # A URL or a path.
 _URL_OR_PATH = re.compile(r"(?<![\w+.-])[a-z][a-z0-9+.-]*+://[!-~]*+|(?<![^\s`\"'(=])[~.]{0,2}/[\w./-]++")
 # An expression that fetches a secret, such as `os.getenv(`, and so is none.
@@ -76,6 +78,7 @@ def _private_spans(text: str) -> Iterator[Span]:
             yield start, end
     yield from _assigned_spans(text)
     yield from _labelled_spans(text)
+    yield from _unmistakable_passwords(text)
 
 
 def _assigned_spans(text: str) -> Iterator[Span]:
@@ -96,6 +99,16 @@ def _secrets_in(name: str, value: str, offset: int) -> Iterator[Span]:
     for finding in find(name, value):
         if finding.kind is Kind.SECRET:
             yield offset + finding.start, offset + finding.end
+
+
+def _unmistakable_passwords(text: str) -> Iterator[Span]:
+    """Words with both cases, a digit and a symbol, as password rules demand and nothing else has."""
+    if not _SYMBOL_IN_A_WORD.search(text):
+        return
+    for word in _WORD.finditer(_URL_OR_PATH.sub(lambda location: " " * len(location[0]), text)):
+        has_all = all(re.search(kind, word[0]) for kind in (_SYMBOL_IN_A_WORD, "[a-z]", "[A-Z]", r"\d"))
+        if has_all and shapes.looks_like_a_password(word[0]):
+            yield word.start(), word.start() + len(word[0].rstrip("."))
 
 
 def _labelled_spans(text: str) -> Iterator[Span]:
@@ -120,12 +133,18 @@ def _labelled_spans(text: str) -> Iterator[Span]:
 
 def _linked_spans(text: str, label: re.Match[str]) -> Iterator[Span]:
     """The word straight after `password:` or `the token is`, which needs less evidence than one further on."""
+    is_stated = label["password"] and label["link"].strip(
+        " \"'`"
+    )  # more than a quotation that follows the word
+    if is_stated and (quoted := _QUOTED.match(text, label.end())):
+        yield from _secrets_in("password", quoted[0], quoted.start())
     word = _WORD.match(text, label.end(), label.end() + _REACH)
     if not word:
         return
     value = word[0].rstrip(".*")
-    ends_the_line = text[word.end() : word.end() + 1] in ("", "\n") and not word[0].endswith(".")
-    is_password = label["password"] and len(value) >= 4 and (ends_the_line or value.isdigit())
+    ends_there = text[word.end() : word.end() + 1] in ("", "\n") and not word[0].endswith(".")
+    ends_there = ends_there or text.startswith((" 입니다", "입니다", " です", "です"), word.end())  # "it is"
+    is_password = label["password"] and len(value) >= 4 and (ends_there or value.isdigit())
     if is_password or (_looks_made_up(value) and not value.isdigit()):
         yield from _secrets_in("password", value, word.start())
 

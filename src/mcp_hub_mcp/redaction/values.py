@@ -66,6 +66,11 @@ _HOME = re.compile(
     r"(?:[A-Za-z]:|/mnt/[a-z]|/c)?[/\\]+(?:home|Users|users)[/\\]+(?!Shared\b|Public\b|linuxbrew\b)[^/\\]|/root/"
 )
 _ABSOLUTE_PATH = re.compile(r"""(?<![^\s=,;"'])(?:[A-Za-z]:)?[/\\][^:,;"']*+""")
+# As in a list of paths, or after a scheme: /a:/home/jo/b, sqlite:////home/jo/a.db
+_HOME_AFTER_A_COLON = re.compile(
+    r"""(?<=[:/])(?:[A-Za-z]:)?/(?:home|Users)/(?!Shared\b|linuxbrew\b)[^\s:,;"']++"""
+)
+_TAKES_A_KEY_IN_ITS_PATH = re.compile(r"hook|/(?:mcp|sse)\b", re.IGNORECASE)
 _WORD = re.compile(r"""[^\s/\\,;:=?"'(){}\[\]]++""")
 _MAX_DEPTH = 3  # of named values inside named values
 _NO_CONTEXT = Context()
@@ -104,7 +109,7 @@ def _scan(name: str, text: str, context: Context, depth: int) -> Iterator[Findin
 
 def _judge_whole(role: Role, text: str, context: Context) -> Kind | None:
     """The kind of the whole value, or None if only its parts can tell."""
-    if not text.strip("_:/ ") or _SETTING.fullmatch(text):
+    if not text.strip("_:/ ") or _SETTING.fullmatch(text) or text.strip().lower() == "bearer":
         return Kind.PLAIN
     is_path = _PATH.fullmatch(text) is not None
     is_location = is_path or _ADDRESS.fullmatch(text) is not None
@@ -163,6 +168,9 @@ def _personal_parts(name: str, text: str, context: Context) -> Iterator[Finding]
             # In a command line a space ends the path; in a value that is one path, it is part of it.
             end = path.end() if path.start() == 0 else path.start() + len(path[0].split(" ")[0])
             yield Finding(path.start(), end, Kind.PERSONAL, name or "path")
+    if not context.is_in_container:
+        for path in _HOME_AFTER_A_COLON.finditer(text):
+            yield Finding(*path.span(), Kind.PERSONAL, name or "path")
 
 
 def _other_parts(name: str, text: str, context: Context, depth: int) -> Iterator[Finding]:
@@ -204,11 +212,24 @@ def _random_strings(name: str, text: str, rest: str, context: Context) -> Iterat
     if is_known_to_be_public or _PATH.fullmatch(text):
         return
     is_base64 = re.fullmatch(r"[A-Za-z0-9+][A-Za-z0-9+/]+={0,2}", text) is not None and not text.islower()
+    # In any other address, a random part is as likely the id of a document.
+    kind_in_url = Kind.SECRET if is_url and _TAKES_A_KEY_IN_ITS_PATH.search(text) else Kind.UNKNOWN
     for start, end in shapes.random_spans(rest):
         if is_base64:  # its slashes do not divide it
             yield Finding(0, len(text), Kind.SECRET, name)
-        elif is_url or role is not Role.PLAIN or end - start == len(text):
+        elif is_url:
+            if not _is_known_id(text, start, end):
+                yield Finding(start, end, kind_in_url, name or "token")
+        elif role is not Role.PLAIN or end - start == len(text):
             yield Finding(start, end, Kind.SECRET, name or "token")
+
+
+def _is_known_id(url: str, start: int, end: int) -> bool:
+    """Whether a random part of a URL stands where a commit's or a document's id does."""
+    is_commit = url.startswith("git+") and url.endswith(("@", "#"), 0, start)
+    is_document = url.endswith(("/d/", "/folders/", "/pages/", "/file/", "/design/"), 0, start)
+    is_titled_page = re.fullmatch(r"(?:[A-Z][\w]*-)(?:\w+-)*[0-9a-f]{32}", url[start:end]) is not None
+    return is_commit or is_document or is_titled_page
 
 
 def _remaining_words(name: str, text: str, rest: str, context: Context) -> Iterator[Finding]:
@@ -223,7 +244,7 @@ def _remaining_words(name: str, text: str, rest: str, context: Context) -> Itera
     previous = ""
     for match in _WORD.finditer(rest):
         word = match[0]
-        if not word.isascii() and is_fill_in(word):
+        if not word.isascii() and " " not in text and is_fill_in(word):  # a sentence was judged whole
             span = (0, len(text)) if is_path else match.span()  # the user gives a whole path, not one folder
             yield Finding(*span, Kind.FILL_IN, name)
         elif is_url and role_of(previous) is Role.SECRET and shapes.has_arbitrary_number(word):

@@ -85,7 +85,9 @@ def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     for start in range(0, len(text), _STRETCH_CHARS):
         check_deadline()
         end = start + _STRETCH_CHARS
-        yield from (match for match in pattern.finditer(text, start, end + MAX_ENTRY_CHARS) if match.start() < end)
+        yield from (
+            match for match in pattern.finditer(text, start, end + MAX_ENTRY_CHARS) if match.start() < end
+        )
 
 
 def _line_before(text: str, position: int) -> str:
