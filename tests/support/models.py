@@ -4,7 +4,7 @@
     env = {**env, **model_env(SMALL, tmp_path / "cache")}  # for a server process
 
 Each test gets a cache folder of its own with the built model linked into it, so no vectors or snapshots leak
-between tests. Use `SMALL` unless the language matters: it starts in a third of the time and memory.
+between tests. Use `SMALL` unless the language matters: it is smaller and quicker to build.
 """
 
 import asyncio
@@ -44,7 +44,7 @@ def cache_with(model, cache_dir):
 @cache
 def _build(model):
     """Why the model cannot be had, or None."""
-    if (layout.built_folder(model, SHARED) / layout.IDENTITY).is_file():
+    if layout.is_compact(layout.built_folder(model, SHARED)):
         return None
 
     async def build():

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import shutil
 import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -42,7 +43,7 @@ def tiny(tmp_path):
         folder / "config.json", {"model_type": "bert", "num_hidden_layers": 1, "num_attention_heads": 2}
     )
     write_json(folder / "1_Pooling/config.json", {"pooling_mode_mean_tokens": True})
-    tokenizer = Tokenizer(models.WordLevel({"?": 0, "^": 1, "red": 2, "blue": 3}, unk_token="?"))
+    tokenizer = Tokenizer(models.Unigram([(piece, -1.0) for piece in ("?", "^", "red", "blue")], 0, False))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer.post_processor = processors.TemplateProcessing("^ $A", special_tokens=[("^", 1)])
     tokenizer.save(str(folder / "tokenizer.json"))
@@ -154,6 +155,31 @@ async def test_an_unsupported_model_is_refused_by_name_before_its_weights_are_fe
     assert hub.downloads == 0
 
 
+async def test_a_cache_from_before_the_compact_form_keeps_its_vectors_and_needs_no_download(
+    hub, tmp_path, caplog
+):
+    async def identity_and_vector():
+        async with Embedder("sample/tiny", tmp_path / "cache") as embedder:
+            assert (await outcome(embedder)).reason is None
+            return embedder.identity, (await embedder.embed(["red blue"])).tolist()
+
+    expected = await identity_and_vector()
+    folder = layout.built_folder("sample/tiny", tmp_path / "cache")
+    assert folder.name == "tiny-ec699323e1f6"  # where the first release put it
+    shutil.rmtree(folder / layout.COMPACT)
+    hub.mode = "refusing"
+
+    # A file in place of the builder's work folder stands for a cache that cannot be written, even by root.
+    obstacle = folder.with_name(f"{folder.name}.partial")
+    obstacle.touch()
+    assert await identity_and_vector() == expected
+    assert "will use more memory" in caplog.text
+
+    obstacle.unlink()
+    assert await identity_and_vector() == expected
+    assert layout.is_compact(folder)
+
+
 async def test_a_missing_folder_is_named(tmp_path):
     async with Embedder(str(tmp_path / "absent"), tmp_path / "cache") as embedder:
         assert "absent is not a folder" in (await outcome(embedder)).reason
@@ -200,11 +226,14 @@ def started(monkeypatch):
     return processes
 
 
-async def test_a_dead_process_is_noticed_unasked_and_replaced_as_is_a_damaged_graph(tiny, tmp_path, started):
+@pytest.mark.parametrize("file", ["model.onnx", "compact/vocabulary.sqlite3"])
+async def test_a_dead_process_is_noticed_unasked_and_replaced_as_is_a_damaged_file(
+    tiny, tmp_path, started, file
+):
     async with Embedder(str(tiny), tmp_path / "cache") as embedder:
         await outcome(embedder, "ready")
         before = await embedder.embed(["red"])
-        next((tmp_path / "cache").rglob("model.onnx")).write_bytes(b"damaged")
+        (layout.built_folder(str(tiny), tmp_path / "cache") / file).write_bytes(b"damaged")
         started[-1].kill()
         assert "process ended" in (await outcome(embedder, "failed")).reason
         assert await embedder.embed(["red"]) is None

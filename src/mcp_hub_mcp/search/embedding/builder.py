@@ -1,4 +1,4 @@
-"""A process that downloads a model, or reads it from a folder, and leaves its int8 graph in the cache.
+"""The child process that downloads a model, or reads it from a folder, and leaves it built in the cache.
 
 It sends the name of each step as it begins, and an empty frame when it is done.
 """
@@ -21,29 +21,28 @@ from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.runtime.child import Send, run_as_child
 from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.search.embedding import layout
+from mcp_hub_mcp.search.embedding.compact import write_compact_form
 from mcp_hub_mcp.search.embedding.graph import Architecture, build_graph
 
 _FAMILIES = ("bert", "roberta", "xlm-roberta")
+_USUAL_MAX_TOKENS = 512
 _CHOOSE_ANOTHER = "Set MCP_HUB_EMBEDDING_MODEL to a BERT, RoBERTa or XLM-RoBERTa sentence-transformers model."
 
 
 def build(model: str, target: Path, network: Network, report: Send) -> None:
+    """Makes whatever `target` lacks: the built model, its compact form, or both."""
     work = target.with_name(f"{target.name}.partial")
     work.parent.mkdir(parents=True, exist_ok=True)
     # The system frees the lock of a killed process, and the next one takes over what is in `work`.
     lock = FileLock(target.with_name(f"{target.name}.lock"))
     try:
-        turn = lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except TimeoutError:
         report(b"waiting for another process to build it")
-        turn = lock.acquire()
-    with turn:
-        if not (target / layout.IDENTITY).is_file():
-            source = layout.source_folder(model)
-            if source is None:
-                source = _from_hugging_face(model, work / "download", network, report)
-            elif not source.is_dir():
-                raise OperatorError(f"{source} is not a folder. Check MCP_HUB_EMBEDDING_MODEL.")
+        held = lock.acquire()
+    with held:
+        if not layout.is_built(target):
+            source = _find_source(model, work / "download", network, report)
             report(b"building")
             try:
                 _convert(source, work / "built")
@@ -51,8 +50,22 @@ def build(model: str, target: Path, network: Network, report: Send) -> None:
                 shutil.rmtree(work / "download", ignore_errors=True)  # a damaged one must not be tried again
             shutil.rmtree(target, ignore_errors=True)
             (work / "built").rename(target)
+        if not layout.is_compact(target):
+            shutil.rmtree(work / "compact", ignore_errors=True)
+            write_compact_form(target, work / "compact")
+            (work / "compact").rename(target / layout.COMPACT)
         shutil.rmtree(work, ignore_errors=True)
     report(b"")
+
+
+def _find_source(model: str, download_folder: Path, network: Network, report: Send) -> Path:
+    """The folder that holds the published model's files."""
+    source = layout.source_folder(model)
+    if source is None:
+        return _from_hugging_face(model, download_folder, network, report)
+    if not source.is_dir():
+        raise OperatorError(f"{source} is not a folder. Check MCP_HUB_EMBEDDING_MODEL.")
+    return source
 
 
 def _from_hugging_face(name: str, folder: Path, network: Network, report: Send) -> Path:
@@ -68,26 +81,28 @@ def _from_hugging_face(name: str, folder: Path, network: Network, report: Send) 
     for leftover in folder.rglob("*.incomplete"):
         leftover.unlink()
     download(name, (layout.CONFIG, layout.MODULES, layout.POOLING, layout.LIMITS), folder, network)
-    _architecture(folder)  # refuse before the large files
+    _read_architecture(folder)  # an unsupported model is refused before its large files are fetched
     download(name, (layout.TOKENIZER, layout.WEIGHTS), folder, network)
     return folder
 
 
 def _convert(source: Path, folder: Path) -> None:
-    architecture = _architecture(source)
+    """Writes the graph, tokenizer and identity of the published model in `source` into `folder`."""
+    architecture = _read_architecture(source)
     weights = {
         name.removeprefix("bert.").removeprefix("roberta."): values
-        for name, values in load_file(_required(source, layout.WEIGHTS)).items()
+        for name, values in load_file(_required_file(source, layout.WEIGHTS)).items()
     }
     folder.mkdir(parents=True, exist_ok=True)
     onnx.save(build_graph(weights, architecture), folder / layout.GRAPH)
 
     positions = len(weights["embeddings.position_embeddings.weight"]) - architecture.first_position
-    del weights
+    del weights  # before the tokenizer takes as much memory again
     # Published tokenizers often pad, and cut texts shorter than the model was trained on.
-    tokenizer = Tokenizer.from_file(str(_required(source, layout.TOKENIZER)))
+    tokenizer = Tokenizer.from_file(str(_required_file(source, layout.TOKENIZER)))
     tokenizer.no_padding()
-    tokenizer.enable_truncation(min(positions, _json(source / layout.LIMITS).get("max_seq_length") or 512))
+    trained_length = _read_json(source / layout.LIMITS).get("max_seq_length") or _USUAL_MAX_TOKENS
+    tokenizer.enable_truncation(min(positions, trained_length))
     tokenizer.save(str(folder / layout.TOKENIZER), pretty=False)
 
     digest = hashlib.sha256()
@@ -98,36 +113,43 @@ def _convert(source: Path, folder: Path) -> None:
     (folder / layout.IDENTITY).write_text(digest.hexdigest()[:32], encoding="ascii")
 
 
-def _architecture(source: Path) -> Architecture:
-    config = _json(_required(source, layout.CONFIG))
+def _read_architecture(source: Path) -> Architecture:
+    """Reads the model's configuration, and refuses whatever the graph cannot express."""
+    config = _read_json(_required_file(source, layout.CONFIG))
     family = config.get("model_type")
     if family not in _FAMILIES:
         raise OperatorError(f"The architecture {family!r} is not supported. {_CHOOSE_ANOTHER}")
     for key, supported in (("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
         if config.get(key, supported) != supported:
             raise OperatorError(f"The {key} {config[key]!r} is not supported. {_CHOOSE_ANOTHER}")
-    for module in _json(source / layout.MODULES):
-        if (kind := module["type"].rpartition(".")[2]) not in ("Transformer", "Pooling", "Normalize"):
+    for module in _read_json(source / layout.MODULES):
+        kind = module["type"].rpartition(".")[2]
+        if kind not in ("Transformer", "Pooling", "Normalize"):
             raise OperatorError(f"The module {kind!r} is not supported. {_CHOOSE_ANOTHER}")
-    # Required, since the wrong pooling gives vectors that look fine and rank badly.
-    pooling = _json(_required(source, layout.POOLING))
-    modes = pooling.get("pooling_mode") or "+".join(
-        key.removeprefix("pooling_mode_")
-        for key in pooling
-        if key.startswith("pooling_mode_") and pooling[key]
-    )
-    if modes not in ("cls", "cls_token", "mean", "mean_tokens"):
-        raise OperatorError(f"The pooling {modes!r} is not supported. {_CHOOSE_ANOTHER}")
+    pooling = _read_pooling(source)
+    if pooling not in ("cls", "cls_token", "mean", "mean_tokens"):
+        raise OperatorError(f"The pooling {pooling!r} is not supported. {_CHOOSE_ANOTHER}")
     return Architecture(
         layers=config["num_hidden_layers"],
         heads=config["num_attention_heads"],
         epsilon=config.get("layer_norm_eps", 1e-12),
         first_position=0 if family == "bert" else config.get("pad_token_id", 1) + 1,
-        pool_first_token=modes.startswith("cls"),
+        pool_first_token=pooling.startswith("cls"),
     )
 
 
-def _required(source: Path, name: str) -> Path:
+def _read_pooling(source: Path) -> str:
+    """The model's pooling mode, or several joined by "+"."""
+    # The file is required, since the wrong pooling gives vectors that look fine and rank badly.
+    config = _read_json(_required_file(source, layout.POOLING))
+    # It either names the mode, or has a flag for each.
+    flagged = [
+        key.removeprefix("pooling_mode_") for key in config if key.startswith("pooling_mode_") and config[key]
+    ]
+    return config.get("pooling_mode") or "+".join(flagged)
+
+
+def _required_file(source: Path, name: str) -> Path:
     if not (source / name).is_file():
         raise OperatorError(
             f"The model has no {name}. Set MCP_HUB_EMBEDDING_MODEL to a model or folder that has "
@@ -136,11 +158,13 @@ def _required(source: Path, name: str) -> Path:
     return source / name
 
 
-def _json(file: Path) -> Any:
+def _read_json(file: Path) -> Any:
+    """The content of an optional JSON file, which is empty if the file is missing."""
     return json.loads(file.read_bytes()) if file.is_file() else {}
 
 
-def _die_with_parent() -> None:
+def _exit_with_parent() -> None:
+    """Ends this process as soon as the server's has ended, even in the middle of a download."""
     # On Windows a library cannot be loaded while a thread reads standard input, so the pipe moves off it.
     pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -153,5 +177,5 @@ def _die_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    _die_with_parent()
+    _exit_with_parent()
     run_as_child(lambda send: build(sys.argv[1], Path(sys.argv[2]), Network.from_json(sys.argv[3]), send))

@@ -115,13 +115,21 @@ class Embedder:
             delay = min(delay * 4, _LAST_RETRY_SECONDS)
 
     async def _built(self, model: str) -> Path:
+        """The built model's folder, after running the builder if anything is missing from it."""
         folder = layout.built_folder(model, self._cache_dir)
-        if not (folder / layout.IDENTITY).is_file():
+        if layout.is_compact(folder):
+            return folder
+        try:
             async with spawn(
                 "search.embedding.builder", model, str(folder), self._network.to_json()
             ) as builder:
                 while step := (await builder.receive()).decode():
                     self._report(step)
+        except OperatorError as error:
+            if not layout.is_built(folder):
+                raise
+            # Such as a read-only cache that an earlier release filled.
+            logger.warning("The model will use more memory: its compact form could not be made. %s", error)
         return folder
 
     async def _serve(self, folder: Path) -> NoReturn:

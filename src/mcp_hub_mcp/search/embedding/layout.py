@@ -1,4 +1,4 @@
-"""Where a built model lives in the cache, and what its folder holds."""
+"""The files of a published model and of a built one, and where in the cache a built one lives."""
 
 import hashlib
 import re
@@ -6,24 +6,39 @@ from pathlib import Path
 
 from mcp_hub_mcp.errors import OperatorError
 
-GRAPH = "model.onnx"
-TOKENIZER = "tokenizer.json"
-IDENTITY = "identity.txt"  # a digest of the two above, so equal models share vectors wherever they were built
-
+# A model as sentence-transformers publishes it.
 WEIGHTS = "model.safetensors"
+TOKENIZER = "tokenizer.json"
 CONFIG = "config.json"
 POOLING = "1_Pooling/config.json"
 MODULES = "modules.json"
 LIMITS = "sentence_bert_config.json"
 
-_FORMAT = 1  # raise it when the builder's output changes
+# A built model, which has a `TOKENIZER` too.
+GRAPH = "model.onnx"
+IDENTITY = (
+    "identity.txt"  # a digest of graph and tokenizer, so equal models share vectors wherever they were built
+)
+COMPACT = "compact"  # a subfolder, which a model built by an earlier release lacks: see compact.py
+
+# That subfolder, which has a `GRAPH` of its own.
+WORD_TABLE = "word_table.json"  # where the word embeddings lie in the built model's `GRAPH`
+VOCABULARY = "vocabulary.sqlite3"  # only for a Unigram tokenizer
+
+# The names of the graphs' inputs. Only the compact one has the second.
+IDS_INPUT = "ids"
+WORD_ROWS_INPUT = "word_rows"
+
+# Raise it when the built graph or tokenizer changes. Every user then downloads and builds the model again.
+_FORMAT = 1
+_HUGGING_FACE_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
 def source_folder(model: str) -> Path | None:
     """The folder that `model` points to, or None where it is a name on Hugging Face."""
     try:
         path = Path(model).expanduser()
-        if re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", model) and not (path / CONFIG).is_file():
+        if _HUGGING_FACE_NAME.fullmatch(model) and not (path / CONFIG).is_file():
             return None
         return path.resolve()
     except (RuntimeError, ValueError, OSError) as error:  # such as an unknown ~user, or a loop of links
@@ -33,7 +48,7 @@ def source_folder(model: str) -> Path | None:
 
 
 def built_folder(model: str, cache_dir: Path) -> Path:
-    """It appears whole, by a rename, or not at all. A source folder whose files change gets a new one."""
+    """The folder in the cache for the built `model`. A source folder whose files change gets a new one."""
     origin = model
     if folder := source_folder(model):
         files = (folder / name for name in (WEIGHTS, TOKENIZER, CONFIG, POOLING, MODULES, LIMITS))
@@ -41,3 +56,13 @@ def built_folder(model: str, cache_dir: Path) -> Path:
         origin = f"{folder} {stamps}"
     digest = hashlib.sha256(f"{_FORMAT} {origin!r}".encode()).hexdigest()[:12]
     return cache_dir / "models" / f"{Path(model).name[:60]}-{digest}"
+
+
+def is_built(folder: Path) -> bool:
+    """Whether a built model is there. Its folder appears whole, by a rename, or not at all."""
+    return (folder / IDENTITY).is_file()
+
+
+def is_compact(folder: Path) -> bool:
+    """Whether a built model is there together with its compact form, which also appears by a rename."""
+    return is_built(folder) and (folder / COMPACT).is_dir()
