@@ -1,4 +1,4 @@
-"""What the two search benchmarks share: their options, and a real server in front of the mock Hub."""
+"""What the search and footprint benchmarks share: their options, and a real server in front of the mock Hub."""
 
 import argparse
 import asyncio
@@ -23,16 +23,25 @@ from mcp_hub_mcp.settings import Settings
 
 Record = dict[str, Any]
 
+PROGRAM = str(Path(sys.executable).with_name("mcp-hub-mcp"))
+
 
 def read_options(description: str | None) -> argparse.Namespace:
+    return option_parser(description).parse_args()
+
+
+def option_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder of catalogs and query sets")
     parser.add_argument("--model", default=Settings.model_fields["embedding_model"].default)
     cache = platformdirs.user_cache_path("mcp-hub-mcp-benchmarks")
-    parser.add_argument("--cache", type=Path, default=cache, help="keeps the model and vectors between runs")
-    options = parser.parse_args()
-    options.cache = options.cache.resolve()
-    return options
+    parser.add_argument(
+        "--cache",
+        type=lambda path: Path(path).resolve(),  # the server runs in another folder
+        default=cache,
+        help="keeps the model and vectors between runs",
+    )
+    return parser
 
 
 def read_catalog(file: Path) -> list[Record]:
@@ -46,6 +55,8 @@ def read_queries(file: Path) -> list[Record]:
 
 @dataclass
 class Served:
+    """A running server, and a client that is connected to it."""
+
     client: Client
     pid: int
     start_seconds: float  # from launch until /ready says that indexing is over
@@ -56,22 +67,28 @@ class Served:
         return dict(result.structured_content)
 
 
+def server_environment(hub: str, model: str, cache: Path, **settings: str) -> dict[str, str]:
+    """This process's environment, with the given settings in place of the developer's own."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("MCP_HUB_")}
+    chosen = {"url": hub, "embedding_model": model, "cache_dir": cache, "log_level": "warning", **settings}
+    return inherited | {f"MCP_HUB_{name.upper()}": str(value) for name, value in chosen.items()}
+
+
 @asynccontextmanager
 async def serving(hub: str, model: str, cache: Path, **settings: str) -> AsyncIterator[Served]:
+    """Starts a server over HTTP, and waits until it has indexed the catalog."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("MCP_HUB_")}
-    chosen = {"url": hub, "embedding_model": model, "cache_dir": cache, "log_level": "warning"}
-    env |= {f"MCP_HUB_{name.upper()}": str(value) for name, value in (chosen | settings).items()}
-    command = [str(Path(sys.executable).with_name("mcp-hub-mcp")), "--host", "127.0.0.1", "--port", str(port)]
+    env = server_environment(hub, model, cache, **settings)
+    command = [PROGRAM, "--host", "127.0.0.1", "--port", str(port)]
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:  # so that no .env is read
         process = await asyncio.create_subprocess_exec(
             *command, env=env, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
         )
         try:
-            await _indexed(f"http://127.0.0.1:{port}", process)
+            await _wait_until_indexed(f"http://127.0.0.1:{port}", process)
             seconds = time.perf_counter() - started
             async with Client(f"http://127.0.0.1:{port}/mcp") as client:
                 yield Served(client, process.pid, seconds)
@@ -81,7 +98,7 @@ async def serving(hub: str, model: str, cache: Path, **settings: str) -> AsyncIt
             await process.wait()
 
 
-async def _indexed(origin: str, process: asyncio.subprocess.Process) -> None:
+async def _wait_until_indexed(origin: str, process: asyncio.subprocess.Process) -> None:
     async with httpx.AsyncClient(trust_env=False) as http:
         while process.returncode is None:
             with suppress(httpx.TransportError):
