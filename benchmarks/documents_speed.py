@@ -50,7 +50,7 @@ async def prepare(options: Namespace, folder: Path, cache: Path, sentences: list
     store, noise = Embedder(None, cache).cache, np.random.default_rng(0)
     for number in range(FILES):
         texts = write_file(folder / f"{number}.md", sentences)
-        vectors = noise.standard_normal((len(texts), len(embedder.scale.background)), np.float32)
+        vectors = noise.standard_normal((len(texts), len(embedder.scale.mean_vector)), np.float32)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         rows = {digest_of(text): vector.tobytes() for text, vector in zip(texts, vectors, strict=True)}
         await store.save(embedder.identity, rows)

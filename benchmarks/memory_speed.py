@@ -28,7 +28,7 @@ SIZES = (10_000, 100_000)
 
 def fill(store: Transaction, size: int, turns: list[Record], embedder: Embedder) -> None:
     assert embedder.scale
-    owner, common, chance = f"token:{size}", embedder.scale.background, np.random.default_rng(0)
+    owner, common, chance = f"token:{size}", embedder.scale.mean_vector, np.random.default_rng(0)
     values = {
         f"{n}": [Value(f"{turns[n % len(turns)]['text']} ({n})", {"batch": n % 1000}, timestamp())]
         for n in range(size)

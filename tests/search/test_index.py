@@ -52,14 +52,19 @@ def filler(count):
     return entries({number: f"Shipment {number} left the warehouse" for number in range(count)})
 
 
+async def put_and_embed(index, new_entries):
+    await index.put(new_entries)
+    await index.settled()
+
+
 async def found(index, text, **options):
     ranking = await index.search(Query(text, **options))
     return {match.value: match.relevance for match in ranking.matches}
 
 
-async def test_a_write_that_waits_is_found_by_meaning_at_once(small):
+async def test_an_entry_is_found_by_meaning_without_a_shared_word(small):
     async with Index(small, "notes") as index:
-        await index.put(entries(NOTES), wait=True)
+        await put_and_embed(index, entries(NOTES))
         ranking = await index.search(Query("what breed is the puppy"))
     assert (ranking.matches[0].value, ranking.notice) == ("pet", None)
 
@@ -67,7 +72,7 @@ async def test_a_write_that_waits_is_found_by_meaning_at_once(small):
 async def test_relevance_tells_related_from_unrelated_in_a_corpus_of_any_size(small):
     async with Index(small, "notes") as index:
         for more in (entries(NOTES), filler(200)):
-            await index.put(more, wait=True)
+            await put_and_embed(index, more)
             assert (await found(index, "What are the user's editor settings?"))["editor"] > RELEVANT
             about_auth = await found(index, "How does API authentication work?")
             assert about_auth["auth"] > RELEVANT > about_auth["editor"]
@@ -78,14 +83,14 @@ async def test_relevance_tells_related_from_unrelated_in_a_corpus_of_any_size(sm
 async def test_a_fact_deep_in_a_long_text_is_found_with_its_passage(small):
     text = "The committee went over the budget again. " * 80 + "\n\nThe spare key is under the flower pot."
     async with Index(small, "notes") as index:
-        await index.put(entries({**NOTES, "minutes": text}), wait=True)
+        await put_and_embed(index, entries({**NOTES, "minutes": text}))
         best = (await index.search(Query("where is the spare key"))).matches[0]
     assert (best.value, next(iter(best.passages))) == ("minutes", len(passages_of(text)) - 1)
 
 
 async def test_exact_keys_lead_and_the_filter_comes_before_the_limit(small):
     async with Index(small, "notes") as index:
-        await index.put(entries(NOTES), wait=True)
+        await put_and_embed(index, entries(NOTES))
         assert await found(index, "dog", exact=["auth", "absent"], limit=1) == {"auth": 1.0}
         assert list(await found(index, "dog", keep=lambda key: key == "editor", limit=1)) == ["editor"]
         assert list(await found(index, "dog", keep=lambda key: key == "editor")) == ["editor"]
@@ -108,7 +113,7 @@ async def test_vectors_of_another_model_or_size_are_not_used(small):
     store.vectors["another", digest_of(NOTES["pet"])] = bytes(384 * 4)
     store.vectors[small.identity, digest_of(NOTES["auth"])] = b"cut short"
     async with Index(small, "notes", store=store) as index:
-        await index.put(entries(NOTES), wait=True)
+        await put_and_embed(index, entries(NOTES))
     assert len(store.saved) == 3
 
 
@@ -120,7 +125,7 @@ async def test_a_failing_store_costs_only_time(small, caplog):
         save = load
 
     async with Index(small, "notes", store=Broken()) as index:
-        await index.put(entries(NOTES), wait=True)
+        await put_and_embed(index, entries(NOTES))
         assert next(iter(await found(index, "puppy"))) == "pet"
     assert "The database is down." in caplog.text
 
@@ -134,10 +139,10 @@ async def test_a_damaged_cache_file_is_replaced(tmp_path):
     assert await VectorCache(file).load("model", [b"digest", b"other"]) == {b"digest": b"vector"}
 
 
-async def test_queries_and_writes_go_ahead_of_a_backlog(small):
+async def test_queries_go_ahead_of_a_backlog(small):
     async with Index(small, "notes", store=Store()) as index:
+        await put_and_embed(index, entries(NOTES))
         await index.put(filler(5000))
-        await index.put(entries(NOTES), wait=True)
         assert next(iter(await found(index, "puppy"))) == "pet"
         ranking = await index.search(Query("shipment 4999"))
         assert index.indexing
@@ -163,15 +168,15 @@ async def test_indexing_that_crashes_is_reported_and_goes_on_by_itself(small):
 
 
 async def test_keywords_answer_while_the_model_loads_and_meaning_joins_later(tmp_path, monkeypatch):
-    may_load, built = asyncio.Event(), Embedder._built
+    may_load, built = asyncio.Event(), Embedder._ensure_built
 
     async def held_back(embedder, model):
         await may_load.wait()
         return await built(embedder, model)
 
-    monkeypatch.setattr(Embedder, "_built", held_back)
+    monkeypatch.setattr(Embedder, "_ensure_built", held_back)
     async with Embedder(SMALL, cache_with(SMALL, tmp_path)) as embedder, Index(embedder, "notes") as index:
-        await index.put(entries(NOTES), wait=True)
+        await index.put(entries(NOTES))
         ranking = await index.search(Query("dog"))
         assert ([match.value for match in ranking.matches], index.indexing) == (["pet"], True)
         assert "still loading" in ranking.notice
@@ -199,7 +204,7 @@ async def test_any_history_of_changes_ranks_like_a_fresh_index(small, style):
             if chance.random() < 0.5:  # otherwise the next change meets background work
                 await index.settled()
                 async with Index(small, "fresh", style=style, store=store) as fresh:
-                    await fresh.put(list(held.values()), wait=True)
+                    await put_and_embed(fresh, list(held.values()))
                     expected = await found(fresh, "dark dog")
                     assert expected.keys() == held.keys()
                     assert await found(index, "dark dog") == pytest.approx(expected, abs=1e-4)
@@ -208,7 +213,7 @@ async def test_any_history_of_changes_ranks_like_a_fresh_index(small, style):
 
 async def test_a_ranking_outlives_changes_to_its_index(small):
     async with Index(small, "notes") as index:
-        await index.put(entries(NOTES), wait=True)
+        await put_and_embed(index, entries(NOTES))
         ranking = await index.search(Query("dog"))
         await index.remove(NOTES)
         assert await found(index, "dog") == {}
@@ -220,7 +225,7 @@ async def test_a_ranking_outlives_changes_to_its_index(small):
 )
 async def test_any_text_can_be_stored_and_searched(small, text):
     async with Index(small, "notes") as index:
-        await index.put([Entry("odd", "odd", [text]), *entries(NOTES)], wait=True)
+        await put_and_embed(index, [Entry("odd", "odd", [text]), *entries(NOTES)])
         relevances = await found(index, text)
     assert len(relevances) == 4
     assert np.isfinite(list(relevances.values())).all()

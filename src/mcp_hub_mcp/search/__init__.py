@@ -11,8 +11,8 @@ private `Index`, and chooses a style for it. It imports from this module alone:
 - An entry is what a search returns: a server, a memory, a chunk of a file. It has one or more passages, and
   `Match.passages` says which of them fit. Putting a key again replaces it; unchanged text costs nothing.
 - `put` returns once keywords find the entries and stored vectors are loaded. The other vectors follow in the
-  background (`indexing`, `progress`, `settled`), or before it returns with `wait=True`. Queries go ahead of
-  background work. Without a model everything still answers, and `Ranking.notice` says why.
+  background (`indexing`, `progress`, `settled`), and queries go ahead of that work.
+  Without a model everything still answers, and `Ranking.notice` says why.
 - Vectors are kept by model identity and `digest_of(passage)`: in the cache folder, or in the index's own
   `VectorStore`. Removing an entry leaves its vectors in the store, for the store's owner to delete.
 - `Match.relevance` runs from 0 to 1 and means the same for any model and size of corpus. From `RELEVANT` up a
@@ -21,6 +21,9 @@ private `Index`, and chooses a style for it. It imports from this module alone:
 - An index is cheap to make. One that lives in a cache needs no `async with`: `close` it when it is dropped.
 
 Nothing here blocks the event loop, except `rank_once`, which is for a thread or a short list.
+
+To follow a search, read index.py, then ranking.py (the order), scoring.py (the scores) and calibration.py (their
+scale). table.py and keywords.py hold the data, text.py cuts text into terms, and embedding/ makes the vectors.
 """
 
 from mcp_hub_mcp.search.calibration import RELEVANT, UNRELATED

@@ -1,4 +1,4 @@
-"""Puts any model's cosines on one scale, and turns evidence into a relevance from 0 to 1.
+"""Puts any model's cosines on one scale, and turns a score into a relevance from 0 to 1.
 
 Unrelated texts have a cosine near 0.5 under granite and near 0.05 under MiniLM, so a fixed threshold means
 nothing. Each model is measured as it starts, on sample questions and answers made up for the purpose.
@@ -6,6 +6,7 @@ nothing. Each model is measured as it starts, on sample questions and answers ma
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 # English only, so that an English model is measured fairly. Few pairs share a word.
-_SAMPLES = (
+_QUESTIONS_AND_ANSWERS = (
     ("when is the team meeting", "Stand-up takes place at half past nine on weekdays."),
     ("food allergies", "She cannot eat peanuts or shellfish."),
     ("How do I get my money back?", "Refunds are paid to the original card within five working days."),
@@ -32,51 +33,62 @@ _SAMPLES = (
     ("How did the war end?", "Both kingdoms signed a peace treaty after the long siege."),
     ("report a bug", "Creates and assigns tickets in the issue tracker."),
 )
-_WORDS = "copper harbour invoice monday orange running server silence uncle violin winter yes"
-TEXTS = [*(text for sample in _SAMPLES for text in sample), *_WORDS.split()]
+_SINGLE_WORDS = "copper harbour invoice monday orange running server silence uncle violin winter yes"
+# Questions and answers by turns, then the single words.
+CALIBRATION_TEXTS = [*chain.from_iterable(_QUESTIONS_AND_ANSWERS), *_SINGLE_WORDS.split()]
 
-
+# Two marks on the scale of relevance.
 RELEVANT = 0.7  # the threshold that prompts written for other memory servers already pass
 UNRELATED = 0.1
 
-# The evidence at which relevance is `RELEVANT`. Above 1, which the best of many unrelated texts comes near.
-ENOUGH = 1.2
-_STEEPNESS = 3.5
+# The score whose relevance is `RELEVANT`. It is above 1, because the best of many unrelated texts comes near 1.
+RELEVANT_SCORE = 1.2
+_STEEPNESS = 3.5  # of the logistic curve from score to relevance
+_MAX_MARGIN = 20  # relevance is 1 long before; the cap keeps `exp` from overflowing
 
 
 @dataclass(frozen=True, slots=True)
-class Scale:
-    """Closeness is 0 for a typical unrelated pair of texts, and 1 for a question and a loose answer."""
+class SimilarityScale:
+    """Turns one model's cosines into similarities: 0 for unrelated texts, 1 for a question and a loose answer."""
 
-    background: Floats  # what all texts have in common
-    terse: Floats  # the direction in which a lone word differs from that, whatever it means
-    unrelated: float
-    span: float
+    mean_vector: Floats  # of the sample texts: what all texts have in common
+    short_text_direction: Floats  # how a single word differs from that mean, whatever the word means
+    unrelated_cosine: float  # the mean for a question and another question's answer
+    cosine_range: float  # from there up to the mean for a question and its own answer
 
     @classmethod
     def measure(cls, vectors: Floats) -> Self:
-        """From the vectors of `TEXTS`."""
-        vectors, words = np.split(vectors, [2 * len(_SAMPLES)])
-        background = vectors.mean(axis=0)
-        terse = words.mean(axis=0) - background
-        terse /= max(float(np.linalg.norm(terse)), 1e-6)
-        cosines = vectors[::2] @ vectors[1::2].T
-        unrelated = float(cosines[~np.eye(len(cosines), dtype=np.bool_)].mean())
-        return cls(background, terse, unrelated, max(float(cosines.diagonal().mean()) - unrelated, 1e-3))
+        """The scale of the model that gave these vectors for `CALIBRATION_TEXTS`."""
+        sentences, words = np.split(vectors, [2 * len(_QUESTIONS_AND_ANSWERS)])
+        mean_vector = sentences.mean(axis=0)
+        short_text_direction = words.mean(axis=0) - mean_vector
+        short_text_direction /= max(float(np.linalg.norm(short_text_direction)), 1e-6)
 
-    def terseness(self, queries: Floats) -> Floats:
-        """The part of each query that says only that it is short. It brings any two words as near as an answer."""
-        return np.outer(np.maximum((queries - self.background) @ self.terse, 0), self.terse).astype(
-            np.float32
-        )
+        questions, answers = sentences[::2], sentences[1::2]
+        cosines = questions @ answers.T
+        is_own_answer = np.eye(len(cosines), dtype=np.bool_)
+        unrelated = float(cosines[~is_own_answer].mean())
+        related = float(cosines.diagonal().mean())
+        return cls(mean_vector, short_text_direction, unrelated, cosine_range=max(related - unrelated, 1e-3))
 
-    def closeness(self, cosines: Floats, query: Floats) -> Floats:
-        # A bland query is near everything, and has to come nearer still to mean something by it.
-        blandness = float((query - self.background) @ self.background)
-        return (cosines - np.float32(self.unrelated + blandness / 2)) / np.float32(self.span)
+    def short_text_component(self, queries: Floats) -> Floats:
+        """The part of each query's vector that says only that it is short.
+
+        Left in, it brings any two single words as near as a question and its answer.
+        """
+        lengths = np.maximum((queries - self.mean_vector) @ self.short_text_direction, 0)
+        return np.outer(lengths, self.short_text_direction).astype(np.float32)
+
+    def similarity(self, cosines: Floats, query: Floats) -> Floats:
+        """The similarities for one query's cosines."""
+        # A query that resembles the average text is near everything, so its zero point is higher.
+        nearness_to_mean = float((query - self.mean_vector) @ self.mean_vector)
+        zero_point = self.unrelated_cosine + nearness_to_mean / 2
+        return (cosines - np.float32(zero_point)) / np.float32(self.cosine_range)
 
 
-def relevance_of(evidence: float) -> float:
-    """Evidence is closeness, plus what shared words add to it."""
-    odds = RELEVANT / (1 - RELEVANT) * math.exp(_STEEPNESS * min(evidence - ENOUGH, 20))
+def relevance_of(score: float) -> float:
+    """A score from scoring.py as a relevance from 0 to 1, on a logistic curve."""
+    margin = min(score - RELEVANT_SCORE, _MAX_MARGIN)
+    odds = RELEVANT / (1 - RELEVANT) * math.exp(_STEEPNESS * margin)
     return odds / (1 + odds)

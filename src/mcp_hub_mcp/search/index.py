@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Generic, Self, TypeVar
+from typing import Generic, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -16,21 +16,26 @@ from mcp_hub_mcp.runtime.background import wait_for_first
 from mcp_hub_mcp.search.embedding.embedder import Embedder
 from mcp_hub_mcp.search.embedding.vectors import VectorStore, digest_of
 from mcp_hub_mcp.search.ranking import Query, Ranking, rank
-from mcp_hub_mcp.search.scoring import PROSE, Meaning, Style
-from mcp_hub_mcp.search.table import Entry, Gap, Table
+from mcp_hub_mcp.search.scoring import PROSE, QueryVectors, Style
+from mcp_hub_mcp.search.table import Entry, PendingPassage, Table
 from mcp_hub_mcp.search.text import keywords_of
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-R = TypeVar("R")
-A = TypeVar("A")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
-# Work comes in steps, so that a search waits for one step at most.
-_ENTRIES_A_STEP, _LOADS_A_STEP, _TEXTS_A_STEP = 100, 1000, 64
-_CHARACTERS_A_STEP = 200_000
-_SEARCH_SECONDS = 30  # how long a search waits for its turn
-_LOG_SECONDS = 10
+# Work is done in batches, so that a search waits for one batch at most.
+_ENTRIES_PER_PUT = 100
+_CHARACTERS_PER_PUT = 200_000
+_VECTORS_PER_LOAD = 1000
+_VECTORS_PER_SAVE = 64
+
+_CONTEXT_WEIGHT = 1 / 3  # of a query's context, where its text has 1
+_SEARCH_WAIT_SECONDS = 30  # how long a search waits for the table
+_LOG_INTERVAL_SECONDS = 10
 
 
 class Index(Generic[T]):
@@ -42,15 +47,18 @@ class Index(Generic[T]):
     def __init__(
         self, embedder: Embedder, name: str, *, style: Style = PROSE, store: VectorStore | None = None
     ) -> None:
-        self._embedder, self._name, self._style = embedder, name, style
+        self._embedder = embedder
+        self._name = name
+        self._style = style
         self._store = embedder.cache if store is None else store
         self._table: Table[T] = Table()
-        # Callers queue on the first, so that they hold no thread while they wait. The second is for the
-        # thread of a cancelled call, which runs on.
-        self._turn, self._lock = asyncio.Lock(), threading.Lock()
-        self._task: asyncio.Task[None] | None = None
-        self._resting = asyncio.Event()  # no embedding is under way: it is done, or waits for a restart
-        self._resting.set()
+        # Two locks guard the table. Callers queue on the first, so that they hold no thread while they wait.
+        # The second is needed because a cancelled call gives up the first while its thread runs on.
+        self._queue_lock = asyncio.Lock()
+        self._thread_lock = threading.Lock()
+        self._task: asyncio.Task[None] | None = None  # embeds the pending passages
+        self._idle = asyncio.Event()  # that task is done, or has crashed and waits for its restart
+        self._idle.set()
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -62,7 +70,7 @@ class Index(Generic[T]):
     def close(self) -> None:
         """Ends the background work. Searches still answer."""
         self._closed = True
-        self._resting.set()
+        self._idle.set()
         if self._task:
             self._task.cancel()
 
@@ -74,155 +82,180 @@ class Index(Generic[T]):
 
     @property
     def progress(self) -> tuple[int, int]:
-        """Passages with a vector, and all passages."""
-        return self._table.done, self._table.total
+        """How many passages have a vector, and how many there are."""
+        return self._table.embedded_count, self._table.passage_count
 
     @property
     def indexing(self) -> bool:
         """True until the vectors are all there, or the model is off, or it or the indexing has failed."""
         state = self._embedder.status.state
-        return state == "loading" or (state == "ready" and not self._resting.is_set())
+        return state == "loading" or (state == "ready" and not self._idle.is_set())
 
     async def settled(self) -> None:
-        """Waits while `indexing`."""
+        """Waits until `indexing` is false."""
         while self.indexing:
             await self._embedder.until("ready", "failed", "off")
-            await wait_for_first([self._resting.wait, partial(self._embedder.until, "failed", "off")])
+            await wait_for_first([self._idle.wait, partial(self._embedder.until, "failed", "off")])
 
     def knows(self, word: str) -> bool:
         """Whether keyword search has met the word. Safe in any thread."""
         return self._table.keywords.knows(word)
 
-    async def put(self, entries: Sequence[Entry[T]], *, wait: bool = False) -> None:
-        """Adds or replaces entries. With `wait` they are embedded on return, if the model is ready."""
+    async def put(self, entries: Sequence[Entry[T]]) -> None:
+        """Adds or replaces entries, and loads their stored vectors. The others are embedded in the background."""
         try:
-            for step in _entry_steps(entries):
-                await self._in_turn(self._table.put, step)
+            for batch in _entry_batches(entries):
+                await self._run_locked(self._table.put, batch)
             if self._embedder.status.state == "ready":
-                gaps = await self._in_turn(self._table.gaps, (entry.key for entry in entries))
-                gaps = await self._load(gaps)
-                if wait:
-                    await self._embed(gaps, background=False)
+                keys = (entry.key for entry in entries)
+                await self._load_stored(await self._run_locked(self._table.pending, keys))
         finally:
-            if self._incomplete and not self._closed and (self._task is None or self._task.done()):
-                self._resting.clear()
-                self._task = self._embedder.background.keep_running(f"indexing {self._name}", self._catch_up)
+            self._start_embedding()  # also for the batches that a cancelled call had already put
 
     async def remove(self, keys: Iterable[Hashable]) -> None:
-        await self._in_turn(self._table.remove, list(keys))
+        await self._run_locked(self._table.remove, list(keys))
 
     async def search(self, query: Query[T]) -> Ranking[T]:
-        done, total = self.progress
-        meaning = await self._meaning_of(query) if done else None
+        """Ranks the entries, by keywords alone where the model or a vector is missing."""
+        embedded, total = self.progress
+        vectors = await self._embed_query(query) if embedded else None
         try:
-            async with asyncio.timeout(_SEARCH_SECONDS):
-                ranking = await self._in_turn(
-                    lambda table: rank(table, query, meaning, self._style), self._table
-                )
+            async with asyncio.timeout(_SEARCH_WAIT_SECONDS):
+                ranking = await self._run_locked(lambda: rank(self._table, query, vectors, self._style))
         except TimeoutError:
             raise BusyError("This server is busy with other searches. Try again in a moment.") from None
-        return replace(ranking, notice=self._notice(done, total, by_meaning=meaning is not None))
+        return replace(ranking, notice=self._notice(embedded, total, by_meaning=vectors is not None))
 
     @property
-    def _incomplete(self) -> bool:
-        return self._table.done < self._table.total and self._embedder.status.state != "off"
+    def _needs_vectors(self) -> bool:
+        embedded, total = self.progress
+        return embedded < total and self._embedder.status.state != "off"
 
-    async def _meaning_of(self, query: Query[T]) -> Meaning | None:
-        # The text is read twice: as written, and as its needs or its bare keywords, free of phrasing.
-        rereads = self._style.rereads and not query.needs
-        bare = " ".join(await asyncio.to_thread(keywords_of, query.text)) if rereads else ""
-        readings = list(dict.fromkeys((query.text, query.context or bare or query.text)))
-        vectors = await self._embedder.embed([*readings, *query.needs])
+    async def _embed_query(self, query: Query[T]) -> QueryVectors | None:
+        """The vectors of the query's text and of each of its needs, or None if the model gave no answer."""
+        # The text's vector is blended with that of a second wording, unless the two are the same.
+        wordings = list(dict.fromkeys([query.text, await self._second_wording(query)]))
+        vectors = await self._embedder.embed([*wordings, *query.needs])
         if vectors is None or self._embedder.scale is None:
             return None
-        both = vectors[0] + vectors[len(readings) - 1] * np.float32(1 / 3 if query.context else 1)
-        return Meaning(
-            np.vstack([both / np.linalg.norm(both), vectors[len(readings) :]]), self._embedder.scale
-        )
+        wording_vectors, need_vectors = np.split(vectors, [len(wordings)])
+        second_weight = _CONTEXT_WEIGHT if query.context else 1
+        text_vector = wording_vectors[0] + wording_vectors[-1] * np.float32(second_weight)
+        text_vector /= np.linalg.norm(text_vector)
+        return QueryVectors(np.vstack([text_vector, need_vectors]), self._embedder.scale)
 
-    def _notice(self, done: int, total: int, *, by_meaning: bool) -> str | None:
+    async def _second_wording(self, query: Query[T]) -> str:
+        """The query's context, or else its keywords, which are free of its phrasing, or else its text again."""
+        if query.context:
+            return query.context
+        if self._style.embeds_keywords and not query.needs:
+            keywords = await asyncio.to_thread(keywords_of, query.text)
+            return " ".join(keywords) or query.text
+        return query.text
+
+    def _notice(self, embedded: int, total: int, *, by_meaning: bool) -> str | None:
+        """Why a ranking rests wholly or partly on keywords alone, or None if it does not."""
         match self._embedder.status.state:
             case "off":
                 return "Ranked by keywords only: search by meaning is turned off."
             case "loading":
                 return "Ranked by keywords only: the embedding model is still loading."
-            case "failed" if self._embedder.identity:
+            case "failed" if self._embedder.identity:  # so it was ready once
                 return "Ranked by keywords only: the embedding model stopped answering. The log says why."
             case "failed":
                 return "Ranked by keywords only: the embedding model could not be loaded. The log says why."
-        if done and not by_meaning:
+        if embedded and not by_meaning:
             return "Ranked by keywords only: the embedding model did not answer in time."
-        if done < total:
-            return (
-                f"Ranked partly by keywords only: {done:,} of {total:,} texts are indexed by meaning so far."
-            )
+        if embedded < total:
+            return f"Ranked partly by keywords only: {embedded:,} of {total:,} texts are indexed by meaning so far."
         return None
 
-    async def _catch_up(self) -> None:
-        self._resting.clear()
+    def _start_embedding(self) -> None:
+        is_running = self._task is not None and not self._task.done()
+        if self._needs_vectors and not self._closed and not is_running:
+            self._idle.clear()
+            self._task = self._embedder.background.keep_running(f"indexing {self._name}", self._run_embedding)
+
+    async def _run_embedding(self) -> None:
+        self._idle.clear()  # again, for a restart after a crash
         try:
-            await self._fill_gaps()
+            await self._embed_all_pending()
         finally:
-            self._resting.set()
+            self._idle.set()
 
-    async def _fill_gaps(self) -> None:
-        started = logged = time.monotonic()
-        while self._incomplete:
-            if (await self._embedder.until("ready", "off")).state == "off":
+    async def _embed_all_pending(self) -> None:
+        started = last_logged = time.monotonic()
+        while self._needs_vectors:
+            status = await self._embedder.until("ready", "off")
+            if status.state == "off":
                 return
-            gaps = await self._load(await self._in_turn(self._table.gaps, None))
-            for step in _steps(gaps, _TEXTS_A_STEP):
+            pending = await self._load_stored(await self._run_locked(self._table.pending))
+            for batch in _batches(pending, _VECTORS_PER_SAVE):
                 # Meanwhile an entry may have gone, or another process may have stored its vectors.
-                missing = await self._load(await self._in_turn(self._table.still_open, step))
-                if not await self._embed(missing, background=True):
+                missing = await self._load_stored(await self._run_locked(self._table.still_pending, batch))
+                if not await self._embed_and_store(missing):
                     break
-                if time.monotonic() - logged > _LOG_SECONDS:
+                if time.monotonic() - last_logged > _LOG_INTERVAL_SECONDS:
                     logger.info("Indexing %s by meaning: %d of %d texts", self._name, *self.progress)
-                    logged = time.monotonic()
-        level = logging.DEBUG if logged == started else logging.INFO
-        logger.log(level, "Indexed %s by meaning: %d texts", self._name, self._table.done)
+                    last_logged = time.monotonic()
+        # The end is news only if progress was logged on the way.
+        level = logging.DEBUG if last_logged == started else logging.INFO
+        logger.log(level, "Indexed %s by meaning: %d texts", self._name, self._table.embedded_count)
 
-    async def _load(self, gaps: Sequence[Gap]) -> list[Gap]:
-        """Fills what the store has, and returns the rest."""
+    async def _load_stored(self, passages: Sequence[PendingPassage]) -> list[PendingPassage]:
+        """Gives the passages the vectors that the store has, and returns those for which it has none."""
         assert self._embedder.scale
-        size = self._embedder.scale.background.nbytes
-        missing: list[Gap] = []
-        for step in _steps(gaps, _LOADS_A_STEP):
-            digests = [digest_of(gap.text) for gap in step]
+        vector_bytes = self._embedder.scale.mean_vector.nbytes
+        missing = []
+        for batch in _batches(passages, _VECTORS_PER_LOAD):
+            digests = [digest_of(passage.text) for passage in batch]
             try:
                 stored = await self._store.load(self._embedder.identity, digests)
             except ExpectedError as error:
                 logger.warning("Stored vectors of %s could not be read: %s", self._name, error)
                 stored = {}
-            pairs = [(gap, stored.get(digest, b"")) for gap, digest in zip(step, digests, strict=True)]
-            missing += (gap for gap, vector in pairs if len(vector) != size)
-            found = ((gap, np.frombuffer(vector, "<f4")) for gap, vector in pairs if len(vector) == size)
-            await self._in_turn(self._table.fill, found)
+            found = []
+            for passage, digest in zip(batch, digests, strict=True):
+                vector = stored.get(digest, b"")
+                if len(vector) == vector_bytes:
+                    found.append((passage, np.frombuffer(vector, "<f4")))
+                else:
+                    missing.append(passage)
+            await self._run_locked(self._table.set_vectors, found)
         return missing
 
-    async def _embed(self, gaps: Sequence[Gap], background: bool) -> bool:
-        """False if the model stopped on the way."""
+    async def _embed_and_store(self, passages: Sequence[PendingPassage]) -> bool:
+        """Gives the passages new vectors. Returns False if the model stopped on the way."""
         vectors = {}
-        for text in dict.fromkeys(gap.text for gap in gaps):
-            if (answer := await self._embedder.embed([text], background=background)) is None:
+        for text in dict.fromkeys(passage.text for passage in passages):
+            answer = await self._embedder.embed([text], background=True)
+            if answer is None:
                 return False
             vectors[text] = answer[0]
         # Only for entries that are still there, so that a deleted text leaves no vector behind.
-        if gaps := await self._in_turn(self._table.still_open, gaps):
+        remaining = await self._run_locked(self._table.still_pending, passages)
+        if remaining:
             try:
-                rows = {digest_of(gap.text): vectors[gap.text].tobytes() for gap in gaps}
-                await self._store.save(self._embedder.identity, rows)
+                by_digest = {
+                    digest_of(passage.text): vectors[passage.text].tobytes() for passage in remaining
+                }
+                await self._store.save(self._embedder.identity, by_digest)
             except ExpectedError as error:
                 logger.warning("Vectors of %s could not be stored: %s", self._name, error)
-            await self._in_turn(self._table.fill, [(gap, vectors[gap.text]) for gap in gaps])
+            embedded = [(passage, vectors[passage.text]) for passage in remaining]
+            await self._run_locked(self._table.set_vectors, embedded)
         return True
 
-    async def _in_turn(self, work: Callable[[R], A], argument: R) -> A:
-        def locked() -> A:
-            with self._lock:
-                return work(argument)
+    async def _run_locked(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Calls `work` in a worker thread, while nothing else uses the table."""
 
-        async with self._turn:
+        def locked() -> Result:
+            with self._thread_lock:
+                return work(*args, **kwargs)
+
+        async with self._queue_lock:
             return await asyncio.to_thread(locked)
 
 
@@ -233,15 +266,15 @@ def rank_once(entries: Iterable[Entry[T]], query: Query[T], style: Style = PROSE
     return rank(table, query, None, style)
 
 
-def _entry_steps(entries: Sequence[Entry[T]]) -> Iterator[Sequence[Entry[T]]]:
-    """Steps that are bounded in text as well as in entries, since one entry may be a thousand times another."""
+def _entry_batches(entries: Sequence[Entry[T]]) -> Iterator[Sequence[Entry[T]]]:
+    """Batches that are bounded in text as well as in entries, since one entry may be a thousand times another."""
     start = characters = 0
     for end, entry in enumerate(entries, 1):
         characters += sum(map(len, entry.keywords or entry.passages))
-        if end - start == _ENTRIES_A_STEP or characters >= _CHARACTERS_A_STEP or end == len(entries):
+        if end - start == _ENTRIES_PER_PUT or characters >= _CHARACTERS_PER_PUT or end == len(entries):
             yield entries[start:end]
             start, characters = end, 0
 
 
-def _steps(items: Sequence[R], size: int) -> Iterator[Sequence[R]]:
+def _batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))

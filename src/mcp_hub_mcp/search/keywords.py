@@ -1,4 +1,4 @@
-"""BM25 over numbered rows, in memory. Rows are appended; the caller says which of them still count."""
+"""Keyword search: BM25 over an inverted index in memory."""
 
 import math
 from array import array
@@ -9,17 +9,23 @@ from numpy.typing import NDArray
 
 from mcp_hub_mcp.search.text import query_terms, terms_of, words_of
 
-_K1 = 1.2
-# Rarity is reckoned as if the corpus had this many more rows, or among two memories no word would be rare.
+_K1 = 1.2  # BM25's k1: how soon repeats of a term stop adding to the score
+# A term's IDF is computed as if the corpus had this many more rows. Otherwise no word would be rare in two notes.
 _UNSEEN_ROWS = 20
-# A longer query has more words that no answer repeats, so what it takes to cover one grows only as a root.
+# A longer query has more words that no answer repeats. Past this many terms, the weight that a row needs for
+# full coverage grows only as the square root of their number.
 _FULLY_COUNTED_TERMS = 4
 
 
 class KeywordIndex:
+    """An inverted index of texts, which are numbered as rows in the order they were appended.
+
+    A row is not removed at once. The caller passes `live`, a mask of the rows that still count.
+    """
+
     def __init__(self) -> None:
-        self._postings: dict[str, array[int]] = {}  # row, count, row, count…
-        self._lengths = array("i")
+        self._postings: dict[str, array[int]] = {}  # for each term: row, count, row, count…
+        self._lengths = array("i")  # for each row, in terms
 
     def append(self, text: str) -> None:
         terms = terms_of(text)
@@ -29,40 +35,48 @@ class KeywordIndex:
             self._postings.setdefault(term, array("i")).extend((row, count))
 
     def knows(self, word: str) -> bool:
+        """Whether each of the word's terms occurs in some row."""
         return all(term in self._postings for term in query_terms(word))
 
-    def coverage(self, query: str, live: NDArray[np.bool_], brevity: float = 0.75) -> NDArray[np.float32]:
-        """Each row's BM25 as a share of the query's weight: 1 for a row of usual length with every word."""
+    def coverage(
+        self, query: str, live: NDArray[np.bool_], length_normalisation: float
+    ) -> NDArray[np.float32]:
+        """Each row's BM25 score as a share of the query's total IDF: 1 for a row of usual length with every word.
+
+        `length_normalisation` is BM25's b.
+        """
         scores = np.zeros(len(live), np.float32)
         terms = dict.fromkeys(term for word in words_of(query) for term in query_terms(word))
-        total = int(np.count_nonzero(live))
-        if not terms or not total:
+        live_count = int(np.count_nonzero(live))
+        if not terms or not live_count:
             return scores
         lengths = np.array(self._lengths, np.float32)
-        damping = _K1 * (1 - brevity + brevity * lengths / max(float(lengths[live].mean()), 1))
-        weight = 0.0
+        mean_length = max(float(lengths[live].mean()), 1)
+        saturation = _K1 * (1 - length_normalisation + length_normalisation * lengths / mean_length)
+        total_idf = 0.0
         for term in terms:
-            rows, counts = self._pairs(term).T
-            counts = counts * live[rows]
-            found = np.count_nonzero(counts)
-            rarity = math.log((total + _UNSEEN_ROWS + 1) / (found + 0.5))
-            scores[rows] += rarity * counts * (_K1 + 1) / (counts + damping[rows])
-            weight += rarity
-        scores *= math.sqrt(max(1, len(terms) / _FULLY_COUNTED_TERMS)) / weight
+            rows, counts = self._postings_of(term).T
+            counts = np.where(live[rows], counts, 0)
+            rows_with_term = np.count_nonzero(counts)
+            idf = math.log((live_count + _UNSEEN_ROWS + 1) / (rows_with_term + 0.5))
+            scores[rows] += idf * counts * (_K1 + 1) / (counts + saturation[rows])
+            total_idf += idf
+        scores *= math.sqrt(max(1, len(terms) / _FULLY_COUNTED_TERMS)) / total_idf
         return scores
 
     def compact(self, live: NDArray[np.bool_]) -> None:
-        """Forgets the other rows, and numbers the live ones from zero."""
-        numbers = np.cumsum(live) - 1
+        """Forgets the dead rows, and renumbers the live ones from zero."""
+        new_rows = np.cumsum(live) - 1
         for term in list(self._postings):
-            pairs = self._pairs(term)
-            pairs = pairs[live[pairs[:, 0]]]
-            pairs[:, 0] = numbers[pairs[:, 0]]
-            if len(pairs):
-                self._postings[term] = array("i", pairs.tobytes())
+            postings = self._postings_of(term)
+            postings = postings[live[postings[:, 0]]]
+            postings[:, 0] = new_rows[postings[:, 0]]
+            if len(postings):
+                self._postings[term] = array("i", postings.tobytes())
             else:
                 del self._postings[term]
         self._lengths = array("i", np.array(self._lengths, np.intc)[live].tobytes())
 
-    def _pairs(self, term: str) -> NDArray[np.intc]:
+    def _postings_of(self, term: str) -> NDArray[np.intc]:
+        """A copy of the term's postings, as pairs of row and count."""
         return np.array(self._postings.get(term, ()), np.intc).reshape(-1, 2)

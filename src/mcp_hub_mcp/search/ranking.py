@@ -1,4 +1,4 @@
-"""From evidence to an order of entries."""
+"""A query, its ranking, and the step between them: filtering a table's scored entries and putting them in order."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,40 +9,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcp_hub_mcp.search.calibration import RELEVANT, relevance_of
-from mcp_hub_mcp.search.scoring import Evidence, Meaning, Style, weigh
-from mcp_hub_mcp.search.table import Table
+from mcp_hub_mcp.search.scoring import QueryVectors, Scores, Style, score
+from mcp_hub_mcp.search.table import Entry, Table
 
 T = TypeVar("T")
+_Slots = NDArray[np.intp]
 
-_CERTAIN = 100  # more evidence than a text can give
-_LEADERS = 2  # how many of the best for the whole request stay ahead of the best for each need
-_MOST_PASSAGES = 10
+_EXACT_SCORE = 100  # more than any text can score
+_LEADERS = 2  # how many of the best entries for the whole query stay ahead of the best for each need
+_MAX_PASSAGES = 10  # in one match
 
 
 @dataclass(frozen=True, slots=True)
 class Query(Generic[T]):
+    """What to search for, among entries whose values are of type `T`."""
+
     text: str
-    keep: Callable[[T], bool] | None = None  # called in a worker thread
-    limit: int | None = None  # with `keep`, it spares asking about every entry
+    keep: Callable[[T], bool] | None = None  # a filter on the values, called in a worker thread
+    limit: int | None = None  # the most matches to return; `keep` is asked only until there are enough
     exact: Sequence[Hashable] = ()  # the keys of entries that the text names: they come first
-    boosts: Mapping[Hashable, float] = field(default_factory=dict)  # evidence of the caller's; 1 is strong
+    boosts: Mapping[Hashable, float] = field(default_factory=dict)  # added to scores, by key; 1 is strong
     keywords: str = ""  # if given, what keyword search reads in place of the text
     context: str = ""  # a fuller wording of the text, which makes up a quarter of its meaning
-    needs: Sequence[str] = ()  # parts of the text, each of which gets its best entry near the top
+    needs: Sequence[str] = ()  # separate things that the text asks for; the best for each goes near the top
 
 
 @dataclass(frozen=True, slots=True)
 class Match(Generic[T]):
+    """One entry in a ranking."""
+
     value: T
-    relevance: float
+    relevance: float  # from 0 to 1
     passages: Mapping[int, float]  # the numbers of its best passages and their relevance, best first
 
 
 class Lazy(Sequence[T]):
-    """A ranking may be the whole corpus, of which a caller reads one page."""
+    """A sequence whose items are made as they are read.
+
+    A ranking may hold the whole corpus, of which a caller reads one page.
+    """
 
     def __init__(self, size: int, make: Callable[[int], T]) -> None:
-        self._places, self._make = range(size), make
+        self._places = range(size)
+        self._make = make
 
     def __len__(self) -> int:
         return len(self._places)
@@ -59,70 +68,101 @@ class Lazy(Sequence[T]):
 
 @dataclass(frozen=True, slots=True)
 class Ranking(Generic[T]):
+    """The result of a search."""
+
     matches: Sequence[Match[T]]  # best first; later changes to the index leave it as it is
     nearest_only: bool = False  # there are matches, but none is relevant
-    notice: str | None = None  # for the reader, where meaning did not count in full
+    notice: str | None = None  # tells the user when some or all of it was ranked by keywords only
 
 
-def rank(table: Table[T], query: Query[T], meaning: Meaning | None, style: Style) -> Ranking[T]:
-    if not table.total:
+def rank(table: Table[T], query: Query[T], query_vectors: QueryVectors | None, style: Style) -> Ranking[T]:
+    """Ranks the table's entries. `query_vectors` are those of the query's text and then of each of its needs."""
+    if not table.passage_count:
         return Ranking(())
-    entries, starts = list(table.entries), np.array(table.starts, np.intp)
-    orders = np.array(table.orders, np.int64)
-    whole, *needs = weigh(table, (query.keywords or query.text, *query.needs), meaning, style)
+    scores, *need_scores = score(table, (query.keywords or query.text, *query.needs), query_vectors, style)
     for key, boost in query.boosts.items():
         if (slot := table.slots.get(key)) is not None:
-            whole.slots[slot] += boost
-            whole.found[slot] = True
-    exact = [table.slots[key] for key in query.exact if key in table.slots]
-    whole.slots[exact], whole.found[exact] = _CERTAIN, True
+            scores.entries[slot] += boost
+            scores.is_candidate[slot] = True
+    exact_slots = [table.slots[key] for key in query.exact if key in table.slots]
+    scores.entries[exact_slots] = _EXACT_SCORE
+    scores.is_candidate[exact_slots] = True
 
-    keep = query.keep
-    if keep and (query.limit is None or needs):  # all must be asked, which is quickest in the order of slots
-        whole.found[:] &= np.array([entry is not None and keep(entry.value) for entry in entries], np.bool_)
-        keep = None
-    ranked = _best_first(whole, orders, None if keep or needs else query.limit)
-    if keep:
-        kept = (slot for slot in ranked.tolist() if (entry := entries[slot]) and keep(entry.value))
-        ranked = np.fromiter(islice(kept, query.limit), np.intp)
+    # The best entry for a need may be far down, so with needs the limit applies only afterwards.
+    ranked = _filter_and_sort(table, scores, query.keep, limit=None if query.needs else query.limit)
     if not len(ranked):
         return Ranking(())
-    sources, ranked = _with_each_need(ranked, needs, leaders=max(_LEADERS, len(exact)))
+    ranked, needs_met = _promote_best_for_each_need(ranked, need_scores, max(_LEADERS, len(exact_slots)))
     ranked = ranked[: query.limit]
+
+    # Copies, since the matches are made later, when the table may have changed.
+    entries = list(table.entries)
+    first_rows = np.array(table.first_rows, np.intp)
 
     def match_at(place: int) -> Match[T]:
         slot = int(ranked[place])
         entry = entries[slot]
         assert entry
-        views = [whole, *sources.get(slot, ())]
-        rows = np.max([view.rows[starts[slot] :][: len(entry.passages)] for view in views], axis=0)
-        best = np.argsort(-rows, kind="stable")[:_MOST_PASSAGES].tolist()
-        relevance = relevance_of(max(float(view.slots[slot]) for view in views))
-        return Match(entry.value, relevance, {number: relevance_of(float(rows[number])) for number in best})
+        return _match(entry, slot, first_rows[slot], [scores, *needs_met.get(slot, ())])
 
     matches = Lazy(len(ranked), match_at)
-    return Ranking(matches, nearest_only=not sources and all(top.relevance < RELEVANT for top in matches[:1]))
+    nearest_only = not needs_met and all(best.relevance < RELEVANT for best in matches[:1])
+    return Ranking(matches, nearest_only)
 
 
-def _best_first(evidence: Evidence, orders: NDArray[np.int64], wanted: int | None) -> NDArray[np.intp]:
-    slots = np.flatnonzero(evidence.found)
+def _filter_and_sort(
+    table: Table[T], scores: Scores, keep: Callable[[T], bool] | None, limit: int | None
+) -> _Slots:
+    """The candidates that `keep` accepts, best first. With a `limit`, those after it may be left out."""
+    orders = np.array(table.orders, np.int64)
+    if keep is None:
+        return _best_first(scores, orders, limit)
+    if limit is None:
+        # Every entry must be asked about, which is quickest in the order of their slots.
+        is_kept = [entry is not None and keep(entry.value) for entry in table.entries]
+        scores.is_candidate[:] &= np.array(is_kept, np.bool_)
+        return _best_first(scores, orders, None)
+    ranked = _best_first(scores, orders, None).tolist()
+    kept = (slot for slot in ranked if (entry := table.entries[slot]) and keep(entry.value))
+    return np.fromiter(islice(kept, limit), np.intp)
+
+
+def _best_first(scores: Scores, orders: NDArray[np.int64], limit: int | None) -> _Slots:
+    """The candidates by falling score, and then by `Entry.order`."""
+    slots = np.flatnonzero(scores.is_candidate)
     # Rounded, since the last bits of a dot product depend on where its row lies in memory.
-    steps = np.rint(evidence.slots[slots] * -1000).astype(np.int64)
-    if wanted is not None and wanted < len(slots):  # sorting all would take as long as the cosines
-        near = steps <= np.partition(steps, wanted)[wanted]
-        slots, steps = slots[near], steps[near]
-    return slots[np.lexsort((orders[slots], steps))]
+    sort_keys = np.rint(scores.entries[slots] * -1000).astype(np.int64)
+    if limit is not None and limit < len(slots):  # sorting them all would take as long as the cosines
+        near_top = sort_keys <= np.partition(sort_keys, limit)[limit]
+        slots, sort_keys = slots[near_top], sort_keys[near_top]
+    return slots[np.lexsort((orders[slots], sort_keys))]
 
 
-def _with_each_need(
-    ranked: NDArray[np.intp], needs: Sequence[Evidence], leaders: int
-) -> tuple[dict[int, list[Evidence]], NDArray[np.intp]]:
-    """Moves up the best entry for each need that has a relevant one, and says which needs each meets."""
-    sources: dict[int, list[Evidence]] = {}
-    ahead = np.arange(len(ranked)) < leaders
-    for need in needs:
-        place = int(need.slots[ranked].round(3).argmax())
-        if relevance_of(float(need.slots[ranked[place]])) >= RELEVANT:
-            sources.setdefault(int(ranked[place]), []).append(need)
-            ahead[place] = True
-    return sources, np.concatenate([ranked[ahead], ranked[~ahead]])
+def _promote_best_for_each_need(
+    ranked: _Slots, need_scores: Sequence[Scores], leaders: int
+) -> tuple[_Slots, dict[int, list[Scores]]]:
+    """Moves each need's best entry, if it is relevant, up to just behind the first `leaders` entries.
+
+    Returns the new order, and by slot the scores of the needs that each such entry meets.
+    """
+    needs_met: dict[int, list[Scores]] = {}
+    goes_first = np.arange(len(ranked)) < leaders
+    for need in need_scores:
+        place = int(need.entries[ranked].round(3).argmax())
+        slot = int(ranked[place])
+        if relevance_of(float(need.entries[slot])) >= RELEVANT:
+            needs_met.setdefault(slot, []).append(need)
+            goes_first[place] = True
+    return np.concatenate([ranked[goes_first], ranked[~goes_first]]), needs_met
+
+
+def _match(entry: Entry[T], slot: int, first_row: int, all_scores: Sequence[Scores]) -> Match[T]:
+    """The match for an entry. It and each of its passages take their best of `all_scores`."""
+    rows = slice(first_row, first_row + len(entry.passages))
+    passage_scores = np.max([scores.passages[rows] for scores in all_scores], axis=0)
+    best_numbers = np.argsort(-passage_scores, kind="stable")[:_MAX_PASSAGES].tolist()
+    return Match(
+        entry.value,
+        relevance=relevance_of(max(float(scores.entries[slot]) for scores in all_scores)),
+        passages={number: relevance_of(float(passage_scores[number])) for number in best_numbers},
+    )

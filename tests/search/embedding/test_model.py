@@ -18,7 +18,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from mcp_hub_mcp.runtime import child
 from mcp_hub_mcp.runtime.background import crashed_tasks
 from mcp_hub_mcp.search import Embedder, Entry, Index, Query
-from mcp_hub_mcp.search.calibration import TEXTS
+from mcp_hub_mcp.search.calibration import CALIBRATION_TEXTS
 from mcp_hub_mcp.search.embedding import embedder as embedder_module
 from mcp_hub_mcp.search.embedding import layout
 from tests.support.models import SHARED
@@ -118,7 +118,7 @@ async def test_the_built_graph_agrees_with_the_published_one(small):
     tokenizer.no_padding()
     tokenizer.enable_truncation(256)
     # The last text runs past the 128 tokens at which the published tokenizer stops.
-    texts = ["Slack", "List the pods of a cluster, with their age.", " ".join(TEXTS)]
+    texts = ["Slack", "List the pods of a cluster, with their age.", " ".join(CALIBRATION_TEXTS)]
     for text, ours in zip(texts, await small.embed(texts), strict=True):
         ids = np.array([tokenizer.encode(text).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}

@@ -16,8 +16,8 @@ _REQUIRED = (layout.CONFIG, layout.POOLING, layout.TOKENIZER, layout.WEIGHTS)
 _USE_A_FOLDER = "set MCP_HUB_EMBEDDING_MODEL to a folder that holds the model"
 
 
-class _Transport(httpx2.BaseTransport):
-    """Chooses the proxy for each origin anew, since a download is redirected from host to host."""
+class _PerOriginTransport(httpx2.BaseTransport):
+    """An HTTP transport that chooses the proxy for each origin, since a download is redirected between hosts."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -28,13 +28,13 @@ class _Transport(httpx2.BaseTransport):
         if origin not in self._by_origin:
             options = self._network.client_options(str(request.url), httpx2.Proxy)
             if sys.platform == "darwin" and self._network == Network():
-                # With no trust set, httpx2's own is wider: it reads the keychain, which `ssl` cannot.
+                # With no network settings, use httpx2's default trust: it reads the keychain, and `ssl` cannot.
                 options |= {"verify": True, "trust_env": True}
             self._by_origin[origin] = httpx2.HTTPTransport(**options)
         try:
             return self._by_origin[origin].handle_request(request)
         except httpx2.ConnectError as error:
-            # As an error of ours, or the library would go on trying for half a minute.
+            # Raised as our own error, because the library would retry this one for half a minute.
             if explanation := self._network.explain_certificate(error):
                 problem, next_step = explanation
                 raise OperatorError(
@@ -62,9 +62,9 @@ def cached_folder(name: str) -> Path | None:
 
 
 def download(name: str, files: Iterable[str], folder: Path, network: Network) -> None:
-    """Into `folder`, since the library's own cache may be in a home that cannot be written."""
+    """Downloads the files into `folder`. The library's own cache may be in a home that cannot be written."""
     set_client_factory(
-        lambda: httpx2.Client(transport=_Transport(network), follow_redirects=True, timeout=None)
+        lambda: httpx2.Client(transport=_PerOriginTransport(network), follow_redirects=True, timeout=None)
     )
     for file in files:
         try:

@@ -68,9 +68,10 @@ class DiskTokenizer:
 
         self._splitter = Tokenizer.from_str(json.dumps(settings["splitter"]))
         # Without a vocabulary the splitter numbers the added tokens anew. This leads back to the model's ids.
+        model_ids = {token["content"]: token["id"] for token in settings["splitter"]["added_tokens"]}
         self._added_token_ids: dict[int, int] = {
-            self._splitter.token_to_id(token["content"]): token["id"]
-            for token in settings["splitter"]["added_tokens"]
+            splitter_id: model_ids[token.content]
+            for splitter_id, token in self._splitter.get_added_tokens_decoder().items()
         }
         # The special tokens that go around every text, such as <s> and </s>.
         sample = self._splitter.encode("a")
@@ -103,12 +104,14 @@ class DiskTokenizer:
 
     def _word_ids(self, word: str) -> list[int]:
         pieces = self._pieces_in(word)
-        # The library prices an unknown character by the vocabulary's lowest score, so a piece that matches
-        # nothing carries that score over. It also stands for the unknown token, unless the word spells that out.
-        ids = [self._unknown_id, *pieces]
-        vocabulary = [(f"{word}?", self._lowest_score), *pieces.values()]
-        unknown = ids.index(self._unknown_id, 1) if self._unknown_id in pieces else 0
-        return [ids[token.id] for token in Unigram(vocabulary, unknown, False).tokenize(word)]
+        if self._unknown_id not in pieces:  # it is there only if the word spells it out
+            pieces[self._unknown_id] = (f"{word}<unk>", self._lowest_score)
+        ids = list(pieces)
+        # The library scores an unknown character by the vocabulary's lowest score. One more piece, too long to
+        # match, carries that score over from the whole vocabulary.
+        vocabulary = [*pieces.values(), (f"{word}<lowest>", self._lowest_score)]
+        model = Unigram(vocabulary, unk_id=ids.index(self._unknown_id), byte_fallback=False)
+        return [ids[token.id] for token in model.tokenize(word)]
 
     def _pieces_in(self, word: str) -> dict[int, tuple[str, float]]:
         """The vocabulary's pieces that occur in the word, each with its score, by token id."""

@@ -1,4 +1,4 @@
-"""Where vectors wait between runs, so that a restart embeds only the texts that changed."""
+"""Storage for vectors between runs, so that a restart embeds only the texts that changed."""
 
 import asyncio
 import hashlib
@@ -14,6 +14,8 @@ logger = logging.getLogger(__name__)
 
 _DAY = 86_400
 _KEEP_UNUSED = 90 * _DAY
+_MARK_USED_AFTER = 7 * _DAY  # so that most starts write nothing
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS vectors (
         model TEXT, digest BLOB, used INTEGER, vector BLOB, PRIMARY KEY (model, digest)
@@ -23,11 +25,12 @@ _SCHEMA = """
 
 
 def digest_of(text: str) -> bytes:
+    """The key under which a text's vector is stored."""
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest()
 
 
 class VectorStore(Protocol):
-    """Float32 vectors as bytes, by the model's identity and the `digest_of` their text.
+    """A place that keeps float32 vectors as bytes, by the model's identity and the `digest_of` their text.
 
     `load` is asked for up to 1,000 at a time, and leaves out those it lacks. A store that fails raises an
     `ExpectedError`; the index logs it and goes on.
@@ -39,7 +42,10 @@ class VectorStore(Protocol):
 
 
 class VectorCache:
-    """A SQLite file that processes may share. If it is deleted, damaged or full, only time is lost."""
+    """The default `VectorStore`: a SQLite file that processes may share.
+
+    If it is deleted, damaged or full, only time is lost.
+    """
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -49,12 +55,13 @@ class VectorCache:
         found: dict[bytes, bytes] = {}
 
         def read(database: sqlite3.Connection) -> None:
-            wanted = f"model = ? AND digest IN ({','.join('?' * len(digests))})"
+            placeholders = ",".join("?" * len(digests))
+            wanted = f"model = ? AND digest IN ({placeholders})"
             select = f"SELECT digest, used, vector FROM vectors WHERE {wanted}"
             rows = database.execute(select, (model, *digests)).fetchall()
             found.update((digest, vector) for digest, _, vector in rows)
             now = int(time.time())
-            if any(used < now - 7 * _DAY for _, used, _ in rows):  # most starts then write nothing
+            if any(used < now - _MARK_USED_AFTER for _, used, _ in rows):
                 database.execute(f"UPDATE vectors SET used = ? WHERE {wanted}", (now, model, *digests))
 
         await asyncio.to_thread(self._transact, read)
@@ -70,6 +77,7 @@ class VectorCache:
         await asyncio.to_thread(self._transact, write)
 
     def _transact(self, work: Callable[[sqlite3.Connection], None]) -> None:
+        """Runs `work` in one transaction. A failure is logged once, and a damaged file is deleted."""
         try:
             self._file.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self._file)) as database, database:
@@ -79,9 +87,7 @@ class VectorCache:
             if not self._warned:
                 logger.warning("The vector cache %s could not be used: %s", self._file, error)
                 self._warned = True
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (
-                sqlite3.SQLITE_CORRUPT,
-                sqlite3.SQLITE_NOTADB,
-            ):
+            primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the upper bits give details
+            if primary_code in _DAMAGED:
                 with suppress(OSError):
                     self._file.unlink()
