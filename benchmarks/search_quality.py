@@ -23,10 +23,10 @@ from mcp_hub_mcp.catalog.search.servers import entry_of
 from mcp_hub_mcp.search import Embedder, digest_of, keywords_of
 from mock_hub import MockHub, running
 
-Search = Callable[[str], Awaitable[list[int]]]
+Search = Callable[[str], Awaitable[list[int]]]  # from a query to server ids, best first
 
 
-def documents(catalog: list[Record]) -> list[tuple[int, str]]:
+def embedded_texts(catalog: list[Record]) -> list[tuple[int, str]]:
     """The texts that the product embeds, each with its server's id."""
     found = []
     for record in catalog:
@@ -37,7 +37,9 @@ def documents(catalog: list[Record]) -> list[tuple[int, str]]:
     return found
 
 
-def substring(catalog: list[Record]) -> Search:
+def substring_search(catalog: list[Record]) -> Search:
+    """The Hub's own search: the whole query must occur in a name, description or tag."""
+
     async def search(query: str) -> list[int]:
         fields = {it["id"]: (it["name"], it["description"] or "", *(it["tags"] or ())) for it in catalog}
         return [id for id, texts in fields.items() if any(query.lower() in text.lower() for text in texts)]
@@ -45,10 +47,11 @@ def substring(catalog: list[Record]) -> Search:
     return search
 
 
-def bm25(catalog: list[Record]) -> Search:
+def bm25_search(catalog: list[Record]) -> Search:
+    """SQLite's full-text search, for any of the query's keywords."""
     database = sqlite3.connect(":memory:")
     database.execute("CREATE VIRTUAL TABLE texts USING fts5(id UNINDEXED, text, tokenize='porter unicode61')")
-    database.executemany("INSERT INTO texts VALUES (?, ?)", documents(catalog))
+    database.executemany("INSERT INTO texts VALUES (?, ?)", embedded_texts(catalog))
 
     async def search(query: str) -> list[int]:
         terms = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", query) if keywords_of(word)) or '""'
@@ -58,14 +61,16 @@ def bm25(catalog: list[Record]) -> Search:
     return search
 
 
-async def cosine(catalog: list[Record], embedder: Embedder) -> Search:
+async def cosine_search(catalog: list[Record], embedder: Embedder) -> Search:
+    """The product's model alone: a server ranks by the cosine of its nearest text."""
+
     async def vector_of(text: str) -> np.ndarray:
         vectors = await embedder.embed([text])
         assert vectors is not None
         return vectors[0]
 
     ids, rows = [], []
-    for id, text in documents(catalog):
+    for id, text in embedded_texts(catalog):
         stored = (await embedder.cache.load(embedder.identity, [digest_of(text)])).get(digest_of(text))
         ids.append(id)
         rows.append(np.frombuffer(stored, "<f4") if stored else await vector_of(text))
@@ -77,27 +82,34 @@ async def cosine(catalog: list[Record], embedder: Embedder) -> Search:
     return search
 
 
-def through_the_tool(served: Served) -> Search:
+def product_search(served: Served) -> Search:
+    """The search_mcp_servers tool."""
+
     async def search(query: str) -> list[int]:
         return [server["id"] for server in (await served.search(query))["servers"]]
 
     return search
 
 
-async def scores(search: Search, rows: Sequence[Record]) -> str:
+async def recall_and_mrr(search: Search, rows: Sequence[Record]) -> str:
     """Recall@5 over the groups of which one server each is needed (with one group, Hit@5), and MRR@10."""
-    recalls, reciprocals = [], []
+    recalls, reciprocal_ranks = [], []
     for row in rows:
         rankings = [await search(query) for query in row.get("queries", [row["query"]])]
-        top = [id for id in dict.fromkeys(chain(*zip_longest(*rankings))) if id is not None][:10]
-        recalls.append(mean(not set(top[:5]).isdisjoint(ids) for ids in row.get("groups", [row["relevant"]])))
-        reciprocals.append(next((1 / place for place, id in enumerate(top, 1) if id in row["relevant"]), 0))
-    return f"{mean(recalls):.2f} / {mean(reciprocals):.2f}"
+        # A row with several queries takes from their rankings by turns.
+        interleaved = (id for id in chain(*zip_longest(*rankings)) if id is not None)
+        top = list(dict.fromkeys(interleaved))[:10]
+        groups = row.get("groups", [row["relevant"]])
+        recalls.append(mean(any(id in group for id in top[:5]) for group in groups))
+        relevant_places = [place for place, id in enumerate(top, 1) if id in row["relevant"]]
+        reciprocal_ranks.append(1 / relevant_places[0] if relevant_places else 0)
+    return f"{mean(recalls):.2f} / {mean(reciprocal_ranks):.2f}"
 
 
-def two_needs(tasks: list[Record]) -> list[Record]:
-    chance = random.Random(0)
-    pairs = [chance.sample(tasks, 2) for _ in range(60)]
+def two_task_queries(tasks: list[Record]) -> list[Record]:
+    """Random pairs of tasks joined by "and". An answer needs a server for each."""
+    rng = random.Random(0)
+    pairs = [rng.sample(tasks, 2) for _ in range(60)]
     return [
         {
             "query": f"{first['query']} and {second['query']}",
@@ -110,7 +122,9 @@ def two_needs(tasks: list[Record]) -> list[Record]:
 
 async def main(options: argparse.Namespace) -> None:
     names = ("model-tasks", "model-names", "model-noanswer", "public-livemcpbench", "public-metatool")
-    tasks, by_name, unanswerable, live, metatool = (read_queries(options.data / f"{n}.jsonl") for n in names)
+    tasks, by_name, unanswerable, livemcpbench, metatool = (
+        read_queries(options.data / f"{n}.jsonl") for n in names
+    )
     english = [row for row in tasks if row["lang"] == "en"]
     sets = {
         "catalog.json": {
@@ -118,17 +132,17 @@ async def main(options: argparse.Namespace) -> None:
             "Korean tasks": [row for row in tasks if row["lang"] == "ko"],
             "Japanese and Chinese tasks": [row for row in tasks if row["lang"] in ("ja", "zh")],
             "Names": by_name,
-            "Two English tasks in one request": two_needs(english),
+            "Two English tasks in one request": two_task_queries(english),
         },
         "catalog-livemcpbench.json": {
-            "LiveMCPBench questions": live,
-            "LiveMCPBench steps": [row | {"queries": row["steps"]} for row in live],
+            "LiveMCPBench questions": livemcpbench,
+            "LiveMCPBench steps": [row | {"queries": row["steps"]} for row in livemcpbench],
         },
         "catalog-metatool.json": {"MetaTool": metatool},
     }
-    flagged = defaultdict(list)
+    nearest_only = defaultdict(list)
     print("| Set | Hub substring | BM25 | Embedding only | This server |\n|---|---|---|---|---|")
-    for file, its_sets in sets.items():
+    for file, query_sets in sets.items():
         catalog = read_catalog(options.data / file)
         with running(MockHub(catalog)) as hub:
             async with (
@@ -136,18 +150,26 @@ async def main(options: argparse.Namespace) -> None:
                 Embedder(options.model, options.cache) as embedder,
             ):
                 await embedder.until("ready", "failed")
-                baselines = substring(catalog), bm25(catalog), await cosine(catalog, embedder)
-                for name, rows in its_sets.items():
-                    cells = [await scores(search, rows) for search in (*baselines, through_the_tool(served))]
+                baselines = (
+                    substring_search(catalog),
+                    bm25_search(catalog),
+                    await cosine_search(catalog, embedder),
+                )
+                for name, rows in query_sets.items():
+                    cells = [
+                        await recall_and_mrr(search, rows) for search in (*baselines, product_search(served))
+                    ]
                     print(f"| {name} ({len(rows)}) | {' | '.join(cells)} |", flush=True)
-                verdicts = {
+                nearest_only_sets = {
                     "catalog.json": {"No answer": unanswerable, "Tasks": tasks, "Names": by_name},
-                    "catalog-livemcpbench.json": {"LiveMCPBench questions": live},
+                    "catalog-livemcpbench.json": {"LiveMCPBench questions": livemcpbench},
                 }
-                for name, rows in verdicts.get(file, its_sets).items():
-                    flagged[name] += [(await served.search(row["query"]))["nearest_only"] for row in rows]
+                for name, rows in nearest_only_sets.get(file, query_sets).items():
+                    nearest_only[name] += [
+                        (await served.search(row["query"]))["nearest_only"] for row in rows
+                    ]
     print("\n| Queries | Answered with only the nearest entries |\n|---|---|")
-    for name, flags in flagged.items():
+    for name, flags in nearest_only.items():
         print(f"| {name} | {sum(flags)} of {len(flags)} |")
 
 

@@ -3,24 +3,24 @@
     python benchmarks/search_speed.py --data FOLDER
 
 The large catalogs repeat the texts of catalog.json, so their vectors are real and few need embedding.
-No query is asked twice. Memory is that of the server and its model's process, as `ps` reports it.
+No query is asked twice. Memory is the RSS of the server and its model's process; footprint.py says more.
 """
 
 import argparse
 import asyncio
-import subprocess
 import time
 from itertools import cycle
 from statistics import median, quantiles
+
+import psutil
 
 from benchmarks.search_server import read_catalog, read_options, read_queries, serving
 from mock_hub import MockHub, running
 
 
 def resident_megabytes(pid: int) -> float:
-    listing = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,rss="], encoding="ascii")
-    rows = [list(map(int, line.split())) for line in listing.splitlines()]
-    return sum(kibibytes for own, parent, kibibytes in rows if pid in (own, parent)) * 1024 / 1e6
+    server = psutil.Process(pid)
+    return sum(process.memory_info().rss for process in (server, *server.children(recursive=True))) / 1e6
 
 
 async def main(options: argparse.Namespace) -> None:
