@@ -12,6 +12,7 @@ from mcp_hub_mcp.launch.values import Value
 BRIDGE = "mcp-remote@0.15.1"  # pinned, because it is handed the user's tokens
 
 _SPECIAL_TO_CMD = re.compile(r'[&|<>^%"]')
+_RELATIVE_FILE = re.compile(r"\.{1,2}[/\\].+|\w[\w./\\-]*\.(?:py|[cm]?js|ts|jar)")
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[/\\]|\\\\\w|\.{1,2}\\")
 _POSIX_PATH = re.compile(
     r"/(?:usr|opt|home|srv|var|etc|mnt|tmp|data|app|Users|Applications|Library|Volumes)(?:/|$)"
@@ -68,6 +69,14 @@ def without_cwd(launch: Launch, system: System) -> Launch:
     if any(map(_SPECIAL_TO_CMD.search, line)):
         return launch
     return replace(launch, command="cmd", args=("/c", "cd", "/d", launch.cwd, "&&", *line), cwd="")
+
+
+def relative_script(launch: Launch) -> str:
+    """The file that the command runs, if finding it depends on a working folder that the launch does not set."""
+    invocation = invocation_of(launch)
+    if launch.cwd or invocation.runner.registry or invocation.values(invocation.runner.folder_option):
+        return ""
+    return next((word for word in (launch.command, invocation.operand) if _RELATIVE_FILE.fullmatch(word)), "")
 
 
 def is_foreign_path(value: Value, launch: Launch, system: System) -> bool:

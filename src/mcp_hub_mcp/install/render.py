@@ -42,7 +42,7 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
     for name, launch in launches.items():
         refuse_unusable(launch, client)
         taken = {blank.name for written in entries for blank in written.blanks}
-        launch = _with_own_inputs(without_cmd(launch), name, system, taken)
+        launch = _with_own_inputs(without_cmd(launch), name, client, system, taken)
         adapted, remarks = _adapted(launch, client, system)
         written = write_entry(name, adapted, client)
         if launch.command and launch.transport != STDIO:  # some inputs stand only in the line that starts it
@@ -88,8 +88,10 @@ def refuse_unusable(launch: Launch, client: Client) -> None:
         raise NoConfigError("Its config refers to a variable that it does not declare.")
 
 
-def _with_own_inputs(launch: Launch, name: str, system: System, taken: Collection[str]) -> Launch:
-    """With an input for each path of another system, and new names for inputs that another server has `taken`."""
+def _with_own_inputs(
+    launch: Launch, name: str, client: Client, system: System, taken: Collection[str]
+) -> Launch:
+    """With an input for each path that cannot work there, and new names for inputs that another server has `taken`."""
     inputs = Inputs(name, launch.inputs, taken)
     renamed = {
         item.name: inputs.add(item.name, secret=item.secret, description=item.description)
@@ -98,7 +100,12 @@ def _with_own_inputs(launch: Launch, name: str, system: System, taken: Collectio
     }
     left_to_command = self_expanded(launch)
 
+    script = adapting.relative_script(launch) if client.has_no_project else ""
+
     def rewrite(value: Value) -> str:
+        if script and value.text == script:
+            hint = f"The absolute path of {script} in your copy of the server's repository"
+            return inputs.add("script", secret=False, description=hint)
         if adapting.is_foreign_path(value, launch, system):
             hint = "Your own path in place of one on another system" + path_ending(value.text)
             what = "program" if value.place == "command" else value.name or "path"

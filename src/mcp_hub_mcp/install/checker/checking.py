@@ -51,7 +51,7 @@ class _ReportBuilder:
         self._entries: dict[str, Table] = defaultdict(dict)  # by project, with "" for the file's top level
         self._listed: list[tuple[str, Server | None]] = []
         self._new_blanks: list[Blank] = []
-        self._prompts = [_without_secret_default(prompt, secrets) for prompt in file.prompts]
+        self._prompts = [_without_secrets(prompt, secrets) for prompt in file.prompts]
         if self._prompts != file.prompts:
             self._problems.append(Problem("warning", "One of the `inputs` seems to hold a secret in clear."))
 
@@ -106,8 +106,9 @@ class _ReportBuilder:
         )
 
 
-def _without_secret_default(prompt: Table, secrets: Collection[str]) -> Table:
-    """One of VS Code's `inputs`, less its default if that is a secret."""
+def _without_secrets(prompt: Table, secrets: Collection[str]) -> Table:
+    """One of VS Code's `inputs`, with no secret in it. Its default is the likeliest place for one."""
     default = prompt.get("default")
     is_secret = prompt.get("password") or scrubbed(default, secrets, str(prompt.get("id"))) != default
-    return {key: value for key, value in prompt.items() if key != "default" or not is_secret}
+    kept = {key: value for key, value in prompt.items() if key != "default" or not is_secret}
+    return dict(scrubbed(kept, secrets))

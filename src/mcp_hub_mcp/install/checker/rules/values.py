@@ -19,7 +19,6 @@ from mcp_hub_mcp.launch.values import ENV_FLAGS, Value, rewritten, self_expanded
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret, visible
 
 _TWO_SCHEMES = re.compile(r"^(Bearer )+(?=\S)(?<=Bearer Bearer )", re.IGNORECASE)
-_RELATIVE_FILE = re.compile(r"\.{1,2}[/\\].+|\w[\w./\\-]*\.(?:py|[cm]?js|ts|jar)")
 _ABOUT_THE_EDITOR = re.compile(r"workspace\w+|userHome|pathSeparator|HOME|USERPROFILE|PWD|VALUE")
 
 
@@ -158,9 +157,7 @@ def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
             if "=" not in name and name not in launch.env:
                 cause = f"{client.title} passes on only the variables that the entry names"
                 yield Fault("warning", f"{quoted(name)} will be unset in the container: {cause}.")
-    has_folder = launch.cwd or invocation.values(invocation.runner.folder_option)
-    is_relative = any(_RELATIVE_FILE.fullmatch(word) for word in (launch.command, invocation.operand))
-    if client.has_no_project and is_relative and not has_folder and not invocation.runner.registry:
+    if client.has_no_project and adapting.relative_script(launch):
         yield Fault(
             "warning", f"{client.title} starts servers in a folder of its own: write the absolute path."
         )
