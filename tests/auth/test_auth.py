@@ -8,8 +8,8 @@ import jwt
 import pytest
 
 from mcp_hub_mcp.auth import oidc
-from mcp_hub_mcp.auth.refusal import Refusal
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.transport.refusal import Refusal
 from mock_hub import MockHub, running
 from tests.support.nginx import Certificate
 from tests.support.oidc import Issuer, Key

@@ -11,10 +11,10 @@ import jwt
 from mcp.server.auth.provider import AccessToken
 
 from mcp_hub_mcp.auth.claims import ClaimError, granted_scopes, owner_named
-from mcp_hub_mcp.auth.refusal import Refusal
 from mcp_hub_mcp.errors import ExpectedError, UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.transport.refusal import Refusal
 
 logger = logging.getLogger(__name__)
 

@@ -17,13 +17,13 @@ from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.auth.refusal import Refusal, sending_refusals
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.middleware.authentication import Identify, Require, Tokens
 from mcp_hub_mcp.transport.middleware.host_check import Gate
 from mcp_hub_mcp.transport.middleware.rate_limit import RateLimit
+from mcp_hub_mcp.transport.refusal import Refusal, sending_refusals
 from mcp_hub_mcp.transport.sse.endpoints import SseEndpoints
 from mcp_hub_mcp.transport.streamable import StreamableEndpoint
 

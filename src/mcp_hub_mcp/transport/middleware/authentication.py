@@ -13,10 +13,10 @@ from starlette.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.auth.refusal import Refusal
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.middleware.host_check import MCP_PATHS, PROBES
+from mcp_hub_mcp.transport.refusal import Refusal
 
 METADATA = "/.well-known/oauth-protected-resource"
 SIGN_IN = "/sign-in"

@@ -5,9 +5,9 @@ import asyncio
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope
 
-from mcp_hub_mcp.auth.refusal import Refusal
 from mcp_hub_mcp.errors import BusyError
 from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.transport.refusal import Refusal
 
 MAX_BODY_BYTES = 4 * 2**20
 MAX_NESTING = 64

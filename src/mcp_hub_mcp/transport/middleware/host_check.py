@@ -11,9 +11,9 @@ from uuid import uuid4
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mcp_hub_mcp.auth.refusal import Refusal
 from mcp_hub_mcp.runtime.logs import request_id
 from mcp_hub_mcp.settings import Settings, is_loopback
+from mcp_hub_mcp.transport.refusal import Refusal
 
 logger = logging.getLogger(__name__)
 

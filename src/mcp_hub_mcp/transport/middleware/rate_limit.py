@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mcp_hub_mcp.auth.refusal import Refusal
 from mcp_hub_mcp.transport.middleware.authentication import owner_of
 from mcp_hub_mcp.transport.middleware.host_check import PROBES
+from mcp_hub_mcp.transport.refusal import Refusal
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.transport.sse.relay import Replicas

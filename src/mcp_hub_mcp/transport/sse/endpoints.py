@@ -20,10 +20,10 @@ from pydantic import ValidationError
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from mcp_hub_mcp.auth.refusal import Refusal
 from mcp_hub_mcp.runtime.metrics import OPEN_STREAMS
 from mcp_hub_mcp.transport.middleware.authentication import owner_of
 from mcp_hub_mcp.transport.middleware.body_limit import read_body
+from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.transport.sse.session import Session
 
 if TYPE_CHECKING:

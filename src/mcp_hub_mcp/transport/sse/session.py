@@ -25,9 +25,9 @@ from mcp_types import (
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from mcp_hub_mcp.auth.refusal import Refusal
 from mcp_hub_mcp.transport.duplex import serve_duplex
 from mcp_hub_mcp.transport.middleware.authentication import owner_of
+from mcp_hub_mcp.transport.refusal import Refusal
 
 MAX_UNANSWERED = 1000
 _PING_SECONDS = 15
