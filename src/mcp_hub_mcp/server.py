@@ -1,4 +1,4 @@
-"""The low-level MCP server: it lists the tools and dispatches calls to them."""
+"""The MCP server, on the SDK's low-level API: it lists a toolbox's tools and dispatches calls to them."""
 
 from typing import Any
 from uuid import uuid4
@@ -6,48 +6,64 @@ from uuid import uuid4
 from mcp.server import CacheHint, Server, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
+from starlette.types import Scope
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.runtime.logs import request_id
-from mcp_hub_mcp.toolkit import Caller, Toolbox
+from mcp_hub_mcp.toolkit import Caller, Reply, Toolbox
+from mcp_hub_mcp.transport.asgi import owner_of
+from mcp_hub_mcp.transport.sdk_adapter import remove_tracing
 
 Context = ServerRequestContext[Any, Any]
 
+_TOOL_LIST_TTL_MS = 300_000  # how long a client may keep the list, which changes only at a restart
+
 
 def build_server(toolbox: Toolbox) -> Server[Any]:
-    """The handlers return wire-shaped dicts, which spares a round through the SDK's models on every call."""
+    """A server for the tools that `toolbox` has now.
+
+    Its handlers return dicts in the wire's shape, which the SDK accepts and validates. It would dump one of its
+    own models to such a dict first, which nearly doubles the cost of serializing a reply.
+    """
     definitions = {name: tool.definition for name, tool in toolbox.tools.items()}
 
     async def list_tools(context: Context, params: PaginatedRequestParams | None) -> Any:
         return {"resultType": "complete", "tools": list(definitions.values())}
 
     async def call_tool(context: Context, params: CallToolRequestParams) -> Any:
-        scope = context.request.scope if context.request else {}
+        scope = context.request.scope if context.request else {}  # stdio has no HTTP request
         request_id.set(scope.get("request_id") or uuid4().hex)
-        reply = await toolbox.call(params.name, params.arguments or {}, _caller(context, scope))
+        caller = Caller(owner_of(scope), _client_name(context, scope), context.session.report_progress)
+        reply = await toolbox.call(params.name, params.arguments or {}, caller)
         if params.name not in definitions:  # the specification makes this a protocol error
             raise MCPError(code=INVALID_PARAMS, message=reply.text)
-        answer = {"resultType": "complete", "content": [{"type": "text", "text": reply.text}]}
-        if reply.result is None:
-            return answer | {"isError": True}
-        return answer | {"structuredContent": reply.result.structured, "isError": False}
+        return _call_result(reply)
 
     server: Server[Any] = Server(
         NAME,
         version=__version__,
-        instructions=" ".join(filter(None, (toolset.instructions for toolset in toolbox.toolsets))),
-        cache_hints={"tools/list": CacheHint(ttl_ms=300_000)},
+        instructions=" ".join(toolset.instructions for toolset in toolbox.toolsets if toolset.instructions),
+        cache_hints={"tools/list": CacheHint(ttl_ms=_TOOL_LIST_TTL_MS)},
         get_tool_input_schema=lambda name: definitions.get(name, {}).get("inputSchema"),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    server.middleware.clear()  # the SDK's tracing, which costs CPU with no exporter to show for it
+    remove_tracing(server)
     return server
 
 
-def _caller(context: Context, scope: dict[str, Any]) -> Caller:
-    hello = context.session.client_params
-    agent = context.request.headers.get("user-agent", "") if context.request else ""
-    name = hello.client_info.name if hello else scope.get("client_name") or agent
-    owner = scope["user"].username if "user" in scope else "local"
-    return Caller(owner, name, context.session.report_progress)
+def _call_result(reply: Reply) -> dict[str, Any]:
+    result: dict[str, Any] = {"resultType": "complete", "content": [{"type": "text", "text": reply.text}]}
+    if reply.result is not None:
+        result["structuredContent"] = reply.result.structured
+    result["isError"] = reply.result is None
+    return result
+
+
+def _client_name(context: Context, scope: Scope) -> str:
+    """The best evidence of which client is calling: its own word, its session id, or its User-Agent."""
+    if client_params := context.session.client_params:
+        return client_params.client_info.name
+    if context.request is None:
+        return ""
+    return str(scope.get("client_name") or context.request.headers.get("user-agent", ""))

@@ -7,9 +7,9 @@ import httpx
 import jwt
 import pytest
 
-from mcp_hub_mcp.auth import oidc
+from mcp_hub_mcp.auth import key_cache, oidc
+from mcp_hub_mcp.auth.tokens import IssuerUnreachableError
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.transport.refusal import Refusal
 from mock_hub import MockHub, running
 from tests.support.nginx import Certificate
 from tests.support.oidc import Issuer, Key
@@ -200,13 +200,13 @@ def test_while_the_issuer_is_down_known_keys_work_and_others_are_asked_to_wait(s
 
 
 async def test_old_keys_are_read_again_before_use_and_no_keys_is_not_the_tokens_fault(monkeypatch):
-    monkeypatch.setattr(oidc, "_KEY_SECONDS", 0)
-    monkeypatch.setattr(oidc, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(key_cache, "_FRESH_SECONDS", 0)
+    monkeypatch.setattr(key_cache, "_PAUSE_SECONDS", 0)
     issuer = Issuer(PUBLIC)
     with running(issuer) as issuer.url:
         async with oidc.OidcVerifier(issuer.url, Settings(public_url=PUBLIC)) as verifier:
             token, issuer.down = issuer.token(), True
-            with pytest.raises(Refusal, match="issuer is unreachable"):
+            with pytest.raises(IssuerUnreachableError, match="issuer is unreachable"):
                 await verifier.verify_token(token)
             issuer.down = False
             assert (await verifier.verify_token(token)).client_id == f"oidc:{issuer.url}:ada"

@@ -25,6 +25,13 @@ def verifier(issuer, **settings):
     return OidcVerifier(issuer.url, Settings(public_url=PUBLIC, oidc_issuer=issuer.url, **settings))
 
 
+def test_the_issuer_is_named_to_clients_exactly_as_it_is_set(serve):
+    """A client compares it with the issuer's own metadata as text, so a default port must not be dropped."""
+    spelled = "https://localhost:443/oauth2/token"  # never contacted, since no token is sent
+    product = serve("--toolsets", "utility", MCP_HUB_PUBLIC_URL=PUBLIC, MCP_HUB_OIDC_ISSUER=spelled)
+    assert product.get("/.well-known/oauth-protected-resource").json()["authorization_servers"] == [spelled]
+
+
 def test_entra_tokens_get_through_the_server(issuer, serve):
     product = serve(
         "--toolsets",

@@ -1,28 +1,27 @@
 """Checks JWT access tokens against the keys that their issuer publishes."""
 
-import asyncio
 import logging
 import math
 import time
+from contextlib import AsyncExitStack
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 import jwt
 from mcp.server.auth.provider import AccessToken
 
-from mcp_hub_mcp.auth.claims import ClaimError, granted_scopes, owner_named
-from mcp_hub_mcp.errors import ExpectedError, UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.auth.claims import ClaimError, granted_scopes, owner_from_claims
+from mcp_hub_mcp.auth.key_cache import Jwk, KeyCache
+from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.transport.refusal import Refusal
 
 logger = logging.getLogger(__name__)
 
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
-_KEY_SECONDS = 300  # a key that the issuer has withdrawn goes on working for up to twice this
-_PAUSE_SECONDS = 5  # after a fetch that did not help, so that made-up key ids cannot flood the issuer
 _CLOCK_SKEW_SECONDS = 30
-_QUIET_SECONDS = 60  # between two log lines with one reason, since anyone can send a bad token
+_LOG_INTERVAL_SECONDS = 60  # between two log lines with one reason, since anyone can send a bad token
 
 # Why PyJWT refuses a token, in our own words: its messages may quote the token.
 _REASONS: dict[type[Exception], str] = {
@@ -40,33 +39,36 @@ _REASONS: dict[type[Exception], str] = {
 
 
 class OidcVerifier:
-    """Turns a token into its owner and scopes, and keeps the issuer's keys fresh."""
+    """A client of one OIDC issuer, which turns the issuer's tokens into their owners and scopes."""
 
     def __init__(self, issuer: str, settings: Settings) -> None:
-        self._issuer, self._settings = issuer, settings
-        self._audience = settings.oidc_audience or [
-            f"{settings.public_url}{path}" for path in ("", "/", "/mcp", "/sse")
-        ]
+        self._issuer = issuer
+        self._settings = settings
+        own_urls = [f"{settings.public_url}{path}" for path in ("", "/", "/mcp", "/sse")]
+        self._audience = settings.oidc_audience or own_urls
         self._upstream = Upstream("oidc", "The OIDC issuer", "MCP_HUB_OIDC_ISSUER", issuer, settings)
-        self._keys: dict[str | None, dict[str, Any]] = {}
-        self._fetched_at = self._paused_until = -math.inf
-        self._fetching: asyncio.Task[None] | None = None
-        self._failing = False
-        self._logged_at: dict[str, float] = {}
+        self._background = Background()
+        self._keys = KeyCache(self.signing_keys, self._background)
+        self._logged_at: dict[str, float] = {}  # by the reason for refusing a token
+        self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
+        await self._stack.enter_async_context(self._upstream)
+        await self._stack.enter_async_context(self._background)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        if self._fetching:
-            self._fetching.cancel()
-        await self._upstream.__aexit__()
+        await self._stack.aclose()
 
     async def verify_token(self, token: str) -> AccessToken | None:
+        """The token's owner and scopes, or None for a bad token. May raise `IssuerUnreachableError`.
+
+        A token that lacks a required scope is still returned: that is a 403 to its owner, and not a 401.
+        """
         settings = self._settings
         try:
             claims = await self._verified_claims(token)
-            owner = owner_named(claims, self._issuer, settings.oidc_subject_claims)
+            owner = owner_from_claims(claims, self._issuer, settings.oidc_subject_claims)
             # The SDK checks this time again, and allows no leeway of its own.
             expires_at = int(float(claims["exp"])) + _CLOCK_SKEW_SECONDS
         except (ClaimError, jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -82,13 +84,14 @@ class OidcVerifier:
 
     async def metadata(self) -> dict[str, Any]:
         """The issuer's description of itself, from the first of the standard places that has it."""
-        missing = self._upstream.say("publishes no metadata with a jwks_uri", "Check MCP_HUB_OIDC_ISSUER")
-        failure = UpstreamError(missing)
+        # If no place has it, the most telling failure is raised. A 404 tells nothing: most places give one.
+        failure: UpstreamError | None = None
         for url in _metadata_urls(self._issuer):
             try:
                 metadata = await self._upstream.read(url)
             except (BadReplyError, UpstreamRefusedError) as error:  # a gateway may refuse any unknown path
-                if str(failure) == missing and not (isinstance(error, BadReplyError) and error.status == 404):
+                is_not_found = isinstance(error, BadReplyError) and error.status == 404
+                if failure is None and not is_not_found:
                     failure = error
                 continue
             match metadata:
@@ -99,10 +102,12 @@ class OidcVerifier:
                     failure = UpstreamError(
                         self._upstream.say(problem, "Set MCP_HUB_OIDC_ISSUER to exactly that")
                     )
-        raise failure
+        raise failure or UpstreamError(
+            self._upstream.say("publishes no metadata with a jwks_uri", "Check MCP_HUB_OIDC_ISSUER")
+        )
 
-    async def signing_keys(self) -> list[dict[str, Any]]:
-        """As the issuer publishes them at this moment."""
+    async def signing_keys(self) -> list[Jwk]:
+        """The keys that the issuer publishes for signatures at this moment, with no cache."""
         url = (await self.metadata())["jwks_uri"]
         try:
             published = (await self._upstream.read(url))["keys"]
@@ -115,7 +120,7 @@ class OidcVerifier:
         header = jwt.get_unverified_header(token)
         if (algorithm := header.get("alg")) not in _ALGORITHMS:
             raise jwt.InvalidAlgorithmError
-        if not (key := await self._key(header.get("kid"))):
+        if not (key := await self._keys.get(header.get("kid"))):
             raise ClaimError("its kid header names no key that the issuer publishes")
         return jwt.decode(
             token,
@@ -124,50 +129,25 @@ class OidcVerifier:
             audience=self._audience,
             issuer=[self._issuer, *self._settings.oidc_token_issuers],
             leeway=_CLOCK_SKEW_SECONDS,
-            options={
-                "require": ["exp", "iss", "aud"],
-                "verify_sub": False,
-            },  # `owner_named` checks the subject
+            # The subject may be in another claim than `sub`, so `owner_from_claims` checks it.
+            options={"require": ["exp", "iss", "aud"], "verify_sub": False},
         )
 
     def _log_refusal(self, reason: str) -> None:
         now = time.monotonic()
-        if now >= self._logged_at.get(reason, -math.inf) + _QUIET_SECONDS:
+        if now >= self._logged_at.get(reason, -math.inf) + _LOG_INTERVAL_SECONDS:
             self._logged_at[reason] = now
             logger.warning("Refused a token: %s.", reason)
 
-    async def _key(self, key_id: str | None) -> dict[str, Any] | None:
-        now, known = time.monotonic(), key_id in self._keys
-        if (not known or now > self._fetched_at + _KEY_SECONDS) and now >= self._paused_until:
-            self._fetching = self._fetching or asyncio.create_task(self._fetch(key_id))
-        # Under steady use keys are renewed unnoticed. After a quiet spell they are old enough to wait for.
-        is_old = now > self._fetched_at + 2 * _KEY_SECONDS and not self._failing
-        if self._fetching and (is_old or not known):
-            await asyncio.shield(self._fetching)
-        if self._failing and key_id not in self._keys:  # a 401 would make the client throw away a good token
-            raise Refusal(
-                503, "Tokens cannot be checked: the OIDC issuer is unreachable.", {"retry-after": "5"}
-            )
-        return self._keys.get(key_id)
-
-    async def _fetch(self, wanted: str | None) -> None:
-        helped = False
-        try:
-            keys = await self.signing_keys()
-            # A token may leave out its key's id where there is only one.
-            self._keys = {key.get("kid"): key for key in keys} | ({None: keys[0]} if len(keys) == 1 else {})
-            self._fetched_at, helped, self._failing = time.monotonic(), wanted in self._keys, False
-        except ExpectedError as error:
-            self._failing = True
-            logger.warning("%s", error)
-        finally:
-            self._fetching, self._paused_until = None, time.monotonic() + (0 if helped else _PAUSE_SECONDS)
-
 
 def _metadata_urls(issuer: str) -> list[str]:
-    """OpenID Connect appends the well-known path to the issuer's own, and RFC 8414 inserts it before."""
+    """The places where an issuer may publish its metadata.
+
+    OpenID Connect appends the well-known path to the issuer's own, and RFC 8414 inserts it before.
+    """
     parts = urlsplit(issuer)
-    origin, path = f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/")
+    origin = f"{parts.scheme}://{parts.netloc}"
+    path = parts.path.rstrip("/")
     urls = (
         f"{origin}{path}/.well-known/openid-configuration",
         f"{origin}/.well-known/oauth-authorization-server{path}",
@@ -178,7 +158,7 @@ def _metadata_urls(issuer: str) -> list[str]:
 
 
 def _reason(error: Exception) -> str:
-    """One of a fixed set of sentences, none of which holds anything from the token."""
+    """Why a token was refused: one of a fixed set of sentences, none of which holds anything from the token."""
     if isinstance(error, ClaimError):
         return str(error)
     if isinstance(error, jwt.MissingRequiredClaimError):

@@ -15,8 +15,9 @@ from mcp_hub_mcp.server import build_server
 from mcp_hub_mcp.settings import Settings, check_authentication
 from mcp_hub_mcp.settings.mistakes import find_mistakes
 from mcp_hub_mcp.transport.http import open_http
-from mcp_hub_mcp.transport.listener import Listener, bind, check_certificate
+from mcp_hub_mcp.transport.listener import bind, check_certificate
 from mcp_hub_mcp.transport.stdio import serve_stdio
+from mcp_hub_mcp.transport.uvicorn_adapter import HttpServer
 from mcp_hub_mcp.web import Site
 
 logger = logging.getLogger(__name__)
@@ -64,9 +65,10 @@ async def _over_http(settings: Settings, demo: bool, listener: socket.socket) ->
             settings,
             app.readiness,
             Site(app.toolbox, settings, app.readiness, demo=demo).pages,
+            toolbox=app.toolbox,
         ) as http,
     ):
-        server = Listener(http, settings)
+        server = HttpServer(http, settings)
         local = _local_url(settings, listener.getsockname()[1])
         if settings.log_format == "json":
             logger.info("%s %s is listening at %s. %s", NAME, __version__, local, _SAMPLE if demo else "")

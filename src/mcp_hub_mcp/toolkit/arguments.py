@@ -8,8 +8,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.toolkit.schema import input_schema
 
+_MAX_PROBLEMS = 5  # in one error message
+
 
 class Arguments(BaseModel):
+    """A tool's arguments. A subclass's fields give the input schema."""
+
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
     aliases: ClassVar[Mapping[str, str]] = {}
@@ -23,27 +27,32 @@ class Arguments(BaseModel):
         unknown = []
         for key, value in given.items():
             name = cls.aliases.get(key, key)
-            if value is None or (value == "" and name not in schema.get("required", ())):
+            is_unset = value is None or (value == "" and name not in schema.get("required", ()))
+            if is_unset:
                 continue
             if name not in schema["properties"]:
                 unknown.append(key)
-            elif name == key or given.get(name) in (None, ""):
-                values[name] = _adapted(name, value, schema["properties"][name])
+            elif name == key or given.get(name) in (None, ""):  # an alias yields to the real name
+                values[name] = _normalized(name, value, schema["properties"][name])
         try:
             return cls.model_validate(values), unknown
         except ValidationError as error:
-            problems = " ".join(dict.fromkeys(_wording(problem) for problem in error.errors()[:5]))
+            sentences = [_describe(problem) for problem in error.errors()[:_MAX_PROBLEMS]]
+            problems = " ".join(dict.fromkeys(sentences))  # each once
             raise CallerError(f"{problems} This tool takes: {', '.join(schema['properties'])}.") from None
 
 
-def _adapted(name: str, value: Any, schema: Mapping[str, Any]) -> Any:
+def _normalized(name: str, value: Any, schema: Mapping[str, Any]) -> Any:
+    """Corrects pydantic where it is too lax, taking true for 1, or too strict, about the case of a choice."""
     if isinstance(value, bool) and schema["type"] in ("integer", "number"):
         raise CallerError(f"Bad argument {name}: it should be a number, not true or false.")
-    return value.strip().lower() if "enum" in schema and isinstance(value, str) else value
+    if "enum" in schema and isinstance(value, str):
+        return value.strip().lower()
+    return value
 
 
-def _wording(problem: Mapping[str, Any]) -> str:
-    # The value is not repeated: it may be huge, or hold a secret.
+def _describe(problem: Mapping[str, Any]) -> str:
+    """One of pydantic's errors as a sentence. It does not repeat the value, which may be huge or hold a secret."""
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
     if not problem["loc"]:
         return f"{reason}."

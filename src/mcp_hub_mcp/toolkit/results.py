@@ -1,4 +1,4 @@
-"""A result is one value with two complete forms, text and structured, and neither outgrows the budget."""
+"""A tool's result: one value with two complete forms, text and structured, each within a size limit."""
 
 import json
 from abc import abstractmethod
@@ -13,12 +13,17 @@ _RESERVED_CHARS = 400  # for the notice about ignored arguments, which is added 
 
 
 class Part(BaseModel):
-    """A field with no default is always sent. One with a default is left out while it has that value."""
+    """An object in a structured result.
+
+    A field with no default is always sent. One with a default is left out while it has that value.
+    """
 
     model_config = ConfigDict(frozen=True)
 
 
 class Result(Part):
+    """All that a tool returns. A subclass declares its fields, and renders them as text."""
+
     notices: tuple[str, ...] = ()
     """What the reader must know about this answer: that it is old, partial or cut."""
 
@@ -28,7 +33,8 @@ class Result(Part):
 
     @cached_property
     def text(self) -> str:
-        return "\n\n".join([*(f"Note: {notice}" for notice in self.notices), self.render()])
+        notes = [f"Note: {notice}" for notice in self.notices]
+        return "\n\n".join([*notes, self.render()])
 
     @cached_property
     def structured(self) -> dict[str, Any]:
@@ -36,6 +42,7 @@ class Result(Part):
 
     @cached_property
     def size(self) -> int:
+        """The characters in the longer of the two forms."""
         return max(len(self.text), len(json.dumps(self.structured, ensure_ascii=False)))
 
     @property
@@ -43,8 +50,9 @@ class Result(Part):
         return self.size <= MAX_RESULT_CHARS - _RESERVED_CHARS
 
     def noting(self, notice: str) -> Self:
+        """This result with one more notice."""
         fields = {name: getattr(self, name) for name in type(self).model_fields}
-        # Not a copy, which would keep the cached forms.
+        # Not `model_copy`, which would keep the cached forms.
         return self.model_validate(fields | {"notices": (*self.notices, notice)})
 
 
@@ -52,7 +60,10 @@ R = TypeVar("R", bound=Result)
 
 
 def fit(build: Callable[[int], R], count: int) -> R:
-    """`build(count)`, or failing that a result with fewer items, down to one, that stays within the budget."""
-    while not (result := build(count)).fits and count > 1:
+    """The result of `build(count)` or, if that is over the size limit, of a smaller count, down to one."""
+    result = build(count)
+    while not result.fits and count > 1:
+        # Scaled as if all items were of one size, and a little further, since they are not.
         count = max(1, int(count * 0.95 * MAX_RESULT_CHARS / result.size))
+        result = build(count)
     return result

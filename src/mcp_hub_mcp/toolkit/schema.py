@@ -1,76 +1,95 @@
-"""JSON Schemas flat enough for every client: no references, no unions, no formats."""
+"""A tool's JSON Schemas, made from its models, and flat enough for every client: no references, unions or formats."""
 
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 Schema = dict[str, Any]
+_Direction = Literal["input", "output"]
 
-# Every character of a schema is paid for in the model's context.
-_OUTPUT_KEYS = frozenset({"type", "enum", "required"})
-_INPUT_KEYS = _OUTPUT_KEYS | {"description", "default", "minimum", "maximum", "maxLength"}
+# The keywords that are kept, since every character of a schema is paid for in the model's context.
+_KEYWORDS: dict[_Direction, set[str]] = {
+    "input": {"type", "enum", "required", "description", "default", "minimum", "maximum", "maxLength"},
+    "output": {"type", "enum", "required"},
+}
+_NULL = {"type": "null"}
 
 
 @cache
 def input_schema(model: type[BaseModel]) -> Schema:
     schema = model.model_json_schema()
-    flat = _flat(schema, schema.get("$defs", {}), _INPUT_KEYS)
-    flat.pop("description", None)
+    flat = _flatten(schema, schema.get("$defs", {}), "input")
+    flat.pop("description", None)  # the class's docstring, which is for us
     return flat
 
 
 @cache
 def output_schema(*models: type[BaseModel]) -> Schema:
-    """One object that fits each of `models`: it has all their keys, and requires those they share."""
+    """One object that fits each of `models`: it has all their keys, and requires those that they all require."""
     schemas = [model.model_json_schema(mode="serialization") for model in models]
-    flat = [_flat(schema, schema.get("$defs", {}), _OUTPUT_KEYS) for schema in schemas]
+    variants = [_flatten(schema, schema.get("$defs", {}), "output") for schema in schemas]
     properties: dict[str, Schema] = {}
-    for schema in flat:
-        for name, shape in schema["properties"].items():
-            known = properties.setdefault(name, _outline(shape))
-            if "enum" in known:
-                known["enum"] = list(dict.fromkeys(known["enum"] + shape["enum"]))
-    required = [name for name in properties if all(name in schema.get("required", ()) for schema in flat)]
-    return {"type": "object", "properties": properties} | ({"required": required} if required else {})
+    for variant in variants:
+        for name, field in variant["properties"].items():
+            merged = properties.setdefault(name, _outline(field))
+            if "enum" in merged:
+                merged["enum"] = list(dict.fromkeys(merged["enum"] + field["enum"]))
+
+    combined: Schema = {"type": "object", "properties": properties}
+    required = [
+        name for name in properties if all(name in variant.get("required", ()) for variant in variants)
+    ]
+    if required:
+        combined["required"] = required
+    return combined
 
 
-def _outline(shape: Schema) -> Schema:
-    """Below the top level, only the keys that are always there and not lists of further objects."""
-    if "items" in shape:
-        return shape | {"items": _outline(shape["items"])}
-    if "properties" not in shape:
-        return shape
-    fields = {name: shape["properties"][name] for name in shape.get("required", ())}
-    plain = {name: field for name, field in fields.items() if "properties" not in field.get("items", field)}
-    return {"type": shape["type"], "properties": plain}
+def _outline(schema: Schema) -> Schema:
+    """A top-level field's schema, shortened: an object keeps only its required keys that hold no further objects."""
+    if "items" in schema:
+        return schema | {"items": _outline(schema["items"])}
+    if "properties" not in schema:
+        return schema
+    required = {name: schema["properties"][name] for name in schema.get("required", ())}
+    kept = {name: field for name, field in required.items() if not _holds_objects(field)}
+    return {"type": schema["type"], "properties": kept}
 
 
-def _flat(node: Schema, definitions: Schema, keys: frozenset[str]) -> Schema:
-    if "$ref" in node:
-        node = definitions[node["$ref"].rpartition("/")[2]] | node
-    options = [option for option in node.get("anyOf", ()) if option != {"type": "null"}]
-    if options:
-        # A field that defaults to null is left out when it is null, so its type need not mention it.
-        nullable = (
-            keys is _OUTPUT_KEYS
-            and len(options) < len(node["anyOf"])
-            and node.get("default", ...) is not None
-        )
-        rest = {key: value for key, value in node.items() if key != "anyOf"}
-        flat = _flat(options[0] | rest, definitions, keys)
-        return flat | {"type": [flat["type"], "null"]} if nullable else flat
+def _holds_objects(schema: Schema) -> bool:
+    """Whether this is an object, or a list of them."""
+    return "properties" in schema.get("items", schema)
+
+
+def _flatten(schema: Schema, definitions: Schema, direction: _Direction) -> Schema:
+    """`schema` with references written out, unions resolved, and only the keywords that are kept."""
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    if "anyOf" in schema:
+        return _flatten_union(schema, definitions, direction)
 
     flat = {
-        key: value
-        for key, value in sorted(node.items(), reverse=True)
-        if key in keys and value not in (None, "")
+        keyword: value
+        for keyword, value in sorted(schema.items(), reverse=True)  # which puts `type` first
+        if keyword in _KEYWORDS[direction] and value not in (None, "")
     }
-    if "const" in node:
-        flat["enum"] = [node["const"]]
+    if "const" in schema:
+        flat["enum"] = [schema["const"]]
     if flat.get("type") == "array":
-        flat["items"] = _flat(node["items"], definitions, keys)
+        flat["items"] = _flatten(schema["items"], definitions, direction)
     if flat.get("type") == "object":
-        fields = node.get("properties", {})
-        flat["properties"] = {name: _flat(shape, definitions, keys) for name, shape in fields.items()}
+        fields = schema.get("properties", {})
+        flat["properties"] = {name: _flatten(field, definitions, direction) for name, field in fields.items()}
+    return flat
+
+
+def _flatten_union(schema: Schema, definitions: Schema, direction: _Direction) -> Schema:
+    """A union as its first member that is not null. An output that can really be null says so in its type."""
+    first = next(member for member in schema["anyOf"] if member != _NULL)
+    shared = {keyword: value for keyword, value in schema.items() if keyword != "anyOf"}
+    flat = _flatten(first | shared, definitions, direction)
+    # A field that has its default is left out of a result, so one that defaults to null is never sent as null.
+    defaults_to_null = "default" in schema and schema["default"] is None
+    if direction == "output" and _NULL in schema["anyOf"] and not defaults_to_null:
+        flat["type"] = [flat["type"], "null"]
     return flat

@@ -1,40 +1,52 @@
-"""Putting a stranger's words into our Markdown so that they cannot open a heading or close a fence."""
+"""Text for results. A stranger's words go into our Markdown so that they cannot open a heading or close a fence."""
 
 import re
 
 _FENCE = re.compile(r"`{3,}|~{3,}")
 _HTML_HEADING = re.compile(r"<(?=/?h[1-6]\b)", re.IGNORECASE)
-_HEADING = re.compile(r"^((?:[\s>*+-]|\d+[.)])*+)#|^([\s>]*+)(?=[=-]+\s*$)")
+# What comes before the character that makes a line a heading.
+_BEFORE_HEADING_MARK = re.compile(
+    r"""
+      ^(?:[\s>*+-]|\d+[.)])*+ (?=\#)    # a hash, also inside a list or a quote
+    | ^[\s>]*+ (?=[=-]+\s*$)            # an underline for the line above
+    """,
+    re.VERBOSE,
+)
 
 
 def inline(text: str) -> str:
-    """For the middle of a line."""
-    return _defused(" ".join(text.split()))
+    """A stranger's text for the middle of a line."""
+    return _without_fences_or_html_headings(" ".join(text.split()))
 
 
 def quoted(text: str) -> str:
-    """As a block quote, line breaks kept."""
-    lines = (_HEADING.sub(_escaped, line) for line in _defused(text).splitlines())
-    return "\n".join(f"> {line}".rstrip() for line in lines)
+    """A stranger's text as a block quote, with its line breaks."""
+    lines = _without_fences_or_html_headings(text).splitlines()
+    return "\n".join(f"> {_escape_heading(line)}".rstrip() for line in lines)
 
 
 def fenced(code: str, language: str = "") -> str:
-    """As a code block, exactly as it is. The fence is longer than any run of backticks inside."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
+    """Code as a block, exactly as it is. The fence is longer than any run of backticks inside."""
+    longest_run = max((len(run) for run in re.findall("`{3,}", code)), default=2)
+    fence = "`" * (longest_run + 1)
     return f"{fence}{language}\n{code}\n{fence}"
 
 
 def shortened(text: str, limit: int) -> str:
+    """`text` in at most `limit` characters, ending in an ellipsis if it was cut."""
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """A number with its noun: "1 server", "1,200 servers"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def _defused(text: str) -> str:
+def _without_fences_or_html_headings(text: str) -> str:
     return _HTML_HEADING.sub("&lt;", _FENCE.sub("'''", text))
 
 
-def _escaped(match: re.Match[str]) -> str:
-    return f"{match[2]}\\" if match[1] is None else f"{match[1]}\\#"
+def _escape_heading(line: str) -> str:
+    if before := _BEFORE_HEADING_MARK.match(line):
+        return f"{before[0]}\\{line[before.end() :]}"
+    return line

@@ -9,18 +9,20 @@ from mcp_hub_mcp.toolkit.arguments import Arguments
 from mcp_hub_mcp.toolkit.results import Result
 from mcp_hub_mcp.toolkit.schema import input_schema, output_schema
 
-Service = TypeVar("Service")
+Service = TypeVar("Service")  # what a toolset's tools work on: the catalog, the memories, the documents
 
 
-async def _unheard(done: float, total: float | None, message: str) -> None:
-    """Progress for a caller that is not listening."""
+async def _ignore_progress(done: float, total: float | None, message: str) -> None:
+    pass
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
+    """Who is making a call, with which client, and how to tell them of its progress."""
+
     owner: str = "local"  # or token:NAME, or oidc:ISSUER:SUBJECT
     client: str = ""  # the name in the client's info or, failing that, its User-Agent
-    progress: Callable[[float, float | None, str], Awaitable[None]] = _unheard
+    progress: Callable[[float, float | None, str], Awaitable[None]] = _ignore_progress
 
 
 Handler = Callable[[Service, Any, Caller], Awaitable[Result]]
@@ -28,6 +30,8 @@ Handler = Callable[[Service, Any, Caller], Awaitable[Result]]
 
 @dataclass(frozen=True)
 class Tool(Generic[Service]):
+    """A handler, and all that `tools/list` says about it. The `tool` decorator makes one."""
+
     name: str
     title: str
     description: str
@@ -36,27 +40,34 @@ class Tool(Generic[Service]):
     handler: Handler[Service]
     read_only: bool = True
     destructive: bool = False
-    open_world: bool = False
-    alias: bool = False  # another name for a neighbour, so the agent's model is not offered it
+    open_world: bool = False  # it reaches beyond this server's own data, so a repeated call may differ
+    alias: bool = False  # it repeats another tool under a second name, so the agent's model is not offered it
 
     @cached_property
     def definition(self) -> dict[str, Any]:
         """The tool as `tools/list` shows it."""
-        hints = {"title": self.title, "readOnlyHint": self.read_only, "openWorldHint": self.open_world}
         return {
             "name": self.name,
             "description": self.description,
             "inputSchema": input_schema(self.arguments),
             "outputSchema": output_schema(*self.results),
-            "annotations": hints
-            | {"destructiveHint": self.destructive, "idempotentHint": not self.open_world},
+            "annotations": {
+                "title": self.title,
+                "readOnlyHint": self.read_only,
+                "openWorldHint": self.open_world,
+                "destructiveHint": self.destructive,
+                "idempotentHint": not self.open_world,
+            },
         }
 
 
 def tool(
     title: str, description: str, *, name: str = "", **hints: bool
 ) -> Callable[[Handler[Service]], Tool[Service]]:
-    """Declare `async def NAME(service, arguments: A, caller) -> R1 | R2` as a tool. Its types give the schemas."""
+    """Declares `async def NAME(service, arguments: A, caller) -> R1 | R2` as a tool.
+
+    The handler's types give the schemas. `hints` are the boolean fields of `Tool`.
+    """
 
     def declare(handler: Handler[Service]) -> Tool[Service]:
         types = get_type_hints(handler)
@@ -70,6 +81,8 @@ def tool(
 
 @dataclass(frozen=True, slots=True)
 class Readiness:
+    """One toolset's share of the report at `/ready`."""
+
     ready: bool = True
     indexing: bool = False
     details: Mapping[str, Any] = field(default_factory=dict)
@@ -78,7 +91,11 @@ class Readiness:
 
 @dataclass(frozen=True)
 class Toolset(Generic[Service]):
+    """Tools that the operator turns on together, and the service that each of their handlers is given."""
+
     service: Service
     tools: Sequence[Tool[Service]]
-    instructions: str = ""
+    instructions: str = ""  # for the model, in the handshake
     readiness: Callable[[], Readiness] = Readiness
+    identify_client: Callable[[str], str | None] | None = None
+    """For tools whose answers depend on the client: the id of the one that gives this name in its handshake."""

@@ -2,46 +2,60 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.runtime.logs import audit
-from mcp_hub_mcp.runtime.metrics import CALL_SECONDS, CALLS
 from mcp_hub_mcp.toolkit.results import MAX_RESULT_CHARS, Result
 from mcp_hub_mcp.toolkit.text import shortened
 from mcp_hub_mcp.toolkit.tool import Caller, Tool, Toolset
 
 logger = logging.getLogger(__name__)
 
-_LOCAL = Caller()
+_LOCAL_CALLER = Caller()
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """What a model is told about a call: the result's text, or why the call failed."""
+
     text: str
     result: Result | None = None  # None when the call failed
 
 
 class Toolbox:
+    """The tools of the enabled toolsets. It checks each call's arguments and result size, and records the call."""
+
     def __init__(self) -> None:
         self.toolsets: list[Toolset[Any]] = []
         self.tools: dict[str, Tool[Any]] = {}
-        self.running = 0
-        self._services: dict[str, Any] = {}
+        self.running = 0  # calls in flight
+        # Told each call's tool, outcome and seconds. The HTTP app sets it, since only that serves metrics.
+        self.on_call: Callable[[str, str, float], None] | None = None
+        self._services: dict[str, Any] = {}  # by tool name
 
     def add(self, toolset: Toolset[Any]) -> None:
         self.toolsets.append(toolset)
         for tool in toolset.tools:
-            self.tools[tool.name], self._services[tool.name] = tool, toolset.service
+            self.tools[tool.name] = tool
+            self._services[tool.name] = toolset.service
 
-    async def run(self, name: str, arguments: Mapping[str, Any], caller: Caller = _LOCAL) -> Result:
-        """Call a tool. A failure is raised, as an `ExpectedError` unless it is our own fault."""
-        started, outcome = time.perf_counter(), "cancelled"
+    def identify_client(self, name: str) -> str | None:
+        """The id of the MCP client that gives this name in its handshake, if a toolset knows that client."""
+        for toolset in self.toolsets:
+            if toolset.identify_client and (client_id := toolset.identify_client(name)):
+                return client_id
+        return None
+
+    async def run(self, name: str, arguments: Mapping[str, Any], caller: Caller = _LOCAL_CALLER) -> Result:
+        """Calls a tool for code. A failure is raised, as an `ExpectedError` unless it is our own fault."""
+        started = time.perf_counter()
+        outcome = "cancelled"  # the one way out that `except Exception` does not see
         self.running += 1
         try:
-            result = await self._answer(name, arguments, caller)
+            result = await self._dispatch(name, arguments, caller)
             outcome = "ok"
             return result
         except Exception as error:
@@ -49,10 +63,10 @@ class Toolbox:
             raise
         finally:
             self.running -= 1
-            _record(name if name in self.tools else "unknown", outcome, time.perf_counter() - started, caller)
+            self._record(name, outcome, time.perf_counter() - started, caller)
 
-    async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller = _LOCAL) -> Reply:
-        """Call a tool for a model, which gets a failure as words."""
+    async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller = _LOCAL_CALLER) -> Reply:
+        """Calls a tool for a model, which gets a failure as words."""
         try:
             result = await self.run(name, arguments, caller)
         except ExpectedError as error:
@@ -64,7 +78,7 @@ class Toolbox:
             )
         return Reply(result.text, result)
 
-    async def _answer(self, name: str, given: Mapping[str, Any], caller: Caller) -> Result:
+    async def _dispatch(self, name: str, given: Mapping[str, Any], caller: Caller) -> Result:
         if name not in self.tools:
             raise CallerError(
                 f"There is no tool {name[:80]!r}. This server has: {', '.join(self.tools)}. "
@@ -83,15 +97,15 @@ class Toolbox:
             )
         return result
 
-
-def _record(tool: str, outcome: str, seconds: float, caller: Caller) -> None:
-    CALLS.labels(tool, outcome).inc()
-    CALL_SECONDS.labels(tool, outcome).observe(seconds)
-    if audit.isEnabledFor(logging.INFO):
-        fields = {
-            "tool": tool,
-            "outcome": outcome,
-            "caller": caller.owner,
-            "duration_ms": round(seconds * 1e3, 2),
-        }
-        audit.info("%s: %s", tool, outcome, extra={"fields": fields})
+    def _record(self, name: str, outcome: str, seconds: float, caller: Caller) -> None:
+        tool = name if name in self.tools else "unknown"  # a made-up name must not become a metric's label
+        if self.on_call:
+            self.on_call(tool, outcome, seconds)
+        if audit.isEnabledFor(logging.INFO):
+            fields = {
+                "tool": tool,
+                "outcome": outcome,
+                "caller": caller.owner,
+                "duration_ms": round(seconds * 1000, 2),
+            }
+            audit.info("%s: %s", tool, outcome, extra={"fields": fields})

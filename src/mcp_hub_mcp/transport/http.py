@@ -1,29 +1,32 @@
-"""The Starlette app: its routes, and the layers that a request passes on the way in."""
+"""The ASGI app: its routes, and the middleware that a request passes on the way in."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from mcp.server import Server
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.applications import Starlette
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mcp_hub_mcp import NAME
+from mcp_hub_mcp.auth.tokens import open_authenticator
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.transport.middleware.authentication import Identify, Require, Tokens
-from mcp_hub_mcp.transport.middleware.host_check import Gate
+from mcp_hub_mcp.toolkit import Toolbox
+from mcp_hub_mcp.transport.middleware.authentication import IdentifyCaller, RequireToken
+from mcp_hub_mcp.transport.middleware.host_check import HostCheck
+from mcp_hub_mcp.transport.middleware.paths import NormalizePath
 from mcp_hub_mcp.transport.middleware.rate_limit import RateLimit
-from mcp_hub_mcp.transport.refusal import Refusal, sending_refusals
+from mcp_hub_mcp.transport.middleware.request_id import AssignRequestId
+from mcp_hub_mcp.transport.monitoring import monitoring_routes, record_tool_call
+from mcp_hub_mcp.transport.refusal import Refusal, SendRefusals
 from mcp_hub_mcp.transport.sse.endpoints import SseEndpoints
 from mcp_hub_mcp.transport.streamable import StreamableEndpoint
 
@@ -40,15 +43,75 @@ class Pages:
 
 
 @dataclass(frozen=True)
-class Http:
-    app: ASGIApp
-    sse: SseEndpoints
-    draining: asyncio.Event
+class HttpApp:
+    """The app, and the two controls that a server needs to stop it in good order."""
+
+    asgi: ASGIApp
+    draining: asyncio.Event  # once it is set, `/ready` says 503
+    close_streams: Callable[[], Awaitable[None]]  # has each SSE stream end as soon as it owes no reply
+
+
+@asynccontextmanager
+async def open_http(
+    server: Server[Any],
+    settings: Settings,
+    readiness: Callable[[], dict[str, Any]],
+    pages: Pages,
+    *,
+    toolbox: Toolbox,
+) -> AsyncIterator[HttpApp]:
+    """The app that serves `server` and `pages`. Calls through `toolbox` are counted in its `/metrics`."""
+    toolbox.on_call = record_tool_call
+    async with AsyncExitStack() as stack:
+        replicas = await _connect_replicas(settings, stack)
+        sse = SseEndpoints(server, unquote(settings.prefix), settings.max_streams, replicas)
+        streamable = StreamableEndpoint(server, toolbox.identify_client)
+        await stack.enter_async_context(streamable.running())
+        draining = asyncio.Event()
+        routes = [
+            Route("/mcp", streamable),
+            Route("/messages", _AsgiEndpoint(sse.post_message), methods=["POST"]),
+            Route("/sse", _AsgiEndpoint(sse.open_stream), methods=["GET"]),
+            *monitoring_routes(readiness, draining, replicas),
+            *pages.routes,
+        ]
+
+        # Each layer wraps the ones before it, so a request meets them from the last to the first.
+        app: ASGIApp = Starlette(routes=routes, exception_handlers={Refusal: _refusal_response})
+        if settings.authenticates:
+            app = RequireToken(app, settings, pages.welcome)
+        if settings.rate_limit:
+            app = RateLimit(app, settings.rate_limit, replicas)
+        if settings.authenticates:
+            app = IdentifyCaller(app, await stack.enter_async_context(open_authenticator(settings)))
+        app = SendRefusals(app)  # inside CORS, or a web page could not read them
+        if settings.allowed_origins:
+            app = CORSMiddleware(
+                app,
+                allow_origin_regex=".*",  # an origin that gets this far has passed `HostCheck`
+                allow_methods=["GET", "POST"],
+                allow_headers=["*"],
+                expose_headers=["www-authenticate", "retry-after", "mcp-session-id"],
+            )
+        app = HostCheck(app, settings)
+        if settings.log_format == "json":
+            app = AssignRequestId(app)
+        app = NormalizePath(app, unquote(settings.prefix))
+        yield HttpApp(app, draining, sse.close)
+
+
+async def _connect_replicas(settings: Settings, stack: AsyncExitStack) -> "Replicas | None":
+    if settings.redis_url is None:
+        return None
+    with missing_extra("redis", "MCP_HUB_REDIS_URL"):
+        from mcp_hub_mcp.transport.sse.relay import Replicas
+    replicas = Replicas(settings.redis_url.get_secret_value(), Network.of(settings))
+    return await stack.enter_async_context(replicas)
 
 
 @dataclass(frozen=True)
-class _Raw:
-    """Starlette would take a bound method for a request handler."""
+class _AsgiEndpoint:
+    """Marks a method as an ASGI app. Starlette would take a bare one for a handler of `Request` objects."""
 
     app: ASGIApp
 
@@ -56,78 +119,7 @@ class _Raw:
         await self.app(scope, receive, send)
 
 
-@asynccontextmanager
-async def open_http(
-    server: Server[Any], settings: Settings, readiness: Callable[[], dict[str, Any]], pages: Pages
-) -> AsyncIterator[Http]:
-    async with AsyncExitStack() as stack:
-        replicas = await _replicas(settings, stack)
-        sse = SseEndpoints(server, unquote(settings.prefix), settings.max_streams, replicas)
-        streamable, draining = StreamableEndpoint(server), asyncio.Event()
-        await stack.enter_async_context(streamable.running())
-
-        async def ready(request: Request) -> Response:
-            report = readiness() | ({"redis": replicas.state} if replicas else {})
-            if draining.is_set():
-                report |= {"ready": False, "draining": True}
-            return JSONResponse(report, 200 if report["ready"] else 503)
-
-        routes = [
-            Route("/mcp", streamable),
-            Route("/messages", _Raw(sse.message), methods=["POST"]),
-            Route("/sse", _Raw(sse.stream), methods=["GET"]),
-            Route("/health", _health),
-            Route("/ready", ready),
-            Route("/metrics", _metrics),
-            *pages.routes,
-        ]
-
-        # From the inside out.
-        app: ASGIApp = Starlette(routes=routes, exception_handlers={Refusal: _refuse})
-        if settings.authenticates:
-            app = Require(app, settings, pages.welcome)
-        if settings.rate_limit:
-            app = RateLimit(app, settings.rate_limit, replicas)
-        if settings.authenticates:
-            app = Identify(app, await _tokens(settings, stack))
-        if settings.allowed_origins:
-            # Any origin that gets this far has passed the gate.
-            exposed = ["www-authenticate", "retry-after", "mcp-session-id"]
-            app = CORSMiddleware(
-                sending_refusals(app),  # inside, or a page could not read them
-                allow_origin_regex=".*",
-                allow_methods=["GET", "POST"],
-                allow_headers=["*"],
-                expose_headers=exposed,
-            )
-        yield Http(Gate(app, settings), sse, draining)
-
-
-async def _replicas(settings: Settings, stack: AsyncExitStack) -> "Replicas | None":
-    if settings.redis_url is None:
-        return None
-    with missing_extra("redis", "MCP_HUB_REDIS_URL"):
-        from mcp_hub_mcp.transport.sse.relay import Replicas
-    return await stack.enter_async_context(
-        Replicas(settings.redis_url.get_secret_value(), Network.of(settings))
-    )
-
-
-async def _tokens(settings: Settings, stack: AsyncExitStack) -> Tokens:
-    if settings.oidc_issuer is None:
-        return Tokens(settings, None)
-    from mcp_hub_mcp.auth.oidc import OidcVerifier
-
-    return Tokens(settings, await stack.enter_async_context(OidcVerifier(settings.oidc_issuer, settings)))
-
-
-async def _health(request: Request) -> Response:
-    return JSONResponse({"status": "healthy", "service": NAME})
-
-
-async def _metrics(request: Request) -> Response:
-    return Response(generate_latest(), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
-
-
-async def _refuse(request: Request, refusal: Any) -> Any:
+async def _refusal_response(request: Request, refusal: Exception) -> Response:
+    """Answers an endpoint's refusal, which Starlette would turn into a 500 before `SendRefusals` saw it."""
+    assert isinstance(refusal, Refusal)
     return refusal.response()

@@ -1,29 +1,40 @@
-"""Turning a request away, in a form that both MCP clients and people can read."""
+"""Turning an HTTP request away, in a form that both MCP clients and people can read."""
 
 from collections.abc import Mapping
 
+from mcp_types import INVALID_REQUEST
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 
+SERVER_ERROR = -32000  # the first of the codes that JSON-RPC leaves to the server
+
 
 class Refusal(Exception):
+    """Raised by a middleware or an endpoint to answer with an HTTP error, whose body is a JSON-RPC error."""
+
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
-        self.status, self.headers = status, headers
+        self.status = status
+        self.headers = headers
 
     def response(self) -> JSONResponse:
+        """The reply to send. Making it counts the refusal in `/metrics`."""
         REFUSALS.labels(self.status).inc()
-        error = {"code": -32600 if self.status == 400 else -32000, "message": str(self)}
-        return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, self.status, self.headers)
+        code = INVALID_REQUEST if self.status == 400 else SERVER_ERROR
+        body = {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": str(self)}}
+        return JSONResponse(body, self.status, self.headers)
 
 
-def sending_refusals(app: ASGIApp) -> ASGIApp:
-    async def refusing(scope: Scope, receive: Receive, send: Send) -> None:
+class SendRefusals:
+    """Middleware that answers with any `Refusal` which the layers inside it raise."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            await app(scope, receive, send)
+            await self._app(scope, receive, send)
         except Refusal as refusal:
             await refusal.response()(scope, receive, send)
-
-    return refusing

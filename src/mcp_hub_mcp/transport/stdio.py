@@ -1,69 +1,87 @@
-"""One client, over stdin and stdout."""
+"""The stdio transport: one client, and one JSON-RPC message on each line of stdin and stdout."""
 
 import asyncio
 import json
 import signal
-import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from mcp.server import Server
-from mcp.server.stdio import _claim_fd, _open_stdin_diversion, stdio_server
-from mcp.shared.message import SessionMessage
 from mcp_types import INVALID_REQUEST, PARSE_ERROR, ErrorData, JSONRPCError
 
-from mcp_hub_mcp.transport.calls import finished
-from mcp_hub_mcp.transport.duplex import serve_duplex
-from mcp_hub_mcp.transport.middleware.body_limit import MAX_BODY_BYTES
+from mcp_hub_mcp.transport import MAX_MESSAGE_BYTES
+from mcp_hub_mcp.transport.sdk_adapter import claim_stdin, open_stdio, serve_duplex
+
+_POLL_SECONDS = 0.05
+
+# A line for the SDK to parse, the error that answers a bad line, or None at the end.
+_Input = str | JSONRPCError | None
 
 
-async def serve_stdio(server: Server[Any], running: Callable[[], int], grace_seconds: float) -> None:
-    """Serve until stdin ends or a signal comes, and finish the calls in flight either way."""
+async def serve_stdio(server: Server[Any], running_calls: Callable[[], int], grace_seconds: float) -> None:
+    """Serves until stdin ends or a signal comes. Calls in flight then have `grace_seconds` to finish."""
+    inbox = _start_reading()
+
+    async def lines() -> AsyncIterator[str]:
+        while (item := await inbox.get()) is not None:
+            if isinstance(item, JSONRPCError):
+                await send(item)
+            else:
+                yield item
+        # The SDK cancels whatever still runs as soon as the lines end.
+        await _wait_for_calls(running_calls, grace_seconds)
+
+    async with open_stdio(lines()) as (incoming, send):
+        await serve_duplex(server, incoming, send)
+
+
+def _start_reading() -> asyncio.Queue[_Input]:
+    """A queue of what arrives on stdin, which also ends at a signal.
+
+    The reader is a daemon thread, because a blocking read cannot be cancelled, only left behind.
+    """
     loop = asyncio.get_running_loop()
-    inbox: asyncio.Queue[str | JSONRPCError | None] = asyncio.Queue()  # None ends it
+    inbox: asyncio.Queue[_Input] = asyncio.Queue()
 
-    def deliver(item: str | JSONRPCError | None) -> None:
+    def deliver(item: _Input) -> None:
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(inbox.put_nowait, item)
 
     def read(stdin: BinaryIO) -> None:
         try:
             with suppress(OSError):
-                for item in _messages(stdin):
+                for item in _checked_lines(stdin):
                     deliver(item)
         finally:
             deliver(None)
 
-    async def lines() -> AsyncIterator[str]:
-        while (item := await inbox.get()) is not None:
-            if isinstance(item, JSONRPCError):
-                await writer.send(SessionMessage(item))
-            else:
-                yield item
-        await finished(running, time.monotonic() + grace_seconds)
-
-    # On Windows no native library can be loaded while a thread blocks on descriptor 0, so the SDK moves the
-    # pipe off it. It does so unasked only for its own reader, whose thread cannot be abandoned, so that no
-    # signal could end the process. The pipe is never moved back: our thread may still be reading it.
-    stdin, _ = _claim_fd(0, sys.stdin, "rb", _open_stdin_diversion)
-    threading.Thread(target=read, args=(stdin,), name="stdin", daemon=True).start()
+    threading.Thread(target=read, args=(claim_stdin(),), name="stdin", daemon=True).start()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: deliver(None))
-    async with stdio_server(stdin=cast("Any", lines())) as (reader, writer), reader:
-        await serve_duplex(server, reader, writer)
+    return inbox
 
 
-def _messages(stdin: BinaryIO) -> Iterator[str | JSONRPCError]:
-    """Each line for the SDK to read or, where the SDK would say nothing, the error to answer it with."""
-    while data := stdin.readline(MAX_BODY_BYTES + 1):
-        if len(data.removesuffix(b"\n")) > MAX_BODY_BYTES:
-            while data and not data.endswith(b"\n"):
-                data = stdin.readline(MAX_BODY_BYTES)
-            yield _error(INVALID_REQUEST, f"The message is over the limit of {MAX_BODY_BYTES >> 20} MiB.")
-        elif (line := data.decode("utf-8-sig", errors="replace")).strip():
+async def _wait_for_calls(running_calls: Callable[[], int], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    await asyncio.sleep(_POLL_SECONDS)  # so that a message just received can start its call
+    while running_calls() and time.monotonic() < deadline:  # noqa: ASYNC110 (a count has no event to wait on)
+        await asyncio.sleep(_POLL_SECONDS)
+    await asyncio.sleep(_POLL_SECONDS)  # so that the last reply can be written
+
+
+def _checked_lines(stdin: BinaryIO) -> Iterator[str | JSONRPCError]:
+    """Each line for the SDK to parse or, where the SDK would say nothing, the error to answer it with."""
+    while data := stdin.readline(MAX_MESSAGE_BYTES + 1):
+        if len(data.removesuffix(b"\n")) > MAX_MESSAGE_BYTES:
+            while data and not data.endswith(b"\n"):  # skip the rest of the line
+                data = stdin.readline(MAX_MESSAGE_BYTES)
+            yield _error(INVALID_REQUEST, f"The message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB.")
+            continue
+        line = data.decode("utf-8-sig", errors="replace")
+        if line.strip():
             yield _problem_with(line) or line
 
 
@@ -78,14 +96,14 @@ def _problem_with(line: str) -> JSONRPCError | None:
                 INVALID_REQUEST, "Batches are not supported. Send each message on a line of its own."
             )
         case {"method": str()} | {"id": _, "method": _} | {"result": _} | {"error": _}:
-            return None  # the SDK answers a request that is malformed; nobody answers anything else
+            return None  # the SDK answers a malformed request, and notifications and replies get no answer
         case {"id": request_id} if _can_be_echoed(request_id):
             return _error(INVALID_REQUEST, "The request has no method.", request_id)
     return _error(INVALID_REQUEST, "The line is not a JSON-RPC message: one object, with a method.")
 
 
 def _can_be_echoed(request_id: object) -> bool:
-    """True is no id, and a lone surrogate cannot be written."""
+    """Whether a reply can carry this id. A boolean is not an id, and a lone surrogate cannot be encoded."""
     return type(request_id) is int or (isinstance(request_id, str) and request_id.isprintable())
 
 

@@ -2,95 +2,117 @@
 
 import json
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from mcp.server import Server
-from mcp.server.streamable_http import check_accept_headers
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from sse_starlette.sse import AppStatus
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mcp_hub_mcp.install import client_called
-from mcp_hub_mcp.transport.middleware.body_limit import read_body, replaying
-from mcp_hub_mcp.transport.middleware.host_check import adding_header
-from mcp_hub_mcp.transport.sdk_adapter import plain_call
+from mcp_hub_mcp.transport.asgi import replay_body, with_header
+from mcp_hub_mcp.transport.middleware.body_limit import read_body
+from mcp_hub_mcp.transport.sdk_adapter import accepted_formats, fast_tool_call
 
-_HELLO: dict[str, Any] = {
+_INITIALIZE_DEFAULTS: dict[str, Any] = {
     "protocolVersion": "2025-11-25",
     "capabilities": {},
     "clientInfo": {"name": "unknown", "version": "0"},
 }
-_CURL_TYPE = "application/x-www-form-urlencoded"
+_CURL_CONTENT_TYPE = "application/x-www-form-urlencoded"
 
 
 class StreamableEndpoint:
-    def __init__(self, server: Server[Any]) -> None:
-        AppStatus.enable_automatic_graceful_drain = False  # or a signal would cut streams that owe a reply
+    """The ASGI app at `/mcp`. It mends what lax clients leave out, and picks the cheapest way to answer.
+
+    `identify_client` turns the name in a client's handshake into that client's id, if it is a known one.
+    """
+
+    def __init__(self, server: Server[Any], identify_client: Callable[[str], str | None]) -> None:
+        # Otherwise a signal would cut the streams that still owe a reply.
+        AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
         self._server = server
+        self._identify_client = identify_client
         # A JSON reply costs half of what an event stream does, but only a stream can carry progress.
-        self._plain = StreamableHTTPSessionManager(server, stateless=True, json_response=True)
-        self._streaming = StreamableHTTPSessionManager(server, stateless=True)
+        self._json_replies = StreamableHTTPSessionManager(server, stateless=True, json_response=True)
+        self._streamed_replies = StreamableHTTPSessionManager(server, stateless=True)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self._plain.run(), self._streaming.run():
+        async with self._json_replies.run(), self._streamed_replies.run():
             yield
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = await read_body(scope, receive)
-        takes_json, takes_stream = check_accept_headers(Request(scope))
-        headers = MutableHeaders(scope=scope)
-        accept = headers.setdefault("accept", "*/*")
-        if takes_stream and not takes_json:
-            # The SDK refuses a client that takes only event streams, though it would often send one.
-            accept = headers["accept"] = "application/json, text/event-stream"
+        _fill_in_headers(scope)
+        request = Request(scope)
+        accept = request.headers["accept"]
+        accepts_json, accepts_stream = accepted_formats(request)
+        if accepts_stream and not accepts_json:
+            # The SDK refuses a client that accepts only event streams, so we ask for JSON and convert it.
+            accept = "application/json, text/event-stream"
+            MutableHeaders(scope=scope)["accept"] = accept
+            accepts_json = True
             send = _as_event_stream(send)
-        if headers.get("content-type", _CURL_TYPE) == _CURL_TYPE:
-            headers["content-type"] = "application/json"  # a form on another site is stopped by its Origin
+
+        # Searching the bytes, here and for a progress token, spares every other request a second parse.
         if b'"initialize"' in body:
-            body, name = _completed(body)
-            # No session is kept. The id only has a client that we know name itself in each later request.
-            if client := client_called(name):
-                send = adding_header(send, b"mcp-session-id", f"{secrets.token_hex(16)}.{client.id}".encode())
-        scope["client_name"] = headers.get("mcp-session-id", "").partition(".")[2]
-        wants_progress = b'"progressToken"' in body and "text/event-stream" in accept and "json" in accept
-        if wants_progress:
-            await self._streaming.handle_request(scope, replaying(body, receive), send)
-        else:
-            reply = await plain_call(self._server, Request(scope), body) or self._plain.handle_request
-            await reply(scope, replaying(body, receive), send)
+            body, client_name = _complete_initialize(body)
+            # No session is kept. A client repeats this header, which tells us later which client is calling.
+            if client_id := self._identify_client(client_name):
+                send = with_header(send, "mcp-session-id", f"{secrets.token_hex(16)}.{client_id}")
+        scope["client_name"] = request.headers.get("mcp-session-id", "").partition(".")[2]
+
+        respond: ASGIApp = self._json_replies.handle_request
+        if b'"progressToken"' in body and "text/event-stream" in accept and "json" in accept:
+            respond = self._streamed_replies.handle_request
+        elif accepts_json and (response := await fast_tool_call(self._server, request, body)):
+            respond = response
+        await respond(scope, replay_body(body, receive), send)
+
+
+def _fill_in_headers(scope: Scope) -> None:
+    """Gives a request the `Accept` and `Content-Type` that the SDK insists on, where its client chose none."""
+    headers = MutableHeaders(scope=scope)
+    headers.setdefault("accept", "*/*")
+    if headers.get("content-type", _CURL_CONTENT_TYPE) == _CURL_CONTENT_TYPE:
+        headers["content-type"] = "application/json"  # a form on another site is stopped by its Origin
 
 
 def _as_event_stream(send: Send) -> Send:
-    """Sends a successful JSON reply, which the SDK writes on one line, as a stream of one event."""
-    before_body: bytes | None = None  # None while nothing is being converted
+    """A `send` that turns a successful JSON reply, which the SDK writes on one line, into a stream of one event."""
+    is_converting = False
+    prefix = b"event: message\r\ndata: "
 
-    async def converting(message: Message) -> None:
-        nonlocal before_body
+    async def send_converted(message: Message) -> None:
+        nonlocal is_converting, prefix
         if message["type"] == "http.response.start":
             headers = MutableHeaders(scope=message)
             if message["status"] == 200 and headers.get("content-type", "").startswith("application/json"):
+                is_converting = True
                 headers["content-type"] = "text/event-stream; charset=utf-8"
                 del headers["content-length"]
-                before_body = b"event: message\r\ndata: "
-        elif before_body is not None:
-            after_body = b"" if message.get("more_body") else b"\r\n\r\n"
-            message = {**message, "body": before_body + message.get("body", b"") + after_body}
-            before_body = b""
+        elif is_converting:
+            suffix = b"" if message.get("more_body") else b"\r\n\r\n"
+            message = {**message, "body": prefix + message.get("body", b"") + suffix}
+            prefix = b""  # only the first chunk has it
         await send(message)
 
-    return converting
+    return send_converted
 
 
-def _completed(body: bytes) -> tuple[bytes, str]:
-    """An `initialize` with whatever it leaves out filled in, and the name of its client."""
-    with suppress(ValueError, TypeError, KeyError):
+def _complete_initialize(body: bytes) -> tuple[bytes, str]:
+    """An `initialize` request with defaults for what it leaves out, and the name of its client.
+
+    Any other body comes back as it is, with no name.
+    """
+    with suppress(ValueError, TypeError, KeyError):  # the SDK says what is wrong with it
         message = json.loads(body)
         if message["method"] == "initialize":
-            params = _HELLO | (message.get("params") or {})
-            return json.dumps(message | {"params": params}).encode(), str(params["clientInfo"]["name"])
+            params = _INITIALIZE_DEFAULTS | (message.get("params") or {})
+            completed = json.dumps(message | {"params": params}).encode()
+            return completed, str(params["clientInfo"]["name"])
     return body, ""

@@ -1,6 +1,7 @@
 """Find a server, judge it, and get a config that works."""
 
 from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.install import client_called
 from mcp_hub_mcp.toolkit import Readiness, Toolset
 from mcp_hub_mcp.toolsets.catalog.check_mcp_config import check_mcp_config
 from mcp_hub_mcp.toolsets.catalog.get_catalog_overview import get_catalog_overview
@@ -32,4 +33,9 @@ def toolset(catalog: Catalog, *, demo: bool) -> Toolset[Catalog]:
         return Readiness(catalog.ready, catalog.indexing, details)
 
     sample = " This deployment is a demo: the Hub's data is a sample." if demo else ""
-    return Toolset(catalog, TOOLS, _INSTRUCTIONS + sample, readiness)
+    return Toolset(catalog, TOOLS, _INSTRUCTIONS + sample, readiness, _identify_client)
+
+
+def _identify_client(name: str) -> str | None:
+    client = client_called(name)
+    return client.id if client else None

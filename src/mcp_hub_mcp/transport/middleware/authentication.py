@@ -1,143 +1,154 @@
-"""Who is calling, and whether they may: named tokens, and OIDC access tokens."""
+"""Authentication over HTTP: finding the token in a request, and challenging a request that has none.
+
+These are two layers because the rate limit stands between them. It must know who is calling, and must also count
+the requests that are about to be refused.
+"""
 
 import base64
-import hashlib
 from contextlib import suppress
+from typing import Any
 
 from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend, RequireAuthMiddleware
-from mcp.server.auth.provider import AccessToken, TokenVerifier
 from pydantic import AnyHttpUrl
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, RedirectResponse
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.auth.tokens import Authenticator, IssuerUnreachableError
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.transport.middleware.host_check import MCP_PATHS, PROBES
+from mcp_hub_mcp.transport.asgi import is_authenticated
+from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
 
-METADATA = "/.well-known/oauth-protected-resource"
-SIGN_IN = "/sign-in"
+SIGN_IN_PATH = "/sign-in"
+_METADATA_PATH = "/.well-known/oauth-protected-resource"
 
-_RESOURCES = ("", "/mcp", "/sse")
-
-
-def owner_of(scope: Scope) -> str:
-    return str(scope["user"].username) if "user" in scope else "local"
+# What a client may ask a token for, as paths under the public URL: the whole server, or one endpoint.
+_WHOLE_SERVER = ""
+_RESOURCES = (_WHOLE_SERVER, "/mcp", "/sse")
 
 
-class Tokens:
-    """A token's owner goes in `client_id`, which is what the SDK binds an SSE session to."""
+class IdentifyCaller:
+    """Middleware that sets `scope["user"]` if the request has a good token. `RequireToken` refuses the others."""
 
-    def __init__(self, settings: Settings, oidc: TokenVerifier | None) -> None:
-        self._oidc = oidc
-        # Looked up by hash, so that the time a lookup takes says nothing about a token.
-        self._named = {
-            _digest(token.get_secret_value()): AccessToken(
-                token="", client_id=f"token:{name}", scopes=list(settings.oidc_scopes)
-            )
-            for name, token in settings.tokens
-        }
-
-    async def verify_token(self, token: str) -> AccessToken | None:
-        named = self._named.get(_digest(token.strip()))
-        return await self._oidc.verify_token(token.strip()) if self._oidc and not named else named
-
-
-class Identify:
-    """Sets `scope["user"]` when the request has good credentials. Refusing it is left to `Require`."""
-
-    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
-        self._app, self._backend = app, BearerAuthBackend(tokens)
+    def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
+        self._app = app
+        self._backend = BearerAuthBackend(authenticator)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] not in PROBES:
+        if scope["path"] not in PROBE_PATHS:
+            # Not for MCP calls: a browser sends a saved password by itself, whichever page makes the request.
             if scope["path"] not in MCP_PATHS:
-                _basic_as_bearer(MutableHeaders(scope=scope))
-            if known := await self._backend.authenticate(HTTPConnection(scope)):
-                scope["auth"], scope["user"] = known
+                _use_password_as_token(MutableHeaders(scope=scope))
+            try:
+                identified = await self._backend.authenticate(HTTPConnection(scope))
+            except IssuerUnreachableError as error:  # a 401 would make the client throw away a good token
+                raise Refusal(503, str(error), {"retry-after": "5"}) from None
+            if identified:
+                scope["auth"], scope["user"] = identified
         await self._app(scope, receive, send)
 
 
-class Require:
-    """`welcome` is what a browser without credentials gets at `/`, as the body of the 401."""
+class RequireToken:
+    """Middleware that lets in only identified callers, and itself serves the routes that help others sign in.
+
+    `welcome` is what a browser without credentials gets at `/`, as the body of the 401.
+    """
 
     def __init__(self, app: ASGIApp, settings: Settings, welcome: ASGIApp | None) -> None:
-        self._app, self._settings, self._welcome = app, settings, welcome
+        self._app = app
+        self._settings = settings
+        self._welcome = welcome
         scopes = list(settings.oidc_scopes)
-        # The challenge names an address under the public prefix: a proxy may not send us the host's root.
-        self._metadata = {
-            resource: AnyHttpUrl(f"{settings.public_url}{METADATA}{resource}")
-            if settings.oidc_issuer
-            else None
+        self._guarded_apps = {
+            resource: RequireAuthMiddleware(
+                app, scopes, self._metadata_url(resource), scopes_supported=scopes or None
+            )
             for resource in _RESOURCES
-        }
-        self._guards = {
-            resource: RequireAuthMiddleware(app, scopes, url, scopes_supported=scopes or None)
-            for resource, url in self._metadata.items()
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path, known = scope["path"], "user" in scope
-        if path in PROBES:
+        path = scope["path"]
+        if path in PROBE_PATHS:
             await self._app(scope, receive, send)
-        elif path.startswith(METADATA):
-            await self._describe(path.removeprefix(METADATA))(scope, receive, send)
-        elif path == SIGN_IN:
-            if not known:
-                challenge = {"www-authenticate": f'Basic realm="{NAME}", charset="UTF-8"'}
-                raise Refusal(401, "Give any user name, and your token as the password.", challenge)
-            await RedirectResponse(f"{self._settings.prefix}/", 303)(scope, receive, send)
+        elif path.startswith(_METADATA_PATH):
+            await self._metadata(path.removeprefix(_METADATA_PATH))(scope, receive, send)
+        elif path == SIGN_IN_PATH:
+            await self._sign_in(scope)(scope, receive, send)
+        elif is_authenticated(scope):
+            await self._guarded_apps[_resource_at(path)](scope, receive, send)  # which checks the scopes
         else:
-            if not known:
-                REFUSALS.labels(401).inc()
-            if path == "/" and self._welcome and not known:
+            REFUSALS.labels(401).inc()
+            if path == "/" and self._welcome:
                 await self._welcome(scope, receive, self._as_challenge(send))
             else:
-                resource = "/sse" if path == "/messages" else path
-                await self._guards.get(resource, self._guards[""])(scope, receive, send)
+                await self._guarded_apps[_resource_at(path)](
+                    scope, receive, send
+                )  # which sends the challenge
 
-    def _describe(self, suffix: str) -> JSONResponse:
+    def _sign_in(self, scope: Scope) -> Response:
+        """Has a browser ask for a password, and sends it to the front page once it has a good one."""
+        if not is_authenticated(scope):
+            challenge = {"www-authenticate": f'Basic realm="{NAME}", charset="UTF-8"'}
+            raise Refusal(401, "Give any user name, and your token as the password.", challenge)
+        return RedirectResponse(f"{self._settings.prefix}/", 303)
+
+    def _metadata_url(self, resource: str) -> AnyHttpUrl | None:
+        if not self._settings.oidc_issuer:
+            return None
+        # Under the public prefix, since a proxy may not send us the host's root, where RFC 9728 puts it.
+        return AnyHttpUrl(f"{self._settings.public_url}{_METADATA_PATH}{resource}")
+
+    def _metadata(self, resource: str) -> Response:
+        """The RFC 9728 document that tells a client which issuer to ask for a token.
+
+        The SDK's `create_protected_resource_routes` would normalize the issuer's URL, dropping a `:443` for one,
+        though a client must find it spelled exactly as the issuer spells it.
+        """
         settings = self._settings
-        resource = suffix if suffix in _RESOURCES else suffix.removeprefix(settings.prefix)
+        if resource not in _RESOURCES:
+            resource = resource.removeprefix(settings.prefix)  # RFC 9728's own address has the prefix here
         if not settings.oidc_issuer or resource not in _RESOURCES:
             raise Refusal(
                 404, "No OAuth here. Send `Authorization: Bearer TOKEN` with a token from the operator."
             )
-        metadata = {
+        metadata: dict[str, Any] = {
             "resource": f"{settings.public_url}{resource}",
             "resource_name": NAME,
             "authorization_servers": [settings.oidc_issuer],
             "bearer_methods_supported": ["header"],
         }
-        return JSONResponse(
-            metadata | ({"scopes_supported": settings.oidc_scopes} if settings.oidc_scopes else {})
-        )
+        if settings.oidc_scopes:
+            metadata["scopes_supported"] = settings.oidc_scopes
+        return JSONResponse(metadata)
 
     def _as_challenge(self, send: Send) -> Send:
-        url = self._metadata[""]
+        """A `send` that makes a page the body of a 401."""
+        url = self._metadata_url(_WHOLE_SERVER)
+        challenge = f'Bearer resource_metadata="{url}"' if url else 'Bearer realm="mcp"'
 
-        async def challenging(message: Message) -> None:
+        async def send_challenge(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["status"] = 401
-                challenge = f'Bearer resource_metadata="{url}"' if url else 'Bearer realm="mcp"'
                 MutableHeaders(scope=message)["www-authenticate"] = challenge
             await send(message)
 
-        return challenging
+        return send_challenge
 
 
-def _digest(token: str) -> bytes:
-    return hashlib.sha256(token.encode()).digest()
+def _resource_at(path: str) -> str:
+    if path == "/messages":
+        return "/sse"
+    return path if path in _RESOURCES else _WHOLE_SERVER
 
 
-def _basic_as_bearer(headers: MutableHeaders) -> None:
-    """A browser cannot be told to send a bearer token, but it can send one as a password."""
+def _use_password_as_token(headers: MutableHeaders) -> None:
+    """Rewrites Basic credentials as a bearer token, since a password is all that a browser can be asked for."""
     scheme, _, credentials = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
-            headers["authorization"] = (
-                "Bearer " + base64.b64decode(credentials).decode("ascii").partition(":")[2]
-            )
+            _user, _, password = base64.b64decode(credentials).decode("ascii").partition(":")
+            headers["authorization"] = f"Bearer {password}"

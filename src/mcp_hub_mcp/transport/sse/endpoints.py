@@ -1,4 +1,8 @@
-"""`/sse` with `/messages`: the deprecated transport that Roo Code and its kin still use."""
+"""`/sse` with `/messages`: the deprecated transport that Roo Code and its kin still use.
+
+A client opens a stream with GET /sse, and is told an address under /messages. It posts each message there, and
+reads the replies from the stream.
+"""
 
 import gc
 import re
@@ -21,38 +25,42 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from mcp_hub_mcp.runtime.metrics import OPEN_STREAMS
-from mcp_hub_mcp.transport.middleware.authentication import owner_of
+from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.transport.middleware.body_limit import read_body
-from mcp_hub_mcp.transport.refusal import Refusal
-from mcp_hub_mcp.transport.sse.session import Session
+from mcp_hub_mcp.transport.refusal import SERVER_ERROR, Refusal
+from mcp_hub_mcp.transport.sse.session import SseSession
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.transport.sse.relay import Replicas
 
-_COLLECT_AFTER = 1000
+_STREAMS_PER_COLLECTION = 1000
 _SESSION_ID = re.compile(rb"\bsession_id=([0-9a-f]{32})\b")
 
 
 class SseEndpoints:
+    """The two ASGI apps of the transport, and the sessions that are open on this replica."""
+
     def __init__(
         self, server: Server[Any], prefix: str, max_streams: int, replicas: "Replicas | None"
     ) -> None:
-        self._server, self._max_streams, self._replicas = server, max_streams, replicas
-        self._address = quote(f"{prefix}/messages")
-        self._sessions: dict[str, Session] = {}
+        self._server = server
+        self._messages_path = quote(f"{prefix}/messages")
+        self._max_streams = max_streams
+        self._replicas = replicas
+        self._sessions: dict[str, SseSession] = {}
         self._closing = False
-        self._uncollected = 0
+        self._ended_since_collection = 0
         OPEN_STREAMS.set_function(lambda: len(self._sessions))
 
     async def close(self) -> None:
-        """Take no more messages. Each stream ends by itself, so that a slow call holds up no other client."""
+        """Takes no more messages. Each stream ends by itself, so that a slow call holds up no other client."""
         self._closing = True
         if self._replicas:
             await self._replicas.leave_all()
         for session in self._sessions.values():
             session.finish()
 
-    async def stream(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def open_stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] != "GET":  # a HEAD would hold a stream that nobody can read
             raise Refusal(405, "Open /sse with GET.", {"allow": "GET"})
         if len(self._sessions) >= self._max_streams:
@@ -60,33 +68,33 @@ class SseEndpoints:
                 f"The limit of {self._max_streams} open streams (MCP_HUB_MAX_STREAMS) is reached. Use /mcp."
             )
             raise Refusal(503, message, {"retry-after": "30"})
-        session = Session(scope, send)
+        session = SseSession(scope, send)
         self._sessions[session.id] = session
         if self._closing:  # and not a 503, after which an EventSource would never try again
             session.finish()
         try:
             if self._replicas:  # before the client learns the address, or its first POST could be lost
-                await self._replicas.listen(session.id, session.owner, partial(_relayed, session))
-            await session.serve(self._server, receive, self._address)
+                await self._replicas.listen(session.id, session.owner, partial(_accept_relayed, session))
+            await session.serve(self._server, receive, self._messages_path)
         finally:
             del self._sessions[session.id]
             if self._replicas:
                 self._replicas.leave(session.id, session.owner)
-            self._collect()
+            self._collect_garbage_if_due()
 
-    async def message(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def post_message(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = await read_body(scope, receive)
         if not (found := _SESSION_ID.search(scope["query_string"])):
             raise Refusal(400, "session_id is missing or malformed. Post to the address that /sse announces.")
-        message, session_id, owner = _parsed(body), found[1].decode(), owner_of(scope)
-        if (session := self._sessions.get(session_id)) and session.owner == owner:
+        session_id = found[1].decode()
+        message = _parse_message(body)
+
+        session = self._sessions.get(session_id)
+        if session and session.owner == owner_of(scope):
             if self._closing:
                 raise Refusal(503, "This server is restarting. Open /sse again.", {"retry-after": "1"})
             session.accept(message, scope)
-        elif not (
-            self._replicas
-            and await self._replicas.relay(session_id, owner, scope.get("request_id", ""), body)
-        ):
+        elif not await self._relay(session_id, scope, body):
             raise Refusal(
                 404,
                 "No such session: open /sse again. If several replicas serve this address, "
@@ -94,27 +102,37 @@ class SseEndpoints:
             )
         await Response("Accepted", 202)(scope, receive, send)
 
-    def _collect(self) -> None:
-        """The SDK leaves 12 KB of cycles for each stream, too old for any but the collector's rare full pass."""
-        self._uncollected += 1
+    async def _relay(self, session_id: str, scope: Scope, body: bytes) -> bool:
+        """Passes a message to the replica that holds its session. Returns whether there is one."""
+        if self._replicas is None:
+            return False
+        return await self._replicas.relay(session_id, owner_of(scope), scope.get("request_id", ""), body)
+
+    def _collect_garbage_if_due(self) -> None:
+        """Frees the 12 KB of cycles that the SDK leaves for each stream, too old for any but a rare full pass."""
+        self._ended_since_collection += 1
         # A pass costs time for each stream still open, so it waits until more than that many have ended.
-        if self._uncollected >= max(_COLLECT_AFTER, 2 * len(self._sessions)) and not self._closing:
-            self._uncollected = 0
+        due_at = max(_STREAMS_PER_COLLECTION, 2 * len(self._sessions))
+        if self._ended_since_collection >= due_at and not self._closing:
+            self._ended_since_collection = 0
             gc.collect()
 
 
-async def _relayed(session: Session, request_id: str, body: bytes) -> None:
-    """A POST that another replica has answered. The relay reaches a stream only under its owner's identity."""
-    message = _parsed(body)
+async def _accept_relayed(session: SseSession, request_id: str, body: bytes) -> None:
+    """Takes a message that was posted to another replica.
+
+    It runs under the identity that opened the stream, since the relay brings only that owner's messages.
+    """
+    message = _parse_message(body)
     try:
-        session.accept(message, {**session.opened_by, "request_id": request_id})
+        session.accept(message, {**session.scope, "request_id": request_id})
     except Refusal as refusal:
-        if isinstance(message, JSONRPCRequest):
-            error = ErrorData(code=-32000, message=str(refusal))
-            await session.emit(JSONRPCError(jsonrpc="2.0", id=message.id, error=error))
+        if isinstance(message, JSONRPCRequest):  # the POST has had its 202, so the stream must say it
+            error = ErrorData(code=SERVER_ERROR, message=str(refusal))
+            await session.send_message(JSONRPCError(jsonrpc="2.0", id=message.id, error=error))
 
 
-def _parsed(body: bytes) -> JSONRPCMessage:
+def _parse_message(body: bytes) -> JSONRPCMessage:
     with suppress(ValidationError):
         message = jsonrpc_message_adapter.validate_json(body, by_name=False)
         # A request with no usable id parses as a notification, and its client would wait for ever.

@@ -1,4 +1,8 @@
-"""What replicas share through Redis: a relay that takes an SSE message to its stream, and call counts."""
+"""What replicas share through Redis: a relay that takes an SSE message to its stream, and request counts.
+
+A balancer may send a session's POST to any replica. So the replica that holds a stream subscribes to a channel
+for it, and the others publish its messages there.
+"""
 
 import asyncio
 import hashlib
@@ -27,15 +31,22 @@ from mcp_hub_mcp.transport.refusal import Refusal
 
 logger = logging.getLogger(__name__)
 
-Deliver = Callable[[str, bytes], Coroutine[Any, Any, None]]  # a request id and a body
+Deliver = Callable[[str, bytes], Coroutine[Any, Any, None]]  # takes a request id and a body
 
-_PATIENCE_SECONDS = 1.0
+_COMMAND_SECONDS = 1.0  # for a subscription to change
+_EXCHANGE_SECONDS = 2.0  # for what may need a new connection, or several commands
+_COUNT_SECONDS = 0.5  # short, since every request waits for its count
+_IDLE_SECONDS = 1.0  # of silence before a ping
+_RECONNECT_SECONDS = 0.5
+_RESUBSCRIBE_SECONDS = 3.0  # after an outage, for the other replicas to subscribe again
+
 _FAILURES = (RedisError, OSError)  # TimeoutError is an OSError
 # Every key and channel is under `NAME:`, so that one ACL pattern covers them.
-_LOBBY = f"{NAME}:lobby".encode()  # a subscriber needs some channel before it can be read
-_RIGHTS = f"~{NAME}:* &{NAME}:* +subscribe +unsubscribe +publish +ping +incr +expire +pttl +select"
-_RELAYING = "SSE messages are not relayed between replicas"
-_COUNTING = "rate limits are per replica"
+_IDLE_CHANNEL = f"{NAME}:lobby".encode()  # a subscriber needs some channel before it can be read
+_ACL_RULES = f"~{NAME}:* &{NAME}:* +subscribe +unsubscribe +publish +ping +incr +expire +pttl +select"
+# What is lost when Redis is down, or refuses a command.
+_NO_RELAY = "SSE messages are not relayed between replicas"
+_NO_SHARED_COUNTS = "rate limits are per replica"
 
 
 class Replicas:
@@ -55,13 +66,13 @@ class Replicas:
         except ValueError:
             raise OperatorError("Bad setting MCP_HUB_REDIS_URL: expected redis://host:6379/0.") from None
         self._redis = Redis.from_pool(pool)
-        self._streams: dict[bytes, Deliver] = {}
-        self._confirmations: dict[bytes, asyncio.Event] = {}
+        self._streams: dict[bytes, Deliver] = {}  # by channel
+        self._confirmations: dict[bytes, asyncio.Event] = {}  # of subscriptions under way, by channel
         self._recovered_at = -math.inf
         self._subscriber: PubSub | None = None
         self._outage = ""  # why the last attempt to connect failed
-        self._refusals: dict[str, str] = {}  # by what is lost: why a Redis that answers will not do it
-        self._tried = asyncio.Event()
+        self._denials: dict[str, str] = {}  # for each loss, why a Redis that is up denies the command
+        self._first_attempt_done = asyncio.Event()
         self._background = Background()
 
     @property
@@ -72,17 +83,17 @@ class Replicas:
     def state(self) -> Literal["ok", "degraded", "down"]:
         if not self.connected:
             return "down"
-        return "degraded" if self._refusals else "ok"
+        return "degraded" if self._denials else "ok"
 
     @property
     def problem(self) -> str:
-        """Unless the state is ok: the cause and the next step."""
-        return " ".join(self._refusals.values()) if self.connected else self._outage
+        """The cause and the next step, when the state is not ok."""
+        return " ".join(self._denials.values()) if self.connected else self._outage
 
     async def __aenter__(self) -> Self:
         await self._background.__aenter__()
         self._background.keep_running("Redis subscription", self._stay_subscribed)
-        await self._tried.wait()
+        await self._first_attempt_done.wait()
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -90,48 +101,54 @@ class Replicas:
         with suppress(*_FAILURES):
             await self._redis.aclose()
 
-    async def listen(self, session: str, owner: str, deliver: Deliver) -> None:
-        self._streams[channel := _channel(session, owner)] = deliver
+    async def listen(self, session_id: str, owner: str, deliver: Deliver) -> None:
+        """Has the messages that other replicas get for this session passed to `deliver`, until `leave`."""
+        channel = _channel(session_id, owner)
+        self._streams[channel] = deliver
         await self._subscribe(channel)
 
-    def leave(self, session: str, owner: str) -> None:
-        del self._streams[channel := _channel(session, owner)]
+    def leave(self, session_id: str, owner: str) -> None:
+        channel = _channel(session_id, owner)
+        del self._streams[channel]
         self._background.start("leaving a Redis channel", partial(self._unsubscribe, channel))
 
     async def leave_all(self) -> None:
-        """On return, whatever was accepted for our streams has arrived, and nothing more will be."""
+        """Stops listening for every session. On return, all that was published for them has arrived."""
         if self._streams:
             await self._unsubscribe(*self._streams)
-            await self._subscribe(_LOBBY)  # Redis answers in order
+            await self._subscribe(_IDLE_CHANNEL)  # Redis answers in order, so this confirmation comes last
 
-    async def relay(self, session: str, owner: str, request_id: str, body: bytes) -> bool:
-        """Whether some replica holds this session for this owner."""
+    async def relay(self, session_id: str, owner: str, request_id: str, body: bytes) -> bool:
+        """Publishes a message, and returns whether some replica holds this session for this owner.
+
+        Raises a `Refusal` when that cannot be known.
+        """
         if self.connected:
             with suppress(*_FAILURES):
-                async with asyncio.timeout(2 * _PATIENCE_SECONDS):
-                    if await self._publish(_channel(session, owner), f"{request_id}\n".encode() + body):
+                async with asyncio.timeout(_EXCHANGE_SECONDS):
+                    if await self._publish(_channel(session_id, owner), f"{request_id}\n".encode() + body):
                         return True
                 # Just after an outage, the stream's replica may have yet to subscribe again.
-                if time.monotonic() > self._recovered_at + 3 * _PATIENCE_SECONDS:
+                if time.monotonic() > self._recovered_at + _RESUBSCRIBE_SECONDS:
                     return False
         message = "This replica does not hold the session, and cannot reach it through Redis. Try again."
         raise Refusal(503, message, {"retry-after": "1"})
 
     async def count(self, caller: str, seconds: int) -> tuple[int, float] | None:
-        """The caller's count in its present window, and the seconds left of it. None without Redis."""
+        """Counts a request. Returns the count in the caller's window and its seconds left, or None without Redis."""
         if self.connected:
             with suppress(*_FAILURES):
-                async with asyncio.timeout(_PATIENCE_SECONDS / 2):
+                async with asyncio.timeout(_COUNT_SECONDS):
                     return await self._increment(f"{NAME}:calls:{_digest(caller)}", seconds)
         return None
 
     async def _publish(self, channel: bytes, message: bytes) -> int:
-        with self._noting_refusal(_RELAYING):
+        with self._noting_denial(_NO_RELAY):
             return int(await self._redis.publish(channel, message))
 
     async def _increment(self, key: str, seconds: int) -> tuple[int, float]:
-        """With neither a script nor a transaction, which a company's Redis often denies."""
-        with self._noting_refusal(_COUNTING):
+        """Adds one to an expiring counter, with no script or transaction, which a company's Redis often denies."""
+        with self._noting_denial(_NO_SHARED_COUNTS):
             commands = self._redis.pipeline(transaction=False)
             commands.execute_command("INCR", key)  # the library's `incr` sends INCRBY
             commands.pttl(key)
@@ -143,16 +160,16 @@ class Replicas:
             return count, seconds
 
     @contextmanager
-    def _noting_refusal(self, loss: str) -> Iterator[None]:
-        """Around commands that Redis may refuse while it is up: by an ACL, or when it is full or read-only."""
+    def _noting_denial(self, loss: str) -> Iterator[None]:
+        """Records whether Redis, though up, refuses the commands inside: by an ACL, or when full or read-only."""
         try:
             yield
         except ResponseError as error:
-            if loss not in self._refusals:
-                self._refusals[loss] = f"Redis refuses a command, so {loss}. {self._advice(error)}."
-                logger.warning("%s", self._refusals[loss])
+            if loss not in self._denials:
+                self._denials[loss] = f"Redis refuses a command, so {loss}. {self._advice(error)}."
+                logger.warning("%s", self._denials[loss])
             raise
-        if self._refusals.pop(loss, None):
+        if self._denials.pop(loss, None):
             logger.info("Redis accepts a command that it had refused.")
 
     async def _try_commands(self) -> None:
@@ -163,12 +180,15 @@ class Replicas:
             await self._increment(f"{NAME}:calls:trial", 1)
 
     def _advice(self, error: Exception) -> str:
-        """Redis's own words are not quoted: those about a command that it does not know repeat the password."""
+        """The operator's next step after an error.
+
+        Redis's own words are not quoted: those about a command that it does not know repeat the password.
+        """
         if explanation := self._network.explain_certificate(error):
             problem, next_step = explanation
             return f"It {problem}. {next_step}"
         if isinstance(error, NoPermissionError):
-            return f"Give the user in MCP_HUB_REDIS_URL these rights: {_RIGHTS}"
+            return f"Give the user in MCP_HUB_REDIS_URL these rights: {_ACL_RULES}"
         if isinstance(error, AuthenticationError):
             return "Check the user and the password in MCP_HUB_REDIS_URL"
         if isinstance(error, ResponseError):
@@ -176,11 +196,12 @@ class Replicas:
         return "Check MCP_HUB_REDIS_URL, and that Redis is running"
 
     async def _subscribe(self, channel: bytes) -> None:
+        """Subscribes and waits for Redis to confirm it. In an outage it does nothing: `_connect` will do it."""
         if self._subscriber:
             self._confirmations[channel] = confirmed = asyncio.Event()
             try:
                 with suppress(*_FAILURES):
-                    async with asyncio.timeout(_PATIENCE_SECONDS):
+                    async with asyncio.timeout(_COMMAND_SECONDS):
                         await self._subscriber.subscribe(channel)
                         await confirmed.wait()
             finally:
@@ -189,52 +210,58 @@ class Replicas:
     async def _unsubscribe(self, *channels: bytes) -> None:
         if self._subscriber:
             with suppress(*_FAILURES):
-                async with asyncio.timeout(_PATIENCE_SECONDS):
+                async with asyncio.timeout(_COMMAND_SECONDS):
                     await self._subscriber.unsubscribe(*channels)
 
     async def _stay_subscribed(self) -> NoReturn:
         while True:
             subscriber = self._redis.pubsub()
             try:
+                await self._connect(subscriber)
                 await self._receive(subscriber)
             except Exception as error:  # noqa: BLE001 (whatever it was, ending here would end the relay for good)
-                state = (
-                    "refuses us"
-                    if isinstance(error, ResponseError | AuthenticationError)
-                    else "is unreachable"
-                )
-                outage = f"Redis {state} ({type(error).__name__}). {self._advice(error)}."
-                if self.connected or outage != self._outage:
-                    logger.warning("%s Meanwhile %s, and %s.", outage, _RELAYING, _COUNTING)
-                self._outage = outage
+                self._note_outage(error)
             finally:
                 self._subscriber = None  # first: a closed one that is used would connect again
                 with suppress(*_FAILURES):
                     await subscriber.aclose()
-            self._tried.set()
-            await asyncio.sleep(_PATIENCE_SECONDS / 2)
+            self._first_attempt_done.set()
+            await asyncio.sleep(_RECONNECT_SECONDS)
 
-    async def _receive(self, subscriber: PubSub) -> NoReturn:
-        async with asyncio.timeout(2 * _PATIENCE_SECONDS):
-            await subscriber.subscribe(_LOBBY)
+    def _note_outage(self, error: Exception) -> None:
+        """Records why the link is down, and logs it when it is news."""
+        is_refused = isinstance(error, ResponseError | AuthenticationError)
+        state = "refuses us" if is_refused else "is unreachable"
+        outage = f"Redis {state} ({type(error).__name__}). {self._advice(error)}."
+        if self.connected or outage != self._outage:
+            logger.warning("%s Meanwhile %s, and %s.", outage, _NO_RELAY, _NO_SHARED_COUNTS)
+        self._outage = outage
+
+    async def _connect(self, subscriber: PubSub) -> None:
+        """Checks that each command works, and subscribes for the streams that are open."""
+        async with asyncio.timeout(_EXCHANGE_SECONDS):
+            await subscriber.subscribe(_IDLE_CHANNEL)
             await subscriber.get_message(timeout=None)
             await self._redis.connection_pool.disconnect(inuse_connections=False)  # they died in the outage
             await subscriber.ping()  # so that a user who may not is refused now, and not at the first silence
             await subscriber.get_message(timeout=None)
             await self._try_commands()
             self._subscriber = subscriber
-            if self._tried.is_set():
+            if self._first_attempt_done.is_set():
                 self._recovered_at = time.monotonic()
-            await subscriber.subscribe(_LOBBY, *self._streams)
+            await subscriber.subscribe(_IDLE_CHANNEL, *self._streams)
         logger.info("Redis is connected.")
-        self._tried.set()
+        self._first_attempt_done.set()
+
+    async def _receive(self, subscriber: PubSub) -> NoReturn:
+        """Hands on what the subscriber gets, until the link fails."""
         while True:
-            if (message := await subscriber.get_message(timeout=_PATIENCE_SECONDS)) is None:
+            if (message := await subscriber.get_message(timeout=_IDLE_SECONDS)) is None:
                 # Silence may be a quiet hour or a dead link, and only a ping tells which.
-                async with asyncio.timeout(2 * _PATIENCE_SECONDS):
+                async with asyncio.timeout(_EXCHANGE_SECONDS):
                     await subscriber.ping()
                     message = await subscriber.get_message(timeout=None)
-                    if self._refusals:
+                    if self._denials:
                         await self._try_commands()
             match message:
                 case {"type": "subscribe", "channel": channel} if channel in self._confirmations:
@@ -257,9 +284,9 @@ def _tls_options(network: Network) -> dict[str, Any]:
     }
 
 
-def _channel(session: str, owner: str) -> bytes:
-    """The owner is part of the name, so a message from anyone else finds no listener and gets 404 at once."""
-    return f"{NAME}:sse:{_digest(f'{session} {owner}')}".encode()
+def _channel(session_id: str, owner: str) -> bytes:
+    """A session's channel. The owner is part of its name, so anyone else's message finds no listener."""
+    return f"{NAME}:sse:{_digest(f'{session_id} {owner}')}".encode()
 
 
 def _digest(text: str) -> str:

@@ -1,4 +1,4 @@
-"""One SSE stream: messages in for the SDK's server loop, events out, and the count of replies that it owes.
+"""One SSE stream: messages in for the SDK's server loop, events out, and the replies that it still owes.
 
 The SDK's own SseServerTransport spends six tasks on a stream and keeps three copies of its last reply, which
 doubles what an idle client costs. Nor can it say when a stream may end without losing a reply.
@@ -9,122 +9,114 @@ import random
 import secrets
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import anyio
 from mcp.server import Server
-from mcp.shared.message import ServerMessageMetadata, SessionMessage
-from mcp_types import (
-    JSONRPCError,
-    JSONRPCMessage,
-    JSONRPCNotification,
-    JSONRPCRequest,
-    JSONRPCResponse,
-    RequestId,
-)
+from mcp_types import JSONRPCError, JSONRPCMessage, JSONRPCRequest, JSONRPCResponse, RequestId
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from mcp_hub_mcp.transport.duplex import serve_duplex
-from mcp_hub_mcp.transport.middleware.authentication import owner_of
+from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.transport.refusal import Refusal
+from mcp_hub_mcp.transport.sdk_adapter import Incoming, posted_message, serve_duplex, skip_handshake
 
-MAX_UNANSWERED = 1000
+_MAX_UNANSWERED = 1000
 _PING_SECONDS = 15
 _HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-store"),
-    (b"x-accel-buffering", b"no"),
+    (b"x-accel-buffering", b"no"),  # or nginx would hold events back
 ]
-# Read first on every stream: after a restart, clients reconnect and call with no handshake.
-_INITIALIZED = SessionMessage(JSONRPCNotification(jsonrpc="2.0", method="notifications/initialized"))
 
 
-class Session:
-    """One client's open stream. It is also the write stream of the server loop."""
+class SseSession:
+    """One client's open stream. `scope` and `send` are those of the GET request that opened it."""
 
-    def __init__(self, opened_by: Scope, send: Send) -> None:
-        self.id, self.owner, self.opened_by = secrets.token_hex(16), owner_of(opened_by), opened_by
+    def __init__(self, scope: Scope, send: Send) -> None:
+        self.id = secrets.token_hex(16)
+        self.owner = owner_of(scope)
+        self.scope = scope
         self._send = send
-        self._inbox, self._unread = anyio.create_memory_object_stream[SessionMessage](MAX_UNANSWERED)
-        self._inbox.send_nowait(_INITIALIZED)
-        self._owed: list[RequestId] = []
-        self._finishing = self._ended = False
+        self._to_server, self._from_client = anyio.create_memory_object_stream[Incoming](_MAX_UNANSWERED)
+        # After a restart, clients reconnect and call with no new handshake.
+        self._to_server.send_nowait(skip_handshake())
+        self._unanswered: list[RequestId] = []
+        self._finishing = False
+        self._ended = False
 
-    async def serve(self, server: Server[Any], receive: Receive, address: str) -> None:
-        """Until the client leaves, or `finish` has its way."""
-        with self._inbox, self._unread:
+    async def serve(self, server: Server[Any], receive: Receive, messages_path: str) -> None:
+        """Streams until the client leaves, or until `finish` has been called and no reply is owed."""
+        with self._to_server, self._from_client:
             await self._send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
-            await self._write(f"event: endpoint\r\ndata: {address}?session_id={self.id}")
+            await self._write(f"event: endpoint\r\ndata: {messages_path}?session_id={self.id}")
             async with asyncio.TaskGroup() as group:
-                watching = group.create_task(self._watch(receive))
-                await serve_duplex(server, self._unread, self)
-                watching.cancel()
-        # Sooner than an EventSource's own 3 s, in which its calls fail, and not all clients at once.
+                pinging = group.create_task(self._ping_until_disconnect(receive))
+                await serve_duplex(server, self._from_client, self._send_from_server)
+                pinging.cancel()
+        # When to reconnect, in ms: sooner than an EventSource's own 3 s, in which its calls fail, and not all
+        # clients at once.
         await self._write(f"retry: {random.randint(100, 1000)}", last=True)
 
     def accept(self, message: JSONRPCMessage, scope: Scope) -> None:
-        """Hand a message to the server, or raise a `Refusal`."""
-        metadata = ServerMessageMetadata(request_context=Request(scope))
+        """Hands the server a message that was posted under `scope`, or raises a `Refusal`."""
+        on_unanswered = None
+        if isinstance(message, JSONRPCRequest):
+            if len(self._unanswered) >= _MAX_UNANSWERED:
+                raise _too_many_unanswered()
+            on_unanswered = partial(self._mark_answered, message.id)
         try:
-            if isinstance(message, JSONRPCRequest):
-                if len(self._owed) >= MAX_UNANSWERED:
-                    raise anyio.WouldBlock
-                metadata.on_request_unanswered = partial(self._settle, message.id)  # when it is cancelled
-            self._inbox.send_nowait(SessionMessage(message, metadata))
+            self._to_server.send_nowait(posted_message(message, Request(scope), on_unanswered))
         except anyio.WouldBlock:
-            problem = (
-                f"This stream is at the limit of {MAX_UNANSWERED} unanswered requests. Read its replies."
-            )
-            raise Refusal(429, problem, {"retry-after": "1"}) from None
+            raise _too_many_unanswered() from None
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):
             raise Refusal(404, "This session has ended: open /sse again.") from None
         if isinstance(message, JSONRPCRequest):
-            self._owed.append(message.id)
+            self._unanswered.append(message.id)
 
     def finish(self) -> None:
-        """End the stream as soon as it owes no reply."""
+        """Ends the stream as soon as it owes no reply."""
         self._finishing = True
-        if not self._owed:
-            self._inbox.close()
+        if not self._unanswered:
+            self._to_server.close()
 
-    async def send(self, item: SessionMessage, /) -> None:
-        await self.emit(message := item.message)
+    async def send_message(self, message: JSONRPCMessage) -> None:
+        data = message.model_dump_json(by_alias=True, exclude_unset=True)
+        await self._write(f"event: message\r\ndata: {data}")
+
+    async def _send_from_server(self, message: JSONRPCMessage) -> None:
+        await self.send_message(message)
         if isinstance(message, JSONRPCResponse | JSONRPCError) and message.id is not None:
-            await self._settle(message.id)
+            await self._mark_answered(message.id)
 
-    async def emit(self, message: JSONRPCMessage) -> None:
-        await self._write(
-            f"event: message\r\ndata: {message.model_dump_json(by_alias=True, exclude_unset=True)}"
-        )
-
-    async def aclose(self) -> None:
-        """`serve` ends the response itself."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exc_info: object) -> None:
-        await self.aclose()
-
-    async def _settle(self, request_id: RequestId) -> None:
+    async def _mark_answered(self, request_id: RequestId) -> None:
+        """Notes that a request is owed nothing more: it has its reply, or was cancelled."""
         with suppress(ValueError):
-            self._owed.remove(request_id)
+            self._unanswered.remove(request_id)
         if self._finishing:
             self.finish()
 
     async def _write(self, event: str, *, last: bool = False) -> None:
-        if not self._ended:
-            self._ended = last
-            body = f"{event}\r\n\r\n".encode()
-            await self._send({"type": "http.response.body", "body": body, "more_body": not last})
+        if self._ended:
+            return
+        self._ended = last
+        body = f"{event}\r\n\r\n".encode()
+        await self._send({"type": "http.response.body", "body": body, "more_body": not last})
 
-    async def _watch(self, receive: Receive) -> None:
-        """Ping, so that no proxy takes the stream for dead, until the client leaves. That cancels its calls."""
+    async def _ping_until_disconnect(self, receive: Receive) -> None:
+        """Pings, so that no proxy takes the stream for dead. When the client leaves, its calls are cancelled."""
         while True:
             try:
                 async with asyncio.timeout(_PING_SECONDS):
-                    if (await receive())["type"] == "http.disconnect":
-                        return self._inbox.close()
+                    event = await receive()
             except TimeoutError:
                 await self._write(": ping")
+                continue
+            if event["type"] == "http.disconnect":
+                self._to_server.close()
+                return
+
+
+def _too_many_unanswered() -> Refusal:
+    problem = f"This stream is at the limit of {_MAX_UNANSWERED} unanswered requests. Read its replies."
+    return Refusal(429, problem, {"retry-after": "1"})

@@ -1,0 +1,42 @@
+"""Helpers for the three parts of an ASGI call: `scope`, `receive` and `send`.
+
+Our layers add these keys to a request's scope:
+
+    user          the SDK's `AuthenticatedUser`, if the request has a good token
+    request_id    the id that its log lines carry, if logs are JSON
+    client_name   the id of the MCP client that sent it to /mcp, or ""
+"""
+
+from starlette.types import Message, Receive, Scope, Send
+
+
+def is_authenticated(scope: Scope) -> bool:
+    return "user" in scope
+
+
+def owner_of(scope: Scope) -> str:
+    """The caller's identity: `token:NAME`, `oidc:ISSUER:SUBJECT`, or `local` without authentication."""
+    return str(scope["user"].username) if "user" in scope else "local"
+
+
+def replay_body(body: bytes, receive: Receive) -> Receive:
+    """A `receive` that first gives a body which has already been read, and then the connection's next events."""
+    pending = [body]
+
+    async def receive_again() -> Message:
+        if pending:
+            return {"type": "http.request", "body": pending.pop()}
+        return await receive()
+
+    return receive_again
+
+
+def with_header(send: Send, name: str, value: str) -> Send:
+    """A `send` that adds a header to the response."""
+
+    async def send_with_header(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], (name.encode(), value.encode())]
+        await send(message)
+
+    return send_with_header
