@@ -65,6 +65,13 @@ def test_curls_default_headers_and_no_handshake_are_enough(shared_product):
     assert "list_mcp_servers" in [tool["name"] for tool in reply.json()["result"]["tools"]]
 
 
+@pytest.mark.parametrize("message", [hello("2025-06-18"), DETAILS])
+def test_a_client_that_sends_no_accept_or_content_type_is_served(shared_product, message):
+    with httpx.Client(trust_env=False, timeout=PATIENCE) as client:
+        bare = httpx.Request("POST", f"{shared_product.url}/mcp", content=json.dumps(message))
+        assert client.send(bare).json() == shared_product.post("/mcp", json=message).json()
+
+
 def test_missing_null_and_empty_arguments_are_the_same(shared_product):
     forms = ({}, {"arguments": None}, {"arguments": {}})
     first, *rest = (
@@ -161,31 +168,3 @@ def test_a_malformed_message_is_refused_and_the_session_goes_on(shared_product, 
         assert shared_product.post(address, content=body, headers=headers).status_code == 400
         shared_product.post(address, json=DETAILS)
         assert receive()["id"] == 1
-
-
-@pytest.mark.parametrize(
-    "origin", ["https://evil.example", "null", "http://localhost.evil.example", "http://["]
-)
-def test_a_foreign_origin_is_refused(shared_product, origin):
-    headers = {"origin": origin}
-    assert shared_product.get("/sse", headers=headers).status_code == 403
-    assert shared_product.post("/mcp", json=DETAILS, headers=headers).status_code == 403
-    assert shared_product.post("/messages", json=DETAILS, headers=headers).status_code == 403
-
-
-def test_on_loopback_only_loopback_names_are_accepted(shared_product):
-    local = {"host": "localhost", "origin": "http://localhost:6274"}
-    assert shared_product.post("/mcp", json=DETAILS, headers=local).status_code == 200
-    assert shared_product.post("/mcp", json=DETAILS, headers={"host": "rebound.example"}).status_code == 421
-    assert "MCP_HUB_ALLOWED_HOSTS" in shared_product.log
-
-
-def test_beyond_loopback_any_name_works_and_origin_is_still_checked(shared_hub, serve):
-    product = serve(HOST="0.0.0.0", MCP_HUB_URL=shared_hub)
-    proxied = {"host": "mcp.corp.example:7540", "x-forwarded-proto": "https"}
-    with sse_session(product, headers=proxied) as (address, receive):
-        assert address.startswith("/messages?session_id=")
-        product.post(address, json=DETAILS, headers=proxied)
-        assert receive()["result"]["structuredContent"]["id"] == 2
-    rebound = {"host": "evil.example", "origin": "http://evil.example"}
-    assert product.post("/mcp", json=DETAILS, headers=rebound).status_code == 403

@@ -34,6 +34,7 @@ def web(product):
 
 
 def raw(product, sent):
+    """A socket that has sent these bytes. Its buffer is small, so that unread replies soon back up."""
     connection = socket.socket()
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
     connection.settimeout(PATIENCE)

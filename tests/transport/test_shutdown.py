@@ -105,6 +105,15 @@ def test_calls_that_outlast_the_grace_period_or_a_second_signal_are_cut(hub, ser
     assert "requests unfinished" in product.log
 
 
+@pytest.mark.parametrize(("drain", "grace"), [(0.3, 5.5), (0, 0)])
+def test_an_idle_server_stops_quietly_with_fractions_of_a_second_or_no_time(serve, drain, grace):
+    product = serve("--toolsets", "utility", MCP_HUB_DRAIN_SECONDS=drain, MCP_HUB_GRACE_SECONDS=grace)
+    with http(product.url) as web:
+        assert web.post("/mcp", json=PING).json()["result"] == {}  # and its connection stays open
+        assert product.stop() == 0
+    assert [level for level in ("WARNING", "ERROR") if level in product.log] == []
+
+
 def test_sigterm_finishes_a_call_on_stdio(hub, tmp_path):
     env, pipes = environment(tmp_path, MCP_HUB_URL=hub.url, **PATIENT), subprocess.PIPE
     with process([*COMMAND, "--stdio"], env=env, stdin=pipes, stdout=pipes, stderr=pipes) as server:
