@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.cli import doctor, install, memory, search
-from mcp_hub_mcp.cli.session import Demo
+from mcp_hub_mcp.cli import doctor, install, memory, search, show
+from mcp_hub_mcp.cli.common import Demo
 from mcp_hub_mcp.errors import ExpectedError
 
 # Typer's own tracebacks would print local variables, tokens among them.
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 cli.command()(search.search)
-cli.command()(search.show)
+cli.command()(show.show)
 cli.command()(install.config)
 cli.command()(install.check)
 cli.command("try")(install.try_)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.session import AsJson, Demo, with_app
+from mcp_hub_mcp.cli.common import AsJson, Demo, with_app
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from typing import Any
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.cli.banner import _SAMPLE, _banner, _local_url
 from mcp_hub_mcp.runtime import logs
 from mcp_hub_mcp.server import build_server
 from mcp_hub_mcp.settings import Settings, check_authentication
@@ -20,8 +21,6 @@ from mcp_hub_mcp.transport.stdio import serve_stdio
 from mcp_hub_mcp.web import Site
 
 logger = logging.getLogger(__name__)
-
-_SAMPLE = "Demo mode: the data is a sample, served by the bundled mock Hub."
 
 
 def serve(settings: Settings, *, demo: bool, stdio: bool) -> None:
@@ -79,32 +78,3 @@ async def _over_http(settings: Settings, demo: bool, listener: socket.socket) ->
                 settings.public_url or settings.host,
             )
         await server.serve([listener])
-
-
-def _local_url(settings: Settings, port: int) -> str:
-    host = {"0.0.0.0": "localhost", "::": "localhost"}.get(settings.host, settings.host)
-    return f"{'https' if settings.tls_cert_file else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
-
-
-def _banner(settings: Settings, local: str, demo: bool) -> str:
-    from mcp_hub_mcp.install import CLIENTS, own_config, this_system
-
-    base = settings.public_url or local
-    config = own_config(base, CLIENTS["roo"], this_system(), token=bool(settings.tokens))
-    lines = [
-        f"{NAME} {__version__} is listening at {local} with toolsets: {', '.join(settings.toolsets)}",
-        *([_SAMPLE] if demo else []),
-        "",
-        f"  Front page       {base}/",
-        f"  Streamable HTTP  {base}/mcp",
-        f"  SSE              {base}/sse",
-        f"  Health           {base}/health",
-        "",
-        f"For Roo Code or Zoo Code, paste this into {config.file}:",
-        "",
-        config.snippet.rstrip(),
-        "",
-    ]
-    if not settings.exposed:
-        lines.append("Only this machine can connect. Set HOST=0.0.0.0 to serve others.")
-    return "\n".join(lines)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
-from mcp_hub_mcp.settings import AUTHENTICATION, PREFIX, PROTECTIONS, VARIABLES, Settings
 from mcp_hub_mcp.settings.env_file import Variable
+from mcp_hub_mcp.settings.model import AUTHENTICATION, PREFIX, PROTECTIONS, VARIABLES, Settings
 
 _CLIENTS_TOKEN = "MCP_HUB_TOKEN"  # no setting: the configs that we print have clients keep their token in it
 _AGENTS = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "LLM_MODEL")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from mcp_hub_mcp.cli.session import Demo
+from mcp_hub_mcp.cli.common import Demo
 from mcp_hub_mcp.errors import ExpectedError
 
 if TYPE_CHECKING:

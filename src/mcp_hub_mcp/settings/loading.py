@@ -1,0 +1,72 @@
+"""Reads the settings from flags, then the environment, then `.env`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pydantic import (
+    ValidationError,
+)
+
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.settings.env_file import Variable, read_env_file
+from mcp_hub_mcp.settings.model import AUTHENTICATION, PREFIX, PROTECTIONS, VARIABLES, Settings
+
+
+def load_settings(*, dotenv: bool = True, **flags: str | None) -> Settings:
+    """`flags` are by field name; one that is None was not given."""
+    in_file = read_env_file(Path(".env")) if dotenv else []
+    in_environment = [Variable(name, value) for name, value in os.environ.items()]
+    from_flags = {_keyword(field): value for field, value in flags.items() if value is not None}
+    given: dict[str, Any] = _from_file(in_file, in_environment) | from_flags
+    try:
+        settings = Settings(**given)
+    except ValidationError as error:
+        # The value is not repeated: it may be a token, or a URL with a password in it.
+        problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"]:
+            raise OperatorError(f"{reason}.") from None
+        name = key = str(problem["loc"][0])
+        if key in from_flags:
+            name = f"--{key.lower()}"
+        elif key in Settings.model_fields:
+            name = PREFIX + key.upper()
+        raise OperatorError(f"Bad setting {name}: {reason[0].lower()}{reason[1:]}.") from None
+    settings._variables = (*in_file, *in_environment)
+    return settings
+
+
+def check_authentication(settings: Settings) -> None:
+    """Stops a server that others can reach from running open because a secret never arrived."""
+    if settings.authenticates or not settings.exposed:
+        return
+    for variable in settings.empty_variables():
+        if variable.name.upper() in AUTHENTICATION:
+            raise OperatorError(
+                f"Bad setting {variable.name}, in {variable.origin}: it is empty, and other machines can reach "
+                "this server. Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER, or remove both to serve with no "
+                "authentication."
+            )
+
+
+def _from_file(in_file: list[Variable], in_environment: list[Variable]) -> dict[str, str]:
+    """The settings in `.env` that the environment does not override, as keywords for `Settings`."""
+    overridden = {variable.name.upper() for variable in in_environment if variable.value}
+    defined = {variable.name for variable in (*in_file, *in_environment) if variable.value}
+    given = {}
+    for variable in in_file:
+        name = variable.name.upper()
+        if name not in VARIABLES or name in overridden:
+            continue
+        if name in PROTECTIONS and not defined.issuperset(variable.required_references):
+            raise OperatorError(
+                f"Bad setting {name}, in {variable.origin}: a ${{NAME}} in it refers to a variable that is not set."
+            )
+        if variable.value:
+            given[_keyword(VARIABLES[name])] = variable.value
+    return given
+
+
+def _keyword(field: str) -> str:
+    return str(Settings.model_fields[field].validation_alias or field)
