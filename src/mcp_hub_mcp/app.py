@@ -5,15 +5,17 @@ Each toolset's imports are inside its function, so that one which is off costs n
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.runtime.background import crashed_tasks
 from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox, Toolset
+from mcp_hub_mcp.toolkit.deferred import DeferredToolset
 
 if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.catalog.sources import Source
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
@@ -22,11 +24,18 @@ if TYPE_CHECKING:
 
 
 class App:
-    """The enabled toolsets and what they share. `shared` says that people on other machines can call it."""
+    """The enabled toolsets, and the services that they share. All that it opens is closed with `stack`.
+
+    `demo` puts the bundled mock Hub in place of the real one. `shared` says that other machines can call it.
+    """
 
     def __init__(self, settings: Settings, stack: AsyncExitStack, *, demo: bool, shared: bool) -> None:
-        self.settings, self.stack, self.demo, self.shared = settings, stack, demo, shared
+        self.settings = settings
+        self.stack = stack
+        self.demo = demo
+        self.shared = shared
         self.toolbox = Toolbox()
+        self.deferred_catalog: DeferredToolset[Catalog] | None = None
         self._embedder: Embedder | None = None
 
     async def embedder(self) -> "Embedder":
@@ -71,11 +80,30 @@ class App:
         folder = SAMPLES if self.demo and "data_dir" not in settings.model_fields_set else settings.data_dir
         return await self.stack.enter_async_context(Library(folder, embedder, settings.cache_dir))
 
+    def defer_catalog(self) -> None:
+        """Adds the catalog's tools without opening it, which would load numpy, httpx and the TLS roots."""
+        from mcp_hub_mcp.toolsets.catalog import toolset
+
+        # The settings that opening would refuse must stop start-up before a client is answered.
+        hub_url = None if self.demo else self.settings.url
+        for url in (hub_url, self.settings.registry_url):
+            if url:
+                Network.of(self.settings).check_settings(url)
+        self.deferred_catalog = DeferredToolset(toolset(cast("Catalog", None), demo=self.demo))
+        self.toolbox.add(self.deferred_catalog.toolset)
+
+    async def open_deferred_catalog(self) -> None:
+        """Opens the catalog, and lets the calls that wait for it go on."""
+        assert self.deferred_catalog
+        opened = await _catalog(self)
+        self.deferred_catalog.provide(opened.service)
+
     def readiness(self) -> dict[str, Any]:
-        parts = [toolset.readiness() for toolset in self.toolbox.toolsets]
+        """The report that `/ready` serves. The server is ready as soon as one toolset can answer."""
+        states = [toolset.readiness() for toolset in self.toolbox.toolsets]
         report: dict[str, Any] = {
-            "ready": any(part.ready for part in parts),
-            "indexing": any(part.indexing for part in parts),
+            "ready": any(state.ready for state in states),
+            "indexing": any(state.indexing for state in states),
             "sources": {},
             "crashed_tasks": crashed_tasks(),
         }
@@ -83,17 +111,23 @@ class App:
             status = self._embedder.status
             report["indexing"] |= status.state == "loading"
             report["embeddings"] = {"state": status.state, "step": status.step}
-        for part in parts:
-            report |= part.details
+        for state in states:
+            report |= state.details
         return report
 
 
 @asynccontextmanager
-async def open_app(settings: Settings, *, demo: bool = False, shared: bool = False) -> AsyncIterator[App]:
+async def open_app(
+    settings: Settings, *, demo: bool = False, shared: bool = False, defer_catalog: bool = False
+) -> AsyncIterator[App]:
+    """An app with its toolsets open. With `defer_catalog`, the caller goes on to `open_deferred_catalog`."""
     async with AsyncExitStack() as stack:
         app = App(settings, stack, demo=demo, shared=shared)
         for name in settings.toolsets:
-            app.toolbox.add(await _TOOLSETS[name](app))
+            if name == "catalog" and defer_catalog:
+                app.defer_catalog()
+            else:
+                app.toolbox.add(await _TOOLSETS[name](app))
         yield app
 
 

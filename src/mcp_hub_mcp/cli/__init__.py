@@ -10,6 +10,7 @@ from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.cli import doctor, install, memory, search, show
 from mcp_hub_mcp.cli.common import Demo
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.runtime.imports import without_garbage_collection
 
 # Typer's own tracebacks would print local variables, tokens among them.
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -38,14 +39,18 @@ def root(
     if version:
         print(NAME, __version__)
         raise typer.Exit
-    if context.invoked_subcommand is None:
-        from mcp_hub_mcp.cli.serve import serve
+    if context.invoked_subcommand is not None:
+        return
+
+    with without_garbage_collection():
         from mcp_hub_mcp.settings import load_settings
 
         # Under --stdio the client chooses the working directory, so a .env there may be another project's.
-        serve(
-            load_settings(dotenv=not stdio, host=host, port=port, toolsets=toolsets), demo=demo, stdio=stdio
-        )
+        settings = load_settings(dotenv=not stdio, host=host, port=port, toolsets=toolsets)
+
+        from mcp_hub_mcp.cli.serve import serve
+
+    serve(settings, demo=demo, stdio=stdio)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Serving, over HTTP or stdio."""
+"""What the program does when it is given no command: it serves, over HTTP or stdio."""
 
 import asyncio
 import gc
@@ -6,41 +6,46 @@ import logging
 import socket
 import sys
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.app import open_app
-from mcp_hub_mcp.cli.banner import _SAMPLE, _banner, _local_url
+from mcp_hub_mcp.cli.banner import DEMO_NOTICE, banner, local_url
 from mcp_hub_mcp.runtime import logs
+from mcp_hub_mcp.runtime.background import wait_for_first
 from mcp_hub_mcp.server import build_server
 from mcp_hub_mcp.settings import Settings, check_authentication
 from mcp_hub_mcp.settings.mistakes import find_mistakes
-from mcp_hub_mcp.transport.http import open_http
-from mcp_hub_mcp.transport.listener import Listener, bind, check_certificate
 from mcp_hub_mcp.transport.stdio import serve_stdio
-from mcp_hub_mcp.web import Site
 
 logger = logging.getLogger(__name__)
 
+# How long a stdio client has to do the handshake and list the tools before the catalog opens, which holds up
+# the event loop for some tenths of a second. A call ends the wait at once.
+_HANDSHAKE_SECONDS = 0.25
+
 
 def serve(settings: Settings, *, demo: bool, stdio: bool) -> None:
+    """Serves until a signal comes or, over stdio, the client leaves."""
     logs.configure(settings.log_level, settings.log_format)
     if not stdio:
         check_authentication(settings)
     for mistake in find_mistakes(settings, listens=not stdio):
         logger.warning("%s", mistake.message)
     if stdio:
-        _run(_over_stdio(settings, demo))
-    else:
-        check_certificate(settings)
-        with bind(settings) as listener:  # first, so that a busy port costs no other start-up work
-            _run(_over_http(settings, demo, listener))
+        _run(_over_stdio(settings, demo=demo))
+        return
+
+    from mcp_hub_mcp.transport.listener import bind, check_certificate
+
+    check_certificate(settings)
+    with bind(settings) as listening_socket:  # first, so that a busy port costs no other start-up work
+        _run(_over_http(settings, listening_socket, demo=demo))
 
 
 def _run(main: Coroutine[Any, Any, None]) -> None:
-    # Imports leave many objects that live for ever, and a call leaves hardly any cycles to collect.
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(20_000, 20, 20)  # a call leaves hardly any reference cycles to collect
     if sys.platform == "win32":
         asyncio.run(main)
     else:
@@ -49,13 +54,31 @@ def _run(main: Coroutine[Any, Any, None]) -> None:
         uvloop.run(main)
 
 
-async def _over_stdio(settings: Settings, demo: bool) -> None:
-    async with open_app(settings, demo=demo) as app:
-        logger.info("%s %s is serving on stdio. %s", NAME, __version__, _SAMPLE if demo else "")
-        await serve_stdio(build_server(app.toolbox), lambda: app.toolbox.running, settings.grace_seconds)
+async def _over_stdio(settings: Settings, *, demo: bool) -> None:
+    """Answers the client first and opens the catalog next: some clients do not wait for a slow tool list."""
+    async with open_app(settings, demo=demo, defer_catalog=True) as app:
+        logger.info("%s %s is serving on stdio. %s", NAME, __version__, DEMO_NOTICE if demo else "")
+        server = build_server(app.toolbox)
+        try:
+            async with asyncio.TaskGroup() as group:
+                serving = group.create_task(
+                    serve_stdio(server, lambda: app.toolbox.running, settings.grace_seconds)
+                )
+                if catalog := app.deferred_catalog:
+                    client_left = partial(asyncio.wait, [serving])
+                    await wait_for_first([catalog.called.wait, client_left], _HANDSHAKE_SECONDS)
+                    if not serving.done():
+                        await app.open_deferred_catalog()
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None  # so that `main` prints an expected one as one line
 
 
-async def _over_http(settings: Settings, demo: bool, listener: socket.socket) -> None:
+async def _over_http(settings: Settings, listening_socket: socket.socket, *, demo: bool) -> None:
+    # Imported here, so that a client on stdio does not wait for them.
+    from mcp_hub_mcp.transport.http import open_http
+    from mcp_hub_mcp.transport.listener import Listener
+    from mcp_hub_mcp.web import Site
+
     async with (
         open_app(settings, demo=demo, shared=settings.exposed) as app,
         open_http(
@@ -66,15 +89,19 @@ async def _over_http(settings: Settings, demo: bool, listener: socket.socket) ->
         ) as http,
     ):
         server = Listener(http, settings)
-        local = _local_url(settings, listener.getsockname()[1])
-        if settings.log_format == "json":
-            logger.info("%s %s is listening at %s. %s", NAME, __version__, local, _SAMPLE if demo else "")
-        else:
-            print(_banner(settings, local, demo), flush=True)
-        if settings.exposed and not settings.authenticates:
-            logger.warning(
-                "Listening on %s with no authentication: anyone who can reach it can call every tool. "
-                "Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER.",
-                settings.public_url or settings.host,
-            )
-        await server.serve([listener])
+        _announce(settings, listening_socket.getsockname()[1], demo=demo)
+        await server.serve([listening_socket])
+
+
+def _announce(settings: Settings, port: int, *, demo: bool) -> None:
+    url = local_url(settings, port)
+    if settings.log_format == "json":
+        logger.info("%s %s is listening at %s. %s", NAME, __version__, url, DEMO_NOTICE if demo else "")
+    else:
+        print(banner(settings, url, demo=demo), flush=True)
+    if settings.exposed and not settings.authenticates:
+        logger.warning(
+            "Listening on %s with no authentication: anyone who can reach it can call every tool. "
+            "Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER.",
+            settings.public_url or settings.host,
+        )

@@ -67,6 +67,15 @@ class Network:
         """Built once and shared by the whole process, so it must not be changed."""
         return tls_context(self.ca_file, self.verify_tls)
 
+    def check_settings(self, url: str) -> None:
+        """Raises the error that a bad CA file or proxy would cause on the way to `url`.
+
+        It is far quicker than making a client, since it loads none of the public roots.
+        """
+        self.proxy_for(url)
+        if self.ca_file and self.verify_tls:
+            _trust_ca_file(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), self.ca_file)
+
     def proxy_for(self, url: str) -> str | None:
         """The URL of the proxy through which `url` is reached, or None if it is reached directly."""
         target, proxies = urlsplit(url), getproxies()
@@ -125,14 +134,18 @@ def tls_context(ca_file: Path | None, verify: bool) -> ssl.SSLContext:
     context.verify_flags = (context.verify_flags | VERIFY_FLAGS_ON) & ~VERIFY_FLAGS_OFF
     context.load_verify_locations(certifi.where())
     if ca_file:
-        try:
-            context.load_verify_locations(ca_file)
-        except OSError:
-            raise OperatorError(
-                f"Bad setting MCP_HUB_CA_FILE: {ca_file} holds no readable PEM certificate. Save it as ASCII "
-                "text; `openssl x509 -inform der -in FILE` converts a binary one."
-            ) from None
+        _trust_ca_file(context, ca_file)
     return context
+
+
+def _trust_ca_file(context: ssl.SSLContext, ca_file: Path) -> None:
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError:
+        raise OperatorError(
+            f"Bad setting MCP_HUB_CA_FILE: {ca_file} holds no readable PEM certificate. Save it as ASCII "
+            "text; `openssl x509 -inform der -in FILE` converts a binary one."
+        ) from None
 
 
 def tls_cause(error: BaseException) -> ssl.SSLError | None:
