@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
 from mcp_hub_mcp.toolkit.arguments import Arguments
@@ -59,7 +60,9 @@ def tool(
     """Declare `async def NAME(service, arguments: A, caller) -> R1 | R2` as a tool. Its types give the schemas."""
 
     def declare(handler: Handler[Service]) -> Tool[Service]:
-        types = get_type_hints(handler)
+        # The service's type is left unresolved: listing a tool must not need the import of its service.
+        annotations = {key: handler.__annotations__[key] for key in ("arguments", "return")}
+        types = get_type_hints(SimpleNamespace(__annotations__=annotations), handler.__globals__)
         results = get_args(types["return"]) or (types["return"],)
         return Tool(
             name or handler.__name__, title, description, types["arguments"], results, handler, **hints

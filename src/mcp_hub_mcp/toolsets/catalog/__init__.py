@@ -1,6 +1,9 @@
 """Find a server, judge it, and get a config that works."""
 
-from mcp_hub_mcp.catalog.service import Catalog
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from mcp_hub_mcp.toolkit import Readiness, Toolset
 from mcp_hub_mcp.toolsets.catalog.check_mcp_config import check_mcp_config
 from mcp_hub_mcp.toolsets.catalog.get_catalog_overview import get_catalog_overview
@@ -8,6 +11,9 @@ from mcp_hub_mcp.toolsets.catalog.get_install_config import get_install_config
 from mcp_hub_mcp.toolsets.catalog.get_mcp_server_details import get_mcp_server_details
 from mcp_hub_mcp.toolsets.catalog.list_mcp_servers import list_mcp_servers
 from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import search_mcp_servers
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.service import Catalog
 
 TOOLS = (
     search_mcp_servers,

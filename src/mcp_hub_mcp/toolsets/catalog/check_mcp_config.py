@@ -1,14 +1,15 @@
 """The `check_mcp_config` tool."""
 
+from __future__ import annotations
+
 import asyncio
 import json
 from functools import lru_cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.view import View
 from mcp_hub_mcp.catalog.warnings import warnings_about
 from mcp_hub_mcp.errors import ExpectedError
@@ -19,6 +20,9 @@ from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolkit.text import counted, fenced, inline, shortened
 from mcp_hub_mcp.toolsets.catalog.get_install_config import ClientArgument, SystemArgument
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.service import Catalog
 
 _CHECKS = Lane("checking configs")
 _CATALOG_SECONDS = 5  # most faults show without the catalog, so a slow source is not waited out

@@ -1,10 +1,15 @@
+from __future__ import annotations
+
 from collections.abc import Iterable
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolkit.text import counted, inline
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, Named
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.service import Catalog
 
 _LEADERS, _LABELS = 5, 40
 

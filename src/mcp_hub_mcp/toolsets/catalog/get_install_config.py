@@ -1,14 +1,14 @@
 """The `get_install_config` tool."""
 
+from __future__ import annotations
+
 import asyncio
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from mcp_hub_mcp.catalog.details import Entry
 from mcp_hub_mcp.catalog.instructions import publisher_instructions
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import (
@@ -25,6 +25,10 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.toolkit import Caller, Part, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import fenced, inline, quoted, shortened
 from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.details import Entry
+    from mcp_hub_mcp.catalog.service import Catalog
 
 MAX_SERVERS = 20
 
@@ -190,7 +194,7 @@ async def get_install_config(
     found = await look_up(
         catalog, ServerArguments.of(arguments.wanted[0]) if arguments.servers else arguments
     )
-    if not isinstance(found, Entry):
+    if isinstance(found, Unapproved | Ambiguous):
         return found
     client, server = _client(arguments, caller), found.server
     result = _blank_result(client, arguments, found.notices).model_copy(

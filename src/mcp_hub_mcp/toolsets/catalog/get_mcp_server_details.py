@@ -1,19 +1,23 @@
+from __future__ import annotations
+
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from mcp_hub_mcp.catalog import model
-from mcp_hub_mcp.catalog.details import Entry
-from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.toolkit import Caller, Part, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import counted, inline, quoted
 from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, next_offset
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.details import Entry
+    from mcp_hub_mcp.catalog.service import Catalog
 
 _PAGE_ITEMS = 200
 _LONG_DESCRIPTION = 16_000
@@ -149,11 +153,9 @@ async def get_mcp_server_details(
     catalog: Catalog, arguments: DetailsArguments, caller: Caller
 ) -> Details | Unapproved | Ambiguous:
     found = await look_up(catalog, arguments)
-    return (
-        _page(found, arguments.tools_offset, arguments.description_offset)
-        if isinstance(found, Entry)
-        else found
-    )
+    if isinstance(found, Unapproved | Ambiguous):
+        return found
+    return _page(found, arguments.tools_offset, arguments.description_offset)
 
 
 @lru_cache(maxsize=256)  # the catalog hands out the same Entry for as long as it is fresh

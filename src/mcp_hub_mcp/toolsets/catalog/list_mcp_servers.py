@@ -1,13 +1,17 @@
-from typing import Literal
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.view import Sort, matching
 from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import counted
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, Summary, next_offset, page_text
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.service import Catalog
 
 _FILTERS = Lane("filtering the catalog")
 

@@ -1,16 +1,20 @@
 """What the tools that take `server_id` or `name` share: the arguments, and the outcomes other than `found`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mcp_hub_mcp.catalog.details import Entry
-from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.toolkit import Arguments, Result
 from mcp_hub_mcp.toolkit.text import inline, shortened
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, Named
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.details import Entry
+    from mcp_hub_mcp.catalog.service import Catalog
 
 _MOST_CANDIDATES = 20
 
@@ -22,7 +26,7 @@ class ServerArguments(Arguments):
     name: str = Field("", max_length=300, description="The exact name, if there is no id")
 
     @staticmethod
-    def of(key: str) -> "ServerArguments":
+    def of(key: str) -> ServerArguments:
         """For an id or a name in one string."""
         is_id = key.isascii() and key.isdecimal() and len(key) < 10 and int(key) > 0
         return ServerArguments(server_id=int(key)) if is_id else ServerArguments(name=key)

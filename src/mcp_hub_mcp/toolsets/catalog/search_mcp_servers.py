@@ -1,14 +1,18 @@
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field, field_validator
 
-from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.view import matching
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import inline
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, Summary, next_offset, page_text
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.service import Catalog
 
 MAX_QUERY_CHARS = 4000
 
