@@ -1,5 +1,6 @@
 """The `mcp-hub-mcp` command. Heavy imports wait until a command needs them, so that `--help` is instant."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -10,7 +11,7 @@ from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.cli import doctor, install, memory, search, show
 from mcp_hub_mcp.cli.common import Demo
 from mcp_hub_mcp.errors import ExpectedError
-from mcp_hub_mcp.runtime.imports import without_garbage_collection
+from mcp_hub_mcp.runtime.imports import deferred_model_builds, without_garbage_collection
 
 # Typer's own tracebacks would print local variables, tokens among them.
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -48,12 +49,16 @@ def root(
         # Under --stdio the client chooses the working directory, so a .env there may be another project's.
         settings = load_settings(dotenv=not stdio, host=host, port=port, toolsets=toolsets)
 
+        with deferred_model_builds():
+            import mcp  # noqa: F401
         from mcp_hub_mcp.cli.serve import serve
 
     serve(settings, demo=demo, stdio=stdio)
 
 
 def main() -> None:
+    """The program's entry point. An expected failure ends it with one line and no traceback."""
+    gc.set_threshold(20_000, 20, 20)  # our work leaves hardly any reference cycles to collect
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot always encode Korean
     try:

@@ -1,7 +1,6 @@
 """What the program does when it is given no command: it serves, over HTTP or stdio."""
 
 import asyncio
-import gc
 import logging
 import socket
 import sys
@@ -45,7 +44,6 @@ def serve(settings: Settings, *, demo: bool, stdio: bool) -> None:
 
 
 def _run(main: Coroutine[Any, Any, None]) -> None:
-    gc.set_threshold(20_000, 20, 20)  # a call leaves hardly any reference cycles to collect
     if sys.platform == "win32":
         asyncio.run(main)
     else:
