@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from mcp_hub_mcp import NAME
+
 if TYPE_CHECKING:
     from mcp_hub_mcp.app import App
+    from mcp_hub_mcp.settings import Settings
 
 T = TypeVar("T")
 
@@ -14,20 +17,33 @@ Demo = Annotated[bool, typer.Option("--demo", help="Use the bundled mock Hub and
 AsJson = Annotated[bool, typer.Option("--json", help="Print the structured result.")]
 
 
-def with_app(context: typer.Context, work: "Callable[[App], Awaitable[T]]", **flags: str) -> T:
-    """Run `work`, with `flags` over the settings. `--demo` counts before or after the command's name."""
-    import asyncio
-
-    from mcp_hub_mcp import NAME
-    from mcp_hub_mcp.app import open_app
-    from mcp_hub_mcp.runtime import logs
+def settings_for_command(**overrides: str) -> "Settings":
+    """Loads the settings, and warns on stderr of variables that were probably mistyped."""
     from mcp_hub_mcp.settings import load_settings
     from mcp_hub_mcp.settings.mistakes import find_mistakes
 
-    settings = load_settings(dotenv=True, **{"toolsets": "catalog"} | flags)
-    logs.configure("debug" if settings.log_level == "debug" else "error")
+    settings = load_settings(dotenv=True, **overrides)
     for mistake in find_mistakes(settings, listens=False):
         typer.echo(f"{NAME}: {mistake.message}", err=True)
+    return settings
+
+
+def log_errors_only(settings: "Settings") -> None:
+    """A command prints what its user must know, so its log holds only errors, unless debugging is on."""
+    from mcp_hub_mcp.runtime import logs
+
+    logs.configure("debug" if settings.log_level == "debug" else "error")
+
+
+def with_app(context: typer.Context, work: "Callable[[App], Awaitable[T]]", **overrides: str) -> T:
+    """Opens an app with the catalog toolset, and returns what `work` does with it. `overrides` are settings."""
+    import asyncio
+
+    from mcp_hub_mcp.app import open_app
+
+    settings = settings_for_command(toolsets="catalog", **overrides)
+    log_errors_only(settings)
+    # --demo counts before or after the command's name.
     demo = bool(context.params.get("demo") or context.find_root().params.get("demo"))
 
     async def run() -> T:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from mcp_hub_mcp.cli.common import settings_for_command
+from mcp_hub_mcp.cli.help import Command, CommandGroup
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
@@ -14,12 +16,14 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-commands = typer.Typer(help="Export and import memories, as JSON Lines.", no_args_is_help=True)
+commands = typer.Typer(
+    cls=CommandGroup, help="Export and import memories, as JSON Lines.", no_args_is_help=True
+)
 
 _STANDARD = Path("-")
 
 
-@commands.command("export")
+@commands.command("export", cls=Command)
 def export(
     file: Annotated[Path, typer.Argument(metavar="[FILE]", help="Where to write; - for stdout.")] = _STANDARD,
     owner: Annotated[str | None, typer.Option(metavar="O", help="Only this owner's memories.")] = None,
@@ -49,7 +53,7 @@ def export(
     print(f"Memories exported from {place}: {count:,}.", file=sys.stderr)
 
 
-@commands.command("import")
+@commands.command("import", cls=Command)
 def import_(
     file: Annotated[Path, typer.Argument(metavar="[FILE]", help="What to read; - for stdin.")] = _STANDARD,
     owner: Annotated[str | None, typer.Option(metavar="O", help="Give them all to this owner.")] = None,
@@ -84,10 +88,9 @@ def _with_store(work: "Callable[[Store], Awaitable[T]]") -> tuple[T, str]:
     import asyncio
 
     from mcp_hub_mcp.memory.store import Store
-    from mcp_hub_mcp.settings import load_settings
 
     async def run() -> tuple[T, str]:
-        async with Store(load_settings()) as store:
+        async with Store(settings_for_command()) as store:
             return await work(store), store.place
 
     return asyncio.run(run())

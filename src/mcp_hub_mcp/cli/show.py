@@ -23,7 +23,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print all that is known about a server. Exits with 1 unless it is one approved server."""
-    arguments = {"server_id" if server.isdecimal() else "name": server}
+    arguments = _arguments_for(server)
     result = with_app(context, lambda app: _all_pages(app, arguments), embedding_model="none")
     if as_json:
         print(json.dumps(result.structured, indent=2))
@@ -31,6 +31,18 @@ def show(
         _print_markdown(result.text)
     if result.structured["outcome"] != "found":
         raise typer.Exit(1)
+
+
+def _arguments_for(server: str) -> dict[str, Any]:
+    """The tool's arguments for an id or a name."""
+    from pydantic import ValidationError
+
+    from mcp_hub_mcp.toolsets.catalog.lookup import ServerArguments
+
+    try:
+        return ServerArguments.of(server).model_dump(exclude_defaults=True)
+    except ValidationError:
+        return {"name": server}  # an empty or overlong name, which the tool will refuse in its own words
 
 
 async def _all_pages(app: "App", arguments: dict[str, Any]) -> "Result":

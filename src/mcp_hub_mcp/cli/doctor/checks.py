@@ -244,9 +244,12 @@ async def _documents(app: App) -> str | None:
     await library.consult(patient=True)
     found = f"{counted(len(library.documents), 'file')} in {library.folder} can be searched."
     skipped = [f"Skipped {name}: {why.reason}." for name, why in sorted(library.skipped.items())]
-    if skipped:
-        return Caution("\n".join([found, *skipped]))
-    return found if library.documents else Caution(f"{found} Add some, or set DATA_DIR to another folder.")
+    ignored = [f"Ignored {name}: {reason}." for name, reason in sorted(library.ignored.items())]
+    if not library.documents and not skipped:
+        found += " Add some, or set DATA_DIR to another folder."
+    report = "\n".join([found, *skipped, *ignored])
+    # A skipped file could not be read. An ignored one, such as a hidden file, is left out on purpose.
+    return Caution(report) if skipped or not library.documents else report
 
 
 async def _agent(app: App) -> str | None:
