@@ -39,7 +39,7 @@ class App:
         self._embedder: Embedder | None = None
 
     async def embedder(self) -> "Embedder":
-        """The one model that every corpus shares, started for the first toolset that asks."""
+        """The one embedding model that every corpus shares, started for the first toolset that asks."""
         from mcp_hub_mcp.search import Embedder
 
         if self._embedder is None:
@@ -50,23 +50,28 @@ class App:
         return self._embedder
 
     async def hub(self) -> "Hub | None":
-        """A new client of the Hub, or of a mock one for the demo."""
+        """A new client of the Hub, or of a mock one for the demo. None if there is no Hub."""
         from mcp_hub_mcp.catalog.sources.hub.source import Hub
 
-        url, settings = self.settings.url, self.settings
+        settings = self.settings
+        url = settings.url
         if self.demo:
             from mock_hub import MockHub, running
 
             url = self.stack.enter_context(running(MockHub()))
-            settings = settings.model_copy(update={"api_token": None})
-        return await self.stack.enter_async_context(Hub(url, settings)) if url else None
+            settings = settings.model_copy(update={"api_token": None})  # the real Hub's token is not sent
+        if not url:
+            return None
+        return await self.stack.enter_async_context(Hub(url, settings))
 
     async def registry(self) -> "Registry | None":
-        """A new client of the registry."""
+        """A new client of the registry. None if there is no registry."""
         from mcp_hub_mcp.catalog.sources.registry.source import Registry
 
         url = self.settings.registry_url
-        return await self.stack.enter_async_context(Registry(url, self.settings)) if url else None
+        if not url:
+            return None
+        return await self.stack.enter_async_context(Registry(url, self.settings))
 
     async def library(self, embedder: "Embedder") -> "Library":
         """The documents in `DATA_DIR`, or the samples in a demo that has none."""
@@ -95,7 +100,7 @@ class App:
     async def open_deferred_catalog(self) -> None:
         """Opens the catalog, and lets the calls that wait for it go on."""
         assert self.deferred_catalog
-        opened = await _catalog(self)
+        opened = await _open_catalog(self)
         self.deferred_catalog.provide(opened.service)
 
     def readiness(self) -> dict[str, Any]:
@@ -109,7 +114,8 @@ class App:
         }
         if self._embedder:
             status = self._embedder.status
-            report["indexing"] |= status.state == "loading"
+            if status.state == "loading":
+                report["indexing"] = True
             report["embeddings"] = {"state": status.state, "step": status.step}
         for state in states:
             report |= state.details
@@ -127,11 +133,11 @@ async def open_app(
             if name == "catalog" and defer_catalog:
                 app.defer_catalog()
             else:
-                app.toolbox.add(await _TOOLSETS[name](app))
+                app.toolbox.add(await _OPENERS[name](app))
         yield app
 
 
-async def _catalog(app: App) -> Toolset[Any]:
+async def _open_catalog(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.catalog.search.servers import Finder
     from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.toolsets.catalog import toolset
@@ -144,42 +150,44 @@ async def _catalog(app: App) -> Toolset[Any]:
     return toolset(await enter(Catalog(sources, finder, folder, settings.timeout_seconds)), demo=app.demo)
 
 
-async def _memory(app: App) -> Toolset[Any]:
+async def _open_memory(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.memory.service import Memories, check_privacy
     from mcp_hub_mcp.memory.store import Store
     from mcp_hub_mcp.toolsets.memory import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context
     check_privacy(settings, shared=app.shared)
-    store, preload = await enter(Store(settings)), None if settings.authenticates else "local"
+    store = await enter(Store(settings))
+    # Without authentication every memory has the one owner, whose index is worth building at once.
+    preload = None if settings.authenticates else "local"
     return toolset(
-        await enter(Memories(store, await app.embedder(), settings.memory_cache_mb << 20, preload))
+        await enter(Memories(store, await app.embedder(), settings.memory_cache_mb * 2**20, preload))
     )
 
 
-async def _docs(app: App) -> Toolset[Any]:
+async def _open_docs(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.toolsets.docs import toolset
 
     return toolset(await app.library(await app.embedder()))
 
 
-async def _utility(app: App) -> Toolset[Any]:
+async def _open_utility(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.toolsets.utility import toolset
 
     return toolset()
 
 
-async def _agent(app: App) -> Toolset[Any]:
+async def _open_agent(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.agent import Agent
     from mcp_hub_mcp.toolsets.agent import toolset
 
     return toolset(Agent(app.settings, app.toolbox))  # last in `settings.toolsets`, so it sees the others
 
 
-_TOOLSETS: dict[str, Callable[[App], Awaitable[Toolset[Any]]]] = {
-    "catalog": _catalog,
-    "memory": _memory,
-    "docs": _docs,
-    "utility": _utility,
-    "agent": _agent,
+_OPENERS: dict[str, Callable[[App], Awaitable[Toolset[Any]]]] = {
+    "catalog": _open_catalog,
+    "memory": _open_memory,
+    "docs": _open_docs,
+    "utility": _open_utility,
+    "agent": _open_agent,
 }

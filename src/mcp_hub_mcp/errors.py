@@ -16,32 +16,42 @@ from typing import ClassVar
 
 
 class ExpectedError(Exception):
-    outcome: ClassVar[str]
+    """A failure whose message is meant for people, unlike a fault in our own code."""
+
+    outcome: ClassVar[str]  # its label in the metrics and the audit log
 
 
 class CallerError(ExpectedError):
+    """The call was wrong: a bad argument, or a name that nothing has."""
+
     outcome = "caller_error"
 
 
 class BusyError(ExpectedError):
+    """The server has too much to do. The same call may succeed later."""
+
     outcome = "busy"
 
 
 class OperatorError(ExpectedError):
+    """The server is set up wrongly, or its machine lacks something."""
+
     outcome = "operator_error"
 
 
 class UpstreamError(ExpectedError):
+    """A service behind this server failed, or cannot be reached."""
+
     outcome = "upstream_error"
 
 
 class UpstreamRefusedError(UpstreamError):
-    pass
+    """A service behind this server refused our credentials."""
 
 
 @contextmanager
 def missing_extra(extra: str, needed_by: str) -> Iterator[None]:
-    """Around an import of optional packages."""
+    """Turns a failed import of an optional package into an error that says which extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:

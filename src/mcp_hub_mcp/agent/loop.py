@@ -1,4 +1,4 @@
-"""The LangGraph loop: the model thinks, its tool calls run, and so on until it answers.
+"""The LangGraph loop: the model is asked, its tool calls run, and so on until it answers.
 
 Importing this module takes seconds and needs the `agent` extra.
 """
@@ -13,7 +13,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from langsmith import tracing_context
 
-from mcp_hub_mcp.agent.model import ChatModel, Message, Request
+from mcp_hub_mcp.agent.model import ChatModel, Message, ToolCall
 from mcp_hub_mcp.agent.transcript import Call, Transcript
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.toolkit import Caller, Reply, Toolbox
@@ -34,9 +34,11 @@ for _switch in ("LANGCHAIN_TRACING", "LANGCHAIN_HANDLER"):
 
 @dataclass(frozen=True)
 class Run:
+    """All that the loop needs for one question."""
+
     model: ChatModel
     toolbox: Toolbox
-    offered: Collection[str]
+    offered_tools: Collection[str]
     caller: Caller
     max_steps: int
     transcript: Transcript
@@ -44,79 +46,85 @@ class Run:
 
 @dataclass
 class _State:
+    """The graph's state. A node returns changes to it; new messages are appended."""
+
     messages: Annotated[list[Message], operator.add]
-    requests: list[Request] = field(default_factory=list)
+    tool_calls: list[ToolCall] = field(default_factory=list)  # asked for, and not run yet
     step: int = 0
 
 
 async def answer(question: str, run: Run) -> None:
-    """Fills `run.transcript`, which outlives a failure."""
+    """Runs the loop. The result is in `run.transcript`, so that the calls made are known after a failure too."""
     opening = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": question}]
+    max_nodes = 2 * run.max_steps + 1  # a step passes both nodes
     with tracing_context(enabled=False):  # LANGSMITH_TRACING would send the team's data to a third party
-        await _GRAPH.ainvoke(_State(opening), {"recursion_limit": 2 * run.max_steps + 1}, context=run)
+        await _GRAPH.ainvoke(_State(opening), {"recursion_limit": max_nodes}, context=run)
 
 
-async def _think(state: _State, runtime: Runtime[Run]) -> dict[str, Any]:
-    run, step = runtime.context, state.step + 1
-    last = step == run.max_steps
-    await _report(run, state.step, f"Asking the model (step {step} of at most {run.max_steps})")
-    turn = await run.model.reply(state.messages, may_call=not last)
+async def _ask_model(state: _State, runtime: Runtime[Run]) -> dict[str, Any]:
+    """One step: the model either asks for tool calls or gives its answer."""
+    run = runtime.context
+    step = state.step + 1
+    is_last_step = step == run.max_steps
+    await _report_progress(run, state.step, f"Asking the model (step {step} of at most {run.max_steps})")
+    completion = await run.model.reply(state.messages, may_call=not is_last_step)
 
     limit = f"the limit of {counted(run.max_steps, 'step')} (MCP_HUB_AGENT_STEPS)"
-    if turn.requests and last:
+    if completion.tool_calls and is_last_step:
         raise UpstreamError(f"The model was still calling tools at {limit}. Ask a narrower question.")
-    if turn.requests:
-        requests = turn.requests[:MAX_CALLS_PER_STEP]
-        if len(requests) < len(turn.requests):
-            run.transcript.note(
+    if completion.tool_calls:
+        tool_calls = completion.tool_calls[:MAX_CALLS_PER_STEP]
+        if len(tool_calls) < len(completion.tool_calls):
+            run.transcript.add_notice(
                 f"The model asked for over {MAX_CALLS_PER_STEP} calls at once; the rest did not run."
             )
-        message = turn.wire | {"tool_calls": [request.wire for request in requests]}
-        return {"messages": [message], "requests": requests, "step": step}
+        message = completion.wire | {"tool_calls": [tool_call.wire for tool_call in tool_calls]}
+        return {"messages": [message], "tool_calls": tool_calls, "step": step}
 
-    if not turn.text:
-        cause = "was cut off before it answered" if turn.cut_off else "gave an empty answer"
+    if not completion.text:
+        cause = "was cut off before it answered" if completion.cut_off else "gave an empty answer"
         raise UpstreamError(f"The model {cause}. Try again; if it lasts, try another LLM_MODEL.")
-    if turn.cut_off:
-        run.transcript.note("The model's endpoint cut this answer short.")
-    if last:
-        run.transcript.note(f"The model had to answer at {limit}, so it may have missed something.")
-    run.transcript.answer = turn.text
-    return {"requests": []}
+    if completion.cut_off:
+        run.transcript.add_notice("The model's endpoint cut this answer short.")
+    if is_last_step:
+        run.transcript.add_notice(f"The model had to answer at {limit}, so it may have missed something.")
+    run.transcript.answer = completion.text
+    return {"tool_calls": []}
 
 
-async def _act(state: _State, runtime: Runtime[Run]) -> dict[str, Any]:
-    run, messages = runtime.context, []
-    for request in state.requests:
-        reply = await _call(run, request, state.step)
-        run.transcript.calls.append(Call(request.tool, request.written, reply))
+async def _run_tool_calls(state: _State, runtime: Runtime[Run]) -> dict[str, Any]:
+    run = runtime.context
+    messages = []
+    for tool_call in state.tool_calls:
+        reply = await _run_tool_call(run, tool_call, state.step)
+        run.transcript.calls.append(Call(tool_call.tool, tool_call.arguments_text, reply))
         content = reply.text if reply.result else f"Error: {reply.text}"
-        messages.append({"role": "tool", "tool_call_id": request.wire["id"], "content": content})
+        messages.append({"role": "tool", "tool_call_id": tool_call.wire["id"], "content": content})
     return {"messages": messages}
 
 
-async def _call(run: Run, request: Request, step: int) -> Reply:
-    if request.tool not in run.offered:
-        offered = ", ".join(run.offered) or "none"
-        return Reply(f"Refused: the agent may call only these read-only tools: {offered}.")
-    if request.arguments is None:
+async def _run_tool_call(run: Run, tool_call: ToolCall, step: int) -> Reply:
+    if tool_call.tool not in run.offered_tools:
+        allowed = ", ".join(run.offered_tools) or "none"
+        return Reply(f"Refused: the agent may call only these read-only tools: {allowed}.")
+    if tool_call.arguments is None:
         return Reply("The arguments are not a valid JSON object. Call the tool again with one.")
-    await _report(run, step, f"Calling {request.tool}")
+    await _report_progress(run, step, f"Calling {tool_call.tool}")
     # The same identity, but no progress: the tool's own count would run against ours.
     return await run.toolbox.call(
-        request.tool, request.arguments, Caller(run.caller.owner, run.caller.client)
+        tool_call.tool, tool_call.arguments, Caller(run.caller.owner, run.caller.client)
     )
 
 
-async def _report(run: Run, steps_done: int, message: str) -> None:
-    """Progress is the turns and calls finished so far, which only grows, as the protocol requires."""
+async def _report_progress(run: Run, steps_done: int, message: str) -> None:
+    """Reports the steps and calls finished so far: a count that only grows, as the protocol requires."""
     await run.caller.progress(steps_done + len(run.transcript.calls), None, message)
 
 
 _builder = StateGraph(_State, context_schema=Run)
-_builder.add_node("think", _think)
-_builder.add_node("act", _act)
+_builder.add_node("think", _ask_model)
+_builder.add_node("act", _run_tool_calls)
 _builder.add_edge(START, "think")
-_builder.add_conditional_edges("think", lambda state: "act" if state.requests else END)
+_builder.add_conditional_edges("think", lambda state: "act" if state.tool_calls else END)
 _builder.add_edge("act", "think")
 _GRAPH = _builder.compile()

@@ -1,11 +1,11 @@
-"""One turn of a chat with an OpenAI-compatible endpoint."""
+"""The client of the language model: an OpenAI-compatible chat completions endpoint."""
 
 import json
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
 from mcp_hub_mcp.agent.reason import reason_given
@@ -16,41 +16,55 @@ from mcp_hub_mcp.toolkit import Tool
 
 Message = dict[str, Any]
 
-_SHORTEST_SECRET = 7  # a shorter key is a placeholder such as "ollama", and may be a word of the answer
+_MIN_SECRET_CHARS = 7  # a shorter key is a placeholder such as "ollama", and may be a word of the answer
 
-_DIAGNOSES: tuple[tuple[bytes, type[ExpectedError], str, str], ...] = (
-    (rb"insufficient_quota", OperatorError, "says the quota is used up", "Check the plan of OPENAI_API_KEY"),
-    (
+
+class _KnownFailure(NamedTuple):
+    """A failure that can be told from the words in the endpoint's error body."""
+
+    pattern: bytes
+    error_class: type[ExpectedError]
+    problem: str
+    next_step: str
+
+
+_KNOWN_FAILURES = (
+    _KnownFailure(
+        rb"insufficient_quota", OperatorError, "says the quota is used up", "Check the plan of OPENAI_API_KEY"
+    ),
+    _KnownFailure(
         rb"context[ _](length|size|window)",
         UpstreamError,
         "says the conversation is too long for the model",
         "Ask a narrower question, or set LLM_MODEL to a model with a larger context",
     ),
-    (
+    _KnownFailure(
         rb"not support tools|tool.call.parser|--jinja",
         OperatorError,
         "says it cannot call tools",
-        "Turn on tool calling there, or set LLM_MODEL to a model that has it",
+        "Completion on tool calling there, or set LLM_MODEL to a model that has it",
     ),
 )
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
-    """A tool call that the model asks for. `arguments` is None unless `written` is a JSON object."""
+class ToolCall:
+    """A tool call that the model asks for. `arguments` is None unless `arguments_text` is a JSON object."""
 
     tool: str
-    written: str
+    arguments_text: str
     arguments: dict[str, Any] | None
-    wire: Message
+    wire: Message  # as it goes back to the endpoint in the conversation's history
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class Completion:
+    """One reply of the model: an answer, or tool calls."""
+
     text: str
-    requests: Sequence[Request]
-    cut_off: bool
-    wire: Message
+    tool_calls: Sequence[ToolCall]
+    cut_off: bool  # by a length limit or a content filter
+    wire: Message  # as it goes back to the endpoint in the conversation's history
 
 
 class ChatModel(Upstream):
@@ -67,79 +81,91 @@ class ChatModel(Upstream):
         headers = {"api-key": key} if parameters.pop("api-version", None) else {}
         super().__init__("model", "The model endpoint", "OPENAI_BASE_URL", base, settings, key, headers)
         self._url = f"{base}/chat/completions?{query}" if query else f"{base}/chat/completions"
-        self._key, self._model, self._extra_body = key, settings.llm_model, settings.agent_extra_body
+        self._key = key
+        self._model = settings.llm_model
+        self._extra_body = settings.agent_extra_body
+        # A gateway may take its credentials in the query.
         secrets = (key, *(value for values in parameters.values() for value in values))
-        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+        self._secrets = [secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS]
         self._seconds = 2 * settings.agent_seconds  # the question's own deadline comes first
-        self._tools = [_function(tool) for tool in tools]
+        self._tools = [_function_definition(tool) for tool in tools]
 
-    async def reply(self, messages: Sequence[Message], *, may_call: bool) -> Turn:
+    async def reply(self, messages: Sequence[Message], *, may_call: bool) -> Completion:
+        """The model's next message. Unless it `may_call` tools, it is told to answer in words."""
         body: Message = {**self._extra_body, "model": self._model, "messages": messages}
         if self._tools:  # an empty list is refused
-            body |= {"tools": self._tools} | ({} if may_call else {"tool_choice": "none"})
+            body["tools"] = self._tools
+            if not may_call:
+                body["tool_choice"] = "none"
         try:
             completion = await self.read(self._url, body=body, seconds=self._seconds)
         except UpstreamRefusedError:
             next_step = "Check OPENAI_API_KEY, and that it may use LLM_MODEL"
             raise OperatorError(self.say("refused the key (HTTP 401 or 403)", next_step)) from None
         except BadReplyError as error:
-            raise self._diagnosis(error) from None
+            raise self._error_for(error) from None
         try:
-            return self._turn(completion["choices"][0], len(messages))
+            return self._read_completion(completion["choices"][0], len(messages))
         except (LookupError, TypeError, AttributeError, RecursionError):
             raise UpstreamError(self.say("sent JSON that is not a chat completion")) from None
 
-    def _turn(self, choice: Message, position: int) -> Turn:
+    def _read_completion(self, choice: Message, position: int) -> Completion:
+        """`position` is the message's place in the conversation, which makes ids for calls that have none."""
         # Keys that we do not know go back as they came: reasoning models require their own to be returned.
-        message = {key: self._clean(value) for key, value in choice["message"].items() if value is not None}
+        message = {
+            key: self._sanitized(value) for key, value in choice["message"].items() if value is not None
+        }
         content = message.get("content") or message.get("refusal") or ""
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part.get("type") == "text")
         calls = message.get("tool_calls", ())
-        requests = [self._request(call, f"call_{position}_{index}") for index, call in enumerate(calls)]
+        tool_calls = [
+            self._read_tool_call(call, f"call_{position}_{index}") for index, call in enumerate(calls)
+        ]
         wire = message | {"role": "assistant", "content": message.get("content")}
         cut_off = choice.get("finish_reason") in ("length", "content_filter")
-        return Turn(_without_reasoning(content).strip(), requests, cut_off, wire)
+        return Completion(_without_reasoning(content).strip(), tool_calls, cut_off, wire)
 
-    def _request(self, call: Message, spare_id: str) -> Request:
-        name, given = str(call["function"].get("name")), call["function"].get("arguments") or "{}"
-        written = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+    def _read_tool_call(self, call: Message, fallback_id: str) -> ToolCall:
+        name = str(call["function"].get("name"))
+        given = call["function"].get("arguments") or "{}"
+        arguments_text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
         try:
-            parsed = self._clean(json.loads(written))
+            parsed = self._sanitized(json.loads(arguments_text))
         except (ValueError, RecursionError):
             parsed = None
         arguments = parsed if isinstance(parsed, dict) else None
         if arguments is not None:
-            written = json.dumps(arguments, ensure_ascii=False)
+            arguments_text = json.dumps(arguments, ensure_ascii=False)
         # Some endpoints parse the history, and would refuse the model's own broken JSON.
-        function = {"name": name, "arguments": "{}" if arguments is None else written}
-        wire = call | {"id": call.get("id") or spare_id, "type": "function", "function": function}
-        return Request(name, written, arguments, wire)
+        function = {"name": name, "arguments": "{}" if arguments is None else arguments_text}
+        wire = call | {"id": call.get("id") or fallback_id, "type": "function", "function": function}
+        return ToolCall(name, arguments_text, arguments, wire)
 
-    def _clean(self, value: Any) -> Any:
-        """Without the key, and without half characters or NaN, which cannot be sent on as JSON in UTF-8."""
+    def _sanitized(self, value: Any) -> Any:
+        """A JSON value without the API key, and without lone surrogates or NaN, which could not be sent on."""
         if isinstance(value, float) and not math.isfinite(value):
             return None
         if isinstance(value, dict):
-            return {self._clean(key): self._clean(item) for key, item in value.items()}
+            return {self._sanitized(key): self._sanitized(item) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._clean(item) for item in value]
+            return [self._sanitized(item) for item in value]
         if not isinstance(value, str):
             return value
         text = value.encode(errors="replace").decode()
-        return text.replace(self._key, "[OPENAI_API_KEY]") if len(self._key) >= _SHORTEST_SECRET else text
+        return text.replace(self._key, "[OPENAI_API_KEY]") if len(self._key) >= _MIN_SECRET_CHARS else text
 
-    def _diagnosis(self, error: BadReplyError) -> ExpectedError:
-        """Our reading of the failure, followed by the endpoint's own reason."""
+    def _error_for(self, error: BadReplyError) -> ExpectedError:
+        """The error to raise: our diagnosis, followed by the endpoint's own reason."""
         reason = reason_given(error.body, self._secrets)
-        kind, message = self._interpret(error, has_reason=bool(reason))
-        return kind(f'{message} It said: "{reason}"' if reason else message)
+        error_class, message = self._diagnose(error, has_reason=bool(reason))
+        return error_class(f'{message} It said: "{reason}"' if reason else message)
 
-    def _interpret(self, error: BadReplyError, *, has_reason: bool) -> tuple[type[ExpectedError], str]:
+    def _diagnose(self, error: BadReplyError, *, has_reason: bool) -> tuple[type[ExpectedError], str]:
         status = f"(HTTP {error.status})"
-        for pattern, kind, problem, next_step in _DIAGNOSES:
+        for pattern, error_class, problem, next_step in _KNOWN_FAILURES:
             if re.search(pattern, error.body[:4000], re.IGNORECASE):
-                return kind, self.say(f"{problem} {status}", next_step)
+                return error_class, self.say(f"{problem} {status}", next_step)
         if error.status == 429:
             when = f"in {error.retry_after:.0f} s" if error.retry_after else "later"
             return UpstreamError, self.say(f"is rate limiting this server {status}", f"Try again {when}")
@@ -163,7 +189,8 @@ def _without_reasoning(content: str) -> str:
     return after if closing and not is_about_the_tags else content
 
 
-def _function(tool: Tool[Any]) -> Message:
+def _function_definition(tool: Tool[Any]) -> Message:
+    """A tool in the form that the chat completions API takes."""
     parameters = tool.definition["inputSchema"]
     return {
         "type": "function",

@@ -18,10 +18,14 @@ from mcp_hub_mcp.toolkit import Caller, Tool, Toolbox
 
 
 class Agent:
-    """It is offered the tools that are in `toolbox` when it is made, so it cannot call itself."""
+    """Answers questions with a language model that may call read-only tools.
+
+    It is offered the tools that are in `toolbox` when it is made. Its own is added later, so it cannot call itself.
+    """
 
     def __init__(self, settings: Settings, toolbox: Toolbox) -> None:
-        self._settings, self._toolbox = settings, toolbox
+        self._settings = settings
+        self._toolbox = toolbox
         self._tools = {
             name: tool for name, tool in toolbox.tools.items() if tool.read_only and not tool.alias
         }
@@ -30,7 +34,7 @@ class Agent:
         Network.of(settings).client_options(settings.openai_base_url, httpx.Proxy)
 
     async def check(self, tools: Sequence[Tool[Any]]) -> None:
-        """Raises what a question would, at the cost of one short turn in which `tools` are offered."""
+        """Tests the set-up with one short request that offers `tools`. Raises what a real question would."""
         seconds = self._settings.agent_seconds
         try:
             async with await self._open_model(tools) as model, asyncio.timeout(seconds):
@@ -42,9 +46,10 @@ class Agent:
             ) from None
 
     async def ask(self, question: str, caller: Caller) -> Transcript:
+        """Answers one question. An error says which calls were made before it."""
         settings = self._settings
         model = await self._open_model(list(self._tools.values()))
-        from mcp_hub_mcp.agent.loop import Run, answer
+        from mcp_hub_mcp.agent.loop import Run, answer  # `_open_model` has loaded it, in a thread
 
         transcript = Transcript()
         run = Run(model, self._toolbox, self._tools, caller, settings.agent_steps, transcript)
@@ -54,10 +59,10 @@ class Agent:
         except TimeoutError:
             raise UpstreamError(
                 f"The agent timed out: no answer within {settings.agent_seconds:g} s (MCP_HUB_AGENT_SECONDS). "
-                f"Try again, or ask a narrower question.{self._so_far(transcript)}"
+                f"Try again, or ask a narrower question.{self._calls_made(transcript)}"
             ) from None
         except ExpectedError as error:
-            error.args = (f"{error}{self._so_far(transcript)}",)
+            error.args = (f"{error}{self._calls_made(transcript)}",)
             raise
         return transcript
 
@@ -72,13 +77,14 @@ class Agent:
             await asyncio.to_thread(import_module, "mcp_hub_mcp.agent.loop")
         return ChatModel(self._settings, key.get_secret_value(), tools)
 
-    def _so_far(self, transcript: Transcript) -> str:
-        counts = Counter(
-            (
-                call.tool if call.tool in self._tools else "other tools",
-                "" if call.reply.result else ", failed",
-            )
-            for call in transcript.calls
-        )
-        listed = ", ".join(f"{tool} ({count}{failed})" for (tool, failed), count in counts.items())
-        return f" Calls made: {listed}." if listed else ""
+    def _calls_made(self, transcript: Transcript) -> str:
+        """A sentence to add to an error, or nothing if no call was made."""
+        counts: Counter[tuple[str, str]] = Counter()
+        for call in transcript.calls:
+            tool = call.tool if call.tool in self._tools else "other tools"  # never a name the model made up
+            outcome = "" if call.reply.result else ", failed"
+            counts[tool, outcome] += 1
+        if not counts:
+            return ""
+        listed = ", ".join(f"{tool} ({count}{outcome})" for (tool, outcome), count in counts.items())
+        return f" Calls made: {listed}."

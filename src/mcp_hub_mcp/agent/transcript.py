@@ -7,6 +7,8 @@ from mcp_hub_mcp.toolkit import Reply
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A tool call that the model made, and the reply that it got."""
+
     tool: str
     arguments: str  # JSON, or whatever the model wrote in its place
     reply: Reply
@@ -14,10 +16,12 @@ class Call:
 
 @dataclass(slots=True)
 class Transcript:
+    """The answer, the calls that led to it, and notices for the user. It is filled in as the agent works."""
+
     answer: str = ""
     calls: list[Call] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
-    def note(self, notice: str) -> None:
+    def add_notice(self, notice: str) -> None:
         if notice not in self.notices:
             self.notices.append(notice)

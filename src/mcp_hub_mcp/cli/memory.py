@@ -1,6 +1,8 @@
 """The `memory export` and `memory import` commands. They need no server, no model and no Hub."""
 
+import os
 import sys
+import tempfile
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -20,71 +22,77 @@ commands = typer.Typer(
     cls=CommandGroup, help="Export and import memories, as JSON Lines.", no_args_is_help=True
 )
 
-_STANDARD = Path("-")
+_STANDARD_STREAM = Path("-")
 
 
 @commands.command("export", cls=Command)
 def export(
-    file: Annotated[Path, typer.Argument(metavar="[FILE]", help="Where to write; - for stdout.")] = _STANDARD,
+    file: Annotated[
+        Path, typer.Argument(metavar="[FILE]", help="Where to write; - for stdout.")
+    ] = _STANDARD_STREAM,
     owner: Annotated[str | None, typer.Option(metavar="O", help="Only this owner's memories.")] = None,
 ) -> None:
     """Write every memory, with its owner and earlier values."""
     from mcp_hub_mcp.memory import transfer
 
-    _check(owner)
+    _check_owner(owner)
     # Read in full first: a slow reader of the output must not keep the store from being written.
-    found, place = _with_store(lambda store: store.read(transfer.contents, owner))
-    count = sum(map(len, found.values()))
+    memories, location = _with_store(lambda store: store.read(transfer.contents, owner))
+    count = sum(len(of_one_owner) for of_one_owner in memories.values())
     try:
-        if file == _STANDARD:
-            sys.stdout.buffer.writelines(transfer.lines_of(found))
+        if file == _STANDARD_STREAM:
+            sys.stdout.buffer.writelines(transfer.lines_of(memories))
             sys.stdout.buffer.flush()
-        elif file.resolve() == Path(place).resolve():
+        elif file.resolve() == Path(location).resolve():
             raise CallerError(f"{file} is the memory store itself. Choose another file.")
         elif not count and file.is_file() and file.stat().st_size:
             raise CallerError(
-                f"No memories were found in {place}, so {file} was left as it is. "
+                f"No memories were found in {location}, so {file} was left as it is. "
                 "Check RAG_CONTEXT_DATA_DIR, MCP_HUB_DATABASE_URL and --owner."
             )
         else:
-            _write(file, transfer.lines_of(found))
+            _write_atomically(file, transfer.lines_of(memories))
     except OSError as error:
         raise CallerError(f"Cannot write to {file}: {error.strerror}.") from None
-    print(f"Memories exported from {place}: {count:,}.", file=sys.stderr)
+    print(f"Memories exported from {location}: {count:,}.", file=sys.stderr)
 
 
 @commands.command("import", cls=Command)
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="[FILE]", help="What to read; - for stdin.")] = _STANDARD,
+    file: Annotated[
+        Path, typer.Argument(metavar="[FILE]", help="What to read; - for stdin.")
+    ] = _STANDARD_STREAM,
     owner: Annotated[str | None, typer.Option(metavar="O", help="Give them all to this owner.")] = None,
 ) -> None:
     """Add the memories in an export, all or none. Nothing already stored is lost."""
     from mcp_hub_mcp.memory import transfer
 
-    _check(owner)
+    _check_owner(owner)
     try:
-        data = sys.stdin.buffer.read() if file == _STANDARD else file.read_bytes()
+        data = sys.stdin.buffer.read() if file == _STANDARD_STREAM else file.read_bytes()
     except OSError as error:
         raise CallerError(f"Cannot read {file}: {error.strerror}.") from None
-    given = transfer.read_lines(data, owner)
-    tally, place = _with_store(lambda store: store.write(transfer.merge, given))
+    memories = transfer.read_lines(data, owner)
+    tally, location = _with_store(lambda store: store.write(transfer.merge, memories))
     print(
-        f"Memories imported into {place}: {tally.added:,} new, {tally.merged:,} merged, "
+        f"Memories imported into {location}: {tally.added:,} new, {tally.merged:,} merged, "
         f"{tally.unchanged:,} already there."
     )
 
 
-def _check(owner: str | None) -> None:
+def _check_owner(owner: str | None) -> None:
     from mcp_hub_mcp.memory.model import owner_named
 
+    if owner is None:
+        return
     try:
-        if owner is not None:
-            owner_named(owner)
+        owner_named(owner)
     except ValueError as error:
         raise CallerError(f"Bad option --owner: {error}.") from None
 
 
 def _with_store(work: "Callable[[Store], Awaitable[T]]") -> tuple[T, str]:
+    """Opens the store. Returns the result of `work`, and where the store is, for messages."""
     import asyncio
 
     from mcp_hub_mcp.memory.store import Store
@@ -96,21 +104,18 @@ def _with_store(work: "Callable[[Store], Awaitable[T]]") -> tuple[T, str]:
     return asyncio.run(run())
 
 
-def _write(file: Path, lines: Iterable[bytes]) -> None:
-    """Whole or not at all, so that a failure spares the last backup. Only this user can read it."""
-    import os
-    import tempfile
-
+def _write_atomically(file: Path, lines: Iterable[bytes]) -> None:
+    """Writes the file whole or not at all, so that a failure spares the last backup. Only this user can read it."""
     if file.exists() and not file.is_file():  # a pipe or a device, which must not be replaced
         with file.open("wb") as stream:
             stream.writelines(lines)
         return
-    handle, draft = tempfile.mkstemp(dir=file.resolve().parent, prefix=".memories-")
+    descriptor, temporary = tempfile.mkstemp(dir=file.resolve().parent, prefix=".memories-")
     try:
-        with os.fdopen(handle, "wb") as output:
+        with os.fdopen(descriptor, "wb") as output:
             output.writelines(lines)
             output.flush()
-            os.fsync(handle)
-        Path(draft).replace(file.resolve())
+            os.fsync(descriptor)
+        Path(temporary).replace(file.resolve())
     finally:
-        Path(draft).unlink(missing_ok=True)
+        Path(temporary).unlink(missing_ok=True)

@@ -28,7 +28,7 @@ def search(
 
     async def work(app: "App") -> "Result":
         app.toolbox.tools["search_mcp_servers"].arguments.read(arguments)  # refuse before any waiting
-        await _until_indexed(app)
+        await _wait_until_indexed(app)
         return await app.toolbox.run("search_mcp_servers", arguments)
 
     result = cast("Matches", with_app(context, work))
@@ -38,14 +38,18 @@ def search(
         _print_matches(result)
 
 
-async def _until_indexed(app: "App") -> None:
-    """A server answers by keywords meanwhile. A command has one answer to give, so it waits for the best."""
+async def _wait_until_indexed(app: "App") -> None:
+    """Waits, with a progress bar, until search by meaning is ready.
+
+    A server answers by keywords meanwhile. A command has one answer to give, so it waits for the best.
+    """
     import asyncio
 
     from rich.console import Console
     from rich.progress import Progress
 
-    embedder, console = await app.embedder(), Console(stderr=True)
+    embedder = await app.embedder()
+    console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Loading the catalog", total=None)
         while (report := app.readiness())["indexing"]:
@@ -72,15 +76,20 @@ def _print_matches(result: "Matches") -> None:
     for notice in result.notices:
         console.print(Text(f"{notice}\n", "yellow"), soft_wrap=True)
     table = Table("ID", "Server", box=None, leading=1, pad_edge=False)
-    table.columns[0].justify, table.columns[1].overflow = "right", "fold"
+    table.columns[0].justify = "right"
+    table.columns[1].overflow = "fold"
     for server in result.servers:
-        favourites = server.favorites_count and f"★ {server.favorites_count}"
-        facts = (server.author, favourites, server.source != "hub" and server.source, server.warning)
-        entry = Text.assemble((server.name, "bold"), *((f" · {fact}", "dim") for fact in facts if fact))
+        facts = [server.author]
+        if server.favorites_count:
+            facts.append(f"★ {server.favorites_count}")
+        if server.source != "hub":
+            facts.append(server.source)
+        facts.append(server.warning)
+        cell = Text.assemble((server.name, "bold"), *((f" · {fact}", "dim") for fact in facts if fact))
         if server.description:
-            entry.append(f"\n{server.description}")
+            cell.append(f"\n{server.description}")
         if server.matched_tools:
-            entry.append(f"\nTools: {', '.join(server.matched_tools)}", "cyan")
-        table.add_row(str(server.id or ""), entry)
+            cell.append(f"\nTools: {', '.join(server.matched_tools)}", "cyan")
+        table.add_row(str(server.id or ""), cell)
     if result.servers:
         console.print(table)

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.app import App
     from mcp_hub_mcp.toolkit import Result
 
-_LISTS = ("tools", "prompts", "resources")
-_BOLD = re.compile(r"^#+ (.*)|^( *- )\*\*(.*?)\*\*", re.MULTILINE)
+_PAGED_LISTS = ("tools", "prompts", "resources")
+_HEADING_OR_ITEM_NAME = re.compile(
+    r"^#+ (?P<heading>.*)|^(?P<bullet> *- )\*\*(?P<name>.*?)\*\*", re.MULTILINE
+)
 
 
 def show(
@@ -24,7 +26,7 @@ def show(
 ) -> None:
     """Print all that is known about a server. Exits with 1 unless it is one approved server."""
     arguments = _arguments_for(server)
-    result = with_app(context, lambda app: _all_pages(app, arguments), embedding_model="none")
+    result = with_app(context, lambda app: _whole_details(app, arguments), embedding_model="none")
     if as_json:
         print(json.dumps(result.structured, indent=2))
     else:
@@ -45,18 +47,27 @@ def _arguments_for(server: str) -> dict[str, Any]:
         return {"name": server}  # an empty or overlong name, which the tool will refuse in its own words
 
 
-async def _all_pages(app: "App", arguments: dict[str, Any]) -> "Result":
-    """The pages are for a model's context. A terminal has room for all of them."""
+async def _whole_details(app: "App", arguments: dict[str, Any]) -> "Result":
+    """A server's details with all pages joined. Pages suit a model's context; a terminal has room for all."""
     pages = [await app.toolbox.run("get_mcp_server_details", arguments)]
     while (offset := pages[-1].structured.get("next_tools_offset")) is not None:
         pages.append(await app.toolbox.run("get_mcp_server_details", arguments | {"tools_offset": offset}))
-    if len(pages) == 1 or pages[-1].structured["outcome"] != "found":
-        return pages[-1]
-    lists = {name: [item for page in pages for item in page.structured[name]] for name in _LISTS}
-    notices = dict.fromkeys(note for page in pages for note in page.notices if "tools_offset" not in note)
-    return pages[-1].model_validate(pages[-1].structured | lists | {"notices": tuple(notices)})
+    last = pages[-1]
+    if len(pages) == 1 or last.structured["outcome"] != "found":
+        return last
+
+    joined = dict(last.structured)
+    for name in _PAGED_LISTS:
+        joined[name] = [item for page in pages for item in page.structured[name]]
+    notices = [notice for page in pages for notice in page.notices if "tools_offset" not in notice]
+    joined["notices"] = tuple(dict.fromkeys(notices))  # each once, and none that points to the next page
+    return last.model_validate(joined)
 
 
 def _print_markdown(text: str) -> None:
-    """Only our own headings and names turn bold. A Markdown renderer would swallow `<host>` and `__init__`."""
-    typer.echo(_BOLD.sub(lambda mark: (mark[2] or "") + typer.style(mark[1] or mark[3], bold=True), text))
+    """Prints with headings and item names in bold. A Markdown renderer would swallow `<host>` and `__init__`."""
+
+    def in_bold(match: re.Match[str]) -> str:
+        return (match["bullet"] or "") + typer.style(match["heading"] or match["name"], bold=True)
+
+    typer.echo(_HEADING_OR_ITEM_NAME.sub(in_bold, text))

@@ -17,11 +17,13 @@ logger = logging.getLogger(__name__)
 
 Work = Callable[[], Awaitable[object]]
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0  # seconds before a restart
+# The pause before a restart doubles with each crash, from the first of these to the second.
+_MIN_PAUSE_SECONDS = 0.5
+_MAX_PAUSE_SECONDS = 30.0
 _CLEANUP_SECONDS = 5  # how long a cancelled task may take before it is cancelled once more
-_REPORTED_SECONDS = 60  # longer than any pause, so that a task which keeps crashing never looks well
+_CRASH_REPORT_SECONDS = 60  # longer than any pause, so that a task which keeps crashing stays reported
 
-_open: set["Background"] = set()
+_open_groups: set["Background"] = set()
 
 
 class Background:
@@ -35,14 +37,14 @@ class Background:
 
     async def __aenter__(self) -> Self:
         await self._group.__aenter__()
-        _open.add(self)
+        _open_groups.add(self)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         self._closing = True
-        _open.discard(self)
+        _open_groups.discard(self)
         try:
-            # Again and again, since Python 3.11's `wait_for`, which libraries use, can swallow a cancellation.
+            # Cancel until none is left: Python 3.11's `wait_for`, which libraries use, can swallow a cancellation.
             while running := [task for task in self._tasks if task.cancel()]:
                 await asyncio.wait(running, timeout=_CLEANUP_SECONDS)
         finally:
@@ -68,7 +70,7 @@ class Background:
         return task
 
     async def _supervise(self, name: str, work: Work, restart: bool) -> None:
-        pause = _SHORTEST_PAUSE
+        pause = _MIN_PAUSE_SECONDS
         while True:
             started = time.monotonic()
             try:
@@ -79,17 +81,20 @@ class Background:
                 if not restart or self._closing:
                     logger.exception("The background task '%s' crashed.", name)
                     return
-                if time.monotonic() - started > _REPORTED_SECONDS:
-                    pause = _SHORTEST_PAUSE
+                if time.monotonic() - started > _CRASH_REPORT_SECONDS:
+                    pause = _MIN_PAUSE_SECONDS
                 logger.exception("The background task '%s' crashed, and restarts in %g s.", name, pause)
             await asyncio.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            pause = min(2 * pause, _MAX_PAUSE_SECONDS)
 
 
 def crashed_tasks() -> list[str]:
     """The names of this process's background tasks that crashed within the last minute."""
-    since = time.monotonic() - _REPORTED_SECONDS
-    return sorted({name for group in _open for name, moment in group._crashed_at.items() if moment > since})
+    since = time.monotonic() - _CRASH_REPORT_SECONDS
+    names: set[str] = set()
+    for group in _open_groups:
+        names.update(name for name, crashed_at in group._crashed_at.items() if crashed_at > since)
+    return sorted(names)
 
 
 async def wait_for_first(waits: Iterable[Work], seconds: float | None = None) -> None:

@@ -1,6 +1,6 @@
 """The pipe between the server and the processes that build a model, run it, or parse a document.
 
-They are processes, not threads, because reading the default tokenizer holds the interpreter for a second, a
+They are processes, not threads, because reading the default tokenizer holds the GIL for a second, a
 build's memory is never handed back, and neither a download nor a stuck parser can otherwise be interrupted.
 A frame is one byte for its kind, four for its length, and the payload. A child also sends a heartbeat, so that
 one which is frozen can be told from one whose work takes long.
@@ -21,17 +21,18 @@ from mcp_hub_mcp.errors import OperatorError
 
 Send = Callable[[bytes], None]
 
-# From a checkout that is not installed, only we know where the package is.
-_LAUNCH = """
+# Like `python -m`, but it also finds our package in a checkout that is not installed.
+_BOOTSTRAP = """
 import runpy, sys
 root, module = sys.argv.pop(1), sys.argv.pop(1)
-sys.path[:0] = [root] * (root not in sys.path)
+if root not in sys.path:
+    sys.path.insert(0, root)
 runpy.run_module(module, run_name="__main__")
 """
 _HEADER = struct.Struct("<BI")  # kind, length
 _ANSWER, _FAILURE, _HEARTBEAT = range(3)
 _HEARTBEAT_SECONDS = 5
-_FROZEN_SECONDS = 90  # of silence; a native library may hold the child's interpreter for many seconds
+_FROZEN_SECONDS = 90  # of silence; a native library may hold the child's GIL for many seconds
 
 
 class Child:
@@ -40,22 +41,25 @@ class Child:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin
         assert process.stdout
-        self._process, self._input, self._output = process, process.stdin, process.stdout
+        self._process = process
+        self._input = process.stdin
+        self._output = process.stdout
 
     def send(self, line: bytes) -> None:
+        """Writes one line to the child's stdin."""
         if not self._input.is_closing():  # otherwise `receive` says what became of the process
             self._input.write(line + b"\n")
 
     async def receive(self) -> bytes:
         """The child's next answer. Raises `OperatorError` if it failed, ended or froze."""
         while True:
-            kind, payload = await self._frame()
+            kind, payload = await self._read_frame()
             if kind == _FAILURE:
                 raise OperatorError(payload.decode())
             if kind == _ANSWER:
                 return payload
 
-    async def _frame(self) -> tuple[int, bytes]:
+    async def _read_frame(self) -> tuple[int, bytes]:
         try:
             async with asyncio.timeout(_FROZEN_SECONDS):
                 kind, length = _HEADER.unpack(await self._output.readexactly(_HEADER.size))
@@ -71,11 +75,12 @@ class Child:
 
 @asynccontextmanager
 async def spawn(module: str, *arguments: str) -> AsyncIterator[Child]:
+    """Runs one of our modules, named from the package's root, as a child. It is killed when the block ends."""
     process = await asyncio.create_subprocess_exec(
         sys.executable,
         "-P",  # a client starts us in any project's folder, whose modules must not shadow ours
         "-c",
-        _LAUNCH,
+        _BOOTSTRAP,
         str(Path(__file__).parents[2]),
         f"mcp_hub_mcp.{module}",
         *arguments,
@@ -95,18 +100,18 @@ async def spawn(module: str, *arguments: str) -> AsyncIterator[Child]:
 
 
 def run_as_child(work: Callable[[Send], None]) -> None:
-    """The child's end: `work` sends frames, and whatever it raises becomes the parent's error."""
+    """The child's end of the pipe. `work` is given a function to answer with; what it raises goes to the parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a library's stray print cannot break a frame
-    writing = threading.Lock()
+    write_lock = threading.Lock()
 
     def send(payload: bytes, kind: int = _ANSWER) -> None:
-        with writing:
+        with write_lock:
             pipe.write(_HEADER.pack(kind, len(payload)) + payload)
             pipe.flush()
 
-    def beat() -> None:
+    def send_heartbeats() -> None:
         try:
             while True:
                 time.sleep(_HEARTBEAT_SECONDS)
@@ -114,7 +119,7 @@ def run_as_child(work: Callable[[Send], None]) -> None:
         except OSError:  # the parent is gone
             os._exit(1)
 
-    threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+    threading.Thread(target=send_heartbeats, name="heartbeat", daemon=True).start()
     try:
         work(send)
     except Exception as error:  # noqa: BLE001 - the process's outermost handler

@@ -5,11 +5,13 @@ import logging
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-audit = logging.getLogger("mcp_hub_mcp.audit")
+audit = logging.getLogger("mcp_hub_mcp.audit")  # one record for each tool call
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
-class _JsonLines(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
+    """One JSON object a line. A record adds keys of its own with `extra={"fields": {...}}`."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -24,15 +26,18 @@ class _JsonLines(logging.Formatter):
 
 
 def configure(level: str, log_format: str = "text") -> None:
-    handler = logging.StreamHandler()
+    """Sends all logging, Python's warnings included, to stderr. `level` applies to our own loggers."""
     as_json = log_format == "json"
-    handler.setFormatter(
-        _JsonLines() if as_json else logging.Formatter("%(asctime)s %(levelname)s %(message)s")
-    )
-    # Libraries stay at WARNING whatever the level: below it they log whole messages, headers and URLs.
-    logging.basicConfig(
-        level=logging.ERROR if level == "error" else logging.WARNING, handlers=[handler], force=True
-    )
+    handler = logging.StreamHandler()
+    if as_json:
+        handler.setFormatter(_JsonFormatter())
+    else:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+
+    # Libraries never go below WARNING, where they log whole messages, headers and URLs.
+    library_level = logging.ERROR if level == "error" else logging.WARNING
+    logging.basicConfig(level=library_level, handlers=[handler], force=True)
     logging.getLogger("mcp_hub_mcp").setLevel(level.upper())
     logging.captureWarnings(True)
+    # A line for every call suits a collector, but would flood a person's terminal.
     audit.setLevel(logging.INFO if as_json or level == "debug" else logging.WARNING)

@@ -1,4 +1,4 @@
-"""The way out of the company's network: which certificates are trusted, and which proxy leads to an address.
+"""The rules for outgoing connections: which certificates are trusted, and which proxy leads to an address.
 
 Every outgoing connection takes both from a `Network`. It imports no HTTP library, so that it serves any:
 
@@ -33,18 +33,27 @@ VERIFY_FLAGS_ON = ssl.VERIFY_X509_PARTIAL_CHAIN
 VERIFY_FLAGS_OFF = ssl.VERIFY_X509_STRICT
 
 # OpenSSL's X509_V_ERR codes.
-_OUT_OF_DATE = (9, 10)
-_WRONG_NAME = (62, 64)
+_EXPIRED_OR_NOT_YET_VALID = (9, 10)
+_HOST_MISMATCH = (62, 64)
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _NO_PROXY_ENTRY = re.compile(
-    r"(?:(?P<scheme>\w+)://)?(?P<host>\[.*\](?:/\d+)?|[^:]*|.*:.*:.*)(?::(?P<port>\d+))?"
+    r"""
+    (?:(?P<scheme>\w+)://)?
+    (?P<host>
+        \[.*\](?:/\d+)?  # an IPv6 address or network in brackets
+      | [^:]*            # a name, or an IPv4 address or network
+      | .*:.*:.*         # IPv6 without brackets, which can have no port
+    )
+    (?::(?P<port>\d+))?
+    """,
+    re.VERBOSE,
 )
 
 
 @dataclass(frozen=True)
 class Network:
-    """Trust, from the settings, and proxies, from the environment's usual variables."""
+    """How to connect to other hosts. TLS trust comes from the settings, proxies from `HTTPS_PROXY` and its kin."""
 
     ca_file: Path | None = None
     verify_tls: bool = True
@@ -54,7 +63,7 @@ class Network:
         return cls(settings.ca_file, settings.verify_tls)
 
     def to_json(self) -> str:
-        """For a child process's command line. Proxies, which may have a password, reach it by inheritance."""
+        """For a child process's command line. Proxy URLs may hold a password, so it inherits those instead."""
         return json.dumps([str(self.ca_file) if self.ca_file else None, self.verify_tls])
 
     @classmethod
@@ -64,7 +73,7 @@ class Network:
 
     @property
     def tls(self) -> ssl.SSLContext:
-        """Built once and shared by the whole process, so it must not be changed."""
+        """The TLS context for clients. The whole process shares it, so it must not be changed."""
         return tls_context(self.ca_file, self.verify_tls)
 
     def check_settings(self, url: str) -> None:
@@ -78,16 +87,16 @@ class Network:
 
     def proxy_for(self, url: str) -> str | None:
         """The URL of the proxy through which `url` is reached, or None if it is reached directly."""
-        target, proxies = urlsplit(url), getproxies()
+        target = urlsplit(url)
+        proxies = getproxies()
         scheme = target.scheme if proxies.get(target.scheme) else "all"
         proxy = proxies.get(scheme, "").strip()
-        host = target.hostname or ""
-        if not proxy or is_loopback(host) or host.endswith(".localhost") or host in ("0.0.0.0", "::"):
-            # At a proxy, these would mean the proxy's own machine.
+        if not proxy or _is_this_machine(target.hostname or ""):
             return None
-        if any(_exempts(entry, target) for entry in re.findall(r"[^,\s]+", proxies.get("no", "").lower())):
+        no_proxy_entries = re.findall(r"[^,\s]+", proxies.get("no", "").lower())
+        if any(_exempts(entry, target) for entry in no_proxy_entries):
             return None
-        return _usable_proxy(proxy, f"{scheme.upper()}_PROXY")
+        return _checked_proxy_url(proxy, f"{scheme.upper()}_PROXY")
 
     def client_options(self, url: str, proxy_class: Callable[..., Any]) -> dict[str, Any]:
         """Arguments for a client or a transport of httpx or httpx2, given that library's `Proxy` class.
@@ -100,13 +109,16 @@ class Network:
         return {"verify": self.tls, "proxy": proxy, "trust_env": False}
 
     def explain_certificate(self, error: BaseException) -> tuple[str, str] | None:
-        """If a certificate was behind `error`: what is wrong, to follow a service's name, and the next step."""
+        """The problem and the next step, if a certificate caused `error`.
+
+        The problem is worded to follow a service's name: "The Hub has a TLS certificate that…".
+        """
         cause = tls_cause(error)
         if not isinstance(cause, ssl.SSLCertVerificationError):
             return None
-        if cause.verify_code in _OUT_OF_DATE:
+        if cause.verify_code in _EXPIRED_OR_NOT_YET_VALID:
             next_step = "Check this machine's clock, or ask its operator to renew the certificate"
-        elif cause.verify_code in _WRONG_NAME:
+        elif cause.verify_code in _HOST_MISMATCH:
             next_step = "Address it by a name that its certificate lists"
         elif self.ca_file:
             next_step = (
@@ -123,13 +135,14 @@ class Network:
 
 @cache
 def tls_context(ca_file: Path | None, verify: bool) -> ssl.SSLContext:
-    """System trust, the public roots and `ca_file` together. `SSL_CERT_FILE` alone would replace the rest."""
+    """A client context that trusts the system's CAs, the public roots and `ca_file`, all together."""
     context = ssl.create_default_context()
     if not verify:
         logger.warning(
             "MCP_HUB_VERIFY_TLS is off: upstream certificates are not checked. Prefer MCP_HUB_CA_FILE."
         )
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
         return context
     context.verify_flags = (context.verify_flags | VERIFY_FLAGS_ON) & ~VERIFY_FLAGS_OFF
     context.load_verify_locations(certifi.where())
@@ -156,6 +169,11 @@ def tls_cause(error: BaseException) -> ssl.SSLError | None:
     return cause
 
 
+def _is_this_machine(host: str) -> bool:
+    """Such a host is never reached through a proxy, where it would mean the proxy's own machine."""
+    return is_loopback(host) or host.endswith(".localhost") or host in ("0.0.0.0", "::")
+
+
 def _exempts(entry: str, target: SplitResult) -> bool:
     """Whether one entry of NO_PROXY covers `target`. As in curl, an entry that makes no sense covers nothing.
 
@@ -180,8 +198,8 @@ def _exempts(entry: str, target: SplitResult) -> bool:
         return False
 
 
-def _usable_proxy(proxy: str, variable: str) -> str:
-    """A proxy that cannot be used is an error: going around it could break the company's rules."""
+def _checked_proxy_url(proxy: str, variable: str) -> str:
+    """The proxy's URL, with a scheme. An unusable one is an error: going around it could break company rules."""
     schemes = ("http", "https", "socks5", "socks5h") if find_spec("socksio") else ("http", "https")
     try:
         parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")

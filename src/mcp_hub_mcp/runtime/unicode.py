@@ -1,6 +1,6 @@
 """Unicode normalisation whose cost follows the length of the text.
 
-`unicodedata.normalize` orders each run of combining marks with an insertion sort, and holds the interpreter while
+`unicodedata.normalize` orders each run of combining marks with an insertion sort, and holds the GIL while
 it does: 100,000 marks of two classes take it 20 s. Use `normalized` for any text that someone else wrote.
 """
 
@@ -28,5 +28,11 @@ def normalized(form: Form, text: str) -> str:
 def _in_canonical_order(decomposition: Form, run: str) -> str:
     """`run` decomposed, with its marks sorted, which leaves the insertion sort nothing to move."""
     decomposed = "".join([unicodedata.normalize(decomposition, character) for character in run])
-    groups = groupby(decomposed, key=lambda character: unicodedata.combining(character) > 0)
-    return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
+    ordered: list[str] = []
+    for _, group in groupby(decomposed, key=_is_combining_mark):
+        ordered += sorted(group, key=unicodedata.combining)
+    return "".join(ordered)
+
+
+def _is_combining_mark(character: str) -> bool:
+    return unicodedata.combining(character) > 0

@@ -1,4 +1,4 @@
-"""Threads for heavy work on a stranger's input, apart from the ones that searches and everything else share.
+"""Separate thread pools, called lanes, for heavy work on untrusted input, so that it cannot starve other calls.
 
     _CHECKS = Lane("checking a config")
     report = await _CHECKS.run(check, text, client)
@@ -26,21 +26,23 @@ _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
 
 class Lane:
-    """A queue and its threads, for one kind of work. `activity` completes "This server is busy …".
+    """A bounded thread pool for one kind of work. `activity` completes "This server is busy …".
 
     `max_jobs` counts running and waiting jobs, and `seconds` covers both the wait and the work. One thread is
-    the default because Python code gains nothing from more, while each takes turns from the event loop.
+    the default: Python code gains nothing from more, and each competes with the event loop for the GIL.
     """
 
     def __init__(self, activity: str, *, threads: int = 1, max_jobs: int = 64, seconds: float = 20) -> None:
-        self._activity, self._max_jobs, self._seconds = activity, max_jobs, seconds
+        self._activity = activity
+        self._max_jobs = max_jobs
+        self._seconds = seconds
         self._executor = ThreadPoolExecutor(threads, thread_name_prefix=activity)
         self._jobs: set[Future[Any]] = set()
 
     async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """The result of `work(*args, **kwargs)`. Raises `BusyError` at a full queue or at the deadline."""
         if len(self._jobs) >= self._max_jobs:
-            raise self._busy()
+            raise self._busy_error()
         context = copy_context()
         context.run(_deadline.set, time.monotonic() + self._seconds)
         job = self._executor.submit(context.run, partial(work, *args, **kwargs))
@@ -51,13 +53,13 @@ class Lane:
                 return await asyncio.wrap_future(job)
         except TimeoutError:
             if job.cancel():  # it never got a thread
-                raise self._busy() from None
+                raise self._busy_error() from None
             raise BusyError(
                 f"This server gave up {self._activity} after {self._seconds:g} s: it is busy, or the input "
                 "is too large. Try again, or send less."
             ) from None
 
-    def _busy(self) -> BusyError:
+    def _busy_error(self) -> BusyError:
         return BusyError(f"This server is busy {self._activity} for other calls. Try again in a moment.")
 
 

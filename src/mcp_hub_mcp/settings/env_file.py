@@ -15,7 +15,7 @@ from dotenv.parser import Binding, parse_stream
 from mcp_hub_mcp.errors import OperatorError
 
 _NAME = re.compile(r"[\w.-]+")
-_OUR_ASSIGNMENT = re.compile(r"MCP_HUB_\w+\s*=", re.IGNORECASE)
+_SETTING_ASSIGNMENT = re.compile(r"MCP_HUB_\w+\s*=", re.IGNORECASE)
 _QUOTED_ON_ONE_LINE = re.compile(r"""[^=]*=\s*["'].*""")
 _REFERENCE = re.compile(r"\$\{([^}:]*)(:-)?")
 _NOT_UTF_8 = re.compile("[\0\udc80-\udcff]")  # UTF-16 is full of NULs; the rest stand for undecodable bytes
@@ -34,17 +34,17 @@ class Variable:
 
 def read_env_file(path: Path) -> list[Variable]:
     """The file's variables, with `${NAME}` expanded. Of two lines with one name, the later counts."""
-    text = _text_of(path)
-    statements: dict[str, tuple[int, str]] = {}
+    text = _read_text(path)
+    statements: dict[str, tuple[int, str]] = {}  # each name's line number and unexpanded value
     for binding in parse_stream(io.StringIO(text)):
-        written = binding.original.string  # it starts with any blank lines before the statement
-        line = binding.original.line + written.removesuffix(written.lstrip()).count("\n")
-        if problem := _problem(binding):
+        line = _line_number(binding)
+        if problem := _problem_with(binding):
             raise OperatorError(f"Cannot read line {line} of {path}: {problem}.")
         if binding.key and binding.value is not None:
             statements[binding.key] = (line, binding.value)
 
-    values, variables = dotenv_values(stream=io.StringIO(text)), []
+    values = dotenv_values(stream=io.StringIO(text))
+    variables = []
     for name, (line, unexpanded) in statements.items():
         references = _REFERENCE.findall(unexpanded)
         variables.append(
@@ -59,7 +59,15 @@ def read_env_file(path: Path) -> list[Variable]:
     return variables
 
 
-def _text_of(path: Path) -> str:
+def _line_number(binding: Binding) -> int:
+    """Where a statement starts. python-dotenv counts the blank lines before it as part of it."""
+    text = binding.original.string
+    leading_space = text.removesuffix(text.lstrip())
+    return binding.original.line + leading_space.count("\n")
+
+
+def _read_text(path: Path) -> str:
+    """The file's text, or nothing if there is no such file."""
     try:
         if path.is_dir():
             if any(path.iterdir()):
@@ -75,7 +83,8 @@ def _text_of(path: Path) -> str:
         raise OperatorError(f"Cannot read {path}: {error.strerror}. Correct that, or remove it.") from None
 
 
-def _problem(binding: Binding) -> str | None:
+def _problem_with(binding: Binding) -> str | None:
+    """Why a statement cannot be trusted to mean what its author intended, or None if it can."""
     statement = binding.original.string.strip()
     if _NOT_UTF_8.search(statement):
         return "it is not UTF-8 text. Save the file as UTF-8 (the > of Windows PowerShell writes UTF-16)"
@@ -89,8 +98,10 @@ def _problem(binding: Binding) -> str | None:
         )
     if binding.value is None:
         # For Docker, a name alone passes a variable on. One of ours has more likely lost its value.
-        return "expected NAME=value, but there is no =" if "MCP_HUB_" in binding.key.upper() else None
-    if _OUR_ASSIGNMENT.search(binding.value) and not _QUOTED_ON_ONE_LINE.fullmatch(statement):
+        if "MCP_HUB_" in binding.key.upper():
+            return "expected NAME=value, but there is no ="
+        return None
+    if _SETTING_ASSIGNMENT.search(binding.value) and not _QUOTED_ON_ONE_LINE.fullmatch(statement):
         return (
             "its value runs on into another setting. Close its quote, and give each setting a line of its own"
         )

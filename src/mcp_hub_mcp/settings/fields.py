@@ -1,4 +1,7 @@
-"""The types of the settings' fields: how each is read from a variable's text, and checked."""
+"""The types of the settings' fields. Each says how a variable's text is read and checked.
+
+A validator's message completes "Bad setting NAME: …". It never repeats the value, which may be a secret.
+"""
 
 import ipaddress
 import json
@@ -7,151 +10,201 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    AnyHttpUrl,
-    BeforeValidator,
-    Field,
-    SecretStr,
-    ValidationError,
-)
+from pydantic import AfterValidator, AnyHttpUrl, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import NoDecode
 
 TOOLSETS = ("catalog", "memory", "docs", "utility", "agent")
 
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+PositiveSeconds = Annotated[Seconds, Field(gt=0)]
+
+
+def _none_as_unset(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().lower() == "none":
+        return None
+    return value
+
+
+NoneTurnsOff = BeforeValidator(_none_as_unset)  # for a setting that the word "none" turns off
+AnyCase = BeforeValidator(str.lower)
+
+
+def _expand_home(folder: Path) -> Path:
+    try:
+        return folder.expanduser()
+    except RuntimeError:
+        raise ValueError("the home folder after its ~ is unknown. Write ~/name, or a full path") from None
+
+
+Folder = Annotated[Path, AfterValidator(_expand_home)]
+
+
+# Lists. `NoDecode` keeps pydantic-settings from reading them as JSON.
+
+
+def _split_at_commas(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return [item.strip() for item in value.split(",") if item.strip()]
+
+
+def _split_at_commas_and_spaces(value: Any) -> Any:
+    """For items that never hold a space. OAuth itself separates scopes with one."""
+    if not isinstance(value, str):
+        return value
+    names = value.replace(",", " ").split()
+    if not names:
+        raise ValueError("expected a list separated by commas, but it holds nothing")
+    return names
+
+
+def _read_toolsets(value: Any) -> tuple[str, ...]:
+    """The chosen toolsets, always in the order of `TOOLSETS`."""
+    names = {name.lower() for name in _split_at_commas(value)}
+    if not names or names - {*TOOLSETS, "all"}:
+        raise ValueError(f"expected any of {','.join(TOOLSETS)}, or all")
+    return tuple(name for name in TOOLSETS if name in names or "all" in names)
+
+
+Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas_and_spaces)]
+Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)]  # an item may hold a space
+Toolsets = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_read_toolsets)]
+
+
+# Hosts and URLs
+
 
 def is_loopback(host: str) -> bool:
+    """Whether a host name or an address means this machine alone."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
 
 
-def _items(value: Any) -> Any:
-    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
+def _read_host(value: str) -> str:
+    host = value.strip().strip("[]")
+    if not host:  # to a socket, an empty host means every address
+        raise ValueError("expected an address such as 127.0.0.1 or 0.0.0.0")
+    return host
 
 
-def _names(value: Any) -> Any:
-    """None of these holds a space, and OAuth itself separates scopes with one."""
-    if not isinstance(value, str):
-        return value
-    if not (names := value.replace(",", " ").split()):
-        raise ValueError("expected a list separated by commas, but it holds nothing")
-    return names
+def _read_ip_network(value: str) -> str:
+    return value if value == "*" else str(ipaddress.ip_network(value, strict=False))
 
 
-def _none(value: Any) -> Any:
-    return None if isinstance(value, str) and value.strip().lower() == "none" else value
-
-
-def _url(value: str) -> str:
+def _read_url(value: str) -> str:
+    """An http or https URL with no query, returned without a trailing slash."""
     try:
         parts = urlsplit(value.strip())
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        valid = False
-    if not valid or re.search(r"[\s?#]", value.strip()):
+        is_valid = False
+    if not is_valid or re.search(r"[\s?#]", value.strip()):
         raise ValueError("expected a URL such as https://host:port/path, with no query")
     return parts.geturl().rstrip("/")
 
 
-def _url_with_query(value: str) -> str:
+def _read_url_with_query(value: str) -> str:
     address, _, query = value.strip().partition("?")
     if re.search(r"[\s#]", query):
         raise ValueError("expected a URL such as https://host/path?name=value")
-    return f"{_url(address)}?{query}" if query else _url(address)
+    return f"{_read_url(address)}?{query}" if query else _read_url(address)
 
 
-def _https_by_default(value: Any) -> Any:
+def _add_missing_https(value: Any) -> Any:
     """Azure shows a registry's address with no scheme."""
     if isinstance(value, str) and re.match(r"[\w.-]+(:\d+)?(/|$)", value.strip()):
         return f"https://{value.strip()}"
     return value
 
 
-def _public_url(value: str) -> str:
+def _check_public_url(value: str) -> str:
     try:
-        AnyHttpUrl(value)  # the SDK makes one of it, and is stricter than `_url`
+        AnyHttpUrl(value)  # the SDK makes one of it, and that is stricter than `_read_url`
     except ValidationError:
         raise ValueError("its host is not a valid name or address") from None
     return value
 
 
-def _issuer(value: str) -> str:
+def _read_issuer(value: str) -> str:
     """Unlike a `Url` it keeps a trailing slash, since it must equal the `iss` claim."""
-    parts = urlsplit(_url(value))
+    parts = urlsplit(_read_url(value))
     if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
         raise ValueError("expected an https:// URL")
     return value.strip()
 
 
-def _host(value: str) -> str:
-    if not (host := value.strip().strip("[]")):  # to a socket, an empty host means every address
-        raise ValueError("expected an address such as 127.0.0.1 or 0.0.0.0")
-    return host
+Host = Annotated[str, AfterValidator(_read_host)]
+IpNetwork = Annotated[str, AfterValidator(_read_ip_network)]
+IpNetworks = Annotated[tuple[IpNetwork, ...], NoDecode, BeforeValidator(_split_at_commas)]
+Url = Annotated[str, AfterValidator(_read_url)]
+UrlWithQuery = Annotated[str, AfterValidator(_read_url_with_query)]
+PublicUrl = Annotated[Url, AfterValidator(_check_public_url)]
+IssuerUrl = Annotated[str, AfterValidator(_read_issuer)]
+HttpsByDefault = BeforeValidator(_add_missing_https)
 
 
-def _request_fields(value: Any) -> Any:
-    try:
-        fields = json.loads(value) if isinstance(value, str) else value
-        json.dumps(fields, allow_nan=False)
-    except (ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, dict):
-        raise ValueError('expected a JSON object such as {"reasoning_effort": "none"}')
-    if taken := sorted(fields.keys() & {"model", "messages", "tools", "tool_choice", "stream"}):
-        raise ValueError(f"the agent itself decides {', '.join(taken)}")
-    return fields
+# Secrets
 
 
-def _toolsets(value: Any) -> tuple[str, ...]:
-    names = {name.lower() for name in _items(value)}
-    if not names or names - {*TOOLSETS, "all"}:
-        raise ValueError(f"expected any of {','.join(TOOLSETS)}, or all")
-    return tuple(name for name in TOOLSETS if name in names or "all" in names)
-
-
-def _token(value: SecretStr) -> SecretStr:
-    if not re.fullmatch(r"[!-~]+", token := value.get_secret_value().strip()):
+def _read_token(value: SecretStr) -> SecretStr:
+    token = value.get_secret_value().strip()
+    if not re.fullmatch(r"[!-~]+", token):
         raise ValueError("a token is printable ASCII with no spaces")
     return SecretStr(token)
 
 
-def _named_tokens(value: Any) -> list[tuple[str, str]]:
-    pairs = [item.partition(":")[::2] if isinstance(item, str) else item for item in _items(value)]
-    if (value and not pairs) or not all(re.fullmatch(r"[\w.@-]+", name) and token for name, token in pairs):
+def _read_named_tokens(value: Any) -> list[tuple[str, str]]:
+    """`name:token,name:token` as pairs."""
+    pairs = []
+    for item in _split_at_commas(value):
+        if isinstance(item, str):
+            name, _, token = item.partition(":")
+        else:
+            name, token = item
+        pairs.append((name, token))
+    is_only_separators = bool(value) and not pairs
+    if is_only_separators or not all(re.fullmatch(r"[\w.@-]+", name) and token for name, token in pairs):
         raise ValueError("expected name:token,name:token")
     if len({token for _, token in pairs}) < len(pairs):
         raise ValueError("the same token is listed twice")
     return pairs
 
 
-def _network(value: str) -> str:
-    return value if value == "*" else str(ipaddress.ip_network(value, strict=False))
-
-
-def _redis_url(value: SecretStr) -> SecretStr:
+def _check_redis_url(value: SecretStr) -> SecretStr:
     if not value.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
         raise ValueError("expected a URL such as redis://host:6379/0")
     return value
 
 
-def _database_url(value: SecretStr) -> SecretStr:
+def _check_database_url(value: SecretStr) -> SecretStr:
     if not value.get_secret_value().startswith(("postgresql://", "postgres://")):
         raise ValueError("expected a URL such as postgresql://user:password@host:5432/database")
     return value
 
 
-def _folder(value: Path) -> Path:
+Token = Annotated[SecretStr, AfterValidator(_read_token)]
+NamedTokens = Annotated[tuple[tuple[str, Token], ...], NoDecode, BeforeValidator(_read_named_tokens)]
+RedisUrl = Annotated[SecretStr, AfterValidator(_check_redis_url)]
+DatabaseUrl = Annotated[SecretStr, AfterValidator(_check_database_url)]
+
+
+# The agent
+
+
+def _read_extra_body(value: Any) -> Any:
+    """A JSON object whose fields are added to each request to the language model."""
     try:
-        return value.expanduser()
-    except RuntimeError:
-        raise ValueError("the home folder after its ~ is unknown. Write ~/name, or a full path") from None
+        fields = json.loads(value) if isinstance(value, str) else value
+        json.dumps(fields, allow_nan=False)  # Python reads NaN, but it could not be sent
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise ValueError('expected a JSON object such as {"reasoning_effort": "none"}')
+    if reserved := sorted(fields.keys() & {"model", "messages", "tools", "tool_choice", "stream"}):
+        raise ValueError(f"the agent itself decides {', '.join(reserved)}")
+    return fields
 
 
-Url = Annotated[str, AfterValidator(_url)]
-Token = Annotated[SecretStr, AfterValidator(_token)]
-Folder = Annotated[Path, AfterValidator(_folder)]
-Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_names)]
-Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_items)]  # an item may hold a space
+ExtraBody = Annotated[dict[str, Any], NoDecode, BeforeValidator(_read_extra_body)]

@@ -4,35 +4,32 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pydantic import (
-    ValidationError,
-)
+from pydantic import ValidationError
 
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.settings.env_file import Variable, read_env_file
-from mcp_hub_mcp.settings.model import AUTHENTICATION, PREFIX, PROTECTIONS, VARIABLES, Settings
+from mcp_hub_mcp.settings.model import (
+    AUTHENTICATION_VARIABLES,
+    PREFIX,
+    SECURITY_VARIABLES,
+    VARIABLES,
+    Settings,
+)
 
 
 def load_settings(*, dotenv: bool = True, **flags: str | None) -> Settings:
-    """`flags` are by field name; one that is None was not given."""
+    """The checked settings. Raises `OperatorError`, with one line, for the first that is bad.
+
+    `flags` are the command line's values, by field name; one that is None was not given.
+    """
     in_file = read_env_file(Path(".env")) if dotenv else []
     in_environment = [Variable(name, value) for name, value in os.environ.items()]
-    from_flags = {_keyword(field): value for field, value in flags.items() if value is not None}
-    given: dict[str, Any] = _from_file(in_file, in_environment) | from_flags
+    from_flags = {_keyword_for(field): value for field, value in flags.items() if value is not None}
+    given: dict[str, Any] = _settings_in_file(in_file, in_environment) | from_flags
     try:
         settings = Settings(**given)
     except ValidationError as error:
-        # The value is not repeated: it may be a token, or a URL with a password in it.
-        problem = error.errors()[0]
-        reason = problem["msg"].removeprefix("Value error, ")
-        if not problem["loc"]:
-            raise OperatorError(f"{reason}.") from None
-        name = key = str(problem["loc"][0])
-        if key in from_flags:
-            name = f"--{key.lower()}"
-        elif key in Settings.model_fields:
-            name = PREFIX + key.upper()
-        raise OperatorError(f"Bad setting {name}: {reason[0].lower()}{reason[1:]}.") from None
+        raise OperatorError(_describe(error, from_flags)) from None
     settings._variables = (*in_file, *in_environment)
     return settings
 
@@ -42,7 +39,7 @@ def check_authentication(settings: Settings) -> None:
     if settings.authenticates or not settings.exposed:
         return
     for variable in settings.empty_variables():
-        if variable.name.upper() in AUTHENTICATION:
+        if variable.name.upper() in AUTHENTICATION_VARIABLES:
             raise OperatorError(
                 f"Bad setting {variable.name}, in {variable.origin}: it is empty, and other machines can reach "
                 "this server. Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER, or remove both to serve with no "
@@ -50,7 +47,23 @@ def check_authentication(settings: Settings) -> None:
             )
 
 
-def _from_file(in_file: list[Variable], in_environment: list[Variable]) -> dict[str, str]:
+def _describe(error: ValidationError, from_flags: dict[str, str]) -> str:
+    """The first problem, under the name that the user wrote. The value is left out, since it may be a secret."""
+    problem = error.errors()[0]
+    reason = problem["msg"].removeprefix("Value error, ")
+    if not problem["loc"]:  # a rule between settings, whose message names them
+        return f"{reason}."
+    keyword = str(problem["loc"][0])
+    if keyword in from_flags:
+        name = f"--{keyword.lower()}"
+    elif keyword in Settings.model_fields:
+        name = PREFIX + keyword.upper()
+    else:
+        name = keyword  # an alias, such as PORT
+    return f"Bad setting {name}: {reason[0].lower()}{reason[1:]}."
+
+
+def _settings_in_file(in_file: list[Variable], in_environment: list[Variable]) -> dict[str, str]:
     """The settings in `.env` that the environment does not override, as keywords for `Settings`."""
     overridden = {variable.name.upper() for variable in in_environment if variable.value}
     defined = {variable.name for variable in (*in_file, *in_environment) if variable.value}
@@ -59,14 +72,15 @@ def _from_file(in_file: list[Variable], in_environment: list[Variable]) -> dict[
         name = variable.name.upper()
         if name not in VARIABLES or name in overridden:
             continue
-        if name in PROTECTIONS and not defined.issuperset(variable.required_references):
+        if name in SECURITY_VARIABLES and not defined.issuperset(variable.required_references):
             raise OperatorError(
                 f"Bad setting {name}, in {variable.origin}: a ${{NAME}} in it refers to a variable that is not set."
             )
         if variable.value:
-            given[_keyword(VARIABLES[name])] = variable.value
+            given[_keyword_for(VARIABLES[name])] = variable.value
     return given
 
 
-def _keyword(field: str) -> str:
+def _keyword_for(field: str) -> str:
+    """The keyword by which `Settings` takes a field: its alias, if it has one."""
     return str(Settings.model_fields[field].validation_alias or field)

@@ -11,12 +11,20 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
 from mcp_hub_mcp.settings.env_file import Variable
-from mcp_hub_mcp.settings.model import AUTHENTICATION, PREFIX, PROTECTIONS, VARIABLES, Settings
+from mcp_hub_mcp.settings.model import (
+    AUTHENTICATION_VARIABLES,
+    PREFIX,
+    SECURITY_VARIABLES,
+    VARIABLES,
+    Settings,
+)
 
-_CLIENTS_TOKEN = "MCP_HUB_TOKEN"  # no setting: the configs that we print have clients keep their token in it
-_AGENTS = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "LLM_MODEL")
+_CLIENT_TOKEN = (
+    "MCP_HUB_TOKEN"  # not a setting: the configs that we print have clients read their token from it
+)
+_AGENT_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "LLM_MODEL")
 _OLDER_NAMES = {"OPENAI_API_BASE": "OPENAI_BASE_URL"}
-_SIMILAR = 70  # out of 100
+_MIN_SIMILARITY = 70  # out of 100
 # Kubernetes and Docker describe each service in variables, and one may well be called mcp-hub.
 _SERVICE_LINK = re.compile(r".*_(SERVICE_(HOST|PORT\w*)|PORT_\d+_(TCP|UDP)\w*)")
 _UNEXPANDED = re.compile(r"\$\{?[A-Z_]+\}?|%[A-Z_]+%")
@@ -24,19 +32,22 @@ _UNEXPANDED = re.compile(r"\$\{?[A-Z_]+\}?|%[A-Z_]+%")
 
 @dataclass(frozen=True)
 class Mistake:
+    """A warning about one variable."""
+
     message: str
     is_likely: bool  # `doctor` fails on a likely one, and only warns of the others
 
 
 def find_mistakes(settings: Settings, *, listens: bool) -> list[Mistake]:
-    """`listens` says that the process serves HTTP, without which authentication plays no part."""
+    """The probable mistakes. `listens` says that the process serves HTTP; otherwise authentication plays no part."""
     mistakes = list(_unknown_names(settings, listens))
     if listens:
-        mistakes += _lost_values(settings)
+        mistakes += _missing_values(settings)
     return mistakes
 
 
 def _unknown_names(settings: Settings, listens: bool) -> Iterator[Mistake]:
+    """Variables that look like a setting, and are none."""
     referenced = {name for variable in settings.variables for name in variable.references}
     for variable in settings.variables:
         name = variable.name.upper()
@@ -45,61 +56,74 @@ def _unknown_names(settings: Settings, listens: bool) -> Iterator[Mistake]:
         if _SERVICE_LINK.fullmatch(name) or variable.value.startswith(("tcp://", "udp://")):
             continue
         ignored = f"{variable.name}, in {variable.origin}, is not a setting and is ignored."
-        if name == _CLIENTS_TOKEN:
+        if name == _CLIENT_TOKEN:
             if listens and _could_be_the_servers_tokens(variable, settings):
                 advice = "If it is a client's token, unset it for the server."
                 yield Mistake(f"{ignored} Did you mean MCP_HUB_TOKENS? {advice}", is_likely=True)
-        elif _letters(name).startswith(_letters(PREFIX)):
-            nearest, is_close = _nearest(name)
+        elif _without_separators(name).startswith(_without_separators(PREFIX)):
+            nearest, is_close = _nearest_setting(name)
             if is_close:
                 yield Mistake(f"{ignored} Did you mean {nearest}?", is_likely=True)
             else:
                 yield Mistake(f"{ignored} The nearest setting is {nearest}.", is_likely=False)
-        elif meant := _meant_by_foreign_name(name, settings, listens):
+        elif meant := _setting_meant_by_unprefixed_name(name, settings, listens):
             yield Mistake(f"{ignored} Did you mean {meant}?", is_likely=True)
 
 
 def _could_be_the_servers_tokens(variable: Variable, settings: Settings) -> bool:
-    return not settings.tokens and (not settings.authenticates or ":" in variable.value)
+    if settings.tokens:
+        return False
+    has_a_name = ":" in variable.value  # as in name:token
+    return has_a_name or not settings.authenticates
 
 
-def _nearest(name: str) -> tuple[str, bool]:
+def _nearest_setting(name: str) -> tuple[str, bool]:
     """The setting most like a name that has our prefix, and whether the two are close."""
-    rest = _words(name)
+    words = _words_after_prefix(name)
 
-    def likeness(setting: str) -> tuple[float, float]:
-        spelling = fuzz.ratio(_letters(rest), _letters(_words(setting)))
-        # Part of a name (ISSUER), or a name and more (AUTH_TOKENS), is as good as a slip of one letter.
-        return max(spelling, 0.8 * fuzz.token_set_ratio(rest, _words(setting))), spelling
+    def similarity(setting: str) -> tuple[float, float]:
+        spelling = fuzz.ratio(_without_separators(words), _without_separators(_words_after_prefix(setting)))
+        # Part of a name (ISSUER), or a name and more (AUTH_TOKENS), counts almost as much as a typo.
+        return max(spelling, 0.8 * fuzz.token_set_ratio(words, _words_after_prefix(setting))), spelling
 
-    nearest = max(VARIABLES, key=likeness)
-    shares_a_word = any(set(rest.split()) & set(_words(setting).split()) for setting in VARIABLES)
-    return nearest, shares_a_word or likeness(nearest)[0] >= _SIMILAR
+    nearest = max(VARIABLES, key=similarity)
+    shares_a_word = any(
+        set(words.split()) & set(_words_after_prefix(setting).split()) for setting in VARIABLES
+    )
+    return nearest, shares_a_word or similarity(nearest)[0] >= _MIN_SIMILARITY
 
 
-def _meant_by_foreign_name(name: str, settings: Settings, listens: bool) -> str | None:
-    """Most names without our prefix are other programs', so only the closest likeness to an unset setting counts."""
+def _setting_meant_by_unprefixed_name(name: str, settings: Settings, listens: bool) -> str | None:
+    """The unset setting that `name` was meant to be, if any.
+
+    Most names without our prefix belong to other programs, so only a very close likeness counts.
+    """
     for setting, field in VARIABLES.items():
-        if field in settings.model_fields_set or (setting in _AGENTS and "agent" not in settings.toolsets):
+        if field in settings.model_fields_set or (
+            setting in _AGENT_VARIABLES and "agent" not in settings.toolsets
+        ):
             continue
-        slips = min(len(setting) // 6, 2)  # none for HOST and PORT, which are one letter from other words
-        if OSA.distance(name, setting) <= slips or _OLDER_NAMES.get(name) == setting:
+        max_typos = min(len(setting) // 6, 2)  # none for HOST and PORT, which are one letter from other words
+        if OSA.distance(name, setting) <= max_typos or _OLDER_NAMES.get(name) == setting:
             return setting
-        if listens and setting in AUTHENTICATION and not settings.authenticates:
-            rest = setting.removeprefix(PREFIX)
-            if name in (rest, f"MCP_{rest}", f"HUB_{rest}"):
+        if listens and setting in AUTHENTICATION_VARIABLES and not settings.authenticates:
+            unprefixed = setting.removeprefix(PREFIX)
+            if name in (unprefixed, f"MCP_{unprefixed}", f"HUB_{unprefixed}"):
                 return setting
     return None
 
 
-def _lost_values(settings: Settings) -> Iterator[Mistake]:
+def _missing_values(settings: Settings) -> Iterator[Mistake]:
+    """Security settings that are empty, or that hold a `$NAME` which no shell expanded."""
     for variable in settings.empty_variables():
         name = variable.name.upper()
         empty = f"{variable.name}, in {variable.origin}, is empty"
-        if name in AUTHENTICATION:
+        if name in AUTHENTICATION_VARIABLES:
             if not settings.authenticates:
-                yield Mistake(f"{empty}, so there is no authentication. Fill it in, or remove it.", True)
-        elif name in PROTECTIONS:
+                yield Mistake(
+                    f"{empty}, so there is no authentication. Fill it in, or remove it.", is_likely=True
+                )
+        elif name in SECURITY_VARIABLES:
             yield Mistake(f"{empty}, so it counts as unset. Fill it in, or remove it.", is_likely=False)
     for owner, token in settings.tokens:
         if _UNEXPANDED.fullmatch(token.get_secret_value()):
@@ -110,10 +134,11 @@ def _lost_values(settings: Settings) -> Iterator[Mistake]:
             )
 
 
-def _words(name: str) -> str:
-    """The name without our prefix, in words."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"^[\W_]*MCP[\W_]*HUB", "", name)))
+def _words_after_prefix(name: str) -> str:
+    """`MCP_HUB_CA_FILE` as `CA FILE`."""
+    unprefixed = re.sub(r"^[\W_]*MCP[\W_]*HUB", "", name)
+    return " ".join(re.findall(r"[^\W_]+", unprefixed))
 
 
-def _letters(name: str) -> str:
+def _without_separators(name: str) -> str:
     return re.sub(r"[\W_]", "", name)

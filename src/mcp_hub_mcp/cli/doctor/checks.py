@@ -35,52 +35,45 @@ from mcp_hub_mcp.toolkit.text import counted
 from mcp_hub_mcp.transport.listener import bind
 
 _EXPIRES_SOON = timedelta(days=14)
-_USUAL_SECONDS = 60
-_LONG_SECONDS = 900  # for work that grows with the data: a download, a large Hub, a folder of documents
+_TIME_LIMIT_SECONDS = 60
+_LONG_TIME_LIMIT_SECONDS = (
+    900  # for work that grows with the data: a download, a large Hub, a folder of documents
+)
 
 
 @dataclass(frozen=True)
 class Check:
+    """One row of the report."""
+
     title: str
     run: Callable[[App], Awaitable[str | None]]
     depends_on: str  # what to look at if it hangs
-    seconds: float = _USUAL_SECONDS
+    seconds: float = _TIME_LIMIT_SECONDS  # how long it may take
 
 
 class Caution(str):
-    """It works, but the operator should know."""
+    """The message of a check that passed with a warning."""
 
 
-def writable(folder: Path, setting: str) -> str:
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-            probe.write(b"doctor")
-    except OSError as error:
-        raise OperatorError(
-            f"Cannot write to {folder}: {error.strerror}. Set {setting} to a folder that this user may write to."
-        ) from None
-    return f"{folder} is writable."
-
-
-async def _settings(app: App) -> str:
+async def _check_settings(app: App) -> str:
     settings = app.settings
     mistakes = find_mistakes(settings, listens=True)
-    remarks = [mistake.message for mistake in mistakes]
+    warnings = [mistake.message for mistake in mistakes]
     if "catalog" in settings.toolsets and not (app.demo or settings.url or settings.registry_url):
         problem = "The catalog has no source. Set MCP_HUB_URL or MCP_HUB_REGISTRY_URL."
-        raise OperatorError("\n".join([problem, *remarks]))
+        raise OperatorError("\n".join([problem, *warnings]))
     if any(mistake.is_likely for mistake in mistakes):
-        raise OperatorError("\n".join(remarks))
-    if remarks:
-        return Caution("\n".join(remarks))
+        raise OperatorError("\n".join(warnings))
+    if warnings:
+        return Caution("\n".join(warnings))
     has_file = await asyncio.to_thread(Path(".env").is_file)
     origin = "the environment and .env" if has_file else "the environment"
     return f"Read from {origin}. Toolsets: {', '.join(settings.toolsets)}."
 
 
-async def _address(app: App) -> str:
-    settings, cautions = app.settings, []
+async def _check_address(app: App) -> str:
+    settings = app.settings
+    cautions = []
     check_authentication(settings)
     try:
         bind(settings).close()
@@ -110,9 +103,9 @@ async def _is_another_program(settings: Settings) -> bool:
             return False
 
 
-async def _trust(app: App) -> str:
+async def _check_outgoing_tls(app: App) -> str:
     settings = app.settings
-    tls_context(settings.ca_file, True)
+    tls_context(settings.ca_file, verify=True)  # a bad CA file fails here even while checking is off
     if not settings.verify_tls:
         return Caution(
             "Upstream certificates are not checked. Unset MCP_HUB_VERIFY_TLS, and set MCP_HUB_CA_FILE."
@@ -121,31 +114,31 @@ async def _trust(app: App) -> str:
     return f"Upstream certificates are checked against the system's and the public roots{also}."
 
 
-async def _certificate(app: App) -> str | None:
+async def _check_certificate(app: App) -> str | None:
     if not (file := app.settings.tls_cert_file):
         return None
     try:
         # With a password given, an encrypted key fails instead of asking for one.
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(file, app.settings.tls_key_file, "")
-        ends = x509.load_pem_x509_certificates(file.read_bytes())[0].not_valid_after_utc
+        expiry = x509.load_pem_x509_certificates(file.read_bytes())[0].not_valid_after_utc
     except (OSError, ValueError):
         raise OperatorError(
             "The certificate cannot be used. Set MCP_HUB_TLS_CERT_FILE to a readable PEM certificate, "
             "and MCP_HUB_TLS_KEY_FILE to its own unencrypted key."
         ) from None
-    left = ends - datetime.now(UTC)
-    if left < timedelta(0):
-        raise OperatorError(f"{file} expired on {ends:%Y-%m-%d}. Renew it, and restart the server.")
-    if left < _EXPIRES_SOON:
-        return Caution(f"{file} expires on {ends:%Y-%m-%d}. Renew it, and restart the server.")
-    return f"{file} matches its key, and expires on {ends:%Y-%m-%d}."
+    time_left = expiry - datetime.now(UTC)
+    if time_left < timedelta(0):
+        raise OperatorError(f"{file} expired on {expiry:%Y-%m-%d}. Renew it, and restart the server.")
+    if time_left < _EXPIRES_SOON:
+        return Caution(f"{file} expires on {expiry:%Y-%m-%d}. Renew it, and restart the server.")
+    return f"{file} matches its key, and expires on {expiry:%Y-%m-%d}."
 
 
-async def _hub(app: App) -> str | None:
+async def _check_hub(app: App) -> str | None:
     if "catalog" not in app.settings.toolsets or not (hub := await app.hub()):
         return None
     try:
-        base = _shown(await hub.base())
+        base = _without_credentials(await hub.base())
     except UpstreamError as error:
         if "url" in app.settings.model_fields_set:
             raise
@@ -156,40 +149,44 @@ async def _hub(app: App) -> str | None:
         pass
     if app.demo:
         return "The bundled mock Hub answers, with sample data."
-    if app.settings.api_token and _is_in_clear(base):
+    if app.settings.api_token and _is_unencrypted(base):
         return Caution(f"The API is at {base}, so the token travels in clear. Use https:// in MCP_HUB_URL.")
     return f"The API is at {base}."
 
 
-async def _registry(app: App) -> str | None:
+async def _check_registry(app: App) -> str | None:
     if "catalog" not in app.settings.toolsets or not (registry := await app.registry()):
         return None
     readable, malformed = await registry.sample()
-    url = _shown(app.settings.registry_url or "")
+    url = _without_credentials(app.settings.registry_url or "")
     found = f"The v0.1 API answers at {url}"
-    if app.settings.registry_token and _is_in_clear(url):
+    if app.settings.registry_token and _is_unencrypted(url):
         return Caution(f"{found}, so the token travels in clear. Use https:// in MCP_HUB_REGISTRY_URL.")
     if malformed:
         return Caution(f"{found}, but {malformed} of its first {readable + malformed} records are malformed.")
     return f"{found}." if readable else Caution(f"{found}, but lists no server.")
 
 
-async def _issuer(app: App) -> str | None:
+async def _check_issuer(app: App) -> str | None:
     if not (issuer := app.settings.oidc_issuer):
         return None
     async with OidcVerifier(issuer, app.settings) as verifier:
         if not await verifier.signing_keys():
-            raise OperatorError(f"{_shown(issuer)} publishes no signing key. Check MCP_HUB_OIDC_ISSUER.")
-        signs_as = (await verifier.metadata()).get("access_token_issuer", issuer)  # ADFS says so
-    if signs_as not in (issuer, *app.settings.oidc_token_issuers):
+            raise OperatorError(
+                f"{_without_credentials(issuer)} publishes no signing key. Check MCP_HUB_OIDC_ISSUER."
+            )
+        token_issuer = (await verifier.metadata()).get(
+            "access_token_issuer", issuer
+        )  # ADFS has a separate one
+    if token_issuer not in (issuer, *app.settings.oidc_token_issuers):
         raise OperatorError(
-            f"{_shown(issuer)} signs access tokens as {str(signs_as)[:200]!r}. "
+            f"{_without_credentials(issuer)} signs access tokens as {str(token_issuer)[:200]!r}. "
             "Add that to MCP_HUB_OIDC_TOKEN_ISSUERS."
         )
-    return f"{_shown(issuer)} publishes its signing keys."
+    return f"{_without_credentials(issuer)} publishes its signing keys."
 
 
-async def _redis(app: App) -> str | None:
+async def _check_redis(app: App) -> str | None:
     if not (url := app.settings.redis_url):
         return None
     with missing_extra("redis", "MCP_HUB_REDIS_URL"):
@@ -200,11 +197,21 @@ async def _redis(app: App) -> str | None:
     return "Connected."
 
 
-async def _cache(app: App) -> str:
-    return writable(app.settings.cache_dir, "MCP_HUB_CACHE_DIR")
+async def _check_cache(app: App) -> str:
+    folder = app.settings.cache_dir
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"doctor")
+    except OSError as error:
+        raise OperatorError(
+            f"Cannot write to {folder}: {error.strerror}. "
+            "Set MCP_HUB_CACHE_DIR to a folder that this user may write to."
+        ) from None
+    return f"{folder} is writable."
 
 
-async def _memory(app: App) -> str | None:
+async def _check_memory(app: App) -> str | None:
     if "memory" not in app.settings.toolsets:
         return None
     check_privacy(app.settings, shared=app.shared)
@@ -214,18 +221,22 @@ async def _memory(app: App) -> str | None:
     return f"{store.place} can be read and written. Memories: {count:,}."
 
 
-async def _model(app: App) -> str | None:
+async def _check_model(app: App) -> str | None:
     if not {"catalog", "memory", "docs"} & set(app.settings.toolsets):
         return None
-    embedder, step = await app.embedder(), None
+    embedder = await app.embedder()
+    announced_step = None
     busy_at = time.monotonic()
     while (status := embedder.status).state == "loading":
         if status.step != "starting":
             busy_at = time.monotonic()
-        elif time.monotonic() > busy_at + _USUAL_SECONDS:  # only a download or a build may take long
-            raise OperatorError(f"It did not start within {_USUAL_SECONDS} s. Check MCP_HUB_EMBEDDING_MODEL.")
-        if status.step not in (step, "starting"):  # a download takes long enough to explain
-            print(f"{'':19}Model: {(step := status.step)}...", file=sys.stderr)
+        elif time.monotonic() > busy_at + _TIME_LIMIT_SECONDS:  # only a download or a build may take long
+            raise OperatorError(
+                f"It did not start within {_TIME_LIMIT_SECONDS} s. Check MCP_HUB_EMBEDDING_MODEL."
+            )
+        if status.step not in (announced_step, "starting"):  # a download takes long enough to explain
+            announced_step = status.step
+            print(f"{'':19}Model: {announced_step}...", file=sys.stderr)
         await asyncio.sleep(0.05)
     if status.state == "off":
         return "Turned off: search uses keywords only."
@@ -237,7 +248,7 @@ async def _model(app: App) -> str | None:
     return f"{status.model} loads and runs."
 
 
-async def _documents(app: App) -> str | None:
+async def _check_documents(app: App) -> str | None:
     if "docs" not in app.settings.toolsets:
         return None
     library = await app.library(Embedder(None, app.settings.cache_dir))  # parsing is the test: no model
@@ -248,11 +259,11 @@ async def _documents(app: App) -> str | None:
     if not library.documents and not skipped:
         found += " Add some, or set DATA_DIR to another folder."
     report = "\n".join([found, *skipped, *ignored])
-    # A skipped file could not be read. An ignored one, such as a hidden file, is left out on purpose.
+    # A skipped file could not be read. An ignored one, such as a hidden file, is time_left out on purpose.
     return Caution(report) if skipped or not library.documents else report
 
 
-async def _agent(app: App) -> str | None:
+async def _check_agent(app: App) -> str | None:
     if "agent" not in app.settings.toolsets:
         return None
     from mcp_hub_mcp.agent import Agent
@@ -262,26 +273,27 @@ async def _agent(app: App) -> str | None:
     return f"{app.settings.llm_model} answers a request that offers tools."
 
 
-def _is_in_clear(url: str) -> bool:
+def _is_unencrypted(url: str) -> bool:
+    """Whether a request to `url` crosses a network in clear."""
     return url.startswith("http:") and not is_loopback(urlsplit(url).hostname or "")
 
 
-def _shown(url: str) -> str:
+def _without_credentials(url: str) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", url)
 
 
 CHECKS = (
-    Check("Settings", _settings, ".env"),
-    Check("Address", _address, "HOST and PORT"),
-    Check("TLS", _trust, "MCP_HUB_CA_FILE"),
-    Check("Certificate", _certificate, "MCP_HUB_TLS_CERT_FILE and MCP_HUB_TLS_KEY_FILE"),
-    Check("Hub", _hub, "MCP_HUB_URL", _LONG_SECONDS),
-    Check("Registry", _registry, "MCP_HUB_REGISTRY_URL"),
-    Check("OIDC", _issuer, "MCP_HUB_OIDC_ISSUER"),
-    Check("Redis", _redis, "MCP_HUB_REDIS_URL"),
-    Check("Cache", _cache, "MCP_HUB_CACHE_DIR"),
-    Check("Memory", _memory, "MCP_HUB_DATABASE_URL or RAG_CONTEXT_DATA_DIR"),
-    Check("Documents", _documents, "DATA_DIR", _LONG_SECONDS),
-    Check("Model", _model, "MCP_HUB_EMBEDDING_MODEL", _LONG_SECONDS),
-    Check("Agent", _agent, "OPENAI_BASE_URL", _LONG_SECONDS),
+    Check("Settings", _check_settings, ".env"),
+    Check("Address", _check_address, "HOST and PORT"),
+    Check("TLS", _check_outgoing_tls, "MCP_HUB_CA_FILE"),
+    Check("Certificate", _check_certificate, "MCP_HUB_TLS_CERT_FILE and MCP_HUB_TLS_KEY_FILE"),
+    Check("Hub", _check_hub, "MCP_HUB_URL", _LONG_TIME_LIMIT_SECONDS),
+    Check("Registry", _check_registry, "MCP_HUB_REGISTRY_URL"),
+    Check("OIDC", _check_issuer, "MCP_HUB_OIDC_ISSUER"),
+    Check("Redis", _check_redis, "MCP_HUB_REDIS_URL"),
+    Check("Cache", _check_cache, "MCP_HUB_CACHE_DIR"),
+    Check("Memory", _check_memory, "MCP_HUB_DATABASE_URL or RAG_CONTEXT_DATA_DIR"),
+    Check("Documents", _check_documents, "DATA_DIR", _LONG_TIME_LIMIT_SECONDS),
+    Check("Model", _check_model, "MCP_HUB_EMBEDDING_MODEL", _LONG_TIME_LIMIT_SECONDS),
+    Check("Agent", _check_agent, "OPENAI_BASE_URL", _LONG_TIME_LIMIT_SECONDS),
 )

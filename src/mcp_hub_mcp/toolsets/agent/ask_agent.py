@@ -1,3 +1,5 @@
+"""The `ask_agent` tool."""
+
 from collections.abc import Iterator
 
 from pydantic import Field, field_validator
@@ -8,11 +10,14 @@ from mcp_hub_mcp.toolkit.text import inline, shortened
 
 MAX_QUESTION_CHARS = 8000
 
-_DETAIL_CHARS = 300
-_CHARS_PER_ITEM = 100  # a short answer keeps its whole lists; a long one shares the cut with them
+_MAX_DETAIL_CHARS = 300  # of a call's arguments, of its error, and of a source's name
+_CHARS_PER_ITEM = (
+    100  # a short answer keeps its chars_for_everything lists; a long one shares the cut with them
+)
 
-# Where a tool's result names what it read: the kind, the list (None for the result itself) and the key.
-_SOURCES = {
+# Where each tool's result names what it read: the kind of source, the key of the list that holds the sources
+# (None if the result itself is one), and the key of a source's name.
+_SOURCE_FIELDS = {
     "rag_search": ("document", "passages", "source"),
     "read_document": ("document", None, "source"),
     "getContext": ("memory", "results", "key"),
@@ -29,7 +34,7 @@ class AskArguments(Arguments):
 
     @field_validator("question")
     @classmethod
-    def _says_something(cls, question: str) -> str:
+    def _is_not_blank(cls, question: str) -> str:
         if not question.strip():
             raise ValueError("it is empty")
         return question
@@ -57,16 +62,15 @@ class Answer(Result):
     sources: tuple[Source, ...]
 
     def render(self) -> str:
-        calls = "\n".join(call.line for call in self.calls)
-        sources = "\n".join(f"- {source.kind}: {inline(source.name)}" for source in self.sources)
-        parts = (
-            self.answer,
-            f"Calls made:\n{calls}"
-            if calls
-            else "The model called no tool: this answer is from its own knowledge.",
-            sources and f"Sources it was shown:\n{sources}",
-        )
-        return "\n\n".join(filter(None, parts))
+        sections = [self.answer] if self.answer else []
+        if self.calls:
+            sections.append("\n".join(["Calls made:", *(call.line for call in self.calls)]))
+        else:
+            sections.append("The model called no tool: this answer is from its own knowledge.")
+        if self.sources:
+            lines = [f"- {source.kind}: {inline(source.name)}" for source in self.sources]
+            sections.append("\n".join(["Sources it was shown:", *lines]))
+        return "\n\n".join(sections)
 
 
 @tool(
@@ -77,39 +81,44 @@ class Answer(Result):
 )
 async def ask_agent(agent: Agent, arguments: AskArguments, caller: Caller) -> Answer:
     transcript = await agent.ask(arguments.question, caller)
-    calls = [_brief(call) for call in transcript.calls]
-    sources = list(dict.fromkeys(source for call in transcript.calls for source in _sources(call)))
-    whole = max(len(transcript.answer), _CHARS_PER_ITEM * max(len(calls), len(sources)))
+    calls = [_summarize(call) for call in transcript.calls]
+    sources = list(dict.fromkeys(source for call in transcript.calls for source in _sources_in(call)))
+    chars_for_everything = max(len(transcript.answer), _CHARS_PER_ITEM * max(len(calls), len(sources)))
 
-    def answer(chars: int) -> Answer:
+    def answer_within(chars: int) -> Answer:
         items = max(1, chars // _CHARS_PER_ITEM)
-        cuts = (
-            len(transcript.answer) > chars and "The answer was cut to fit the size limit.",
-            len(calls) > items and f"Only {items} of {len(calls)} calls fit the size limit.",
-            len(sources) > items and f"Only {items} of {len(sources):,} sources fit the size limit.",
-        )
+        notices = list(transcript.notices)
+        if len(transcript.answer) > chars:
+            notices.append("The answer was cut to fit the size limit.")
+        if len(calls) > items:
+            notices.append(f"Only {items} of {len(calls)} calls fit the size limit.")
+        if len(sources) > items:
+            notices.append(f"Only {items} of {len(sources):,} sources fit the size limit.")
         return Answer(
             answer=shortened(transcript.answer, chars),
             calls=tuple(calls[:items]),
             sources=tuple(sources[:items]),
-            notices=(*transcript.notices, *(cut for cut in cuts if cut)),
+            notices=tuple(notices),
         )
 
-    return fit(answer, min(whole, MAX_RESULT_CHARS))
+    return fit(answer_within, min(chars_for_everything, MAX_RESULT_CHARS))
 
 
-def _brief(call: Call) -> CallMade:
+def _summarize(call: Call) -> CallMade:
     return CallMade(
         tool=shortened(call.tool, 64),
-        arguments=shortened(call.arguments, _DETAIL_CHARS),
-        error="" if call.reply.result else shortened(call.reply.text, _DETAIL_CHARS),
+        arguments=shortened(call.arguments, _MAX_DETAIL_CHARS),
+        error="" if call.reply.result else shortened(call.reply.text, _MAX_DETAIL_CHARS),
     )
 
 
-def _sources(call: Call) -> Iterator[Source]:
-    if call.reply.result and call.tool in _SOURCES:
-        kind, within, key = _SOURCES[call.tool]
-        result = call.reply.result.structured
-        for item in result.get(within, ()) if within else [result]:
-            if key in item:
-                yield Source(kind=kind, name=shortened(item[key], _DETAIL_CHARS))
+def _sources_in(call: Call) -> Iterator[Source]:
+    """The documents, memories or servers that a call's result showed to the model."""
+    if not call.reply.result or call.tool not in _SOURCE_FIELDS:
+        return
+    kind, list_key, name_key = _SOURCE_FIELDS[call.tool]
+    result = call.reply.result.structured
+    items = result.get(list_key, ()) if list_key else [result]
+    for item in items:
+        if name_key in item:
+            yield Source(kind=kind, name=shortened(item[name_key], _MAX_DETAIL_CHARS))

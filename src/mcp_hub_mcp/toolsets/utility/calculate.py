@@ -1,9 +1,11 @@
+"""The `calculate` tool, and its alias `calcular`. The arithmetic is in `calculator`."""
+
 from pydantic import Field
 
 from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
 from mcp_hub_mcp.toolsets.utility.calculator import MAX_CHARS, evaluate
-from mcp_hub_mcp.toolsets.utility.value_only import Bare
+from mcp_hub_mcp.toolsets.utility.value_only import ValueOnlyResult
 
 _CALCULATIONS = Lane("calculating", max_jobs=1000)
 
@@ -24,7 +26,7 @@ class Equation(Result):
         return f"{self.expression} = {self.result}"
 
 
-class Number(Bare):
+class Number(ValueOnlyResult):
     result: str
 
     def render(self) -> str:
@@ -37,15 +39,15 @@ class Number(Bare):
     "a square root is ** 0.5.",
 )
 async def calculate(service: None, arguments: CalculateArguments, caller: Caller) -> Equation:
-    expression = _typed(arguments.expression)
+    expression = _tidied(arguments.expression)
     return Equation(expression=expression, result=await _CALCULATIONS.run(evaluate, expression))
 
 
 @tool("Calcular", "Same as calculate, answering the bare number.", alias=True)
 async def calcular(service: None, arguments: CalcularArguments, caller: Caller) -> Number:
-    return Number(result=await _CALCULATIONS.run(evaluate, _typed(arguments.expressao)))
+    return Number(result=await _CALCULATIONS.run(evaluate, _tidied(arguments.expressao)))
 
 
-def _typed(expression: str) -> str:
-    """On one line, and without the = that people end a sum with."""
+def _tidied(expression: str) -> str:
+    """The expression on one line, and without the = that people end a sum with."""
     return " ".join(expression.split()).rstrip("=＝ ")

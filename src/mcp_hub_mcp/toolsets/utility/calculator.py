@@ -1,4 +1,4 @@
-"""Arithmetic that is right or refuses.
+"""A calculator that gives a correct result or an error, never a wrong digit.
 
 Values are fractions, so 0.1 + 0.2 is 0.3. One that has no short fraction, such as a root, is carried as a pair of
 bounds, and only digits on which both bounds agree are shown.
@@ -19,26 +19,26 @@ MAX_DEPTH = 50
 MAX_DIGITS = 1000
 SHOWN_DIGITS = 16
 
-_WORKING_DIGITS = 60
-_EXACT_BITS = 8000  # a fraction longer than this gives way to bounds, which keeps every step quick
-_LARGEST = 10**MAX_DIGITS
+_WORKING_DIGITS = 60  # the precision of bounds
+_EXACT_BITS = 8000  # a longer fraction is replaced by rounded bounds, which keeps every step quick
+_MAGNITUDE_LIMIT = 10**MAX_DIGITS
 
-_GRAMMAR = "Use numbers, + - * / // % ** and parentheses."
+_GRAMMAR_HINT = "Use numbers, + - * / // % ** and parentheses."
 _OUT_OF_RANGE = (
     f"A value is too large or too small: sizes from 1e-{MAX_DIGITS} to below 1e{MAX_DIGITS} are allowed."
 )
-_BY_ZERO = "Division by zero."
+_DIVISION_BY_ZERO = "Division by zero."
 _UNCERTAIN = f"Rounding a root or power to {_WORKING_DIGITS} digits leaves the result uncertain. Simplify it."
 
-# Not NFKC, which would turn 2² into 22.
-_PLAIN = (
+# Other ways to write digits and operators. This is not NFKC, which would turn 2² into 22.
+_TO_ASCII = (
     {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width ASCII
     | dict.fromkeys(map(ord, "−–‐‑﹣"), "-")
     | dict.fromkeys(map(ord, "×✕⋅∗"), "*")
     | dict.fromkeys(map(ord, "÷∕"), "/")
     | {ord("^"): "**", ord("＾"): "**"}
 )
-_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_FROM_SUPERSCRIPT = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _DIGITS = r"\d+(?:_\d+)*"
 _NUMBER = re.compile(rf"(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][+-]?\d+)?")
 _TOKEN = re.compile(rf"{_NUMBER.pattern}|\*\*|//|\w+|\S")
@@ -49,6 +49,8 @@ _SIGN_PRECEDENCE = 3
 
 
 class _Bounds(NamedTuple):
+    """An interval that holds the true value. Its ends are equal when the value is known exactly."""
+
     low: Fraction
     high: Fraction
 
@@ -56,7 +58,15 @@ class _Bounds(NamedTuple):
     def exact(self) -> bool:
         return self.low == self.high
 
+    @property
+    def may_be_zero(self) -> bool:
+        return self.low <= 0 <= self.high
 
+    def negated(self) -> "_Bounds":
+        return _Bounds(-self.high, -self.low)
+
+
+# A number as it was written, or an operator with its left and right operands.
 _Tree: TypeAlias = "str | tuple[str, _Tree, _Tree]"
 
 
@@ -65,41 +75,56 @@ def evaluate(expression: str) -> str:
     if len(expression) > MAX_CHARS:
         raise CallerError(f"The expression is over the limit of {MAX_CHARS:,} characters.")
     try:
-        return _written(_value(_parse(expression)))
+        return _format(_evaluate_tree(_parse(expression)))
     except (decimal.Overflow, decimal.Underflow, decimal.InvalidOperation):
         raise CallerError(_OUT_OF_RANGE) from None
 
 
-def _parse(expression: str) -> _Tree:
-    text = re.sub("⁻?[⁰¹²³⁴-⁹]+", lambda raised: f"**{raised[0].translate(_RAISED)} ", expression)
-    text = text.translate(_PLAIN)
+def _tokenize(expression: str) -> list[str]:
+    def as_power(superscript: re.Match[str]) -> str:
+        return f"**{superscript[0].translate(_FROM_SUPERSCRIPT)} "
+
+    text = re.sub("⁻?[⁰¹²³⁴-⁹]+", as_power, expression).translate(_TO_ASCII)
     if _PERCENTAGE.search(text):
         raise CallerError(
             "% is the remainder, not a percentage. Write 15% as 15/100, and a negative divisor as 7 % (-3)."
         )
-    tokens = ["", *reversed(_TOKEN.findall(text))]  # a stack, with "" for the end
+    return _TOKEN.findall(text)
 
-    def operation(above: int, depth: int) -> _Tree:
+
+def _parse(expression: str) -> _Tree:
+    """The expression's tree, found by precedence climbing."""
+    tokens = ["", *reversed(_tokenize(expression))]  # a stack, with "" for the end
+
+    def parse_operand(depth: int) -> _Tree:
+        """A number, a signed operand, or an expression in parentheses."""
+        token = tokens.pop()
+        if token in ("+", "-"):
+            return (token, "0", parse_operation(_SIGN_PRECEDENCE, depth + 1))
+        if token == "(":
+            inner = parse_operation(0, depth + 1)
+            closing = tokens.pop()
+            if closing != ")":
+                raise _unexpected(closing, "an operator or ')'")
+            return inner
+        if not _NUMBER.fullmatch(token):
+            raise _unexpected(token, "a number")
+        return token
+
+    def parse_operation(outer_precedence: int, depth: int) -> _Tree:
+        """An operand, and all that follows it with operators that bind more tightly than `outer_precedence`."""
         if depth > MAX_DEPTH:
             raise CallerError(f"The expression is nested more than {MAX_DEPTH} levels deep.")
-        tree: _Tree = (token := tokens.pop())
-        if token in ("+", "-"):
-            tree = (token, "0", operation(_SIGN_PRECEDENCE, depth + 1))
-        elif token == "(":
-            tree = operation(0, depth + 1)
-            if (token := tokens.pop()) != ")":
-                raise _unexpected(token, "an operator or ')'")
-        elif not _NUMBER.fullmatch(token):
-            raise _unexpected(token, "a number")
-        while _PRECEDENCE.get(tokens[-1], 0) > above:
+        tree = parse_operand(depth)
+        while _PRECEDENCE.get(tokens[-1], 0) > outer_precedence:
             symbol = tokens.pop()
             if symbol == "**":  # groups from the right
-                tree = (symbol, tree, operation(_SIGN_PRECEDENCE, depth + 1))
+                tree = (symbol, tree, parse_operation(_SIGN_PRECEDENCE, depth + 1))
             else:
-                tree = (symbol, tree, operation(_PRECEDENCE[symbol], depth))
+                tree = (symbol, tree, parse_operation(_PRECEDENCE[symbol], depth))
         return tree
 
-    tree = operation(0, 0)
+    tree = parse_operation(0, 0)
     if tokens[-1]:
         raise _unexpected(tokens[-1], "an operator")
     return tree
@@ -110,21 +135,22 @@ def _unexpected(token: str, expected: str) -> CallerError:
         return CallerError("A comma could mark thousands or decimals. Write 1234.5, with no separators.")
     if token[:1].isalpha():
         return CallerError(
-            f"Names, units and functions are not supported: {token[:40]!r}. {_GRAMMAR} A square root is ** 0.5."
+            f"Names, units and functions are not supported: {token[:40]!r}. {_GRAMMAR_HINT} A square root is ** 0.5."
         )
-    return CallerError(
-        f"Expected {expected}, but found {repr(token[:40]) if token else 'the end'}. {_GRAMMAR}"
-    )
+    found = repr(token[:40]) if token else "the end"
+    return CallerError(f"Expected {expected}, but found {found}. {_GRAMMAR_HINT}")
 
 
-def _value(tree: _Tree) -> _Bounds:
+def _evaluate_tree(tree: _Tree) -> _Bounds:
     if isinstance(tree, str):
-        return _around([Fraction(_context(MAX_CHARS).create_decimal(tree.replace("_", "")))])
+        number = _context(MAX_CHARS).create_decimal(tree.replace("_", ""))
+        return _enclosing([Fraction(number)])
     symbol, left, right = tree
-    return _apply(symbol, _value(left), _value(right))
+    return _apply(symbol, _evaluate_tree(left), _evaluate_tree(right))
 
 
-_MONOTONIC: dict[str, Callable[[Fraction, Fraction], Fraction | int]] = {
+# Over intervals, these take their least and greatest values at the operands' ends.
+_MONOTONIC_OPERATORS: dict[str, Callable[[Fraction, Fraction], Fraction | int]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -136,76 +162,102 @@ _MONOTONIC: dict[str, Callable[[Fraction, Fraction], Fraction | int]] = {
 def _apply(symbol: str, left: _Bounds, right: _Bounds) -> _Bounds:
     if symbol == "**":
         return _power(left, right)
-    if symbol in ("/", "//", "%") and right.low <= 0 <= right.high:
-        raise CallerError(_BY_ZERO if right.exact else _UNCERTAIN)
+    if symbol in ("/", "//", "%") and right.may_be_zero:
+        raise CallerError(_DIVISION_BY_ZERO if right.exact else _UNCERTAIN)
     if symbol == "%":
         return _apply("-", left, _apply("*", right, _apply("//", left, right)))
-    return _around(_MONOTONIC[symbol](a, b) for a in set(left) for b in set(right))
+    return _enclosing(_MONOTONIC_OPERATORS[symbol](a, b) for a in set(left) for b in set(right))
 
 
 def _power(base: _Bounds, exponent: _Bounds) -> _Bounds:
-    if base.low <= 0 <= base.high:
-        if not base.exact or (not exponent.exact and exponent.low <= 0 <= exponent.high):
-            raise CallerError(_UNCERTAIN)
-        if exponent.low < 0:
-            raise CallerError(_BY_ZERO)
-        return _around([int(exponent.low == 0)])
-    power, degree = exponent.low.as_integer_ratio()
+    if base.may_be_zero:
+        return _power_of_zero(base, exponent)
+    numerator, denominator = exponent.low.as_integer_ratio()
     if base.high < 0:
-        if not exponent.exact or degree % 2 == 0:
+        if not exponent.exact or denominator % 2 == 0:
             raise CallerError("This power of a negative number is not a real number.")
-        size = _power(_Bounds(-base.high, -base.low), exponent)
-        return _Bounds(-size.high, -size.low) if power % 2 else size
-    root = _root(base.low, degree) if base.exact and exponent.exact else None
-    if root and (_bits(root) - 1) * abs(power) <= _EXACT_BITS:
-        return _around([root**power])
+        magnitude = _power(base.negated(), exponent)
+        return magnitude.negated() if numerator % 2 else magnitude
+    if base.exact and exponent.exact:
+        root = _exact_root(base.low, denominator)
+        if root and (_bit_length(root) - 1) * abs(numerator) <= _EXACT_BITS:
+            return _enclosing([root**numerator])
+    return _approximate_power(base, exponent)
+
+
+def _power_of_zero(base: _Bounds, exponent: _Bounds) -> _Bounds:
+    if not base.exact or (not exponent.exact and exponent.may_be_zero):
+        raise CallerError(_UNCERTAIN)
+    if exponent.low < 0:
+        raise CallerError(_DIVISION_BY_ZERO)
+    return _enclosing([1 if exponent.low == 0 else 0])
+
+
+def _approximate_power(base: _Bounds, exponent: _Bounds) -> _Bounds:
+    """Bounds on a power of a positive base."""
     context = _context(_WORKING_DIGITS)
-    bases = _outwards(base)
+    bases = _rounded_outwards(base)
     if 1 in bases and abs(exponent.low) > 10**_WORKING_DIGITS:  # one bound would pass for an overflow
         raise CallerError(_UNCERTAIN)
-    corners = [context.power(a, b) for a in bases for b in _outwards(exponent)]
-    # `power` may be off by one in its last digit.
-    return _around([Fraction(context.next_minus(min(corners))), Fraction(context.next_plus(max(corners)))])
+    corners = [context.power(a, b) for a in bases for b in _rounded_outwards(exponent)]
+    # `context.power` may be off by one in its last digit.
+    low, high = context.next_minus(min(corners)), context.next_plus(max(corners))
+    return _enclosing([Fraction(low), Fraction(high)])
 
 
-def _root(value: Fraction, degree: int) -> Fraction | None:
+def _exact_root(value: Fraction, degree: int) -> Fraction | None:
     """The root, if it is a fraction: 8 ** (1/3) is exactly 2."""
     if degree == 1 or value == 1:
         return value
-    if degree > _bits(value):
+    if degree > _bit_length(value):
         return None
     context = _context(_WORKING_DIGITS)
-    share = context.divide(1, degree)
-    top, bottom = (round(context.power(context.plus(part), share)) for part in value.as_integer_ratio())
-    return root if (root := Fraction(top, bottom)) ** degree == value else None
+
+    def nearest_root(number: int) -> int:
+        return round(context.power(context.plus(number), context.divide(1, degree)))
+
+    candidate = Fraction(nearest_root(value.numerator), nearest_root(value.denominator))
+    return candidate if candidate**degree == value else None
 
 
-def _around(values: Iterable[Fraction | int]) -> _Bounds:
+def _enclosing(values: Iterable[Fraction | int]) -> _Bounds:
+    """Bounds that hold all of `values`. Every result passes here, and is checked for range and length."""
     ordered = sorted(map(Fraction, values))
     bounds = _Bounds(ordered[0], ordered[-1])
-    if any(end and not 1 <= abs(end) * _LARGEST < _LARGEST**2 for end in bounds):
-        raise CallerError(_OUT_OF_RANGE)
-    return _around(map(Fraction, _outwards(bounds))) if max(map(_bits, bounds)) > _EXACT_BITS else bounds
+    for end in bounds:
+        if end != 0 and not Fraction(1, _MAGNITUDE_LIMIT) <= abs(end) < _MAGNITUDE_LIMIT:
+            raise CallerError(_OUT_OF_RANGE)
+    if any(_bit_length(end) > _EXACT_BITS for end in bounds):
+        return _enclosing(map(Fraction, _rounded_outwards(bounds)))
+    return bounds
 
 
-def _written(value: _Bounds) -> str:
+def _format(value: _Bounds) -> str:
     context = _context(MAX_DIGITS)
-    whole = context.divide(*value.low.as_integer_ratio())
+    in_full = _to_decimal(value.low, context)
     if value.exact and not context.flags[decimal.Inexact]:
-        return f"{whole:f}" if whole.adjusted() > -SHOWN_DIGITS else f"{whole:e}"
-    low, high = (_context(SHOWN_DIGITS).divide(*end.as_integer_ratio()) for end in value)
-    if low != high:
+        return f"{in_full:f}" if in_full.adjusted() > -SHOWN_DIGITS else f"{in_full:e}"
+
+    rounded = _to_decimal(value.low, _context(SHOWN_DIGITS))
+    if rounded != _to_decimal(value.high, _context(SHOWN_DIGITS)):
         raise CallerError(_UNCERTAIN)
     # Trailing zeros stay, and a long whole part takes an exponent, so that it does not pass for exact.
-    decimals = SHOWN_DIGITS - 1 - low.adjusted()
-    return f"{low:.{decimals}f}" if 0 < decimals < SHOWN_DIGITS + 6 else f"{low:.{SHOWN_DIGITS - 1}e}"
+    decimals = SHOWN_DIGITS - 1 - rounded.adjusted()
+    if 0 < decimals < SHOWN_DIGITS + 6:
+        return f"{rounded:.{decimals}f}"
+    return f"{rounded:.{SHOWN_DIGITS - 1}e}"
 
 
-def _outwards(bounds: _Bounds) -> set[Decimal]:
+def _rounded_outwards(bounds: _Bounds) -> set[Decimal]:
+    """The ends at working precision, the low one rounded down and the high one up."""
     return {
-        _context(_WORKING_DIGITS, rounding).divide(*end.as_integer_ratio())
-        for end, rounding in zip(bounds, (ROUND_FLOOR, ROUND_CEILING), strict=True)
+        _to_decimal(bounds.low, _context(_WORKING_DIGITS, ROUND_FLOOR)),
+        _to_decimal(bounds.high, _context(_WORKING_DIGITS, ROUND_CEILING)),
     }
+
+
+def _to_decimal(value: Fraction, context: Context) -> Decimal:
+    return context.divide(value.numerator, value.denominator)
 
 
 def _context(digits: int, rounding: str = ROUND_HALF_EVEN) -> Context:
@@ -213,5 +265,5 @@ def _context(digits: int, rounding: str = ROUND_HALF_EVEN) -> Context:
     return Context(digits, rounding, Emin=-3 * MAX_DIGITS, Emax=3 * MAX_DIGITS, traps=traps)
 
 
-def _bits(value: Fraction) -> int:
+def _bit_length(value: Fraction) -> int:
     return max(value.numerator.bit_length(), value.denominator.bit_length())

@@ -1,3 +1,5 @@
+"""The `current_time` tool, and its alias `agora`."""
+
 import asyncio
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -10,7 +12,7 @@ from pydantic import Field
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
-from mcp_hub_mcp.toolsets.utility.value_only import Bare
+from mcp_hub_mcp.toolsets.utility.value_only import ValueOnlyResult
 
 
 class TimeArguments(Arguments):
@@ -28,7 +30,7 @@ class LocalTime(Result):
         return f"{self.time} ({self.weekday}, {self.timezone})"
 
 
-class Instant(Bare):
+class Instant(ValueOnlyResult):
     time: str
 
     def render(self) -> str:
@@ -37,7 +39,7 @@ class Instant(Bare):
 
 @tool("Current time", "Get the date, time and weekday in a time zone, in ISO 8601 with its UTC offset.")
 async def current_time(service: None, arguments: TimeArguments, caller: Caller) -> LocalTime:
-    zone = await asyncio.to_thread(_zone, arguments.timezone)
+    zone = await asyncio.to_thread(_find_zone, arguments.timezone)
     now = datetime.now(zone)
     return LocalTime(time=now.isoformat(timespec="seconds"), weekday=f"{now:%A}", timezone=zone.key)
 
@@ -47,18 +49,29 @@ async def agora(service: None, arguments: Arguments, caller: Caller) -> Instant:
     return Instant(time=datetime.now(UTC).isoformat(timespec="seconds"))
 
 
-def _zone(given: str) -> ZoneInfo:
-    """Only a listed name reaches `ZoneInfo`, which treats its argument as a path."""
-    zones, wanted = _zones(), "_".join(given.lower().split()) or "utc"
+def _find_zone(given: str) -> ZoneInfo:
+    """The zone with this name, in any case. Only a listed name reaches `ZoneInfo`, which treats it as a path."""
+    zones = _zone_names()
+    wanted = "_".join(given.lower().split()) or "utc"
     if wanted in zones:
         return ZoneInfo(zones[wanted])
+
     # Etc/GMT+9 is nine hours behind UTC, so it is never a good guess at "GMT+9".
-    cities = {key.rpartition("/")[2]: name for key, name in zones.items() if "/" in key and key[:4] != "etc/"}
-    near = get_close_matches(wanted.rpartition("/")[2], cities, n=1, cutoff=0.8)
-    advice = f"Did you mean {cities[near[0]]}?" if near else "Use an IANA name, such as Asia/Seoul or UTC."
+    zones_by_city = {
+        _city(key): name for key, name in zones.items() if "/" in key and not key.startswith("etc/")
+    }
+    if nearest := get_close_matches(_city(wanted), zones_by_city, n=1, cutoff=0.8):
+        advice = f"Did you mean {zones_by_city[nearest[0]]}?"
+    else:
+        advice = "Use an IANA name, such as Asia/Seoul or UTC."
     raise CallerError(f"Unknown timezone {given!r}. {advice}")
 
 
+def _city(zone_name: str) -> str:
+    return zone_name.rpartition("/")[2]
+
+
 @cache
-def _zones() -> dict[str, str]:
+def _zone_names() -> dict[str, str]:
+    """Every IANA name, keyed by its lower case."""
     return {name.lower(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}
