@@ -189,9 +189,20 @@ def test_it_passes_beside_the_running_server_and_with_a_model_that_answers(docto
     assert found["Address"].startswith("warn Port")
 
 
+def test_documents_that_are_ignored_are_named_without_a_warning(tmp_path):
+    (tmp_path / "data").mkdir()
+    for name in ("notes.md", ".draft.md"):
+        (tmp_path / "data" / name).write_text("The lease ends in May.", encoding="utf-8")
+    report = run(tmp_path, "doctor", MCP_HUB_TOOLSETS="docs").stdout
+    assert re.search(
+        r"(?m)^ok +Documents +1 file in .* can be searched\.\n +Ignored \.draft\.md: .+\.$", report
+    )
+
+
 TROUBLED_CHECKS = """
 import asyncio, time
-from mcp_hub_mcp.cli import doctor_checks, main
+from mcp_hub_mcp.cli import main
+from mcp_hub_mcp.cli.doctor import checks
 from mcp_hub_mcp.cli.doctor.checks import Check
 
 async def blocks(app): time.sleep(3600)
@@ -199,7 +210,7 @@ async def waits_for_a_thread(app): await asyncio.to_thread(time.sleep, 3600)
 async def crashes(app): raise RuntimeError("s3cret")
 async def works(app): return "Fine."
 
-doctor_checks.CHECKS = (
+checks.CHECKS = (
     Check("Blocks", blocks, "A", 0.2), Check("Waits", waits_for_a_thread, "B", 0.2),
     Check("Crashes", crashes, "C"), Check("Works", works, "D"),
 )

@@ -60,3 +60,10 @@ def test_show_prints_every_page_and_fails_on_an_unknown_id(tmp_path):
     assert "call again" not in whole.stdout
     assert (absent.returncode, absent.stdout) == (1, "")
     assert "not found" in absent.stderr
+
+
+def test_show_takes_a_number_too_long_for_an_id_as_a_name(tmp_path):
+    name = "123456789012"
+    with running(MockHub(CATALOG)) as hub:
+        absent = run(tmp_path, "show", name, MCP_HUB_URL=hub)
+    assert f"No server named '{name}' was found" in absent.stderr

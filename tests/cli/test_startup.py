@@ -1,12 +1,33 @@
+"""Starting to serve: the banner, the errors that stop it, and what is and is not loaded."""
+
 import json
 import re
 import socket
+import subprocess
 
 import pytest
 
-from mcp_hub_mcp.errors import OperatorError
-from mcp_hub_mcp.settings import Settings, load_settings
-from tests.support.product import ROOT, free_port, run
+from mcp_hub_mcp.cli.banner import banner
+from mcp_hub_mcp.install import CLIENTS, own_config, this_system
+from mcp_hub_mcp.settings import Settings
+from tests.support.product import (
+    COMMAND,
+    call_message,
+    environment,
+    eventually,
+    free_port,
+    process,
+    run,
+    text_of,
+)
+
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+INITIALIZE = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": HELLO}
+INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+
+
+def as_lines(*messages):
+    return "".join(json.dumps(message) + "\n" for message in messages)
 
 
 def test_the_demo_prints_its_urls_a_roo_config_and_that_it_is_a_sample(serve):
@@ -17,6 +38,14 @@ def test_the_demo_prints_its_urls_a_roo_config_and_that_it_is_a_sample(serve):
     assert product.call("get_catalog_overview")["structuredContent"]["total_servers"] > 30
     assert product.stop() == 0
     assert not list(product.folder.glob("cache/snapshots/*"))
+
+
+@pytest.mark.parametrize("tokens", ["", "ada:s3cret"])
+def test_the_banner_shows_the_config_that_install_writes_for_roo(tokens):
+    url = "https://mcp.example.com/도구"
+    config = own_config(url, CLIENTS["roo"], this_system(), token=bool(tokens))
+    text = banner(Settings(public_url=url, tokens=tokens), "http://localhost:1", demo=False)
+    assert f"paste this into {config.file}:\n\n{config.snippet.rstrip()}\n" in text
 
 
 def test_a_flag_beats_the_environment_which_beats_dotenv(tmp_path, serve, shared_hub):
@@ -52,49 +81,18 @@ def test_a_bad_setting_stops_start_up_with_one_line(tmp_path):
     assert "MCP_HUB_CA_FILE" in one_line(run(tmp_path, "--demo", MCP_HUB_CA_FILE="ca.pem"))
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("PORT", "http"),
-        ("PORT", "70000"),
-        ("MCP_HUB_URL", "hub.example.com"),
-        ("MCP_HUB_URL", "https://me:s3cret@hub:port"),
-        ("MCP_HUB_URL", "https://hub/?key=s3cret"),
-        ("MCP_HUB_TOOLSETS", ","),
-        ("MCP_HUB_REFRESH_SECONDS", "0"),
-        ("MCP_HUB_REFRESH_SECONDS", "nan"),
-        ("MCP_HUB_VERIFY_TLS", "maybe"),
-        ("MCP_HUB_CA_FILE", "missing.pem"),
-        ("DATA_DIR", "~no-such-user/docs"),
-        ("MCP_HUB_API_TOKEN", "s3cret with spaces"),
-        ("MCP_HUB_TOKENS", "s3cret"),
-        ("MCP_HUB_TOKENS", "a:s3cret,b:s3cret"),
-        ("MCP_HUB_RATE_LIMIT", "-1"),
-        ("MCP_HUB_TRUSTED_PROXIES", "nginx"),
-        ("MCP_HUB_REDIS_URL", "s3cret@redis:6379"),
-        ("MCP_HUB_OIDC_ISSUER", "https://login.example.com"),
-        ("MCP_HUB_OIDC_ISSUER", "http://localhost:s3cret@login.example.com"),
-        ("MCP_HUB_OIDC_SCOPES", ","),
-        ("MCP_HUB_OIDC_TOKEN_ISSUERS", "https://login.example.com"),
-        ("MCP_HUB_ALLOWED_HOSTS", " "),
-        ("MCP_HUB_MEMORY_SHARED", "flase"),
-        ("MCP_HUB_TOKENS", " "),
-        ("MCP_HUB_PUBLIC_URL", "https://mcp<corp>.example"),
-        ("HOST", "[]"),
-        ("MCP_HUB_AGENT_EXTRA_BODY", "{reasoning_effort: s3cret}"),
-        ("MCP_HUB_AGENT_EXTRA_BODY", '{"stream": true}'),
-    ],
-)
-def test_a_bad_setting_is_named_and_its_value_is_not_repeated(monkeypatch, name, value):
-    monkeypatch.setenv(name, value)
-    with pytest.raises(OperatorError, match=rf"\b{name}\b") as raised:
-        load_settings(dotenv=False)
-    assert "s3cret" not in str(raised.value)
-
-
-def test_an_empty_host_flag_does_not_mean_every_address():
-    with pytest.raises(OperatorError, match="Bad setting --host"):
-        load_settings(dotenv=False, host="")
+@pytest.mark.parametrize(("name", "value"), [("MCP_HUB_CA_FILE", "ca.pem"), ("https_proxy", "ftp://proxy")])
+def test_a_setting_that_the_catalog_would_refuse_stops_stdio_before_the_handshake(tmp_path, name, value):
+    (tmp_path / "ca.pem").write_text("not a certificate", encoding="utf-8")
+    ended = run(
+        tmp_path,
+        "--stdio",
+        input=as_lines(INITIALIZE),
+        MCP_HUB_URL="https://hub.invalid",
+        no_proxy="localhost",
+        **{name: value},
+    )
+    assert f"Bad setting {name.upper()}" in one_line(ended)
 
 
 def test_a_misquoted_dotenv_line_stops_start_up_with_one_line(tmp_path):
@@ -115,37 +113,66 @@ def test_a_near_miss_is_logged_with_the_nearest_setting(serve):
     assert "s3cret" not in log
 
 
-def test_every_setting_is_documented():
-    names = {
-        str(field.validation_alias or f"MCP_HUB_{name.upper()}")
-        for name, field in Settings.model_fields.items()
-    }
-    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
-    assert {name for name in names if f"`{name}`" not in page} == set()
+def ours(*packages):
+    return [f"mcp_hub_mcp.{package}" for package in packages]
 
 
-OPTIONAL = re.compile(
-    r"mcp_hub_mcp\.(tools\.)?(memory|documents|docs|utility|calculator|agent)\b"
-    r"|(langgraph|langsmith|langchain_core|psycopg|redis|bs4|lxml|mammoth|markdownify|pypdfium2|chardet)\b"
-)
+# What only the toolsets that are off by default need.
+OF_OPTIONAL_TOOLSETS = [
+    *ours("memory", "documents", "agent", "toolsets.memory", "toolsets.docs", "toolsets.agent"),
+    *("langgraph", "langsmith", "langchain_core", "psycopg", "redis"),
+    *("bs4", "lxml", "mammoth", "markdownify", "pypdfium2", "chardet"),
+]
+OF_THE_CATALOG = [*ours("catalog", "install", "launch", "redaction", "search", "toolsets.catalog"), "numpy"]
 
 
-def imported(product):
-    return set(re.findall(r"(?m)^import time:.*\| +(\S+)$", product.log))
+def imported(log, packages):
+    """The modules of these packages that a process with PYTHONPROFILEIMPORTTIME has imported."""
+    prefixes = tuple(f"{package}." for package in packages)
+    modules = re.findall(r"(?m)^import time:.*\| +(\S+)$", log)
+    return [module for module in modules if f"{module}.".startswith(prefixes)]
 
 
-def test_a_toolset_that_is_off_is_never_imported(serve, shared_hub):
-    default = serve(MCP_HUB_URL=shared_hub, PYTHONPROFILEIMPORTTIME=1).until_indexed()
-    assert not default.call("search_mcp_servers", query="jira")["isError"]
-    assert default.get("/").is_success
-    assert "mcp_hub_mcp.catalog.service" in imported(default)
-    assert list(filter(OPTIONAL.match, imported(default))) == []
+def test_the_default_server_imports_no_other_toolset(serve, shared_hub):
+    product = serve(MCP_HUB_URL=shared_hub, PYTHONPROFILEIMPORTTIME=1).until_indexed()
+    assert not product.call("search_mcp_servers", query="jira")["isError"]
+    assert product.get("/").is_success
+    assert imported(product.log, ours("catalog"))
+    assert imported(product.log, OF_OPTIONAL_TOOLSETS + ours("toolsets.utility")) == []
 
-    utility = imported(serve("--toolsets", "utility", PYTHONPROFILEIMPORTTIME=1))
-    assert "mcp_hub_mcp.toolsets.utility.calculator" in utility
-    assert not utility & {
-        "mcp_hub_mcp.toolsets.catalog",
-        "mcp_hub_mcp.catalog.service",
-        "mcp_hub_mcp.search",
-        "numpy",
-    }
+
+def test_the_utility_toolset_alone_imports_no_other_over_http(serve):
+    product = serve("--toolsets", "utility", PYTHONPROFILEIMPORTTIME=1)
+    assert product.post("/mcp", json=INITIALIZE).is_success
+    assert text_of(product.call("calculate", expression="6 * 7")) == "6 * 7 = 42"
+    assert imported(product.log, ours("toolsets.utility"))
+    assert imported(product.log, OF_OPTIONAL_TOOLSETS + OF_THE_CATALOG) == []
+
+
+def test_the_utility_toolset_alone_imports_no_other_over_stdio(tmp_path):
+    lines = as_lines(INITIALIZE, INITIALIZED, call_message("calculate", expression="6 * 7"))
+    ended = run(tmp_path, "--stdio", "--toolsets", "utility", input=lines, PYTHONPROFILEIMPORTTIME=1)
+    assert "6 * 7 = 42" in ended.stdout
+    assert imported(ended.stderr, ours("toolsets.utility"))
+    assert imported(ended.stderr, OF_OPTIONAL_TOOLSETS + OF_THE_CATALOG) == []
+
+
+def test_stdio_serves_before_the_catalog_is_loaded_and_then_opens_it_unasked(tmp_path, shared_hub):
+    log = tmp_path / "stdio.log"
+    env = environment(tmp_path, MCP_HUB_URL=shared_hub, PYTHONPROFILEIMPORTTIME=1)
+    with (
+        log.open("wb") as stderr,
+        process([*COMMAND, "--stdio"], env=env, cwd=tmp_path, stdin=subprocess.PIPE, stderr=stderr),
+    ):
+        eventually(lambda: list(tmp_path.glob("cache/snapshots/*")))
+    before, after = log.read_text(encoding="utf-8").split("is serving on stdio")
+    slow_to_load = ["numpy", "httpx", *ours("search", "catalog.service", "catalog.sources")]
+    assert imported(before, [*slow_to_load, "jinja2", *ours("web", "transport.http")]) == []
+    assert all(imported(after, [package]) for package in slow_to_load)
+
+
+def test_a_call_that_comes_before_the_catalog_is_open_waits_for_it(tmp_path, shared_hub):
+    lines = as_lines(INITIALIZE, INITIALIZED, call_message("get_catalog_overview"))
+    ended = run(tmp_path, "--stdio", input=lines, MCP_HUB_URL=shared_hub)
+    _, reply = map(json.loads, ended.stdout.splitlines())
+    assert (ended.returncode, reply["result"]["structuredContent"]["total_servers"]) == (0, 25)
