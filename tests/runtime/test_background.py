@@ -19,7 +19,7 @@ async def test_a_crash_is_logged_and_reported_for_a_while_and_spares_the_other_t
         neighbour = background.start("neighbour", asyncio.Event().wait)
         await background.start("sweeping", crash)
         assert (crashed_tasks(), neighbour.done()) == (["sweeping"], False)
-        monkeypatch.setattr(background_module, "_REPORTED_SECONDS", -1)
+        monkeypatch.setattr(background_module, "_CRASH_REPORT_SECONDS", -1)
         assert crashed_tasks() == []
     assert neighbour.cancelled()
     assert "'sweeping' crashed" in caplog.text
@@ -27,7 +27,7 @@ async def test_a_crash_is_logged_and_reported_for_a_while_and_spares_the_other_t
 
 
 async def test_a_task_that_is_kept_running_restarts_until_it_returns(monkeypatch):
-    monkeypatch.setattr(background_module, "_SHORTEST_PAUSE", 0)
+    monkeypatch.setattr(background_module, "_MIN_PAUSE_SECONDS", 0)
     attempts = [crash, crash, lambda: asyncio.sleep(0), crash]
     async with Background() as background:
         await background.keep_running("sweeping", lambda: attempts.pop(0)())

@@ -42,7 +42,7 @@ _KNOWN_FAILURES = (
         rb"not support tools|tool.call.parser|--jinja",
         OperatorError,
         "says it cannot call tools",
-        "Completion on tool calling there, or set LLM_MODEL to a model that has it",
+        "Turn on tool calling there, or set LLM_MODEL to a model that has it",
     ),
 )
 

@@ -259,7 +259,7 @@ async def _check_documents(app: App) -> str | None:
     if not library.documents and not skipped:
         found += " Add some, or set DATA_DIR to another folder."
     report = "\n".join([found, *skipped, *ignored])
-    # A skipped file could not be read. An ignored one, such as a hidden file, is time_left out on purpose.
+    # A skipped file could not be read. An ignored one, such as a hidden file, is left out on purpose.
     return Caution(report) if skipped or not library.documents else report
 
 

@@ -11,9 +11,8 @@ from mcp_hub_mcp.toolkit.text import inline, shortened
 MAX_QUESTION_CHARS = 8000
 
 _MAX_DETAIL_CHARS = 300  # of a call's arguments, of its error, and of a source's name
-_CHARS_PER_ITEM = (
-    100  # a short answer keeps its chars_for_everything lists; a long one shares the cut with them
-)
+# When a result must be cut, it keeps one call and one source for this many characters allowed to the answer.
+_CHARS_PER_ITEM = 100
 
 # Where each tool's result names what it read: the kind of source, the key of the list that holds the sources
 # (None if the result itself is one), and the key of a source's name.
