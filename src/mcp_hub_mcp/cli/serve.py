@@ -74,7 +74,7 @@ async def _over_stdio(settings: Settings, *, demo: bool) -> None:
 async def _over_http(settings: Settings, listening_socket: socket.socket, *, demo: bool) -> None:
     # Imported here, so that a client on stdio does not wait for them.
     from mcp_hub_mcp.transport.http import open_http
-    from mcp_hub_mcp.transport.listener import Listener
+    from mcp_hub_mcp.transport.uvicorn_adapter import HttpServer
     from mcp_hub_mcp.web import Site
 
     async with (
@@ -84,9 +84,10 @@ async def _over_http(settings: Settings, listening_socket: socket.socket, *, dem
             settings,
             app.readiness,
             Site(app.toolbox, settings, app.readiness, demo=demo).pages,
+            toolbox=app.toolbox,
         ) as http,
     ):
-        server = Listener(http, settings)
+        server = HttpServer(http, settings)
         _announce(settings, listening_socket.getsockname()[1], demo=demo)
         await server.serve([listening_socket])
 
