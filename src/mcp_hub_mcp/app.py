@@ -5,15 +5,17 @@ Each toolset's imports are inside its function, so that one which is off costs n
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.runtime.background import crashed_tasks
 from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox, Toolset
+from mcp_hub_mcp.toolkit.deferred import DeferredToolset
 
 if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.catalog.sources import Source
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
@@ -22,15 +24,22 @@ if TYPE_CHECKING:
 
 
 class App:
-    """The enabled toolsets and what they share. `shared` says that people on other machines can call it."""
+    """The enabled toolsets, and the services that they share. All that it opens is closed with `stack`.
+
+    `demo` puts the bundled mock Hub in place of the real one. `shared` says that other machines can call it.
+    """
 
     def __init__(self, settings: Settings, stack: AsyncExitStack, *, demo: bool, shared: bool) -> None:
-        self.settings, self.stack, self.demo, self.shared = settings, stack, demo, shared
+        self.settings = settings
+        self.stack = stack
+        self.demo = demo
+        self.shared = shared
         self.toolbox = Toolbox()
+        self.deferred_catalog: DeferredToolset[Catalog] | None = None
         self._embedder: Embedder | None = None
 
     async def embedder(self) -> "Embedder":
-        """The one model that every corpus shares, started for the first toolset that asks."""
+        """The one embedding model that every corpus shares, started for the first toolset that asks."""
         from mcp_hub_mcp.search import Embedder
 
         if self._embedder is None:
@@ -41,23 +50,28 @@ class App:
         return self._embedder
 
     async def hub(self) -> "Hub | None":
-        """A new client of the Hub, or of a mock one for the demo."""
+        """A new client of the Hub, or of a mock one for the demo. None if there is no Hub."""
         from mcp_hub_mcp.catalog.sources.hub.source import Hub
 
-        url, settings = self.settings.url, self.settings
+        settings = self.settings
+        url = settings.url
         if self.demo:
             from mock_hub import MockHub, running
 
             url = self.stack.enter_context(running(MockHub()))
-            settings = settings.model_copy(update={"api_token": None})
-        return await self.stack.enter_async_context(Hub(url, settings)) if url else None
+            settings = settings.model_copy(update={"api_token": None})  # the real Hub's token is not sent
+        if not url:
+            return None
+        return await self.stack.enter_async_context(Hub(url, settings))
 
     async def registry(self) -> "Registry | None":
-        """A new client of the registry."""
+        """A new client of the registry. None if there is no registry."""
         from mcp_hub_mcp.catalog.sources.registry.source import Registry
 
         url = self.settings.registry_url
-        return await self.stack.enter_async_context(Registry(url, self.settings)) if url else None
+        if not url:
+            return None
+        return await self.stack.enter_async_context(Registry(url, self.settings))
 
     async def library(self, embedder: "Embedder") -> "Library":
         """The documents in `DATA_DIR`, or the samples in a demo that has none."""
@@ -71,33 +85,59 @@ class App:
         folder = SAMPLES if self.demo and "data_dir" not in settings.model_fields_set else settings.data_dir
         return await self.stack.enter_async_context(Library(folder, embedder, settings.cache_dir))
 
+    def defer_catalog(self) -> None:
+        """Adds the catalog's tools without opening it, which would load numpy, httpx and the TLS roots."""
+        from mcp_hub_mcp.toolsets.catalog import toolset
+
+        # The settings that opening would refuse must stop start-up before a client is answered.
+        hub_url = None if self.demo else self.settings.url
+        for url in (hub_url, self.settings.registry_url):
+            if url:
+                Network.of(self.settings).check_settings(url)
+        self.deferred_catalog = DeferredToolset(toolset(cast("Catalog", None), demo=self.demo))
+        self.toolbox.add(self.deferred_catalog.toolset)
+
+    async def open_deferred_catalog(self) -> None:
+        """Opens the catalog, and lets the calls that wait for it go on."""
+        assert self.deferred_catalog
+        opened = await _open_catalog(self)
+        self.deferred_catalog.provide(opened.service)
+
     def readiness(self) -> dict[str, Any]:
-        parts = [toolset.readiness() for toolset in self.toolbox.toolsets]
+        """The report that `/ready` serves. The server is ready as soon as one toolset can answer."""
+        states = [toolset.readiness() for toolset in self.toolbox.toolsets]
         report: dict[str, Any] = {
-            "ready": any(part.ready for part in parts),
-            "indexing": any(part.indexing for part in parts),
+            "ready": any(state.ready for state in states),
+            "indexing": any(state.indexing for state in states),
             "sources": {},
             "crashed_tasks": crashed_tasks(),
         }
         if self._embedder:
             status = self._embedder.status
-            report["indexing"] |= status.state == "loading"
+            if status.state == "loading":
+                report["indexing"] = True
             report["embeddings"] = {"state": status.state, "step": status.step}
-        for part in parts:
-            report |= part.details
+        for state in states:
+            report |= state.details
         return report
 
 
 @asynccontextmanager
-async def open_app(settings: Settings, *, demo: bool = False, shared: bool = False) -> AsyncIterator[App]:
+async def open_app(
+    settings: Settings, *, demo: bool = False, shared: bool = False, defer_catalog: bool = False
+) -> AsyncIterator[App]:
+    """An app with its toolsets open. With `defer_catalog`, the caller goes on to `open_deferred_catalog`."""
     async with AsyncExitStack() as stack:
         app = App(settings, stack, demo=demo, shared=shared)
         for name in settings.toolsets:
-            app.toolbox.add(await _TOOLSETS[name](app))
+            if name == "catalog" and defer_catalog:
+                app.defer_catalog()
+            else:
+                app.toolbox.add(await _OPENERS[name](app))
         yield app
 
 
-async def _catalog(app: App) -> Toolset[Any]:
+async def _open_catalog(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.catalog.search.servers import Finder
     from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.toolsets.catalog import toolset
@@ -110,42 +150,44 @@ async def _catalog(app: App) -> Toolset[Any]:
     return toolset(await enter(Catalog(sources, finder, folder, settings.timeout_seconds)), demo=app.demo)
 
 
-async def _memory(app: App) -> Toolset[Any]:
+async def _open_memory(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.memory.service import Memories, check_privacy
     from mcp_hub_mcp.memory.store import Store
     from mcp_hub_mcp.toolsets.memory import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context
     check_privacy(settings, shared=app.shared)
-    store, preload = await enter(Store(settings)), None if settings.authenticates else "local"
+    store = await enter(Store(settings))
+    # Without authentication every memory has the one owner, whose index is worth building at once.
+    preload = None if settings.authenticates else "local"
     return toolset(
-        await enter(Memories(store, await app.embedder(), settings.memory_cache_mb << 20, preload))
+        await enter(Memories(store, await app.embedder(), settings.memory_cache_mb * 2**20, preload))
     )
 
 
-async def _docs(app: App) -> Toolset[Any]:
+async def _open_docs(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.toolsets.docs import toolset
 
     return toolset(await app.library(await app.embedder()))
 
 
-async def _utility(app: App) -> Toolset[Any]:
+async def _open_utility(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.toolsets.utility import toolset
 
     return toolset()
 
 
-async def _agent(app: App) -> Toolset[Any]:
+async def _open_agent(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.agent import Agent
     from mcp_hub_mcp.toolsets.agent import toolset
 
     return toolset(Agent(app.settings, app.toolbox))  # last in `settings.toolsets`, so it sees the others
 
 
-_TOOLSETS: dict[str, Callable[[App], Awaitable[Toolset[Any]]]] = {
-    "catalog": _catalog,
-    "memory": _memory,
-    "docs": _docs,
-    "utility": _utility,
-    "agent": _agent,
+_OPENERS: dict[str, Callable[[App], Awaitable[Toolset[Any]]]] = {
+    "catalog": _open_catalog,
+    "memory": _open_memory,
+    "docs": _open_docs,
+    "utility": _open_utility,
+    "agent": _open_agent,
 }

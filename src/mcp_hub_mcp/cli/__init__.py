@@ -1,5 +1,6 @@
 """The `mcp-hub-mcp` command. Heavy imports wait until a command needs them, so that `--help` is instant."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -7,18 +8,20 @@ from typing import Annotated
 import typer
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.cli import doctor, install, memory, search
-from mcp_hub_mcp.cli.session import Demo
+from mcp_hub_mcp.cli import doctor, install, memory, search, show
+from mcp_hub_mcp.cli.common import Demo
+from mcp_hub_mcp.cli.help import Command, CommandGroup
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.runtime.imports import deferred_model_builds, without_garbage_collection
 
 # Typer's own tracebacks would print local variables, tokens among them.
-cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-cli.command()(search.search)
-cli.command()(search.show)
-cli.command()(install.config)
-cli.command()(install.check)
-cli.command("try")(install.try_)
-cli.command()(doctor.doctor)
+cli = typer.Typer(cls=CommandGroup, add_completion=False, pretty_exceptions_enable=False)
+cli.command(cls=Command)(search.search)
+cli.command(cls=Command)(show.show)
+cli.command(cls=Command)(install.config)
+cli.command(cls=Command)(install.check)
+cli.command("try", cls=Command)(install.try_)
+cli.command(cls=Command)(doctor.doctor)
 cli.add_typer(memory.commands, name="memory")
 
 
@@ -38,17 +41,25 @@ def root(
     if version:
         print(NAME, __version__)
         raise typer.Exit
-    if context.invoked_subcommand is None:
-        from mcp_hub_mcp.cli.serve import serve
+    if context.invoked_subcommand is not None:
+        return
+
+    with without_garbage_collection():
         from mcp_hub_mcp.settings import load_settings
 
         # Under --stdio the client chooses the working directory, so a .env there may be another project's.
-        serve(
-            load_settings(dotenv=not stdio, host=host, port=port, toolsets=toolsets), demo=demo, stdio=stdio
-        )
+        settings = load_settings(dotenv=not stdio, host=host, port=port, toolsets=toolsets)
+
+        with deferred_model_builds():
+            import mcp  # noqa: F401
+        from mcp_hub_mcp.cli.serve import serve
+
+    serve(settings, demo=demo, stdio=stdio)
 
 
 def main() -> None:
+    """The program's entry point. An expected failure ends it with one line and no traceback."""
+    gc.set_threshold(20_000, 20, 20)  # our work leaves hardly any reference cycles to collect
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot always encode Korean
     try:

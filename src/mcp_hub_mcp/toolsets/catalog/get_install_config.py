@@ -1,15 +1,15 @@
 """The `get_install_config` tool."""
 
+from __future__ import annotations
+
 import asyncio
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from mcp_hub_mcp.catalog.details import Entry
 from mcp_hub_mcp.catalog.instructions import publisher_instructions
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import (
@@ -28,6 +28,10 @@ from mcp_hub_mcp.toolkit.text import shortened
 from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
 from mcp_hub_mcp.toolsets.catalog.install_result import Alternative, InstallConfig, Member, ValueToSupply
 from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.details import Entry
+    from mcp_hub_mcp.catalog.service import Catalog
 
 MAX_SERVERS = 20
 
@@ -94,7 +98,7 @@ async def get_install_config(
         found = await asyncio.gather(*(_approved_or_reason(catalog, key) for key in wanted))
         return _for_a_project(dict(zip(wanted, found, strict=True)), target)
     entry = await look_up(catalog, ServerArguments.of(wanted[0]) if arguments.servers else arguments)
-    if not isinstance(entry, Entry):
+    if isinstance(entry, Unapproved | Ambiguous):
         return entry
     return _for_one_server(entry.server, arguments.launch, _target(arguments, caller), entry.notices)
 
