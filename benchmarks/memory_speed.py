@@ -17,11 +17,11 @@ import numpy as np
 from benchmarks.memory_server import acting_as, serving
 from benchmarks.search_server import Record, read_options, read_queries
 from mcp_hub_mcp.memory import passages, writes
-from mcp_hub_mcp.memory.database import Transaction
 from mcp_hub_mcp.memory.model import Value, timestamp
-from mcp_hub_mcp.memory.store import Store
 from mcp_hub_mcp.search import Embedder, digest_of
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage.database import Transaction
+from mcp_hub_mcp.storage.store import Store
 
 SIZES = (10_000, 100_000)
 

@@ -112,7 +112,7 @@ async def _catalog(app: App) -> Toolset[Any]:
 
 async def _memory(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.memory.service import Memories, check_privacy
-    from mcp_hub_mcp.memory.store import Store
+    from mcp_hub_mcp.storage.store import Store
     from mcp_hub_mcp.toolsets.memory import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context

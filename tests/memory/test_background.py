@@ -7,9 +7,9 @@ import pytest
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.memory import reads, service
-from mcp_hub_mcp.memory.store import Store
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage.store import Store
 from mcp_hub_mcp.toolsets.memory import toolset
 from tests.support.product import PATIENCE
 

@@ -13,8 +13,8 @@ import pytest
 
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.memory import reads, schema, writes
-from mcp_hub_mcp.memory.store import Store
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage.store import Store
 from tests.memory.support import Place, User
 from tests.support.models import SMALL, model_env
 

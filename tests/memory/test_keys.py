@@ -5,8 +5,8 @@ import unicodedata
 
 from mcp_hub_mcp.memory import reads, transfer, writes
 from mcp_hub_mcp.memory.model import Value
-from mcp_hub_mcp.memory.store import Store
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage.store import Store
 from tests.memory.support import Place, User
 
 NFC = "café 회의"

@@ -12,10 +12,10 @@ from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError, Upstre
 from mcp_hub_mcp.memory import keys, passages, reads, writes
 from mcp_hub_mcp.memory.model import Memory, holds
 from mcp_hub_mcp.memory.owner_index import PATIENCE_SECONDS, Shelf
-from mcp_hub_mcp.memory.store import Store
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.search import Embedder, Match, Query, digest_of
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage.store import Store
 
 logger = logging.getLogger(__name__)
 

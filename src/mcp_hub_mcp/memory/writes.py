@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from mcp_hub_mcp.memory import reads
-from mcp_hub_mcp.memory.database import Transaction
 from mcp_hub_mcp.memory.model import Memory, Value, timestamp
+from mcp_hub_mcp.storage.database import Transaction
 
 Outcome = Literal["created", "updated", "unchanged"]
 

@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from mcp_hub_mcp.errors import UpstreamError
-from mcp_hub_mcp.memory.postgres import Postgres
+from mcp_hub_mcp.storage.postgres import Postgres
 from tests.memory.support import postgres_server
 from tests.runtime.network.standins import OldAuthority
 from tests.support.product import eventually, is_listening, lasting_port, process, program, run

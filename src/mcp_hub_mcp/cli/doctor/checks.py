@@ -26,11 +26,11 @@ from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.errors import OperatorError, UpstreamError, missing_extra
 from mcp_hub_mcp.memory import reads, writes
 from mcp_hub_mcp.memory.service import check_privacy
-from mcp_hub_mcp.memory.store import Store
 from mcp_hub_mcp.runtime.network import Network, tls_context
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings, check_authentication, is_loopback
 from mcp_hub_mcp.settings.mistakes import find_mistakes
+from mcp_hub_mcp.storage.store import Store
 from mcp_hub_mcp.toolkit.text import counted
 from mcp_hub_mcp.transport.listener import bind
 

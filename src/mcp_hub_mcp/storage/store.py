@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from mcp_hub_mcp.errors import missing_extra
-from mcp_hub_mcp.memory.database import Database, Transaction
-from mcp_hub_mcp.memory.sqlite import SQLite
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage.database import Database, Transaction
+from mcp_hub_mcp.storage.sqlite import SQLite
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -62,5 +62,5 @@ def _database_of(settings: Settings) -> Database:
     if settings.database_url is None:
         return SQLite(settings.memory_dir)
     with missing_extra("postgres", "MCP_HUB_DATABASE_URL"):
-        from mcp_hub_mcp.memory.postgres import Postgres
+        from mcp_hub_mcp.storage.postgres import Postgres
     return Postgres(settings.database_url.get_secret_value(), settings.ca_file)

@@ -7,7 +7,7 @@ import pypdfium2
 from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
 
 from mcp_hub_mcp.documents.cleaning import cleaned
-from mcp_hub_mcp.documents.formats.pdf_forms import filled_in
+from mcp_hub_mcp.documents.formats.pdf.forms import filled_in
 from mcp_hub_mcp.documents.model import Section, UnreadableError
 
 
