@@ -18,10 +18,10 @@ from benchmarks.memory_server import acting_as, serving
 from benchmarks.search_server import Record, read_options, read_queries
 from mcp_hub_mcp.memory import passages, writes
 from mcp_hub_mcp.memory.model import Value, timestamp
+from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.search import Embedder, digest_of
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.storage.database import Transaction
-from mcp_hub_mcp.storage.store import Store
+from mcp_hub_mcp.storage import Transaction
 
 SIZES = (10_000, 100_000)
 
@@ -54,7 +54,7 @@ async def measure(options: argparse.Namespace, size: int, folder: Path) -> list[
     turns = read_queries(options.data / "locomo-turns.corpus.jsonl")
     url = os.environ.get("BENCHMARK_DATABASE_URL")
     settings = Settings(_env_file=None, RAG_CONTEXT_DATA_DIR=folder / "memories", database_url=url)
-    async with Embedder(options.model, options.cache) as embedder, Store(settings) as store:
+    async with Embedder(options.model, options.cache) as embedder, open_store(settings) as store:
         await embedder.until("ready", "failed")
         await store.write(fill, size, turns, embedder)
 

@@ -111,13 +111,13 @@ async def _catalog(app: App) -> Toolset[Any]:
 
 
 async def _memory(app: App) -> Toolset[Any]:
+    from mcp_hub_mcp.memory.schema import open_store
     from mcp_hub_mcp.memory.service import Memories, check_privacy
-    from mcp_hub_mcp.storage.store import Store
     from mcp_hub_mcp.toolsets.memory import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context
     check_privacy(settings, shared=app.shared)
-    store, preload = await enter(Store(settings)), None if settings.authenticates else "local"
+    store, preload = await enter(open_store(settings)), None if settings.authenticates else "local"
     return toolset(
         await enter(Memories(store, await app.embedder(), settings.memory_cache_mb << 20, preload))
     )

@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import psycopg
 
+from mcp_hub_mcp.settings import Settings
 from tests.support.product import Product, call_message, eventually, lasting_port, program, run, text_of
 from tests.support.wire import bearer
 
@@ -97,6 +98,9 @@ class Place:
             self.schema = f"test_{uuid4().hex}"
             self.url = f"{server.url}?options=-csearch_path%3D{self.schema}"
             self.sql(f"CREATE SCHEMA {self.schema}")
+
+    def settings(self):
+        return Settings(_env_file=None, RAG_CONTEXT_DATA_DIR=self.file.parent, database_url=self.url)
 
     def product(self, **settings):
         return Product(self.folder, MCP_HUB_TOOLSETS="memory", MCP_HUB_DATABASE_URL=self.url, **settings)

@@ -7,9 +7,9 @@ import pytest
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.memory import reads, service
+from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.storage.store import Store
 from mcp_hub_mcp.toolsets.memory import toolset
 from tests.support.product import PATIENCE
 
@@ -17,7 +17,7 @@ from tests.support.product import PATIENCE
 @asynccontextmanager
 async def opened(folder):
     async with (
-        Store(Settings(_env_file=None, RAG_CONTEXT_DATA_DIR=folder)) as store,
+        open_store(Settings(_env_file=None, RAG_CONTEXT_DATA_DIR=folder)) as store,
         service.Memories(store, Embedder(None, folder), 1 << 20, None) as memories,
     ):
         yield memories

@@ -7,14 +7,15 @@ import sqlite3
 import stat
 import sys
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from mcp_hub_mcp.errors import OperatorError
-from mcp_hub_mcp.memory import reads, schema, writes
-from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.storage.store import Store
+from mcp_hub_mcp.memory import reads, writes
+from mcp_hub_mcp.memory.schema import MEMORY_STORE, open_store
+from mcp_hub_mcp.storage import Store
 from tests.memory.support import Place, User
 from tests.support.models import SMALL, model_env
 
@@ -23,16 +24,60 @@ NOTE = '{"key": "key", "content": "Kept."}'
 
 
 def opened(place):
-    return Store(Settings(_env_file=None, RAG_CONTEXT_DATA_DIR=place.file.parent, database_url=place.url))
+    return open_store(place.settings())
 
 
-def test_a_store_of_format_1_is_read_searched_with_another_model_and_written(place):
+def opened_by_a_later_release(place, *migration):
+    definition = replace(MEMORY_STORE, migrations=(*MEMORY_STORE.migrations, migration))
+    return Store(definition, place.file.parent, place.settings())
+
+
+def load_format_1(place):
     if place.url:
         dump = (STORES / "format-1.postgres.sql").read_text(encoding="utf-8")
         place.sql(dump.replace("public.", f"{place.schema}."))
     else:
         place.file.parent.mkdir()
         shutil.copy(STORES / "format-1.sqlite3", place.file)
+
+
+def structure(place):
+    """A store's stamp, tables, constraints and indexes."""
+    if place.url:
+        queries = (
+            "SELECT * FROM memory_format",
+            """SELECT table_name, ordinal_position, column_name, data_type, is_nullable, identity_generation
+            FROM information_schema.columns WHERE table_schema = current_schema()""",
+            """SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint
+            WHERE connamespace = current_schema()::regnamespace""",
+            "SELECT replace(indexdef, schemaname, '') FROM pg_indexes WHERE schemaname = current_schema()",
+        )
+    else:
+        queries = ("PRAGMA application_id", "PRAGMA user_version", "SELECT name, sql FROM sqlite_master")
+    return [sorted(place.sql(query)) for query in queries]
+
+
+def snapshot(place):
+    """All that a store holds: the file's bytes, or the structure and every row."""
+    if not place.url:
+        return place.file.read_bytes()
+    tables = place.sql("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+    # xmin names the transaction that wrote a row, so even a write of the same values shows.
+    rows = {table: sorted(place.sql(f"SELECT xmin::text, * FROM {table}")) for (table,) in tables}
+    return structure(place), rows
+
+
+async def test_a_new_store_is_built_exactly_as_format_1(database, tmp_path):
+    released, new = Place(tmp_path / "released", database), Place(tmp_path / "new", database)
+    load_format_1(released)
+    async with opened(new) as store:
+        assert await store.read(reads.owners) == {}
+    assert all(structure(new))
+    assert structure(new) == structure(released)
+
+
+def test_a_store_of_format_1_is_read_searched_with_another_model_and_written(place):
+    load_format_1(place)
     expected = (STORES / "format-1.jsonl").read_text(encoding="utf-8").splitlines()
     exported = place.run("memory", "export").stdout.splitlines()
     assert list(map(json.loads, exported)) == list(map(json.loads, expected))
@@ -45,27 +90,24 @@ def test_a_store_of_format_1_is_read_searched_with_another_model_and_written(pla
     assert place.sql("SELECT count(DISTINCT model) FROM memory_vectors") == [(2,)]
 
 
-async def test_a_later_release_migrates_all_or_nothing_and_an_earlier_one_then_keeps_off(place, monkeypatch):
+async def test_a_later_release_migrates_all_or_nothing_and_an_earlier_one_then_keeps_off(place):
     step = "ALTER TABLE memory_keys ADD COLUMN pinned INTEGER"
     async with opened(place) as earlier:
         await earlier.write(writes.put, "local", "key", "Kept.", None, [])
-        with monkeypatch.context() as release:
-            release.setattr(schema, "STEPS", [*schema.STEPS, (step, "A STEP THAT FAILS")])
-            async with opened(place) as broken:
-                with pytest.raises(OperatorError, match="could not be opened"):
-                    await broken.read(reads.owners)
-            release.setattr(schema, "STEPS", [*schema.STEPS[:-1], (step,)])
-            async with opened(place) as later:
-                assert await later.read(reads.owners) == {"local": 1}
+        async with opened_by_a_later_release(place, step, "A STEP THAT FAILS") as broken:
+            with pytest.raises(OperatorError, match="could not be opened"):
+                await broken.read(reads.owners)
+        async with opened_by_a_later_release(place, step) as later:
+            assert await later.read(reads.owners) == {"local": 1}
+        before = snapshot(place)
         with pytest.raises(OperatorError, match="is in format 2"):
             await earlier.write(writes.delete, "local", "key")
-    before = place.url or place.file.read_bytes()
     for command in (["--toolsets=memory"], ["memory", "import"]):
         refused = place.run(*command, input=NOTE)
         assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
         assert "is in format 2, and this release reads up to format 1" in refused.stderr
     assert place.sql("SELECT key, version, pinned FROM memory_keys") == [("key", 1, None)]
-    assert before == (place.url or place.file.read_bytes())
+    assert snapshot(place) == before
 
 
 @pytest.mark.parametrize("table", ["memory_keys", "memory_format"])

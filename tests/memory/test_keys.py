@@ -5,8 +5,7 @@ import unicodedata
 
 from mcp_hub_mcp.memory import reads, transfer, writes
 from mcp_hub_mcp.memory.model import Value
-from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.storage.store import Store
+from mcp_hub_mcp.memory.schema import open_store
 from tests.memory.support import Place, User
 
 NFC = "café 회의"
@@ -16,7 +15,7 @@ TIME = "2026-01-01T00:00:00.000000Z"
 
 
 def opened(place):
-    return Store(Settings(_env_file=None, RAG_CONTEXT_DATA_DIR=place.file.parent, database_url=place.url))
+    return open_store(place.settings())
 
 
 async def store_as_format_1_did(store, contents):

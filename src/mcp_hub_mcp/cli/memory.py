@@ -10,7 +10,7 @@ import typer
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.storage.store import Store
+    from mcp_hub_mcp.storage import Store
 
 T = TypeVar("T")
 
@@ -83,12 +83,12 @@ def _check(owner: str | None) -> None:
 def _with_store(work: "Callable[[Store], Awaitable[T]]") -> tuple[T, str]:
     import asyncio
 
+    from mcp_hub_mcp.memory.schema import open_store
     from mcp_hub_mcp.settings import load_settings
-    from mcp_hub_mcp.storage.store import Store
 
     async def run() -> tuple[T, str]:
-        async with Store(load_settings()) as store:
-            return await work(store), store.place
+        async with open_store(load_settings()) as store:
+            return await work(store), store.location
 
     return asyncio.run(run())
 

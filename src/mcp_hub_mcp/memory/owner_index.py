@@ -12,7 +12,7 @@ from mcp_hub_mcp.memory import passages, reads, writes
 from mcp_hub_mcp.memory.model import Memory
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.search import NOTES, Embedder, Entry, Index, Query, Ranking, digest_of
-from mcp_hub_mcp.storage.store import Store
+from mcp_hub_mcp.storage import Store
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from mcp_hub_mcp.memory.keys import resolved
 from mcp_hub_mcp.memory.model import Memory, Value
-from mcp_hub_mcp.storage.database import Transaction
+from mcp_hub_mcp.storage import Transaction
 
 _VALUES = """
     SELECT k.key, v.version, v.content, v.metadata, v.updated_at

@@ -1,18 +1,13 @@
-"""The stored format, which is the same in SQLite and PostgreSQL. docs/memory.md describes it.
+"""The memory store's tables, which are the same in SQLite and PostgreSQL. docs/memory.md describes them.
 
-Every later release must read what this one wrote. To change the format, append a step to `STEPS` and never edit
-a released one. A store's format is the number of steps it has had; the rest run in one transaction as it opens.
+Every later release must read what this one wrote: to change the format, append a migration to `MEMORY_STORE`.
 """
 
-from collections.abc import Mapping
+from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage import Store, StoreDefinition
 
-from mcp_hub_mcp import NAME
-from mcp_hub_mcp.errors import OperatorError
-
-APPLICATION_ID = int.from_bytes(b"MHMm")
-
-_FIRST = (
-    # Each change to an owner's memories raises `revision`, which tells other processes to look.
+_FORMAT_1 = (
+    # Each change to an owner's memories raises `revision`, which tells other processes to catch up.
     """CREATE TABLE memory_owners (
         owner TEXT NOT NULL PRIMARY KEY,
         revision BIGINT NOT NULL
@@ -36,7 +31,7 @@ _FIRST = (
         content TEXT NOT NULL,
         PRIMARY KEY (memory, version)
     )""",
-    # Derived. Rows are found by a digest of the embedded text, so how text is cut is no part of the format.
+    # A cache of embeddings. They are found by a digest of their text, so how text is cut is no part of the format.
     """CREATE TABLE memory_vectors (
         memory BIGINT NOT NULL REFERENCES memory_keys ON DELETE CASCADE,
         model TEXT NOT NULL,
@@ -47,32 +42,16 @@ _FIRST = (
     "CREATE INDEX memory_vectors_by_digest ON memory_vectors (digest)",
 )
 
-STEPS: list[tuple[str, ...]] = [_FIRST]
+MEMORY_STORE = StoreDefinition(
+    file_name="mcp-hub-memory.sqlite3",
+    format_table="memory_format",
+    application_id=int.from_bytes(b"MHMm"),
+    migrations=(_FORMAT_1,),
+    label="memory store",
+    folder_setting="RAG_CONTEXT_DATA_DIR",
+)
 
 
-def steps_after(version: int, types: Mapping[str, str]) -> list[str]:
-    return [statement.format_map(types) for step in STEPS[version:] for statement in step]
-
-
-def check(place: str, application: int, version: int) -> None:
-    if application != APPLICATION_ID or version < 1:
-        raise foreign(place)
-    if version > len(STEPS):
-        raise OperatorError(
-            f"{place} is in format {version}, and this release reads up to format {len(STEPS)}. "
-            f"It was left as it is. Upgrade {NAME}."
-        )
-
-
-def check_current(place: str, application: int, version: int) -> None:
-    """For every transaction, since a newer release may migrate the store while this one runs."""
-    check(place, application, version)
-    if version < len(STEPS):
-        raise OperatorError(f"{place} was replaced by an older store while in use. Restart the server.")
-
-
-def foreign(place: str) -> OperatorError:
-    return OperatorError(
-        f"{place} holds data that is not a memory store of {NAME}. It was left as it is. "
-        "Choose another place with RAG_CONTEXT_DATA_DIR or MCP_HUB_DATABASE_URL."
-    )
+def open_store(settings: Settings) -> Store:
+    """The memory store that the settings name, for use in `async with`."""
+    return Store(MEMORY_STORE, settings.memory_dir, settings)

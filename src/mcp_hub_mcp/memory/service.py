@@ -15,7 +15,7 @@ from mcp_hub_mcp.memory.owner_index import PATIENCE_SECONDS, Shelf
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.search import Embedder, Match, Query, digest_of
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.storage.store import Store
+from mcp_hub_mcp.storage import Store
 
 logger = logging.getLogger(__name__)
 
@@ -143,7 +143,7 @@ class Memories:
             raise
         else:
             if not self.reachable:
-                logger.info("%s can be read again", self._store.place)
+                logger.info("%s can be read again", self._store.location)
             self.reachable = True
 
 

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.memory import keys, reads, writes
 from mcp_hub_mcp.memory.model import Content, Key, Metadata, Owner, Value, timestamp
-from mcp_hub_mcp.storage.database import Transaction
+from mcp_hub_mcp.storage import Transaction
 
 Contents = dict[str, dict[str, list[Value]]]  # by owner, then key; oldest value first
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from mcp_hub_mcp.memory import reads
 from mcp_hub_mcp.memory.model import Memory, Value, timestamp
-from mcp_hub_mcp.storage.database import Transaction
+from mcp_hub_mcp.storage import Transaction
 
 Outcome = Literal["created", "updated", "unchanged"]
 

@@ -1,12 +1,14 @@
-"""What the store needs of a database. Everything here blocks, and is called in the store's threads."""
+"""The interface that SQLite and PostgreSQL both implement. Every call blocks, so `Store` makes it in a thread."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
+MAX_READERS = 4  # how many transactions read at once
+
 
 class Transaction(Protocol):
-    """Statements are in the SQL that both databases read, with `?` for a parameter."""
+    """An open transaction. Statements are in SQL that both databases accept, with `?` for a parameter."""
 
     def execute(self, statement: str, parameters: Sequence[Any] = (), /) -> Iterable[Any]: ...
 
@@ -14,18 +16,24 @@ class Transaction(Protocol):
 
 
 class Database(Protocol):
-    """A failure is an `ExpectedError`: an `UpstreamError` where it may pass by itself."""
+    """The database that holds one store.
 
-    place: str  # for messages, so it holds no password
-    writers: int  # how many transactions can usefully write at once
+    Its failures are `UpstreamError` where they may pass by themselves, and `OperatorError` otherwise.
+    """
+
+    location: str  # for messages, so it holds no password
+    max_writers: int  # how many transactions can usefully write at once
 
     def prepare(self) -> None:
-        """Creates or migrates the store. One that is newer or foreign is refused untouched."""
+        """Creates or migrates the store. A newer store, or another program's data, is refused untouched."""
 
     def transaction(self, *, write: bool) -> AbstractContextManager[Transaction]:
-        """A reader sees one moment. What a writer did is on disk when the block ends without an error."""
+        """Opens a transaction, which is committed to disk when the block ends without an error.
+
+        A reading transaction sees one consistent snapshot.
+        """
 
     def scrub(self) -> None:
-        """Clears away what is left of deleted rows, as far as that is cheap. It never fails."""
+        """Erases what deleted rows left behind in the file, as far as that is cheap. It never fails."""
 
     def close(self) -> None: ...

@@ -1,34 +1,38 @@
-"""Running work in a transaction of whichever database is configured, off the event loop."""
+"""Runs functions in transactions of the configured database, off the event loop."""
 
 import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.storage.database import Database, Transaction
+from mcp_hub_mcp.storage.database import MAX_READERS, Database, Transaction
+from mcp_hub_mcp.storage.definition import StoreDefinition
 from mcp_hub_mcp.storage.sqlite import SQLite
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-Work = Callable[Concatenate[Transaction, P], R]
-
-_READERS = 4
+Operation = Callable[Concatenate[Transaction, P], R]
 
 
 class Store:
-    """The work is a function of `reads` or `writes`: `await store.write(writes.delete, owner, key)`."""
+    """One store: in PostgreSQL if the settings name a database, and otherwise in a SQLite file in `folder`.
 
-    def __init__(self, settings: Settings) -> None:
-        self._database = _database_of(settings)
-        self.place = self._database.place
-        # Threads of its own, so that waiting for a busy database holds up no other toolset.
-        self._readers = ThreadPoolExecutor(_READERS, "memory-read")
-        self._writers = ThreadPoolExecutor(self._database.writers, "memory-write")
-        self._preparing, self._prepared = threading.Lock(), False
+    It is created or migrated on first use, since a database server may come up later than this process.
+    """
+
+    def __init__(self, definition: StoreDefinition, folder: Path, settings: Settings) -> None:
+        self._database = _database_for(definition, folder, settings)
+        self.location = self._database.location
+        # Threads of its own, so that waiting for a busy database holds up nothing else.
+        self._readers = ThreadPoolExecutor(MAX_READERS, f"{definition.label} reader")
+        self._writers = ThreadPoolExecutor(self._database.max_writers, f"{definition.label} writer")
+        self._prepare_lock = threading.Lock()
+        self._prepared = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -36,31 +40,36 @@ class Store:
     async def __aexit__(self, *exc_info: object) -> None:
         for threads in (self._writers, self._readers):
             await asyncio.to_thread(threads.shutdown, cancel_futures=True)
-        self._database.close()
+        await asyncio.to_thread(self._database.close)
 
-    async def read(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        done = self._readers.submit(self._run, lambda it: work(it, *args, **kwargs), write=False)
-        return await asyncio.wrap_future(done)
+    async def read(self, operation: Operation[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """Calls `operation(transaction, ...)` in a reading transaction."""
+        return await self._submit(lambda transaction: operation(transaction, *args, **kwargs), write=False)
 
-    async def write(self, work: Work[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
-        done = self._writers.submit(self._run, lambda it: work(it, *args, **kwargs), write=True)
-        return await asyncio.wrap_future(done)
+    async def write(self, operation: Operation[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
+        """Calls `operation(transaction, ...)` in a writing transaction, and returns once that is on disk."""
+        return await self._submit(lambda transaction: operation(transaction, *args, **kwargs), write=True)
 
     async def scrub(self) -> None:
+        """Erases what deleted rows left behind, as far as that is cheap."""
         await asyncio.wrap_future(self._writers.submit(self._database.scrub))
 
-    def _run(self, work: Callable[[Transaction], R], *, write: bool) -> R:
-        with self._preparing:  # on first use, since a database server may come up after this one
+    async def _submit(self, operation: Callable[[Transaction], R], *, write: bool) -> R:
+        threads = self._writers if write else self._readers
+        return await asyncio.wrap_future(threads.submit(self._run, operation, write=write))
+
+    def _run(self, operation: Callable[[Transaction], R], *, write: bool) -> R:
+        with self._prepare_lock:
             if not self._prepared:
                 self._database.prepare()
                 self._prepared = True
         with self._database.transaction(write=write) as transaction:
-            return work(transaction)
+            return operation(transaction)
 
 
-def _database_of(settings: Settings) -> Database:
+def _database_for(definition: StoreDefinition, folder: Path, settings: Settings) -> Database:
     if settings.database_url is None:
-        return SQLite(settings.memory_dir)
+        return SQLite(definition, folder)
     with missing_extra("postgres", "MCP_HUB_DATABASE_URL"):
         from mcp_hub_mcp.storage.postgres import Postgres
-    return Postgres(settings.database_url.get_secret_value(), settings.ca_file)
+    return Postgres(definition, settings.database_url.get_secret_value(), settings.ca_file)

@@ -11,6 +11,7 @@ import psycopg
 import pytest
 
 from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.memory.schema import MEMORY_STORE
 from mcp_hub_mcp.storage.postgres import Postgres
 from tests.memory.support import postgres_server
 from tests.runtime.network.standins import OldAuthority
@@ -50,7 +51,7 @@ def test_the_ca_file_serves_a_url_that_asks_for_verification_and_no_other(postgr
     eventually(lambda: execute(postgres.url, "SHOW ssl") == [("on",)])
 
     def connect(query, ca_file):
-        with closing(Postgres(f"{postgres.url}?{query}", ca_file)) as database:
+        with closing(Postgres(MEMORY_STORE, f"{postgres.url}?{query}", ca_file)) as database:
             database.prepare()
 
     connect("sslmode=verify-full", ours.file)

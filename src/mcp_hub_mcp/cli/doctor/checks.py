@@ -25,12 +25,12 @@ from mcp_hub_mcp.app import App
 from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.errors import OperatorError, UpstreamError, missing_extra
 from mcp_hub_mcp.memory import reads, writes
+from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.memory.service import check_privacy
 from mcp_hub_mcp.runtime.network import Network, tls_context
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings, check_authentication, is_loopback
 from mcp_hub_mcp.settings.mistakes import find_mistakes
-from mcp_hub_mcp.storage.store import Store
 from mcp_hub_mcp.toolkit.text import counted
 from mcp_hub_mcp.transport.listener import bind
 
@@ -208,10 +208,10 @@ async def _memory(app: App) -> str | None:
     if "memory" not in app.settings.toolsets:
         return None
     check_privacy(app.settings, shared=app.shared)
-    async with Store(app.settings) as store:
+    async with open_store(app.settings) as store:
         count = sum((await store.read(reads.owners)).values())
         await store.write(writes.probe)
-    return f"{store.place} can be read and written. Memories: {count:,}."
+    return f"{store.location} can be read and written. Memories: {count:,}."
 
 
 async def _model(app: App) -> str | None:
