@@ -24,17 +24,19 @@ SIZES = (2, 24, 250, 2500, 8000)
 
 
 def recall(found: Sequence[str], row: Record) -> float:
+    """The share of a query's relevant memories that were found."""
     return len(set(found) & set(row["relevant"])) / len(row["relevant"])
 
 
 async def store(owner: Owner, memories: Sequence[Sequence[str]]) -> None:
-    """Unless an earlier run did."""
+    """Stores the memories, unless an earlier run did."""
     if (await owner.call("listContext", limit=1))["total"] != len(memories):
         for key, content, *_ in memories:
             await owner.call("setContext", key=key, content=content)
 
 
 async def vectors(embedder: Embedder, rows: Sequence[str]) -> np.ndarray:
+    """The texts' vectors, from the cache where it has them."""
     texts = {digest_of(text): text for text in rows}
     known = dict(await embedder.cache.load(embedder.identity, list(texts)))
     new = {digest: await embedder.embed([text]) for digest, text in texts.items() if digest not in known}
@@ -45,19 +47,20 @@ async def vectors(embedder: Embedder, rows: Sequence[str]) -> np.ndarray:
 
 
 async def baseline(embedder: Embedder, memories: list[Record], rows: list[Record]) -> list[list[float]]:
-    """Each query's recall, with no threshold and at 0.7."""
+    """Each query's recall by plain cosine search, with no threshold and at 0.7."""
     queries = await vectors(embedder, [row["query"] for row in rows])
     cosines = queries @ (await vectors(embedder, [memory["text"] for memory in memories])).T
     return [
         [
-            recall([memories[at]["id"] for at in np.argsort(-line)[:5] if line[at] >= least], row)
-            for least in (-1, 0.7)
+            recall([memories[at]["id"] for at in np.argsort(-line)[:5] if line[at] >= threshold], row)
+            for threshold in (-1, 0.7)
         ]
         for row, line in zip(rows, cosines, strict=True)
     ]
 
 
 async def answered(owner: Owner, queries: Sequence[str]) -> list[bool]:
+    """For each query, whether any memory reaches 0.7."""
     return [bool(await owner.keys(query, threshold=0.7)) for query in queries]
 
 
@@ -77,7 +80,7 @@ async def main(options: argparse.Namespace) -> None:
         async with Embedder(BASELINE, options.cache) as embedder:
             await embedder.until("ready", "failed")
             for name, corpus in corpora.items():
-                theirs, ours, strays = [], [], []
+                theirs, ours, false_hits = [], [], []
                 for turn, scope in enumerate(scopes):
                     memories = [memory for memory in corpus if memory["scope"] == scope]
                     rows = [row for row in read(f"{name}.queries") if row["scope"] == scope]
@@ -85,11 +88,14 @@ async def main(options: argparse.Namespace) -> None:
                     async with acting_as(server, f"{name}-{scope}") as owner:
                         await store(owner, [(memory["id"], memory["text"]) for memory in memories])
                         for row in rows:
-                            found = [await owner.keys(row["query"], threshold=least) for least in (None, 0.7)]
+                            found = [
+                                await owner.keys(row["query"], threshold=threshold)
+                                for threshold in (None, 0.7)
+                            ]
                             ours.append([recall(keys, row) for keys in found])
-                        strays += await answered(owner, unrelated[turn :: len(scopes)])
+                        false_hits += await answered(owner, unrelated[turn :: len(scopes)])
                 cells = " | ".join(f"{it:.3f}" for it in (*np.mean(theirs, axis=0), *np.mean(ours, axis=0)))
-                print(f"| {name} ({len(ours)}) | {cells} | {mean(strays):.0%} |", flush=True)
+                print(f"| {name} ({len(ours)}) | {cells} | {mean(false_hits):.0%} |", flush=True)
 
         others = [(memory["id"], memory["text"]) for corpus in corpora.values() for memory in corpus]
         random.Random(0).shuffle(others)
@@ -99,8 +105,8 @@ async def main(options: argparse.Namespace) -> None:
                 await store(owner, [*NOTES, *others][:size])
                 asked = [(key, query) for key, _, *queries in NOTES[:size] for query in queries]
                 hits = [
-                    sum([key in await owner.keys(query, threshold=least) for key, query in asked])
-                    for least in (None, 0.7)
+                    sum([key in await owner.keys(query, threshold=threshold) for key, query in asked])
+                    for threshold in (None, 0.7)
                 ]
                 cells = " | ".join(f"{count} of {len(asked)}" for count in hits)
                 print(f"| {size:,} | {cells} | {mean(await answered(owner, unrelated)):.0%} |", flush=True)

@@ -10,7 +10,7 @@ from tests.support.product import Product, connected
 
 
 def serving(folder: Path, model: str, cache: Path, owners: Iterable[str], **settings: Any) -> Product:
-    """Each owner's token is its name."""
+    """A server with the memory toolset, where each owner's token is its name."""
     return Product(
         folder,
         "--toolsets=memory",
@@ -23,6 +23,8 @@ def serving(folder: Path, model: str, cache: Path, owners: Iterable[str], **sett
 
 
 class Owner:
+    """One owner's client, which times its calls."""
+
     def __init__(self, client: Any) -> None:
         self._client = client
         self.seconds = 0.0  # that the last call took
@@ -35,6 +37,7 @@ class Owner:
         return dict(result.structured_content)
 
     async def keys(self, query: str, **arguments: Any) -> list[str]:
+        """The keys that getContext returns."""
         found = await self.call("getContext", query=query, **arguments)
         assert "notices" not in found, found["notices"]  # such as a ranking by keywords only
         return [item["key"] for item in found["results"]]

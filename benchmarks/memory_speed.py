@@ -26,30 +26,32 @@ from mcp_hub_mcp.storage import Transaction
 SIZES = (10_000, 100_000)
 
 
-def fill(store: Transaction, size: int, turns: list[Record], embedder: Embedder) -> None:
+def fill(transaction: Transaction, size: int, turns: list[Record], embedder: Embedder) -> None:
+    """Gives one owner `size` memories, with random vectors."""
     assert embedder.scale
-    owner, common, chance = f"token:{size}", embedder.scale.background, np.random.default_rng(0)
+    owner, common, noise = f"token:{size}", embedder.scale.background, np.random.default_rng(0)
     values = {
         f"{n}": [Value(f"{turns[n % len(turns)]['text']} ({n})", {"batch": n % 1000}, timestamp())]
         for n in range(size)
     }
-    writes.replace_histories(store, owner, values)
+    writes.replace_histories(transaction, owner, values)
     rows = []
     for revision, (key, [value]) in enumerate(values.items(), 1):
-        for text in passages.meanings(key, value.content):
-            vector = common + chance.standard_normal(len(common), np.float32) / 30
+        for text in passages.embedding_texts(key, value.content):
+            vector = common + noise.standard_normal(len(common), np.float32) / 30
             data = (vector / np.linalg.norm(vector)).tobytes()
             rows.append((revision, writes.Vector(embedder.identity, digest_of(text), data)))
-    writes.add_vectors(store, owner, rows)
+    writes.add_vectors(transaction, owner, rows)
 
 
-def resident(pid: int) -> int:
-    """Megabytes, on Linux."""
+def resident_megabytes(pid: int) -> int:
+    """A process's resident memory. It works on Linux only."""
     pages = int(Path(f"/proc/{pid}/statm").read_text(encoding="ascii").split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") >> 20
 
 
 async def measure(options: argparse.Namespace, size: int, folder: Path) -> list[str]:
+    """The cells of the table's row for a store of one size."""
     queries = [row["query"] for row in read_queries(options.data / "locomo-turns.queries.jsonl")]
     turns = read_queries(options.data / "locomo-turns.corpus.jsonl")
     url = os.environ.get("BENCHMARK_DATABASE_URL")
@@ -66,12 +68,15 @@ async def measure(options: argparse.Namespace, size: int, folder: Path) -> list[
     ]
     with serving(folder, options.model, options.cache, [str(size)], MCP_HUB_DATABASE_URL=url) as server:
         await asyncio.to_thread(server.until_indexed)
-        before = resident(server.process.pid)
+        before = resident_megabytes(server.process.pid)
         async with acting_as(server, str(size)) as owner:
             await owner.keys("hello")
-            cells = [f"{owner.seconds:.1f} s", f"{resident(server.process.pid) - before} MB"]
+            cells = [f"{owner.seconds:.1f} s", f"{resident_megabytes(server.process.pid) - before} MB"]
             for tool, each in calls:
-                seconds = [owner.seconds for arguments in each if await owner.call(tool, **arguments)]
+                seconds = []
+                for arguments in each:
+                    await owner.call(tool, **arguments)
+                    seconds.append(owner.seconds)
                 cells.append(" / ".join(f"{it * 1000:.0f}" for it in np.quantile(seconds, [0.5, 0.95])))
     return cells
 

@@ -71,11 +71,11 @@ def import_(
 
 
 def _check(owner: str | None) -> None:
-    from mcp_hub_mcp.memory.model import owner_named
+    from mcp_hub_mcp.memory.model import validate_owner
 
     try:
         if owner is not None:
-            owner_named(owner)
+            validate_owner(owner)
     except ValueError as error:
         raise CallerError(f"Bad option --owner: {error}.") from None
 

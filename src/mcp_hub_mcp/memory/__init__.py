@@ -1,5 +1,5 @@
 """What an assistant keeps across conversations.
 
-`service` is the way in. `store` holds the text, on `sqlite` or `postgres`, in the format that `schema` defines.
-A `shelf` is one owner's search index, which follows the store and can always be built again from it.
+`service` is the way in. `schema` defines the tables, `reads` and `writes` hold the SQL, and `transfer` exports and
+imports. `owner_index` is one owner's search index, which follows the store and can always be built again from it.
 """

@@ -10,7 +10,7 @@ from mcp_hub_mcp.memory.model import MAX_KEY_CHARS
 from mcp_hub_mcp.runtime.unicode import normalized
 
 
-def composed(key: str) -> str:
+def canonical(key: str) -> str:
     """The spelling under which a new key is stored."""
     nfc = normalized("NFC", key)
     return nfc if len(nfc) <= MAX_KEY_CHARS else key  # a few characters grow, and an export must import again
@@ -21,9 +21,9 @@ def spellings(key: str) -> list[str]:
     return list(dict.fromkeys((key, normalized("NFC", key), normalized("NFD", key))))
 
 
-def resolved(key: str, is_stored: Callable[[str], bool]) -> str:
+def resolve(key: str, is_stored: Callable[[str], bool]) -> str:
     """The spelling of the memory that `key` means, or the one to store it under."""
     candidates = spellings(key)
     if len(candidates) == 1:
         return key
-    return next(filter(is_stored, candidates), composed(key))
+    return next(filter(is_stored, candidates), canonical(key))

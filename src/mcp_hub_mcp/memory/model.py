@@ -8,10 +8,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-MAX_KEY_CHARS, MAX_CONTENT_CHARS, MAX_METADATA_CHARS = 256, 100_000, 8_000
+MAX_KEY_CHARS = 256
+MAX_CONTENT_CHARS = 100_000
+MAX_METADATA_CHARS = 8_000
 _MAX_DEPTH = 16
 
-# PostgreSQL has no room for NUL in text, and UTF-8 none for half of a surrogate pair.
+# PostgreSQL cannot store NUL in text, and UTF-8 cannot encode half of a surrogate pair.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
 _OWNER = re.compile(r"local|token:[\w.@-]+|oidc:.+:.+", re.DOTALL)
@@ -19,63 +21,71 @@ _OWNER = re.compile(r"local|token:[\w.@-]+|oidc:.+:.+", re.DOTALL)
 
 @dataclass(frozen=True, slots=True)
 class Value:
+    """What a key held at one time."""
+
     content: str
     metadata: dict[str, Any]
     updated_at: str  # see `timestamp`
 
     @property
-    def substance(self) -> tuple[str, str]:
-        """What makes two values the same. As JSON, since Python takes 1 and True for equal."""
+    def comparable(self) -> tuple[str, str]:
+        """The content and metadata, without the time. The metadata is JSON, since Python takes 1 and True for equal."""
         return self.content, json.dumps(self.metadata, sort_keys=True)
 
 
 @dataclass(frozen=True, slots=True)
 class Memory:
+    """A key with one of its values, usually the current one."""
+
     key: str
     version: int  # 1 for the first value under this key
     value: Value
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    """In UTC and of one length, so that the order of the texts is the order of the times."""
+    """A time, by default now, as it is stored: in UTC and of fixed length, so that texts sort by time."""
     moment = (moment or datetime.now(UTC)).astimezone(UTC)
     return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
-def holds(value: Any, wanted: Any) -> bool:
+def matches_filter(value: Any, wanted: Any) -> bool:
     """Whether metadata passes a filter: an object has each wanted field, and a list each wanted item."""
     if isinstance(wanted, list):
-        return all(holds(value, item) for item in wanted)
+        return all(matches_filter(value, item) for item in wanted)
     if isinstance(value, list):
-        return any(holds(item, wanted) for item in value)
+        return any(matches_filter(item, wanted) for item in value)
     if isinstance(wanted, dict):
         return isinstance(value, dict) and all(
-            name in value and holds(value[name], item) for name, item in wanted.items()
+            name in value and matches_filter(value[name], item) for name, item in wanted.items()
         )
-    return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)
+    if isinstance(value, bool) != isinstance(wanted, bool):  # Python takes 1 and True for equal
+        return False
+    return bool(value == wanted)
 
 
-def owner_named(owner: str) -> str:
+def validate_owner(owner: str) -> str:
+    """Returns `owner`, or raises a `ValueError` that says what an owner's name looks like."""
     if not _OWNER.fullmatch(owner):
         raise ValueError("it should be local, token:NAME or oidc:ISSUER:SUBJECT")
-    return _text(owner)
+    return _validate_text(owner)
 
 
-def _text(text: str) -> str:
+def _validate_text(text: str) -> str:
     if not text.strip():
         raise ValueError("it is empty")
     if found := _UNSTORABLE.search(text):
-        raise ValueError(f"it holds the character U+{ord(found[0]):04X}, which cannot be stored")
+        raise ValueError(f"it matches_filter the character U+{ord(found[0]):04X}, which cannot be stored")
     return text
 
 
-def _key(key: str) -> str:
-    if _CONTROL.search(key := _text(key).strip()):
+def _validate_key(key: str) -> str:
+    key = _validate_text(key).strip()
+    if _CONTROL.search(key):
         raise ValueError("it should be one line, with no control characters")
     return key
 
 
-def _metadata(given: Any) -> Any:
+def _validate_metadata(given: Any) -> Any:
     if isinstance(given, str):  # some clients send every argument as a string
         try:
             given = json.loads(given)
@@ -83,25 +93,27 @@ def _metadata(given: Any) -> Any:
             given = None
     if not isinstance(given, dict):
         raise ValueError('it should be a JSON object, such as {"project": "atlas"}')
-    if _deeper(given, _MAX_DEPTH):
+    if _is_nested_deeper(given, _MAX_DEPTH):
         raise ValueError(f"it should be nested at most {_MAX_DEPTH} deep")
     try:
         text = json.dumps(given, ensure_ascii=False, allow_nan=False)
     except ValueError:
         raise ValueError("its numbers should be finite") from None
-    if len(_text(text)) > MAX_METADATA_CHARS:
+    if len(_validate_text(text)) > MAX_METADATA_CHARS:
         raise ValueError(f"it should have at most {MAX_METADATA_CHARS:,} characters as JSON")
     return given
 
 
-def _deeper(value: Any, levels: int) -> bool:
+def _is_nested_deeper(value: Any, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return False
+    if levels == 0:
+        return True
     items = value.values() if isinstance(value, dict) else value
-    return not levels or any(_deeper(item, levels - 1) for item in items)
+    return any(_is_nested_deeper(item, levels - 1) for item in items)
 
 
-Owner = Annotated[str, AfterValidator(owner_named)]
-Key = Annotated[str, Field(max_length=MAX_KEY_CHARS), AfterValidator(_key)]
-Content = Annotated[str, Field(max_length=MAX_CONTENT_CHARS), AfterValidator(_text)]
-Metadata = Annotated[dict[str, Any], BeforeValidator(_metadata)]
+Owner = Annotated[str, AfterValidator(validate_owner)]
+Key = Annotated[str, Field(max_length=MAX_KEY_CHARS), AfterValidator(_validate_key)]
+Content = Annotated[str, Field(max_length=MAX_CONTENT_CHARS), AfterValidator(_validate_text)]
+Metadata = Annotated[dict[str, Any], BeforeValidator(_validate_metadata)]

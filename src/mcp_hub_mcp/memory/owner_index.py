@@ -1,4 +1,4 @@
-"""One owner's search index. It only ever follows the store, so a write counts the same from any process."""
+"""One owner's search index. It learns of changes only from the store, so it sees the writes of every process."""
 
 import asyncio
 import logging
@@ -16,87 +16,98 @@ from mcp_hub_mcp.storage import Store
 
 logger = logging.getLogger(__name__)
 
-# A client that starts the server and asks at once should get the full answer. A download takes too long for that.
-PATIENCE_SECONDS = 10
+# How long a call waits for vectors. It is enough for the model to start, so that a client which starts the server
+# and asks at once gets a full answer. It is not enough for a download.
+EMBEDDING_WAIT_SECONDS = 10
 
-# Measured for short notes with 384-wide vectors. Text is held several times: whole, to embed, as keywords.
-_SHELF_BYTES, _PASSAGE_BYTES, _CHARACTER_BYTES = 50_000, 3_300, 4
+# What an index takes in RAM, measured for short notes with 384-wide vectors.
+# Text is kept several times: whole, as passages to embed, and as keywords.
+_EMPTY_INDEX_BYTES = 50_000
+_PASSAGE_BYTES = 3_300
+_CHARACTER_BYTES = 4
 
-_COMMON = 0.05  # the share of notes from which speaking of the user tells them apart no more
+# Once this share of the memories says "the user", those words no longer tell them apart.
+_COMMON_MENTION_SHARE = 0.05
 
-_STEP = 2000  # memories taken in at a time, so that the event loop is never held for long
+_BATCH_SIZE = 2000  # memories taken in at a time, so that the event loop is never blocked for long
 
 
-class _Held(NamedTuple):
+class _Indexed(NamedTuple):
+    """What the index keeps count of for one memory."""
+
     revision: int
     digests: list[bytes]
-    size: int
-    personal: bool
+    estimated_bytes: int
+    mentions_user: bool
 
 
-class Shelf:
+class OwnerIndex:
     """One owner's memories, ready to be searched.
 
-    It is its own index's `VectorStore`, so that no vector of a memory reaches the cache folder.
+    It is also the `VectorStore` of its index (`load` and `save`), so that the vectors of memories stay in the
+    memory store and never reach the cache folder.
     """
 
     def __init__(self, owner: str, store: Store, embedder: Embedder, background: Background) -> None:
-        self.size = _SHELF_BYTES  # an estimate of the memory that it takes
+        self.estimated_bytes = _EMPTY_INDEX_BYTES
         self._owner, self._store, self._background = owner, store, background
         self._index: Index[Memory] = Index(embedder, "memories", style=NOTES, store=self)
-        self._held: dict[str, _Held] = {}  # by key
-        self._revisions: dict[bytes, int] = {}  # by digest: the write to which a passage's vector belongs
-        self._revision = self._personal = 0
-        self._refreshing = asyncio.Lock()
-        self._follower: asyncio.Task[None] | None = None
+        self._indexed: dict[str, _Indexed] = {}  # by key
+        self._revision_by_digest: dict[bytes, int] = {}  # the write to which a passage's vector belongs
+        self._revision = 0  # the store's, when the index last caught up
+        self._user_mentions = 0  # how many memories say "the user"
+        self._refresh_lock = asyncio.Lock()
+        self._refresh_task: asyncio.Task[None] | None = None
         self._stale = False
-        self._patient_until = asyncio.get_running_loop().time() + PATIENCE_SECONDS
+        self._wait_deadline = asyncio.get_running_loop().time() + EMBEDDING_WAIT_SECONDS
 
     @property
     def indexing(self) -> bool:
-        return self._index.indexing or (self._follower is not None and not self._follower.done())
+        return self._index.indexing or (self._refresh_task is not None and not self._refresh_task.done())
 
     def close(self) -> None:
         """Ends the background work. A search under way still answers."""
         self._index.close()
-        if self._follower:
-            self._follower.cancel()
+        if self._refresh_task:
+            self._refresh_task.cancel()
 
     async def aclose(self) -> None:
         self.close()
         await self._index.aclose()
-        if self._follower:
-            await asyncio.wait([self._follower])
+        if self._refresh_task:
+            await asyncio.wait([self._refresh_task])
 
-    def follow(self) -> None:
+    def refresh_in_background(self) -> None:
         """Catches up with the store in the background, so that the next search need not."""
         self._stale = True
-        if self._follower is None or self._follower.done():
-            self._follower = self._background.start("loading memories", self._follow)
+        if self._refresh_task is None or self._refresh_task.done():
+            self._refresh_task = self._background.start("loading memories", self._refresh_until_current)
 
     async def search(self, query: Query[Memory]) -> Ranking[Memory]:
+        """Ranks the memories as they are stored now, after a limited wait for missing vectors."""
         await self._refresh()
-        if self._held and self._index.indexing:
+        if self._indexed and self._index.indexing:
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(self._patient_until):
+                async with asyncio.timeout_at(self._wait_deadline):
                     await self._index.settled()
             await self._refresh()
-        if self._personal >= _COMMON * len(self._held):
-            query = replace(query, text=passages.topic_of(query.text), context=query.text)
-        return await self._index.search(replace(query, keywords=passages.telling_words(query.text)))
+        if self._user_mentions >= _COMMON_MENTION_SHARE * len(self._indexed):
+            query = replace(query, text=passages.without_user_mentions(query.text), context=query.text)
+        query = replace(query, keywords=passages.without_light_verbs(query.text))
+        return await self._index.search(query)
 
     async def load(self, model: str, digests: Sequence[bytes]) -> Mapping[bytes, bytes]:
         return await self._store.read(reads.vectors, self._owner, model, digests)
 
     async def save(self, model: str, vectors: Mapping[bytes, bytes]) -> None:
         rows = [
-            (self._revisions[digest], writes.Vector(model, digest, data))
+            (self._revision_by_digest[digest], writes.Vector(model, digest, data))
             for digest, data in vectors.items()
-            if digest in self._revisions
+            if digest in self._revision_by_digest
         ]
         await self._store.write(writes.add_vectors, self._owner, rows)
 
-    async def _follow(self) -> None:
+    async def _refresh_until_current(self) -> None:
         while self._stale:
             self._stale = False
             try:
@@ -105,46 +116,57 @@ class Shelf:
                 logger.warning("%s", error)
 
     async def _refresh(self) -> None:
-        """Safe to cancel: the revision moves last, and each step can be repeated."""
-        async with self._refreshing:
+        """Applies the store's changes. It is safe to cancel: the revision moves last, and each step can be repeated."""
+        async with self._refresh_lock:
             if not (changes := await self._store.read(reads.changes, self._owner, self._revision)):
                 return
-            settled = not self._index.indexing
-            for start in range(0, len(changes.written), _STEP):
-                entries, held = await asyncio.to_thread(_prepare, changes.written[start : start + _STEP])
-                for key, new in held.items():
-                    self._forget(key)
-                    self._held[key], self.size = new, self.size + new.size
-                    self._personal += new.personal
-                    self._revisions.update(dict.fromkeys(new.digests, new.revision))
+            had_backlog = self._index.indexing
+            for start in range(0, len(changes.written), _BATCH_SIZE):
+                entries, records = await asyncio.to_thread(
+                    _entries_and_records, changes.written[start : start + _BATCH_SIZE]
+                )
+                for key, record in records.items():
+                    self._remember(key, record)
                 await self._index.put(entries)
-            if len(self._held) != changes.total:
-                gone = self._held.keys() - await self._store.read(reads.keys, self._owner)
+            if len(self._indexed) != changes.total:
+                gone = self._indexed.keys() - await self._store.read(reads.keys, self._owner)
                 await self._index.remove(gone)
                 for key in gone:
                     self._forget(key)
-            if settled:  # a backlog is waited for once, and not again with each write that joins it
-                self._patient_until = asyncio.get_running_loop().time() + PATIENCE_SECONDS
+            if not had_backlog:  # a backlog is waited for once, and not again with each write that joins it
+                self._wait_deadline = asyncio.get_running_loop().time() + EMBEDDING_WAIT_SECONDS
             self._revision = changes.revision
 
+    def _remember(self, key: str, record: _Indexed) -> None:
+        self._forget(key)
+        self._indexed[key] = record
+        self.estimated_bytes += record.estimated_bytes
+        if record.mentions_user:
+            self._user_mentions += 1
+        self._revision_by_digest.update(dict.fromkeys(record.digests, record.revision))
+
     def _forget(self, key: str) -> None:
-        if old := self._held.pop(key, None):
-            self.size -= old.size
-            self._personal -= old.personal
+        if old := self._indexed.pop(key, None):
+            self.estimated_bytes -= old.estimated_bytes
+            if old.mentions_user:
+                self._user_mentions -= 1
             for digest in old.digests:
-                if self._revisions.get(digest) == old.revision:
-                    del self._revisions[digest]
+                if self._revision_by_digest.get(digest) == old.revision:
+                    del self._revision_by_digest[digest]
 
 
-def _prepare(written: Sequence[tuple[int, Memory]]) -> tuple[list[Entry[Memory]], dict[str, _Held]]:
-    entries, held = [], {}
+def _entries_and_records(
+    written: Sequence[tuple[int, Memory]],
+) -> tuple[list[Entry[Memory]], dict[str, _Indexed]]:
+    """The search entries for some memories, and each one's record by key."""
+    entries, records = [], {}
     for revision, memory in written:
         key, value = memory.key, memory.value
-        texts = passages.meanings(key, value.content)
-        words = passages.keywords(key, value.content, value.metadata)
-        entries.append(Entry(key, memory, texts, words, order=-revision))  # of equal matches, the newest
+        texts = passages.embedding_texts(key, value.content)
+        words = passages.keyword_texts(key, value.content, value.metadata)
+        entries.append(Entry(key, memory, texts, words, order=-revision))  # the newest wins a tie
         characters = len(value.content) + len(str(value.metadata))
-        size = _PASSAGE_BYTES * len(texts) + _CHARACTER_BYTES * characters
+        estimated_bytes = _PASSAGE_BYTES * len(texts) + _CHARACTER_BYTES * characters
         digests = [digest_of(text) for text in texts]
-        held[key] = _Held(revision, digests, size, passages.is_about_the_user(value.content))
-    return entries, held
+        records[key] = _Indexed(revision, digests, estimated_bytes, passages.is_about_the_user(value.content))
+    return entries, records

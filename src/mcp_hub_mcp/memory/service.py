@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.memory import keys, passages, reads, writes
-from mcp_hub_mcp.memory.model import Memory, holds
-from mcp_hub_mcp.memory.owner_index import PATIENCE_SECONDS, Shelf
+from mcp_hub_mcp.memory.model import Memory, matches_filter
+from mcp_hub_mcp.memory.owner_index import EMBEDDING_WAIT_SECONDS, OwnerIndex
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.search import Embedder, Match, Query, digest_of
 from mcp_hub_mcp.settings import Settings
@@ -19,12 +19,16 @@ from mcp_hub_mcp.storage import Store
 
 logger = logging.getLogger(__name__)
 
-_PROBE_SECONDS, _RETRY_SECONDS = 5, 1
+_PROBE_SECONDS = 5  # between two checks of the store
+_RETRY_SECONDS = 1  # the same, while it cannot be reached
 _FILTER_SECONDS = 5  # for one search
 
 
 def check_privacy(settings: Settings, *, shared: bool) -> None:
-    """`shared` says that people on other machines can call the server."""
+    """Refuses to start where strangers would share one memory by accident.
+
+    `shared` says that people on other machines can call the server.
+    """
     if shared and not (settings.authenticates or settings.memory_shared):
         raise OperatorError(
             "Other machines can reach this server and it has no authentication, so all callers would share one "
@@ -36,53 +40,56 @@ def check_privacy(settings: Settings, *, shared: bool) -> None:
 class Memories:
     """Every owner's memories: the store, and a search index for each owner who searches.
 
-    Indexes stay within `cache_bytes`, except for the one last used. `preload` names an owner to start on.
+    The indexes together stay within `cache_bytes`, except that the one last used is always kept. `preload` names
+    an owner whose index is built at start-up.
     """
 
     def __init__(self, store: Store, embedder: Embedder, cache_bytes: int, preload: str | None) -> None:
         self.reachable = True
         self._store, self._embedder = store, embedder
-        self._cache_bytes, self._preload = cache_bytes, preload
-        self._shelves: OrderedDict[str, Shelf] = OrderedDict()  # the last used comes last
+        self._cache_bytes, self._preloaded_owner = cache_bytes, preload
+        self._indexes: OrderedDict[str, OwnerIndex] = OrderedDict()  # the last used comes last
         self._background = Background()
 
     async def __aenter__(self) -> Self:
-        await self._probe(tolerating=UpstreamError)  # a store that only the operator can mend stops start-up
+        # An outage may pass, but a fault that only the operator can mend stops start-up.
+        await self._check_store(tolerated=UpstreamError)
         await self._background.__aenter__()
-        self._background.keep_running("checking the memory store", self._watch)
-        if self._preload and self.reachable:
-            self._shelf(self._preload).follow()
+        self._background.keep_running("checking the memory store", self._monitor)
+        if self._preloaded_owner and self.reachable:
+            self._index_of(self._preloaded_owner).refresh_in_background()
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._background.__aexit__(*exc_info)
-        await asyncio.gather(*(shelf.aclose() for shelf in self._shelves.values()))
+        await asyncio.gather(*(index.aclose() for index in self._indexes.values()))
 
     @property
     def indexing(self) -> bool:
-        return any(shelf.indexing for shelf in self._shelves.values())
+        return any(index.indexing for index in self._indexes.values())
 
     @property
     def loaded(self) -> int:
-        return len(self._shelves)
+        """How many owners have an index in RAM."""
+        return len(self._indexes)
 
     async def put(
         self, owner: str, key: str, content: str, metadata: dict[str, Any] | None
     ) -> tuple[writes.Outcome, Memory]:
-        """Text and vectors are committed together, so on return every process finds it by either."""
-        vectors, complete = await self._vectors(owner, passages.meanings(keys.composed(key), content))
+        """Stores a memory. Its text and vectors are committed together, so every process then finds it by either."""
+        vectors, complete = await self._embed(owner, passages.embedding_texts(keys.canonical(key), content))
         written = await self._store.write(writes.put, owner, key, content, metadata, vectors)
-        if owner in self._shelves or not complete:
-            self._shelf(owner).follow()
+        if owner in self._indexes or not complete:
+            self._index_of(owner).refresh_in_background()
         return written
 
     async def find(
         self, owner: str, text: str, limit: int, threshold: float, metadata: dict[str, Any] | None
     ) -> tuple[list[Match[Memory]], str | None]:
-        """The best matches, and a notice if meaning did not count in full."""
-        keep = _filter(metadata) if metadata else None
-        ranking = await self._shelf(owner).search(Query(text, keep, limit, exact=keys.spellings(text)))
-        self._trim()
+        """The best matches, and a notice if the ranking had to do without some vectors."""
+        keep = _metadata_filter(metadata) if metadata else None
+        ranking = await self._index_of(owner).search(Query(text, keep, limit, exact=keys.spellings(text)))
+        self._evict_indexes()
         return [match for match in ranking.matches if match.relevance >= threshold], ranking.notice
 
     async def newest(self, owner: str, limit: int, offset: int) -> reads.Page:
@@ -92,49 +99,57 @@ class Memories:
         return await self._store.read(reads.history, owner, key, limit, offset)
 
     async def delete(self, owner: str, key: str) -> int:
-        """How many values were removed."""
+        """Deletes a memory for good, and returns how many values it had."""
         if removed := await self._store.write(writes.delete, owner, key):
             await self._store.scrub()
-            if owner in self._shelves:
-                self._shelves[owner].follow()
+            if owner in self._indexes:
+                self._indexes[owner].refresh_in_background()
         return removed
 
-    async def _vectors(self, owner: str, texts: list[str]) -> tuple[list[writes.Vector], bool]:
-        """Those that can be had soon, and whether no more are to come."""
+    async def _embed(self, owner: str, texts: list[str]) -> tuple[list[writes.Vector], bool]:
+        """The vectors of those texts that can be embedded soon, and whether none is left to make later."""
         if self._embedder.status.state != "ready":
             return [], self._embedder.status.state == "off"
-        model, wanted = self._embedder.identity, {digest_of(text): text for text in texts}
+        model = self._embedder.identity
+        wanted = {digest_of(text): text for text in texts}
         found = await self._store.read(reads.vectors, owner, model, list(wanted))
         with suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(EMBEDDING_WAIT_SECONDS):
                 for digest, text in wanted.items():
-                    if digest not in found and (made := await self._embedder.embed([text])) is not None:
-                        found[digest] = made.tobytes()
-        return [writes.Vector(model, *pair) for pair in found.items()], len(found) == len(wanted)
+                    if digest in found:
+                        continue
+                    vector = await self._embedder.embed([text])
+                    if vector is not None:
+                        found[digest] = vector.tobytes()
+        vectors = [writes.Vector(model, digest, data) for digest, data in found.items()]
+        return vectors, len(found) == len(wanted)
 
-    def _shelf(self, owner: str) -> Shelf:
-        if owner not in self._shelves:
-            self._shelves[owner] = Shelf(owner, self._store, self._embedder, self._background)
-        self._shelves.move_to_end(owner)
-        return self._shelves[owner]
+    def _index_of(self, owner: str) -> OwnerIndex:
+        """An owner's index, which is made if need be and becomes the last used."""
+        if owner not in self._indexes:
+            self._indexes[owner] = OwnerIndex(owner, self._store, self._embedder, self._background)
+        self._indexes.move_to_end(owner)
+        return self._indexes[owner]
 
-    def _trim(self) -> None:
-        excess = sum(shelf.size for shelf in self._shelves.values()) - self._cache_bytes
-        while excess > 0 and len(self._shelves) > 1:
-            _, shelf = self._shelves.popitem(last=False)
-            shelf.close()
-            excess -= shelf.size
+    def _evict_indexes(self) -> None:
+        """Drops the least recently used indexes until the rest fit."""
+        excess = sum(index.estimated_bytes for index in self._indexes.values()) - self._cache_bytes
+        while excess > 0 and len(self._indexes) > 1:
+            _, index = self._indexes.popitem(last=False)
+            index.close()
+            excess -= index.estimated_bytes
 
-    async def _watch(self) -> None:
+    async def _monitor(self) -> None:
         while True:
             await asyncio.sleep(_PROBE_SECONDS if self.reachable else _RETRY_SECONDS)
-            self._trim()  # shelves also grow in the background
-            await self._probe(tolerating=ExpectedError)
+            self._evict_indexes()  # indexes also grow in the background
+            await self._check_store(tolerated=ExpectedError)
 
-    async def _probe(self, tolerating: type[ExpectedError]) -> None:
+    async def _check_store(self, tolerated: type[ExpectedError]) -> None:
+        """Sets `reachable` by reading from the store. Errors of the `tolerated` kind are logged, not raised."""
         try:
             await self._store.read(reads.revision, "")
-        except tolerating as error:
+        except tolerated as error:
             if self.reachable:
                 logger.warning("%s", error)
             self.reachable = False
@@ -147,8 +162,8 @@ class Memories:
             self.reachable = True
 
 
-def _filter(wanted: dict[str, Any]) -> Callable[[Memory], bool]:
-    """A test for one search. Long lists are compared item by item, so it gives up after a while."""
+def _metadata_filter(wanted: dict[str, Any]) -> Callable[[Memory], bool]:
+    """The filter for one search. It gives up after a while, since long lists are compared item by item."""
     spent = 0.0
 
     def keep(memory: Memory) -> bool:
@@ -156,7 +171,7 @@ def _filter(wanted: dict[str, Any]) -> Callable[[Memory], bool]:
         if spent > _FILTER_SECONDS:
             raise CallerError("The metadata filter takes too long on these memories. Filter by fewer values.")
         started = time.monotonic()
-        passes = holds(memory.value.metadata, wanted)
+        passes = matches_filter(memory.value.metadata, wanted)
         spent += time.monotonic() - started
         return passes
 

@@ -1,4 +1,7 @@
-"""Memories as JSON Lines: a line for each, with its earlier values. Later releases must read these files too."""
+"""Export and import, as JSON Lines: a line for each memory, with its earlier values.
+
+Every later release must read the files that this one writes.
+"""
 
 import json
 from collections import Counter, defaultdict
@@ -16,45 +19,57 @@ from mcp_hub_mcp.storage import Transaction
 Contents = dict[str, dict[str, list[Value]]]  # by owner, then key; oldest value first
 
 
-def _in_range(moment: Any) -> Any:
+def _validate_year(moment: Any) -> Any:
     if not 1 < moment.year < 9999:  # beyond, a change of time zone may overflow
         raise ValueError("its year is out of range")
     return moment
 
 
-_Time = Annotated[AwareDatetime, AfterValidator(_in_range)]
+_Time = Annotated[AwareDatetime, AfterValidator(_validate_year)]
 
 
-class _Fields(BaseModel):
+class _ValueFields(BaseModel):
+    """The fields that a current and an earlier value share."""
+
     model_config = ConfigDict(extra="forbid")  # a field that we dropped would be data lost
 
     content: Content
     metadata: Metadata = Field(default_factory=dict)
 
 
-class _Earlier(_Fields):
+class _EarlierValue(_ValueFields):
+    """An item of a line's `history`."""
+
     updated_at: _Time
 
 
-class Line(_Fields):
+class ExportLine(_ValueFields):
+    """One line of an export. A line written by hand needs only `key` and `content`."""
+
     owner: Owner = "local"
     key: Key
     updated_at: _Time | None = None
-    history: list[_Earlier] = Field(default_factory=list)
+    history: list[_EarlierValue] = Field(default_factory=list)
 
 
 @dataclass(slots=True)
-class Tally:
+class ImportCounts:
+    """How many keys an import added, gave further values, or left as they were."""
+
     added: int = 0
     merged: int = 0
     unchanged: int = 0
 
 
-def contents(store: Transaction, owner: str | None) -> Contents:
-    return {each: reads.everything(store, each) for each in ([owner] if owner else reads.owners(store))}
+def contents(transaction: Transaction, owner: str | None) -> Contents:
+    """Everything that one owner has stored, or that all have."""
+    owners = [owner] if owner else list(reads.owners(transaction))
+    return {name: reads.everything(transaction, name) for name in owners}
 
 
 def lines_of(found: Contents) -> Iterator[bytes]:
+    """The lines of an export, in UTF-8."""
+
     def fields(value: Value) -> dict[str, Any]:
         return {"content": value.content, "metadata": value.metadata, "updated_at": value.updated_at}
 
@@ -67,94 +82,98 @@ def lines_of(found: Contents) -> Iterator[bytes]:
             yield f"{text}\n".encode()
 
 
-def read_lines(data: bytes, owner: str | None) -> dict[str, list[Line]]:
-    """By owner. With `owner`, all are theirs."""
+def read_lines(data: bytes, owner: str | None) -> dict[str, list[ExportLine]]:
+    """Parses an export into each owner's lines. If `owner` is given, all of them become that owner's."""
     found = defaultdict(list)
     for number, raw in enumerate(data.splitlines(), 1):
         try:
             if text := raw.decode("utf-8-sig").strip():
-                line = Line.model_validate(json.loads(text))
+                line = ExportLine.model_validate(json.loads(text))
                 found[owner or line.owner].append(line)
         except (ValueError, RecursionError) as error:
-            raise CallerError(f"Line {number}: {_wording(error)}. Nothing was imported.") from None
+            raise CallerError(f"Line {number}: {_describe_problem(error)}. Nothing was imported.") from None
     return dict(found)
 
 
-def merge(store: Transaction, given: Mapping[str, list[Line]]) -> Tally:
-    """Adds to what is there and takes nothing away, so doing it twice is doing it once."""
-    tally = Tally()
+def merge(transaction: Transaction, given: Mapping[str, list[ExportLine]]) -> ImportCounts:
+    """Imports lines. It only ever adds values, so importing the same lines again changes nothing."""
+    counts = ImportCounts()
     for owner in sorted(given):  # one order, so that two imports cannot wait for each other
-        writes.lock(store, owner)
-        before = reads.everything(store, owner)
-        histories: dict[str, _History] = {}
+        writes.lock(transaction, owner)
+        before = reads.everything(transaction, owner)
+        histories: dict[str, _MergedHistory] = {}
         for key, line in zip(_keys_for(given[owner], before), given[owner], strict=True):
             if key not in histories:
-                histories[key] = _History(before.get(key, []))
+                histories[key] = _MergedHistory(before.get(key, []))
             histories[key].add(line)
         after = {key: history.values() for key, history in histories.items()}
         changed = {key: values for key, values in after.items() if len(values) > len(before.get(key, ()))}
-        writes.replace_histories(store, owner, changed)
-        tally.added += len(changed.keys() - before.keys())
-        tally.merged += len(changed.keys() & before.keys())
-        tally.unchanged += len(after) - len(changed)
-    return tally
+        writes.replace_histories(transaction, owner, changed)
+        counts.added += len(changed.keys() - before.keys())
+        counts.merged += len(changed.keys() & before.keys())
+        counts.unchanged += len(after) - len(changed)
+    return counts
 
 
-def _keys_for(lines: list[Line], stored: Iterable[str]) -> Iterator[str]:
+def _keys_for(lines: list[ExportLine], stored: Iterable[str]) -> Iterator[str]:
     """The key under which each line is stored.
 
     A line with a time comes from an export. It keeps its spelling unless another is stored already, and always
     where the export has two spellings of one key: those were two memories, and both stay.
     """
     known = set(stored)
-    exported = Counter(map(keys.composed, {line.key for line in lines if line.updated_at}))
+    exported_keys = {line.key for line in lines if line.updated_at}
+    spelling_counts = Counter(map(keys.canonical, exported_keys))
     for line in lines:
-        key = keys.resolved(line.key, known.__contains__)
-        if line.updated_at and (key not in known or exported[keys.composed(key)] > 1):
+        key = keys.resolve(line.key, known.__contains__)
+        if line.updated_at and (key not in known or spelling_counts[keys.canonical(key)] > 1):
             key = line.key
         known.add(key)
         yield key
 
 
-class _History:
+class _MergedHistory:
     """One key's stored values, and those that an import adds. Adding a line costs only that line's size."""
 
     def __init__(self, stored: list[Value]) -> None:
         self._values = list(stored)
         self._latest = stored[-1] if stored else None
-        self._stored = {value.substance for value in stored}
-        self._known = {(value.updated_at, value.substance) for value in stored}
+        self._before_import = {value.comparable for value in stored}
+        self._known = {(value.updated_at, value.comparable) for value in stored}
 
-    def add(self, line: Line) -> None:
-        """A line with no time is written now, unless the key had that value before the import, or has it."""
+    def add(self, line: ExportLine) -> None:
+        """Adds those of a line's values that are new.
+
+        A line with no time is written now, unless its value is the current one or was stored before the import.
+        """
         given = [Value(each.content, each.metadata, timestamp(each.updated_at)) for each in line.history]
         latest = [self._latest] if self._latest else []
         now = max([timestamp(), *(each.updated_at for each in latest + given)])
         value = Value(line.content, line.metadata, timestamp(line.updated_at) if line.updated_at else now)
-        is_repeat = value.substance in self._stored or any(
-            each.substance == value.substance for each in latest
-        )
-        if line.updated_at or not is_repeat:
+        is_current = self._latest is not None and self._latest.comparable == value.comparable
+        if line.updated_at or not (is_current or value.comparable in self._before_import):
             given.append(value)
-        new = [each for each in given if (each.updated_at, each.substance) not in self._known]
+        new = [each for each in given if (each.updated_at, each.comparable) not in self._known]
         for each in new:
             self._values.append(each)
-            self._known.add((each.updated_at, each.substance))
+            self._known.add((each.updated_at, each.comparable))
             if self._latest is None or each.updated_at >= self._latest.updated_at:
                 self._latest = each
 
     def values(self) -> list[Value]:
-        """In the order of time."""
+        """All the values, oldest first."""
         return sorted(self._values, key=lambda value: value.updated_at)
 
 
-def _wording(error: Exception) -> str:
+def _describe_problem(error: Exception) -> str:
+    """What is wrong with a line, without quoting it."""
+    if isinstance(error, UnicodeError):
+        return "it is not UTF-8. Save the file as UTF-8"
     if not isinstance(error, ValidationError):
-        if isinstance(error, UnicodeError):
-            return "it is not UTF-8. Save the file as UTF-8"
         return "it is not JSON. Each line should be one whole object, in UTF-8"
     problem = error.errors()[0]
     if not problem["loc"]:
         return "it should be a JSON object"
     reason = problem["msg"].removeprefix("Value error, ")
-    return f"bad field {'.'.join(map(str, problem['loc']))[:80]!r}: {reason[0].lower()}{reason[1:]}"
+    field = ".".join(map(str, problem["loc"]))[:80]
+    return f"bad field {field!r}: {reason[0].lower()}{reason[1:]}"

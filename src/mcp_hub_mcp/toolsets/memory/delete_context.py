@@ -1,23 +1,25 @@
+"""The `deleteContext` tool."""
+
 from mcp_hub_mcp.memory.model import Key
 from mcp_hub_mcp.memory.service import Memories
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
 from mcp_hub_mcp.toolkit.text import counted
-from mcp_hub_mcp.toolsets.memory.items import named
+from mcp_hub_mcp.toolsets.memory.items import quoted_key
 
 
 class DeleteArguments(Arguments):
     key: Key
 
 
-class Deleted(Result):
+class DeleteResult(Result):
     key: str
     deleted: bool
     versions: int
 
     def render(self) -> str:
         if self.deleted:
-            return f"Deleted {named(self.key)} for good ({counted(self.versions, 'version')})."
-        return f"No memory has the key {named(self.key)}, so nothing was deleted. listContext shows the keys."
+            return f"Deleted {quoted_key(self.key)} for good ({counted(self.versions, 'version')})."
+        return f"No memory has the key {quoted_key(self.key)}, so nothing was deleted. listContext shows the keys."
 
 
 @tool(
@@ -27,6 +29,6 @@ class Deleted(Result):
     read_only=False,
     destructive=True,
 )
-async def delete_context(memories: Memories, arguments: DeleteArguments, caller: Caller) -> Deleted:
+async def delete_context(memories: Memories, arguments: DeleteArguments, caller: Caller) -> DeleteResult:
     removed = await memories.delete(caller.owner, arguments.key)
-    return Deleted(key=arguments.key, deleted=bool(removed), versions=removed)
+    return DeleteResult(key=arguments.key, deleted=bool(removed), versions=removed)

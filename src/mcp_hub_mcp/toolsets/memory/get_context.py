@@ -1,15 +1,22 @@
+"""The `getContext` tool."""
+
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.memory.keys import spellings
 from mcp_hub_mcp.memory.model import Memory, Metadata
-from mcp_hub_mcp.memory.passages import place_of
+from mcp_hub_mcp.memory.passages import span_of
 from mcp_hub_mcp.memory.service import Memories
 from mcp_hub_mcp.search import RELEVANT, UNRELATED, Match
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
-from mcp_hub_mcp.toolsets.memory.items import LONGEST_PART, Shown, cuts, fitted
+from mcp_hub_mcp.toolsets.memory.items import (
+    MAX_SHOWN_CHARS,
+    MemoryItem,
+    partial_content_notices,
+    shrink_to_fit,
+)
 
-_RUNNER_UP_CHARS = 4000
-_MOST_RESULTS = 200  # more never fit in a result
+_RUNNER_UP_CHARS = 4000  # of content, for each match but the best
+_MAX_RESULTS = 200  # more never fit in a result
 
 
 class GetArguments(Arguments):
@@ -22,23 +29,23 @@ class GetArguments(Arguments):
 
     @field_validator("query")
     @classmethod
-    def _says_something(cls, query: str) -> str:
+    def _not_blank(cls, query: str) -> str:
         if not (query := query.strip()):
             raise ValueError("it is empty. Say what to recall, or browse with listContext")
         return query
 
 
-class Recalled(Shown):
+class ScoredItem(MemoryItem):
     score: float
 
 
-class Recollection(Result):
-    results: tuple[Recalled, ...]
+class GetResult(Result):
+    results: tuple[ScoredItem, ...]
 
     def render(self) -> str:
         if not self.results:
             return "No memory matches. Try other words or a lower threshold, or browse with listContext."
-        blocks = (item.block(f"score {item.score}") for item in self.results)
+        blocks = (item.render(f"score {item.score}") for item in self.results)
         return "\n\n".join((f"Best matches first. A score below {RELEVANT} may be unrelated.", *blocks))
 
 
@@ -48,31 +55,36 @@ class Recollection(Result):
     "Use it before asking the user for something they may have told you before.",
     name="getContext",
 )
-async def get_context(memories: Memories, arguments: GetArguments, caller: Caller) -> Recollection:
+async def get_context(memories: Memories, arguments: GetArguments, caller: Caller) -> GetResult:
     matches, notice = await memories.find(
         caller.owner,
         arguments.query,
-        min(arguments.limit, _MOST_RESULTS),
+        min(arguments.limit, _MAX_RESULTS),
         arguments.threshold,
         arguments.metadata,
     )
 
-    def recollection(count: int, room: int) -> Recollection:
+    def build(count: int, max_chars: int) -> GetResult:
         results = tuple(
-            _recalled(match, min(room, _RUNNER_UP_CHARS) if place else room, arguments.query)
-            for place, match in enumerate(matches[:count])
+            _item(match, max_chars if rank == 0 else min(max_chars, _RUNNER_UP_CHARS), arguments.query)
+            for rank, match in enumerate(matches[:count])
         )
-        cut = f"Only the best {count} matches fit the size limit."
-        notices = (*filter(None, [notice]), *cuts(results), *(cut,) * (count < len(matches)))
-        return Recollection(results=results, notices=notices)
+        notices = [notice] if notice else []
+        notices += partial_content_notices(results)
+        if count < len(matches):
+            notices.append(f"Only the best {count} matches fit the size limit.")
+        return GetResult(results=results, notices=tuple(notices))
 
-    return fitted(recollection, len(matches), LONGEST_PART)
+    return shrink_to_fit(build, len(matches), MAX_SHOWN_CHARS)
 
 
-def _recalled(match: Match[Memory], room: int, query: str) -> Recalled:
-    """Of a long memory, the part around its best passage; or its beginning, when asked for by key."""
-    content, start = match.value.value.content, 0
-    if len(content) > room and match.value.key not in spellings(query):
-        middle = sum(place_of(content, next(iter(match.passages)))) // 2
-        start = max(0, min(middle - room // 2, len(content) - room))
-    return Recalled.of(match.value, start, room, score=round(match.relevance, 3))
+def _item(match: Match[Memory], max_chars: int, query: str) -> ScoredItem:
+    """A match as an item. A long memory is shown around its best passage, or from the start if asked for by key."""
+    memory = match.value
+    content = memory.value.content
+    start = 0
+    if len(content) > max_chars and memory.key not in spellings(query):
+        passage_start, passage_end = span_of(content, next(iter(match.passages)))
+        middle = (passage_start + passage_end) // 2
+        start = max(0, min(middle - max_chars // 2, len(content) - max_chars))
+    return ScoredItem.of(memory, start, max_chars, score=round(match.relevance, 3))

@@ -1,20 +1,22 @@
 """A memory as one item of a result, whole or in part."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from mcp_hub_mcp.memory.model import Memory
 from mcp_hub_mcp.toolkit import Part, Result, fit
+from mcp_hub_mcp.toolkit.text import fenced
 
 R = TypeVar("R", bound=Result)
 
-LONGEST_PART = 22_000  # characters of one memory's content
-_SHORTEST_PART = 1000
+MAX_SHOWN_CHARS = 22_000  # characters of one memory's content
+_MIN_SHOWN_CHARS = 1000
 
 
-class Shown(Part):
+class MemoryItem(Part):
+    """A memory as the tools return it."""
+
     key: str
     content: str
     metadata: dict[str, Any]
@@ -24,47 +26,49 @@ class Shown(Part):
     content_length: int | None = None
 
     @classmethod
-    def of(cls, memory: Memory, start: int, room: int, **more: Any) -> Self:
+    def of(cls, memory: Memory, start: int, max_chars: int, **extra_fields: Any) -> Self:
+        """The item that shows up to `max_chars` of a memory's content, from `start`."""
         value = memory.value
-        content = value.content[start : start + room]
+        content = value.content[start : start + max_chars]
         if len(content) < len(value.content):
-            more |= {"content_offset": start, "content_length": len(value.content)}
+            extra_fields |= {"content_offset": start, "content_length": len(value.content)}
         return cls(
             key=memory.key,
             content=content,
             metadata=value.metadata,
             version=memory.version,
             updated_at=f"{value.updated_at[:19]}Z",
-            **more,
+            **extra_fields,
         )
 
-    def block(self, *facts: str) -> str:
-        """In a fence that the content cannot close, so that code and Markdown come back unchanged."""
-        lines = [" · ".join((named(self.key), *facts, f"version {self.version}", self.updated_at))]
+    def render(self, *facts: str) -> str:
+        """The item as text, with `facts` in its heading. The content is fenced, so that it comes back unchanged."""
+        lines = [" · ".join((quoted_key(self.key), *facts, f"version {self.version}", self.updated_at))]
         if self.metadata:
             lines.append(f"Metadata: {json.dumps(self.metadata, ensure_ascii=False)}")
         if self.content_offset is not None:
             end = self.content_offset + len(self.content)
             lines.append(f"Characters {self.content_offset} to {end} of {self.content_length}:")
-        fence = "`" * max([2, *map(len, re.findall("`+", self.content))]) + "`"
-        return "\n".join((*lines, fence, self.content, fence))
+        return "\n".join((*lines, fenced(self.content)))
 
 
-def named(key: str) -> str:
+def quoted_key(key: str) -> str:
     return json.dumps(key, ensure_ascii=False)
 
 
-def cuts(items: tuple[Shown, ...]) -> tuple[str, ...]:
-    notice = (
+def partial_content_notices(items: tuple[MemoryItem, ...]) -> list[str]:
+    """A notice on how to read on, if any item shows only a part of its content."""
+    if all(item.content_offset is None for item in items):
+        return []
+    return [
         "Long content is shown in part. To read more, call listContext with its key and a content_offset."
-    )
-    return (notice,) * any(item.content_offset is not None for item in items)
+    ]
 
 
-def fitted(build: Callable[[int, int], R], count: int, room: int) -> R:
-    """`build(count, room)`, with less room for each content until it fits, and then with fewer items."""
-    while room > _SHORTEST_PART:
-        if (result := build(count, room)).fits:
+def shrink_to_fit(build: Callable[[int, int], R], count: int, max_chars: int) -> R:
+    """The result of `build(count, max_chars)`, made to fit: first by shorter contents, then by fewer items."""
+    while max_chars > _MIN_SHOWN_CHARS:
+        if (result := build(count, max_chars)).fits:
             return result
-        room = room * 3 // 4
-    return fit(lambda fewer: build(fewer, min(room, _SHORTEST_PART)), count)
+        max_chars = max_chars * 3 // 4
+    return fit(lambda fewer: build(fewer, min(max_chars, _MIN_SHOWN_CHARS)), count)

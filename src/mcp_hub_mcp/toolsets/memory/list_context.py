@@ -1,12 +1,20 @@
+"""The `listContext` tool."""
+
 from pydantic import Field
 
 from mcp_hub_mcp.memory.model import MAX_CONTENT_CHARS, Key
 from mcp_hub_mcp.memory.service import Memories
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
-from mcp_hub_mcp.toolsets.memory.items import LONGEST_PART, Shown, cuts, fitted, named
+from mcp_hub_mcp.toolsets.memory.items import (
+    MAX_SHOWN_CHARS,
+    MemoryItem,
+    partial_content_notices,
+    quoted_key,
+    shrink_to_fit,
+)
 
 _PREVIEW_CHARS = 1000
-_MOST_ITEMS = 250  # more never fit in a result
+_MAX_ITEMS = 250  # more never fit in a result
 
 
 class ListArguments(Arguments):
@@ -18,15 +26,17 @@ class ListArguments(Arguments):
     )
 
 
-class Listing(Result):
-    memories: tuple[Shown, ...]
+class MemoryList(Result):
+    memories: tuple[MemoryItem, ...]
     total: int
     next_offset: int | None
 
     def render(self) -> str:
-        more = [f"There are more: call again with offset={self.next_offset}."] * bool(self.next_offset)
-        heading = f"Showing {len(self.memories)} of {self.total:,}, newest first."
-        return "\n\n".join((heading, *(item.block() for item in self.memories), *more))
+        blocks = [f"Showing {len(self.memories)} of {self.total:,}, newest first."]
+        blocks += (item.render() for item in self.memories)
+        if self.next_offset:
+            blocks.append(f"There are more: call again with offset={self.next_offset}.")
+        return "\n\n".join(blocks)
 
 
 @tool(
@@ -35,29 +45,33 @@ class Listing(Result):
     "Pass next_offset as offset for the next page.",
     name="listContext",
 )
-async def list_context(memories: Memories, arguments: ListArguments, caller: Caller) -> Listing:
-    key, limit, offset = arguments.key, min(arguments.limit, _MOST_ITEMS), arguments.offset
+async def list_context(memories: Memories, arguments: ListArguments, caller: Caller) -> MemoryList:
+    key, limit, offset = arguments.key, min(arguments.limit, _MAX_ITEMS), arguments.offset
     if key:
         page = await memories.history(caller.owner, key, limit, offset)
     else:
         page = await memories.newest(caller.owner, limit, offset)
-    unknown = (f"No memory has the key {named(key)}.",) if key and not page.total else ()
 
-    def listing(count: int, room: int) -> Listing:
+    def build(count: int, max_chars: int) -> MemoryList:
         items = tuple(
-            Shown.of(memory, min(arguments.content_offset, len(memory.value.content)), room)
+            MemoryItem.of(memory, min(arguments.content_offset, len(memory.value.content)), max_chars)
             for memory in page.memories[:count]
         )
-        cut = f"The page was cut to {count} to fit the size limit."
-        return Listing(
+        notices = []
+        if key and not page.total:
+            notices.append(f"No memory has the key {quoted_key(key)}.")
+        notices += partial_content_notices(items)
+        if count < len(page.memories):
+            notices.append(f"The page was cut to {count} to fit the size limit.")
+        return MemoryList(
             memories=items,
             total=page.total,
             next_offset=offset + count if offset + count < page.total else None,
-            notices=(*unknown, *cuts(items), *(cut,) * (count < len(page.memories))),
+            notices=tuple(notices),
         )
 
     if not key:
-        return fit(lambda count: listing(count, _PREVIEW_CHARS), len(page.memories))
+        return fit(lambda count: build(count, _PREVIEW_CHARS), len(page.memories))
     # A value is here to be read or restored, so a page holds fewer of them before it cuts one short.
-    whole = fit(lambda count: listing(count, LONGEST_PART), len(page.memories))
-    return whole if whole.fits else fitted(listing, 1, LONGEST_PART)
+    whole = fit(lambda count: build(count, MAX_SHOWN_CHARS), len(page.memories))
+    return whole if whole.fits else shrink_to_fit(build, 1, MAX_SHOWN_CHARS)

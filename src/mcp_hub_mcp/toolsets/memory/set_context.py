@@ -1,10 +1,12 @@
+"""The `setContext` tool."""
+
 from pydantic import Field
 
 from mcp_hub_mcp.memory.model import Content, Key, Metadata
 from mcp_hub_mcp.memory.service import Memories
 from mcp_hub_mcp.memory.writes import Outcome
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
-from mcp_hub_mcp.toolsets.memory.items import named
+from mcp_hub_mcp.toolsets.memory.items import quoted_key
 
 
 class SetArguments(Arguments):
@@ -15,13 +17,13 @@ class SetArguments(Arguments):
     )
 
 
-class Stored(Result):
+class SetResult(Result):
     key: str
     outcome: Outcome
     version: int
 
     def render(self) -> str:
-        key = named(self.key)
+        key = quoted_key(self.key)
         return {
             "created": f"Stored {key} as a new memory (version 1).",
             "updated": f"Updated {key}: version {self.version} replaced the earlier value. "
@@ -37,6 +39,6 @@ class Stored(Result):
     name="setContext",
     read_only=False,
 )
-async def set_context(memories: Memories, arguments: SetArguments, caller: Caller) -> Stored:
+async def set_context(memories: Memories, arguments: SetArguments, caller: Caller) -> SetResult:
     outcome, memory = await memories.put(caller.owner, arguments.key, arguments.content, arguments.metadata)
-    return Stored(key=memory.key, outcome=outcome, version=memory.version)
+    return SetResult(key=memory.key, outcome=outcome, version=memory.version)
