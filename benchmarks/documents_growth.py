@@ -15,7 +15,8 @@ from pathlib import Path
 from mcp_hub_mcp.documents.model import Document
 from mcp_hub_mcp.documents.worker import outcome_of
 
-SIZE, MOST_GROWTH = 1000, 15
+SIZE = 1000
+MAX_GROWTH = 15
 
 # By file name: its content for a given number of items.
 SHAPES: dict[str, Callable[[int], str]] = {
@@ -59,7 +60,7 @@ def main() -> int:
             print(
                 f"| {name} | {small * 1e3:.0f} ms | {large * 1e3:.0f} ms | {large / small:.1f} |", flush=True
             )
-    return 1 if worst > MOST_GROWTH else 0
+    return 1 if worst > MAX_GROWTH else 0
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ SETS = ("docs", "xquad-en", "xquad-zh", "jsquad")
 
 
 def read_set(options: argparse.Namespace, name: str) -> tuple[list[Record], list[Record]]:
-    """Its passages and its questions."""
+    """A data set's passages and its questions."""
     corpus, queries = (read_queries(options.data / f"{name}.{part}.jsonl") for part in ("corpus", "queries"))
     return corpus, queries
 
@@ -25,6 +25,7 @@ async def serving_folder(folder: Path, model: str, cache: Path) -> AsyncIterator
 
 
 async def sources_for(served: Served, query: str) -> list[str]:
+    """The file of each passage that rag_search returns."""
     result = await served.client.call_tool("rag_search", {"query": query})
     assert not result.is_error, result.content
     return [passage["source"] for passage in result.structured_content["passages"]]

@@ -27,11 +27,13 @@ from mcp_hub_mcp.documents.search import entries_of
 from mcp_hub_mcp.search import Embedder, digest_of
 from mcp_hub_mcp.search.embedding import layout
 
-FILES, SECTIONS, SECTION_CHARS = 2000, 50, 700
+FILES = 2000
+SECTIONS = 50  # in each file
+SECTION_CHARS = 700
 
 
 def write_file(path: Path, sentences: list[str]) -> list[str]:
-    """Returns the texts that the server will want vectors for."""
+    """Writes one file of random sentences, and returns the texts that the server will want vectors for."""
     choose = random.Random(path.name).choices
     sections = []
     for number in range(SECTIONS):
@@ -43,6 +45,7 @@ def write_file(path: Path, sentences: list[str]) -> list[str]:
 
 
 async def prepare(options: Namespace, folder: Path, cache: Path, sentences: list[str]) -> None:
+    """Fills `folder` with files, and `cache` with the built model and a random vector for each chunk."""
     async with Embedder(options.model, options.cache) as embedder:
         await embedder.until("ready", "failed")
         assert embedder.scale, embedder.status.reason

@@ -113,7 +113,7 @@ def write(folder, files):
 async def read_library(folder):
     """In this process, for tests that need no server."""
     async with Library(folder, Embedder(None, folder.parent), folder.parent) as library:
-        await library.consult(patient=True)
+        await library.wait_until_loaded(indefinitely=True)
     return library
 
 

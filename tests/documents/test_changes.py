@@ -126,7 +126,7 @@ def test_a_kubernetes_config_map_is_followed_through_an_update(tmp_path):
     after = list_folder(tmp_path / "data")
     assert list(before.files) == list(after.files) == ["a.md", "more/b.md"]
     for source, file in after.files.items():
-        assert file.stamp != before.files[source].stamp
+        assert file.fingerprint != before.files[source].fingerprint
         assert outcome_of(after.root, Path(file.path)).text == "badgers"
 
 

@@ -50,8 +50,8 @@ def test_any_encoding_and_line_ending_gives_the_same_document(parse, text, encod
     assert parse("A.MD", text.replace("\n", newline).encode(encoding)) == clean
 
 
-def test_text_that_is_taken_for_binary_is_told_a_cure_that_works(parse):
-    text = "BMW fleet policy"
+@pytest.mark.parametrize("text", ["BMW fleet policy", "MZ series", "ID3 tags", "OTTO orders"])
+def test_text_that_is_taken_for_binary_is_told_a_cure_that_works(parse, text):
     assert parse("a.txt", text).reason.endswith("save it as UTF-8 with a byte order mark")
     assert parse("a.txt", text.encode("utf-8-sig")).text == text
 

@@ -87,5 +87,5 @@ def test_keywords_answer_while_a_large_folder_is_being_embedded(serve, tmp_path)
 async def test_one_long_section_leaves_room_for_another_file(tmp_path):
     more_of_the_same = "\n\n".join(["The alpaca grazes. " + "So do the others. " * 60] * 8)
     write(tmp_path / "data", {"long.md": more_of_the_same, "other.md": "An alpaca. " + "Wool is warm. " * 80})
-    found = await (await read_library(tmp_path / "data")).finder.find("alpaca", 3)
+    found = await (await read_library(tmp_path / "data")).search.find("alpaca", 3)
     assert [passage.source for passage in found.passages] == ["long.md", "other.md", "long.md"]

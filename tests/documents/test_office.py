@@ -69,7 +69,7 @@ def test_a_formula_gives_its_saved_result_and_a_wrong_declared_size_loses_nothin
 
 
 def test_a_sheet_that_is_huge_but_nearly_empty_is_refused_at_the_limit(parse, monkeypatch):
-    monkeypatch.setattr(xlsx, "_MOST_CELLS", 50_000)
+    monkeypatch.setattr(xlsx, "_MAX_CELLS", 50_000)
     far_right = saved(workbook(S=[{"XFD": 1}] * 4))
     far_down = rewritten(
         saved(workbook(S=[[1]])), SHEET, lambda xml: xml.replace(b'r="1"', b'r="999999999999"')

@@ -78,7 +78,7 @@ async def until(check):
 
 async def test_a_call_during_the_first_reading_says_only_that(tmp_path, faulty, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(faulty))
-    monkeypatch.setattr(library_module, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(library_module, "_FIRST_READ_WAIT_SECONDS", 0)
     async with in_process(write(tmp_path / "data", {"hang.pdf": "hang"})) as (toolbox, readiness):
         found = await toolbox.run("rag_search", {"query": "alpaca"})
         assert found.text == (
@@ -105,8 +105,8 @@ async def test_a_fault_in_following_the_folder_shows_and_is_got_over(tmp_path, m
 
 
 async def test_a_fault_over_one_file_spares_the_others(tmp_path, monkeypatch):
-    unpacked = reader.unpacked
-    monkeypatch.setattr(reader, "unpacked", lambda data: 1 / 0 if b"badger" in data else unpacked(data))
+    deserialize = reader.deserialize
+    monkeypatch.setattr(reader, "deserialize", lambda data: 1 / 0 if b"badger" in data else deserialize(data))
     library = await read_library(write(tmp_path / "data", {"a.md": LARGER, "b.md": "badger"}))
     assert (list(library.documents), list(library.skipped), library.failed) == (["a.md"], ["b.md"], False)
 

@@ -1,8 +1,8 @@
 """A folder of documents, kept searchable.
 
-`folder` lists the files, `exclusions` says which stay out, `reader` has each one parsed in a process of its
-own (`worker`, `formats`, `chunking`), `cache` keeps the outcome between runs, and `library` holds it all in the
-search engine.
+`library` is the way in, and follows the folder's changes. `folder` lists the files, and `exclusions` says which
+stay out. `reader` has each one parsed by a `worker` process, which uses `formats` and `chunking`. `cache` keeps the
+outcome between runs, and `search` finds passages.
 """
 
 from pathlib import Path

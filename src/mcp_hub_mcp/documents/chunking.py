@@ -1,4 +1,4 @@
-"""Sections joined into a document and cut into chunks. No chunk crosses a heading, page, sheet or slide."""
+"""Joins sections into a document and cuts it into chunks. No chunk crosses a heading, page, sheet or slide."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,10 +8,13 @@ from mcp_hub_mcp.search import passages_of
 
 CHUNK_CHARS = 1200
 
+_SECTION_BREAK = "\n\n"
+# A Markdown table. The group is its header, with the line of dashes.
 _TABLE = re.compile(r"^(\|.*\n\|[-:| ]+\n)(?:\|.*\n?)+", re.MULTILINE)
 
 
 def document_of(sections: Iterable[Section]) -> Document:
+    """The document that these sections make. Raises `UnreadableError` if it is empty or too large."""
     texts: list[str] = []
     chunks: list[Chunk] = []
     offset = 0
@@ -20,18 +23,20 @@ def document_of(sections: Iterable[Section]) -> Document:
             continue
         text = section.text.strip("\n")
         check_length(offset + len(text))
-        place = section.heading, section.page, section.sheet, section.slide
-        chunks += (Chunk(offset + start, offset + end, *place, lead) for start, end, lead in _cut(text))
+        location = section.heading, section.page, section.sheet, section.slide
+        for start, end, table_header in _chunk_spans(text):
+            chunks.append(Chunk(offset + start, offset + end, *location, table_header))
         if len(chunks) > MAX_CHUNKS:  # each costs the server far more than its text does
             raise UnreadableError(f"it is too large: it has more than {MAX_CHUNKS:,} passages. Split it")
         texts.append(text)
-        offset += len(text) + 2
+        offset += len(text) + len(_SECTION_BREAK)
     if not chunks:
         raise UnreadableError("it is empty")
-    return Document("\n\n".join(texts), tuple(chunks))
+    return Document(_SECTION_BREAK.join(texts), tuple(chunks))
 
 
-def _cut(text: str) -> Iterator[tuple[int, int, str]]:
+def _chunk_spans(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each chunk's start and end in a section's text, and the header of the table in which it starts."""
     tables = _TABLE.finditer(text)
     table, end = next(tables, None), 0
     for piece in passages_of(text, CHUNK_CHARS):
@@ -44,4 +49,6 @@ def _cut(text: str) -> Iterator[tuple[int, int, str]]:
         while table and table.end() <= start:
             table = next(tables, None)
         header = table[1] if table and table.end(1) <= start else ""
-        yield start, end, header if len(header) < CHUNK_CHARS // 2 else ""
+        if len(header) >= CHUNK_CHARS // 2:  # it would crowd out the rows
+            header = ""
+        yield start, end, header

@@ -1,4 +1,4 @@
-"""The bytes of a text file as text. docs/documents.md says where chardet's answer can be wrong."""
+"""Turns the bytes of a text file into text. docs/documents.md says where chardet's answer can be wrong."""
 
 import chardet
 
@@ -14,6 +14,7 @@ _ENCODINGS = (
 
 
 def decoded(data: bytes) -> str:
+    """A file's cleaned text. Raises `UnreadableError` if chardet takes it for binary data."""
     encoding = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise UnreadableError("it holds binary data. If it is text, save it as UTF-8 with a byte order mark")

@@ -4,14 +4,14 @@ import re
 from pathlib import PurePath
 
 # Kubernetes mounts a ConfigMap as links into a hidden folder with such a name.
-PROJECTION = re.compile(r"\.\.\d{4}_[\d_.]+")
-HIDDEN = "it is hidden"
+CONFIGMAP_FOLDER = re.compile(r"\.\.\d{4}_[\d_.]+")
+HIDDEN_REASON = "it is hidden"
 
-_EDITORS_FILE = re.compile(
+_TEMPORARY_FILE = re.compile(
     r"~\$.*|#.*#|.*~|.*\.(?:bak|orig|swp|tmp|part|crdownload)", re.IGNORECASE | re.DOTALL
 )
 # What operating systems, archivers, NAS boxes and package managers leave.
-_PROGRAMS_FILES = {
+_PROGRAM_DATA = {
     *("__MACOSX", "@eaDir", "$RECYCLE.BIN", "lost+found", "Thumbs.db", "desktop.ini"),
     *("node_modules", "__pycache__"),
 }
@@ -46,18 +46,18 @@ _CREDENTIALS_CONTENT = re.compile(
 
 
 def why_ignored(name: str) -> str | None:
-    """For a file or folder that nobody put there to be read."""
+    """Why a file or folder of this name is no document: nobody put it there to be read."""
     if name.startswith("."):
-        return HIDDEN
-    if _EDITORS_FILE.fullmatch(name):
+        return HIDDEN_REASON
+    if _TEMPORARY_FILE.fullmatch(name):
         return "it is a lock file, a backup or a temporary file"
-    if name in _PROGRAMS_FILES:
+    if name in _PROGRAM_DATA:
         return "a program keeps its own data there"
     return None
 
 
 def why_name_is_secret(path: PurePath) -> str | None:
-    """`path` is relative to the documents folder."""
+    """Why a path, relative to the documents folder, suggests credentials."""
     if path.suffix.lower() in _PROSE_SUFFIXES:
         return None
     folders = {folder.lower() for folder in path.parent.parts}
@@ -67,6 +67,7 @@ def why_name_is_secret(path: PurePath) -> str | None:
 
 
 def why_text_is_secret(path: PurePath, text: str) -> str | None:
+    """Why a file's text suggests credentials."""
     if path.suffix.lower() not in _PROSE_SUFFIXES and _CREDENTIALS_CONTENT.search(text):
         return "it holds credentials, such as a private key"
     return None

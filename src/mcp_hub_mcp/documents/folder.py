@@ -12,39 +12,46 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_hub_mcp.documents.exclusions import HIDDEN, PROJECTION, why_ignored
+from mcp_hub_mcp.documents.exclusions import CONFIGMAP_FOLDER, HIDDEN_REASON, why_ignored
 from mcp_hub_mcp.documents.model import Skipped
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.runtime.unicode import normalized
 
-_SECOND = 10**9
+_NANOSECONDS = 10**9
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LAST_SECOND = 253_402_300_799  # of the year 9999, where `datetime` ends
 
 
 class File(NamedTuple):
+    """A file as it was when the folder was listed."""
+
     path: str
     size: int
-    stamp: str  # differs whenever the contents may
+    fingerprint: str  # differs whenever the contents may
     modified_ns: int
 
     @property
     def modified(self) -> str:
-        seconds = min(max(self.modified_ns // _SECOND, 0), _LAST_SECOND)
+        """The time of its last change, in UTC."""
+        seconds = min(max(self.modified_ns // _NANOSECONDS, 0), _LAST_SECOND)
         return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%SZ}"
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class FolderListing:
+    """Everything in the documents folder, at any depth, sorted by what is to be done with it."""
+
     root: Path  # with links resolved
-    cache_dir: Path | None = None  # likewise. Read as documents, its files would multiply without end
+    cache_dir: Path | None = None  # resolved too. It is left out, or its files would multiply without end
     files: dict[str, File] = field(default_factory=dict)  # by source: the name under which it is cited
-    refused: dict[str, Skipped] = field(default_factory=dict)
+    refused: dict[str, Skipped] = field(default_factory=dict)  # broken links and the like
     ignored: dict[str, str] = field(default_factory=dict)  # hidden files and the like, each with the reason
 
 
-def list_folder(folder: Path, cache_dir: Path | None = None) -> Listing:
-    listing = Listing(Path(os.path.realpath(folder)), cache_dir and Path(os.path.realpath(cache_dir)))
+def list_folder(folder: Path, cache_dir: Path | None = None) -> FolderListing:
+    """Lists the documents folder. Raises `OperatorError` if the folder itself cannot be read."""
+    real_cache_dir = Path(os.path.realpath(cache_dir)) if cache_dir else None
+    listing = FolderListing(Path(os.path.realpath(folder)), real_cache_dir)
     try:
         _walk(listing, str(listing.root), "", frozenset())
     except FileNotFoundError:
@@ -58,14 +65,15 @@ def list_folder(folder: Path, cache_dir: Path | None = None) -> Listing:
     return listing
 
 
-def may_follow(root: Path, target: Path) -> bool:
+def is_visible_inside(root: Path, target: Path) -> bool:
     """Whether a resolved path is in the folder, and not hidden there."""
     return target.is_relative_to(root) and all(
-        PROJECTION.fullmatch(part) or not why_ignored(part) for part in target.relative_to(root).parts
+        CONFIGMAP_FOLDER.fullmatch(part) or not why_ignored(part) for part in target.relative_to(root).parts
     )
 
 
-def _walk(listing: Listing, folder: str, prefix: str, followed: frozenset[Path]) -> None:
+def _walk(listing: FolderListing, folder: str, prefix: str, followed: frozenset[Path]) -> None:
+    """Adds one folder's entries to the listing. `followed` holds the linked folders on the way here."""
     with os.scandir(folder) as scan:
         entries = sorted(scan, key=lambda entry: entry.name)
     for entry in entries:
@@ -86,47 +94,52 @@ def _walk(listing: Listing, folder: str, prefix: str, followed: frozenset[Path])
             listing.refused[source] = Skipped("it is nested too deeply")
 
 
-def _visit(listing: Listing, entry: os.DirEntry[str], source: str, followed: frozenset[Path]) -> None:
+def _visit(listing: FolderListing, entry: os.DirEntry[str], source: str, followed: frozenset[Path]) -> None:
+    """Adds one file, link or subfolder to the listing."""
     status = entry.stat(follow_symlinks=False)
     attributes = getattr(status, "st_file_attributes", 0)  # on Windows, where a junction is a link too
     if attributes & stat.FILE_ATTRIBUTE_HIDDEN:
-        listing.ignored[source] = HIDDEN
+        listing.ignored[source] = HIDDEN_REASON
         return
     if entry.is_symlink() or attributes & stat.FILE_ATTRIBUTE_REPARSE_POINT:
         target = Path(os.path.realpath(entry))
-        if not may_follow(listing.root, target):
+        if not is_visible_inside(listing.root, target):
             listing.refused[source] = Skipped(
                 "it is a link that leads out of the folder, or to a hidden file"
             )
             return
         status = target.stat()
         if stat.S_ISDIR(status.st_mode) and target != Path(entry):
-            if target in followed or not any(map(PROJECTION.fullmatch, target.parts)):
+            # Only a ConfigMap's links to folders are followed, since their targets are hidden. Each at most once.
+            is_in_configmap = any(map(CONFIGMAP_FOLDER.fullmatch, target.parts))
+            if target in followed or not is_in_configmap:
                 listing.ignored[source] = (
                     "it is a link to a folder whose files are read under their own names"
                 )
                 return
             followed |= {target}
     if not stat.S_ISDIR(status.st_mode):
-        listing.files[source] = File(entry.path, status.st_size, _stamp(status), status.st_mtime_ns)
+        listing.files[source] = File(entry.path, status.st_size, _fingerprint(status), status.st_mtime_ns)
     elif listing.cache_dir and Path(entry) in (listing.cache_dir, listing.cache_dir / "documents"):
         listing.ignored[source] = "it is this server's cache"
     else:
         _walk(listing, entry.path, f"{source}/", followed)
 
 
-def _stamp(status: os.stat_result) -> str:
-    # Where times are whole seconds, a second write may leave them as they are: read once more, later.
-    unsettled = status.st_ctime_ns % _SECOND == 0 and abs(time.time_ns() - status.st_mtime_ns) < 2 * _SECOND
+def _fingerprint(status: os.stat_result) -> str:
+    # Where a file system keeps whole seconds, a second write may leave the times as they are. So the fingerprint
+    # of a fresh file changes once more by itself, and the file is read again.
+    has_coarse_times = status.st_ctime_ns % _NANOSECONDS == 0
+    unsettled = has_coarse_times and abs(time.time_ns() - status.st_mtime_ns) < 2 * _NANOSECONDS
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} {unsettled}"
 
 
 def _printable(name: str) -> str:
     """A name that can be logged, sent and typed again. macOS decomposes Hangul, and Linux allows any bytes."""
     name = normalized("NFC", name)
-    return name if name.isprintable() else "".join(map(_shown, name))
+    return name if name.isprintable() else "".join(map(_escape_unprintable, name))
 
 
-def _shown(character: str) -> str:
+def _escape_unprintable(character: str) -> str:
     is_space = unicodedata.category(character) == "Zs"
     return character if character.isprintable() or is_space else f"%{ord(character) & 0xFF:02X}"

@@ -1,4 +1,4 @@
-"""The folder's documents, kept in step with it. Answers come from memory: no caller's text becomes a path."""
+"""The folder's documents, kept in step with it. They are served from RAM, so no caller's text becomes a path."""
 
 import asyncio
 import logging
@@ -8,38 +8,48 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from mcp_hub_mcp.documents.cache import Cache
-from mcp_hub_mcp.documents.folder import File, Listing, list_folder
-from mcp_hub_mcp.documents.model import Document, Outcome, Skipped
+from mcp_hub_mcp.documents.cache import ParseCache
+from mcp_hub_mcp.documents.folder import File, FolderListing, list_folder
+from mcp_hub_mcp.documents.model import Document, ParseOutcome, Skipped
 from mcp_hub_mcp.documents.reader import Reader
-from mcp_hub_mcp.documents.search import Finder
+from mcp_hub_mcp.documents.search import DocumentSearch
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.search import Embedder
 
 logger = logging.getLogger(__name__)
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 1, 60  # seconds between two listings
-_CPU_SHARE, _TIME_SHARE = 0.02, 0.3  # what listing may take: a large or distant folder is listed less often
-_PATIENCE_SECONDS = 8  # how long after the start a call still waits for the first reading
+# The pause between two listings, in seconds. A large or distant folder is listed less often, so that listing
+# takes at most these shares of a core and of the time.
+_SHORTEST_PAUSE = 1
+_LONGEST_PAUSE = 60
+_CPU_SHARE = 0.02
+_TIME_SHARE = 0.3
+
+_FIRST_READ_WAIT_SECONDS = 8  # how long after the start a call still waits for the first reading
 # Files are parsed one at a time, but the next one does not wait for one that takes longer than this.
-_SLOW_SECONDS, _MOST_WORKERS = 2, 3
+_SLOW_SECONDS = 2
+_MAX_WORKERS = 3
 _RETRY_SECONDS = 900  # before a file that could not be read is tried again
 
 
 class _Changes(NamedTuple):
-    listing: Listing
-    due: list[str]  # new or changed, smallest last
+    """How a new listing of the folder differs from what has been read."""
+
+    listing: FolderListing
+    to_read: list[str]  # new or changed. The smallest is last, and is read first
     gone: set[str]
-    pause: float
+    pause: float  # seconds until the next listing
 
 
 class _Job(NamedTuple):
+    """A file to be parsed, under the name by which it is cited."""
+
     source: str
     file: File
 
 
-_Jobs = dict[asyncio.Task[Outcome], _Job]  # the files being parsed
+_Jobs = dict[asyncio.Task[ParseOutcome], _Job]  # the files being parsed
 
 
 class Library:
@@ -47,50 +57,56 @@ class Library:
 
     def __init__(self, folder: Path, embedder: Embedder, cache_dir: Path) -> None:
         self.folder = folder.absolute()
-        self.finder = Finder(embedder)
+        self.search = DocumentSearch(embedder)
         self.documents: dict[str, Document] = {}
         self.skipped: dict[str, Skipped] = {}
         self.ignored: dict[str, str] = {}  # hidden files and the like, each with the reason
         self.failed = False  # a fault of ours stopped the last update, so the documents may be out of date
-        self.problem: str | None = None  # why the folder itself cannot be read
+        self.folder_error: str | None = None  # why the folder itself cannot be read
         self.reading = True  # some files are new or changed, and not read yet
         self._cache_dir = cache_dir
-        self._cache = Cache(cache_dir, self.folder)
+        self._cache = ParseCache(cache_dir, self.folder)
         self._reader = Reader(self._cache)
-        self._known: dict[str, File] = {}  # as each was when it was last read
+        self._last_read: dict[str, File] = {}  # as each was when it was last read
         self._retry_at: dict[str, float] = {}
         self._logged_counts: tuple[int, int, int] | None = None
         self._read_once = asyncio.Event()
         self._background = Background()
 
     async def __aenter__(self) -> Self:
-        self._impatient_at = time.monotonic() + _PATIENCE_SECONDS
+        self._wait_deadline = time.monotonic() + _FIRST_READ_WAIT_SECONDS
+        await self._reader.__aenter__()
         await self._background.__aenter__()
-        self._background.keep_running("reading the documents", self._follow)
+        self._background.keep_running("reading the documents", self._watch_folder)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._background.__aexit__(*exc_info)
-        await self._reader.rest()
-        await self.finder.aclose()
+        await self._reader.__aexit__(*exc_info)
+        await self.search.aclose()
 
-    async def consult(self, *, patient: bool = False) -> None:
-        """Comes before an answer, so that a client which starts the server and asks at once gets a full one."""
+    async def wait_until_loaded(self, *, indefinitely: bool = False) -> None:
+        """Waits for the first reading of the folder, and raises `OperatorError` if there is nothing to answer from.
+
+        Unless told otherwise it waits only during the first seconds after start-up. That is enough for a client
+        which starts the server and asks at once to get a full answer.
+        """
+        seconds = None if indefinitely else self._wait_deadline - time.monotonic()
         with suppress(TimeoutError):
-            async with asyncio.timeout(None if patient else self._impatient_at - time.monotonic()):
+            async with asyncio.timeout(seconds):
                 await self._read_once.wait()
-        if self.problem:
-            raise OperatorError(self.problem)
-        if self.failed and (patient or not self.documents):
+        if self.folder_error:
+            raise OperatorError(self.folder_error)
+        if self.failed and (indefinitely or not self.documents):
             raise OperatorError(
                 "The documents could not be read, by a fault in this server. Its log says why."
             )
 
-    async def _follow(self) -> None:
+    async def _watch_folder(self) -> None:
         while True:
             try:
                 pause = await self._update()
-                await self._reader.rest()
+                await self._reader.stop_idle_workers()
             except Exception:
                 self.failed = True
                 raise
@@ -106,69 +122,75 @@ class Library:
         jobs: _Jobs = {}
         async with asyncio.TaskGroup() as group:
             while True:
-                changes = await asyncio.to_thread(self._changes, set(jobs.values()))
-                self.reading = self.reading or bool(changes.due or changes.gone)
+                changes = await asyncio.to_thread(self._find_changes, set(jobs.values()))
+                self.reading = self.reading or bool(changes.to_read or changes.gone)
                 if await self._catch_up(changes, group, jobs):
                     break
-        if self.reading and not self.problem:
+        if self.reading and not self.folder_error:
             await asyncio.to_thread(self._cache.keep_only, changes.listing.files.values())
-            counts = len(self.documents), self.finder.progress[1], len(self.skipped)
+            counts = len(self.documents), self.search.progress[1], len(self.skipped)
             if counts != self._logged_counts:  # the log itself may be in the folder, and count as a change
                 logger.info("Documents in %s: %d indexed in %d chunks, %d skipped", self.folder, *counts)
                 self._logged_counts = counts
         return changes.pause
 
-    def _changes(self, running: set[_Job]) -> _Changes:
-        started, cpu = time.monotonic(), time.thread_time()
+    def _find_changes(self, running: set[_Job]) -> _Changes:
+        """Lists the folder and compares. It blocks, and runs in a thread."""
+        started, cpu_started = time.monotonic(), time.thread_time()
         try:
             listing = list_folder(self.folder, self._cache_dir)
         except OperatorError as error:
-            if str(error) != self.problem:
+            if str(error) != self.folder_error:
                 logger.warning("%s It is picked up as soon as it can be read.", error)
-            listing, self.problem = Listing(self.folder), str(error)
+            listing, self.folder_error = FolderListing(self.folder), str(error)
         else:
-            if self.problem:
-                self.reading, self.problem = True, None
+            if self.folder_error:
+                self.reading, self.folder_error = True, None
         for source in sorted(listing.ignored.keys() - self.ignored.keys()):
             logger.info("Ignored %s: %s.", source, listing.ignored[source])
         self.ignored = listing.ignored
         files, now = listing.files, time.monotonic()
-        due = [
+        to_read = [
             source
             for source, file in files.items()
-            if (self._known.get(source) != file or self._retry_at.get(source, now) < now)
+            if (self._last_read.get(source) != file or self._retry_at.get(source, now) < now)
             and (source, file) not in running
         ]
-        due.sort(key=lambda source: files[source].size, reverse=True)
+        to_read.sort(key=lambda source: files[source].size, reverse=True)
         gone = {*self.documents, *self.skipped} - files.keys() - listing.refused.keys()
-        pause = max((time.thread_time() - cpu) / _CPU_SHARE, (now - started) / _TIME_SHARE, _SHORTEST_PAUSE)
-        return _Changes(listing, due, gone, min(pause, _LONGEST_PAUSE))
+        cpu_seconds, wall_seconds = time.thread_time() - cpu_started, now - started
+        pause = max(cpu_seconds / _CPU_SHARE, wall_seconds / _TIME_SHARE, _SHORTEST_PAUSE)
+        return _Changes(listing, to_read, gone, min(pause, _LONGEST_PAUSE))
 
     async def _catch_up(self, changes: _Changes, group: asyncio.TaskGroup, jobs: _Jobs) -> bool:
-        """False if it is time to list the folder again first, so that a deletion need not wait."""
-        listing, due, gone, pause = changes
+        """Applies the changes, and returns whether all are done.
+
+        It stops early when it is time to list the folder again, so that a deletion need not wait for slow files.
+        """
+        listing, to_read, gone, pause = changes
         deadline = time.monotonic() + pause
         for task, job in list(jobs.items()):
             if listing.files.get(job.source) != job.file:
                 task.cancel()
                 del jobs[task]
         for source in (*gone, *listing.refused):
-            self._known.pop(source, None)
+            self._last_read.pop(source, None)
             await self._record(source, listing.refused.get(source))
-        while due or jobs:
-            if due and len(jobs) < _MOST_WORKERS:
-                job = _Job(source := due.pop(), listing.files[source])
+        while to_read or jobs:
+            if to_read and len(jobs) < _MAX_WORKERS:
+                source = to_read.pop()
+                job = _Job(source, listing.files[source])
                 jobs[group.create_task(self._read(listing.root, job.file))] = job
             done, _ = await asyncio.wait(jobs, timeout=_SLOW_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 source, file = jobs.pop(task)
                 await self._record(source, task.result())
-                self._known[source] = file
+                self._last_read[source] = file
             if time.monotonic() > deadline:
                 break
-        return not (due or jobs)
+        return not (to_read or jobs)
 
-    async def _read(self, root: Path, file: File) -> Outcome:
+    async def _read(self, root: Path, file: File) -> ParseOutcome:
         try:
             outcome = await self._reader.read(root, file)
         except Exception:  # whatever one file brings about, the others are still read
@@ -176,12 +198,13 @@ class Library:
             return Skipped("reading it met a fault in this server, which is in the log", lasting=False)
         return replace(outcome, modified=file.modified) if isinstance(outcome, Document) else outcome
 
-    async def _record(self, source: str, outcome: Outcome | None) -> None:
+    async def _record(self, source: str, outcome: ParseOutcome | None) -> None:
+        """Makes an outcome the file's current state. None says that the file is gone."""
         if isinstance(outcome, Document):
             self.documents[source] = outcome
-            await self.finder.put(source, outcome)
+            await self.search.put(source, outcome)
         elif self.documents.pop(source, None):
-            await self.finder.put(source, None)
+            await self.search.put(source, None)
         before = self.skipped.pop(source, None)
         self._retry_at.pop(source, None)
         if isinstance(outcome, Skipped):
@@ -190,4 +213,5 @@ class Library:
                 logger.warning("Skipped %s: %s.", source, outcome.reason)
             if not outcome.lasting:
                 # The first time it may only have been locked by the program that was saving it.
-                self._retry_at[source] = time.monotonic() + (_RETRY_SECONDS if before else _LONGEST_PAUSE)
+                delay = _RETRY_SECONDS if before else _LONGEST_PAUSE
+                self._retry_at[source] = time.monotonic() + delay

@@ -6,14 +6,15 @@ from typing import NamedTuple
 MAX_FILE_BYTES = 50_000_000
 MAX_TEXT_CHARS = 10_000_000
 MAX_CHUNKS = 50_000
-LONGEST_TITLE = 120
+MAX_TITLE_CHARS = 120
 
 
 class UnreadableError(Exception):
-    """Its message completes "The file was skipped because …"."""
+    """A file cannot be used. The message completes "The file was skipped because …"."""
 
 
 def check_length(characters: int) -> None:
+    """Refuses a file whose text has grown past the limit."""
     if characters > MAX_TEXT_CHARS:
         raise UnreadableError(f"it is too large: its text passes {MAX_TEXT_CHARS:,} characters. Split it")
 
@@ -37,23 +38,27 @@ class Chunk(NamedTuple):
     page: int | None
     sheet: str
     slide: int | None
-    lead: str  # the header of the table in whose middle it starts
+    table_header: str  # if it starts in the middle of a table, and otherwise empty
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A file's text, and the chunks into which it is cut."""
+
     text: str
     chunks: tuple[Chunk, ...]
     modified: str = ""  # the file's time of last change, in UTC. The library fills it in
 
     def text_of(self, chunk: Chunk) -> str:
-        return chunk.lead + self.text[chunk.start : chunk.end]
+        return chunk.table_header + self.text[chunk.start : chunk.end]
 
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
+    """Why a file gave no document."""
+
     reason: str
     lasting: bool = True  # false where the same bytes may fare better another time
 
 
-Outcome = Document | Skipped
+ParseOutcome = Document | Skipped

@@ -6,11 +6,13 @@ import logging
 from contextlib import AsyncExitStack
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple, Self
 
-from mcp_hub_mcp.documents.cache import Cache, unpacked
+from mcp_hub_mcp.documents.cache import ParseCache, deserialize
 from mcp_hub_mcp.documents.folder import File
-from mcp_hub_mcp.documents.model import Outcome, Skipped
+from mcp_hub_mcp.documents.model import ParseOutcome, Skipped
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.child import Child, spawn
 
 logger = logging.getLogger(__name__)
@@ -24,26 +26,45 @@ _PARSERS = (
 
 
 def require_parsers() -> None:
-    """Raises as an import would, without the cost of one: only the worker uses them."""
+    """Raises `ModuleNotFoundError` if a parser is missing. It imports none, since only the worker uses them."""
     for name in _PARSERS:
         if not find_spec(name):
             raise ModuleNotFoundError(name=name)
 
 
+class _Worker(NamedTuple):
+    """A parser process, and the stack whose closing ends it."""
+
+    process: Child
+    lifetime: AsyncExitStack
+
+
 class Reader:
     """Turns files into outcomes, and owns the worker processes."""
 
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: ParseCache) -> None:
         self._cache = cache
-        self._idle: list[tuple[Child, AsyncExitStack]] = []
-        self._ending: list[asyncio.Task[None]] = []
+        self._idle: list[_Worker] = []
+        self._stopping: list[asyncio.Task[None]] = []
+        self._background = Background()
 
-    async def read(self, root: Path, file: File) -> Outcome:
-        if kept := await asyncio.to_thread(self._cache.load, file):
-            return kept
+    async def __aenter__(self) -> Self:
+        await self._background.__aenter__()
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        try:
+            await self.stop_idle_workers()
+        finally:
+            await self._background.__aexit__(*exc_info)
+
+    async def read(self, root: Path, file: File) -> ParseOutcome:
+        """A file's outcome. One that will hold as long as the file is unchanged is cached."""
+        if cached := await asyncio.to_thread(self._cache.load, file):
+            return cached
         logger.debug("Parsing %r", file.path)
         try:
-            outcome = await asyncio.to_thread(unpacked, await self._parse(root, file))
+            outcome = await asyncio.to_thread(deserialize, await self._parse(root, file))
         except TimeoutError:
             return Skipped(f"parsing it took more than {PARSE_SECONDS} seconds", lasting=False)
         except OSError as error:
@@ -55,27 +76,30 @@ class Reader:
             await asyncio.to_thread(self._cache.save, file, outcome)
         return outcome
 
-    async def rest(self) -> None:
+    async def stop_idle_workers(self) -> None:
         """Ends the idle workers, which gives their memory back."""
-        # As tasks, so that if this call is cancelled the next one still sees them to their end.
-        self._ending += [asyncio.create_task(lifetime.aclose()) for _, lifetime in self._idle]
+        # In the background, so that if this call is cancelled the next one still waits for them to end.
+        for worker in self._idle:
+            self._stopping.append(self._background.start("stopping a parser", worker.lifetime.aclose))
         self._idle.clear()
-        if self._ending:
-            await asyncio.wait(self._ending)
-            ended, self._ending = self._ending, []
-            for task in ended:
-                task.result()  # so that a failure is raised here, and not lost
+        if self._stopping:
+            await asyncio.wait(self._stopping)
+            self._stopping.clear()
 
     async def _parse(self, root: Path, file: File) -> bytes:
-        worker, lifetime = self._idle.pop() if self._idle else (None, AsyncExitStack())
-        async with lifetime:  # ends the worker, unless it answers
-            if worker is None:
-                starting = spawn("documents.worker", str(PARSE_SECONDS))
-                worker = await lifetime.enter_async_context(starting)
-                async with asyncio.timeout(_START_SECONDS):
-                    await worker.receive()
-            worker.send(json.dumps([str(root), file.path]).encode())
+        """Has a worker parse the file. One that answers is kept for the next file, and any other is ended."""
+        worker = self._idle.pop() if self._idle else await _start_worker()
+        async with worker.lifetime:
+            worker.process.send(json.dumps([str(root), file.path]).encode())
             async with asyncio.timeout(PARSE_SECONDS):
-                answer = await worker.receive()
-            self._idle.append((worker, lifetime.pop_all()))
+                answer = await worker.process.receive()
+            self._idle.append(_Worker(worker.process, worker.lifetime.pop_all()))
         return answer
+
+
+async def _start_worker() -> _Worker:
+    async with AsyncExitStack() as lifetime:
+        process = await lifetime.enter_async_context(spawn("documents.worker", str(PARSE_SECONDS)))
+        async with asyncio.timeout(_START_SECONDS):
+            await process.receive()  # the empty frame that says it is up
+        return _Worker(process, lifetime.pop_all())

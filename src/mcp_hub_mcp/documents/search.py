@@ -13,25 +13,31 @@ from mcp_hub_mcp.search import PROSE, RELEVANT, Embedder, Entry, Index, Match, Q
 
 _CANDIDATES = 100
 # The odds of a passage are divided by this for each better one from its file, and again from its section.
-_REPEAT = 8
+_REPEAT_PENALTY = 8
 
 
-class Passage(NamedTuple):
+class DocumentPassage(NamedTuple):
+    """A chunk, with the document that it is from and the name under which that is cited."""
+
     source: str
     document: Document
     chunk: Chunk
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
-    passages: Sequence[Passage]
+class SearchResult:
+    """The passages found, and a notice if the ranking had to do without some vectors."""
+
+    passages: Sequence[DocumentPassage]
     notice: str | None
 
 
-class Finder:
+class DocumentSearch:
+    """The search index over all the documents' chunks."""
+
     def __init__(self, embedder: Embedder) -> None:
-        self._index: Index[Passage] = Index(embedder, "the documents", style=PROSE)
-        self._sizes: dict[str, int] = {}
+        self._index: Index[DocumentPassage] = Index(embedder, "the documents", style=PROSE)
+        self._chunk_counts: dict[str, int] = {}
 
     async def aclose(self) -> None:
         await self._index.aclose()
@@ -42,46 +48,55 @@ class Finder:
 
     @property
     def progress(self) -> tuple[int, int]:
+        """How many chunks have their vectors, and how many there are."""
         return self._index.progress
 
     async def put(self, source: str, document: Document | None) -> None:
-        """Makes this the file's whole content. Returns once keywords find it; its meaning follows."""
+        """Replaces a file's chunks, or with None removes them. Keywords find them at once, and vectors follow."""
         chunks = document.chunks if document else ()
-        surplus = range(len(chunks), self._sizes.pop(source, 0))
+        surplus = range(len(chunks), self._chunk_counts.pop(source, 0))
         if surplus:
             await self._index.remove((source, number) for number in surplus)
         if document:
-            self._sizes[source] = len(chunks)
+            self._chunk_counts[source] = len(chunks)
             await self._index.put(await asyncio.to_thread(entries_of, source, document))
 
-    async def find(self, query: str, limit: int) -> Found:
-        """Only passages that are relevant, best first."""
+    async def find(self, query: str, limit: int) -> SearchResult:
+        """The relevant passages, best first."""
         ranking = await self._index.search(Query(query, limit=_CANDIDATES))
-        return Found((await asyncio.to_thread(_varied, ranking.matches))[:limit], ranking.notice)
+        passages = await asyncio.to_thread(_diversify, ranking.matches)
+        return SearchResult(passages[:limit], ranking.notice)
 
 
-def entries_of(source: str, document: Document) -> list[Entry[Passage]]:
+def entries_of(source: str, document: Document) -> list[Entry[DocumentPassage]]:
+    """A search entry for each of a document's chunks."""
     name = source.removesuffix(PurePosixPath(source).suffix)
     entries = []
     for number, chunk in enumerate(document.chunks):
         text = document.text_of(chunk)
-        meaning = "\n".join(part for part in (chunk.sheet, chunk.heading, text) if part)
+        embedded = "\n".join(part for part in (chunk.sheet, chunk.heading, text) if part)
         # The file's name counts as keywords only, so that renaming it costs no embedding.
         entries.append(
-            Entry((source, number), Passage(source, document, chunk), (meaning,), (f"{name}\n{meaning}",))
+            Entry(
+                (source, number),
+                DocumentPassage(source, document, chunk),
+                (embedded,),
+                (f"{name}\n{embedded}",),
+            )
         )
     return entries
 
 
-def _varied(matches: Sequence[Match[Passage]]) -> list[Passage]:
-    """The relevant ones, so ordered that one long section does not fill every place with more of the same."""
+def _diversify(matches: Sequence[Match[DocumentPassage]]) -> list[DocumentPassage]:
+    """The relevant matches, reordered so that one file or section does not take every place."""
     seen: Counter[object] = Counter()
-    weighed = []
+    weighted = []
     for match in takewhile(lambda match: match.relevance >= RELEVANT, matches):
         passage = match.value
         chunk = passage.chunk
-        places = passage.source, (passage.source, chunk.heading, chunk.page, chunk.sheet, chunk.slide)
+        section = passage.source, chunk.heading, chunk.page, chunk.sheet, chunk.slide
+        repeats = seen[passage.source] + seen[section]
         odds = match.relevance / max(1 - match.relevance, 1e-15)
-        weighed.append((odds / _REPEAT ** sum(seen[place] for place in places), passage))
-        seen.update(places)
-    return [passage for _, passage in sorted(weighed, key=lambda pair: -pair[0])]
+        weighted.append((odds / _REPEAT_PENALTY**repeats, passage))
+        seen.update([passage.source, section])
+    return [passage for _, passage in sorted(weighted, key=lambda pair: -pair[0])]

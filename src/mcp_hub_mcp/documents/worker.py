@@ -1,6 +1,6 @@
-"""The process that parses files, so that a parser which hangs, crashes or swells takes nothing else along.
+"""The process that parses files, so that a parser which hangs, crashes or eats memory harms nothing else.
 
-It sends an empty frame once it is up, then answers each line, a path in JSON, with that file's outcome.
+It sends an empty frame once it is up. Then it answers each line, `[folder, path]` in JSON, with that file's outcome.
 """
 
 import faulthandler
@@ -12,26 +12,27 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from mcp_hub_mcp.documents.cache import packed
+from mcp_hub_mcp.documents.cache import serialize
 from mcp_hub_mcp.documents.chunking import document_of
 from mcp_hub_mcp.documents.exclusions import why_name_is_secret, why_text_is_secret
-from mcp_hub_mcp.documents.folder import may_follow
+from mcp_hub_mcp.documents.folder import is_visible_inside
 from mcp_hub_mcp.documents.formats import DEFAULT_FORMAT, FORMATS, UNSUPPORTED
-from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, Outcome, Skipped, UnreadableError
+from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, ParseOutcome, Skipped, UnreadableError
 from mcp_hub_mcp.runtime.child import Send, run_as_child
 
 _MAX_MEMORY_BYTES = 2 * 2**30
 # Neither wait on a named pipe nor follow a link that took the file's place after it was checked.
-_CAREFULLY = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
+_OPEN_FLAGS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
 
 
-def outcome_of(root: Path, path: Path) -> Outcome:
+def outcome_of(root: Path, path: Path) -> ParseOutcome:
+    """Parses one file of the documents folder `root`."""
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED:
         return Skipped(f"{suffix} files are not supported. Save it as {UNSUPPORTED[suffix]}")
     parser = import_module(f"{__package__}.formats.{FORMATS.get(suffix, DEFAULT_FORMAT)}")
     try:
-        data = _contents(root, path)
+        data = _read_file(root, path)
     except OSError as error:
         return Skipped(f"it could not be opened: {error.strerror}", lasting=False)
     except UnreadableError as error:
@@ -49,26 +50,27 @@ def outcome_of(root: Path, path: Path) -> Outcome:
     return document
 
 
-def _contents(root: Path, path: Path) -> bytes:
+def _read_file(root: Path, path: Path) -> bytes:
+    """A file's bytes, if it is a regular file of the folder, of a fit size, and not named like credentials."""
     real = Path(os.path.realpath(path))
-    if not may_follow(root, real):
+    if not is_visible_inside(root, real):
         raise UnreadableError("it is a link that leads out of the folder")
     for name in (path, real):  # a link's name and its target's
         if reason := why_name_is_secret(name.relative_to(root)):
             raise UnreadableError(reason)
-    with open(real, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY)) as file:
+    with open(real, "rb", opener=lambda name, flags: os.open(name, flags | _OPEN_FLAGS)) as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
             raise UnreadableError("it is not a regular file")
         if status.st_size > MAX_FILE_BYTES:
-            size, most = status.st_size / 1e6, MAX_FILE_BYTES // 10**6
-            raise UnreadableError(f"it is too large: {size:,.1f} MB, over the limit of {most} MB. Split it")
+            size, limit = status.st_size / 1e6, MAX_FILE_BYTES // 10**6
+            raise UnreadableError(f"it is too large: {size:,.1f} MB, over the limit of {limit} MB. Split it")
         if not (data := file.read(status.st_size)):
             raise UnreadableError("it is empty")
         return data
 
 
-def _serve(seconds: float, send: Send) -> None:
+def _limit_resources() -> None:
     if sys.platform != "win32":
         import resource
 
@@ -76,11 +78,16 @@ def _serve(seconds: float, send: Send) -> None:
         for limit, value in ((resource.RLIMIT_AS, _MAX_MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
             with suppress(ValueError, OSError):  # macOS refuses the first, and a lower limit may be in force
                 resource.setrlimit(limit, (value, value))
+
+
+def _serve(seconds: float, send: Send) -> None:
+    _limit_resources()
     send(b"")
     for line in sys.stdin.buffer:
         # The server ends a parse that takes too long. This is for when the server itself was killed.
         faulthandler.dump_traceback_later(2 * seconds, exit=True)
-        send(packed(outcome_of(*map(Path, json.loads(line)))))
+        root, path = json.loads(line)
+        send(serialize(outcome_of(Path(root), Path(path))))
         faulthandler.cancel_dump_traceback_later()
 
 

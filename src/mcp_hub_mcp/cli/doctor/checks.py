@@ -241,7 +241,7 @@ async def _documents(app: App) -> str | None:
     if "docs" not in app.settings.toolsets:
         return None
     library = await app.library(Embedder(None, app.settings.cache_dir))  # parsing is the test: no model
-    await library.consult(patient=True)
+    await library.wait_until_loaded(indefinitely=True)
     found = f"{counted(len(library.documents), 'file')} in {library.folder} can be searched."
     skipped = [f"Skipped {name}: {why.reason}." for name, why in sorted(library.skipped.items())]
     if skipped:

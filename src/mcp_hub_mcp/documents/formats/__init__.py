@@ -1,6 +1,6 @@
 """A module for each kind of file. Its `sections(data)` gives clean text, or raises `UnreadableError`."""
 
-# By name, so that only the worker imports a parser, and only when it meets such a file.
+# The module for each suffix. It is given by name, so that only the worker imports a parser, and only on need.
 FORMATS = {
     ".md": "markdown",
     ".markdown": "markdown",

@@ -26,7 +26,7 @@ def sections(data: bytes) -> Iterator[Section]:
     if hint := _EXCEL_HINT.match(text):
         text, delimiter = text[hint.end() :], hint[1]
     else:
-        delimiter = max(_DELIMITERS, key=partial(_fitness, text[:_SAMPLE_CHARS]))
+        delimiter = max(_DELIMITERS, key=partial(_delimiter_score, text[:_SAMPLE_CHARS]))
     numbers = count(1)
     for table in tables_of(_rows(text, delimiter)):
         # A CSV file shows no row numbers, so its records are counted, without titles and headers.
@@ -36,16 +36,17 @@ def sections(data: bytes) -> Iterator[Section]:
 
 
 def _rows(text: str, delimiter: str) -> list[Row]:
+    """The rows that are not empty."""
     rows: list[Row] = []
-    for number, fields in enumerate(_read(text, delimiter), 1):
+    for number, fields in enumerate(_read_fields(text, delimiter), 1):
         cells = [" ".join(field.split()) for field in fields]
         if any(cells):
             rows.append(Row(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1))
     return rows
 
 
-def _read(text: str, delimiter: str) -> Iterator[list[str]]:
-    """A quote that is never closed spoils no row but its own."""
+def _read_fields(text: str, delimiter: str) -> Iterator[list[str]]:
+    """Each row's fields. A quote that is never closed spoils no row but its own."""
     stream, start = StringIO(text), 0
     reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     while start < len(text):
@@ -57,10 +58,11 @@ def _read(text: str, delimiter: str) -> Iterator[list[str]]:
             stream.seek(start)
             line = stream.readline()
             start = stream.tell()
-            yield from reader([line], quoting=csv.QUOTE_NONE if line.count('"') % 2 else csv.QUOTE_MINIMAL)
+            has_open_quote = line.count('"') % 2 == 1
+            yield from reader([line], quoting=csv.QUOTE_NONE if has_open_quote else csv.QUOTE_MINIMAL)
 
 
-def _fitness(sample: str, delimiter: str) -> tuple[float, int]:
+def _delimiter_score(sample: str, delimiter: str) -> tuple[float, int]:
     """How well a delimiter explains the text. `csv.Sniffer` fails on title rows and on a second table.
 
     First comes the number of rows that it splits alike, then how often it stands where no punctuation would.
@@ -68,13 +70,17 @@ def _fitness(sample: str, delimiter: str) -> tuple[float, int]:
     rows = [row.cells for row in _rows(sample, delimiter) if len(row.cells) > 1]
     widths = Counter(map(len, rows))
     # A width that only one row has is chance, unless no row agrees with any other.
-    alike: float = sum(number for number in widths.values() if number > 1) or min(len(rows), 1)
-    if rows and _cuts_brackets(rows[0]):
+    alike: float = sum(number for number in widths.values() if number > 1)
+    if rows and not alike:
+        alike = 1
+    if rows and _splits_brackets(rows[0]):
         alike /= 4
-    return alike, _IN_A_VALUE.sub("", sample).count(delimiter) if delimiter != "\t" else len(sample)
+    if delimiter == "\t":  # a tab is never punctuation, so it wins a tie
+        return alike, len(sample)
+    return alike, _IN_A_VALUE.sub("", sample).count(delimiter)
 
 
-def _cuts_brackets(cells: list[str]) -> bool:
+def _splits_brackets(cells: list[str]) -> bool:
     """Whether a pair of brackets was split between cells, as in `Tags (a` and `b)`."""
     for opening, closing in ("()", "[]", "{}"):
         surplus = [cell.count(opening) - cell.count(closing) for cell in cells]

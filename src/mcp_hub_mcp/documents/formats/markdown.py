@@ -7,7 +7,7 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 
 from mcp_hub_mcp.documents.decoding import decoded
-from mcp_hub_mcp.documents.model import LONGEST_TITLE, Section
+from mcp_hub_mcp.documents.model import MAX_TITLE_CHARS, Section
 
 _FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n(?:---|\.\.\.)$", re.DOTALL | re.MULTILINE)
 _BLOCKS, _INLINE = MarkdownIt().disable("inline"), MarkdownIt()
@@ -18,34 +18,36 @@ def sections(data: bytes) -> Iterator[Section]:
 
 
 def by_heading(text: str) -> Iterator[Section]:
+    """A section for each heading of a Markdown text."""
     lines = text.lstrip("\n").split("\n")
-    above: dict[int, str] = {}
-    start = body = 0
+    titles: dict[int, str] = {}  # by level: the current heading and those above it
+    start = body = 0  # the lines at which the current section begins, and its text after the heading
     for level, title, first, after in _headings(lines):
         # A heading with nothing but a subheading under it goes with that subheading's text.
-        if any(lines[body:first]) or (above and level <= max(above)):
-            yield Section("\n".join(lines[start:first]), _path(above))
+        if any(lines[body:first]) or (titles and level <= max(titles)):
+            yield Section("\n".join(lines[start:first]), _heading_path(titles))
             start = first
-        above = {depth: name for depth, name in above.items() if depth < level} | {level: title}
+        titles = {depth: name for depth, name in titles.items() if depth < level} | {level: title}
         body = after
-    yield Section("\n".join(lines[start:]), _path(above))
+    yield Section("\n".join(lines[start:]), _heading_path(titles))
 
 
 def _headings(lines: list[str]) -> Iterator[tuple[int, str, int, int]]:
-    """Each one's level, title, first line and the line after it."""
+    """Each heading's level, title, first line and the line after it."""
     text = "\n".join(lines)
     if front := _FRONT_MATTER.match(text):  # its closing dashes would make a heading of it
         text = "\n" * front[0].count("\n") + text[front.end() :]
     for token, content in pairwise(_BLOCKS.parse(text)):
         if token.type == "heading_open" and token.level == 0 and token.map:
-            yield int(token.tag[1]), _plain(content.content), token.map[0], token.map[1]
+            yield int(token.tag[1]), _plain_title(content.content), token.map[0], token.map[1]
 
 
-def _plain(title: str) -> str:
-    tokens = _INLINE.parseInline(title[: 10 * LONGEST_TITLE].replace("\n", " "))[0].children or ()
+def _plain_title(title: str) -> str:
+    """A heading's words, without markup or a permalink's ¶."""
+    tokens = _INLINE.parseInline(title[: 10 * MAX_TITLE_CHARS].replace("\n", " "))[0].children or ()
     words = "".join(token.content for token in tokens if token.type in ("text", "code_inline"))
-    return " ".join(words.split())[:LONGEST_TITLE].rstrip(" ¶")
+    return " ".join(words.split())[:MAX_TITLE_CHARS].rstrip(" ¶")
 
 
-def _path(above: dict[int, str]) -> str:
-    return " > ".join(filter(None, above.values()))
+def _heading_path(titles: dict[int, str]) -> str:
+    return " > ".join(filter(None, titles.values()))

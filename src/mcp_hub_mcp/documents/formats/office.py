@@ -7,20 +7,21 @@ from io import BytesIO
 from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, UnreadableError
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # what Office wraps an encrypted file in, and what its old formats are
-_MOST_PARTS = 20_000
+_ENCRYPTED_FLAG = 0x1
+_MAX_PARTS = 20_000
 # Office uses no others, and `zipfile` cannot stop the others at a given size.
 _COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 def text_parts(data: bytes, rewrite: Callable[[bytes], bytes] = bytes) -> BytesIO:
-    """A copy of bounded size: its XML parts pass through `rewrite`, and pictures and the like are emptied."""
+    """A copy of the archive, of bounded size. XML parts pass through `rewrite`, and all others are emptied."""
     if data.startswith(_COMPOUND_FILE):
         raise UnreadableError(
             "it is encrypted, or in Office's old format. Save a copy in the current one, with no password"
         )
     copy = BytesIO()
     with zipfile.ZipFile(BytesIO(data)) as archive, zipfile.ZipFile(copy, "w") as target:
-        _check(archive.infolist())
+        _check_parts(archive.infolist())
         for name in dict.fromkeys(archive.namelist()):
             part = archive.getinfo(name)
             with archive.open(part) as stream:
@@ -30,10 +31,10 @@ def text_parts(data: bytes, rewrite: Callable[[bytes], bytes] = bytes) -> BytesI
     return copy
 
 
-def _check(parts: list[zipfile.ZipInfo]) -> None:
-    if len(parts) > _MOST_PARTS:
-        raise UnreadableError(f"it is too large: it has more than {_MOST_PARTS:,} parts. Split it")
-    if any(part.flag_bits & 1 for part in parts):
+def _check_parts(parts: list[zipfile.ZipInfo]) -> None:
+    if len(parts) > _MAX_PARTS:
+        raise UnreadableError(f"it is too large: it has more than {_MAX_PARTS:,} parts. Split it")
+    if any(part.flag_bits & _ENCRYPTED_FLAG for part in parts):
         raise UnreadableError("it is encrypted. Save a copy with no password")
     if any(part.compress_type not in _COMPRESSIONS for part in parts):
         raise UnreadableError("it is compressed in a way that Office does not use. Save it again")

@@ -9,7 +9,7 @@ from pptx.shapes.group import GroupShape
 
 from mcp_hub_mcp.documents.cleaning import cleaned
 from mcp_hub_mcp.documents.formats.office import text_parts
-from mcp_hub_mcp.documents.model import LONGEST_TITLE, Section, UnreadableError
+from mcp_hub_mcp.documents.model import MAX_TITLE_CHARS, Section, UnreadableError
 
 
 def sections(data: bytes) -> Iterator[Section]:
@@ -25,8 +25,9 @@ def sections(data: bytes) -> Iterator[Section]:
         if notes and notes.text.strip():
             blocks.append(f"Notes: {notes.text}")
         text = cleaned("\n\n".join(block for block in blocks if block.strip()))
-        has_text |= bool(text)
-        yield Section(text, title[:LONGEST_TITLE], slide=number)
+        if text:
+            has_text = True
+        yield Section(text, title[:MAX_TITLE_CHARS], slide=number)
     if not has_text:
         raise UnreadableError("its slides have no text. Pictures are not read")
 
@@ -44,7 +45,7 @@ def _texts(shapes: Iterable[Any]) -> Iterator[str]:
 
 
 def _table(table: Any) -> str:
-    """As Markdown. A cell that spans rows is repeated in each."""
+    """A table as Markdown. A cell that spans rows is repeated in each."""
     lines: list[str] = []
     above: dict[int, str] = {}  # by column
     # Through the XML elements, since python-pptx looks up each row and cell from the start again.
@@ -61,7 +62,7 @@ def _table(table: Any) -> str:
 
 
 def _chart(chart: Any) -> str:
-    """Its title, and a line for each series."""
+    """A chart's title, and a line for each series."""
     has_title = chart.has_title and chart.chart_title.has_text_frame
     lines = [chart.chart_title.text_frame.text] if has_title else []
     try:

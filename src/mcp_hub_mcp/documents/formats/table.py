@@ -40,7 +40,7 @@ class Row:
 
 @dataclass(slots=True)
 class Table:
-    """`names` is the header, and is empty where there is none."""
+    """Title rows, a header and records. `names` is the header, and is empty where there is none."""
 
     titles: list[Row]
     names: list[str]
@@ -64,55 +64,59 @@ class Table:
 
 
 def tables_of(rows: list[Row]) -> list[Table]:
-    """A further table can begin only after an empty row, though most empty rows merely set records apart."""
+    """Splits rows into tables. One can begin only after an empty row, though most of those just space records."""
     tables: list[Table] = []
     position = 0
     while position < len(rows):
         if not tables or rows[position].follows_gap:
-            opening = _opening(rows, position)
-            if begun := (_next_table(tables[-1], opening) if tables else _first_table(opening)):
-                tables.append(begun)
-                position += len(begun.titles) + (1 if begun.names else 0)
+            leading = _leading_rows(rows, position)
+            table = _next_table(tables[-1], leading) if tables else _first_table(leading)
+            if table:
+                tables.append(table)
+                position += len(table.titles)
+                if table.names:
+                    position += 1
         # The row after a header is a record even if an empty row stands between them.
         tables[-1].records.append(rows[position])
         position += 1
     return tables
 
 
-def _opening(rows: list[Row], start: int) -> list[Row]:
+def _leading_rows(rows: list[Row], start: int) -> list[Row]:
     """The rows by which to judge what begins at `start`: any titles, and the first records."""
-    opening: list[Row] = []
+    leading: list[Row] = []
     wide_rows = 0
     for row in rows[start : start + _SAMPLE_ROWS]:
-        if row.follows_gap and wide_rows >= 2 and not opening[-1].follows_gap:
+        if row.follows_gap and wide_rows >= 2 and not leading[-1].follows_gap:
             break
-        opening.append(row)
+        leading.append(row)
         if len(row.filled) > 1:
             wide_rows += 1
-    return opening
+    return leading
 
 
-def _first_table(opening: list[Row]) -> Table:
-    """Its titles and its header, if it has one. At least one row of `opening` is left for the records."""
-    at = next(place for place, row in enumerate(opening) if not _is_title(row, opening[place + 1 :]))
-    header, below = opening[at], opening[at + 1 :]
+def _first_table(leading: list[Row]) -> Table:
+    """The titles and any header that these rows begin with. At least one row is left for the records."""
+    start = next(place for place, row in enumerate(leading) if not _is_title(row, leading[place + 1 :]))
+    header, below = leading[start], leading[start + 1 :]
     if not below or _is_record(header, below):
-        return Table(opening[:at], [])
-    return Table(opening[:at], header.cells)
+        return Table(leading[:start], [])
+    return Table(leading[:start], header.cells)
 
 
-def _next_table(current: Table, opening: list[Row]) -> Table | None:
-    """None if the rows after an empty row are more records of the current table."""
-    table = _first_table(opening)
+def _next_table(current: Table, leading: list[Row]) -> Table | None:
+    """The table that begins after an empty row, or None if the rows are more records of the current one."""
+    table = _first_table(leading)
     if not table.names:
-        is_wider = current.names and all(row.filled[-1] >= len(current.names) for row in opening)
-        return Table([], []) if is_wider and len(opening) > 1 else None
-    header, *below = opening[len(table.titles) :]
+        # With no header, only rows that overflow the current one begin a table.
+        is_wider = current.names and all(row.filled[-1] >= len(current.names) for row in leading)
+        return Table([], []) if is_wider and len(leading) > 1 else None
+    header, *below = leading[len(table.titles) :]
     if below[0].follows_gap and header.cells != current.names:
         return None  # a header stands directly on its records
     evidence = _evidence_of_a_header(header, below, current)
     if evidence == 0 and current.names:
-        return Table([], [])
+        return Table([], [])  # in doubt, the values get no names
     return table if evidence > 0 else None
 
 
@@ -127,26 +131,27 @@ def _evidence_of_a_header(row: Row, below: list[Row], current: Table) -> int:
         cell = row.cells[column]
         name = current.names[column] if column < len(current.names) else ""
         earlier, later = _column(above, column), _column(below, column)
-        shapes_above, shapes_below = set(map(_shape, earlier)), set(map(_shape, later))
+        kinds_above, kinds_below = set(map(_cell_kind, earlier)), set(map(_cell_kind, later))
         if cell in names:
-            evidence += 3
+            evidence += 3  # a column's name again
         elif cell in earlier or cell in later or cell.lower() in _NO_VALUE:
-            evidence -= 3
-        elif shapes_below == {"number"} and "number" not in shapes_above:
+            evidence -= 3  # one of the column's values
+        elif kinds_below == {"number"} and "number" not in kinds_above:
             evidence += 3  # the column holds another kind of value from here on
-        elif earlier and _shape(cell) not in shapes_above:
+        elif earlier and _cell_kind(cell) not in kinds_above:
             evidence += 2  # written unlike the values above it
-        elif (name and earlier and _shape(cell) != _shape(name)) or set(earlier) & set(later):
+        elif (name and earlier and _cell_kind(cell) != _cell_kind(name)) or set(earlier) & set(later):
             evidence -= 1  # written like them and unlike their name, or they go on below it
     return evidence
 
 
 def _column(rows: list[Row], column: int) -> list[str]:
+    """A column's values in these rows, without the likes of "n/a"."""
     cells = (row.cells[column] for row in rows if column < len(row.cells))
     return [cell for cell in cells if cell.lower() not in _NO_VALUE]
 
 
-def _shape(cell: str) -> str:
+def _cell_kind(cell: str) -> str:
     """How a cell is written, roughly."""
     if _NUMBER.fullmatch(cell) or cell.isdecimal():
         return "number"
@@ -158,7 +163,10 @@ def _shape(cell: str) -> str:
 
 
 def _is_record(row: Row, below: list[Row]) -> bool:
-    """It has a number, or is a line such as `Author:,Ann`. A date names a column where no dates stand under it."""
+    """Whether a row is data and no header: it has a number, or is a line such as `Author:,Ann`.
+
+    A date may name a column, if no dates stand under it.
+    """
     if len(row.filled) == 2 and row.cells[0].endswith(":") and not row.cells[1].endswith(":"):
         return True
     return any(
@@ -169,7 +177,10 @@ def _is_record(row: Row, below: list[Row]) -> bool:
 
 
 def _is_title(row: Row, below: list[Row]) -> bool:
-    """A report's name, its date, or names for groups of columns. A header too may lack a cell at either end."""
+    """Whether a row stands above the header: a report's name, its date, or names for groups of columns.
+
+    Empty cells alone do not prove it, since a header too may lack a cell at either end.
+    """
     count = len(row.filled)
     if count == 1:
         return _mostly_wider(below, count)
@@ -190,6 +201,7 @@ def _mostly_wider(rows: list[Row], columns: int) -> bool:
 
 
 def _line(names: list[str], row: Row) -> str:
+    """A row as text, with each value after its column's name."""
     pairs = zip_longest(names[: len(row.cells)], row.cells)
     return "; ".join(f"{name}: {value}" if name else value for name, value in pairs if value)
 

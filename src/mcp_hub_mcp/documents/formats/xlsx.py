@@ -14,10 +14,10 @@ from mcp_hub_mcp.documents.formats.table import Row, tables_of
 from mcp_hub_mcp.documents.model import Section, UnreadableError, check_length
 
 # The empty cells to the left of a value count too, and so does an empty row: each takes time to pass.
-_MOST_CELLS = 5_000_000
+_MAX_CELLS = 5_000_000
 _LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format
 _CURRENCY = re.compile(r"(?<!\[)[$€£¥₩₹]")  # "[$-409]" names a locale, and "[$€-407]" a currency
-_PADDED = re.compile("0{2,20}")
+_ZERO_PADDED = re.compile("0{2,20}")
 
 
 def sections(data: bytes) -> Iterator[Section]:
@@ -46,20 +46,22 @@ class _SheetReader:
         self._cells = self._characters = 0
 
     def rows(self, results: Any, formulas: Any) -> list[Row]:
+        """The rows that are not empty, from one sheet opened in both ways."""
         # The size that a sheet declares is often wrong, and openpyxl would cut or pad every row to it.
         results.reset_dimensions()
         formulas.reset_dimensions()
         rows: list[Row] = []
         for number, (values, written) in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
             self._cells += max(len(values), 1)
-            if self._cells > _MOST_CELLS:
-                raise UnreadableError(f"it is too large: it spans more than {_MOST_CELLS:,} cells. Split it")
+            if self._cells > _MAX_CELLS:
+                raise UnreadableError(f"it is too large: it spans more than {_MAX_CELLS:,} cells. Split it")
             cells = [self._text(*pair) for pair in zip(values, written, strict=True)]
             if any(cells):
                 rows.append(Row(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1))
         return rows
 
     def _text(self, result: Any, written: Any) -> str:
+        """A cell's saved result, or its formula where no result was saved."""
         if result.value is not None:
             text = _as_shown(result.value, result.number_format)
         elif isinstance(written.value, str) and result.data_type == "n":  # any other type is an empty result
@@ -82,7 +84,7 @@ def _as_shown(value: object, number_format: str) -> str:
         return str(value)
     if "%" in _LITERAL.sub("", number_format):
         return f"{value * 100:.15g}%"
-    if _PADDED.fullmatch(number_format) and isinstance(value, int):  # a postcode or a part number
+    if _ZERO_PADDED.fullmatch(number_format) and isinstance(value, int):  # a postcode or a part number
         return str(value).zfill(len(number_format))
     number = str(value) if isinstance(value, int) else f"{value:.15g}"  # Excel keeps 15 digits
     currency = _CURRENCY.search(number_format)

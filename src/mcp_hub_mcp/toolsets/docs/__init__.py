@@ -14,7 +14,7 @@ _INSTRUCTIONS = "For what the team's own documents may answer, use rag_search an
 
 def toolset(library: Library) -> Toolset[Library]:
     def readiness() -> Readiness:
-        embedded, chunks = library.finder.progress
+        embedded, chunks = library.search.progress
         report = {
             "state": _state(library),
             "files": len(library.documents),
@@ -23,14 +23,16 @@ def toolset(library: Library) -> Toolset[Library]:
             "embedded": embedded,
         }
         ready = bool(library.documents) or report["state"] == "ready"
-        return Readiness(ready, library.reading or library.finder.indexing, {"documents": report})
+        return Readiness(ready, library.reading or library.search.indexing, {"documents": report})
 
-    sample = " The documents here are samples." if library.folder == SAMPLES else ""
-    return Toolset(library, TOOLS, _INSTRUCTIONS + sample, readiness)
+    instructions = _INSTRUCTIONS
+    if library.folder == SAMPLES:
+        instructions += " The documents here are samples."
+    return Toolset(library, TOOLS, instructions, readiness)
 
 
 def _state(library: Library) -> str:
-    if library.problem:
+    if library.folder_error:
         return "unavailable"
     if library.failed:
         return "failed"

@@ -1,3 +1,5 @@
+"""The `list_documents` tool."""
+
 import asyncio
 from collections.abc import Mapping
 from typing import ClassVar
@@ -7,7 +9,7 @@ from pydantic import Field
 from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import counted, inline
-from mcp_hub_mcp.toolsets.docs.wording import source_from, state_notices
+from mcp_hub_mcp.toolsets.docs.wording import normalize_source, state_notices
 
 
 class ListArguments(Arguments):
@@ -54,11 +56,11 @@ class DocumentList(Result):
     "reason. Pass next_offset as offset for the next page.",
 )
 async def list_documents(library: Library, arguments: ListArguments, caller: Caller) -> DocumentList:
-    await library.consult()
+    await library.wait_until_loaded()
     # Copies, since the library changes while the thread sorts.
     documents, skipped, ignored = dict(library.documents), dict(library.skipped), dict(library.ignored)
     notices = tuple(state_notices(library))
-    wanted = source_from(arguments.path).casefold()
+    wanted = normalize_source(arguments.path).casefold()
 
     def matching(sources: Mapping[str, object]) -> list[str]:
         return sorted(source for source in sources if wanted in source.casefold())
@@ -71,6 +73,8 @@ async def list_documents(library: Library, arguments: ListArguments, caller: Cal
 
     def page(count: int) -> DocumentList:
         end = start + count
+        # The skipped files come after the documents, in one numbering.
+        skipped_start, skipped_end = max(start - len(readable), 0), max(end - len(readable), 0)
         return DocumentList(
             documents=tuple(
                 ListedDocument(
@@ -80,7 +84,7 @@ async def list_documents(library: Library, arguments: ListArguments, caller: Cal
             ),
             skipped=tuple(
                 SkippedFile(source=name, reason=skipped[name].reason if name in skipped else ignored[name])
-                for name in unreadable[max(start - len(readable), 0) : max(end - len(readable), 0)]
+                for name in unreadable[skipped_start:skipped_end]
             ),
             total_documents=len(readable),
             total_skipped=len(unreadable),

@@ -1,3 +1,5 @@
+"""The `rag_search` tool, and its other name `search_notes`."""
+
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import ClassVar
@@ -7,7 +9,7 @@ from pydantic import Field, field_validator
 from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import counted, inline
-from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED, fenced, state_notices
+from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED_NOTE, quote_document, state_notices
 
 
 class SearchArguments(Arguments):
@@ -18,7 +20,7 @@ class SearchArguments(Arguments):
 
     @field_validator("query")
     @classmethod
-    def _says_something(cls, query: str) -> str:
+    def _not_blank(cls, query: str) -> str:
         if not (query := query.replace("\0", " ").strip()):
             raise ValueError("it is empty. Ask a question, or give keywords")
         return query
@@ -34,17 +36,18 @@ class Passage(Part):
     offset: int
     text: str
 
-    def lines(self, number: int) -> str:
-        place = (
-            self.source,
-            self.sheet and f"sheet {self.sheet}",
-            self.heading,
-            self.page and f"page {self.page}",
-            self.slide and f"slide {self.slide}",
-            f"offset {self.offset}",
-            f"modified {self.modified}",
-        )
-        return f"[{number}] {' · '.join(inline(part) for part in place if part)}\n{fenced(self.text)}"
+    def render(self, number: int) -> str:
+        citation = [self.source]
+        if self.sheet:
+            citation.append(f"sheet {self.sheet}")
+        if self.heading:
+            citation.append(self.heading)
+        if self.page:
+            citation.append(f"page {self.page}")
+        if self.slide:
+            citation.append(f"slide {self.slide}")
+        citation += [f"offset {self.offset}", f"modified {self.modified}"]
+        return f"[{number}] {' · '.join(map(inline, citation))}\n{quote_document(self.text)}"
 
 
 class Passages(Result):
@@ -58,7 +61,7 @@ class Passages(Result):
         files = ", ".join(dict.fromkeys(inline(passage.source) for passage in self.passages))
         return "\n\n".join(
             [
-                *(passage.lines(number) for number, passage in enumerate(self.passages, 1)),
+                *(passage.render(number) for number, passage in enumerate(self.passages, 1)),
                 self.about,
                 f"[Grounded in {len(self.passages)} retrieved chunk(s) from {files}]",
             ]
@@ -72,10 +75,10 @@ class Passages(Result):
     "text around one, use read_document.",
 )
 async def rag_search(library: Library, arguments: SearchArguments, caller: Caller) -> Passages:
-    await library.consult()
+    await library.wait_until_loaded()
     # Taken before the search, since the reading may end while it runs.
     still_reading, state = library.reading, state_notices(library)
-    found = await library.finder.find(arguments.query, arguments.limit)
+    found = await library.search.find(arguments.query, arguments.limit)
     passages = [
         Passage(
             source=source,
@@ -93,21 +96,23 @@ async def rag_search(library: Library, arguments: SearchArguments, caller: Calle
     if library.documents and found.notice:
         notices.append(found.notice)
     if not passages and not state:
-        notices.append(_nothing_in(library))
+        notices.append(_nothing_found_notice(library))
 
     def result(count: int) -> Passages:
-        cut = [f"Cut to {count} of {len(passages)} passages to fit the size limit."]
+        all_notices = list(notices)
+        if count < len(passages):
+            all_notices.append(f"Cut to {count} of {len(passages)} passages to fit the size limit.")
         return Passages(
             passages=tuple(passages[:count]),
-            about=UNTRUSTED if passages else "",
+            about=UNTRUSTED_NOTE if passages else "",
             still_reading=still_reading,
-            notices=tuple(notices + cut if count < len(passages) else notices),
+            notices=tuple(all_notices),
         )
 
     return fit(result, len(passages))
 
 
-def _nothing_in(library: Library) -> str:
+def _nothing_found_notice(library: Library) -> str:
     if library.documents:
         notice = f"Nothing relevant is in the {counted(len(library.documents), 'document')} searched. Try other words."
     else:

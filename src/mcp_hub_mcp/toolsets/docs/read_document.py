@@ -1,3 +1,5 @@
+"""The `read_document` tool."""
+
 import asyncio
 from collections.abc import Mapping
 from typing import ClassVar
@@ -9,7 +11,7 @@ from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import inline
-from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED, fenced, source_from
+from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED_NOTE, normalize_source, quote_document
 
 _PAGE_CHARS = 12_000
 
@@ -27,7 +29,7 @@ class Excerpt(Result):
     source: str
     modified: str
     offset: int
-    content: str = Field(serialization_alias="text")  # the attribute `text` is the whole result's
+    content: str = Field(serialization_alias="text")  # `Result` already has an attribute named `text`
     total_chars: int
     next_offset: int | None
     about: str
@@ -37,7 +39,7 @@ class Excerpt(Result):
         more = f"There is more: call again with offset={self.next_offset}."
         return "\n\n".join(
             (
-                f"{inline(self.source)}, {span}, modified {self.modified}:\n{fenced(self.content)}",
+                f"{inline(self.source)}, {span}, modified {self.modified}:\n{quote_document(self.content)}",
                 self.about,
                 "That is the end of the document." if self.next_offset is None else more,
             )
@@ -49,12 +51,12 @@ class Excerpt(Result):
     "Read the text of a file that was cited or listed, a page of characters at a time.",
 )
 async def read_document(library: Library, arguments: ReadArguments, caller: Caller) -> Excerpt:
-    await library.consult()
+    await library.wait_until_loaded()
     source, start = arguments.source, arguments.offset
     if source not in library.documents:
-        source = source_from(source)
+        source = normalize_source(source)
     if not (document := library.documents.get(source)):
-        raise CallerError(await _why_not(library, source))
+        raise CallerError(await _why_not_found(library, source))
     text = document.text
     if start > len(text):
         raise CallerError(f"The offset is past the end: this document has {len(text)} characters.")
@@ -62,7 +64,10 @@ async def read_document(library: Library, arguments: ReadArguments, caller: Call
     def excerpt(size: int) -> Excerpt:
         end = start + size
         if end < len(text):
-            end = text.rfind("\n", start + size // 2, end) + 1 or end
+            # A page ends with a whole line, unless that would halve it.
+            last_break = text.rfind("\n", start + size // 2, end)
+            if last_break != -1:
+                end = last_break + 1
         return Excerpt(
             source=source,
             modified=document.modified,
@@ -70,13 +75,13 @@ async def read_document(library: Library, arguments: ReadArguments, caller: Call
             content=text[start:end],
             total_chars=len(text),
             next_offset=end if end < len(text) else None,
-            about=UNTRUSTED,
+            about=UNTRUSTED_NOTE,
         )
 
     return fit(excerpt, _PAGE_CHARS)
 
 
-async def _why_not(library: Library, source: str) -> str:
+async def _why_not_found(library: Library, source: str) -> str:
     if skipped := library.skipped.get(source):
         return f"That file was skipped because {skipped.reason}."
     if library.reading:

@@ -7,7 +7,7 @@ import pypdfium2
 from pypdfium2.raw import FPDF_ERR_PASSWORD, FPDF_ERR_SECURITY
 
 from mcp_hub_mcp.documents.cleaning import cleaned
-from mcp_hub_mcp.documents.formats.pdf.forms import filled_in
+from mcp_hub_mcp.documents.formats.pdf.forms import form_lines
 from mcp_hub_mcp.documents.model import Section, UnreadableError
 
 
@@ -24,8 +24,9 @@ def sections(data: bytes) -> Iterator[Section]:
         for number, page in enumerate(pdf, 1):
             with closing(page):
                 # A hyphen at the end of a line comes as U+FFFE, so cleaning joins the word again.
-                text = cleaned("\n".join([page.get_textpage().get_text_range(), *filled_in(pdf, page)]))
-            has_text |= any(map(str.isalpha, text))  # a scanner may stamp page numbers
+                text = cleaned("\n".join([page.get_textpage().get_text_range(), *form_lines(pdf, page)]))
+            if any(map(str.isalpha, text)):  # digits do not count: a scanner may stamp page numbers
+                has_text = True
             yield Section(text, page=number)
     if not has_text:
         raise UnreadableError("it has no text layer, as with scanned pages. Run OCR on it")

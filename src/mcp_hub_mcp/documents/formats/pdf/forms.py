@@ -7,10 +7,10 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-_UNSEEN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+_HIDDEN_FLAGS = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
-def filled_in(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[str]:
+def form_lines(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[str]:
     """A line for each form field that has a value, and for each text typed onto the page."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
@@ -23,7 +23,8 @@ def filled_in(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[s
 
 
 def _line(form: Any, annotation: Any) -> str:
-    if raw.FPDFAnnot_GetFlags(annotation) & _UNSEEN:
+    """An annotation as text, or nothing if it is hidden, empty or of another kind."""
+    if raw.FPDFAnnot_GetFlags(annotation) & _HIDDEN_FLAGS:
         return ""
     subtype = raw.FPDFAnnot_GetSubtype(annotation)
     if subtype == raw.FPDF_ANNOT_FREETEXT:
@@ -36,6 +37,7 @@ def _line(form: Any, annotation: Any) -> str:
 
 
 def _value(form: Any, field: Any) -> str:
+    """What a form field is set to. A password field's value is left out."""
     kind = raw.FPDFAnnot_GetFormFieldType(form, field)
     if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
         is_checked = raw.FPDFAnnot_IsChecked(form, field)
@@ -54,7 +56,7 @@ def _value(form: Any, field: Any) -> str:
 
 
 def _string(getter: Callable[..., int], *arguments: Any) -> str:
-    """PDFium's getters return the size that they need, and write UTF-16 into a buffer that has it."""
+    """Calls one of PDFium's text getters twice: for the size that it needs, and then for the text in UTF-16."""
     size = getter(*arguments, None, 0)
     buffer = ctypes.create_string_buffer(size)
     getter(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
