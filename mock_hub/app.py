@@ -20,16 +20,20 @@ from mock_hub.demo import demo_state
 from mock_hub.faults import WEB_PAGE, Fault
 from mock_hub.files import BUNDLED, Record
 from mock_hub.hub import HubApi
-from mock_hub.registry import Registry
+from mock_hub.registry import RegistryApi
 from mock_hub.serving import transport_of
 from mock_hub.state import load_state
-from mock_hub.wire import DatabaseError, Invalid, Json, error_response
+from mock_hub.wire import DatabaseError, InvalidInputError, Json, error_response
 
-POLL_SECONDS = 0.01
+_POLL_SECONDS = 0.01
 
 
 class MockHub:
-    """Edit `servers`, `users`, `favorites`, `comments` and `registry` in place, from any thread."""
+    """An ASGI app that answers as the Hub and the registry do, and can be made to fail.
+
+    Tests may edit `servers`, `users`, `favorites`, `comments`, `registry` and `faults` in place, from any thread.
+    `requests` logs what was asked, and `row_seconds` is a delay for each server returned.
+    """
 
     def __init__(
         self,
@@ -40,7 +44,7 @@ class MockHub:
         token: str | None = None,
     ) -> None:
         state = demo_state() if data is None else load_state(data)
-        self._registry = Registry(BUNDLED / "registry.json" if registry is None else registry)
+        self._registry = RegistryApi(BUNDLED / "registry.json" if registry is None else registry)
         self.servers, self.users = state.servers, state.users
         self.favorites, self.comments = state.favorites, state.comments
         self.registry = self._registry.rows
@@ -51,41 +55,41 @@ class MockHub:
         self.token = token
         self._routes = Starlette(
             routes=[
-                *HubApi(state, self._spend).routes(),
+                *HubApi(state, self._delay_for_rows).routes(),
                 *self._registry.routes(),
                 Route("/_mock/requests", self._control_requests, methods=["GET", "DELETE"]),
                 Route("/_mock/faults", self._control_faults, methods=["GET", "PUT", "DELETE"]),
             ],
             exception_handlers=dict.fromkeys(
-                (HTTPException, Invalid, DatabaseError, ClientDisconnect), error_response
+                (HTTPException, InvalidInputError, DatabaseError, ClientDisconnect), error_response
             ),
         )
 
     def publish(self, server_json: Record, status: str = "active") -> None:
-        """Add a version to the registry and make it the latest."""
+        """Adds a version to the registry and makes it the latest."""
         self._registry.publish(server_json, status)
 
     def set_status(self, name: str, version: str, status: str, message: str | None = None) -> None:
-        """Mark a registry version active, deprecated or deleted."""
+        """Marks a registry version active, deprecated or deleted."""
         self._registry.set_status(name, version, status, message)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"].startswith("/_mock/"):
             return await self._routes(scope, receive, send)
         self.requests.append(f"{scope['method']} {scope['path']}")
-        fault = await self._suffer(scope)
+        fault = await self._apply_faults(scope)
         if fault is None:
             return await self._gateway(scope, receive, send)
         if fault.body == "half":
-            return await self._gateway(scope, receive, _halving(send))
+            return await self._gateway(scope, receive, _send_half(send))
         if fault.body == "drop":
             return await _drop(scope, receive)
         return await fault.answer()(scope, receive, send)
 
-    async def _suffer(self, scope: Scope) -> Fault | None:
-        """Wait out each delay that applies, up to the first fault that changes the answer."""
+    async def _apply_faults(self, scope: Scope) -> Fault | None:
+        """Waits out each delay that applies, and returns the first fault that changes the answer, if any."""
         for fault in self.faults.copy():
-            if fault.strikes(scope["path"]):
+            if fault.hits(scope["path"]):
                 await self._delay(scope, fault)
                 if fault.status or fault.body:
                     return fault
@@ -94,10 +98,11 @@ class MockHub:
     async def _delay(self, scope: Scope, fault: Fault) -> None:
         await _stall(scope, lambda: fault.delay if fault in self.faults else 0)
 
-    async def _spend(self, request: Request, rows: int) -> None:
+    async def _delay_for_rows(self, request: Request, rows: int) -> None:
         await _stall(request.scope, lambda: rows * self.row_seconds)
 
     async def _gateway(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Passes a request to the routes, through what may stand before a Hub: a token check, and its nginx."""
         if self.token is not None and Headers(scope=scope).get("authorization") != f"Bearer {self.token}":
             refusal = Json({"detail": "Not authenticated"}, 401, {"www-authenticate": "Bearer"})
             return await refusal(scope, receive, send)
@@ -125,15 +130,16 @@ class MockHub:
 
 
 async def _stall(scope: Scope, seconds: Callable[[], float]) -> None:
-    """Wait for a time that another thread may shorten, or until the client leaves."""
+    """Waits for a time that another thread may shorten, or until the client leaves."""
     started, transport = time.monotonic(), transport_of(scope)
     while (left := started + seconds() - time.monotonic()) > 0:
         if transport is not None and transport.is_closing():
             return
-        await asyncio.sleep(min(left, POLL_SECONDS))
+        await asyncio.sleep(min(left, _POLL_SECONDS))
 
 
 async def _drop(scope: Scope, receive: Receive) -> None:
+    """Closes the connection with no answer."""
     transport = transport_of(scope)
     if transport is None:
         raise ConnectionResetError("dropped by a fault")
@@ -143,8 +149,8 @@ async def _drop(scope: Scope, receive: Receive) -> None:
         pass
 
 
-def _halving(send: Send) -> Send:
-    """Cut the body and declare the cut length, so that HTTP succeeds and only the JSON is broken."""
+def _send_half(send: Send) -> Send:
+    """A `send` that cuts the body and declares the cut length, so that HTTP succeeds and only the JSON is broken."""
 
     async def send_half(message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -158,7 +164,10 @@ def _halving(send: Send) -> Send:
 
 
 def _as_nginx_forwards(scope: Scope) -> dict[str, Any]:
-    """/api/X becomes /api/v1/X and Host loses its port, which is why the Hub's redirects lead nowhere."""
+    """The request as the Hub's nginx passes it on.
+
+    /api/X becomes /api/v1/X, and Host loses its port, which is why the Hub's redirects lead nowhere.
+    """
     path = "/api/v1" + scope["path"].removeprefix("/api")
     forwarded = {**scope, "path": path, "headers": list(scope["headers"])}
     headers = MutableHeaders(scope=forwarded)

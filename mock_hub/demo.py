@@ -10,11 +10,11 @@ from mock_hub.state import State, register, sample_user
 def demo_state() -> State:
     demo = tomllib.loads((BUNDLED / "demo.toml").read_text(encoding="utf-8"))
     user_ids = {username: key for key, username in enumerate(demo["users"], 1)}
-    state = register([_entry(server, user_ids) for server in demo["server"]])
+    state = register([_catalog_entry(server, user_ids) for server in demo["server"]])
     state.users = {key: sample_user(key, name, demo["users"][name]) for name, key in user_ids.items()}
     for key, server in enumerate(demo["server"], 1):
-        fans = list(state.users)[: server.get("favorites", 0)]
-        state.favorites += [{"user_id": fan, "mcp_server_id": key} for fan in fans]
+        fan_ids = list(state.users)[: server.get("favorites", 0)]
+        state.favorites += [{"user_id": user_id, "mcp_server_id": key} for user_id in fan_ids]
         for comment in server.get("comments", []):
             state.comments.append(
                 {
@@ -31,10 +31,11 @@ def demo_state() -> State:
     return state
 
 
-def _entry(server: Record, user_ids: dict[str, int]) -> Record:
+def _catalog_entry(server: Record, user_ids: dict[str, int]) -> Record:
+    """A server of demo.toml, in the form that `register` takes."""
     notes = server.get("parameters", {})
-    tools = [_callable(call, text, notes) for call, text in server.get("tools", {}).items()]
-    prompts = [_callable(call, text, notes) for call, text in server.get("prompts", {}).items()]
+    tools = [_from_signature(call, text, notes) for call, text in server.get("tools", {}).items()]
+    prompts = [_from_signature(call, text, notes) for call, text in server.get("prompts", {}).items()]
     return {
         **server,
         "config": server["config"] if "config" in server else _config(server),
@@ -46,25 +47,29 @@ def _entry(server: Record, user_ids: dict[str, int]) -> Record:
 
 
 def _config(server: Record) -> Record:
+    """The client config that a server's address or command line implies."""
     if server.get("protocol", "stdio") != "stdio":
         return {"type": server["protocol"], "url": server["server_url"]}
     command, *args = server["server_url"].split()
-    entry = {"command": command, "args": args} | ({"env": server["env"]} if "env" in server else {})
+    entry = {"command": command, "args": args}
+    if "env" in server:
+        entry["env"] = server["env"]
     return {"mcpServers": {server["name"].lower().replace(" ", "-"): entry}}
 
 
-def _callable(signature: str, description: str, notes: dict[str, str]) -> Record:
+def _from_signature(signature: str, description: str, notes: dict[str, str]) -> Record:
+    """A tool or prompt from a signature such as `search(query, limit?: integer)`."""
     name, _, listed = signature.removesuffix(")").partition("(")
     parameters = []
     for parameter in filter(None, listed.split(", ")):
-        marked, _, kind = parameter.partition(": ")
-        plain = marked.removesuffix("?")
+        declared, _, kind = parameter.partition(": ")
+        parameter_name = declared.removesuffix("?")
         parameters.append(
             {
-                "name": plain,
-                "description": notes.get(plain),
+                "name": parameter_name,
+                "description": notes.get(parameter_name),
                 "type": kind or "string",
-                "required": plain == marked,
+                "required": not declared.endswith("?"),
             }
         )
     return {"name": name, "description": description, "parameters": parameters}

@@ -12,6 +12,8 @@ WEB_PAGE = '<!doctype html><html><head><title>MCP Hub</title></head><body><div i
 
 @dataclass(eq=False)  # by identity: removing one of two alike faults must release only its own requests
 class Fault:
+    """One way to misbehave, for the requests whose path matches."""
+
     path: str = ""
     """A regular expression searched in the request's path."""
     delay: float = 0
@@ -38,7 +40,7 @@ class Fault:
         if self.status is not None and not 200 <= self.status <= 599:
             raise ValueError(f"status must be from 200 to 599, not {self.status}")
 
-    def strikes(self, path: str) -> bool:
+    def hits(self, path: str) -> bool:
         """Whether this request is hit, which uses up one of `times`."""
         if self.times == 0 or not re.search(self.path, path):
             return False
@@ -47,6 +49,7 @@ class Fault:
         return True
 
     def answer(self) -> Response:
+        """The response that replaces the true one."""
         headers = {} if self.retry_after is None else {"retry-after": str(self.retry_after)}
         status = self.status or 200
         if self.body == "html":

@@ -17,7 +17,10 @@ class DataError(ValueError):
 
 
 def load(source: object, build: Callable[[Any], T], expected: str) -> T:
-    """Build from a JSON file, or from a copy of a value so that two mocks never share records."""
+    """Calls `build` on a JSON file's value, or on a copy of a given one, so that two mocks never share records.
+
+    `expected` describes good data, for the `DataError` that bad data raises.
+    """
     label = str(source) if isinstance(source, Path) else "the data"
     try:
         value = json.loads(source.read_bytes()) if isinstance(source, Path) else deepcopy(source)
@@ -34,6 +37,7 @@ def load(source: object, build: Callable[[Any], T], expected: str) -> T:
 
 
 def records(value: object, what: str) -> list[Record]:
+    """Returns `value` if it is a list of objects. `what` names it in the error."""
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
         raise TypeError(f"{what} is not a list of objects")
     return value

@@ -9,15 +9,15 @@ from starlette.routing import Route
 
 from mock_hub.files import Record
 from mock_hub.state import State
-from mock_hub.wire import Json, ilike, instant, path_id, query_int, search_body, window
+from mock_hub.wire import Json, ilike, limit_offset, path_id, query_int, search_body, time_key
 
 
 class HubApi:
-    """Tests edit the tables from another thread, so each loop here runs over a copy."""
+    """The handlers of the Hub's routes. Tests edit the tables from another thread, so each loop runs over a copy."""
 
-    def __init__(self, state: State, spend: Callable[[Request, int], Awaitable[None]]) -> None:
+    def __init__(self, state: State, delay_for_rows: Callable[[Request, int], Awaitable[None]]) -> None:
         self._state = state
-        self._spend = spend
+        self._delay_for_rows = delay_for_rows
 
     def routes(self) -> list[Route]:
         servers, comments = "/api/v1/mcp-servers", "/api/v1/comments/mcp-servers"
@@ -26,7 +26,7 @@ class HubApi:
             Route(f"{servers}/search", self._search, methods=["POST"]),
             Route(f"{servers}/top-users", self._top_users),
             Route(f"{servers}/tags/popular", self._popular_tags),
-            Route(f"{servers}/user/{{username}}", self._owned),
+            Route(f"{servers}/user/{{username}}", self._servers_of_user),
             Route(f"{servers}/{{id}}", self._detail),
             Route(f"{servers}/{{id}}/favorites/count", self._favorite_count),
             Route(f"{comments}/{{id}}/comments", self._comments),
@@ -44,28 +44,28 @@ class HubApi:
         sort, descending = query.get("sort", "favorites"), query.get("order", "desc") == "desc"
         if sort not in ("favorites", "created_at"):
             descending = True
-        favorites = self._favorites()
+        favorites = self._favorite_counts()
         found = self._with_status(query.get("status", "approved"))
         if category := query.get("category"):
             found = {key: server for key, server in found.items() if server.get("category") == category}
 
-        def rank(key: int) -> tuple[float, float, int]:
+        def sort_key(key: int) -> tuple[float, float, int]:
             # No favourites is NULL to the Hub's outer join, and NULL sorts above every number.
             stars = (favorites[key] or float("inf")) if sort == "favorites" else 0
             # PostgreSQL's top-N sort leaves ties in an order that depends on N.
-            return stars, instant(found[key].get("created_at")), hash((key, limit + offset))
+            return stars, time_key(found[key].get("created_at")), hash((key, limit + offset))
 
-        keys = sorted(found, key=rank, reverse=descending)
+        keys = sorted(found, key=sort_key, reverse=descending)
         if limit:
-            keys = window(keys, limit, offset)
-        await self._spend(request, len(keys))
+            keys = limit_offset(keys, limit, offset)
+        await self._delay_for_rows(request, len(keys))
         return Json([self._present(found[key], favorites[key]) for key in keys])
 
     async def _detail(self, request: Request) -> Json:
         server = self._state.servers.get(path_id(request))
         if server is None:
             raise HTTPException(404, "MCP Server not found")
-        await self._spend(request, 1)
+        await self._delay_for_rows(request, 1)
         return Json(self._present(server))
 
     async def _search(self, request: Request) -> Json:
@@ -74,18 +74,20 @@ class HubApi:
         found = [
             server
             for server in self._with_status(body.get("status", "approved")).values()
-            if any(pattern.match(text.lower()) for text in _searched(server))
+            if any(pattern.match(text.lower()) for text in _searched_texts(server))
         ]
-        await self._spend(request, len(found))
-        return Json({"mcp_servers": [self._present(s) for s in _newest(found)], "total_count": len(found)})
+        await self._delay_for_rows(request, len(found))
+        servers = [self._present(server) for server in _newest(found)]
+        return Json({"mcp_servers": servers, "total_count": len(found)})
 
-    async def _owned(self, request: Request) -> Json:
+    async def _servers_of_user(self, request: Request) -> Json:
         username = request.path_params["username"]
         owners = [key for key, user in self._state.users.copy().items() if user.get("username") == username]
         if not owners:
             raise HTTPException(404, "User not found")
-        found = [s for s in self._with_status("approved").values() if s.get("owner_id") in owners]
-        await self._spend(request, len(found))
+        approved = self._with_status("approved").values()
+        found = [server for server in approved if server.get("owner_id") in owners]
+        await self._delay_for_rows(request, len(found))
         return Json([self._present(server) for server in found])
 
     async def _top_users(self, request: Request) -> Json:
@@ -97,19 +99,21 @@ class HubApi:
             for key, user in self._state.users.copy().items()
             if (owned := owners.count(key))
         ]
-        return Json(window(sorted(rows, key=lambda row: -(row["mcp_servers_count"] or 0)), limit))
+        return Json(limit_offset(sorted(rows, key=lambda row: -(row["mcp_servers_count"] or 0)), limit))
 
     async def _popular_tags(self, request: Request) -> Json:
-        return Json(window(self._state.tags, query_int(request, "limit", 10)))
+        return Json(limit_offset(self._state.tags, query_int(request, "limit", 10)))
 
     async def _favorite_count(self, request: Request) -> Json:
         key = path_id(request)
-        return Json({"mcp_server_id": key, "favorites_count": self._favorites()[key]})
+        return Json({"mcp_server_id": key, "favorites_count": self._favorite_counts()[key]})
 
     async def _comments(self, request: Request) -> Json:
         found = _newest(self._comments_on(path_id(request)))
         limit, offset = query_int(request, "limit", 50), query_int(request, "offset", 0)
-        return Json([self._present_comment(c) for c in (window(found, limit, offset) if limit else found)])
+        if limit:
+            found = limit_offset(found, limit, offset)
+        return Json([self._present_comment(comment) for comment in found])
 
     async def _comment_count(self, request: Request) -> Json:
         return Json({"count": len(self._comments_on(path_id(request)))})
@@ -124,7 +128,7 @@ class HubApi:
         servers = self._state.servers.copy()
         return {key: server for key, server in servers.items() if server.get("status", "approved") == status}
 
-    def _favorites(self) -> Counter[object]:
+    def _favorite_counts(self) -> Counter[object]:
         return Counter(favorite.get("mcp_server_id") for favorite in self._state.favorites.copy())
 
     def _comments_on(self, key: int) -> list[Record]:
@@ -134,7 +138,7 @@ class HubApi:
         return self._state.users.get(key) if isinstance(key, int) else None
 
     def _present(self, server: Record, favorites: int = 0) -> Record:
-        """Only the list counts favourites. A record's own `owner` or `favorites_count` wins."""
+        """A server as the API returns it. Only the list counts favourites, and a record's own fields win."""
         return {"owner": self._user(server.get("owner_id")), "favorites_count": favorites, **server}
 
     def _present_comment(self, comment: Record) -> Record:
@@ -153,14 +157,14 @@ class HubApi:
         }
 
 
-def _searched(server: Record) -> list[str]:
+def _searched_texts(server: Record) -> list[str]:
     tags = server.get("tags")
     names = [tag.get("name") for tag in tags if isinstance(tag, dict)] if isinstance(tags, list) else []
     return [text for text in (server.get("name"), server.get("description"), *names) if isinstance(text, str)]
 
 
 def _newest(rows: list[Record]) -> list[Record]:
-    return sorted(rows, key=lambda row: instant(row.get("created_at")), reverse=True)
+    return sorted(rows, key=lambda row: time_key(row.get("created_at")), reverse=True)
 
 
 def _with_offset(time: object) -> object:

@@ -13,24 +13,28 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from mock_hub.files import Record, load, records
-from mock_hub.wire import Json, instant
+from mock_hub.wire import Json, time_key
 
 OFFICIAL = "io.modelcontextprotocol.registry/official"
 # Entries loaded without dates count as old, so that a poll with `updated_since` sees only real changes.
 LOADED_AT = "2025-10-01T00:00:00.000000Z"
 
 
-class Problem(Exception):
+class ProblemError(Exception):
+    """A refusal, sent as application/problem+json."""
+
     def __init__(self, status: int, detail: str) -> None:
         self.body = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
         self.status = status
 
 
-class Registry:
+class RegistryApi:
+    """The registry's rows, one for each version of a server, and the routes that serve them."""
+
     def __init__(self, source: object) -> None:
         self.rows = load(source, _build, "a list of registry rows or of server.json objects")
-        self._indexed: list[Record] = []
-        self._ordered: list[Record] = []
+        self._rows_when_sorted: list[Record] = []
+        self._sorted_rows: list[Record] = []
 
     def routes(self) -> list[Route]:
         return [Route("/v0.1/{rest:path}", self._answer)]
@@ -63,53 +67,57 @@ class Registry:
                 case ["servers"]:
                     return Json(self._page(request))
                 case ["servers", name, "versions"]:
-                    rows = self._visible(request, name)
+                    rows = self._visible_versions(request, name)
                     return Json({"servers": rows, "metadata": {"count": len(rows)}})
                 case ["servers", name, "versions", version]:
-                    return Json(self._visible(request, name, version)[0])
+                    return Json(self._visible_versions(request, name, version)[0])
                 case ["health"]:
                     return Json({"status": "ok"})
                 case ["ping"]:
                     return Json({"pong": True})
                 case _:
-                    raise Problem(404, "Endpoint not found")
-        except Problem as problem:
+                    raise ProblemError(404, "Endpoint not found")
+        except ProblemError as problem:
             return Json(problem.body, problem.status, media_type="application/problem+json")
 
     def _page(self, request: Request) -> Record:
+        """One page of the list of servers, ordered by name and version."""
         query = request.query_params
         limit = query.get("limit", "30")
         if not re.fullmatch(r"[1-9][0-9]?|100", limit):
-            raise Problem(422, "limit must be an integer from 1 to 100")
-        since = _since(query.get("updated_since"))
+            raise ProblemError(422, "limit must be an integer from 1 to 100")
+        since = _parse_since(query.get("updated_since"))
         deleted = _include_deleted(request, default=since is not None)
         if since is not None and not deleted:
-            raise Problem(400, "include_deleted cannot be false with updated_since")
+            raise ProblemError(400, "include_deleted cannot be false with updated_since")
         search, version = query.get("search", "").lower(), query.get("version")
         name, _, after = query.get("cursor", "").partition(":")
 
         # Sorting for each page would make a walk quadratic. Lists of the same objects compare fast.
-        if not name or self._indexed != self.rows:
-            self._indexed = self.rows.copy()
-            self._ordered = sorted(self._indexed, key=_key)
-        start = bisect_right(self._ordered, (name, after), key=_key) if name else 0
+        if not name or self._rows_when_sorted != self.rows:
+            self._rows_when_sorted = self.rows.copy()
+            self._sorted_rows = sorted(self._rows_when_sorted, key=_key)
+        start = bisect_right(self._sorted_rows, (name, after), key=_key) if name else 0
         matching = (
             row
-            for row in self._ordered[start:]
+            for row in self._sorted_rows[start:]
             if _matches(row, version, deleted)
             and search in _key(row)[0].lower()
-            and (since is None or instant(_official(row).get("updatedAt")) > since)
+            and (since is None or time_key(_official(row).get("updatedAt")) > since)
         )
         rows = list(islice(matching, int(limit)))
         # A full page always has a cursor, so the last page may be empty.
-        cursor = {"nextCursor": ":".join(_key(rows[-1]))} if len(rows) == int(limit) else {}
+        cursor = {}
+        if len(rows) == int(limit):
+            cursor["nextCursor"] = ":".join(_key(rows[-1]))
         return {"servers": rows, "metadata": {**cursor, "count": len(rows)}}
 
-    def _visible(self, request: Request, name: str, version: str | None = None) -> list[Record]:
+    def _visible_versions(self, request: Request, name: str, version: str | None = None) -> list[Record]:
+        """A server's versions that the request may see, newest first. Having none is a 404."""
         deleted = _include_deleted(request, default=False)
         rows = [row for row in reversed(self._versions(name)) if _matches(row, version, deleted)]
         if not rows:
-            raise Problem(404, "Server not found")
+            raise ProblemError(404, "Server not found")
         return rows
 
     def _versions(self, name: str) -> list[Record]:
@@ -117,6 +125,7 @@ class Registry:
 
 
 def _build(value: Any) -> list[Record]:
+    """Rows from a list of rows or of server.json objects. Of the latter, the last with a name is its latest."""
     if isinstance(value, dict):
         value = value["list_response"]["servers"] + value["server_json"]
     rows: list[Record] = []
@@ -147,19 +156,19 @@ def _matches(row: Record, version: str | None, deleted: bool) -> bool:
     return not version or _key(row)[1] == version
 
 
-def _since(given: str | None) -> float | None:
+def _parse_since(given: str | None) -> float | None:
     if not given:
         return None
     rfc3339 = re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", given)
-    if not rfc3339 or instant(given) == float("-inf"):
-        raise Problem(400, "updated_since must be an RFC 3339 time")
-    return instant(given)
+    if not rfc3339 or time_key(given) == float("-inf"):
+        raise ProblemError(400, "updated_since must be an RFC 3339 time")
+    return time_key(given)
 
 
 def _include_deleted(request: Request, *, default: bool) -> bool:
     given = request.query_params.get("include_deleted")
     if given not in (None, "true", "false"):
-        raise Problem(422, "include_deleted must be true or false")
+        raise ProblemError(422, "include_deleted must be true or false")
     return default if given is None else given == "true"
 
 
@@ -170,10 +179,12 @@ def _object(parent: Record, name: str) -> Record:
 
 
 def _official(row: Record) -> Record:
+    """The registry's own metadata of a row: its status and dates."""
     return _object(_object(row, "_meta"), OFFICIAL)
 
 
 def _key(row: Record) -> tuple[str, str]:
+    """A row's name and version."""
     server = _object(row, "server")
     return str(server.get("name")), str(server.get("version"))
 

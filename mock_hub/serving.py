@@ -27,6 +27,8 @@ class _Protocol(AutoHTTPProtocol):  # type: ignore[misc, valid-type]
 
 
 class _Server(uvicorn.Server):
+    """uvicorn's server, which says when it is ready and does not wait for requests when it stops."""
+
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)
         self.ready: Future[None] = Future()
@@ -54,13 +56,14 @@ class _Server(uvicorn.Server):
 
 
 def transport_of(scope: Scope) -> asyncio.Transport | None:
+    """The connection of a request, if `running` serves it."""
     transport: asyncio.Transport | None = scope.get("state", {}).get(TRANSPORT)
     return transport
 
 
 @contextmanager
 def running(app: ASGIApp, *, host: str = "127.0.0.1", port: int = 0, **uvicorn_options: Any) -> Iterator[str]:
-    """Serve `app` and yield its origin. Leaving the block cuts off requests in flight."""
+    """Serves `app` and yields its origin. Leaving the block cuts off requests in flight."""
     defaults: dict[str, Any] = {
         "log_config": None,
         "http": _Protocol,
@@ -77,7 +80,7 @@ def running(app: ASGIApp, *, host: str = "127.0.0.1", port: int = 0, **uvicorn_o
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         origin = f"{'https' if config.is_ssl else 'http'}://{name}:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.serve_on, args=[listener], name="mock-hub", daemon=True)
-        with _hushed(thread, server):
+        with _quiet_logs(thread, server):
             thread.start()
             try:
                 server.ready.result()
@@ -88,8 +91,8 @@ def running(app: ASGIApp, *, host: str = "127.0.0.1", port: int = 0, **uvicorn_o
 
 
 @contextmanager
-def _hushed(thread: threading.Thread, server: uvicorn.Server) -> Iterator[None]:
-    """Drop this server's chatter only: the process may run another uvicorn, which shares these loggers."""
+def _quiet_logs(thread: threading.Thread, server: uvicorn.Server) -> Iterator[None]:
+    """Drops this server's routine log lines only: the process may run another uvicorn, with the same loggers."""
 
     def keep(record: logging.LogRecord) -> bool:
         return record.thread != thread.ident or (record.levelno >= logging.ERROR and not server.should_exit)

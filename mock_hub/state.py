@@ -8,7 +8,7 @@ from typing import Any
 
 from mock_hub.files import Record, load, records
 
-OPENED = datetime(2025, 9, 1, 9, tzinfo=UTC)
+_HUB_OPENED_AT = datetime(2025, 9, 1, 9, tzinfo=UTC)
 
 # What the Hub stores for a server that was registered without tools.
 EXAMPLE_TOOL = {
@@ -20,6 +20,8 @@ EXAMPLE_TOOL = {
 
 @dataclass
 class State:
+    """The Hub's tables. Users and servers are keyed by id."""
+
     users: dict[int, Record] = field(default_factory=dict)
     servers: dict[int, Record] = field(default_factory=dict)
     tags: list[Record] = field(default_factory=list)
@@ -28,6 +30,7 @@ class State:
 
 
 def load_state(source: object) -> State:
+    """The state in a JSON file or value: the Hub's tables, or a plain list of servers."""
     return load(source, _build, 'an object with "servers" and "users", or a list of servers')
 
 
@@ -39,12 +42,12 @@ def sample_user(user_id: int, username: str, nickname: str) -> Record:
         "nickname": nickname,
         "is_admin": "user",
         "avatar_url": None,
-        "created_at": _stamp(OPENED),
+        "created_at": _timestamp(_HUB_OPENED_AT),
     }
 
 
 def register(catalog: list[Record]) -> State:
-    """Store each entry as the Hub's registration would: ids for every row, defaults for the rest."""
+    """The state after each entry was registered with the Hub: ids for every row, and defaults for the rest."""
     ids: defaultdict[str, count[int]] = defaultdict(lambda: count(1))
     tags: dict[str, Record] = {}
 
@@ -58,11 +61,13 @@ def register(catalog: list[Record]) -> State:
         }
 
     def tool(given: Record) -> Record:
-        parameters = [row("parameter", p, type=None, required=False) for p in given.get("parameters") or []]
+        parameters = [
+            row("parameter", each, type=None, required=False) for each in given.get("parameters") or []
+        ]
         return row("tool", given) | {"parameters": parameters}
 
     def prompt(given: Record) -> Record:
-        arguments = [row("argument", a, required=False) for a in given.get("arguments") or []]
+        arguments = [row("argument", each, required=False) for each in given.get("arguments") or []]
         return row("prompt", given) | {"arguments": arguments}
 
     def server(position: int, given: Record) -> Record:
@@ -82,16 +87,18 @@ def register(catalog: list[Record]) -> State:
             "server_url": None,
             "config": None,
             "owner_id": 1,
-            "created_at": _stamp(OPENED + timedelta(minutes=position)),
+            "created_at": _timestamp(_HUB_OPENED_AT + timedelta(minutes=position)),
             "updated_at": None,
             "announcement": None,
             "health_status": "unknown",
             "last_health_check": None,
         }
         return {key: given.get(key, default) for key, default in defaults.items()} | {
-            "tools": [tool(t) for t in given.get("tools") or [EXAMPLE_TOOL]],
-            "prompts": [prompt(p) for p in given.get("prompts") or []],
-            "resources": [row("resource", r, uri="", mime_type=None) for r in given.get("resources") or []],
+            "tools": [tool(each) for each in given.get("tools") or [EXAMPLE_TOOL]],
+            "prompts": [prompt(each) for each in given.get("prompts") or []],
+            "resources": [
+                row("resource", each, uri="", mime_type=None) for each in given.get("resources") or []
+            ],
             "tags": [dict(tags.setdefault(name, {"id": len(tags) + 1, "name": name})) for name in names],
         }
 
@@ -118,5 +125,5 @@ def _by_id(rows: object, table: str) -> dict[int, Record]:
     return indexed
 
 
-def _stamp(moment: datetime) -> str:
+def _timestamp(moment: datetime) -> str:
     return moment.isoformat().replace("+00:00", "Z")

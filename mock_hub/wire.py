@@ -15,13 +15,15 @@ T = TypeVar("T")
 
 
 class Json(JSONResponse):
+    """JSON as compact as the Hub's."""
+
     def render(self, content: object) -> bytes:
         # Lenient about NaN and lone surrogates, so that a test can serve them.
         text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
         return text.encode("utf-8", "backslashreplace")
 
 
-class Invalid(Exception):
+class InvalidInputError(Exception):
     """FastAPI refused the input: 422."""
 
     def __init__(self, kind: str, where: list[object], message: str, given: object, **extra: object) -> None:
@@ -33,7 +35,8 @@ class DatabaseError(Exception):
 
 
 async def error_response(request: Request, error: Exception) -> Response:
-    if isinstance(error, Invalid):
+    """The response that the Hub gives for an exception in a handler."""
+    if isinstance(error, InvalidInputError):
         return Json({"detail": error.detail}, 422)
     if isinstance(error, HTTPException):
         return Json({"detail": error.detail}, error.status_code, error.headers)
@@ -51,29 +54,34 @@ def query_int(request: Request, name: str, default: int, *, at_most: int | None 
     value = _integer(given, ["query", name])
     if at_most is not None and value > at_most:
         message = f"Input should be less than or equal to {at_most}"
-        raise Invalid("less_than_equal", ["query", name], message, given, ctx={"le": at_most})
+        raise InvalidInputError("less_than_equal", ["query", name], message, given, ctx={"le": at_most})
     return value
 
 
 async def search_body(request: Request) -> Record:
+    """The body of a search request, validated as FastAPI would."""
     raw = await request.body()
     if not raw:
-        raise Invalid("missing", ["body"], "Field required", None)
+        raise InvalidInputError("missing", ["body"], "Field required", None)
     try:
         body = json.loads(raw)
     except ValueError as error:
-        raise Invalid("json_invalid", ["body", getattr(error, "pos", 0)], "JSON decode error", {}) from error
+        raise InvalidInputError(
+            "json_invalid", ["body", getattr(error, "pos", 0)], "JSON decode error", {}
+        ) from error
     if not isinstance(body, dict):
         message = "Input should be a valid dictionary or object to extract fields from"
-        raise Invalid("model_attributes_type", ["body"], message, body)
+        raise InvalidInputError("model_attributes_type", ["body"], message, body)
     if "keyword" not in body:
-        raise Invalid("missing", ["body", "keyword"], "Field required", body)
+        raise InvalidInputError("missing", ["body", "keyword"], "Field required", body)
     if not isinstance(body["keyword"], str):
-        raise Invalid("string_type", ["body", "keyword"], "Input should be a valid string", body["keyword"])
+        raise InvalidInputError(
+            "string_type", ["body", "keyword"], "Input should be a valid string", body["keyword"]
+        )
     return body
 
 
-def window(rows: list[T], limit: int, offset: int = 0) -> list[T]:
+def limit_offset(rows: list[T], limit: int, offset: int = 0) -> list[T]:
     """SQL's LIMIT and OFFSET."""
     if not (0 <= limit < 2**63 and 0 <= offset < 2**63):
         raise DatabaseError
@@ -96,7 +104,7 @@ def ilike(keyword: str) -> re.Pattern[str]:
     return re.compile("".join(f"(?>.*?{run})" for run in runs[:-1]) + ending, re.DOTALL)
 
 
-def instant(value: object) -> float:
+def time_key(value: object) -> float:
     """A time as a sort key. A malformed one counts as the oldest."""
     try:
         moment = datetime.fromisoformat(str(value))
@@ -108,5 +116,5 @@ def instant(value: object) -> float:
 def _integer(given: str, where: list[object]) -> int:
     if not re.fullmatch(r"\s*[+-]?[0-9]{1,4000}\s*", given):
         message = "Input should be a valid integer, unable to parse string as an integer"
-        raise Invalid("int_parsing", where, message, given)
+        raise InvalidInputError("int_parsing", where, message, given)
     return int(given)
