@@ -122,9 +122,8 @@ class OwnerIndex:
                 return
             had_backlog = self._index.indexing
             for start in range(0, len(changes.written), _BATCH_SIZE):
-                entries, records = await asyncio.to_thread(
-                    _entries_and_records, changes.written[start : start + _BATCH_SIZE]
-                )
+                batch = changes.written[start : start + _BATCH_SIZE]
+                entries, records = await asyncio.to_thread(_entries_and_records, batch)
                 for key, record in records.items():
                     self._remember(key, record)
                 await self._index.put(entries)

@@ -63,7 +63,7 @@ def add_vectors(transaction: Transaction, owner: str, vectors: Iterable[tuple[in
 
     A vector whose memory has since been changed or deleted is dropped.
     """
-    _lock_and_read_revision(transaction, owner)
+    lock(transaction, owner)
     transaction.executemany(
         """INSERT INTO memory_vectors SELECT id, ?, ?, ? FROM memory_keys WHERE owner = ? AND revision = ?
         ON CONFLICT (memory, model, digest) DO UPDATE SET vector = excluded.vector""",
@@ -75,7 +75,7 @@ def replace_histories(transaction: Transaction, owner: str, histories: Mapping[s
     """Gives each key these values, oldest first, in place of those it has."""
     revision = _lock_and_read_revision(transaction, owner)
     ids = _upsert_keys(transaction, owner, revision, {key: len(values) for key, values in histories.items()})
-    transaction.executemany("DELETE FROM memory_values WHERE memory = ?", [[ids[key]] for key in ids])
+    transaction.executemany("DELETE FROM memory_values WHERE memory = ?", [[each] for each in ids.values()])
     rows = (
         (ids[key], version, value)
         for key, values in histories.items()
@@ -116,24 +116,14 @@ def _upsert_keys(
     transaction.execute(
         "UPDATE memory_owners SET revision = ? WHERE owner = ?", [revision + len(versions), owner]
     )
-    return dict(
-        transaction.execute(
-            "SELECT key, id FROM memory_keys WHERE owner = ? AND revision > ?", [owner, revision]
-        )
-    )
+    select = "SELECT key, id FROM memory_keys WHERE owner = ? AND revision > ?"
+    return dict(transaction.execute(select, [owner, revision]))
 
 
 def _add_values(transaction: Transaction, values: Iterable[tuple[int, int, Value]]) -> None:
-    transaction.executemany(
-        "INSERT INTO memory_values VALUES (?, ?, ?, ?, ?)",
-        (
-            (
-                memory_id,
-                version,
-                value.updated_at,
-                json.dumps(value.metadata, ensure_ascii=False),
-                value.content,
-            )
-            for memory_id, version, value in values
-        ),
+    """Inserts values, each given with its memory's id and its version."""
+    rows = (
+        (memory_id, version, value.updated_at, json.dumps(value.metadata, ensure_ascii=False), value.content)
+        for memory_id, version, value in values
     )
+    transaction.executemany("INSERT INTO memory_values VALUES (?, ?, ?, ?, ?)", rows)
