@@ -57,7 +57,7 @@ def test_without_a_model_keywords_answer_and_vectors_are_made_later(tmp_path):
         assert [item["key"] for item in found["results"]] == ["n1"]
         assert "keywords only" in found["notices"][0]
         assert user.find("security") == ["n2"]
-        assert user.find("How does API authentication work?", threshold=0.1) == ["n2"]
+        assert user.find("How does API authentication work?", threshold=0.7) == ["n2"]
         assert user.find(BY_MEANING) == []
     assert place.sql("SELECT count(*) FROM memory_vectors") == [(0,)]
 

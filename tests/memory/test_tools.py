@@ -195,7 +195,7 @@ def test_a_bad_search_names_its_fault(user):
 
 def test_two_processes_find_each_others_changes_at_once(server, user):
     with server.place.product(**server.settings, MCP_HUB_MEMORY_CACHE_MB=1) as second:
-        both, expected, chance = (user, User(second, user.token)), {}, random.Random(6)
+        both, expected, chance = (user, User(second.until_indexed(), user.token)), {}, random.Random(6)
         user.set("theme", THEME)
         assert both[1].find("Which IDE and colour scheme do they prefer?") == ["theme"]
         both[1].call("deleteContext", key="theme")
