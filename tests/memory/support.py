@@ -7,14 +7,26 @@ import sqlite3
 import ssl
 import subprocess
 import tempfile
-from contextlib import closing, contextmanager, suppress
+from contextlib import chdir, closing, contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 from uuid import uuid4
 
 import psycopg
+from typer.testing import CliRunner
 
+from mcp_hub_mcp.cli import cli
 from mcp_hub_mcp.settings import Settings
-from tests.support.product import Product, call_message, eventually, lasting_port, program, run, text_of
+from tests.support.product import (
+    Product,
+    call_message,
+    environment,
+    eventually,
+    lasting_port,
+    program,
+    run,
+    text_of,
+)
 from tests.support.wire import bearer
 
 FILE = "mcp-hub-memory.sqlite3"
@@ -107,6 +119,14 @@ class Place:
 
     def run(self, *args, **settings):
         return run(self.folder, *args, MCP_HUB_DATABASE_URL=self.url, **settings)
+
+    def memory(self, *args, input=""):
+        """The output of a `memory` command that must succeed. It runs in this process, which is far cheaper."""
+        settings = environment(self.folder, MCP_HUB_DATABASE_URL=self.url)
+        with chdir(self.folder), patch.dict(os.environ, settings, clear=True):
+            result = CliRunner().invoke(cli, ["memory", *map(str, args)], input, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
 
     def sql(self, statement):
         if self.url:

@@ -1,20 +1,24 @@
 """`memory export`, `memory import`, and what `doctor` says of the store."""
 
 import json
+import os
+import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+from mcp_hub_mcp.cli import main
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.memory.transfer import read_lines
 from tests.memory.support import Place, User
-from tests.support.product import run
+from tests.support.product import environment, run
 
 EXPORT = Path(__file__).parent / "stores/format-1.jsonl"
 
 
 def exported(place, *options):
-    return [json.loads(line) for line in place.run("memory", "export", *options).stdout.splitlines()]
+    return [json.loads(line) for line in place.memory("export", *options).splitlines()]
 
 
 def value(content, day):
@@ -23,22 +27,22 @@ def value(content, day):
 
 def test_everything_moves_from_sqlite_to_postgres_and_a_second_import_changes_nothing(postgres, tmp_path):
     source, target, file = Place(tmp_path / "a"), Place(tmp_path / "b", postgres), tmp_path / "backup.jsonl"
-    source.run("memory", "import", EXPORT)
+    source.memory("import", EXPORT)
     assert source.run("memory", "export", file).stderr.endswith(": 4.\n")
     assert target.run("memory", "import", file).stdout.endswith(": 4 new, 0 merged, 0 already there.\n")
-    assert target.run("memory", "import", file).stdout.endswith(": 0 new, 0 merged, 4 already there.\n")
+    assert target.memory("import", file).endswith(": 0 new, 0 merged, 4 already there.\n")
     assert target.run("memory", "export").stdout == file.read_text("utf-8") == EXPORT.read_text("utf-8")
     assert not target.file.exists()
     assert "can be read and written. Memories: 4." in target.run("--toolsets=memory", "doctor").stdout
 
 
 def test_memories_are_handed_to_another_owner_under_a_running_server(place):
-    place.run("memory", "import", EXPORT)
+    place.memory("import", EXPORT)
     with place.product(MCP_HUB_TOKENS="bob:bob") as product:
         bob = User(product, "bob")
         assert bob.find("dark theme") == []
-        local = place.run("memory", "export", "--owner", "local").stdout
-        place.run("memory", "import", "--owner", "token:bob", input=local)
+        local = place.memory("export", "--owner", "local")
+        place.memory("import", "--owner", "token:bob", input=local)
         assert bob.find("dark theme") == ["user_preferences"]
     theirs = [json.loads(line) | {"owner": "token:bob"} for line in local.splitlines()]
     assert exported(place, "--owner", "token:bob") == theirs
@@ -47,10 +51,10 @@ def test_memories_are_handed_to_another_owner_under_a_running_server(place):
 def test_a_key_on_both_sides_keeps_every_value_and_the_latest_is_current(place):
     here = {"key": "k", **value("third", 3), "history": [value("first", 1)]}
     there = {"key": "k", **value("second", 2), "history": [value("first", 1)]}
-    place.run("memory", "import", input=json.dumps(here))
-    assert "0 new, 1 merged" in place.run("memory", "import", input=json.dumps(there)).stdout
+    place.memory("import", input=json.dumps(here))
+    assert "0 new, 1 merged" in place.memory("import", input=json.dumps(there))
     assert exported(place) == [here | {"owner": "local", "history": [value("first", 1), value("second", 2)]}]
-    place.run("memory", "import", input='\ufeff{"key": "k", "content": "by hand"}\r\n\r\n' * 2)
+    place.memory("import", input='\ufeff{"key": "k", "content": "by hand"}\r\n\r\n' * 2)
     [line] = exported(place)
     assert (line["content"], len(line["history"])) == ("by hand", 3)
 
@@ -61,14 +65,14 @@ def test_repeating_an_import_without_times_reverts_nothing(tmp_path):
 
     place = Place(tmp_path)
     for text in (lines("Vim", "Emacs", "Vim"), lines("Zed"), lines("Vim", "Emacs", "Vim")):
-        place.run("memory", "import", input=text)
+        place.memory("import", input=text)
     [line] = exported(place)
     assert [it["content"] for it in (*line["history"], line)] == ["Vim", "Emacs", "Vim", "Zed"]
 
 
 def test_thousands_of_lines_for_one_key_become_its_history_in_order(tmp_path):
     place, contents = Place(tmp_path), [f"value {number}" for number in range(3000)]
-    place.run("memory", "import", input="\r".join(json.dumps({"key": "k", "content": it}) for it in contents))
+    place.memory("import", input="\r".join(json.dumps({"key": "k", "content": it}) for it in contents))
     [line] = exported(place)
     assert [it["content"] for it in (*line["history"], line)] == contents
 
@@ -121,8 +125,15 @@ def test_a_bad_line_is_explained(line, problem):
         (["export"], {"MCP_HUB_DATABASE_URL": "postgresql://me:a@hunter2@127.0.0.1/db"}, "percent-encoded"),
     ],
 )
-def test_a_bad_command_is_one_line_with_no_password(tmp_path, args, settings, problem):
-    done = run(tmp_path, "memory", *args, **settings)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
-    assert problem in done.stderr
-    assert "hunter2" not in done.stderr
+def test_a_bad_command_is_one_line_with_no_password(tmp_path, monkeypatch, capfd, args, settings, problem):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["mcp-hub-mcp", "memory", *args])
+    with (
+        patch.dict(os.environ, environment(tmp_path, **settings), clear=True),
+        pytest.raises(SystemExit) as ended,
+    ):
+        main()
+    [line] = ended.value.code.splitlines()  # Python prints it and exits with 1, as the tests above see
+    assert problem in line
+    assert "hunter2" not in line
+    assert capfd.readouterr() == ("", "")

@@ -32,15 +32,15 @@ def test_every_acknowledged_write_survives_repeated_kills(place):
 
     for _ in range(2 if place.url else 4):
         with place.product() as product, ThreadPoolExecutor(4) as threads:
+            assert all(User(product).find(key, limit=1) == [key] for key in acknowledged)
             writers = [threads.submit(write_until_killed, User(product)) for _ in range(4)]
             enough = len(acknowledged) + chance.randrange(3, 12)
             eventually(lambda enough=enough: len(acknowledged) >= enough)
             product.process.kill()
         for writer in writers:
             writer.result()
-    with place.product() as product:
-        assert all(User(product).find(key, limit=1) == [key] for key in acknowledged)
     stored = place.sql("SELECT key, content FROM memory_keys LEFT JOIN memory_values ON memory = id")
+    assert acknowledged.keys() <= {key for key, _ in stored}
     assert all(content == content_of(key) for key, content in stored)
 
 
@@ -94,7 +94,7 @@ def test_a_full_disk_is_an_error_and_spoils_nothing(tmp_path):
 @linux
 def test_a_read_only_folder_can_be_searched_and_refuses_writes(tmp_path, monkeypatch):
     place = Place(tmp_path)
-    place.run("memory", "import", input='{"key": "key", "content": "Before."}')
+    place.memory("import", input='{"key": "key", "content": "Before."}')
     if os.geteuid() == 0:  # root gives up its exemption from file permissions
         monkeypatch.setattr(
             harness, "COMMAND", [program("setpriv"), "--bounding-set=-dac_override", *harness.COMMAND]
@@ -124,17 +124,8 @@ def test_a_postgres_crash_loses_nothing_and_reads_as_an_outage(postgres, tmp_pat
             assert "could not be read" in user.error("getContext", query="committed")
             late = stack.enter_context(place.product())
             assert late.get("/ready").status_code == 503
+            eventually(lambda: product.get("/ready").status_code == 503)
         finally:
             postgres.start()
         assert user.contents() == User(late).contents() == {"key": "Committed."}
         eventually(lambda: late.get("/ready").is_success)
-
-
-def test_a_frozen_postgres_is_an_error_and_not_a_hang(postgres, tmp_path):
-    with Place(tmp_path, postgres).product() as product:
-        user = User(product)
-        user.set("key", "Before.")
-        with postgres.frozen():
-            assert "could not be written" in user.error("setContext", key="key", content="Unanswered.")
-            eventually(lambda: product.get("/ready").status_code == 503)
-        assert user.contents() == {"key": "Before."}

@@ -79,7 +79,7 @@ async def test_a_new_store_is_built_exactly_as_format_1(database, tmp_path):
 def test_a_store_of_format_1_is_read_searched_with_another_model_and_written(place):
     load_format_1(place)
     expected = (STORES / "format-1.jsonl").read_text(encoding="utf-8").splitlines()
-    exported = place.run("memory", "export").stdout.splitlines()
+    exported = place.memory("export").splitlines()
     assert list(map(json.loads, exported)) == list(map(json.loads, expected))
     place.sql("UPDATE memory_vectors SET model = 'another', vector = substr(vector, 1, 1024)")
     with place.product(**model_env(SMALL, place.folder / "cache")) as product:
