@@ -151,13 +151,13 @@ async def _open_catalog(app: App) -> Toolset[Any]:
 
 
 async def _open_memory(app: App) -> Toolset[Any]:
+    from mcp_hub_mcp.memory.schema import open_store
     from mcp_hub_mcp.memory.service import Memories, check_privacy
-    from mcp_hub_mcp.memory.store import Store
     from mcp_hub_mcp.toolsets.memory import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context
     check_privacy(settings, shared=app.shared)
-    store = await enter(Store(settings))
+    store = await enter(open_store(settings))
     # Without authentication every memory has the one owner, whose index is worth building at once.
     preload = None if settings.authenticates else "local"
     return toolset(

@@ -14,7 +14,7 @@ from mcp_hub_mcp.cli.help import Command, CommandGroup
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.memory.store import Store
+    from mcp_hub_mcp.storage import Store
 
 T = TypeVar("T")
 
@@ -81,12 +81,12 @@ def import_(
 
 
 def _check_owner(owner: str | None) -> None:
-    from mcp_hub_mcp.memory.model import owner_named
+    from mcp_hub_mcp.memory.model import validate_owner
 
     if owner is None:
         return
     try:
-        owner_named(owner)
+        validate_owner(owner)
     except ValueError as error:
         raise CallerError(f"Bad option --owner: {error}.") from None
 
@@ -95,11 +95,11 @@ def _with_store(work: "Callable[[Store], Awaitable[T]]") -> tuple[T, str]:
     """Opens the store. Returns the result of `work`, and where the store is, for messages."""
     import asyncio
 
-    from mcp_hub_mcp.memory.store import Store
+    from mcp_hub_mcp.memory.schema import open_store
 
     async def run() -> tuple[T, str]:
-        async with Store(settings_for_command()) as store:
-            return await work(store), store.place
+        async with open_store(settings_for_command()) as store:
+            return await work(store), store.location
 
     return asyncio.run(run())
 

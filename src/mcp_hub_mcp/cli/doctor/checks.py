@@ -25,8 +25,8 @@ from mcp_hub_mcp.app import App
 from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.errors import OperatorError, UpstreamError, missing_extra
 from mcp_hub_mcp.memory import reads, writes
+from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.memory.service import check_privacy
-from mcp_hub_mcp.memory.store import Store
 from mcp_hub_mcp.runtime.network import Network, tls_context
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings, check_authentication, is_loopback
@@ -215,10 +215,10 @@ async def _check_memory(app: App) -> str | None:
     if "memory" not in app.settings.toolsets:
         return None
     check_privacy(app.settings, shared=app.shared)
-    async with Store(app.settings) as store:
+    async with open_store(app.settings) as store:
         count = sum((await store.read(reads.owners)).values())
         await store.write(writes.probe)
-    return f"{store.place} can be read and written. Memories: {count:,}."
+    return f"{store.location} can be read and written. Memories: {count:,}."
 
 
 async def _check_model(app: App) -> str | None:
@@ -252,7 +252,7 @@ async def _check_documents(app: App) -> str | None:
     if "docs" not in app.settings.toolsets:
         return None
     library = await app.library(Embedder(None, app.settings.cache_dir))  # parsing is the test: no model
-    await library.consult(patient=True)
+    await library.wait_until_loaded(indefinitely=True)
     found = f"{counted(len(library.documents), 'file')} in {library.folder} can be searched."
     skipped = [f"Skipped {name}: {why.reason}." for name, why in sorted(library.skipped.items())]
     ignored = [f"Ignored {name}: {reason}." for name, reason in sorted(library.ignored.items())]
