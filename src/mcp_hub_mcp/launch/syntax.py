@@ -131,7 +131,7 @@ class _YamlLoader(yaml.SafeLoader):
     def fetch_more_tokens(self) -> None:
         if self.flow_level > MAX_DEPTH:
             raise RecursionError
-        super().fetch_more_tokens()  # type: ignore[no-untyped-call]
+        super().fetch_more_tokens()
 
 
 def _refuse_alias_growth(root: yaml.Node | None) -> None:
