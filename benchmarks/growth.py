@@ -37,6 +37,7 @@ from mock_hub import MockHub, running
 from tests.support.product import Product, run
 
 MAX_GROWTH = 15
+DIGITS_AS_LETTERS = str.maketrans("0123456789", "bakemilosu")
 
 
 class Cost(NamedTuple):
@@ -111,11 +112,19 @@ def process_case(name: str, size: int, work: Callable[[Path, int], None]) -> Cas
     return Case(name, size, beyond_base, PROCESS_NOISE)
 
 
+def wait_until_indexed(product: Product) -> None:
+    """Asks seldom, since each answer costs the product processor time that would count as growth."""
+    deadline = time.monotonic() + 900
+    while product.get("/ready").json()["indexing"]:
+        assert time.monotonic() < deadline, product.log
+        time.sleep(1)
+
+
 def sentence(seed: int, words: int) -> str:
     """Made-up words, of which a few are common and most are rare."""
     chance = random.Random(seed)
     numbers = (int(30_000 ** chance.random()) for _ in range(words))
-    return " ".join("".join("bakemilosu"[int(digit)] for digit in f"{number:03}") for number in numbers) + "."
+    return " ".join(f"{number:03}" for number in numbers).translate(DIGITS_AS_LETTERS) + "."
 
 
 def repeated(piece: str, length: int) -> str:
@@ -232,7 +241,7 @@ def servers() -> Iterator[Case]:
     def load_and_search(folder: Path, count: int) -> None:
         hub = MockHub([record(number) for number in range(1, count + 1)])
         with running(hub) as url, Product(folder, MCP_HUB_URL=url) as product:
-            product.until_indexed()
+            wait_until_indexed(product)
             assert product.call("list_mcp_servers")["structuredContent"]["total"] == count
             assert not product.call("search_mcp_servers", query=sentence(1, 5)).get("isError")
 
@@ -246,7 +255,7 @@ def documents() -> Iterator[Case]:
             text = f"# Note {number}\n\n{sentence(number, 600)}"
             (folder / "docs" / f"{number}.md").write_text(text, encoding="utf-8")
         with Product(folder, "--toolsets=docs", DATA_DIR=folder / "docs") as product:
-            product.until_indexed()
+            wait_until_indexed(product)
             assert product.call("list_documents")["structuredContent"]["total_documents"] == count
             assert not product.call("rag_search", query=sentence(0, 5)).get("isError")
 
