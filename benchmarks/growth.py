@@ -23,6 +23,7 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,7 +74,7 @@ def cost_of_call(call: Callable[[], object]) -> Cost:
 
 def cost_of_children(work: Callable[[], None]) -> Cost:
     """What the processes cost that `work` starts and waits for."""
-    resident = [0]
+    resident = [0, 0]
     finished = threading.Event()
 
     def sample() -> None:
@@ -93,7 +94,9 @@ def cost_of_children(work: Callable[[], None]) -> Cost:
     finally:
         finished.set()
         sampler.join()
-    return Cost(seconds_so_far() - before, max(resident) / 1e6)
+    # The peak must last two samples: between fork and exec, a child counts its parent's memory again.
+    peak = max(map(min, pairwise(resident)))
+    return Cost(seconds_so_far() - before, peak / 1e6)
 
 
 def process_case(name: str, size: int, work: Callable[[Path, int], None]) -> Case:
