@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcp_hub_mcp.catalog.changes import Corrections, corrected, is_large_loss, lost_servers
 from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.reconciliation import Corrections, corrected, is_large_loss, lost_servers
 from mcp_hub_mcp.catalog.snapshot import Loss, Snapshot, SnapshotFile
 from mcp_hub_mcp.catalog.sources import Source
 from mcp_hub_mcp.errors import ExpectedError, UpstreamError, UpstreamRefusedError
