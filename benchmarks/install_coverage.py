@@ -73,7 +73,10 @@ def main() -> int:
     start = time.process_time()
     hub = list(map(hub_server, records))
     middle = time.process_time()
-    public = [Server("registry", it["name"], launches=registry_launches.read_launches(it)) for it in files]
+    public = [
+        Server("registry", it["name"], launches=registry_launches.read_launches(it), has_registry_name=True)
+        for it in files
+    ]
     end = time.process_time()
     faulty = measure("Hub-shaped", hub, middle - start)
     faulty += measure("Registry", [(server, frozenset()) for server in public], end - middle)

@@ -14,7 +14,7 @@ from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox, Toolset
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.sources import Source
+    from mcp_hub_mcp.catalog.sources import CatalogSource
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
     from mcp_hub_mcp.documents.library import Library
@@ -97,17 +97,21 @@ async def open_app(settings: Settings, *, demo: bool = False, shared: bool = Fal
         yield app
 
 
+# In order of precedence. Each opens its source, or gives None if the settings do not ask for it.
+CATALOG_SOURCES: list[Callable[[App], Awaitable["CatalogSource | None"]]] = [App.hub, App.registry]
+
+
 async def _catalog(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.catalog.search.servers import Finder
+    from mcp_hub_mcp.catalog.search.servers import CatalogSearch
     from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.toolsets.catalog import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context
-    sources: list[Source] = [source for source in (await app.hub(), await app.registry()) if source]
+    sources = [source for open_source in CATALOG_SOURCES if (source := await open_source(app))]
     # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
     folder = None if app.demo else settings.cache_dir / "snapshots"
-    finder = await enter(Finder(await app.embedder()))
-    return toolset(await enter(Catalog(sources, finder, folder, settings.timeout_seconds)), demo=app.demo)
+    search = await enter(CatalogSearch(await app.embedder()))
+    return toolset(await enter(Catalog(sources, search, folder, settings.timeout_seconds)), demo=app.demo)
 
 
 async def _memory(app: App) -> Toolset[Any]:

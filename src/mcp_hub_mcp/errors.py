@@ -33,6 +33,7 @@ class OperatorError(ExpectedError):
 
 class UpstreamError(ExpectedError):
     outcome = "upstream_error"
+    retry_after: float | None = None  # seconds, if the service said how long to leave it alone
 
 
 class UpstreamRefusedError(UpstreamError):

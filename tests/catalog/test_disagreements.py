@@ -9,6 +9,7 @@ import pytest
 
 from mcp_hub_mcp.app import open_app
 from mcp_hub_mcp.catalog import mirror as mirror_module
+from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.snapshot import SnapshotFile
 from mcp_hub_mcp.settings import Settings
 from mock_hub import Fault, MockHub, running
@@ -53,7 +54,7 @@ class Deployment:
         self.mirror.snapshot = replace(
             snapshot, taken_at=snapshot.taken_at - self.mirror.source.refresh_seconds
         )
-        self.mirror.ask()
+        self.mirror.refresh_if_due()
 
     async def refresh(self):
         self.begin_refresh()
@@ -75,7 +76,7 @@ def hub():
 @pytest.fixture
 async def deploy(tmp_path, hub, monkeypatch):
     """`await deploy()` starts the app, or restarts it."""
-    monkeypatch.setattr(mirror_module, "_CORRECTION_SECONDS", PATIENCE)
+    monkeypatch.setattr(waiting, "CORRECTION_SECONDS", PATIENCE)
     async with AsyncExitStack() as stack:
 
         async def start(**given):

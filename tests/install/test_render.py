@@ -172,7 +172,8 @@ def test_a_launch_that_needs_no_bridge_is_preferred():
     ],
 )
 def test_the_entrys_key(source, name, client, key):
-    snippet = config_for(Server(source, name, launches=(LEGACY,)), CLIENTS[client], "linux").snippet
+    server = Server(source, name, launches=(LEGACY,), has_registry_name=source == "registry")
+    snippet = config_for(server, CLIENTS[client], "linux").snippet
     assert json.loads(snippet)[CLIENTS[client].top_key] == {key: {"type": "sse", "url": SSE}}
 
 

@@ -1,163 +1,186 @@
-"""One Hub server, read from the Hub itself through a short cache, or from the last good data in an outage."""
+"""Reads one server's record from its source through a short cache, or from the last good data in an outage."""
 
 import asyncio
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from mcp_hub_mcp.catalog.mirror import Mirror, outage_notice
-from mcp_hub_mcp.catalog.model import Rating, Server
-from mcp_hub_mcp.catalog.sources.hub.source import Hub, MalformedRecordError
-from mcp_hub_mcp.catalog.view import View
-from mcp_hub_mcp.errors import BusyError, UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.catalog import waiting
+from mcp_hub_mcp.catalog.merged import MergedSources
+from mcp_hub_mcp.catalog.mirror import Mirror
+from mcp_hub_mcp.catalog.model import Rating, Server, ServerDetails
+from mcp_hub_mcp.catalog.notices import outage_notice
+from mcp_hub_mcp.catalog.reconciliation import corrections_from
+from mcp_hub_mcp.catalog.sources import MalformedRecordError, RecordApi
+from mcp_hub_mcp.errors import BusyError, CallerError, UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.runtime.cache import Cache
-
-_FRESH_SECONDS = 60
-_BRIEF_SECONDS = 3  # how long we wait when there is something else to show, and keep what is incomplete
+from mcp_hub_mcp.runtime.cache import Cached, LoadingCache
 
 
-@dataclass(frozen=True, slots=True, eq=False)  # by identity, so that what is rendered from one can be kept
-class Entry:
-    server: Server
-    rating: Rating | None = None
-    notices: tuple[str, ...] = ()
+class DetailsReader:
+    """Looks servers up by id, and corrects the snapshot where a record contradicts it.
 
-
-class HubDetails:
-    """Reads single records, and corrects the mirror's snapshot where one contradicts it."""
+    waiting.py explains the time limits.
+    """
 
     def __init__(
-        self, hub: Hub, mirror: Mirror, view: Callable[[], View], deadline: float, background: Background
+        self, api: RecordApi, mirror: Mirror, merged: MergedSources, timeout: float, background: Background
     ) -> None:
-        self._hub, self._mirror, self._view, self._deadline = hub, mirror, view, deadline
-        self._entries: Cache[int, Entry | None] = Cache("details", self._lifetime, background)
-        self._ratings: Cache[int, Rating | None] = Cache("ratings", hub.refresh_seconds, background)
-        self._list_checks: Cache[None, None] = Cache("hub_access", 0, background)  # only merges them
-        self._refused: set[int] = set()  # listed servers whose records may not be shown, even in an outage
-        self._outage: tuple[UpstreamError, float] | None = None
+        self._api = api
+        self._mirror = mirror
+        self._merged = merged
+        self._timeout = timeout
+        self._source = source = mirror.source
+        # None stands for an id that the source does not know.
+        self._details: LoadingCache[int, ServerDetails | None] = LoadingCache(
+            "details", self._time_to_live, background
+        )
+        self._ratings: LoadingCache[int, Rating | None] = LoadingCache(
+            "ratings", source.refresh_seconds, background
+        )
+        # It keeps nothing: it only makes checks that coincide share one request.
+        self._access_checks: LoadingCache[None, None] = LoadingCache(f"{source.name}_access", 0, background)
+        self._refused_ids: set[int] = set()  # listed servers that may not be shown, even in an outage
+        self._outage: UpstreamError | None = None
+        self._outage_until = 0.0
+        merged.on_change(source.name, self._forget_outdated)
 
-    async def get(self, server_id: int) -> Entry | None:
-        self._mirror.ask()
-        if isinstance(self._mirror.failure, UpstreamRefusedError):
-            self._entries.clear()
-        if self._entries.is_fresh(server_id):
-            return await self._entries.get(server_id, self._load)
+    async def get(self, server_id: int) -> ServerDetails:
+        self._mirror.refresh_if_due()
+        if self._mirror.is_refused:
+            self._details.clear()
+        if self._details.is_fresh(server_id):
+            details = await self._details.get(server_id, self._load)
+        else:
+            details = await self._load_or_use_old_copy(server_id)
+        if details is None:
+            raise CallerError(
+                f"Server {server_id} was not found in the {self._source.title}. "
+                "Find its id with search_mcp_servers."
+            )
+        return details
 
-        has_spare = self._last_good(server_id) is not None
-        if has_spare and self._outage and time.monotonic() < self._outage[1]:
-            return self._instead(server_id, self._outage[0])  # a Hub that is down gets time to come back
-        seconds = min(_BRIEF_SECONDS, self._deadline) if has_spare else self._deadline + 1
+    def _listed(self, server_id: int) -> Server | None:
+        """The server as the snapshot has it."""
+        return self._merged.view.by_id.get(server_id)
+
+    # The cache
+
+    def _time_to_live(self, details: ServerDetails | None) -> float:
+        is_complete = details is not None and not details.notices
+        seconds = waiting.RECORD_TTL_SECONDS if is_complete else waiting.INCOMPLETE_RECORD_TTL_SECONDS
+        return min(seconds, self._source.refresh_seconds)
+
+    def _forget_outdated(self) -> None:
+        """Drops what differs from a new snapshot, or details and lists would disagree."""
+        for server_id, details in self._details.items():
+            if details is None or details.server != self._listed(server_id):
+                self._details.discard(server_id)
+
+    # Outages
+
+    async def _load_or_use_old_copy(self, server_id: int) -> ServerDetails | None:
+        if self._old_copy(server_id) is None:
+            seconds = waiting.outlasting(self._timeout)
+        elif self._outage and time.monotonic() < self._outage_until:
+            return self._old_copy_or_raise(server_id, self._outage)  # the source gets time to come back
+        else:
+            seconds = min(waiting.RECORD_SECONDS, self._timeout)
+
         try:
             async with asyncio.timeout(seconds):
-                return await self._entries.get(server_id, self._load)
+                return await self._details.get(server_id, self._load)
         except UpstreamRefusedError:
-            raise
-        except (MalformedRecordError, BusyError) as error:
-            return self._instead(server_id, error)
+            raise  # what we may no longer read, we may no longer show
+        except (MalformedRecordError, BusyError) as error:  # neither says that the source is down
+            return self._old_copy_or_raise(server_id, error)
         except UpstreamError as error:
-            failure = error
+            outage = error
         except TimeoutError:
-            failure = UpstreamError(
-                f"The Hub timed out: no answer within {seconds:g} s. Try again in a moment."
+            outage = UpstreamError(
+                f"The {self._source.title} timed out: no answer within {seconds:g} s. Try again in a moment."
             )
-        self._outage = (failure, time.monotonic() + min(_BRIEF_SECONDS, self._hub.refresh_seconds))
-        return self._instead(server_id, failure)
+        self._outage = outage
+        self._outage_until = time.monotonic() + min(waiting.OUTAGE_SECONDS, self._source.refresh_seconds)
+        return self._old_copy_or_raise(server_id, outage)
 
-    def forget_changed(self, view: View) -> None:
-        """A newer snapshot outranks the cache, or details and lists would disagree."""
-        for server_id, entry in self._entries.items():
-            if entry is None or entry.server != view.by_id.get(server_id):
-                self._entries.discard(server_id)
+    def _old_copy(self, server_id: int) -> Cached[ServerDetails] | None:
+        """The last good data: an expired entry of the cache, or else what the snapshot has."""
+        if server_id in self._refused_ids:
+            return None
+        cached = self._details.peek(server_id)
+        if cached and cached.value:
+            return Cached(cached.value, cached.age)
+        listed = self._listed(server_id)
+        if self._mirror.snapshot and listed:
+            notices = ("The rating is unknown.",) if listed.approved else ()
+            return Cached(ServerDetails(listed, notices=notices), self._mirror.snapshot.age)
+        return None
 
-    def _lifetime(self, entry: Entry | None) -> float:
-        return min(
-            _FRESH_SECONDS if entry and not entry.notices else _BRIEF_SECONDS, self._hub.refresh_seconds
-        )
+    def _old_copy_or_raise(self, server_id: int, failure: UpstreamError | BusyError) -> ServerDetails:
+        old = self._old_copy(server_id)
+        if old is None:
+            raise failure
+        return replace(old.value, notices=(outage_notice(failure, old.age), *old.value.notices))
 
-    async def _load(self, server_id: int) -> Entry | None:
+    # Reading from the source
+
+    async def _load(self, server_id: int) -> ServerDetails | None:
         try:
-            server = await self._hub.server(server_id)
+            server = await self._api.server_by_id(server_id)
         except UpstreamRefusedError as error:
-            self._entries.discard(server_id)
-            if server_id in self._view().by_id:
-                self._refused.add(server_id)
-            await self._list_checks.get(None, lambda _: self._check_list())
+            self._details.discard(server_id)
+            if self._listed(server_id):
+                self._refused_ids.add(server_id)
+            await self._access_checks.get(None, lambda _: self._check_list_access())
             raise UpstreamRefusedError(
                 f"The record of server {server_id} is not open to us. {error}"
             ) from None
-        self._refused.discard(server_id)
+        self._refused_ids.discard(server_id)
         self._outage = None
-        self._correct_snapshot(server_id, server)
-        if server is None or not server.approved:
-            return Entry(server) if server else None
+        if corrections := corrections_from(server_id, self._listed(server_id), server):
+            self._mirror.correct(corrections)
+        if server is None:
+            return None
+        if not server.approved:
+            return ServerDetails(server)
+        return await self._with_favorites_and_rating(server_id, server)
 
-        notices: list[str] = []
-        favorites, rating = await asyncio.gather(
-            self._favorites(server_id, notices), self._rating(server_id, notices)
-        )
-        return Entry(replace(server, favorites_count=favorites), rating, tuple(notices))
-
-    async def _check_list(self) -> None:
-        """Drops the catalog if the Hub refuses us its list too. One record's refusal says nothing of the rest."""
+    async def _check_list_access(self) -> None:
+        """Drops the catalog if the list is refused too. One record's refusal says nothing of the rest."""
         try:
-            await self._hub.check_list()
+            await self._api.check_list_access()
         except UpstreamRefusedError as error:
-            await self._mirror.fail(error)
+            await self._mirror.record_failure(error)
             raise
         except UpstreamError:
             pass  # an outage is no refusal
 
-    def _correct_snapshot(self, server_id: int, server: Server | None) -> None:
-        """Makes lists, searches and the checker agree with this record on its status and how it is reached."""
-        listed = self._view().by_id.get(server_id)
-        if listed is None:
-            if server and not server.approved:
-                self._mirror.correct(server_id, server)
-        elif server is None:
-            self._mirror.correct(server_id, None)
-        elif server.approved:
-            if not listed.approved or server.launches != listed.launches:
-                self._mirror.correct(server_id, replace(server, favorites_count=listed.favorites_count))
-        elif server.status != listed.status:
-            # People's configs hold the launches that we listed, whatever the record says now.
-            earlier = tuple(launch for launch in listed.launches if launch not in server.launches)
-            self._mirror.correct(server_id, replace(server, launches=server.launches + earlier))
-
-    async def _favorites(self, server_id: int, notices: list[str]) -> int | None:
-        listed = self._view().by_id.get(server_id)
-        count = listed.favorites_count if listed else None
-        if count is not None and not self._mirror.stale:
-            return count
-        try:
-            async with asyncio.timeout(_BRIEF_SECONDS - 1):
-                return await self._hub.favorites(server_id)
-        except (UpstreamError, TimeoutError):
-            notices.append(
-                f"The favourite count is {'unknown' if count is None else 'old'}: the Hub did not send it."
+    async def _with_favorites_and_rating(self, server_id: int, server: Server) -> ServerDetails:
+        """Adds what a record lacks. The favourite count takes a request only if the snapshot's is not fresh."""
+        notices: list[str] = []
+        listed = self._listed(server_id)
+        favorites = listed.favorites_count if listed else None
+        if favorites is not None and not self._mirror.is_due:
+            rating = await self._rating(server_id, notices)
+        else:
+            favorites, rating = await asyncio.gather(
+                self._favorites_count(server_id, favorites, notices), self._rating(server_id, notices)
             )
-            return count
+        return ServerDetails(replace(server, favorites_count=favorites), rating, tuple(notices))
+
+    async def _favorites_count(self, server_id: int, old_count: int | None, notices: list[str]) -> int | None:
+        try:
+            async with asyncio.timeout(waiting.RECORD_EXTRAS_SECONDS):
+                return await self._api.favorites_count(server_id)
+        except (UpstreamError, TimeoutError):
+            state = "unknown" if old_count is None else "old"
+            notices.append(f"The favourite count is {state}: the {self._source.title} did not send it.")
+            return old_count
 
     async def _rating(self, server_id: int, notices: list[str]) -> Rating | None:
         try:
-            async with asyncio.timeout(_BRIEF_SECONDS - 1):
-                return await self._ratings.get(server_id, self._hub.rating)
+            async with asyncio.timeout(waiting.RECORD_EXTRAS_SECONDS):
+                return await self._ratings.get(server_id, self._api.rating)
         except (UpstreamError, BusyError, TimeoutError):
-            notices.append("The rating is unknown: the Hub did not send it.")
+            notices.append(f"The rating is unknown: the {self._source.title} did not send it.")
             return None
-
-    def _last_good(self, server_id: int) -> tuple[Entry, float] | None:
-        if server_id in self._refused:
-            return None
-        if (kept := self._entries.last(server_id)) and kept[0]:
-            return kept[0], kept[1]
-        if self._mirror.snapshot and (listed := self._view().by_id.get(server_id)):
-            notices = ("The rating is unknown.",) if listed.approved else ()
-            return Entry(listed, notices=notices), self._mirror.snapshot.age
-        return None
-
-    def _instead(self, server_id: int, failure: UpstreamError | BusyError) -> Entry:
-        if (last := self._last_good(server_id)) is None:
-            raise failure
-        entry, age = last
-        return replace(entry, notices=(outage_notice(failure, age), *entry.notices))

@@ -1,4 +1,4 @@
-"""Keeps one source's snapshot: warm from disk, refreshed while someone is asking, honest about its age."""
+"""Keeps a snapshot of one source: loaded from disk at the start, and refreshed while someone is asking."""
 
 import asyncio
 import logging
@@ -10,20 +10,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.reconciliation import Corrections, corrected, is_large_loss, lost_servers
-from mcp_hub_mcp.catalog.snapshot import Loss, Snapshot, SnapshotFile
-from mcp_hub_mcp.catalog.sources import Source
-from mcp_hub_mcp.errors import ExpectedError, UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.catalog import waiting
+from mcp_hub_mcp.catalog.notices import ago, outage_notice
+from mcp_hub_mcp.catalog.reconciliation import Corrections, corrected, missing_servers
+from mcp_hub_mcp.catalog.snapshot import Snapshot, SnapshotFile, UnconfirmedLoss
+from mcp_hub_mcp.catalog.sources import CatalogSource
+from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import SNAPSHOT_AGE
-from mcp_hub_mcp.runtime.upstream import BadReplyError
 
 logger = logging.getLogger(__name__)
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0  # between failed attempts
 _CONFIRM_SECONDS = 30  # a large loss must last this long, or a whole refresh interval, to be believed
-_CORRECTION_SECONDS = 4  # how long a call waits for the index to take in a correction
+
+Publish = Callable[[str, Snapshot | None], Awaitable[None]]
+"""Takes a source's name and its new snapshot, or None when its data is dropped."""
 
 
 class _UnconfirmedLossError(UpstreamError):
@@ -34,74 +35,85 @@ class _UnconfirmedLossError(UpstreamError):
         self.retry_after = retry_after
 
 
-def ago(seconds: float) -> str:
-    unit, length = next(
-        (pair for pair in (("days", 86400), ("h", 3600), ("min", 60)) if seconds >= 2 * pair[1]), ("s", 1)
-    )
-    return f"{seconds / length:.0f} {unit} ago"
+class _Backoff:
+    """When a source that has failed is read again. Times are `time.monotonic()`'s."""
 
+    def __init__(self, longest_pause: float) -> None:
+        self.allowed_at = 0.0  # no read begins earlier, however badly it is needed
+        self.due_at = 0.0  # when the next read begins, if no call is in need before
+        self._longest_pause = longest_pause
+        self._failures = 0
 
-def outage_notice(failure: ExpectedError, age: float) -> str:
-    return f"This may be stale: it is cached data from {ago(age)}. {failure}"
+    def record_failure(self, retry_after: float) -> None:
+        now = time.monotonic()
+        self._failures += 1
+        demanded_pause = min(retry_after, waiting.MAX_RETRY_AFTER_SECONDS)
+        self.allowed_at = now + max(waiting.MIN_RETRY_SECONDS, demanded_pause)
+        growing_pause = waiting.MIN_RETRY_SECONDS * 2 ** min(self._failures, 10)
+        self.due_at = max(self.allowed_at, now + min(growing_pause, self._longest_pause))
+
+    def record_success(self) -> None:
+        self._failures = 0
 
 
 class Mirror:
-    """The local copy of one source.
+    """The local copy of one source, and the task (`run`) that keeps it up to date.
 
-    `publish` is awaited before a snapshot counts as held, so that whatever is built from it is ready.
+    Each new snapshot is given to `publish` before it becomes `snapshot`, so that whatever is built from it is
+    ready by then. It is kept on disk in `folder`, if there is one.
     """
 
     def __init__(
-        self,
-        source: Source,
-        folder: Path | None,
-        publish: Callable[[str, Snapshot | None], Awaitable[None]],
-        background: Background,
+        self, source: CatalogSource, folder: Path | None, publish: Publish, background: Background
     ) -> None:
         self.source = source
         self.snapshot: Snapshot | None = None
-        self.failure: UpstreamError | None = None
-        self.busy_since: float | None = time.monotonic()
-        self.settled = asyncio.Event()  # set whenever waiting longer would bring nothing better
-        self._file = folder and SnapshotFile(folder, source.key)
-        self._publish, self._background = publish, background
-        self._wake = asyncio.Event()
-        self._holding = asyncio.Lock()
+        self.failure: UpstreamError | None = None  # of the latest read
+        self.busy_since: float | None = time.monotonic()  # when the read under way was asked for
+        self.done_waiting = asyncio.Event()  # set unless a read is under way that calls should wait for
+        self._label = f"The {source.title}"
+        self._file = SnapshotFile(folder, source.snapshot_key) if folder else None
+        self._publish = publish
+        self._background = background
+        self._backoff = _Backoff(min(waiting.MAX_RETRY_SECONDS, source.refresh_seconds))
+        self._refresh_wanted = asyncio.Event()
+        self._storing = asyncio.Lock()
         self._corrections: Corrections = {}  # learnt since the latest read began, and so newer than it
         self._correcting: asyncio.Task[None] | None = None
-        self._failures = 0
-        self._retry_at = self._allowed_at = 0.0
         SNAPSHOT_AGE.labels(source.name).set_function(
             lambda: self.snapshot.age if self.snapshot else math.nan
         )
 
+    # The state of the copy
+
     @property
-    def stale(self) -> bool:
+    def is_loading(self) -> bool:
+        """Whether the first copy is under way."""
+        return self.failure is None and not (self.snapshot and self.snapshot.complete)
+
+    @property
+    def is_refused(self) -> bool:
+        return isinstance(self.failure, UpstreamRefusedError)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether the snapshot is missing, or old enough to be refreshed."""
         return self.snapshot is None or self.snapshot.age >= self.source.refresh_seconds
 
     @property
-    def loading(self) -> bool:
-        return self.failure is None and not (self.snapshot and self.snapshot.complete)
-
-    def ask(self, *, urgently: bool = False) -> None:
-        """Someone wants the data: refresh it if that is due. `urgently` cuts a pause after failures short."""
-        now = time.monotonic()
-        due = (now >= self._retry_at or urgently) if self.failure else self.stale
-        if due and self.busy_since is None and now + _SHORTEST_PAUSE >= self._allowed_at:
-            self.busy_since = now
-            # Under steady use a refresh goes unnoticed. After a quiet spell the data is old enough to wait for.
-            if not self.snapshot or self.snapshot.age >= 2 * self.source.refresh_seconds or self.failure:
-                self.settled.clear()
-            self._wake.set()
+    def _is_overdue(self) -> bool:
+        """Under steady use a refresh goes unnoticed. After a quiet spell the data is too old for that."""
+        return self.snapshot is None or self.snapshot.age >= 2 * self.source.refresh_seconds
 
     def notices(self) -> list[str]:
-        label, snapshot = self.source.label, self.snapshot
+        """What an answer from this copy must say about data that is old or missing."""
+        label, snapshot = self._label, self.snapshot
         if snapshot is None:
-            return [f"{label}'s servers are missing from this answer. {self.absence()}"]
+            return [f"{label}'s servers are missing from this answer. {self.why_unavailable()}"]
         notices = []
         if self.failure:
             notices.append(outage_notice(self.failure, snapshot.age))
-        elif snapshot.age >= 2 * self.source.refresh_seconds:
+        elif self._is_overdue:
             notices.append(
                 f"{label}'s data may be stale: it is from {ago(snapshot.age)} and is being refreshed."
             )
@@ -111,41 +123,63 @@ class Mirror:
             notices.append(f"{label} has malformed records, which are skipped: {snapshot.skipped:,}.")
         return notices
 
-    def absence(self) -> UpstreamError:
-        """Why there is no snapshot."""
-        return UpstreamError(
-            str(self.failure)
-            if self.failure
-            else f"{self.source.label} is slow to send its catalog, which is still loading. Try again in a minute."
-        )
+    def why_unavailable(self) -> str:
+        """Why there is no snapshot, and what to do about it."""
+        if self.failure:
+            return str(self.failure)
+        return f"{self._label} is slow to send its catalog, which is still loading. Try again in a minute."
 
     def status(self) -> dict[str, Any]:
-        state = {"state": self._state()}
+        """This source's part of /ready."""
         if self.snapshot is None:
-            return state | {"age_seconds": None}
-        approved = sum(server.approved for server in self.snapshot.servers)
-        return state | {
+            return {"state": self._state(), "age_seconds": None}
+        return {
+            "state": self._state(),
             "age_seconds": round(self.snapshot.age),
-            "servers": approved,
+            "servers": self.snapshot.approved_count,
             "skipped": self.snapshot.skipped,
         }
 
-    def correct(self, server_id: int, server: Server | None) -> None:
-        """Puts a record that was just read in the place of the snapshot's. None says that it is gone."""
-        self._corrections[server_id] = server
-        corrections = self._corrections  # a read that begins meanwhile starts a new collection
+    def _state(self) -> str:
+        if self.is_refused:
+            return "refused"
+        if self.failure:
+            return "stale" if self.snapshot else "down"
+        return "loading" if self.is_loading else "ok"
+
+    # What calls tell the mirror
+
+    def refresh_if_due(self, *, skip_backoff: bool = False) -> None:
+        """Starts a refresh in the background, if one is due and none is under way.
+
+        `skip_backoff` cuts the pause after a failure short, though not one that the source has demanded.
+        """
+        now = time.monotonic()
+        is_due = (skip_backoff or now >= self._backoff.due_at) if self.failure else self.is_due
+        is_allowed_soon = now + waiting.MIN_RETRY_SECONDS >= self._backoff.allowed_at
+        if not is_due or not is_allowed_soon or self.busy_since is not None:
+            return
+        self.busy_since = now
+        if self._is_overdue or self.failure:
+            self.done_waiting.clear()
+        self._refresh_wanted.set()
+
+    def correct(self, corrections: Corrections) -> None:
+        """Puts records that were just read in the place of the snapshot's, in the background."""
+        pending = self._corrections  # a read that begins meanwhile starts a new collection
+        pending.update(corrections)
 
         async def apply() -> None:
-            async with self._holding:
+            async with self._storing:
                 if self.snapshot:
-                    await self._hold(await asyncio.to_thread(corrected, self.snapshot, dict(corrections)))
+                    await self._store(await asyncio.to_thread(corrected, self.snapshot, dict(pending)))
 
         self._correcting = self._background.start(f"correcting the {self.source.name} snapshot", apply)
 
     async def wait_for_corrections(self) -> None:
-        """Comes before an answer from the snapshot, so that it agrees with the details that were just given."""
+        """Waits until the snapshot agrees with the details that callers have been given."""
         if self._correcting and not self._correcting.done():
-            await asyncio.wait([self._correcting], timeout=_CORRECTION_SECONDS)
+            await asyncio.wait([self._correcting], timeout=waiting.CORRECTION_SECONDS)
 
     def is_withdrawn(self, server_id: int | None) -> bool:
         """Whether the server was found to be gone or unapproved since the latest read began."""
@@ -154,123 +188,127 @@ class Mirror:
         server = self._corrections[server_id]
         return server is None or not server.approved
 
-    async def fail(self, error: UpstreamError) -> None:
+    async def record_failure(self, error: UpstreamError) -> None:
+        """Notes that the list could not be read. If access to it was refused, the snapshot is dropped."""
         if str(error) != str(self.failure):
             logger.warning("%s", error)
-        self.failure, self._failures = error, self._failures + 1
-        asked_for = error.retry_after or 0 if isinstance(error, BadReplyError | _UnconfirmedLossError) else 0
-        self._allowed_at = time.monotonic() + max(_SHORTEST_PAUSE, min(asked_for, 3600))
-        pause = min(
-            _SHORTEST_PAUSE * 2 ** min(self._failures, 10), _LONGEST_PAUSE, self.source.refresh_seconds
-        )
-        self._retry_at = max(self._allowed_at, time.monotonic() + pause)
-        if isinstance(error, UpstreamRefusedError) and self.snapshot:
-            self.snapshot = None
-            async with self._holding:
-                await self._hold(None)
-            self._wake.set()
+        self.failure = error
+        self._backoff.record_failure(error.retry_after or 0)
+        if self.is_refused and self.snapshot:
+            self.snapshot = None  # at once: no call may be answered from it while we wait for the lock
+            async with self._storing:
+                await self._store(None)
+            self._refresh_wanted.set()
+
+    # The background task
 
     async def run(self) -> NoReturn:
+        """Follows the source until it is cancelled."""
         try:
-            await self._follow_source()
+            await self._load_from_disk()
+            # A restart does not read a fresh snapshot again, but it does ask whether we may still show it.
+            needs_refresh = self.is_due or self._must_read_unasked
+            await self._attempt(self._refresh if needs_refresh else self.source.check)
+            while True:
+                await self._wait_for_next_refresh()
+                await self._attempt(self._refresh)
         except Exception:
             self._end_attempt()  # no call should wait for a task that has crashed
-            self.failure = self._own_fault()
+            self.failure = self._internal_error()
             raise
 
-    async def _follow_source(self) -> NoReturn:
-        if self._file and not self.snapshot and (kept := await asyncio.to_thread(self._file.load)):
-            try:
-                await self._publish(self.source.name, kept)
-            except Exception:
-                await asyncio.to_thread(self._file.save, None)  # or every restart would trip over it
-                raise
-            self.snapshot = kept
-        # A restart does not read a fresh snapshot again, but it does ask whether we may still show it.
-        await self._attempt(self._refresh if self.stale or self._needs_a_read else self.source.check)
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._retry_at - time.monotonic() if self._needs_a_read else None):
-                    await self._wake.wait()
-            self._wake.clear()
-            self.busy_since = self.busy_since or time.monotonic()
-            await asyncio.sleep(self._allowed_at - time.monotonic())
-            await self._attempt(self._refresh)
+    async def _load_from_disk(self) -> None:
+        if self._file is None or self.snapshot is not None:
+            return
+        saved = await asyncio.to_thread(self._file.load)
+        if saved is None:
+            return
+        try:
+            await self._publish(self.source.name, saved)
+        except Exception:
+            await asyncio.to_thread(self._file.save, None)  # or every restart would trip over it
+            raise
+        self.snapshot = saved
 
     @property
-    def _needs_a_read(self) -> bool:
-        """Whether to read though nobody asks. Without data we are not ready, so no balancer sends a call."""
-        return not (self.snapshot and self.snapshot.complete) or self.snapshot.unconfirmed_loss is not None
+    def _must_read_unasked(self) -> bool:
+        """Whether to read though no call asks. Without data we are not ready, so a load balancer sends none."""
+        if self.snapshot is None or not self.snapshot.complete:
+            return True
+        return self.snapshot.unconfirmed_loss is not None
 
-    def _state(self) -> str:
-        if isinstance(self.failure, UpstreamRefusedError):
-            return "refused"
-        if self.failure:
-            return "stale" if self.snapshot else "down"
-        return "loading" if self.loading else "ok"
+    async def _wait_for_next_refresh(self) -> None:
+        seconds = self._backoff.due_at - time.monotonic() if self._must_read_unasked else None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._refresh_wanted.wait()
+        self._refresh_wanted.clear()
+        if self.busy_since is None:
+            self.busy_since = time.monotonic()
+        await asyncio.sleep(self._backoff.allowed_at - time.monotonic())
 
     async def _attempt(self, step: Callable[[], Awaitable[None]]) -> None:
+        """Runs a refresh or a check, and records how it went."""
         try:
             await step()
-            self.failure, self._failures = None, 0
         except UpstreamError as error:
-            await self.fail(error)
+            await self.record_failure(error)
         except Exception:
-            logger.exception("%s could not be read", self.source.label)
-            await self.fail(self._own_fault())
+            logger.exception("%s could not be read", self._label)
+            await self.record_failure(self._internal_error())
+        else:
+            self.failure = None
+            self._backoff.record_success()
         self._end_attempt()
-
-    def _own_fault(self) -> UpstreamError:
-        return UpstreamError(f"{self.source.label} could not be read. This server's log says why.")
 
     def _end_attempt(self) -> None:
         self.busy_since = None
-        self.settled.set()
+        self.done_waiting.set()
+
+    def _internal_error(self) -> UpstreamError:
+        return UpstreamError(f"{self._label} could not be read. This server's log says why.")
 
     async def _refresh(self) -> None:
         self._corrections = {}
         async for snapshot in self.source.read(self.snapshot):
-            is_news = self.failure or not self.snapshot or self.snapshot.skipped != snapshot.skipped
-            async with self._holding:
-                await self._doubt_large_loss(snapshot)
-                await self._hold(await asyncio.to_thread(corrected, snapshot, dict(self._corrections)))
+            is_routine = not self.failure and self.snapshot and self.snapshot.skipped == snapshot.skipped
+            async with self._storing:
+                await self._reject_unconfirmed_loss(snapshot)
+                await self._store(await asyncio.to_thread(corrected, snapshot, dict(self._corrections)))
             self.failure = None
-            self.settled.set()
-            approved = sum(server.approved for server in snapshot.servers)
-            message = "%s: %d servers, %d malformed records skipped"
+            self.done_waiting.set()
             logger.log(
-                logging.INFO if is_news else logging.DEBUG,
-                message,
-                self.source.label,
-                approved,
+                logging.DEBUG if is_routine else logging.INFO,
+                "%s: %d servers, %d malformed records skipped",
+                self._label,
+                snapshot.approved_count,
                 snapshot.skipped,
             )
 
-    async def _doubt_large_loss(self, new: Snapshot) -> None:
-        """Raises unless `new` can be believed. A source that is being restored also answers 200, with less."""
-        if (held := self.snapshot) is None:
+    async def _reject_unconfirmed_loss(self, new: Snapshot) -> None:
+        """Raises if `new` lacks many servers, unless a read of long enough ago lacked them too."""
+        current = self.snapshot
+        if current is None:
             return
-        lost, listed = await asyncio.to_thread(lost_servers, held, new)
-        if not is_large_loss(len(lost), listed):
+        missing = await asyncio.to_thread(missing_servers, current, new)
+        if not missing.is_large_loss:
             return
-        loss = held.unconfirmed_loss
-        if loss is None or is_large_loss(len(lost - loss.servers), listed):
-            loss = Loss(lost, time.time())
-            await self._hold(replace(held, unconfirmed_loss=loss))
-        elif abs(time.time() - loss.noticed_at) >= self._confirm_seconds:
-            logger.warning("%s has confirmed that %d servers are gone.", self.source.label, len(lost))
+        confirm_seconds = min(_CONFIRM_SECONDS, self.source.refresh_seconds)
+        loss = current.unconfirmed_loss
+        if loss is None or missing.apart_from(loss.servers).is_large_loss:
+            loss = UnconfirmedLoss(missing.keys, time.time())
+            await self._store(replace(current, unconfirmed_loss=loss))
+        elif loss.age >= confirm_seconds:
+            logger.warning("%s has confirmed that %d servers are gone.", self._label, len(missing.keys))
             return
         raise _UnconfirmedLossError(
-            f"{self.source.label} suddenly lacks {len(lost):,} of its {listed:,} servers. "
+            f"{self._label} suddenly lacks {len(missing.keys):,} of its {missing.approved_before:,} servers. "
             "They stay listed until a later read confirms that.",
-            retry_after=self._confirm_seconds - abs(time.time() - loss.noticed_at),
+            retry_after=confirm_seconds - loss.age,
         )
 
-    @property
-    def _confirm_seconds(self) -> float:
-        return min(_CONFIRM_SECONDS, self.source.refresh_seconds)
-
-    async def _hold(self, snapshot: Snapshot | None) -> None:
+    async def _store(self, snapshot: Snapshot | None) -> None:
+        """Publishes, saves and adopts a snapshot. The caller holds `_storing`."""
         if snapshot is not None and snapshot is self.snapshot:
             return
         await self._publish(self.source.name, snapshot)

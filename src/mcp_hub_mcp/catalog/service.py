@@ -1,66 +1,53 @@
-"""The catalog as the tools see it: all sources behind one set of questions."""
+"""The catalog as the tools see it: browse, search and look up the servers of all sources."""
 
 import asyncio
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from mcp_hub_mcp.catalog.details import Entry, HubDetails
-from mcp_hub_mcp.catalog.mirror import Mirror
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.search.servers import Finder, Hit, Keep, rank_by_words
-from mcp_hub_mcp.catalog.snapshot import Snapshot
-from mcp_hub_mcp.catalog.sources import Source
-from mcp_hub_mcp.catalog.sources.hub.source import Hub
-from mcp_hub_mcp.catalog.sources.registry.source import Registry
+from mcp_hub_mcp.catalog import waiting
+from mcp_hub_mcp.catalog.details import DetailsReader
+from mcp_hub_mcp.catalog.fallback import FallbackSearch
+from mcp_hub_mcp.catalog.merged import MergedSources
+from mcp_hub_mcp.catalog.model import Server, ServerDetails, ServerFilter
+from mcp_hub_mcp.catalog.search.results import SearchResults
+from mcp_hub_mcp.catalog.sources import CatalogSource
 from mcp_hub_mcp.catalog.view import View, folded
-from mcp_hub_mcp.errors import BusyError, CallerError, OperatorError, UpstreamError, UpstreamRefusedError
-from mcp_hub_mcp.runtime.background import Background, wait_for_first
-from mcp_hub_mcp.runtime.cache import Cache
-from mcp_hub_mcp.runtime.workers import Lane
-from mcp_hub_mcp.search import keywords_of
+from mcp_hub_mcp.errors import CallerError, OperatorError, UpstreamError
+from mcp_hub_mcp.runtime.background import Background
 
-_BRIEF_SECONDS = 2  # how long a load may hold up calls that have another way to answer
-_DIRECT_KEYWORDS = 4
-_DIRECT_QUERY_CHARS = 40  # the Hub looks for a query as one literal string
-_DIRECT_RANKING = Lane("ranking the Hub's search results", max_jobs=1000)
+if TYPE_CHECKING:  # it brings numpy, which listing the tools does not need
+    from mcp_hub_mcp.catalog.search.servers import CatalogSearch
 
-
-@dataclass(frozen=True, slots=True)
-class Findings:
-    hits: Sequence[Hit]
-    nearest_only: bool
-    notices: tuple[str, ...]
+_SUGGESTED_NAMES = 3
 
 
 class Catalog:
-    """The servers of all sources, to browse, search and look up.
+    """The servers of all sources. waiting.py says how long each method waits for a slow source.
 
-    `sources` come in order of precedence. Snapshots are kept in `folder`, if there is one.
+    `sources` come in order of precedence. Snapshots are kept in `folder`, if there is one. `timeout` is the
+    time limit of one request to a source.
     """
 
     def __init__(
-        self, sources: Sequence[Source], finder: Finder, folder: Path | None, deadline: float
+        self, sources: Sequence[CatalogSource], search: "CatalogSearch", folder: Path | None, timeout: float
     ) -> None:
-        self._background = background = Background()
-        self.mirrors = {source.name: Mirror(source, folder, self._publish, background) for source in sources}
-        self.finder = finder
-        self.view = View()
-        self._deadline = deadline
-        self._hub = next((source for source in sources if isinstance(source, Hub)), None)
-        self._registry = next((source for source in sources if isinstance(source, Registry)), None)
-        self._details: HubDetails | None = None
-        if self._hub:
-            self._details = HubDetails(
-                self._hub, self.mirrors["hub"], lambda: self.view, deadline, background
-            )
-        self._direct: Cache[str, list[Server]] = Cache("hub_search", 60, background)
-        self._published: dict[str, tuple[Server, ...]] = dict.fromkeys(self.mirrors, ())
-        self._publishing = asyncio.Lock()
+        self._search = search
+        self._timeout = timeout
+        self._background = Background()
+        self._merged = MergedSources(sources, search, folder, self._background)
+        self.mirrors = self._merged.mirrors
+        self._details: DetailsReader | None = None
+        self._fallbacks: list[FallbackSearch] = []
+        for mirror in self.mirrors.values():
+            if record_api := mirror.source.record_api:
+                if self._details:
+                    raise ValueError("Only one source can have a record_api, since ids would be ambiguous.")
+                self._details = DetailsReader(record_api, mirror, self._merged, timeout, self._background)
+            if search_api := mirror.source.search_api:
+                self._fallbacks.append(FallbackSearch(search_api, mirror, self._background))
 
     async def __aenter__(self) -> Self:
         await self._background.__aenter__()
@@ -73,141 +60,115 @@ class Catalog:
 
     @property
     def ready(self) -> bool:
-        answers_directly = self._hub is not None and self._hub.located and self.mirrors["hub"].loading
-        return self._has_data or answers_directly
+        """Whether a search can be answered."""
+        return self._merged.has_data or any(fallback.is_ready for fallback in self._fallbacks)
 
     @property
     def indexing(self) -> bool:
-        return self.finder.indexing or any(mirror.loading for mirror in self.mirrors.values())
+        """Whether a search may find more, or rank better, a little later."""
+        return self._search.indexing or any(mirror.is_loading for mirror in self.mirrors.values())
+
+    @property
+    def embedding_progress(self) -> tuple[int, int]:
+        """How many of the catalog's texts are embedded, and how many there are."""
+        return self._search.progress
 
     async def browse(self) -> tuple[View, tuple[str, ...]]:
-        """Everything we hold, with notices of what is old or missing. Having nothing is an error."""
-        await self._settle(patiently=True)
-        if not self._has_data:
-            raise self._absence()
-        return self.view, self._notices()
+        """Every server, with notices of what is old or missing. Having no data at all is an error."""
+        await self._wait_for_snapshots(may_fall_back=False)
+        self._merged.require_data()
+        return self._merged.view, self._merged.notices()
 
-    async def search(self, query: str, keep: Keep | None = None) -> Findings:
-        await self._settle()
-        direct = await self._ask_the_hub(_direct_keywords(query))
-        if direct is None:
-            matches = await self.finder.find(query, keep)
-            return Findings(
-                matches.hits, matches.nearest_only, (*self._notices(), *filter(None, [matches.notice]))
-            )
-        from_hub = await _DIRECT_RANKING.run(rank_by_words, direct, query, keep)
-        others = await self.finder.find(
-            query, lambda server: server.id is None and (not keep or keep(server))
-        )
-        notice = (
-            "The Hub's catalog is not loaded yet, so this is from its own search, which matches only literal words "
-            "in names, descriptions and tags. A server may be missing: search again in a minute."
-        )
-        return Findings([*from_hub.hits, *others.hits], False, (notice, *self._notices(but="hub")))
+    async def search(self, query: str, keep: ServerFilter | None = None) -> SearchResults:
+        """The approved servers that fit `query` and pass `keep`, best first."""
+        await self._wait_for_snapshots(may_fall_back=True)
+        if any(fallback.is_needed for fallback in self._fallbacks):
+            answers = await self._ask_fallbacks(self._search.literal_keywords(query))
+            if answers:
+                return await self._search_with_fallbacks(query, keep, answers)
+        self._merged.require_data()
+        results = await self._search.find(query, keep)
+        return replace(results, notices=self._merged.notices() + results.notices)
 
-    async def by_id(self, server_id: int) -> Entry:
+    async def by_id(self, server_id: int) -> ServerDetails:
+        """The server with this id, whatever its status."""
         if self._details is None:
             raise CallerError(
                 "Ids belong to Hub servers, and this deployment has no Hub. Give the server's name."
             )
-        if entry := await self._details.get(server_id):
-            return entry
-        raise CallerError(
-            f"Server {server_id} was not found in the Hub. Find its id with search_mcp_servers."
-        )
+        return await self._details.get(server_id)
 
-    async def by_name(self, name: str) -> Entry | list[Server]:
+    async def by_name(self, name: str) -> ServerDetails | list[Server]:
         """The server with this name, or the candidates if several approved ones have it."""
-        await self._settle()
-        direct = await self._ask_the_hub([] if self.view.named(name) else [name]) or []
-        named = [server for server in direct if folded(server.name) == folded(name)] or self.view.named(name)
-        if not named and (server := await self._ask_the_registry(name.strip())):
-            return Entry(server)
+        await self._wait_for_snapshots(may_fall_back=True)
+        named = await self._servers_named(name)
         if not named:
-            near = [hit.server.name for hit in (await self.finder.find(name)).hits[:3]]
-            hint = f" The nearest names are {near}." if near else ""
-            problem = f"No server named {name!r} was found.{hint} Use search_mcp_servers to find it."
-            raise CallerError(" ".join((problem, *self._notices())))
+            if uncopied := await self._ask_loading_sources(name.strip()):
+                return ServerDetails(uncopied)
+            raise await self._unknown_name_error(name)
         server = named[0]
         if len(named) > 1 and server.approved:
             return named
         if server.id is not None:
             return await self.by_id(server.id)
-        return Entry(server, notices=tuple(self.mirrors[server.source].notices()))
+        return ServerDetails(server, notices=tuple(self.mirrors[server.source].notices()))
 
-    @property
-    def _has_data(self) -> bool:
-        return any(mirror.snapshot for mirror in self.mirrors.values())
-
-    def _notices(self, but: str = "") -> tuple[str, ...]:
-        return tuple(
-            notice for name, mirror in self.mirrors.items() if name != but for notice in mirror.notices()
-        )
-
-    def _absence(self) -> UpstreamError:
-        return UpstreamError(" ".join(str(mirror.absence()) for mirror in self.mirrors.values()))
-
-    async def _settle(self, *, patiently: bool = False) -> None:
-        """Give loads under way a moment, counted from their start so that a slow one delays few calls."""
+    async def _wait_for_snapshots(self, *, may_fall_back: bool) -> None:
         if not self.mirrors:
             raise OperatorError(
                 "This server has no catalog. Its operator must set MCP_HUB_URL or MCP_HUB_REGISTRY_URL."
             )
+        has_fallback = may_fall_back and any(not fallback.mirror.failure for fallback in self._fallbacks)
+        await waiting.wait_for_snapshots(self.mirrors.values(), self._timeout, has_fallback=has_fallback)
+
+    async def _ask_fallbacks(self, keywords: Sequence[str]) -> dict[FallbackSearch, list[Server]]:
+        """What each source that has no snapshot finds by its own search. One that fails is left out."""
+        seconds = waiting.FALLBACK_SECONDS if self._merged.has_data else self._timeout
+        answers = {}
+        for fallback in self._fallbacks:
+            if fallback.is_needed and (servers := await fallback.find(keywords, seconds)) is not None:
+                answers[fallback] = servers
+        return answers
+
+    async def _search_with_fallbacks(
+        self, query: str, keep: ServerFilter | None, answers: dict[FallbackSearch, list[Server]]
+    ) -> SearchResults:
+        """Ranks what the fallbacks found, and puts the hits from the other sources' snapshots after it."""
+        answered_sources = {fallback.mirror.source.name for fallback in answers}
+
+        def keep_of_others(server: Server) -> bool:
+            return server.source not in answered_sources and (keep is None or keep(server))
+
+        found = [server for servers in answers.values() for server in servers]
+        first = await self._search.rank_unindexed(found, query, keep)
+        others = await self._search.find(query, keep_of_others)
+        notices = tuple(fallback.notice for fallback in answers)
+        notices += self._merged.notices(except_for=answered_sources)
+        return SearchResults([*first.hits, *others.hits], notices=notices)
+
+    async def _servers_named(self, name: str) -> list[Server]:
+        """From the snapshots or, if they lack the name, from the search of a source that has none yet."""
+        answers = {} if self._merged.view.named(name) else await self._ask_fallbacks([name])
+        if not answers:
+            self._merged.require_data()
+        found = [server for servers in answers.values() for server in servers]
+        named = [server for server in found if folded(server.name) == folded(name)]
+        return named or self._merged.view.named(name)  # a snapshot may have arrived meanwhile
+
+    async def _ask_loading_sources(self, name: str) -> Server | None:
+        """A server that the first copy of its source has not reached yet."""
         for mirror in self.mirrors.values():
-            mirror.ask(urgently=not self._has_data)
-            await mirror.wait_for_corrections()
-        deadline = time.monotonic() + self._deadline + 1
-        patiently = patiently or not self._hub or bool(self.mirrors["hub"].failure)  # no other way to answer
-        while waiting := [mirror for mirror in self.mirrors.values() if not mirror.settled.is_set()]:
-            soon = max(mirror.busy_since or 0 for mirror in waiting) + _BRIEF_SECONDS
-            seconds = (deadline if patiently and not self._has_data else soon) - time.monotonic()
-            if seconds <= 0:
-                return
-            await wait_for_first([mirror.settled.wait for mirror in waiting], min(seconds, _BRIEF_SECONDS))
-
-    async def _ask_the_hub(self, keywords: Iterable[str]) -> list[Server] | None:
-        """What the Hub's own search finds while we have no snapshot of it. None means: use the snapshots."""
-        hub = self._hub
-        if hub and not self.mirrors["hub"].snapshot:
-            if isinstance(self.mirrors["hub"].failure, UpstreamRefusedError):
-                self._direct.clear()
-            elif not self.mirrors["hub"].failure or hub.located:
-                found: list[list[Server]] = []
-                # One at a time: the Hub is busy with our list, and what has arrived by the deadline is kept.
-                with suppress(TimeoutError, UpstreamError, BusyError):
-                    async with asyncio.timeout(_BRIEF_SECONDS if self._has_data else self._deadline):
-                        for keyword in dict.fromkeys(keywords):
-                            found.append(await self._direct.get(keyword, hub.containing))
-                if found:
-                    servers = {server.id: server for server in chain(*found)}.values()
-                    return [server for server in servers if not self.mirrors["hub"].is_withdrawn(server.id)]
-        if not self._has_data:
-            raise self._absence()
-        return None
-
-    async def _ask_the_registry(self, name: str) -> Server | None:
-        """A server that the first copy has not reached yet."""
-        if self._registry and self.mirrors["registry"].loading:
+            if not mirror.is_loading:
+                continue
             with suppress(TimeoutError, UpstreamError):
-                async with asyncio.timeout(_BRIEF_SECONDS):
-                    return await self._registry.server(name)
+                async with asyncio.timeout(waiting.FALLBACK_SECONDS):
+                    if server := await mirror.source.server_by_name(name):
+                        return server
         return None
 
-    async def _publish(self, source: str, snapshot: Snapshot | None) -> None:
-        async with self._publishing:
-            servers = snapshot.servers if snapshot else ()
-            if await asyncio.to_thread(servers.__eq__, self._published[source]):
-                return
-            published = self._published | {source: servers}
-            view = await asyncio.to_thread(View, tuple(chain(*published.values())))
-            await self.finder.index(view.servers)
-            self.view, self._published = view, published
-            if self._details and source == "hub":
-                self._details.forget_changed(view)
-
-
-def _direct_keywords(query: str) -> Iterator[str]:
-    """What to give the Hub's own search. It is lazy, since a search of the snapshot needs none of it."""
-    if len(query) <= _DIRECT_QUERY_CHARS:
-        yield query
-    yield from keywords_of(query)[:_DIRECT_KEYWORDS]
+    async def _unknown_name_error(self, name: str) -> CallerError:
+        results = await self._search.find(name)
+        nearest = [hit.server.name for hit in results.hits[:_SUGGESTED_NAMES]]
+        hint = f" The nearest names are {nearest}." if nearest else ""
+        problem = f"No server named {name!r} was found.{hint} Use search_mcp_servers to find it."
+        return CallerError(" ".join((problem, *self._merged.notices())))

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -17,42 +17,65 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Loss:
+class UnconfirmedLoss:
     """Servers that a read no longer found, too many to be believed until a later read agrees."""
 
     servers: frozenset[int | str]  # ids, or names where the source has none
     noticed_at: float  # seconds since the epoch
 
+    @property
+    def age(self) -> float:
+        return _seconds_since(self.noticed_at)
+
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """All the servers of one source, whatever their status, at one moment."""
+
     servers: tuple[Server, ...]
     taken_at: float  # seconds since the epoch
     skipped: int = 0  # records that could not be read
     complete: bool = True  # false part-way through a first copy
     bookmark: Mapping[str, str] = field(default_factory=dict)  # the source's own note of where to go on
-    unconfirmed_loss: Loss | None = None  # kept on disk, so that a command's next run can confirm it
+    unconfirmed_loss: UnconfirmedLoss | None = (
+        None  # kept on disk, so that a command's next run can confirm it
+    )
 
     @property
     def age(self) -> float:
-        return abs(time.time() - self.taken_at)
+        return _seconds_since(self.taken_at)
+
+    @property
+    def approved_count(self) -> int:
+        return sum(1 for server in self.servers if server.approved)
 
 
-_HEADER = TypeAdapter(tuple[str, str, Snapshot])
+def _seconds_since(moment: float) -> float:
+    """A moment in the future, after the clock was set back, counts as old and not as fresh."""
+    return abs(time.time() - moment)
+
+
+# A file from another release is ignored, since that may have masked less, and so is one with other fields.
+_FORMAT = " ".join([__version__, *(server_field.name for server_field in fields(Server))])
+_HEADER = TypeAdapter(tuple[str, str, Snapshot])  # the format, a checksum, and the snapshot without servers
 _SERVER = TypeAdapter(Server)
 
 
 class SnapshotFile:
-    """A header line with a checksum, then a line per server, so that no single parse holds the GIL for long."""
+    """One source's snapshot on disk.
+
+    It has a header line and then a line per server, so that no single parse holds the GIL for long.
+    """
 
     def __init__(self, folder: Path, key: str) -> None:
         self._path = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.jsonl"
 
     def load(self) -> Snapshot | None:
+        """The saved snapshot, or None if there is none that can be used."""
         try:
             header, _, lines = self._path.read_bytes().partition(b"\n")
-            version, checksum, snapshot = _HEADER.validate_json(header)
-            if version != __version__:  # another release may have masked less
+            file_format, checksum, snapshot = _HEADER.validate_json(header)
+            if file_format != _FORMAT:
                 return None
             if checksum != hashlib.sha256(lines).hexdigest():
                 raise ValueError("checksum")
@@ -64,7 +87,7 @@ class SnapshotFile:
             return None
 
     def save(self, snapshot: Snapshot | None) -> None:
-        """Replace the file in one step, or with None remove it. Serving goes on if that fails."""
+        """Replaces the file in one step, or with None removes it. Serving goes on if that fails."""
         draft = self._path.with_suffix(f".{uuid4().hex}.tmp")
         try:
             if snapshot is None:
@@ -73,7 +96,7 @@ class SnapshotFile:
             lines = b"\n".join(
                 _SERVER.dump_json(server, exclude_defaults=True) for server in snapshot.servers
             )
-            header = (__version__, hashlib.sha256(lines).hexdigest(), replace(snapshot, servers=()))
+            header = (_FORMAT, hashlib.sha256(lines).hexdigest(), replace(snapshot, servers=()))
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
                 draft.write_bytes(_HEADER.dump_json(header) + b"\n" + lines)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Server, ServerFilter
 from mcp_hub_mcp.runtime.unicode import normalized
 
 Sort = Literal["favorites", "created_at", "name"]
@@ -23,45 +23,61 @@ _SORT_KEYS: dict[Sort, Callable[[Server], Any]] = {
 
 
 class View:
-    """Built off the event loop, and never changed afterwards."""
+    """The servers of all sources, with their counts and sort orders worked out in advance.
+
+    It is built off the event loop, and never changed afterwards. `servers` and the counts hold only approved
+    servers, while `everything`, `by_id` and `named` know the unapproved ones too.
+    """
 
     def __init__(self, everything: Sequence[Server] = ()) -> None:
         self.everything = everything
-        self.servers = [server for server in everything if server.approved]
         self.by_id = {server.id: server for server in everything if server.id is not None}
-        self.tags = _counted(tag for server in self.servers for tag in server.tags)
-        self.categories = _counted(server.category for server in self.servers if server.category)
-        self.sources = Counter(server.source for server in self.servers)
-        self.tool_count = sum(len(server.tools) for server in self.servers)
-        own = filter(self.is_featured, self.servers)
-        self.authors = Counter((server.author, server.author_username) for server in own if server.author)
-        self._orders = {
-            (sort, descending): _ordered(self.servers, key, descending)
-            for sort, key in _SORT_KEYS.items()
-            for descending in (False, True)
-        }
         self._by_name: defaultdict[str, list[Server]] = defaultdict(list)
         for server in everything:
             self._by_name[folded(server.name)].append(server)
 
+        self.servers = [server for server in everything if server.approved]
+        self._has_in_house_servers = any(server.in_house for server in self.servers)
+        self._sorted = {
+            (sort, descending): _sorted(self.servers, key, descending=descending)
+            for sort, key in _SORT_KEYS.items()
+            for descending in (False, True)
+        }
+
+        self.tool_count = sum(len(server.tools) for server in self.servers)
+        self.tags = _label_counts(tag for server in self.servers for tag in server.tags)
+        self.categories = _label_counts(server.category for server in self.servers if server.category)
+        self.sources = Counter(server.source for server in self.servers)
+        self.authors = Counter(
+            (server.author, server.author_username)
+            for server in self.servers
+            if server.author and self.is_featured(server)
+        )
+
     def is_featured(self, server: Server) -> bool:
-        """Whether it counts in the league tables, which a public registry would crowd the company out of."""
-        return server.source == "hub" or not (self.sources["hub"] or server.deprecated)
+        """Whether it may appear among the newest servers, and counts for its author.
+
+        A public registry would crowd the company out of those lists, so it counts only where it is alone.
+        """
+        if self._has_in_house_servers:
+            return server.in_house
+        return not server.deprecated
 
     def ordered(self, sort: Sort, *, descending: bool) -> Sequence[Server]:
-        return self._orders[sort, descending]
+        return self._sorted[sort, descending]
 
     def named(self, name: str) -> list[Server]:
-        """The approved servers with this name or, if there are none, the unapproved ones."""
-        found = self._by_name.get(folded(name), [])
-        found = [server for server in found if server.approved] or found
-        # A registry's server has no id to be told apart by. It yields to the Hub's, and its case counts.
-        own = [server for server in found if server.id is not None]
-        return own or [server for server in found if server.name == name.strip()] or found
+        """The servers that this name most likely means. Unapproved ones count only if no approved one has it."""
+        candidates = self._by_name.get(folded(name), [])
+        candidates = [server for server in candidates if server.approved] or candidates
+        # Servers with an id come first, as a caller can choose among them. The others differ only by case.
+        with_id = [server for server in candidates if server.id is not None]
+        same_case = [server for server in candidates if server.name == name.strip()]
+        return with_id or same_case or candidates
 
 
-def matching(tag: str = "", category: str = "", author: str = "") -> Callable[[Server], bool] | None:
-    """A test for servers that have all that is given, or None if nothing is."""
+def server_filter(tag: str = "", category: str = "", author: str = "") -> ServerFilter | None:
+    """A filter for servers that have all that is given, or None if nothing is."""
     tag, category, author = folded(tag), folded(category), folded(author).removeprefix("@")
 
     def keep(server: Server) -> bool:
@@ -74,16 +90,20 @@ def matching(tag: str = "", category: str = "", author: str = "") -> Callable[[S
     return keep if tag or category or author else None
 
 
-def _ordered(servers: Sequence[Server], key: Callable[[Server], Any], descending: bool) -> list[Server]:
-    """Ties keep the given order, so that pages neither repeat nor lose a server. Unknown values come last."""
-    known = sorted((server for server in servers if key(server) is not None), key=key, reverse=descending)
-    return known + [server for server in servers if key(server) is None]
+def _sorted(servers: Sequence[Server], key: Callable[[Server], Any], *, descending: bool) -> list[Server]:
+    """Sorts with unknown values last. Ties keep their order, so that pages neither repeat nor lose a server."""
+    known = [server for server in servers if key(server) is not None]
+    unknown = [server for server in servers if key(server) is None]
+    return sorted(known, key=key, reverse=descending) + unknown
 
 
-def _counted(labels: Iterable[str]) -> list[tuple[str, int]]:
-    """Most used first, each in its commonest spelling."""
-    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+def _label_counts(labels: Iterable[str]) -> list[tuple[str, int]]:
+    """Each label in its commonest spelling, with its count. The most used comes first."""
+    spellings_by_label: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for label in labels:
-        spellings[folded(label)][label] += 1
-    counts = [(seen.most_common(1)[0][0], seen.total()) for seen in spellings.values()]
+        spellings_by_label[folded(label)][label] += 1
+    counts = []
+    for spellings in spellings_by_label.values():
+        commonest, _ = spellings.most_common(1)[0]
+        counts.append((commonest, spellings.total()))
     return sorted(counts, key=lambda pair: (-pair[1], folded(pair[0])))

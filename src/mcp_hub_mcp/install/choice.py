@@ -30,9 +30,9 @@ def chosen_launch(server: Server, client: Client, label: str = "") -> Launch:
 
 def entry_name(server: Server, client: Client | None = None) -> str:
     """A key that every client accepts: Codex allows only Latin letters, digits, - and _."""
-    if server.source == "registry" and client and client.keeps_registry_name:
+    if server.has_registry_name and client and client.keeps_registry_name:
         return server.name
-    namespace, _, name = server.name.rpartition("/") if server.source == "registry" else ("", "", server.name)
+    namespace, name = server.namespace, server.short_name
     hosts = [re.match(r"\w+://(?:mcp\.|www\.)?([a-z][\w-]*)\.", launch.url) for launch in server.launches]
     candidates = [
         re.sub(r"\(.*", "", name) or name,

@@ -1,9 +1,9 @@
-"""A short-lived cache in which identical requests in flight share one load."""
+"""A short-lived cache that loads what it lacks, and in which identical requests share one load."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.runtime.background import Background
@@ -12,54 +12,70 @@ from mcp_hub_mcp.runtime.metrics import CACHE_LOOKUPS
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-_CAPACITY = 2000
+_CAPACITY = 2000  # past it, the value that was loaded longest ago is dropped
 
 
-class Cache(Generic[K, V]):
-    """Values by key, loaded on demand in `background` so that one caller leaving does not fail the others.
+class Cached(NamedTuple, Generic[V]):
+    """A value, and the seconds since it was loaded."""
 
-    `seconds` is how long a value is fresh, or a function that says so. Failures are not kept.
+    value: V
+    age: float
+
+
+class LoadingCache(Generic[K, V]):
+    """Values by key, each loaded when it is first asked for and again once it has expired.
+
+    `time_to_live` is in seconds, or a function that gives them for a value. An expired value stays, for `peek`.
+    Failures are not kept. Loads run in `background`, so that one caller leaving does not fail the others.
+    `name` labels the metrics.
     """
 
-    def __init__(self, name: str, seconds: float | Callable[[V], float], background: Background) -> None:
-        self._name, self._background = name, background
-        self._lifetime = seconds if callable(seconds) else lambda value: seconds
-        self._values: dict[K, tuple[V, float]] = {}
+    def __init__(self, name: str, time_to_live: float | Callable[[V], float], background: Background) -> None:
+        self._name = name
+        self._background = background
+        self._time_to_live = time_to_live if callable(time_to_live) else lambda value: time_to_live
+        self._entries: dict[K, tuple[V, float]] = {}  # each with the time of its load, oldest first
         self._loads: dict[K, asyncio.Future[V]] = {}
-        self._hit, self._miss, self._merged = (
-            CACHE_LOOKUPS.labels(name, way) for way in ("hit", "miss", "merged")
-        )
-
-    def last(self, key: K) -> tuple[V, float] | None:
-        """The value and its age, however old."""
-        kept = self._values.get(key)
-        return kept and (kept[0], time.monotonic() - kept[1])
-
-    def is_fresh(self, key: K) -> bool:
-        kept = self.last(key)
-        return kept is not None and kept[1] < self._lifetime(kept[0])
+        self._hits = CACHE_LOOKUPS.labels(name, "hit")
+        self._misses = CACHE_LOOKUPS.labels(name, "miss")
+        self._merges = CACHE_LOOKUPS.labels(name, "merged")
 
     async def get(self, key: K, load: Callable[[K], Awaitable[V]]) -> V:
+        """The fresh value, or else the result of the load under way, or else that of `load(key)`."""
         if self.is_fresh(key):
-            self._hit.inc()
-            return self._values[key][0]
+            self._hits.inc()
+            value, _ = self._entries[key]
+            return value
         if key in self._loads:
-            self._merged.inc()
+            self._merges.inc()
         else:
-            self._miss.inc()
-            self._begin(key, load)
+            self._misses.inc()
+            self._start_load(key, load)
         return await asyncio.shield(self._loads[key])
 
+    def is_fresh(self, key: K) -> bool:
+        if key not in self._entries:
+            return False
+        value, loaded_at = self._entries[key]
+        return time.monotonic() - loaded_at < self._time_to_live(value)
+
+    def peek(self, key: K) -> Cached[V] | None:
+        """The value, even if it has expired. Nothing is loaded."""
+        if key not in self._entries:
+            return None
+        value, loaded_at = self._entries[key]
+        return Cached(value, time.monotonic() - loaded_at)
+
     def items(self) -> list[tuple[K, V]]:
-        return [(key, value) for key, (value, _) in self._values.items()]
+        return [(key, value) for key, (value, _) in self._entries.items()]
 
     def clear(self) -> None:
-        self._values.clear()
+        self._entries.clear()
 
     def discard(self, key: K) -> None:
-        self._values.pop(key, None)
+        self._entries.pop(key, None)
 
-    def _begin(self, key: K, load: Callable[[K], Awaitable[V]]) -> None:
+    def _start_load(self, key: K, load: Callable[[K], Awaitable[V]]) -> None:
         outcome = self._loads[key] = asyncio.get_running_loop().create_future()
 
         async def run() -> None:
@@ -67,11 +83,11 @@ class Cache(Generic[K, V]):
                 value = await load(key)
             except Exception as error:
                 outcome.set_exception(error)
-                outcome.exception()  # every caller may have left, which asyncio need not complain of
+                outcome.exception()  # marks it as seen, or asyncio would complain when every caller has left
                 if not isinstance(error, ExpectedError):
                     raise
             else:
-                self._keep(key, value)
+                self._store(key, value)
                 outcome.set_result(value)
             finally:
                 del self._loads[key]
@@ -79,8 +95,8 @@ class Cache(Generic[K, V]):
         task = self._background.start(f"loading {self._name}", run)
         task.add_done_callback(lambda _: outcome.cancel())  # at shutdown, no caller is left waiting
 
-    def _keep(self, key: K, value: V) -> None:
-        self.discard(key)
-        self._values[key] = (value, time.monotonic())
-        if len(self._values) > _CAPACITY:
-            self.discard(next(iter(self._values)))
+    def _store(self, key: K, value: V) -> None:
+        self.discard(key)  # so that it moves to the end
+        self._entries[key] = (value, time.monotonic())
+        if len(self._entries) > _CAPACITY:
+            self.discard(next(iter(self._entries)))

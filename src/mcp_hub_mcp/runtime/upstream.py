@@ -24,28 +24,37 @@ logger = logging.getLogger(__name__)
 
 ATTEMPTS = 3
 MAX_REPLY_BYTES = 64 * 2**20  # a Hub of 3,000 servers sends 9 MB
-_CONNECTIONS = 4  # the Hub refuses everyone once 50 are open, idle ones included
-_LARGE_BYTES = 100_000
+_MAX_CONNECTIONS = 4  # the Hub refuses everyone once 50 are open, idle ones included
+_SMALL_REPLY_BYTES = 100_000  # one pass over this much JSON takes a millisecond or two
+_RETRIED_STATUSES = (429, 500, 502, 503)
 _CHECK_PROXY = "Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
-_TOKEN_SETTINGS = {"hub": "MCP_HUB_API_TOKEN", "registry": "MCP_HUB_REGISTRY_TOKEN"}
 
 
 class UpstreamTimeoutError(UpstreamError):
-    pass
+    """The service did not answer in time."""
 
 
 class BadReplyError(UpstreamError):
-    """It answered, but not with the JSON we asked for. `status` is 200 where only the body was wrong."""
+    """The service answered, but not with the JSON we asked for. `status` is 200 where only the body was wrong."""
 
     def __init__(
         self, message: str, status: int, body: bytes = b"", retry_after: float | None = None
     ) -> None:
         super().__init__(message)
-        self.status, self.body, self.retry_after = status, body, retry_after
+        self.status = status
+        self.body = body
+        self.retry_after = retry_after
 
 
-class _PassingError(UpstreamError):
-    """Worth another attempt."""
+class _TransientError(UpstreamError):
+    """A failure that is worth another attempt, such as a broken connection."""
+
+
+class JsonReply(NamedTuple):
+    """A parsed reply."""
+
+    json: Any
+    is_small: bool  # one pass over it is quick enough for the event loop, and cheaper than using a thread
 
 
 class _Route(NamedTuple):
@@ -56,9 +65,10 @@ class _Route(NamedTuple):
 
 
 class Upstream:
-    """A client of one service.
+    """An HTTP client of one service, with retries, a deadline and a limit on the size of replies.
 
-    `name` labels metrics, `label` starts a sentence ("The Hub"), and `setting` is where `url` came from.
+    `name` labels metrics, and `label` starts a sentence ("The Hub"). Messages tell the operator to check
+    `setting`, which is where `url` came from, or `token_setting`, which is where `token` came from.
     """
 
     def __init__(
@@ -70,13 +80,19 @@ class Upstream:
         settings: Settings,
         token: str | None = None,
         headers: Mapping[str, str] | None = None,
+        *,
+        token_setting: str | None = None,
     ) -> None:
         parts = urlsplit(url)
         # For messages, so without the parts that may hold a secret.
         self.address = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
         self.timeout = settings.timeout_seconds
-        self._name, self._label, self._setting = name, label, setting
-        self._turns = asyncio.Semaphore(_CONNECTIONS)  # httpx's own queue costs CPU quadratic in its length
+        self._name = name
+        self._label = label
+        self._setting = setting
+        self._token_setting = token_setting or setting
+        # Requests queue here, because httpx's own queue costs CPU quadratic in its length.
+        self._free_connections = asyncio.Semaphore(_MAX_CONNECTIONS)
         self._headers = {
             "user-agent": f"{NAME}/{__version__}",
             "accept": "application/json",
@@ -103,7 +119,22 @@ class Upstream:
         body: object = None,
         seconds: float = 0,
     ) -> Any:
-        """GET, or POST `body`, to a route that changes nothing. `seconds` covers the queue and all attempts."""
+        """The JSON of `fetch`'s reply."""
+        reply = await self.fetch(url, params, body=body, seconds=seconds)
+        return reply.json
+
+    async def fetch(
+        self,
+        url: str,
+        params: Mapping[str, str | int] | None = None,
+        *,
+        body: object = None,
+        seconds: float = 0,
+    ) -> JsonReply:
+        """Sends a GET, or a POST of `body`. Either may be repeated, so the route must change nothing.
+
+        `seconds` covers the wait for a connection and all attempts. The default is `timeout`.
+        """
         seconds = seconds or self.timeout
         try:
             async with asyncio.timeout(seconds):
@@ -111,13 +142,14 @@ class Upstream:
                     try:
                         return await self._attempt(url, params, body)
                     except BadReplyError as error:
-                        if error.status not in (429, 500, 502, 503) or (error.retry_after or 0) > seconds / 4:
+                        retry_after = error.retry_after or 0
+                        if error.status not in _RETRIED_STATUSES or retry_after > seconds / 4:
                             raise
-                        pause = error.retry_after or 0
-                    except _PassingError:
-                        pause = 0
-                    await asyncio.sleep(max(pause, attempt**2 * random.uniform(0.05, 0.15)))
-                return await self._attempt(url, params, body)
+                    except _TransientError:
+                        retry_after = 0
+                    backoff = attempt**2 * random.uniform(0.05, 0.15)
+                    await asyncio.sleep(max(retry_after, backoff))
+                return await self._attempt(url, params, body)  # the last, whose failure is the caller's
         except (TimeoutError, httpx.TimeoutException):
             UPSTREAM_REQUESTS.labels(self._name, "timeout").inc()
             problem = f"timed out: no answer within {seconds:g} s"
@@ -126,59 +158,68 @@ class Upstream:
             ) from None
 
     def say(self, problem: str, next_step: str = "") -> str:
-        next_step = (
-            next_step or f"Try again; if it lasts, check that it is running and that {self._setting} is right"
-        )
+        """An error message: the service and its address, then `problem`, then what to do about it."""
+        if not next_step:
+            next_step = f"Try again; if it lasts, check that it is running and that {self._setting} is right"
         return f"{self._label} at {self.address} {problem}. {next_step}."
 
     def _route_to(self, url: str) -> _Route:
-        """Each origin has its own: an issuer's keys may be on a host that needs the proxy when the issuer does not."""
+        """The route to a URL's origin. An issuer's keys may be on a host that needs the proxy, unlike the issuer."""
         origin = urlsplit(url)[:2]
         if origin not in self._routes:
             options = self._network.client_options(url, httpx.Proxy)
             client = httpx.AsyncClient(
                 headers=self._headers,
-                limits=httpx.Limits(max_connections=_CONNECTIONS, keepalive_expiry=4),
+                limits=httpx.Limits(max_connections=_MAX_CONNECTIONS, keepalive_expiry=4),
                 timeout=httpx.Timeout(None, connect=self.timeout),
                 **options,
             )
             self._routes[origin] = _Route(client, is_proxied=options["proxy"] is not None)
         return self._routes[origin]
 
-    async def _attempt(self, url: str, params: Mapping[str, str | int] | None, body: object) -> Any:
-        method, route = "GET" if body is None else "POST", self._route_to(url)
+    async def _attempt(self, url: str, params: Mapping[str, str | int] | None, body: object) -> JsonReply:
+        method = "GET" if body is None else "POST"
+        route = self._route_to(url)
         try:
-            async with self._turns, route.client.stream(method, url, params=params, json=body) as reply:
+            async with (
+                self._free_connections,
+                route.client.stream(method, url, params=params, json=body) as reply,
+            ):
                 UPSTREAM_REQUESTS.labels(self._name, reply.status_code).inc()
-                content = await self._bounded(reply)
+                content = await self._read_body(reply)
         except httpx.TimeoutException:
             raise
         except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
             UPSTREAM_REQUESTS.labels(self._name, "connection_error").inc()
-            raise self._unreachable(error, route) from None
+            raise self._connection_error(error, route) from None
         if reply.status_code != 200:
-            raise self._refusal(reply, content)
-        try:
-            return (
-                await asyncio.to_thread(_parse, content) if len(content) > _LARGE_BYTES else _parse(content)
-            )
-        except (ValueError, RecursionError):
-            if content.lstrip().startswith(b"<"):
-                raise BadReplyError(self.say("answered with an HTML page instead of JSON"), 200) from None
-            raise _PassingError(self.say("sent JSON that is incomplete or invalid")) from None
+            raise self._status_error(reply, content)
+        return await self._parse(content)
 
-    async def _bounded(self, reply: httpx.Response) -> bytes:
-        too_large = BadReplyError(self.say(f"sent a reply over the limit of {MAX_REPLY_BYTES >> 20} MB"), 413)
+    async def _read_body(self, reply: httpx.Response) -> bytes:
         if int(reply.headers.get("content-length", 0)) > MAX_REPLY_BYTES:
-            raise too_large
+            raise self._too_large_error()
         content = bytearray()
         async for chunk in reply.aiter_bytes():
             content += chunk
             if len(content) > MAX_REPLY_BYTES:
-                raise too_large
+                raise self._too_large_error()
         return bytes(content)
 
-    def _unreachable(self, error: Exception, route: _Route) -> UpstreamError:
+    async def _parse(self, content: bytes) -> JsonReply:
+        try:
+            if len(content) <= _SMALL_REPLY_BYTES:
+                return JsonReply(json.loads(content), is_small=True)
+            return JsonReply(await asyncio.to_thread(_parse_in_thread, content), is_small=False)
+        except (ValueError, RecursionError):
+            if content.lstrip().startswith(b"<"):
+                raise BadReplyError(self.say("answered with an HTML page instead of JSON"), 200) from None
+            raise _TransientError(self.say("sent JSON that is incomplete or invalid")) from None
+
+    def _too_large_error(self) -> BadReplyError:
+        return BadReplyError(self.say(f"sent a reply over the limit of {MAX_REPLY_BYTES // 2**20} MB"), 413)
+
+    def _connection_error(self, error: Exception, route: _Route) -> UpstreamError:
         if explanation := self._network.explain_certificate(error):
             return UpstreamError(self.say(*explanation))
         if isinstance(error, httpx.ProxyError):
@@ -186,18 +227,18 @@ class Upstream:
         if isinstance(error, httpx.ConnectError):
             reason = "TLS handshake failed" if tls_cause(error) else "connection failed"
             if route.is_proxied:
-                return _PassingError(
+                return _TransientError(
                     self.say(f"cannot be reached through the proxy ({reason})", _CHECK_PROXY)
                 )
-            return _PassingError(self.say(f"cannot be reached ({reason})"))
-        return _PassingError(self.say("broke the connection before its answer was complete"))
+            return _TransientError(self.say(f"cannot be reached ({reason})"))
+        return _TransientError(self.say("broke the connection before its answer was complete"))
 
-    def _refusal(self, reply: httpx.Response, content: bytes) -> UpstreamError:
+    def _status_error(self, reply: httpx.Response, content: bytes) -> UpstreamError:
         # Bodies and Location headers are never quoted: they may hold anything, secrets included.
         status = reply.status_code
         if status in (401, 403):
-            setting = _TOKEN_SETTINGS.get(self._name, self._setting)
-            return UpstreamRefusedError(self.say(f"refused access (HTTP {status})", f"Check {setting}"))
+            message = self.say(f"refused access (HTTP {status})", f"Check {self._token_setting}")
+            return UpstreamRefusedError(message)
         if status == 407:
             message = self.say("is behind a proxy that wants credentials (HTTP 407)", _CHECK_PROXY)
         elif reply.is_redirect:
@@ -209,14 +250,15 @@ class Upstream:
         return BadReplyError(message, status, content, _retry_after(reply.headers.get("retry-after", "")))
 
 
-def _parse(content: bytes) -> Any:
-    # The hook changes nothing, but calling into Python lets the event loop's thread take its turns.
+def _parse_in_thread(content: bytes) -> Any:
+    # The hook changes nothing. Without a call into Python, the parser would hold the GIL until it is done.
     return json.loads(content, object_hook=lambda value: value)
 
 
 def _retry_after(header: str) -> float | None:
+    """The seconds that a Retry-After header asks for, whether it gives a number or a date."""
     with suppress(ValueError):
-        return max(
-            0.0, int(header) if header.isdigit() else parsedate_to_datetime(header).timestamp() - time.time()
-        )
+        if header.isdigit():
+            return int(header)
+        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
     return None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from mcp_hub_mcp.catalog.mirror import ago
+from mcp_hub_mcp.catalog.notices import ago
 from mcp_hub_mcp.toolkit.text import counted
 
 Tone = Literal["good", "fair", "bad"]

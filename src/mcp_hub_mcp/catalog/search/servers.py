@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Self
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.search.names import Names, searched_name, short_name
+from mcp_hub_mcp.catalog.model import Server, ServerFilter
+from mcp_hub_mcp.catalog.search.names import NameIndex, searchable_name
 from mcp_hub_mcp.catalog.search.needs import read_request
+from mcp_hub_mcp.catalog.search.results import SearchResults, ServerHit
+from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.search import (
     LISTINGS,
     Embedder,
@@ -16,37 +17,32 @@ from mcp_hub_mcp.search import (
     Lazy,
     Query,
     Ranking,
+    keywords_of,
     rank_once,
     split_identifier,
 )
 
-Keep = Callable[[Server], bool]
+# How many characters are indexed. A description says what it is for at the start, and goes on to examples.
+_SERVER_EMBEDDED_CHARS = 1000
+_TOOL_EMBEDDED_CHARS = 300
+_TOOL_KEYWORD_CHARS = 500
+# Each tool is embedded, and read by every search. Real servers have a few hundred at most.
+_MAX_INDEXED_TOOLS = 1000
+_MAX_MATCHED_TOOLS = 3  # that a hit names
+_MIN_TOOL_RELEVANCE = 0.5  # for a hit to name a tool
 
-# Characters. A description says what it is for at the start, and goes on to arguments and examples.
-_SERVER_MEANING, _TOOL_MEANING, _TOOL_KEYWORDS = 1000, 300, 500
-_MOST_TOOLS = 3
-# Each is embedded, and read by every search. Real servers have a few hundred at most.
-_MOST_INDEXED_TOOLS = 1000
-_TOOL_MATCHES = 0.5  # relevance
-
-
-@dataclass(frozen=True, slots=True)
-class Hit:
-    server: Server
-    matched_tools: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Matches:
-    hits: Sequence[Hit]
-    nearest_only: bool = False
-    notice: str | None = None
+# For a source's own search, which looks for each keyword as one literal string.
+_MAX_LITERAL_QUERY_CHARS = 40
+_MAX_LITERAL_KEYWORDS = 4
+_UNINDEXED_RANKING = Lane("ranking the Hub's search results", max_jobs=1000)
 
 
-class Finder:
+class CatalogSearch:
+    """The search index of the catalog's approved servers, by keywords, meaning and name."""
+
     def __init__(self, embedder: Embedder) -> None:
         self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS)
-        self._names = Names({})
+        self._names = NameIndex({})
         self._keys: set[Hashable] = set()
         self._updating = asyncio.Lock()
 
@@ -62,66 +58,93 @@ class Finder:
 
     @property
     def progress(self) -> tuple[int, int]:
+        """How many texts are embedded, and how many there are."""
         return self._index.progress
 
-    async def settled(self) -> None:
+    async def wait_until_embedded(self) -> None:
         await self._index.settled()
 
     async def index(self, servers: Sequence[Server]) -> None:
-        """Makes these the whole catalog. Returns once keywords find them; their meaning follows."""
+        """Replaces the indexed servers. It returns once keywords find them, and embeds them in the background."""
         async with self._updating:
-            entries, names = await asyncio.to_thread(_prepare, servers)
+            entries, names = await asyncio.to_thread(_entries_and_names, servers)
             keys = {entry.key for entry in entries}
             await self._index.remove(self._keys - keys)
             self._keys, self._names = keys, names
             await self._index.put(entries)
 
-    async def find(self, query: str, keep: Keep | None = None) -> Matches:
-        asked = await asyncio.to_thread(_query, query, keep, self._names, self._index.knows)
-        return _matches(await self._index.search(asked))
+    async def find(self, query: str, keep: ServerFilter | None = None) -> SearchResults:
+        """The indexed servers that fit `query` and pass `keep`."""
+        engine_query = await asyncio.to_thread(_engine_query, query, keep, self._names, self._index.knows)
+        return _results(await self._index.search(engine_query))
+
+    @staticmethod
+    def literal_keywords(query: str) -> list[str]:
+        """What to ask of a search that matches only literal text: the query if it is short, and its keywords."""
+        whole_query = [query] if len(query) <= _MAX_LITERAL_QUERY_CHARS else []
+        return [*whole_query, *keywords_of(query)[:_MAX_LITERAL_KEYWORDS]]
+
+    @staticmethod
+    async def rank_unindexed(
+        servers: Sequence[Server], query: str, keep: ServerFilter | None = None
+    ) -> SearchResults:
+        """Runs `rank_by_words` off the event loop."""
+        return await _UNINDEXED_RANKING.run(rank_by_words, servers, query, keep)
 
 
-def rank_by_words(servers: Sequence[Server], query: str, keep: Keep | None = None) -> Matches:
-    """A one-off keyword ranking of a short list."""
-    entries, names = _prepare(servers)
-    return _matches(rank_once(entries, _query(query, keep, names, lambda word: False), LISTINGS))
+def rank_by_words(servers: Sequence[Server], query: str, keep: ServerFilter | None = None) -> SearchResults:
+    """Ranks a short list of servers once, by keywords and names alone."""
+    entries, names = _entries_and_names(servers)
+    engine_query = _engine_query(query, keep, names, is_known_word=lambda word: False)
+    return _results(rank_once(entries, engine_query, LISTINGS))
 
 
-def _prepare(servers: Sequence[Server]) -> tuple[list[Entry[Server]], Names]:
-    preferred = sorted(servers, key=lambda server: (server.source != "hub", -(server.favorites_count or 0)))
+def _entries_and_names(servers: Sequence[Server]) -> tuple[list[Entry[Server]], NameIndex]:
+    # This order breaks ties: the company's own servers first, and then the most favourited.
+    preferred = sorted(servers, key=lambda server: (not server.in_house, -(server.favorites_count or 0)))
     entries = [entry_of(server, order) for order, server in enumerate(preferred)]
-    return entries, Names({entry.key: entry.value for entry in entries})
+    return entries, NameIndex({entry.key: entry.value for entry in entries})
 
 
 def entry_of(server: Server, order: int) -> Entry[Server]:
-    name = split_identifier(server.title or short_name(server))
+    """A server as the engine indexes it: passage 0 is the server itself, and then comes one for each tool."""
+    name = split_identifier(server.title or server.short_name)
     tags = ", ".join(server.tags)
-    passages = [_line(f"{name}: {server.description[:_SERVER_MEANING]} {tags}")]
-    keywords = [f"{searched_name(server)} {server.title} {server.description} {tags}"]
-    for tool in server.tools[:_MOST_INDEXED_TOOLS]:
-        description = tool.description[:_TOOL_KEYWORDS]
-        passages.append(_line(f"{name}: {split_identifier(tool.name)}. {description}")[:_TOOL_MEANING])
+    passages = [_one_line(f"{name}: {server.description[:_SERVER_EMBEDDED_CHARS]} {tags}")]
+    keywords = [f"{searchable_name(server)} {server.title} {server.description} {tags}"]
+    for tool in server.tools[:_MAX_INDEXED_TOOLS]:
+        description = tool.description[:_TOOL_KEYWORD_CHARS]
+        passage = _one_line(f"{name}: {split_identifier(tool.name)}. {description}")
+        passages.append(passage[:_TOOL_EMBEDDED_CHARS])
         keywords.append(f"{tool.name} {description}")
-    return Entry((server.source, server.id, server.name), server, passages, keywords, order)
+    return Entry(server.key, server, passages, keywords, order)
 
 
-def _line(text: str) -> str:
+def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _query(text: str, keep: Keep | None, names: Names, is_word: Callable[[str], bool]) -> Query[Server]:
+def _engine_query(
+    text: str, keep: ServerFilter | None, names: NameIndex, is_known_word: Callable[[str], bool]
+) -> Query[Server]:
     request, needs = read_request(text)
-    reading = names.read(text, is_word)
+    named = names.match(text, is_known_word)
     return Query(
-        " ".join((request, *reading.spellings)), keep, exact=reading.exact, boosts=reading.boosts, needs=needs
+        " ".join((request, *named.spellings)), keep, exact=named.exact, boosts=named.boosts, needs=needs
     )
 
 
-def _matches(ranking: Ranking[Server]) -> Matches:
-    def hit_at(place: int) -> Hit:
-        match = ranking.matches[place]
-        fitting = (number for number, relevance in match.passages.items() if relevance >= _TOOL_MATCHES)
-        tools = [match.value.tools[number - 1].name for number in fitting if number]
-        return Hit(match.value, tuple(tools[:_MOST_TOOLS]))
+def _results(ranking: Ranking[Server]) -> SearchResults:
+    """The ranking in the catalog's terms. A hit is built only when it is read, as most never are."""
 
-    return Matches(Lazy(len(ranking.matches), hit_at), ranking.nearest_only, ranking.notice)
+    def hit_at(position: int) -> ServerHit:
+        match = ranking.matches[position]
+        tools = [
+            match.value.tools[passage - 1].name
+            for passage, relevance in match.passages.items()
+            if passage > 0 and relevance >= _MIN_TOOL_RELEVANCE
+        ]
+        return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]))
+
+    notices = (ranking.notice,) if ranking.notice else ()
+    return SearchResults(Lazy(len(ranking.matches), hit_at), ranking.nearest_only, notices)

@@ -1,19 +1,83 @@
-"""Where servers come from. A source translates its records into `Server`s once, masking as it goes."""
+"""Where servers come from: the interface between the catalog and a source.
 
+To add a source, subclass `CatalogSource` and add it to `CATALOG_SOURCES` in app.py. A source translates its
+records into `Server`s once, and masks their secrets as it does so: nothing above it cleans text again.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from typing import Protocol
 
+from mcp_hub_mcp.catalog.model import Rating, Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot
+from mcp_hub_mcp.errors import UpstreamError
 
 
-class Source(Protocol):
-    name: str  # as in `Server.source`
-    label: str  # starts a sentence: "The Hub"
-    key: str  # snapshots are shared only between sources with the same key
-    refresh_seconds: float
+class CatalogSource(ABC):
+    """A list of servers, of which the catalog keeps a copy. Only `name`, `title` and `read` are required.
+
+    Every method reports a failure of the source as an `UpstreamError`.
+    """
+
+    name: str  # for `Server.source`, /ready and metrics: "hub"
+    title: str  # for messages, after "the": "Hub"
+    refresh_seconds: float = 3600  # the age at which a snapshot is read again
+
+    @abstractmethod
+    def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
+        """Yields a snapshot of the present state, given the last one.
+
+        A long copy may yield incomplete snapshots first, and go on from one of them after a restart.
+        """
+
+    @property
+    def snapshot_key(self) -> str:
+        """Identifies the snapshot on disk. It must include whatever changes the list: an address, a token."""
+        return self.name
 
     async def check(self) -> None:
-        """Raise `UpstreamError` unless the source answers us. It must cost the source next to nothing."""
+        """Raises unless the source still answers us. It stands in for a read, so it must be cheap."""
+        return
 
-    def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
-        """Yield the present state. A long copy may yield incomplete snapshots first, and go on from one."""
+    async def server_by_name(self, name: str) -> Server | None:
+        """A server that the first copy may not have reached yet, if the source can be asked for one."""
+        return None
+
+    @property
+    def record_api(self) -> "RecordApi | None":
+        """Set by the source whose servers have ids. Ids are not qualified, so only one source can give them."""
+        return None
+
+    @property
+    def search_api(self) -> "SearchApi | None":
+        """Set by a source whose own search can stand in for ours until its first snapshot has arrived."""
+        return None
+
+
+class RecordApi(Protocol):
+    """Reads what a source knows about one server now, which may be newer and more than its list has."""
+
+    async def server_by_id(self, server_id: int) -> Server | None:
+        """The server, whatever its status, or None if there is none. May raise `MalformedRecordError`."""
+
+    async def favorites_count(self, server_id: int) -> int | None: ...
+
+    async def rating(self, server_id: int) -> Rating | None: ...
+
+    async def check_list_access(self) -> None:
+        """Raises `UpstreamRefusedError` if we may no longer read the list of servers."""
+
+
+class SearchApi(Protocol):
+    """A source's own search, by literal text."""
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether the source was reached, so that a search may work although its list is slow or failing."""
+
+    async def servers_containing(self, keyword: str) -> list[Server]:
+        """The approved servers with `keyword` in their name, description or a tag."""
+
+
+class MalformedRecordError(UpstreamError):
+    """One server's record cannot be read. The source itself is not down."""

@@ -27,9 +27,9 @@ _INSTRUCTIONS = (
 def toolset(catalog: Catalog, *, demo: bool) -> Toolset[Catalog]:
     def readiness() -> Readiness:
         sources = {name: mirror.status() for name, mirror in catalog.mirrors.items()}
-        embedded, texts = catalog.finder.progress
+        embedded, texts = catalog.embedding_progress
         details = {"sources": sources, "catalog": {"embedded": embedded, "texts": texts}}
         return Readiness(catalog.ready, catalog.indexing, details)
 
-    sample = " This deployment is a demo: the Hub's data is a sample." if demo else ""
-    return Toolset(catalog, TOOLS, _INSTRUCTIONS + sample, readiness)
+    demo_note = " This deployment is a demo: the Hub's data is a sample." if demo else ""
+    return Toolset(catalog, TOOLS, _INSTRUCTIONS + demo_note, readiness)

@@ -1,20 +1,29 @@
-from collections.abc import Iterable
+"""The get_catalog_overview tool: totals, rankings, tags and categories."""
+
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolkit.text import counted, inline
-from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, Named
+from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, NamedServer
 
-_LEADERS, _LABELS = 5, 40
+_MAX_LEADERS = 5  # in each ranking
+_MAX_LABELS = 40  # tags, and categories
 
 
-class Favourite(Named):
+class FavoritedServer(NamedServer):
     favorites_count: int
 
+    def line(self) -> str:
+        return f"- {self.label}: {counted(self.favorites_count, 'favourite')}"
 
-class Newcomer(Named):
+
+class NewServer(NamedServer):
     created_at: str
+
+    def line(self) -> str:
+        return f"- {self.label}: added {self.created_at}"
 
 
 class Contributor(Part):
@@ -22,8 +31,14 @@ class Contributor(Part):
     author_username: str
     servers: int
 
+    def line(self) -> str:
+        servers = counted(self.servers, "server")
+        return f"- **{inline(self.author)}** ({inline(self.author_username)}): {servers}"
 
-class Count(Part):
+
+class ServerCount(Part):
+    """How many servers have a source, a tag or a category."""
+
     name: str
     servers: int
 
@@ -31,39 +46,31 @@ class Count(Part):
 class Overview(Result):
     total_servers: int
     total_tools: int
-    sources: tuple[Count, ...]
-    most_favorited: tuple[Favourite, ...]
-    newest: tuple[Newcomer, ...]
+    sources: tuple[ServerCount, ...]
+    most_favorited: tuple[FavoritedServer, ...]
+    newest: tuple[NewServer, ...]
     top_contributors: tuple[Contributor, ...]
-    tags: tuple[Count, ...]
-    categories: tuple[Count, ...]
+    tags: tuple[ServerCount, ...]
+    categories: tuple[ServerCount, ...]
     about: str
 
     def render(self) -> str:
-        sections = {
-            "Most favourited": [
-                f"- {it.label}: {counted(it.favorites_count, 'favourite')}" for it in self.most_favorited
-            ],
-            "Newest": [f"- {it.label}: added {it.created_at}" for it in self.newest],
-            "Top contributors": [
-                f"- **{inline(it.author)}** ({inline(it.author_username)}): {counted(it.servers, 'server')}"
-                for it in self.top_contributors
-            ],
-        }
-        counts = {"Sources": self.sources, "Tags": self.tags, "Categories": self.categories}
         totals = f"{counted(self.total_servers, 'approved server')} with {counted(self.total_tools, 'tool')}"
-        return "\n\n".join(
-            [
-                f"The catalog has {totals}.",
-                *("\n".join((f"{title}:", *lines)) for title, lines in sections.items() if lines),
-                *(
-                    f"{title}: " + ", ".join(f"{inline(it.name)} ({it.servers})" for it in items)
-                    for title, items in counts.items()
-                    if items
-                ),
-                self.about,
-            ]
-        )
+        paragraphs = [f"The catalog has {totals}."]
+        rankings: dict[str, Sequence[FavoritedServer | NewServer | Contributor]] = {
+            "Most favourited": self.most_favorited,
+            "Newest": self.newest,
+            "Top contributors": self.top_contributors,
+        }
+        for title, leaders in rankings.items():
+            if leaders:
+                paragraphs.append("\n".join([f"{title}:", *(leader.line() for leader in leaders)]))
+        breakdowns = {"Sources": self.sources, "Tags": self.tags, "Categories": self.categories}
+        for title, counts in breakdowns.items():
+            if counts:
+                items = ", ".join(f"{inline(count.name)} ({count.servers})" for count in counts)
+                paragraphs.append(f"{title}: {items}")
+        return "\n\n".join([*paragraphs, self.about])
 
 
 @tool(
@@ -74,36 +81,36 @@ class Overview(Result):
 async def get_catalog_overview(catalog: Catalog, arguments: Arguments, caller: Caller) -> Overview:
     view, notices = await catalog.browse()
     for kind, labels in (("tags", view.tags), ("categories", view.categories)):
-        if len(labels) > _LABELS:
-            notices += (
-                f"Only the top {_LABELS} of {len(labels):,} {kind} are shown; list_mcp_servers filters by any.",
-            )
+        if len(labels) > _MAX_LABELS:
+            shown = f"the top {_MAX_LABELS} of {len(labels):,} {kind}"
+            notices += (f"Only {shown} are shown; list_mcp_servers filters by any.",)
+    most_favorited = view.ordered("favorites", descending=True)[:_MAX_LEADERS]
+    newest_first = view.ordered("created_at", descending=True)
+    newest = islice(filter(view.is_featured, newest_first), _MAX_LEADERS)
     return Overview(
         total_servers=len(view.servers),
         total_tools=view.tool_count,
         sources=_counts(view.sources.items()),
         most_favorited=tuple(
-            Favourite(id=server.id, name=server.name, favorites_count=server.favorites_count)
-            for server in view.ordered("favorites", descending=True)[:_LEADERS]
+            FavoritedServer(id=server.id, name=server.name, favorites_count=server.favorites_count)
+            for server in most_favorited
             if server.favorites_count
         ),
         newest=tuple(
-            Newcomer(id=server.id, name=server.name, created_at=server.created_at.date().isoformat())
-            for server in islice(
-                filter(view.is_featured, view.ordered("created_at", descending=True)), _LEADERS
-            )
+            NewServer(id=server.id, name=server.name, created_at=server.created_at.date().isoformat())
+            for server in newest
             if server.created_at
         ),
         top_contributors=tuple(
             Contributor(author=author, author_username=username, servers=count)
-            for (author, username), count in view.authors.most_common(_LEADERS)
+            for (author, username), count in view.authors.most_common(_MAX_LEADERS)
         ),
-        tags=_counts(view.tags[:_LABELS]),
-        categories=_counts(view.categories[:_LABELS]),
+        tags=_counts(view.tags[:_MAX_LABELS]),
+        categories=_counts(view.categories[:_MAX_LABELS]),
         about=UNTRUSTED,
         notices=notices,
     )
 
 
-def _counts(pairs: Iterable[tuple[str, int]]) -> tuple[Count, ...]:
-    return tuple(Count(name=name, servers=count) for name, count in pairs)
+def _counts(pairs: Iterable[tuple[str, int]]) -> tuple[ServerCount, ...]:
+    return tuple(ServerCount(name=name, servers=count) for name, count in pairs)

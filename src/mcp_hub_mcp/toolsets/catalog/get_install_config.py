@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from mcp_hub_mcp.catalog.details import Entry
 from mcp_hub_mcp.catalog.instructions import publisher_instructions
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Server, ServerDetails
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
 from mcp_hub_mcp.errors import CallerError
@@ -190,7 +189,7 @@ async def get_install_config(
     found = await look_up(
         catalog, ServerArguments.of(arguments.wanted[0]) if arguments.servers else arguments
     )
-    if not isinstance(found, Entry):
+    if not isinstance(found, ServerDetails):
         return found
     client, server = _client(arguments, caller), found.server
     result = _blank_result(client, arguments, found.notices).model_copy(
@@ -225,7 +224,7 @@ async def _for_a_project(catalog: Catalog, arguments: InstallArguments, client: 
     """One snippet for all the servers that have a config, and for each of the others the reason why not."""
     launches: dict[str, Launch] = {}
     members: list[Member] = []
-    entries: list[Entry] = []
+    entries: list[ServerDetails] = []
     for wanted, found in zip(
         arguments.wanted, await asyncio.gather(*(_find(catalog, it) for it in arguments.wanted)), strict=True
     ):
@@ -274,7 +273,7 @@ async def _for_a_project(catalog: Catalog, arguments: InstallArguments, client: 
     return _with_config(result, launches, client, arguments)
 
 
-async def _find(catalog: Catalog, key: str) -> Entry | str:
+async def _find(catalog: Catalog, key: str) -> ServerDetails | str:
     """An approved server, or why there is none."""
     try:
         found = await look_up(catalog, ServerArguments.of(key))

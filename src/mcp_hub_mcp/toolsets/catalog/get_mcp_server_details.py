@@ -1,12 +1,13 @@
-from collections.abc import Iterator
+"""The get_mcp_server_details tool: everything about one server, in pages that fit the size limit."""
+
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from mcp_hub_mcp.catalog import model
-from mcp_hub_mcp.catalog.details import Entry
+from mcp_hub_mcp.catalog.model import Operation, Resource, ServerDetails
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
 from mcp_hub_mcp.launch import Launch
@@ -15,10 +16,26 @@ from mcp_hub_mcp.toolkit.text import counted, inline, quoted
 from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, next_offset
 
-_PAGE_ITEMS = 200
-_LONG_DESCRIPTION = 16_000
-# Characters of description, parameters of a tool, characters about each, connections. The last always fits.
-_ROOMS = ((4000, 200, 500, 8), (4000, 200, 60, 8), (2000, 200, 0, 2), (500, 25, 0, 1), (100, 5, 0, 0))
+
+class _Limits(NamedTuple):
+    """How much of each kind a page shows."""
+
+    description_chars: int
+    parameters: int  # of each tool or prompt
+    parameter_chars: int  # of each parameter's description
+    connections: int
+
+
+_MAX_PAGE_ITEMS = 200  # tools, prompts and resources together
+# Tried in turn until a page fits. The last always does.
+_LIMITS = (
+    _Limits(description_chars=4000, parameters=200, parameter_chars=500, connections=8),
+    _Limits(description_chars=4000, parameters=200, parameter_chars=60, connections=8),
+    _Limits(description_chars=2000, parameters=200, parameter_chars=0, connections=2),
+    _Limits(description_chars=500, parameters=25, parameter_chars=0, connections=1),
+    _Limits(description_chars=100, parameters=5, parameter_chars=0, connections=0),
+)
+_LONG_DESCRIPTION_LIMITS = _LIMITS[0]._replace(description_chars=16_000)
 
 
 class DetailsArguments(ServerArguments):
@@ -26,38 +43,40 @@ class DetailsArguments(ServerArguments):
     description_offset: int = Field(0, ge=0)
 
 
-class Parameter(Part):
+class ParameterItem(Part):
     name: str
     type: str = ""
     required: bool
     description: str = ""
 
     def line(self) -> str:
-        traits = ", ".join(filter(None, (inline(self.type), "required" if self.required else "optional")))
-        return _item(self.name, f" ({traits})", self.description, indent="  ")
+        traits = [inline(self.type), "required" if self.required else "optional"]
+        return _bullet(self.name, traits, self.description)
 
 
-class Operation(Part):
+class OperationItem(Part):
     name: str
     description: str = ""
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[ParameterItem, ...]
 
     def line(self) -> str:
-        return "\n".join((_item(self.name, "", self.description), *(it.line() for it in self.parameters)))
+        parameters = [parameter.line() for parameter in self.parameters]
+        return "\n  ".join([_bullet(self.name, [], self.description), *parameters])
 
 
-class Resource(Part):
+class ResourceItem(Part):
     uri: str
     name: str = ""
     description: str = ""
     mime_type: str = ""
 
     def line(self) -> str:
-        traits = inline(", ".join(filter(None, (self.name, self.mime_type))))
-        return _item(self.uri, traits and f" ({traits})", self.description)
+        return _bullet(self.uri, [inline(self.name), inline(self.mime_type)], self.description)
 
 
-class Connection(Part):
+class ConnectionItem(Part):
+    """One way to start or reach the server. `needs` names the values that the user must supply."""
+
     transport: str
     url: str = ""
     command: str = ""
@@ -68,12 +87,14 @@ class Connection(Part):
         return inline(f"{self.transport} {self.url or self.command}{needs}")
 
 
-class Rating(Part):
+class RatingItem(Part):
     average: float
     count: int
 
 
-class Details(Result):
+class DetailsPage(Result):
+    """A server's facts, with one page of its description and one of its tools, prompts and resources."""
+
     outcome: Literal["found"]
     id: int | None = None
     name: str
@@ -88,7 +109,7 @@ class Details(Result):
     author: str
     author_username: str
     favorites_count: int | None = None
-    rating: Rating | None = None
+    rating: RatingItem | None = None
     repository_url: str | None
     created_at: datetime | None
     updated_at: datetime | None = None
@@ -96,10 +117,10 @@ class Details(Result):
     health_checked_at: datetime | None = None
     category: str = ""
     tags: tuple[str, ...]
-    connections: tuple[Connection, ...]
-    tools: tuple[Operation, ...]
-    prompts: tuple[Operation, ...]
-    resources: tuple[Resource, ...]
+    connections: tuple[ConnectionItem, ...]
+    tools: tuple[OperationItem, ...]
+    prompts: tuple[OperationItem, ...]
+    resources: tuple[ResourceItem, ...]
     tools_total: int
     next_tools_offset: int | None
     about: str
@@ -107,37 +128,41 @@ class Details(Result):
     def render(self) -> str:
         heading = f"# {inline(self.name)}" + ("" if self.id is None else f" (id {self.id})")
         facts = "\n".join(f"- {label}: {inline(value)}" for label, value in self._facts() if value)
-        shown = f"{len(self.tools)} of " if len(self.tools) < self.tools_total else ""
-        sections = {
-            "Description": self.description and quoted(self.description),
-            f"Tools ({shown}{self.tools_total})": "\n".join(it.line() for it in self.tools)
-            or ("None on this page." if self.tools_total else "No tools listed."),
-            "Prompts": "\n".join(it.line() for it in self.prompts),
-            "Resources": "\n".join(it.line() for it in self.resources),
-        }
-        return "\n\n".join(
-            (heading, facts, *(f"## {name}\n{body}" for name, body in sections.items() if body), self.about)
-        )
+        sections = [f"## {title}\n{body}" for title, body in self._sections() if body]
+        return "\n\n".join([heading, facts, *sections, self.about])
 
     def _facts(self) -> Iterator[tuple[str, str | None]]:
-        username = self.author_username if self.author_username != self.author else ""
+        """Labels and their values, of which the empty ones are not shown."""
         yield "Title", self.title
         yield "Status", f"{self.status} (source: {self.source})"
-        yield from (("Warning", warning) for warning in self.warnings)
-        yield "Author", self.author + (username and f" ({username})")
-        yield "Favourites", None if self.favorites_count is None else str(self.favorites_count)
+        for warning in self.warnings:
+            yield "Warning", warning
+        if self.author_username and self.author_username != self.author:
+            yield "Author", f"{self.author} ({self.author_username})"
+        else:
+            yield "Author", self.author
+        if self.favorites_count is not None:
+            yield "Favourites", str(self.favorites_count)
         if self.rating:
             yield "Rating", f"{self.rating.average:g} of 5, from {counted(self.rating.count, 'rating')}"
         yield "Repository", self.repository_url
-        yield "Created", _when(self.created_at)
-        yield "Updated", _when(self.updated_at)
-        yield (
-            "Health",
-            self.health + (f", checked {_when(self.health_checked_at)}" if self.health_checked_at else ""),
-        )
+        yield "Created", _time_text(self.created_at)
+        yield "Updated", _time_text(self.updated_at)
+        checked = f", checked {_time_text(self.health_checked_at)}" if self.health_checked_at else ""
+        yield "Health", self.health + checked
         yield "Category", self.category
         yield "Tags", ", ".join(self.tags)
-        yield from (("Connection", connection.line()) for connection in self.connections)
+        for connection in self.connections:
+            yield "Connection", connection.line()
+
+    def _sections(self) -> Iterator[tuple[str, str]]:
+        """Titles and their bodies, of which the empty ones are not shown."""
+        yield "Description", quoted(self.description)
+        shown = f"{len(self.tools)} of " if len(self.tools) < self.tools_total else ""
+        no_tools = "None on this page." if self.tools_total else "No tools listed."
+        yield f"Tools ({shown}{self.tools_total})", _lines(self.tools) or no_tools
+        yield "Prompts", _lines(self.prompts)
+        yield "Resources", _lines(self.resources)
 
 
 @tool(
@@ -147,109 +172,150 @@ class Details(Result):
 )
 async def get_mcp_server_details(
     catalog: Catalog, arguments: DetailsArguments, caller: Caller
-) -> Details | Unapproved | Ambiguous:
+) -> DetailsPage | Unapproved | Ambiguous:
     found = await look_up(catalog, arguments)
-    return (
-        _page(found, arguments.tools_offset, arguments.description_offset)
-        if isinstance(found, Entry)
-        else found
-    )
+    if not isinstance(found, ServerDetails):
+        return found
+    return _largest_page(found, arguments.tools_offset, arguments.description_offset)
 
 
-@lru_cache(maxsize=256)  # the catalog hands out the same Entry for as long as it is fresh
-def _page(entry: Entry, offset: int, description_offset: int) -> Details:
-    server = entry.server
-    left = len(server.tools) + len(server.prompts) + len(server.resources) - offset
-    # A caller who pages through the description has had the tools, so the description gets their room.
-    reads_on = description_offset > 0
-    count = 0 if reads_on and not offset else max(0, min(left, _PAGE_ITEMS))
-    for room in ((_LONG_DESCRIPTION, 200, 500, 8), *_ROOMS) if reads_on else _ROOMS:
-        page = fit(partial(_details, entry, offset, description_offset, room), count)
+@lru_cache(maxsize=256)  # the catalog hands out the same `ServerDetails` for as long as they are fresh
+def _largest_page(details: ServerDetails, tools_offset: int, description_offset: int) -> DetailsPage:
+    """The page at these offsets, with as much on it as fits the size limit."""
+    server = details.server
+    items_left = len(server.tools) + len(server.prompts) + len(server.resources) - tools_offset
+    item_count = max(0, min(items_left, _MAX_PAGE_ITEMS))
+    limits_to_try = list(_LIMITS)
+    if description_offset > 0:
+        # A caller who pages through the description has had the tools, so the description gets their room.
+        limits_to_try.insert(0, _LONG_DESCRIPTION_LIMITS)
+        if tools_offset == 0:
+            item_count = 0
+    for limits in limits_to_try:
+        page = fit(partial(_page, details, tools_offset, description_offset, limits), item_count)
         if page.fits:
             break
     return page
 
 
-def _details(
-    entry: Entry, offset: int, description_offset: int, room: tuple[int, int, int, int], count: int
-) -> Details:
-    """Tools, prompts and resources are paged as one list, so that one offset reaches them all."""
-    server, notices = entry.server, list(entry.notices)
-    description_chars, most_parameters, parameter_chars, most_connections = room
-    first_prompt, first_resource = len(server.tools), len(server.tools) + len(server.prompts)
+def _page(
+    details: ServerDetails, tools_offset: int, description_offset: int, limits: _Limits, item_count: int
+) -> DetailsPage:
+    """One page, whatever its size. Tools, prompts and resources are paged as one list, by one offset."""
+    server = details.server
+    notices = list(details.notices)
 
-    def window(start: int) -> slice:
-        return slice(max(0, offset - start), max(0, offset + count - start))
+    def on_this_page(items_before: int) -> slice:
+        start = tools_offset - items_before
+        return slice(max(0, start), max(0, start + item_count))
 
-    def operation(it: model.Operation) -> Operation:
-        if len(it.parameters) > most_parameters or any(
-            len(p.description) > parameter_chars for p in it.parameters
-        ):
-            notices.append("Long lists of parameters were cut; the server itself reports them in full.")
-        parameters = tuple(
-            Parameter(
-                name=p.name, type=p.type, required=p.required, description=p.description[:parameter_chars]
-            )
-            for p in it.parameters[:most_parameters]
-        )
-        return Operation(name=it.name, description=it.description, parameters=parameters)
-
-    tools = tuple(map(operation, server.tools[window(0)]))
-    prompts = tuple(map(operation, server.prompts[window(first_prompt)]))
-    following = next_offset(offset, count, first_resource + len(server.resources))
-    if following is not None:
+    operation_count = len(server.tools) + len(server.prompts)
+    tools = server.tools[on_this_page(0)]
+    prompts = server.prompts[on_this_page(len(server.tools))]
+    resources = server.resources[on_this_page(operation_count)]
+    if any(_exceeds(operation, limits) for operation in tools + prompts):
+        notices.append("Long lists of parameters were cut; the server itself reports them in full.")
+    next_tools_offset = next_offset(tools_offset, item_count, operation_count + len(server.resources))
+    if next_tools_offset is not None:
         notices.append(
             f"It has {counted(len(server.tools), 'tool')}, {counted(len(server.prompts), 'prompt')} and "
-            f"{counted(len(server.resources), 'resource')}. For more, call again with tools_offset={following}."
+            f"{counted(len(server.resources), 'resource')}. "
+            f"For more, call again with tools_offset={next_tools_offset}."
         )
-    description = server.description[description_offset : description_offset + description_chars]
-    rest_at = next_offset(description_offset, description_chars, len(server.description))
-    if rest_at is not None:
+
+    description = server.description[description_offset : description_offset + limits.description_chars]
+    next_description_offset = next_offset(
+        description_offset, limits.description_chars, len(server.description)
+    )
+    if next_description_offset is not None:
         notices.append(
-            f"The description was cut at {rest_at:,} of {len(server.description):,} characters. "
-            f"For more, call again with description_offset={rest_at}."
+            f"The description was cut at {next_description_offset:,} of {len(server.description):,} characters. "
+            f"For more, call again with description_offset={next_description_offset}."
         )
     elif description_offset and not description:
         notices.append(f"The description has only {len(server.description):,} characters.")
-    if len(server.launches) > most_connections:
+
+    if len(server.launches) > limits.connections:
         notices.append("Further connections were cut; get_install_config picks the best for a client.")
-    return Details(
+
+    rating = details.rating
+    return DetailsPage(
         outcome="found",
-        **{name: getattr(server, name) for name in _AS_THEY_ARE},
+        id=server.id,
+        name=server.name,
+        title=server.title,
+        source=server.source,
+        status=server.status,
         warning=status_warning(server),
         warnings=warnings_about(server),
         description=description,
-        next_description_offset=rest_at,
-        rating=entry.rating and Rating(average=entry.rating.average, count=entry.rating.count),
+        next_description_offset=next_description_offset,
+        announcement=server.announcement,
+        author=server.author,
+        author_username=server.author_username,
+        favorites_count=server.favorites_count,
+        rating=RatingItem(average=rating.average, count=rating.count) if rating else None,
         repository_url=server.repository_url or None,
-        connections=tuple(map(_connection, server.launches[:most_connections])),
-        tools=tools,
-        prompts=prompts,
-        resources=tuple(
-            Resource.model_validate(it, from_attributes=True)
-            for it in server.resources[window(first_resource)]
-        ),
+        created_at=server.created_at,
+        updated_at=server.updated_at,
+        health=server.health,
+        health_checked_at=server.health_checked_at,
+        category=server.category,
+        tags=server.tags,
+        connections=tuple(_connection_item(launch) for launch in server.launches[: limits.connections]),
+        tools=tuple(_operation_item(operation, limits) for operation in tools),
+        prompts=tuple(_operation_item(operation, limits) for operation in prompts),
+        resources=tuple(_resource_item(resource) for resource in resources),
         tools_total=len(server.tools),
-        next_tools_offset=following,
+        next_tools_offset=next_tools_offset,
         about=UNTRUSTED,
-        notices=tuple(dict.fromkeys(notices)),
+        notices=tuple(notices),
     )
 
 
-_AS_THEY_ARE = (
-    *("id", "name", "title", "source", "status", "announcement", "author", "author_username"),
-    *("favorites_count", "created_at", "updated_at", "health", "health_checked_at", "category", "tags"),
-)
+def _exceeds(operation: Operation, limits: _Limits) -> bool:
+    if len(operation.parameters) > limits.parameters:
+        return True
+    return any(len(parameter.description) > limits.parameter_chars for parameter in operation.parameters)
 
 
-def _connection(launch: Launch) -> Connection:
-    needs = tuple(item.name for item in launch.inputs)
-    return Connection(transport=launch.transport, url=launch.url, command=launch.command_line, needs=needs)
+def _operation_item(operation: Operation, limits: _Limits) -> OperationItem:
+    parameters = tuple(
+        ParameterItem(
+            name=parameter.name,
+            type=parameter.type,
+            required=parameter.required,
+            description=parameter.description[: limits.parameter_chars],
+        )
+        for parameter in operation.parameters[: limits.parameters]
+    )
+    return OperationItem(name=operation.name, description=operation.description, parameters=parameters)
 
 
-def _item(name: str, traits: str, description: str, indent: str = "") -> str:
-    return f"{indent}- **{inline(name)}**{traits}" + (f": {inline(description)}" if description else "")
+def _resource_item(resource: Resource) -> ResourceItem:
+    return ResourceItem.model_validate(resource, from_attributes=True)
 
 
-def _when(moment: datetime | None) -> str:
+def _connection_item(launch: Launch) -> ConnectionItem:
+    needs = tuple(needed.name for needed in launch.inputs)
+    return ConnectionItem(
+        transport=launch.transport, url=launch.url, command=launch.command_line, needs=needs
+    )
+
+
+def _lines(items: Sequence[OperationItem | ResourceItem]) -> str:
+    return "\n".join(item.line() for item in items)
+
+
+def _bullet(name: str, traits: Sequence[str], description: str) -> str:
+    """An item of a Markdown list, without the parts that are empty: `- **name** (trait, trait): description`."""
+    line = f"- **{inline(name)}**"
+    if any(traits):
+        line += f" ({', '.join(trait for trait in traits if trait)})"
+    if description:
+        line += f": {inline(description)}"
+    return line
+
+
+def _time_text(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M} UTC" if moment else ""

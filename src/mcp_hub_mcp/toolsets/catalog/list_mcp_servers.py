@@ -1,15 +1,17 @@
+"""The list_mcp_servers tool: a page of the approved servers, sorted and filtered."""
+
 from typing import Literal
 
 from pydantic import Field
 
 from mcp_hub_mcp.catalog.service import Catalog
-from mcp_hub_mcp.catalog.view import Sort, matching
+from mcp_hub_mcp.catalog.view import Sort, server_filter
 from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import counted
-from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, Summary, next_offset, page_text
+from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, ServerSummary, next_offset, page_text
 
-_FILTERS = Lane("filtering the catalog")
+_FILTERING = Lane("filtering the catalog")
 
 
 class ListArguments(Arguments):
@@ -22,21 +24,22 @@ class ListArguments(Arguments):
     author: str = Field("", max_length=200, description="Display name or username")
 
 
-class Listed(Summary):
+class ListedServer(ServerSummary):
     created_at: str = ""
 
 
-class Listing(Result):
-    servers: tuple[Listed, ...]
+class ServerPage(Result):
+    servers: tuple[ListedServer, ...]
     total: int
     next_offset: int | None
     about: str
 
     def render(self) -> str:
-        items = [server.lines(server.created_at and f"added {server.created_at}") for server in self.servers]
-        return page_text(
-            f"Showing {len(items)} of {counted(self.total, 'approved server')}.", items, self.next_offset
-        )
+        items = [
+            server.lines(f"added {server.created_at}" if server.created_at else "") for server in self.servers
+        ]
+        heading = f"Showing {len(items)} of {counted(self.total, 'approved server')}."
+        return page_text(heading, items, self.next_offset)
 
 
 @tool(
@@ -44,29 +47,30 @@ class Listing(Result):
     "List the catalog's approved MCP servers by popularity, date or name, optionally filtered. "
     "To find one for a task, use search_mcp_servers. Pass next_offset as offset for the next page.",
 )
-async def list_mcp_servers(catalog: Catalog, arguments: ListArguments, caller: Caller) -> Listing:
+async def list_mcp_servers(catalog: Catalog, arguments: ListArguments, caller: Caller) -> ServerPage:
     view, notices = await catalog.browse()
-    descending = arguments.order == "desc" if arguments.order else arguments.sort != "name"
-    servers = view.ordered(arguments.sort, descending=descending)
-    if keep := matching(arguments.tag, arguments.category, arguments.author):
-        servers = await _FILTERS.run(list, filter(keep, servers))
+    default_order = "asc" if arguments.sort == "name" else "desc"
+    order = arguments.order or default_order
+    servers = view.ordered(arguments.sort, descending=order == "desc")
+    if keep := server_filter(arguments.tag, arguments.category, arguments.author):
+        servers = await _FILTERING.run(list, filter(keep, servers))
         if not servers:
             notices += (
                 "No server has all of those. get_catalog_overview lists tags, categories and authors.",
             )
     page = [
-        Listed.of(server, created_at=server.created_at.date().isoformat() if server.created_at else "")
+        ListedServer.of(server, created_at=server.created_at.date().isoformat() if server.created_at else "")
         for server in servers[arguments.offset : arguments.offset + arguments.limit]
     ]
 
-    def listing(count: int) -> Listing:
+    def page_of(count: int) -> ServerPage:
         cut = f"The page was cut to {count} servers to fit the size limit."
-        return Listing(
+        return ServerPage(
             servers=tuple(page[:count]),
             total=len(servers),
             next_offset=next_offset(arguments.offset, count, len(servers)),
             about=UNTRUSTED,
-            notices=notices + (cut,) * (count < len(page)),
+            notices=(*notices, cut) if count < len(page) else notices,
         )
 
-    return fit(listing, len(page))
+    return fit(page_of, len(page))

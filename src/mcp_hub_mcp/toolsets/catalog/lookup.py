@@ -6,16 +6,18 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mcp_hub_mcp.catalog.details import Entry
+from mcp_hub_mcp.catalog.model import Server, ServerDetails
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.toolkit import Arguments, Result
 from mcp_hub_mcp.toolkit.text import inline, shortened
-from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, Named
+from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, NamedServer
 
-_MOST_CANDIDATES = 20
+_MAX_CANDIDATES = 20
 
 
 class ServerArguments(Arguments):
+    """Which server a call is about."""
+
     aliases: ClassVar[Mapping[str, str]] = {"id": "server_id", "serverId": "server_id", "server_name": "name"}
 
     server_id: int | None = Field(None, ge=1, lt=2**31, description="The id from a search or list")
@@ -23,28 +25,38 @@ class ServerArguments(Arguments):
 
     @staticmethod
     def of(key: str) -> "ServerArguments":
-        """For an id or a name in one string."""
+        """The arguments for a string that is either an id or a name."""
         is_id = key.isascii() and key.isdecimal() and len(key) < 10 and int(key) > 0
         return ServerArguments(server_id=int(key)) if is_id else ServerArguments(name=key)
 
     @model_validator(mode="before")
     @classmethod
-    def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A registry name is the only id its server has, and a model that must fill in every field sends 0."""
+    def _move_name_out_of_id(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Accepts a registry name as `server_id`, since it is the only id that its server has."""
         server_id = given.get("server_id")
         # Azure API Center's names are numbers, far longer than any id.
         if isinstance(server_id, str) and ("/" in server_id or re.fullmatch(r"\d{15,}", server_id)):
             return given | {"server_id": None, "name": server_id}
-        return given | {"server_id": None} if server_id == 0 and given.get("name") else given
+        return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_zero_id(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A model that must fill in every field sends 0 beside the name."""
+        if given.get("server_id") == 0 and given.get("name"):
+            return given | {"server_id": None}
+        return given
 
     @model_validator(mode="after")
-    def _names_a_server(self) -> Self:
+    def _require_id_or_name(self) -> Self:
         if self.server_id is None and not self.name.strip():
             raise ValueError("Missing argument server_id or name. search_mcp_servers finds both")
         return self
 
 
 class Unapproved(Result):
+    """The server exists, but only its status may be shown."""
+
     outcome: Literal["unapproved"]
     id: int | None = None
     status: str
@@ -56,11 +68,13 @@ class Unapproved(Result):
         )
 
 
-class Candidate(Named):
+class Candidate(NamedServer):
     description: str
 
 
 class Ambiguous(Result):
+    """Several servers have the name, and the caller must choose."""
+
     outcome: Literal["ambiguous"]
     candidates: tuple[Candidate, ...]
 
@@ -70,22 +84,30 @@ class Ambiguous(Result):
         return f"{problem}\n\n{items}\n\n{UNTRUSTED}"
 
 
-async def look_up(catalog: Catalog, arguments: ServerArguments) -> Entry | Unapproved | Ambiguous:
+async def look_up(catalog: Catalog, arguments: ServerArguments) -> ServerDetails | Unapproved | Ambiguous:
     """An approved server, or the result to give instead."""
-    found = await (
-        catalog.by_id(arguments.server_id) if arguments.server_id else catalog.by_name(arguments.name)
-    )
+    found: ServerDetails | list[Server]
+    if arguments.server_id:
+        found = await catalog.by_id(arguments.server_id)
+    else:
+        found = await catalog.by_name(arguments.name)
     if isinstance(found, list):
-        candidates = [
-            Candidate(id=server.id, name=server.name, description=shortened(server.description, 200))
-            for server in found[:_MOST_CANDIDATES]
-        ]
-        cut = f"Only {_MOST_CANDIDATES} of {len(found)} are shown; search_mcp_servers pages through them all."
-        return Ambiguous(
-            outcome="ambiguous", candidates=tuple(candidates), notices=(cut,) * (len(found) > len(candidates))
-        )
+        return _ambiguous(found)
     if not found.server.approved:
         return Unapproved(
             outcome="unapproved", id=found.server.id, status=found.server.status, notices=found.notices
         )
     return found
+
+
+def _ambiguous(servers: list[Server]) -> Ambiguous:
+    candidates = tuple(
+        Candidate(id=server.id, name=server.name, description=shortened(server.description, 200))
+        for server in servers[:_MAX_CANDIDATES]
+    )
+    notices = []
+    if len(servers) > _MAX_CANDIDATES:
+        notices.append(
+            f"Only {_MAX_CANDIDATES} of {len(servers)} are shown; search_mcp_servers pages through them all."
+        )
+    return Ambiguous(outcome="ambiguous", candidates=candidates, notices=tuple(notices))

@@ -14,7 +14,9 @@ _DESCRIPTION_CHARS = 200
 _WARNING_CHARS = 350
 
 
-class Named(Part):
+class NamedServer(Part):
+    """What a caller needs to ask for a server again."""
+
     id: int | None = None
     name: str
 
@@ -23,7 +25,9 @@ class Named(Part):
         return f"**{inline(self.name)}**" + ("" if self.id is None else f" (id {self.id})")
 
 
-class Summary(Named):
+class ServerSummary(NamedServer):
+    """A server in a list or among search results."""
+
     source: str
     description: str
     author: str = ""
@@ -32,41 +36,51 @@ class Summary(Named):
     warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, server: Server, **more: Any) -> Self:
+    def of(cls, server: Server, **subclass_fields: Any) -> Self:
+        # Only the start is tidied, since a description may be very long.
+        description = " ".join(server.description[: 2 * _DESCRIPTION_CHARS].split())
         return cls(
             id=server.id,
             name=server.name,
             source=server.source,
-            description=shortened(
-                " ".join(server.description[: 2 * _DESCRIPTION_CHARS].split()), _DESCRIPTION_CHARS
-            ),
+            description=shortened(description, _DESCRIPTION_CHARS),
             author=server.author,
             favorites_count=server.favorites_count,
             warning=status_warning(server),
             warnings=tuple(shortened(warning, _WARNING_CHARS) for warning in warnings_about(server)),
-            **more,
+            **subclass_fields,
         )
 
-    def lines(self, *facts: str) -> str:
-        known = (
-            self.author and f"by {inline(self.author)}",
-            self.favorites_count is not None and counted(self.favorites_count, "favourite"),
-            *facts,
-            f"source: {self.source}",
-        )
-        head = " · ".join((self.label, *(fact for fact in known if fact)))
-        description = [f'"{inline(self.description)}"'] if self.description else []
-        return "\n  ".join([f"- {head}", *description, *(f"Warning: {inline(it)}" for it in self.warnings)])
+    def lines(self, extra_fact: str = "") -> str:
+        """An item of a Markdown list: a line of facts, then the description and the warnings."""
+        facts = [self.label]
+        if self.author:
+            facts.append(f"by {inline(self.author)}")
+        if self.favorites_count is not None:
+            facts.append(counted(self.favorites_count, "favourite"))
+        if extra_fact:
+            facts.append(extra_fact)
+        facts.append(f"source: {self.source}")
+
+        lines = [f"- {' · '.join(facts)}"]
+        if self.description:
+            lines.append(f'"{inline(self.description)}"')
+        lines += [f"Warning: {inline(warning)}" for warning in self.warnings]
+        return "\n  ".join(lines)
 
 
 def next_offset(offset: int, shown: int, total: int) -> int | None:
+    """Where the next page starts, or None if this is the last."""
     return offset + shown if offset + shown < total else None
 
 
-def page_text(heading: str, items: Sequence[str], following: int | None) -> str:
-    more = following is not None and f"There are more: call again with offset={following}."
-    return "\n\n".join(
-        part
-        for part in (heading, "\n".join(items), more, items and UNTRUSTED)
-        if isinstance(part, str) and part
-    )
+def page_text(heading: str, items: Sequence[str], next_page_offset: int | None) -> str:
+    """One page of a list of servers, as text."""
+    paragraphs = [heading]
+    if items:
+        paragraphs.append("\n".join(items))
+    if next_page_offset is not None:
+        paragraphs.append(f"There are more: call again with offset={next_page_offset}.")
+    if items:
+        paragraphs.append(UNTRUSTED)
+    return "\n\n".join(paragraphs)

@@ -42,14 +42,14 @@ def api(respx_mock):
 async def test_every_spelling_of_the_address_finds_the_api(suffix, behind_nginx):
     with running(MockHub(hub_state(), behind_nginx=behind_nginx)) as url:
         async with client(url + suffix) as hub:
-            assert (await hub.server(2)).name == RECORD["name"]
+            assert (await hub.server_by_id(2)).name == RECORD["name"]
 
 
 async def test_the_token_is_sent_and_a_redirect_is_not_followed(api):
     route = api.get(f"{API}/mcp-servers/2").respond(307, headers={"location": "https://other.example.com/"})
     async with client(api_token="t0ken") as hub:
         with pytest.raises(UpstreamError, match=r"redirects.*MCP_HUB_URL"):
-            await hub.server(2)
+            await hub.server_by_id(2)
     assert route.calls.last.request.headers["authorization"] == "Bearer t0ken"
 
 
@@ -60,9 +60,9 @@ async def test_a_passing_failure_is_retried_a_bounded_number_of_times(api, failu
     flaky = api.get(f"{API}/mcp-servers/2").mock(side_effect=[failure, httpx.Response(200, json=RECORD)])
     broken = api.get(f"{API}/mcp-servers/3").mock(side_effect=[failure] * 9)
     async with client() as hub:
-        assert (await hub.server(2)).id == 2
+        assert (await hub.server_by_id(2)).id == 2
         with pytest.raises(UpstreamError):
-            await hub.server(3)
+            await hub.server_by_id(3)
     assert (flaky.call_count, broken.call_count) == (2, ATTEMPTS)
 
 
@@ -70,7 +70,7 @@ async def test_a_refusal_is_not_retried_and_its_body_is_not_repeated(api):
     route = api.get(f"{API}/mcp-servers/2").respond(401, json={"detail": "bad token FAKE-123"})
     async with client() as hub:
         with pytest.raises(UpstreamRefusedError) as raised:
-            await hub.server(2)
+            await hub.server_by_id(2)
     assert route.call_count == 1
     assert "FAKE" not in str(raised.value)
 
@@ -79,17 +79,17 @@ async def test_an_unknown_server_differs_from_an_unknown_path(api):
     api.get(f"{API}/mcp-servers/8").respond(404, json={"detail": "MCP Server not found"})
     api.get(f"{API}/mcp-servers/9").respond(404, json={"detail": "Not Found"})
     async with client() as hub:
-        assert await hub.server(8) is None
+        assert await hub.server_by_id(8) is None
         with pytest.raises(UpstreamError, match="MCP_HUB_URL"):
-            await hub.server(9)
+            await hub.server_by_id(9)
 
 
 async def test_a_keyword_is_sent_as_literal_text_and_each_status_is_checked(api):
     rows = [RECORD, RECORD | {"id": 3, "status": "pending"}]
     route = api.post(f"{API}/mcp-servers/search").respond(json={"mcp_servers": rows})
     async with client() as hub:
-        assert [server.id for server in await hub.containing("100%_\\\0")] == [2]
-        assert await hub.containing("\0 ") == []
+        assert [server.id for server in await hub.servers_containing("100%_\\\0")] == [2]
+        assert await hub.servers_containing("\0 ") == []
     assert [json.loads(call.request.content)["keyword"] for call in route.calls] == ["100\\%\\_\\\\"]
 
 
@@ -105,7 +105,7 @@ async def test_a_reply_past_the_limit_is_refused(api, declared):
     )
     async with client(timeout_seconds=60) as hub:
         with pytest.raises(UpstreamError, match="limit of 64 MB"):
-            await hub.server(2)
+            await hub.server_by_id(2)
 
 
 async def test_background_reads_leave_no_trace_in_the_hubs_rankings(hub):
@@ -178,7 +178,7 @@ async def test_tls_is_verified_and_our_ca_adds_to_the_trust_there_is(private_hub
             (our_url, {"verify_tls": False}),
         ):
             async with client(url, **settings) as hub:
-                assert (await hub.server(2)).id == 2
+                assert (await hub.server_by_id(2)).id == 2
     assert "MCP_HUB_VERIFY_TLS is off" in caplog.text
     context = tls_context(our_ca, True)
     assert context.verify_mode == ssl.CERT_REQUIRED

@@ -1,54 +1,51 @@
-"""The Hub's read routes, and what it takes to get true answers out of them."""
+"""The Hub as a source: its read routes, and what it takes to get true answers out of them."""
 
 import asyncio
 import logging
-import math
 import re
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
-from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from mcp_hub_mcp.catalog.model import Rating, Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot
+from mcp_hub_mcp.catalog.sources import CatalogSource, MalformedRecordError, RecordApi, SearchApi
+from mcp_hub_mcp.catalog.sources.hub.api import HubApi, is_unknown_server
+from mcp_hub_mcp.catalog.sources.hub.known_records import KnownRecords
 from mcp_hub_mcp.catalog.sources.hub.records import read_rating, read_server
-from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.runtime.cache import Cache
 from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream, UpstreamTimeoutError
 from mcp_hub_mcp.runtime.workers import Lane, check_deadline
 from mcp_hub_mcp.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
 _LIST_SECONDS = 120  # 3,000 servers take the Hub 52 s
-_PAGE_SIZES = (500, 370, 230)
+_PAGE_SIZES = (500, 370, 230)  # chosen so that their pages seldom end at the same row
 _MAX_SERVERS = 100_000
 
-# For what callers ask for. The list is read by one task, which can hold only one of the shared threads.
-_REPLIES = Lane("reading the Hub's records", threads=2, max_jobs=1000)
+# For the replies that calls wait for. The list is read by one task, which can hold only one shared thread.
+_READING = Lane("reading the Hub's records", threads=2, max_jobs=1000)
 
 
-class MalformedRecordError(UpstreamError):
-    """One server's fault, and no outage."""
+class Hub(CatalogSource):
+    """The company's MCP Hub. It is also its own `RecordApi` and `SearchApi`."""
 
-
-class Hub:
-    """A client of the Hub's REST API, and the catalog's source for its servers."""
-
-    name, label = "hub", "The Hub"
+    name = "hub"
+    title = "Hub"
 
     def __init__(self, url: str, settings: Settings) -> None:
         token = settings.api_token.get_secret_value() if settings.api_token else None
-        self.key = f"{url} {token}"  # what one token may see says nothing about another
         self.refresh_seconds = settings.refresh_seconds
-        self._url = url
-        self._upstream = Upstream(self.name, self.label, "MCP_HUB_URL", url, settings, token)
+        self._snapshot_key = f"{url} {token}"  # what one token may see says nothing about another
+        self._upstream = Upstream(
+            self.name, "The Hub", "MCP_HUB_URL", url, settings, token, token_setting="MCP_HUB_API_TOKEN"
+        )
         self._background = Background()
-        self._bases: Cache[str, str] = Cache("hub_address", math.inf, self._background)
+        self._api = HubApi(url, self._upstream, self._background)
+        self._known_records = KnownRecords()
 
     async def __aenter__(self) -> Self:
         await self._background.__aenter__()
@@ -59,105 +56,66 @@ class Hub:
         await self._upstream.__aexit__()
 
     @property
-    def located(self) -> bool:
-        return self._bases.last(self._url) is not None
+    def snapshot_key(self) -> str:
+        return self._snapshot_key
 
     async def base(self) -> str:
-        """Where the API is. Like the URL that was set, it may hold a password."""
-        return await self._bases.get(self._url, self._locate)
+        """The URL at which the API was found. Like the one that was set, it may hold a password."""
+        return await self._api.base_url()
 
     async def check(self) -> None:
-        self._bases.clear()
-        await self.base()
+        self._api.forget_base_url()
+        await self._api.base_url()
 
-    async def check_list(self) -> None:
-        """Raises `UpstreamRefusedError` if we may no longer read the list of servers."""
-        await self._read(list, "/mcp-servers/", {"status": "approved", "limit": 1})
+    # The list
 
     async def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
         if last is not None:
-            await self.check()  # a stalled Hub shows here in seconds; the list is allowed minutes
-        records, total = await self._listed("approved")
-        found = await asyncio.to_thread(_servers_in, records)
-        if total and not found:
+            await self.check()  # a stalled Hub shows here in seconds, while the list is allowed minutes
+        records, total = await self._approved_records()
+        listed = await asyncio.to_thread(self._known_records.read_list, records)
+        if total and not listed:
             raise UpstreamError(self._upstream.say("sent a list with no readable server in it"))
-        servers = {server.id: server for server in [*await self._unapproved(last), *found]}
-        ordered = tuple(sorted(servers.values(), key=lambda server: server.id or 0))
-        yield Snapshot(ordered, time.time(), skipped=total - len(found))
+        by_id = {server.id: server for server in [*await self._unapproved_servers(last), *listed]}
+        servers = tuple(sorted(by_id.values(), key=lambda server: server.id or 0))
+        yield Snapshot(servers, time.time(), skipped=total - len(listed))
 
-    async def server(self, server_id: int) -> Server | None:
+    async def _list(self, *, seconds: float = 0, **query: str | int) -> list[Any]:
+        """One request for the list of servers. A `limit` of 0 means all of them."""
+        reply = await self._api.fetch(list, "/mcp-servers/", query, seconds=seconds)
+        return list(reply.json)
+
+    async def _approved_records(self) -> tuple[list[Any], int]:
+        """The records, and how many there should be. It takes one request if it can, because pages lose rows."""
         try:
-            record = await self._read(dict, f"/mcp-servers/{server_id}")
-        except BadReplyError as error:
-            if _is_unknown_server(error):
-                return None
-            raise
-        server = await _REPLIES.run(read_server, record)
-        if server is None or server.id != server_id:
-            problem = f"sent a malformed record for server {server_id}"
-            raise MalformedRecordError(
-                self._upstream.say(problem, "Tell its operator, or pick another server")
-            )
-        return replace(server, favorites_count=None)  # outside the list, the Hub always says 0
-
-    async def favorites(self, server_id: int) -> int | None:
-        count = (await self._read(dict, f"/mcp-servers/{server_id}/favorites/count")).get("favorites_count")
-        return count if type(count) is int else None
-
-    async def rating(self, server_id: int) -> Rating | None:
-        comments = await self._read(list, f"/comments/mcp-servers/{server_id}/comments", {"limit": 0})
-        return await _REPLIES.run(read_rating, comments)
-
-    async def containing(self, keyword: str) -> list[Server]:
-        """The approved servers with `keyword` in their name, description or a tag."""
-        literal = re.sub(r"[%_\\]", r"\\\g<0>", keyword.replace("\0", ""))  # it goes into SQL's LIKE as it is
-        if not literal.strip():
-            return []  # the Hub would send everything
-        reply = await self._read(dict, "/mcp-servers/search", body={"keyword": literal, "status": "approved"})
-        if not isinstance(records := reply.get("mcp_servers"), list):
-            raise UpstreamError(self._upstream.say("sent a search result with no list of servers"))
-        servers = await _REPLIES.run(_servers_in, records)
-        return [replace(server, favorites_count=None) for server in servers if server.approved]
-
-    async def _unapproved(self, last: Snapshot | None) -> list[Server]:
-        """Pending and rejected servers. A Hub that keeps them to itself still has a catalog to serve."""
-        try:
-            lists = [
-                await self._read(list, "/mcp-servers/", {"status": status, "limit": 0})
-                for status in ("pending", "rejected")
-            ]
-        except UpstreamError as error:
-            logger.debug("Unapproved servers were not refreshed. %s", error)
-            return [server for server in last.servers if not server.approved] if last else []
-        servers = await asyncio.to_thread(_servers_in, chain(*lists))
-        return [server for server in servers if not server.approved]
-
-    async def _listed(self, status: str) -> tuple[list[Any], int]:
-        """The records, and how many there should be. One request if possible, because pages lose rows."""
-        try:
-            records = await self._read(list, "/mcp-servers/", {"status": status, "limit": 0}, _LIST_SECONDS)
-            return records, len(records)
+            records = await self._list(status="approved", limit=0, seconds=_LIST_SECONDS)
         except (UpstreamTimeoutError, BadReplyError) as error:
-            if isinstance(error, BadReplyError) and error.status not in (413, 504):
+            is_too_much_at_once = isinstance(error, UpstreamTimeoutError) or error.status in (413, 504)
+            if not is_too_much_at_once:
                 raise
             logger.info("Reading the Hub page by page. %s", error)
+        else:
+            return records, len(records)
+        return await self._approved_records_by_page()
 
-        # Rows that tie on the sort key can swap pages. Counting shows it, and another page size finds them.
-        found: dict[str, Any] = {}
-        for size in _PAGE_SIZES:
-            total = 0
-            async for page in self._pages(status, size):
-                found |= {str(record.get("id")): record for record in page if isinstance(record, dict)}
-                total += len(page)
-            if len(found) >= total:
+    async def _approved_records_by_page(self) -> tuple[list[Any], int]:
+        """Rows that tie on the sort key can swap pages. Counting shows it, and another page size finds them."""
+        by_id: dict[str, Any] = {}
+        for page_size in _PAGE_SIZES:
+            row_count = 0
+            async for page in self._pages(page_size):
+                by_id |= {str(record.get("id")): record for record in page if isinstance(record, dict)}
+                row_count += len(page)
+            if len(by_id) >= row_count:
                 break
-        return list(found.values()), max(total, len(found))
+        return list(by_id.values()), max(row_count, len(by_id))
 
-    async def _pages(self, status: str, size: int) -> AsyncIterator[list[Any]]:
+    async def _pages(self, size: int) -> AsyncIterator[list[Any]]:
         previous_ids = None
         for offset in range(0, _MAX_SERVERS, size):
-            query: dict[str, str | int] = {"status": status, "sort": "created_at", "limit": size}
-            page = await self._read(list, "/mcp-servers/", query | {"offset": offset}, _LIST_SECONDS)
+            page = await self._list(
+                status="approved", sort="created_at", limit=size, offset=offset, seconds=_LIST_SECONDS
+            )
             ids = [record.get("id") for record in page if isinstance(record, dict)]
             if ids and ids == previous_ids:  # something on the way ignores the offset
                 break
@@ -167,48 +125,79 @@ class Hub:
             previous_ids = ids
         raise UpstreamError(self._upstream.say("sends pages without end", "Tell its operator"))
 
-    async def _read(
-        self,
-        shape: type[T],
-        path: str,
-        query: Mapping[str, str | int] | None = None,
-        seconds: float = 0,
-        body: object = None,
-    ) -> T:
-        base = await self.base()
+    async def _unapproved_servers(self, last: Snapshot | None) -> list[Server]:
+        """Pending and rejected servers. A Hub that keeps them to itself still has a catalog to serve."""
         try:
-            reply = await self._upstream.read(base + path, query, body=body, seconds=seconds)
+            pending = await self._list(status="pending", limit=0)
+            rejected = await self._list(status="rejected", limit=0)
+        except UpstreamError as error:
+            logger.debug("Unapproved servers were not refreshed. %s", error)
+            return [server for server in last.servers if not server.approved] if last else []
+        servers = await asyncio.to_thread(_read_servers, pending + rejected)
+        return [server for server in servers if not server.approved]
+
+    # Single records
+
+    @property
+    def record_api(self) -> RecordApi:
+        return self
+
+    async def server_by_id(self, server_id: int) -> Server | None:
+        try:
+            reply = await self._api.fetch(dict, f"/mcp-servers/{server_id}")
         except BadReplyError as error:
-            if error.status in (200, 404) and not _is_unknown_server(error):
-                self._bases.clear()  # the API may have moved behind a gateway, or out from behind one
+            if is_unknown_server(error):
+                return None
             raise
-        if not isinstance(reply, shape):
-            raise UpstreamError(self._upstream.say("sent JSON of an unexpected shape"))
-        return reply
+        server = self._known_records.find(reply.json) if reply.is_small else None
+        if server is None:
+            server = await _READING.run(read_server, reply.json)
+        if server is None or server.id != server_id:
+            problem = f"sent a malformed record for server {server_id}"
+            raise MalformedRecordError(
+                self._upstream.say(problem, "Tell its operator, or pick another server")
+            )
+        return _without_favorites(server)
 
-    async def _locate(self, url: str) -> str:
-        """The API is at /api/v1, or at /api behind the Hub's nginx, which answers other paths with HTML."""
-        root = re.sub(r"/api(/v1)?$", "", url)
-        bases = dict.fromkeys(
-            [f"{root}/api/v1" if url == root else url, f"{root}/api/v1", f"{root}/api", root]
-        )
-        errors: list[UpstreamError] = []
-        for base in bases:
-            try:
-                if isinstance(await self._upstream.read(f"{base}/mcp-servers/top-users", {"limit": 1}), list):
-                    return base
-            except UpstreamRefusedError as error:
-                errors.insert(0, error)
-            except BadReplyError as error:
-                if error.status >= 429:
-                    raise
-                if error.status != 404:
-                    errors.append(error)
-        problem = "has no Hub API under /api/v1 or /api"
-        raise errors[0] if errors else UpstreamError(self._upstream.say(problem, "Check MCP_HUB_URL"))
+    async def favorites_count(self, server_id: int) -> int | None:
+        reply = await self._api.fetch(dict, f"/mcp-servers/{server_id}/favorites/count")
+        count = reply.json.get("favorites_count")
+        return count if type(count) is int else None
+
+    async def rating(self, server_id: int) -> Rating | None:
+        reply = await self._api.fetch(list, f"/comments/mcp-servers/{server_id}/comments?limit=0")
+        if reply.is_small:
+            return read_rating(reply.json)
+        return await _READING.run(read_rating, reply.json)
+
+    async def check_list_access(self) -> None:
+        await self._list(status="approved", limit=1)
+
+    # The Hub's own search
+
+    @property
+    def search_api(self) -> SearchApi:
+        return self
+
+    @property
+    def has_answered(self) -> bool:
+        return self._api.is_located
+
+    async def servers_containing(self, keyword: str) -> list[Server]:
+        # The Hub puts the keyword into SQL's LIKE as it is, so wildcards are escaped here.
+        literal = re.sub(r"[%_\\]", r"\\\g<0>", keyword.replace("\0", ""))
+        if not literal.strip():
+            return []  # the Hub would send everything
+        body = {"keyword": literal, "status": "approved"}
+        reply = await self._api.fetch(dict, "/mcp-servers/search", body=body)
+        records = reply.json.get("mcp_servers")
+        if not isinstance(records, list):
+            raise UpstreamError(self._upstream.say("sent a search result with no list of servers"))
+        servers = await _READING.run(_read_servers, records)
+        return [_without_favorites(server) for server in servers if server.approved]
 
 
-def _servers_in(records: Iterable[object]) -> list[Server]:
+def _read_servers(records: Iterable[object]) -> list[Server]:
     """The servers of the records that can be read."""
     servers = []
     for record in records:
@@ -218,6 +207,6 @@ def _servers_in(records: Iterable[object]) -> list[Server]:
     return servers
 
 
-def _is_unknown_server(error: BadReplyError) -> bool:
-    """A plain "Not Found" is a wrong path instead."""
-    return error.status == 404 and b"server not found" in error.body.lower()
+def _without_favorites(server: Server) -> Server:
+    """Outside its list, the Hub says that every server has 0 favourites."""
+    return replace(server, favorites_count=None)

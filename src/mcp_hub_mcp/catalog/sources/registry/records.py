@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.sources.hub.records import read_time
 from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
+from mcp_hub_mcp.catalog.sources.timestamps import read_time
 from mcp_hub_mcp.redaction import clean
 
 _OFFICIAL = "io.modelcontextprotocol.registry/official"
@@ -17,7 +17,7 @@ _NAME = re.compile(r"(?=.{,200}\Z)(?:[A-Za-z0-9.-]+/|(?!\.))[A-Za-z0-9._-]+")
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class RegistryRow:
     """One version of one server."""
 
     key: str  # the server's name, or a digest of a malformed record
@@ -26,27 +26,38 @@ class Row:
     latest: bool | None  # None where the registry does not say
 
 
-def is_name(text: str) -> bool:
+def is_server_name(text: str) -> bool:
     return _NAME.fullmatch(text) is not None
 
 
-def read_row(row: object) -> Row:
-    record, official = _object(row, "server"), _object(_object(row, "_meta"), _OFFICIAL)
+def read_row(row: object) -> RegistryRow:
+    """Translates a row, which has the publisher's server.json and the registry's own ("official") metadata."""
+    record = _object(row, "server")
+    official = _object(_object(row, "_meta"), _OFFICIAL)
     name, latest = record.get("name"), official.get("isLatest")
-    server = _server(name, record, official) if isinstance(name, str) and is_name(name) else None
-    return Row(
-        key=server.name if server else hashlib.sha256(ascii(name or row).encode()).hexdigest()[:12],
+    server = _server(name, record, official) if isinstance(name, str) and is_server_name(name) else None
+    return RegistryRow(
+        key=server.name if server else _digest(name or row),
         server=server,
         deleted=official.get("status") == "deleted",
         latest=latest if isinstance(latest, bool) else None,
     )
 
 
+def _digest(value: object) -> str:
+    """Stands for a malformed record, so that it is counted once and none of its text is kept."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
+
+
 def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Server:
     namespace = name.rpartition("/")[0]
     deprecated = official.get("status") == "deprecated"
+    repository_url = clean(_object(record, "repository").get("url"), 500)
     return Server(
         source="registry",
+        in_house=False,
+        needs_approval=False,  # a registry has no review: what it does not delete is listed
+        has_registry_name=True,
         # Checked, never masked: it is the server's address, and `sk-learn-…` only looks like a key.
         name=name,
         title=clean(record.get("title"), 100),
@@ -55,8 +66,7 @@ def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Serv
         deprecation=clean(official.get("statusMessage"), 300) if deprecated else "",
         author=_owner(namespace),
         author_username=namespace,
-        repository_url=clean(_object(record, "repository").get("url"), 500)
-        or clean(record.get("websiteUrl"), 500),
+        repository_url=repository_url or clean(record.get("websiteUrl"), 500),
         created_at=read_time(official.get("publishedAt") or official.get("createdAt")),
         updated_at=read_time(official.get("updatedAt")),
         launches=read_launches(record),
@@ -71,5 +81,6 @@ def _owner(namespace: str) -> str:
 
 
 def _object(parent: object, key: str) -> dict[str, Any]:
+    """The JSON object at `key`, or an empty one if there is none."""
     value = parent.get(key) if isinstance(parent, dict) else None
     return value if isinstance(value, dict) else {}

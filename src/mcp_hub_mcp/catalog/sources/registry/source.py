@@ -4,70 +4,46 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
 from typing import Self
 from urllib.parse import quote
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot
-from mcp_hub_mcp.catalog.sources.registry.records import Row, is_name, read_row
+from mcp_hub_mcp.catalog.sources import CatalogSource
+from mcp_hub_mcp.catalog.sources.registry.records import RegistryRow, is_server_name, read_row
+from mcp_hub_mcp.catalog.sources.registry.sync import PageQuery, Sync
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
 
 MAX_SERVERS = 100_000
-_MAX_PAGES = 10_000  # of one walk
-_OVERLAP_SECONDS = 3600  # a poll reaches this far back before the last, in case our clock is ahead
-_SAVE_SECONDS = 30
-_LONGEST_WAIT = 60  # a longer Retry-After is reported as an outage, and the mirror waits it out
+_MAX_PAGES = 10_000  # of one sync
+_SAVE_SECONDS = 30  # the longest time between two snapshots of a copy that is under way
+_MAX_RETRY_AFTER_SECONDS = 60  # a longer one is reported as an outage, and the mirror waits it out
 _UNREADABLE = "sent a list with no readable server in it"
 
-Query = dict[str, str | int]
 
+class Registry(CatalogSource):
+    """An MCP Registry: the official one, or another with its API."""
 
-class _Walk:
-    """One pass over the registry's list, which a snapshot's bookmark lets another process go on with."""
-
-    def __init__(self, last: Snapshot | None) -> None:
-        mark = last.bookmark if last else {}
-        self.servers = {server.name: server for server in last.servers} if last else {}
-        self.malformed = set(mark.get("malformed", "").split())
-        self.cursor = mark.get("cursor", "")
-        self.started = float(mark.get("started", time.time()))
-        self.since = last.taken_at if last and last.complete else None  # None for the first copy
-
-    @property
-    def query(self) -> Query:
-        query: Query = {"limit": 100, "cursor": self.cursor} if self.cursor else {"limit": 100}
-        if self.since is None:
-            return query | {"version": "latest"}
-        # All versions, since deleting the latest one may bring back the one before.
-        since = datetime.fromtimestamp(self.since - _OVERLAP_SECONDS, UTC)
-        return query | {"updated_since": f"{since:%Y-%m-%dT%H:%M:%SZ}"}
-
-    def snapshot(self) -> Snapshot:
-        """It is as old as the walk's start: what changes during a walk may lie behind the cursor."""
-        mark = {"malformed": " ".join(sorted(self.malformed))}
-        is_polling = self.since is not None
-        return Snapshot(
-            tuple(self.servers[name] for name in sorted(self.servers)),
-            taken_at=self.since if self.cursor and self.since is not None else self.started,
-            skipped=len(self.malformed),
-            complete=is_polling or not self.cursor,
-            bookmark=mark | {"cursor": self.cursor, "started": str(self.started)} if self.cursor else mark,
-        )
-
-
-class Registry:
-    name, label = "registry", "The registry"
+    name = "registry"
+    title = "registry"
     refresh_seconds: float = 3600  # as the official registry asks of those who copy it
 
     def __init__(self, url: str, settings: Settings) -> None:
-        self._servers = re.sub(r"/v0(\.1)?(/servers)?$", "", url) + "/v0.1/servers"
+        self._servers_url = re.sub(r"/v0(\.1)?(/servers)?$", "", url) + "/v0.1/servers"
         token = settings.registry_token.get_secret_value() if settings.registry_token else None
         # What one token may see says nothing about another.
-        self.key = f"{self._servers} {token}" if token else self._servers
-        self._upstream = Upstream(self.name, self.label, "MCP_HUB_REGISTRY_URL", url, settings, token)
+        self._snapshot_key = f"{self._servers_url} {token}" if token else self._servers_url
+        self._upstream = Upstream(
+            self.name,
+            "The registry",
+            "MCP_HUB_REGISTRY_URL",
+            url,
+            settings,
+            token,
+            token_setting="MCP_HUB_REGISTRY_TOKEN",
+        )
 
     async def __aenter__(self) -> Self:
         return self
@@ -75,43 +51,45 @@ class Registry:
     async def __aexit__(self, *exc_info: object) -> None:
         await self._upstream.__aexit__()
 
+    @property
+    def snapshot_key(self) -> str:
+        return self._snapshot_key
+
     async def check(self) -> None:
         await self._page({"limit": 1})
 
     async def sample(self) -> tuple[int, int]:
         """How many servers on the first page of a copy can be read, and how many cannot."""
-        rows, _ = await self._page(_Walk(None).query)
-        readable = sum(row.server is not None for row in rows)
+        rows, _ = await self._page(Sync(None).query)
+        readable = sum(1 for row in rows if row.server)
         if rows and not readable:
             raise UpstreamError(self._upstream.say(_UNREADABLE))
         return readable, len(rows) - readable
 
     async def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
-        walk = _Walk(last)
-        saved_cursor, saved_count, saved_at = walk.cursor, len(walk.servers), time.monotonic()
+        sync = Sync(last)
+        saved_cursor, saved_count, saved_at = sync.cursor, len(sync.servers), time.monotonic()
         try:
-            async for _ in self._pages(walk):
+            async for _ in self._read_pages(sync):
                 # Each snapshot is indexed and written whole, so one for every page would be quadratic.
-                if (
-                    len(walk.servers) >= max(1, 2 * saved_count)
-                    or time.monotonic() > saved_at + _SAVE_SECONDS
-                ):
-                    yield walk.snapshot()
-                    saved_cursor, saved_count, saved_at = walk.cursor, len(walk.servers), time.monotonic()
+                has_doubled = len(sync.servers) >= max(1, 2 * saved_count)
+                if has_doubled or time.monotonic() > saved_at + _SAVE_SECONDS:
+                    yield sync.snapshot()
+                    saved_cursor, saved_count, saved_at = sync.cursor, len(sync.servers), time.monotonic()
         except UpstreamError:
-            if walk.servers and walk.cursor not in ("", saved_cursor):
-                yield walk.snapshot()
+            if sync.servers and sync.cursor not in ("", saved_cursor):
+                yield sync.snapshot()  # so that the next attempt goes on from here
             raise
-        if walk.since is None and walk.malformed and not walk.servers:
+        if sync.is_first_copy and sync.malformed and not sync.servers:
             raise UpstreamError(self._upstream.say(_UNREADABLE))
-        yield walk.snapshot()
+        yield sync.snapshot()
 
-    async def server(self, name: str) -> Server | None:
+    async def server_by_name(self, name: str) -> Server | None:
         """The latest version, unless it is deleted."""
-        if not is_name(name):
+        if not is_server_name(name):
             return None
         try:
-            reply = await self._upstream.read(f"{self._servers}/{quote(name, safe='')}/versions/latest")
+            reply = await self._upstream.read(f"{self._servers_url}/{quote(name, safe='')}/versions/latest")
         except BadReplyError as error:
             if error.status == 404:
                 return None
@@ -123,61 +101,68 @@ class Registry:
             )
         return None if row.deleted else row.server
 
-    async def _pages(self, walk: _Walk) -> AsyncIterator[None]:
-        """Takes `walk` to its end, pausing after each page but the last."""
-        cursors: set[str] = set()
+    async def _read_pages(self, sync: Sync) -> AsyncIterator[None]:
+        """Takes `sync` to the end of the list, yielding after each page but the last."""
+        seen_cursors: set[str] = set()
         while True:
-            rows, cursor = await self._next_page(walk, is_first=not cursors)
-            if cursor in cursors or len(cursors) >= _MAX_PAGES:
+            rows, cursor = await self._next_page(sync, is_first=not seen_cursors)
+            if cursor in seen_cursors or len(seen_cursors) >= _MAX_PAGES:
                 raise UpstreamError(self._upstream.say("sends pages without end", "Tell its operator"))
-            new = {
-                row.key for row in rows if row.key not in walk.servers and not row.deleted
-            } - walk.malformed
-            if len(walk.servers) + len(walk.malformed) + len(new) > MAX_SERVERS:
+            if sync.count_with(rows) > MAX_SERVERS:
                 problem = f"has more than the limit of {MAX_SERVERS:,} servers"
                 raise UpstreamError(self._upstream.say(problem, "Set MCP_HUB_REGISTRY_URL to a smaller one"))
             for row in rows:
-                await self._apply(row, walk)
-            walk.cursor = cursor
+                await self._apply(row, sync)
+            sync.cursor = cursor
             if not cursor:
                 return
-            cursors.add(cursor)
+            seen_cursors.add(cursor)
             yield
 
-    async def _next_page(self, walk: _Walk, *, is_first: bool) -> tuple[list[Row], str]:
+    async def _next_page(self, sync: Sync, *, is_first: bool) -> tuple[list[RegistryRow], str]:
+        """The page at the cursor. It is asked for again after an expired cursor or a short Retry-After."""
         try:
-            return await self._page(walk.query)
+            return await self._page(sync.query)
         except BadReplyError as error:
-            if is_first and walk.cursor and error.status in (400, 422):
-                walk.cursor = ""  # one kept from an earlier walk may have expired
-            elif not is_first and error.status == 429 and 0 < (error.retry_after or 0) <= _LONGEST_WAIT:
-                await asyncio.sleep(error.retry_after or 0)  # being slowed down is part of a long copy
+            retry_after = error.retry_after or 0
+            if is_first and sync.cursor and error.status in (400, 422):
+                sync.cursor = ""  # one kept from an earlier sync may have expired
+            elif not is_first and error.status == 429 and 0 < retry_after <= _MAX_RETRY_AFTER_SECONDS:
+                await asyncio.sleep(retry_after)  # being slowed down is part of a long copy
             else:
                 raise
-        return await self._page(walk.query)
+        return await self._page(sync.query)
 
-    async def _apply(self, row: Row, walk: _Walk) -> None:
+    async def _apply(self, row: RegistryRow, sync: Sync) -> None:
+        """Takes in a row, so that `sync` holds the latest version of its server, or none if all are deleted."""
         if row.server is None:
-            (walk.malformed.discard if row.deleted else walk.malformed.add)(row.key)
-            return
-        is_held, is_polling = row.key in walk.servers, walk.since is not None
-        if not row.deleted and (row.latest or (row.latest is None and not is_polling)):
-            walk.servers[row.key] = row.server
-        elif is_held if row.deleted else row.latest is None:
-            # The row does not tell which version, if any, is the latest one now.
-            try:
-                latest = await self.server(row.key)
-            except UpstreamRefusedError:  # the list was just read, so only this record is refused
-                latest = None
-            if latest:
-                walk.servers[row.key] = latest
+            if row.deleted:
+                sync.malformed.discard(row.key)
             else:
-                walk.servers.pop(row.key, None)
+                sync.malformed.add(row.key)
+        elif row.deleted:
+            if row.key in sync.servers:  # an earlier version may be the latest one now
+                await self._fetch_latest(row.key, sync)
+        elif row.latest or (row.latest is None and sync.is_first_copy):  # a first copy asks for no others
+            sync.servers[row.key] = row.server
+        elif row.latest is None:
+            await self._fetch_latest(row.key, sync)
 
-    async def _page(self, query: Query) -> tuple[list[Row], str]:
+    async def _fetch_latest(self, name: str, sync: Sync) -> None:
+        try:
+            latest = await self.server_by_name(name)
+        except UpstreamRefusedError:  # the list was just read, so only this record is refused
+            latest = None
+        if latest:
+            sync.servers[name] = latest
+        else:
+            sync.servers.pop(name, None)
+
+    async def _page(self, query: PageQuery) -> tuple[list[RegistryRow], str]:
+        """The rows of one page, and the cursor of the next, which is empty after the last."""
         missing = self._upstream.say("has no MCP Registry API under /v0.1", "Check MCP_HUB_REGISTRY_URL")
         try:
-            reply = await self._upstream.read(self._servers, query)
+            reply = await self._upstream.read(self._servers_url, query)
         except BadReplyError as error:
             if error.status == 429:
                 limited = self._upstream.say("is limiting our requests (HTTP 429)", "It will be asked again")
@@ -185,10 +170,12 @@ class Registry:
             if error.status == 404:
                 raise UpstreamError(missing) from None
             raise
-        # Go writes an empty list as null.
-        rows = reply.get("servers", False) if isinstance(reply, dict) else False
-        if not isinstance(rows, list | None):
+        if not isinstance(reply, dict) or "servers" not in reply:
+            raise UpstreamError(missing)
+        rows = [] if reply["servers"] is None else reply["servers"]  # Go writes an empty list as null
+        if not isinstance(rows, list):
             raise UpstreamError(missing)
         metadata = reply.get("metadata")
         cursor = metadata.get("nextCursor") if isinstance(metadata, dict) else None
-        return await asyncio.to_thread(list, map(read_row, rows or ())), str(cursor or "")
+        translated = await asyncio.to_thread(lambda: [read_row(row) for row in rows])
+        return translated, str(cursor or "")

@@ -43,7 +43,7 @@ class Listings:
         self._packages: dict[str, dict[str, Server]] = defaultdict(dict)  # for each registry
         for server in servers:
             names = {server.name.lower()}
-            if server.source == "hub":  # among thousands of public servers, a short name says nothing
+            if server.in_house:  # among thousands of public servers, a short name says nothing
                 names |= {
                     entry_name(server),
                     *(it.label.lower() for it in server.launches if it.has_own_label),

@@ -1,0 +1,61 @@
+"""Remembers how the records of the Hub's list were translated, so that an unchanged one is not translated again.
+
+Finding a record's launches and secrets costs about a millisecond, and comparing it a twentieth of that. Nearly
+every record in a refresh, and nearly every one read for a server's details, is as the last list had it.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.sources.hub.records import read_favorites_count, read_server
+
+
+class KnownRecords:
+    """The approved servers of the latest list, by a digest of their records.
+
+    The records themselves hold secrets, so they are not kept, and the digests never reach the disk.
+    """
+
+    def __init__(self) -> None:
+        self._servers: dict[bytes, Server] = {}
+
+    def read_list(self, records: Iterable[object]) -> list[Server]:
+        """The servers of the records that can be read. They replace those known so far."""
+        servers = []
+        by_digest = {}
+        for record in records:
+            digest = _digest(record)
+            server = self._lookup(record, digest) or read_server(record)
+            if server is None:
+                continue
+            servers.append(server)
+            if digest and server.approved:
+                by_digest[digest] = server
+        self._servers = by_digest
+        return servers
+
+    def find(self, record: object) -> Server | None:
+        """What `read_server(record)` would give, if the latest list had this record."""
+        return self._lookup(record, _digest(record))
+
+    def _lookup(self, record: object, digest: bytes | None) -> Server | None:
+        server = self._servers.get(digest) if digest else None
+        if server is None or not isinstance(record, dict):
+            return None
+        return replace(server, favorites_count=read_favorites_count(record))
+
+
+def _digest(record: object) -> bytes | None:
+    """Identifies a record, apart from what differs between the Hub's routes: favourites and the order of tags."""
+    if not isinstance(record, dict):
+        return None
+    comparable = record | {"favorites_count": None}
+    try:
+        if isinstance(record.get("tags"), list):
+            comparable["tags"] = sorted(record["tags"], key=repr)
+        return hashlib.sha256(json.dumps(comparable).encode()).digest()
+    except RecursionError:
+        return None

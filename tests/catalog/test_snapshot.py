@@ -1,0 +1,20 @@
+"""Which snapshots on disk are used."""
+
+import json
+
+from mcp_hub_mcp import __version__
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.snapshot import Snapshot, SnapshotFile
+
+
+def test_a_snapshot_is_used_unless_its_servers_had_other_fields(tmp_path):
+    server = Server("registry", "com.example/tides", status="active", needs_approval=False)
+    snapshot, file = Snapshot((server,), taken_at=1.0), SnapshotFile(tmp_path, "key")
+    file.save(snapshot)
+    assert file.load() == snapshot
+
+    (path,) = tmp_path.iterdir()
+    header, servers = path.read_bytes().split(b"\n")
+    _, *rest = json.loads(header)
+    path.write_bytes(json.dumps([__version__, *rest]).encode() + b"\n" + servers)
+    assert file.load() is None
