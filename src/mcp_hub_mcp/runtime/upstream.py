@@ -6,9 +6,11 @@ import logging
 import random
 import ssl
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
+from functools import partial
+from http.cookiejar import CookieJar
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
@@ -57,11 +59,37 @@ class JsonReply(NamedTuple):
     is_small: bool  # one pass over it is quick enough for the event loop, and cheaper than using a thread
 
 
-class _Route(NamedTuple):
-    """The way to one origin."""
+class _Route:
+    """The connections to one origin, each in an httpx client of its own.
 
-    client: httpx.AsyncClient
-    is_proxied: bool
+    One client for all of them would cost two thirds more CPU, because its pool polls every idle socket several
+    times during each request.
+    """
+
+    def __init__(self, *, is_proxied: bool, **client_options: Any) -> None:
+        self.is_proxied = is_proxied
+        self._new_client = partial(
+            httpx.AsyncClient, cookies=CookieJar(), **client_options
+        )  # one jar for all
+        self._clients = [self._new_client()]
+        self._idle_clients = list(self._clients)
+
+    @contextmanager
+    def idle_client(self) -> Iterator[httpx.AsyncClient]:
+        """Lends the client that was used last, whose connection is the likeliest to be open still, or a new one."""
+        if self._idle_clients:
+            client = self._idle_clients.pop()
+        else:
+            client = self._new_client()
+            self._clients.append(client)
+        try:
+            yield client
+        finally:
+            self._idle_clients.append(client)
+
+    async def aclose(self) -> None:
+        for client in self._clients:
+            await client.aclose()
 
 
 class Upstream:
@@ -91,7 +119,6 @@ class Upstream:
         self._label = label
         self._setting = setting
         self._token_setting = token_setting or setting
-        # Requests queue here, because httpx's own queue costs CPU quadratic in its length.
         self._free_connections = asyncio.Semaphore(_MAX_CONNECTIONS)
         self._headers = {
             "user-agent": f"{NAME}/{__version__}",
@@ -109,7 +136,7 @@ class Upstream:
 
     async def __aexit__(self, *exc_info: object) -> None:
         for route in self._routes.values():
-            await route.client.aclose()
+            await route.aclose()
 
     async def read(
         self,
@@ -168,25 +195,24 @@ class Upstream:
         origin = urlsplit(url)[:2]
         if origin not in self._routes:
             options = self._network.client_options(url, httpx.Proxy)
-            client = httpx.AsyncClient(
+            self._routes[origin] = _Route(
+                is_proxied=options["proxy"] is not None,
                 headers=self._headers,
-                limits=httpx.Limits(max_connections=_MAX_CONNECTIONS, keepalive_expiry=4),
+                limits=httpx.Limits(keepalive_expiry=4),
                 timeout=httpx.Timeout(None, connect=self.timeout),
                 **options,
             )
-            self._routes[origin] = _Route(client, is_proxied=options["proxy"] is not None)
         return self._routes[origin]
 
     async def _attempt(self, url: str, params: Mapping[str, str | int] | None, body: object) -> JsonReply:
         method = "GET" if body is None else "POST"
         route = self._route_to(url)
         try:
-            async with (
-                self._free_connections,
-                route.client.stream(method, url, params=params, json=body) as reply,
-            ):
-                UPSTREAM_REQUESTS.labels(self._name, reply.status_code).inc()
-                content = await self._read_body(reply)
+            async with self._free_connections:
+                with route.idle_client() as client:
+                    async with client.stream(method, url, params=params, json=body) as reply:
+                        UPSTREAM_REQUESTS.labels(self._name, reply.status_code).inc()
+                        content = await self._read_body(reply)
         except httpx.TimeoutException:
             raise
         except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
