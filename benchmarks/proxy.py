@@ -27,36 +27,46 @@ import uvloop
 from benchmarks.load import TRANSPORTS, Client, Target, cpu_seconds, machine, percentile
 from tests.support.product import Product, eventually, hub_state, is_listening, lasting_port, process
 
-FASTMCP = "4.2.10"
+FASTMCP_VERSION = "4.2.10"
 RIVALS = Path(__file__).with_name("proxy_rivals.py")
-WARM, COLD, THEIRS = "mcp-hub-mcp, warm", "mcp-hub-mcp, cold", f"FastMCP {FASTMCP}"
-FIRST_COPY = 1000
-COLD_CALLS = 100
+WARM = "mcp-hub-mcp, warm"  # asks for one server again and again
+COLD = "mcp-hub-mcp, cold"  # asks for a server that nobody has asked for, in every call
+FASTMCP = f"FastMCP {FASTMCP_VERSION}"
+SAMPLE_ID = 2  # the server that is asked for, or copied
+FIRST_COPY_ID = 1000
+COLD_CALLS = 100  # per round
 
 
 @dataclass(frozen=True)
 class Contender:
+    """A running server, and how it is called."""
+
     name: str
     transport: str
     pid: int
     port: int
-    calls: int
-    ids: Iterator[int]
+    calls: int  # per round
+    ids: Iterator[int]  # of the servers to ask for
 
 
 @dataclass(frozen=True)
 class Round:
-    cpu: float
+    """What one contender's turn measured."""
+
+    cpu: float  # seconds per call
     hub_requests: int
     latencies: list[float]
     reply_bytes: int
 
 
+Results = dict[tuple[str, str], list[Round]]  # by the contender's name and transport
+
+
 def fastmcp_python() -> Path:
-    """Its own environment, on the same SDK and web server as ours."""
-    pins = [f"fastmcp=={FASTMCP}"]
+    """Installs FastMCP in an environment of its own, on the same SDK and web server as ours."""
+    pins = [f"fastmcp=={FASTMCP_VERSION}"]
     pins += [f"{name}=={version(name)}" for name in ("mcp", "starlette", "uvicorn", "uvloop", "httptools")]
-    folder = platformdirs.user_cache_path("mcp-hub-mcp-tests") / f"fastmcp-{FASTMCP}"
+    folder = platformdirs.user_cache_path("mcp-hub-mcp-tests") / f"fastmcp-{FASTMCP_VERSION}"
     uv = [sys.executable, "-m", "uv", "--quiet"]
     subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, folder], check=True)
     subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *pins], check=True)
@@ -64,10 +74,10 @@ def fastmcp_python() -> Path:
 
 
 def start_hub(stack: ExitStack, folder: Path, copies: int) -> str:
-    """The recorded data, with copies of server 2 so that every cold call can ask for one not yet seen."""
+    """Starts a mock Hub with the recorded data, and a copy of the sample server for each cold call."""
     state, port = hub_state(), lasting_port()
-    original = next(server for server in state["servers"] if server["id"] == 2)
-    state["servers"] += [original | {"id": FIRST_COPY + number} for number in range(copies)]
+    original = next(server for server in state["servers"] if server["id"] == SAMPLE_ID)
+    state["servers"] += [original | {"id": FIRST_COPY_ID + number} for number in range(copies)]
     (folder / "hub.json").write_text(json.dumps(state), encoding="utf-8")
     command = [sys.executable, "-m", "mock_hub", "--port", port, "--data", folder / "hub.json"]
     stack.enter_context(process(command, stdout=subprocess.DEVNULL))
@@ -76,29 +86,36 @@ def start_hub(stack: ExitStack, folder: Path, copies: int) -> str:
 
 
 def start_contenders(stack: ExitStack, folder: Path, hub: str, calls: int) -> list[Contender]:
-    def rival(python: Path | str, kind: str, transport: str) -> tuple[int, int]:
-        started = stack.enter_context(process([python, RIVALS, kind, transport, port := lasting_port(), hub]))
+    def start_rival(python: Path | str, kind: str, endpoint: str) -> tuple[int, int]:
+        """Its process id and port."""
+        port = lasting_port()
+        started = stack.enter_context(process([python, RIVALS, kind, endpoint, port, hub]))
         eventually(lambda: is_listening(port))
         return started.pid, port
 
     # The rate limiter stays on, so that its cost counts.
     product = stack.enter_context(Product(folder, MCP_HUB_URL=hub, MCP_HUB_RATE_LIMIT=10**9)).until_indexed()
-    ours, same, unseen = (product.process.pid, product.port), itertools.repeat(2), itertools.count(FIRST_COPY)
-    contenders = [Contender(WARM, transport, *ours, 4 * calls, same) for transport in TRANSPORTS]
-    contenders += [Contender(COLD, transport, *ours, COLD_CALLS, unseen) for transport in TRANSPORTS]
-    for name, python, kind in (
-        (THEIRS, fastmcp_python(), "fastmcp"),
-        ("Plain SDK proxy", sys.executable, "plain"),
-    ):
-        sse, mcp = rival(python, kind, "sse"), rival(python, kind, "mcp")
-        contenders += [Contender(name, it, *(sse if it == "sse" else mcp), calls, same) for it in TRANSPORTS]
-    floor = Contender("Bare Starlette", "2025-11-25", *rival(sys.executable, "floor", "mcp"), 4 * calls, same)
-    return [*contenders, floor]
+    ours = (product.process.pid, product.port)
+    same_id, new_ids = itertools.repeat(SAMPLE_ID), itertools.count(FIRST_COPY_ID)
+    contenders = [Contender(WARM, transport, *ours, 4 * calls, same_id) for transport in TRANSPORTS]
+    contenders += [Contender(COLD, transport, *ours, COLD_CALLS, new_ids) for transport in TRANSPORTS]
+
+    rivals = [(FASTMCP, fastmcp_python(), "fastmcp"), ("Plain SDK proxy", sys.executable, "plain")]
+    for name, python, kind in rivals:
+        sse, mcp = start_rival(python, kind, "sse"), start_rival(python, kind, "mcp")
+        for transport in TRANSPORTS:
+            server = sse if transport == "sse" else mcp
+            contenders.append(Contender(name, transport, *server, calls, same_id))
+
+    floor = start_rival(sys.executable, "floor", "mcp")
+    return [*contenders, Contender("Bare Starlette", "2025-11-25", *floor, 4 * calls, same_id)]
 
 
 async def run_round(contender: Contender, hub: httpx.AsyncClient, concurrency: int) -> Round:
     clients = [Client(Target(contender.port), contender.transport) for _ in range(concurrency)]
-    ids, latencies = itertools.islice(contender.ids, contender.calls), []
+    ids = itertools.islice(contender.ids, contender.calls)
+    sample = (await hub.get(f"/api/v1/mcp-servers/{SAMPLE_ID}")).json()
+    latencies = []
 
     async def work(client: Client) -> None:
         for server_id in ids:
@@ -108,9 +125,8 @@ async def run_round(contender: Contender, hub: httpx.AsyncClient, concurrency: i
             assert not result.get("isError"), result
             assert sample["name"] in result["content"][0]["text"], result
 
-    sample = (await hub.get("/api/v1/mcp-servers/2")).json()
     for client in clients:  # connecting is not measured
-        first = await client.call("get_mcp_server_details", {"server_id": 2})
+        first = await client.call("get_mcp_server_details", {"server_id": SAMPLE_ID})
     await hub.delete("/_mock/requests")
     before = cpu_seconds(contender.pid)
     await asyncio.gather(*map(work, clients))
@@ -121,33 +137,51 @@ async def run_round(contender: Contender, hub: httpx.AsyncClient, concurrency: i
     return Round(cpu, (await hub.get("/_mock/requests")).json()["total"], latencies, size)
 
 
-async def compare(contenders: list[Contender], hub_url: str, rounds: int, concurrency: int) -> bool:
-    results: dict[tuple[str, str], list[Round]] = defaultdict(list)
+async def measure(contenders: list[Contender], hub_url: str, rounds: int, concurrency: int) -> Results:
+    results: Results = defaultdict(list)
     in_turn = sorted(contenders, key=lambda contender: list(TRANSPORTS).index(contender.transport))
     async with httpx.AsyncClient(base_url=hub_url, trust_env=False) as hub:
         for number in range(rounds + 1):
             for contender in in_turn:
                 async with asyncio.timeout(300):
                     result = await run_round(contender, hub, concurrency)
-                if number:  # the first round warms up
+                if number > 0:  # the first round warms up
                     results[contender.name, contender.transport].append(result)
+    return results
 
-    cpu = {key: statistics.median(it.cpu for it in kept) for key, kept in results.items()}
+
+def median_cpu(rounds: list[Round]) -> float:
+    return statistics.median(turn.cpu for turn in rounds)
+
+
+def cpu_shares(results: Results, name: str) -> dict[str, float]:
+    """A contender's CPU per call as a share of FastMCP's, for each transport."""
+    return {
+        label: median_cpu(results[name, transport]) / median_cpu(results[FASTMCP, transport])
+        for transport, label in TRANSPORTS.items()
+    }
+
+
+def report(results: Results) -> None:
     print(
         "| Transport | Server | CPU µs per call (range) | p50 ms | p99 ms | Hub requests / calls | Result bytes |"
     )
     print("|---|---|--:|--:|--:|--:|--:|")
-    for (name, transport), kept in results.items():
-        latencies, costs = [value for it in kept for value in it.latencies], [it.cpu * 1e6 for it in kept]
+    for (name, transport), rounds in results.items():
+        latencies = [latency for turn in rounds for latency in turn.latencies]
+        microseconds = [turn.cpu * 1e6 for turn in rounds]
+        hub_requests = sum(turn.hub_requests for turn in rounds)
         print(
             f"| {TRANSPORTS[transport]} | {name} "
-            f"| {cpu[name, transport] * 1e6:,.0f} ({min(costs):,.0f}-{max(costs):,.0f}) "
+            f"| {median_cpu(rounds) * 1e6:,.0f} ({min(microseconds):,.0f}-{max(microseconds):,.0f}) "
             f"| {percentile(latencies, 0.5) * 1e3:.1f} | {percentile(latencies, 0.99) * 1e3:.1f} "
-            f"| {sum(it.hub_requests for it in kept):,} / {len(latencies):,} | {kept[0].reply_bytes:,} |"
+            f"| {hub_requests:,} / {len(latencies):,} | {rounds[0].reply_bytes:,} |"
         )
-    shares = {label: cpu[WARM, it] / cpu[THEIRS, it] for it, label in TRANSPORTS.items()}
-    print("\nWarm CPU as a share of FastMCP's:", ", ".join(f"{k} {share:.2f}" for k, share in shares.items()))
-    return max(shares.values()) <= 1 / 3
+    print()
+    for kind, name in (("Warm", WARM), ("Cold", COLD)):
+        shares = ", ".join(f"{label} {share:.2f}" for label, share in cpu_shares(results, name).items())
+        print(f"{kind} CPU as a share of FastMCP's: {shares}")
+    print(machine())
 
 
 def main() -> None:
@@ -162,9 +196,10 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         hub = start_hub(stack, folder, COLD_CALLS * len(TRANSPORTS) * (options.rounds + 1))
         contenders = start_contenders(stack, folder, hub, options.calls)
-        holds = uvloop.run(compare(contenders, hub, options.rounds, options.concurrency))
-        print(machine())
-    sys.exit(not holds)
+        results = uvloop.run(measure(contenders, hub, options.rounds, options.concurrency))
+    report(results)
+    if max(cpu_shares(results, WARM).values()) > 1 / 3:
+        sys.exit(1)
 
 
 if __name__ == "__main__":

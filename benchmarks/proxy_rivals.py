@@ -14,6 +14,7 @@ TOOL = "get_mcp_server_details"
 
 
 def fastmcp(transport: str, hub: str) -> Any:
+    """FastMCP's own proxy, generated from an OpenAPI document of the one route."""
     import httpx2
     from fastmcp import FastMCP
 
@@ -35,6 +36,7 @@ def fastmcp(transport: str, hub: str) -> Any:
 
 
 def plain(transport: str, hub: str) -> Any:
+    """The SDK's high-level server, with one tool that returns the Hub's reply as text."""
     import httpx
     from mcp.server.mcpserver import MCPServer
 
