@@ -48,7 +48,8 @@ class ServerArguments(Arguments):
         return given
 
     @model_validator(mode="after")
-    def _require_id_or_name(self) -> Self:
+    def _names_a_server(self) -> Self:
+        """Requires an id or a name. A subclass with other ways to name a server overrides it."""
         if self.server_id is None and not self.name.strip():
             raise ValueError("Missing argument server_id or name. search_mcp_servers finds both")
         return self
