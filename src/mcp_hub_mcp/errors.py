@@ -43,6 +43,7 @@ class UpstreamError(ExpectedError):
     """A service behind this server failed, or cannot be reached."""
 
     outcome = "upstream_error"
+    retry_after: float | None = None  # seconds, if the service said how long to leave it alone
 
 
 class UpstreamRefusedError(UpstreamError):

@@ -57,6 +57,6 @@ def health_of(report: Mapping[str, Any], *, counts: bool) -> HealthSummary:
 
 def _size_and_age(source: Mapping[str, Any]) -> str:
     # Imported here, since only a deployment with the catalog has sources.
-    from mcp_hub_mcp.catalog.mirror import ago
+    from mcp_hub_mcp.catalog.notices import ago
 
     return f"{counted(source['servers'], 'server')}, read {ago(source['age_seconds'])}"

@@ -97,7 +97,7 @@ class Listings:
         server, launch = listed
         url, identity = url_of(launch), _identity(launch)
         names = {server.name.lower()}
-        if server.source == "hub":  # among thousands of public servers, a short name says nothing
+        if server.in_house:  # among thousands of public servers, a short name says nothing
             label = launch.label.lower() if launch.has_own_label and len(launch.label) > 2 else ""
             names |= {entry_name(server), label}
         for index, keys in (

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from mcp_hub_mcp.catalog.instructions import publisher_instructions
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Server, ServerDetails
 from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import (
@@ -30,7 +30,6 @@ from mcp_hub_mcp.toolsets.catalog.install_result import Alternative, InstallConf
 from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.details import Entry
     from mcp_hub_mcp.catalog.service import Catalog
 
 MAX_SERVERS = 20
@@ -135,7 +134,7 @@ def _for_one_server(server: Server, label: str, target: _Target, notices: tuple[
     return _result_with_config({entry_name(server, target.client): launch}, target, facts)
 
 
-def _for_a_project(found: dict[str, Entry | str], target: _Target) -> InstallConfig:
+def _for_a_project(found: dict[str, ServerDetails | str], target: _Target) -> InstallConfig:
     """One snippet for all the servers that have a config, and for each of the others the reason why not."""
     launches: dict[str, Launch] = {}
     members: list[Member] = []
@@ -183,7 +182,7 @@ def _add_member(server: Server, client: Client, launches: dict[str, Launch]) -> 
     return Member(name=server.name, id=server.id, key=key, alternatives=others)
 
 
-async def _approved_or_reason(catalog: Catalog, key: str) -> Entry | str:
+async def _approved_or_reason(catalog: Catalog, key: str) -> ServerDetails | str:
     try:
         found = await look_up(catalog, ServerArguments.of(key))
     except CallerError as error:
