@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from mcp_hub_mcp.probe import Command, Success, Tool, probe
+from mcp_hub_mcp.probe import Command, ListedTool, Success, probe
 from tests.probe.samples import SECRET, hide, stdio_command
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files and signals")
@@ -45,7 +45,7 @@ async def test_lists_every_page_calls_nothing_and_offers_nothing(tmp_path):
     result = await sample("--tools", 3, "--page-size", 2, "--record", record, "--stderr", "a log line")
 
     schema = {"type": "object", "properties": {}, "title": "sample"}
-    tools = tuple(Tool(f"tool_{n}", "A tool of sample.", schema, None, None) for n in range(3))
+    tools = tuple(ListedTool(f"tool_{n}", "A tool of sample.", schema, None, None) for n in range(3))
     assert result == Success("sample", "1.2.3", "2025-06-18", "stdio", tools, True, (), result.seconds)
     sent = [json.loads(line) for line in record.read_text(encoding="utf-8").splitlines()]
     assert [each["method"] for each in sent] == [

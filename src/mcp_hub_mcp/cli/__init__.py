@@ -10,18 +10,18 @@ import typer
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.cli import doctor, install, memory, search, show
 from mcp_hub_mcp.cli.common import Demo
-from mcp_hub_mcp.cli.help import Command, CommandGroup
+from mcp_hub_mcp.cli.help import CommandGroup, PlainFlagsCommand
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.runtime.imports import deferred_model_builds, without_garbage_collection
 
 # Typer's own tracebacks would print local variables, tokens among them.
 cli = typer.Typer(cls=CommandGroup, add_completion=False, pretty_exceptions_enable=False)
-cli.command(cls=Command)(search.search)
-cli.command(cls=Command)(show.show)
-cli.command(cls=Command)(install.config)
-cli.command(cls=Command)(install.check)
-cli.command("try", cls=Command)(install.try_)
-cli.command(cls=Command)(doctor.doctor)
+cli.command(cls=PlainFlagsCommand)(search.search)
+cli.command(cls=PlainFlagsCommand)(show.show)
+cli.command(cls=PlainFlagsCommand)(install.config)
+cli.command(cls=PlainFlagsCommand)(install.check)
+cli.command("try", cls=PlainFlagsCommand)(install.try_)
+cli.command(cls=PlainFlagsCommand)(doctor.doctor)
 cli.add_typer(memory.commands, name="memory")
 
 

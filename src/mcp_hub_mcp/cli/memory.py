@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from mcp_hub_mcp.cli.common import settings_for_command
-from mcp_hub_mcp.cli.help import Command, CommandGroup
+from mcp_hub_mcp.cli.help import CommandGroup, PlainFlagsCommand
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ commands = typer.Typer(
 _STANDARD_STREAM = Path("-")
 
 
-@commands.command("export", cls=Command)
+@commands.command("export", cls=PlainFlagsCommand)
 def export(
     file: Annotated[
         Path, typer.Argument(metavar="[FILE]", help="Where to write; - for stdout.")
@@ -57,7 +57,7 @@ def export(
     print(f"Memories exported from {location}: {count:,}.", file=sys.stderr)
 
 
-@commands.command("import", cls=Command)
+@commands.command("import", cls=PlainFlagsCommand)
 def import_(
     file: Annotated[
         Path, typer.Argument(metavar="[FILE]", help="What to read; - for stdin.")

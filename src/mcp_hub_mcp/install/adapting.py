@@ -7,7 +7,7 @@ from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.runners import invocation_of, program_of
-from mcp_hub_mcp.launch.values import Value
+from mcp_hub_mcp.launch.values import LaunchValue
 
 BRIDGE = "mcp-remote@0.15.1"  # pinned, because it is handed the user's tokens
 
@@ -79,7 +79,7 @@ def relative_script(launch: Launch) -> str:
     return next((word for word in (launch.command, invocation.operand) if _RELATIVE_FILE.fullmatch(word)), "")
 
 
-def is_foreign_path(value: Value, launch: Launch, system: System) -> bool:
+def is_foreign_path(value: LaunchValue, launch: Launch, system: System) -> bool:
     """Whether `value` is a path that cannot exist on `system`."""
     if (
         value.is_in_container

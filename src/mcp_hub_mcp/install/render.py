@@ -14,7 +14,7 @@ from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending
 from mcp_hub_mcp.launch.runners import invocation_of, without_cmd
-from mcp_hub_mcp.launch.values import Value, rewritten, self_expanded
+from mcp_hub_mcp.launch.values import LaunchValue, rewritten, self_expanded
 
 _SCRIPT = re.compile(r"[^\s:=@-][^\s=@]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
 _MAX_OPTIONAL = 12
@@ -102,7 +102,7 @@ def _with_own_inputs(
 
     script = adapting.relative_script(launch) if client.has_no_project else ""
 
-    def rewrite(value: Value) -> str:
+    def rewrite(value: LaunchValue) -> str:
         if script and value.text == script:
             hint = f"The absolute path of {script} in your copy of the server's repository"
             return inputs.add("script", secret=False, description=hint)

@@ -1,4 +1,4 @@
-"""Resolves an entry as its client would on this machine: variables expanded, folder and environment set."""
+"""For the `try` command: resolves an entry as its client would, with its variables, folder and environment."""
 
 import getpass
 import os
@@ -22,8 +22,8 @@ from mcp_hub_mcp.install.checker.rules.values import (
 )
 from mcp_hub_mcp.install.clients import Client, this_system
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, STDIO, Launch
-from mcp_hub_mcp.launch.entries import Entry
-from mcp_hub_mcp.launch.values import Value, rewritten, self_expanded
+from mcp_hub_mcp.launch.entries import ConfigEntry
+from mcp_hub_mcp.launch.values import LaunchValue, rewritten, self_expanded
 
 # What a client that does not pass on its whole environment passes on all the same, as the MCP SDKs do.
 _BASIC_VARIABLES = re.compile(
@@ -59,11 +59,11 @@ class Resolver:
     prompts: Mapping[str, Mapping[str, object]]  # the file's `inputs`, by id
     _answers: dict[str, str] = field(default_factory=dict)
 
-    def resolve(self, entry: Entry) -> Resolved:
+    def resolve(self, entry: ConfigEntry) -> Resolved:
         """May raise `UnusableEntryError`."""
         self._refuse_unloadable(entry)
         launch, supplied = self._expanded(entry.launch)
-        from_file = self._env_file(entry.settings.get("envFile"))
+        from_file = self._env_file(entry.settings.get("envFile")) if self.client.reads_env_file else {}
         folder = Path(self.project.anchor) if self.client.has_no_project else self.project
         ignores_cwd = self.client.cwd_key == ""
         launch = replace(
@@ -77,14 +77,15 @@ class Resolver:
             inherited = {
                 name: text for name, text in inherited.items() if _BASIC_VARIABLES.fullmatch(name.upper())
             }
-        doubts = (*mended_settings(entry, self.client)[1], *process_faults(entry.launch, self.client))
+        _, setting_faults = mended_settings(entry, self.client)
+        doubts = (*setting_faults, *process_faults(entry.launch, self.client))
         warnings = tuple(fault.message for fault in doubts)
         return Resolved(launch, inherited, frozenset({*supplied, *from_file.values()}), warnings)
 
-    def _refuse_unloadable(self, entry: Entry) -> None:
+    def _refuse_unloadable(self, entry: ConfigEntry) -> None:
         """Only for what is certain. Whether the server speaks the chosen transport is for the trial to show."""
         client, launch = self.client, entry.launch
-        around = Surroundings("", client, this_system(), self.prompts)
+        around = Surroundings(name="", client=client, system=this_system(), prompts=self.prompts)
         faults = [
             *spelling_faults(entry, client),
             *type_faults(entry, client, STDIO if launch.command else "", "it has a command"),
@@ -93,9 +94,9 @@ class Resolver:
         ]
         errors = [fault.message for fault in faults if fault.severity == "error"]
         if entry.lacks_scheme:
-            errors = ["The URL has no scheme."]
+            errors.append("The URL has no scheme.")
         elif launch.url and adapting.needs_bridge(replace(launch, transport=HTTP), client):
-            errors = [f"{client.title} cannot use such a URL without a bridge."]
+            errors.append(f"{client.title} cannot use such a URL without a bridge.")
         if errors:
             raise UnusableEntryError(
                 "bad_config", " ".join(errors), "`mcp-hub-mcp check` prints a corrected config."
@@ -106,21 +107,20 @@ class Resolver:
 
     def _expanded(self, launch: Launch) -> tuple[Launch, set[str]]:
         """`launch` with the references that this client knows filled in, and the values that the user supplied."""
-        named_by_a_key = [
-            re.escape("${" + item.name + "}") for item in launch.inputs
-        ]  # as by Codex's `env_vars`
-        references = re.compile("|".join([*named_by_a_key, self.client.expands or "(?!)"]))
+        # The reader gives a variable that a key names, such as Codex's `env_vars`, as ${NAME} in any client.
+        declared = [re.escape("${" + item.name + "}") for item in launch.inputs]
+        references = re.compile("|".join([*declared, self.client.expands or "(?!)"]))
         left_to_command = self_expanded(launch)
         supplied = set()
 
-        def substitute(value: Value, match: re.Match[str]) -> str:
+        def substitute(value: LaunchValue, match: re.Match[str]) -> str:
             reference = match[0]
             text = self._value_of(reference)
             if text is None and value.place != "variable" and referred_name(reference) in left_to_command:
                 return reference
             if text is None:
                 raise self._unset(reference)
-            is_default = text in reference
+            is_default = reference.endswith(f":-{text}}}")
             if not is_default and text not in self._editor_variables.values():
                 supplied.add(text)
             return text
@@ -152,8 +152,13 @@ class Resolver:
         }
 
     def _value_of(self, reference: str) -> str | None:
-        """None if it has none."""
+        """The value of a reference such as `${env:NAME}`, or None if unset. It may read a file, or prompt."""
         name, kind = referred_name(reference), reference.strip("${ }").partition(":")[0]
+        if kind in ("config", "command") or reference.startswith("${workspaceFolder:"):
+            message = f"Only {self.client.title} itself can fill in {reference}."
+            raise UnusableEntryError(
+                "unset_variable", message, "Write its value in a copy of the file, and try that."
+            )
         if kind in self._editor_variables:
             return self._editor_variables[kind]
         if kind == "file":

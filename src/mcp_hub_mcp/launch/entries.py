@@ -16,6 +16,7 @@ from mcp_hub_mcp.launch.model import HTTP, STDIO, Input, Launch
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.redaction.shapes import looks_like_a_password, random_spans
+from mcp_hub_mcp.runtime.unicode import normalized
 
 TOP_KEYS = ("mcpServers", "servers", "context_servers", "mcp_servers", "mcp", "extensions")
 
@@ -42,13 +43,13 @@ _ESCAPES = str.maketrans({"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ConfigEntry:
     """One server of a config: the launch that was meant, and how it was written."""
 
     launch: Launch  # its transport is empty if it has no command and states none
     keys: Mapping[str, str]  # for each field that it has, the key as written: "serverUrl", "transport.url"
     type: object  # as written
-    slips: tuple[str, ...]  # what no client accepts, in words; the launch is free of them
+    slips: tuple[str, ...]  # mistakes in how it is written, already repaired in `launch`
     misplaced: Mapping[str, Any]  # what was left out, as it belongs to the other kind of entry
     command_is_list: bool
     lacks_scheme: bool
@@ -63,7 +64,7 @@ def is_entry(value: object) -> bool:
     return any(field in ("command", "url") and isinstance(item, str | list) for field, item in fields)
 
 
-def read_entry(table: Mapping[str, Any], preferred: Collection[str] = ()) -> Entry:
+def read_entry(table: Mapping[str, Any], preferred: Collection[str] = ()) -> ConfigEntry:
     """Reads one entry, whatever it holds.
 
     Where a field is spelled in two ways, a `preferred` key counts, and the other is left among the settings.
@@ -83,7 +84,6 @@ class _Reader:
         self._keys: dict[str, str] = {}
         self._values: dict[str, Any] = {}
         self._slips: list[str] = []
-        self._variables_in_command: dict[str, str] = {}
         flat = _flattened(table)
         for key in sorted(flat, key=lambda key: key not in preferred):
             if (field := _field_of(key)) and field not in self._keys:
@@ -95,29 +95,30 @@ class _Reader:
             elif value != "" or not _field_of(key):
                 self._settings[key.removeprefix("transport.").removeprefix("command.")] = value
 
-    def read(self) -> Entry:
+    def read(self) -> ConfigEntry:
         values = self._values
         stated = transport_named(values.get("type")) or (HTTP if self._keys.get("url") == "httpUrl" else "")
         misplaced = self._take_misplaced(stated)
-        written_url, url = self._url()
-        command, *args = self._command() or [""]
+        cleaned_url, url = self._url()
+        variables, words = self._command()
+        command, *args = words or [""]
         launch = Launch(
             STDIO if command else stated,
             url=url,
             headers=self._pairs("headers"),
             command=command,
             args=tuple(args),
-            env=self._variables_in_command | self._pairs("env"),
+            env=variables | self._pairs("env"),
             cwd=self._string(values.get("cwd", ""), "cwd"),
         )
-        return Entry(
+        return ConfigEntry(
             launch=self._with_named_variables(self._with_runner_words_apart(launch)),
             keys=self._keys,
             type=values.get("type"),
             slips=tuple(dict.fromkeys(self._slips)),
             misplaced=misplaced,
             command_is_list=isinstance(values.get("command"), list),
-            lacks_scheme=url != written_url,
+            lacks_scheme=url != cleaned_url,
             settings=self._settings,
         )
 
@@ -138,31 +139,33 @@ class _Reader:
         return misplaced
 
     def _url(self) -> tuple[str, str]:
-        """The URL as it was written, and with a scheme."""
+        """The URL without stray characters, before and after a missing scheme is added."""
         written = self._string(self._values.get("url", ""), "url")
         text = visible(written).strip()
-        if text != written:
+        if text != normalized("NFC", written):
             self._slips.append("The URL has a space or an invisible character in it.")
         return text, with_scheme(text) or text
 
-    def _command(self) -> list[str]:
-        """The program and its arguments, or nothing if there is no program."""
+    def _command(self) -> tuple[dict[str, str], list[str]]:
+        """Any variables set before the program, and the program with its arguments. Nothing if there is none."""
+        variables: dict[str, str] = {}
         command, args = self._values.get("command"), self._values.get("args", [])
         if not isinstance(args, list):
             self._slips.append("`args` must be a list of strings.")
             args = (split_words(args) or [args]) if isinstance(args, str) and args.strip() else []
         if not command:
-            return []
+            return {}, []
         written = command if isinstance(command, list) else [command]
         words = [self._string(word, "command") for word in written]
         if len(words) == 1 and is_command_line(words[0].strip()) and (line := split_words(words[0])):
             self._slips.append("`command` takes only the program; each argument needs a string of its own.")
-            self._variables_in_command, words = leading_variables(line)
+            variables, words = leading_variables(line)
             words = words or line
         elif words[0] != words[0].strip():
             self._slips.append("`command` has a space before or after it.")
             words[0] = words[0].strip()
-        return [*words, *(self._string(word, "args") for word in args)] if words[0] else []
+        words += [self._string(word, "args") for word in args]
+        return (variables, words) if words[0] else ({}, [])
 
     def _with_runner_words_apart(self, launch: Launch) -> Launch:
         """Splits `["-y server"]`. A runner's options hold no space, though a server's arguments may."""
@@ -210,7 +213,8 @@ class _Reader:
             self._slips.append(f"`{self._keys['env_names'].strip()}` must be a list of names.")
             names = re.split(r"[\s,]+", names.strip()) if isinstance(names, str) else _as_list(names)
         names = [name.get("name") if isinstance(name, Mapping) else name for name in names]
-        env = {str(name): text for name in names if (text := reference(name)) != str(name)}
+        references = {str(name): reference(name) for name in names}
+        env = {name: text for name, text in references.items() if name in inputs}  # only the valid names
         headers = {header: reference(name) for header, name in self._pairs("header_names").items()}
         if "token_name" in values or "token" in values:
             token = values["token"] if "token" in values else reference(values["token_name"])
@@ -223,6 +227,7 @@ class _Reader:
         """`value` as the text that was meant: a number as its digits, and a Windows path with its backslashes."""
         if not isinstance(value, str):
             self._slips.append(not_a_string(field))
+            # Python refuses to print an integer with thousands of digits.
             is_scalar = isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**100)
             return json.dumps(value) if is_scalar else ""
         if re.match(r"[A-Za-z]:[\\\b\f\n\r\t]", value) and value != value.translate(_ESCAPES):

@@ -10,7 +10,7 @@ from typing import Literal
 from mcp_hub_mcp.launch.command_lines import is_installer
 from mcp_hub_mcp.launch.model import STDIO, Launch
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of
-from mcp_hub_mcp.launch.values import ENV_FLAGS, HEADER_FLAGS, Value, rewritten, values_of
+from mcp_hub_mcp.launch.values import ENV_FLAGS, HEADER_FLAGS, LaunchValue, rewritten, values_of
 from mcp_hub_mcp.redaction import clean
 
 Severity = Literal["error", "warning", "note"]  # an error stops the entry from working, or from being allowed
@@ -77,7 +77,7 @@ def _faults_of_the_line(launch: Launch) -> Iterator[Fault]:
         yield Fault("warning", "This command seems to serve HTTP, so a client would need its URL instead.")
 
 
-def _serves_http(value: Value) -> bool:
+def _serves_http(value: LaunchValue) -> bool:
     return value.name == "--transport" and value.text in ("sse", "http", "streamable-http")
 
 

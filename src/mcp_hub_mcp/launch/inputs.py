@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from mcp_hub_mcp.launch.model import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.runners import invocation_of
-from mcp_hub_mcp.launch.values import Value, rewritten, values_of
+from mcp_hub_mcp.launch.values import LaunchValue, rewritten, values_of
 from mcp_hub_mcp.redaction import Finding, Kind, clean, names_a_secret, words
 
 # Default passwords are everyday words too, and must not be hidden wherever else they stand.
@@ -74,11 +74,11 @@ class Inputs:
         return replace(launch, inputs=tuple(used))
 
 
-def with_inputs(launch: Launch, inputs: Inputs, choose: Callable[[Value], Iterable[Finding]]) -> Launch:
+def with_inputs(launch: Launch, inputs: Inputs, choose: Callable[[LaunchValue], Iterable[Finding]]) -> Launch:
     """`launch` with an input in the place of each part that `choose` gives for a value."""
     placeholders: dict[str, str] = {}  # a secret or a variable that stands twice is asked for once
 
-    def rewrite(value: Value) -> str:
+    def rewrite(value: LaunchValue) -> str:
         pieces, position = [], 0
         for finding in choose(value):
             text = value.text[finding.start : finding.end]
@@ -116,7 +116,7 @@ def secrets_in(launches: Collection[Launch], names: Iterable[str]) -> Secrets:
     return Secrets(certain=private(Kind.SECRET), possible=private(Kind.UNKNOWN))
 
 
-def _add_input(inputs: Inputs, value: Value, finding: Finding, text: str) -> str:
+def _add_input(inputs: Inputs, value: LaunchValue, finding: Finding, text: str) -> str:
     """Declares an input for `text`, the part of `value` that `finding` marks, and returns its placeholder."""
     is_whole = text == value.text
     what = finding.name

@@ -9,7 +9,7 @@ from mcp_hub_mcp.launch.faults import repaired
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending, with_inputs
 from mcp_hub_mcp.launch.model import PLACEHOLDER, STDIO, Launch
 from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
-from mcp_hub_mcp.launch.values import ENV_FLAGS, Value, expandable_variables, rewritten, self_expanded
+from mcp_hub_mcp.launch.values import ENV_FLAGS, LaunchValue, expandable_variables, rewritten, self_expanded
 from mcp_hub_mcp.redaction import Finding, Kind, visible
 from mcp_hub_mcp.redaction.shapes import token_spans
 
@@ -46,7 +46,7 @@ def published(
     declared = {"${" + name + "}" for name in inputs.by_name}
     left_to_shell = {"${" + name + "}" for name in self_expanded(launch)}
 
-    def to_supply(value: Value) -> Iterable[Finding]:
+    def to_supply(value: LaunchValue) -> Iterable[Finding]:
         is_blank = value.place in ("variable", "header") and not value.text.strip()
         if is_blank or (value.place in ("command", "operand") and value.text.startswith("~")):
             return [Finding(0, len(value.text), Kind.FILL_IN, value.name)]

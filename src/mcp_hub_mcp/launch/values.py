@@ -21,7 +21,7 @@ _MAX_EXPANDED_CHARS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
-class Value:
+class LaunchValue:
     """One string of a launch, or the part of an argument that follows its name."""
 
     text: str
@@ -38,11 +38,11 @@ class Value:
         return find(self.name, self.text, context)
 
 
-def values_of(launch: Launch) -> list[Value]:
+def values_of(launch: Launch) -> list[LaunchValue]:
     """Every value of `launch`, as `rewritten` would meet them."""
     values = []
 
-    def collect(value: Value) -> str:
+    def collect(value: LaunchValue) -> str:
         values.append(value)
         return value.text
 
@@ -50,20 +50,22 @@ def values_of(launch: Launch) -> list[Value]:
     return values
 
 
-def rewritten(launch: Launch, rewrite: Callable[[Value], str]) -> Launch:
+def rewritten(launch: Launch, rewrite: Callable[[LaunchValue], str]) -> Launch:
     """`launch` with each of its values replaced by `rewrite(value)`."""
     invocation = invocation_of(launch)
     is_container = invocation.runner.is_container
     return replace(
         launch,
-        env={key: rewrite(Value(text, "variable", key, is_container)) for key, text in launch.env.items()},
-        headers={key: rewrite(Value(text, "header", key)) for key, text in launch.headers.items()},
-        url=launch.url and rewrite(Value(launch.url, "url")),
-        command=launch.command and rewrite(Value(launch.command, "command")),
+        env={
+            key: rewrite(LaunchValue(text, "variable", key, is_container)) for key, text in launch.env.items()
+        },
+        headers={key: rewrite(LaunchValue(text, "header", key)) for key, text in launch.headers.items()},
+        url=launch.url and rewrite(LaunchValue(launch.url, "url")),
+        command=launch.command and rewrite(LaunchValue(launch.command, "command")),
         args=tuple(
             arg.prefix + rewrite(arg.value) + arg.suffix for arg in _arguments(launch.args, invocation)
         ),
-        cwd=launch.cwd and rewrite(Value(launch.cwd, "cwd", "cwd")),
+        cwd=launch.cwd and rewrite(LaunchValue(launch.cwd, "cwd", "cwd")),
     )
 
 
@@ -90,7 +92,7 @@ class _Argument(NamedTuple):
     """An argument as its value and what stands around it, such as `--token=` or `Name: `."""
 
     prefix: str
-    value: Value
+    value: LaunchValue
     suffix: str = ""
 
 
@@ -98,7 +100,7 @@ def _arguments(args: tuple[str, ...], invocation: Invocation) -> Iterator[_Argum
     """Each argument, with the flag that names it: one joined to it, or else the argument before."""
     for position, arg in enumerate(args):
         if position == invocation.operand_at:
-            yield _Argument("", Value(arg, "argument" if invocation.runner.is_shell else "operand"))
+            yield _Argument("", LaunchValue(arg, "argument" if invocation.runner.is_shell else "operand"))
             continue
         is_runners = position < invocation.operand_at
         previous = args[position - 1] if position and position - 1 != invocation.operand_at else ""
@@ -108,13 +110,13 @@ def _arguments(args: tuple[str, ...], invocation: Invocation) -> Iterator[_Argum
         if arg.startswith("-") and not is_password:
             flag, prefix = _joined_flag(arg, is_runners)
         elif position > 1 and args[position - 2] in HEADER_FLAGS and re.fullmatch(r"[\w-]+", previous):
-            yield _Argument("", Value(arg, "header", previous))  # --headers NAME VALUE
+            yield _Argument("", LaunchValue(arg, "header", previous))  # --headers NAME VALUE
             continue
         argument = _argument_of(flag, arg[len(prefix) :], invocation.runner, is_runners)
         argument = argument._replace(prefix=prefix + argument.prefix)
         # What stands around a value is never judged, so it must not hold a token.
         if any(token_spans(f"{argument.prefix} {argument.suffix}")):
-            argument = _Argument("", Value(arg, "argument"))
+            argument = _Argument("", LaunchValue(arg, "argument"))
         yield argument
 
 
@@ -130,16 +132,16 @@ def _joined_flag(arg: str, is_runners: bool) -> tuple[str, str]:
 def _argument_of(flag: str, text: str, runner: Runner, is_runners: bool) -> _Argument:
     """What the text after `flag` is: a header, a variable, a mount, a runner's option or a server's argument."""
     if flag in HEADER_FLAGS and (header := re.match(r"([\w-]+) ?[:=] *", text)):
-        return _Argument(header[0], Value(text[header.end() :], "header", header[1]))
+        return _Argument(header[0], LaunchValue(text[header.end() :], "header", header[1]))
     variable = re.match(r"([A-Za-z_]\w*)=(?!=)", text)
     if variable and (flag in ENV_FLAGS or (variable[1].isupper() and not names_a_secret(flag))):
         return _Argument(
-            variable[0], Value(text[variable.end() :], "variable", variable[1], runner.is_container)
+            variable[0], LaunchValue(text[variable.end() :], "variable", variable[1], runner.is_container)
         )
     if is_runners and flag in _MOUNT_FLAGS and (folder := _HOST_SIDE.match(text)):
-        return _Argument("", Value(folder[0], "option", "folder"), text[folder.end() :])
+        return _Argument("", LaunchValue(folder[0], "option", "folder"), text[folder.end() :])
     if is_runners and not flag.startswith("-D"):  # Java's -D sets a property of the server's
         is_in_container = runner.is_container and flag in ("-w", "--workdir")
-        return _Argument("", Value(text, "option", flag, is_in_container))
+        return _Argument("", LaunchValue(text, "option", flag, is_in_container))
     is_in_container = runner.is_container and not is_runners
-    return _Argument("", Value(text, "argument", flag.removeprefix("-D"), is_in_container))
+    return _Argument("", LaunchValue(text, "argument", flag.removeprefix("-D"), is_in_container))

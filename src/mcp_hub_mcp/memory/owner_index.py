@@ -16,8 +16,9 @@ from mcp_hub_mcp.storage import Store
 
 logger = logging.getLogger(__name__)
 
-# How long a call waits for vectors. It is enough for the model to start, so that a client which starts the server
-# and asks at once gets a full answer. It is not enough for a download.
+# How long searches wait, in total, for one backlog of vectors. It is enough for the model to start, so that a
+# client which starts the server and asks at once gets a full answer. It is not enough for a
+# download.
 EMBEDDING_WAIT_SECONDS = 10
 
 # What an index takes in RAM, measured for short notes with 384-wide vectors.
@@ -59,7 +60,7 @@ class OwnerIndex:
         self._refresh_lock = asyncio.Lock()
         self._refresh_task: asyncio.Task[None] | None = None
         self._stale = False
-        self._wait_deadline = asyncio.get_running_loop().time() + EMBEDDING_WAIT_SECONDS
+        self._backlog_deadline = asyncio.get_running_loop().time() + EMBEDDING_WAIT_SECONDS
 
     @property
     def indexing(self) -> bool:
@@ -88,12 +89,13 @@ class OwnerIndex:
         await self._refresh()
         if self._indexed and self._index.indexing:
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(self._wait_deadline):
+                async with asyncio.timeout_at(self._backlog_deadline):
                     await self._index.settled()
-            await self._refresh()
+            await self._refresh()  # takes in what was written during the wait
         if self._user_mentions >= _COMMON_MENTION_SHARE * len(self._indexed):
+            # As `context`, the whole question still makes up a quarter of the query's vector.
             query = replace(query, text=passages.without_user_mentions(query.text), context=query.text)
-        query = replace(query, keywords=passages.without_light_verbs(query.text))
+        query = replace(query, keywords=passages.without_generic_verbs(query.text))
         return await self._index.search(query)
 
     async def load(self, model: str, digests: Sequence[bytes]) -> Mapping[bytes, bytes]:
@@ -127,13 +129,13 @@ class OwnerIndex:
                 for key, record in records.items():
                     self._remember(key, record)
                 await self._index.put(entries)
-            if len(self._indexed) != changes.total:
+            if len(self._indexed) != changes.total:  # deletions leave no record, and show only in the total
                 gone = self._indexed.keys() - await self._store.read(reads.keys, self._owner)
                 await self._index.remove(gone)
                 for key in gone:
                     self._forget(key)
             if not had_backlog:  # a backlog is waited for once, and not again with each write that joins it
-                self._wait_deadline = asyncio.get_running_loop().time() + EMBEDDING_WAIT_SECONDS
+                self._backlog_deadline = asyncio.get_running_loop().time() + EMBEDDING_WAIT_SECONDS
             self._revision = changes.revision
 
     def _remember(self, key: str, record: _Indexed) -> None:

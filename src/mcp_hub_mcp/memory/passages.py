@@ -11,7 +11,7 @@ _SENTENCE_END = re.compile(r"(?<=[.?!]\s)|(?<=[。？！\n])")
 _USER_MENTION = re.compile(
     r"\b(?:the )?users?\b(?:['’]s?)?\s*|사용자[는가의를]?\s|ユーザー[はがの]|用户的?", re.IGNORECASE
 )
-_LIGHT_VERB = re.compile(r"\b(?:like|prefer|use|work|want|get|make|know)s?\b", re.IGNORECASE)
+_GENERIC_VERB = re.compile(r"\b(?:like|prefer|use|work|want|get|make|know)s?\b", re.IGNORECASE)
 _WHOLE_CHARS = 500  # a memory up to this long is one passage
 _MIN_PASSAGE_CHARS = 40
 _MAX_PASSAGE_CHARS = 300
@@ -46,9 +46,9 @@ def without_user_mentions(question: str) -> str:
     return _without(_USER_MENTION, question)
 
 
-def without_light_verbs(question: str) -> str:
+def without_generic_verbs(question: str) -> str:
     """The question without verbs that fit any subject. In a small store they are rare, and pass for evidence."""
-    return _without(_LIGHT_VERB, question)
+    return _without(_GENERIC_VERB, question)
 
 
 def span_of(content: str, number: int) -> tuple[int, int]:

@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 import httpx2
 
-from mcp_hub_mcp.probe.model import Cause, Command, Endpoint, Failure, Success, Tool
+from mcp_hub_mcp.probe.model import Cause, Command, Endpoint, Failure, ListedTool, Success
 from mcp_hub_mcp.probe.quoting import Quoter
 from mcp_hub_mcp.probe.remote import probe_endpoint
 from mcp_hub_mcp.probe.sdk_logs import sdk_logs_muted
 from mcp_hub_mcp.probe.stdio import probe_command
 
-__all__ = ["Cause", "Command", "Endpoint", "Failure", "Success", "Tool", "probe"]
+__all__ = ["Cause", "Command", "Endpoint", "Failure", "ListedTool", "Success", "probe"]
 
 
 async def probe(

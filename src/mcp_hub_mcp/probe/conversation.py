@@ -11,7 +11,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from pydantic import ValidationError
 
 from mcp_hub_mcp import __version__
-from mcp_hub_mcp.probe.model import Cause, Failure, Success, Tool, Transport
+from mcp_hub_mcp.probe.model import Cause, Failure, ListedTool, Success, Transport
 from mcp_hub_mcp.probe.quoting import Quoter
 
 MAX_BYTES = 16 * 2**20
@@ -101,7 +101,7 @@ class Conversation:
             protocol_version=session.protocol_version or "",
             transport=self.transport,
             tools=tuple(
-                Tool(
+                ListedTool(
                     name=quote.line(tool.name),
                     description=quote.text(tool.description or ""),
                     input_schema=quote.json(tool.input_schema),

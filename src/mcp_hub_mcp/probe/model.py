@@ -29,7 +29,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Tool:
+class ListedTool:
     """A tool as the server describes it. `read_only` is the server's own hint, or None if it gives none."""
 
     name: str
@@ -47,7 +47,7 @@ class Success:
     server_version: str
     protocol_version: str
     transport: Transport
-    tools: tuple[Tool, ...]
+    tools: tuple[ListedTool, ...]
     tools_complete: bool
     warnings: tuple[str, ...]
     seconds: float

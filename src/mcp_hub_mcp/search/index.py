@@ -17,7 +17,7 @@ from mcp_hub_mcp.search.embedding.embedder import Embedder
 from mcp_hub_mcp.search.embedding.vectors import VectorStore, digest_of
 from mcp_hub_mcp.search.ranking import Query, Ranking, rank
 from mcp_hub_mcp.search.scoring import PROSE, QueryVectors, Style
-from mcp_hub_mcp.search.table import Entry, PendingPassage, Table
+from mcp_hub_mcp.search.table import Entry, PassageTable, PendingPassage
 from mcp_hub_mcp.search.text import keywords_of
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Index(Generic[T]):
         self._name = name
         self._style = style
         self._store = embedder.cache if store is None else store
-        self._table: Table[T] = Table()
+        self._table: PassageTable[T] = PassageTable()
         # Two locks guard the table. Callers queue on the first, so that they hold no thread while they wait.
         # The second is needed because a cancelled call gives up the first while its thread runs on.
         self._queue_lock = asyncio.Lock()
@@ -261,7 +261,7 @@ class Index(Generic[T]):
 
 def rank_once(entries: Iterable[Entry[T]], query: Query[T], style: Style = PROSE) -> Ranking[T]:
     """A ranking by keywords alone, with no index kept."""
-    table: Table[T] = Table()
+    table: PassageTable[T] = PassageTable()
     table.put(entries)
     return rank(table, query, None, style)
 

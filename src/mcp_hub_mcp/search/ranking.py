@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mcp_hub_mcp.search.calibration import RELEVANT, relevance_of
 from mcp_hub_mcp.search.scoring import QueryVectors, Scores, Style, score
-from mcp_hub_mcp.search.table import Entry, Table
+from mcp_hub_mcp.search.table import Entry, PassageTable
 
 T = TypeVar("T")
 _Slots = NDArray[np.intp]
@@ -75,7 +75,9 @@ class Ranking(Generic[T]):
     notice: str | None = None  # tells the user when some or all of it was ranked by keywords only
 
 
-def rank(table: Table[T], query: Query[T], query_vectors: QueryVectors | None, style: Style) -> Ranking[T]:
+def rank(
+    table: PassageTable[T], query: Query[T], query_vectors: QueryVectors | None, style: Style
+) -> Ranking[T]:
     """Ranks the table's entries. `query_vectors` are those of the query's text and then of each of its needs."""
     if not table.passage_count:
         return Ranking(())
@@ -111,7 +113,7 @@ def rank(table: Table[T], query: Query[T], query_vectors: QueryVectors | None, s
 
 
 def _filter_and_sort(
-    table: Table[T], scores: Scores, keep: Callable[[T], bool] | None, limit: int | None
+    table: PassageTable[T], scores: Scores, keep: Callable[[T], bool] | None, limit: int | None
 ) -> _Slots:
     """The candidates that `keep` accepts, best first. With a `limit`, those after it may be left out."""
     orders = np.array(table.orders, np.int64)

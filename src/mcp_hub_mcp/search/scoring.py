@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcp_hub_mcp.search.calibration import RELEVANT_SCORE, Floats, SimilarityScale
-from mcp_hub_mcp.search.table import Table
+from mcp_hub_mcp.search.table import PassageTable
 
 # Where a passage has no vector, its similarity is estimated from its keywords, and rises this fast with their
 # coverage. So one that has every word of the query is as similar as a good answer.
@@ -97,7 +97,7 @@ class Scores:
 
 
 def score(
-    table: Table[Any], texts: Sequence[str], query_vectors: QueryVectors | None, style: Style
+    table: PassageTable[Any], texts: Sequence[str], query_vectors: QueryVectors | None, style: Style
 ) -> list[Scores]:
     """The scores for each of `texts`. Without `query_vectors` they come from keywords alone."""
     if query_vectors is None or not table.embedded_count:
@@ -117,13 +117,15 @@ class _Similarities:
     centroids: Floats  # by slot: for the entry's vectors taken as one
 
     @classmethod
-    def of(cls, table: Table[Any], cosines: Floats, query: Floats, scale: SimilarityScale) -> Self:
+    def of(cls, table: PassageTable[Any], cosines: Floats, query: Floats, scale: SimilarityScale) -> Self:
         centroid_cosines: Floats = np.add.reduceat(cosines, np.array(table.first_rows, np.intp))
         centroid_cosines /= np.array(table.vector_sum_norms, np.float32)
         return cls(scale.similarity(cosines, query), scale.similarity(centroid_cosines, query))
 
 
-def _score_text(table: Table[Any], text: str, by_meaning: _Similarities | None, style: Style) -> Scores:
+def _score_text(
+    table: PassageTable[Any], text: str, by_meaning: _Similarities | None, style: Style
+) -> Scores:
     # With these indices, `reduceat` turns a value for each row into one for each entry.
     first_rows = np.array(table.first_rows, np.intp)
     live = table.live
@@ -157,7 +159,7 @@ def _score_text(table: Table[Any], text: str, by_meaning: _Similarities | None, 
     return Scores(passages, entries, is_candidate=has_vector | (best_coverage > 0))
 
 
-def _corrected_cosines(table: Table[Any], query_vectors: QueryVectors, style: Style) -> Floats:
+def _corrected_cosines(table: PassageTable[Any], query_vectors: QueryVectors, style: Style) -> Floats:
     """Each query's cosine to each row, less the part that a passage would have with any query."""
     queries, scale = query_vectors.vectors, query_vectors.scale
     count = table.embedded_count

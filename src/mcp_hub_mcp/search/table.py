@@ -41,7 +41,7 @@ class PendingPassage(NamedTuple):
     text: str
 
 
-class Table(Generic[T]):
+class PassageTable(Generic[T]):
     """Entries and their passages, in columns that numpy can score at once.
 
     Not safe for two threads at once, except for reading the two counts.

@@ -11,7 +11,7 @@ from mcp_hub_mcp.install.clients import CLIENTS, Client
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
-from mcp_hub_mcp.launch.entries import TOP_KEYS, Entry, is_entry, read_entry
+from mcp_hub_mcp.launch.entries import TOP_KEYS, ConfigEntry, is_entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.syntax import Parsed, parse
 
@@ -30,7 +30,7 @@ class FileEntry:
     table: Any
     project: str = ""  # the folder under which Claude Code's ~/.claude.json keeps it
 
-    def read(self, client: Client) -> Entry:
+    def read(self, client: Client) -> ConfigEntry:
         """Read with this client's own keys before any other spelling of the same field."""
         own_keys = [client.key_for(field) for field in ("type", "url", "headers", "command", "env", "cwd")]
         return read_entry(self.table if isinstance(self.table, dict) else {}, own_keys)

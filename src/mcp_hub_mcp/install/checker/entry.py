@@ -16,7 +16,7 @@ from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.install.writer import Blank, write_entry
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
-from mcp_hub_mcp.launch.entries import Entry
+from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, command_faults
 
 
@@ -75,7 +75,7 @@ def check_entry(item: FileEntry, around: Surroundings, listings: Listings) -> Ch
     )
 
 
-def _actual_transport(entry: Entry, client: Client, listed: str) -> tuple[str, str]:
+def _actual_transport(entry: ConfigEntry, client: Client, listed: str) -> tuple[str, str]:
     """The transport that the server speaks, or "" if nothing tells, and our reason for thinking so."""
     launch = entry.launch
     if launch.command:
@@ -91,7 +91,7 @@ def _actual_transport(entry: Entry, client: Client, listed: str) -> tuple[str, s
     return (HTTP if may_need_a_bridge else ""), ""
 
 
-def _transport_faults(entry: Entry, launch: Launch, client: Client, reason: str) -> Iterator[Fault]:
+def _transport_faults(entry: ConfigEntry, launch: Launch, client: Client, reason: str) -> Iterator[Fault]:
     if launch.transport not in ("", *client.transports):
         title = TITLES[launch.transport]
         yield Fault("error", f"{client.title}'s config cannot name a server that speaks {title}.")

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
-from mcp_hub_mcp.launch.entries import Entry
+from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault
 
 Table = dict[str, Any]
@@ -38,11 +38,11 @@ class Dialect:
         """`name`, or the nearest one that the client allows."""
         return name
 
-    def is_built_in(self, entry: Entry) -> bool:
+    def is_built_in(self, entry: ConfigEntry) -> bool:
         """Whether an entry with no command and no address is in order."""
         return False
 
-    def faults(self, entry: Entry) -> Iterator[Fault]:
+    def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         yield from ()
 
     def link(self, name: str, entry: Table) -> str:
@@ -59,10 +59,10 @@ class VSCode(Dialect):
 
 
 class Zed(Dialect):
-    def is_built_in(self, entry: Entry) -> bool:
+    def is_built_in(self, entry: ConfigEntry) -> bool:
         return "settings" in entry.settings  # an extension brings its own command
 
-    def faults(self, entry: Entry) -> Iterator[Fault]:
+    def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.keys.get("command") == "command.path":
             yield Fault("warning", "`command` should be a string; only older releases read an object.")
         elif entry.launch.command and "args" not in entry.keys:
@@ -72,10 +72,10 @@ class Zed(Dialect):
 class OpenCode(Dialect):
     list_settings = ()
 
-    def is_built_in(self, entry: Entry) -> bool:
+    def is_built_in(self, entry: ConfigEntry) -> bool:
         return set(entry.settings) == {"enabled"}  # it switches a server of another file on or off
 
-    def faults(self, entry: Entry) -> Iterator[Fault]:
+    def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.launch.command and "type" not in entry.keys:
             yield Fault("error", 'Every entry needs a type; write "type": "local".')
 
@@ -107,7 +107,7 @@ class Codex(Dialect):
         is_allowed = re.fullmatch(r"[\w:@/.-]+", name, re.ASCII)
         return name if is_allowed else "-".join(re.findall(r"\w+", name, re.ASCII)) or "server"
 
-    def faults(self, entry: Entry) -> Iterator[Fault]:
+    def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.settings.get("disabled") is True:
             yield Fault("warning", "Codex ignores `disabled`; `enabled = false` switches a server off.")
 
@@ -129,10 +129,10 @@ class Goose(Dialect):
     def entry(self, name: str, entry: Table) -> Table:
         return {"name": name, "enabled": True} | entry
 
-    def is_built_in(self, entry: Entry) -> bool:
+    def is_built_in(self, entry: ConfigEntry) -> bool:
         return entry.type in ("builtin", "platform", "frontend", "inline_python")
 
-    def faults(self, entry: Entry) -> Iterator[Fault]:
+    def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.launch.command and "type" not in entry.keys:
             yield Fault("error", "Every extension needs a type; write `type: stdio`.")
         known = [name for it in entry.misplaced.values() if isinstance(it, list | Mapping) for name in it]

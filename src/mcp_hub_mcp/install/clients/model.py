@@ -7,7 +7,7 @@ from typing import Literal
 
 from mcp_hub_mcp.install.clients.dialects import Dialect
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO
-from mcp_hub_mcp.launch.entries import Entry
+from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.syntax import Format
 
 System = Literal["linux", "macos", "windows"]
@@ -72,6 +72,7 @@ class Client:
     expands: str | None = "(?!)"  # a pattern for the references that it expands
     expands_only_in: str = ""  # the one edition of it that does
     inherits_environment: bool | None = None  # whether a server that it starts gets all of its variables
+    reads_env_file: bool = False  # the file that an entry names under `envFile`
     has_no_project: bool = False  # so it starts servers in a folder that is not the user's to choose
     finds_scripts: bool | None = None  # whether, on Windows, it starts npx.cmd when told to start npx
 
@@ -95,11 +96,11 @@ class Client:
         known = self.url_keys.values() if field == "url" and self.url_keys else [self.key_for(field)]
         return key in known or re.fullmatch(self.also_reads, key) is not None
 
-    def knows_type(self, entry: Entry) -> bool:
+    def knows_type(self, entry: ConfigEntry) -> bool:
         accepted = (*self.types.values(), *self.other_types)
         return entry.type in accepted or f"{entry.keys.get('type')}={entry.type}" in accepted
 
-    def transport_for(self, entry: Entry) -> str:
+    def transport_for(self, entry: ConfigEntry) -> str:
         """The transport that it would use for `entry` as written; empty if it would try both remote ones."""
         if entry.launch.command:
             return STDIO

@@ -8,7 +8,8 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET
 from mcp_hub_mcp.launch.entries import not_a_string
 
 _JSONC = ("comments", "trailing commas")
-_NAME = r"\$\{\w+\}"
+# An editor's own variables, pasted from its config, would be looked for in the environment.
+_NAME = r"\$\{(?!workspaceFolder|userHome)\w+\}"
 _NAME_OR_DEFAULT = r"\$\{(?!workspaceFolder|userHome)\w+(?::-[^}]*)?\}"
 _BARE_NAME = r"\$[A-Za-z_]\w*"
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e\d+)?|0x[\da-f]+"
@@ -42,6 +43,7 @@ _VSCODE = Client(
     reference="${input:%s}",
     expands=r"\$\{(?:(?:env|input|config|command|workspaceFolder):[^}]+|[a-z]+(?:[A-Z][a-z]+)*|/)\}",
     inherits_environment=True,
+    reads_env_file=True,
     finds_scripts=True,
     add_command=AddCommand(local="code --add-mcp {named}", remote="code --add-mcp {named}"),
     install_link="vscode:mcp/install?{named}",
@@ -150,6 +152,7 @@ ROWS = (
         accepts=None,
         reference="${env:%s}",
         expands=r"\$\{(?:env:[^}]+|userHome|workspaceFolder(?:Basename)?|pathSeparator|/)\}",
+        reads_env_file=True,
         install_link="cursor://anysphere.cursor-deeplink/mcp/install?name={name}&config={base64}",
     ),
     _VSCODE,

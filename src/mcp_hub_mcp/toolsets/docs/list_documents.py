@@ -12,7 +12,7 @@ from mcp_hub_mcp.toolkit.text import counted, inline
 from mcp_hub_mcp.toolsets.docs.wording import normalize_source, state_notices
 
 
-class ListArguments(Arguments):
+class ListDocumentsArguments(Arguments):
     aliases: ClassVar[Mapping[str, str]] = {"folder": "path", "query": "path"}
 
     path: str = Field("", max_length=4096, description="Only files whose path contains this, in any case")
@@ -55,7 +55,7 @@ class DocumentList(Result):
     "List the team's documents by path, each with its date, and then the files that were skipped, each with the "
     "reason. Pass next_offset as offset for the next page.",
 )
-async def list_documents(library: Library, arguments: ListArguments, caller: Caller) -> DocumentList:
+async def list_documents(library: Library, arguments: ListDocumentsArguments, caller: Caller) -> DocumentList:
     await library.wait_until_loaded()
     # Copies, since the library changes while the thread sorts.
     documents, skipped, ignored = dict(library.documents), dict(library.skipped), dict(library.ignored)

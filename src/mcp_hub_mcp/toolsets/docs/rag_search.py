@@ -12,7 +12,7 @@ from mcp_hub_mcp.toolkit.text import counted, inline
 from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED_NOTE, quote_document, state_notices
 
 
-class SearchArguments(Arguments):
+class RagSearchArguments(Arguments):
     aliases: ClassVar[Mapping[str, str]] = {"question": "query", "q": "query", "top_k": "limit"}
 
     query: str = Field(max_length=4000, description="A question or keywords, in any language")
@@ -74,7 +74,7 @@ class Passages(Result):
     "with its file, the file's date, and its heading, page, sheet or slide; none if nothing is relevant. For the "
     "text around one, use read_document.",
 )
-async def rag_search(library: Library, arguments: SearchArguments, caller: Caller) -> Passages:
+async def rag_search(library: Library, arguments: RagSearchArguments, caller: Caller) -> Passages:
     await library.wait_until_loaded()
     # Taken before the search, since the reading may end while it runs.
     still_reading, state = library.reading, state_notices(library)

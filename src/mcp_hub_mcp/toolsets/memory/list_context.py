@@ -17,7 +17,7 @@ _PREVIEW_CHARS = 1000
 _MAX_ITEMS = 250  # more never fit in a result
 
 
-class ListArguments(Arguments):
+class ListContextArguments(Arguments):
     limit: int = Field(20, ge=1, le=1000)
     offset: int = Field(0, ge=0, le=1_000_000_000)
     key: Key | None = Field(None, description="List this memory's values, from the current one back")
@@ -45,7 +45,7 @@ class MemoryList(Result):
     "Pass next_offset as offset for the next page.",
     name="listContext",
 )
-async def list_context(memories: Memories, arguments: ListArguments, caller: Caller) -> MemoryList:
+async def list_context(memories: Memories, arguments: ListContextArguments, caller: Caller) -> MemoryList:
     key, limit, offset = arguments.key, min(arguments.limit, _MAX_ITEMS), arguments.offset
     if key:
         page = await memories.history(caller.owner, key, limit, offset)

@@ -71,7 +71,7 @@ class Replicas:
         self._recovered_at = -math.inf
         self._subscriber: PubSub | None = None
         self._outage = ""  # why the last attempt to connect failed
-        self._denials: dict[str, str] = {}  # for each loss, why a Redis that is up denies the command
+        self._denials: dict[str, str] = {}  # for each lost_feature, why a Redis that is up denies the command
         self._first_attempt_done = asyncio.Event()
         self._background = Background()
 
@@ -113,7 +113,7 @@ class Replicas:
         self._background.start("leaving a Redis channel", partial(self._unsubscribe, channel))
 
     async def leave_all(self) -> None:
-        """Stops listening for every session. On return, all that was published for them has arrived."""
+        """Stops listening for every session and, if Redis answers in time, waits for what was already published."""
         if self._streams:
             await self._unsubscribe(*self._streams)
             await self._subscribe(_IDLE_CHANNEL)  # Redis answers in order, so this confirmation comes last
@@ -160,16 +160,18 @@ class Replicas:
             return count, seconds
 
     @contextmanager
-    def _noting_denial(self, loss: str) -> Iterator[None]:
+    def _noting_denial(self, lost_feature: str) -> Iterator[None]:
         """Records whether Redis, though up, refuses the commands inside: by an ACL, or when full or read-only."""
         try:
             yield
         except ResponseError as error:
-            if loss not in self._denials:
-                self._denials[loss] = f"Redis refuses a command, so {loss}. {self._advice(error)}."
-                logger.warning("%s", self._denials[loss])
+            if lost_feature not in self._denials:
+                self._denials[lost_feature] = (
+                    f"Redis refuses a command, so {lost_feature}. {self._advice(error)}."
+                )
+                logger.warning("%s", self._denials[lost_feature])
             raise
-        if self._denials.pop(loss, None):
+        if self._denials.pop(lost_feature, None):
             logger.info("Redis accepts a command that it had refused.")
 
     async def _try_commands(self) -> None:
@@ -241,10 +243,10 @@ class Replicas:
         """Checks that each command works, and subscribes for the streams that are open."""
         async with asyncio.timeout(_EXCHANGE_SECONDS):
             await subscriber.subscribe(_IDLE_CHANNEL)
-            await subscriber.get_message(timeout=None)
+            await subscriber.get_message(timeout=None)  # the confirmation
             await self._redis.connection_pool.disconnect(inuse_connections=False)  # they died in the outage
             await subscriber.ping()  # so that a user who may not is refused now, and not at the first silence
-            await subscriber.get_message(timeout=None)
+            await subscriber.get_message(timeout=None)  # the pong
             await self._try_commands()
             self._subscriber = subscriber
             if self._first_attempt_done.is_set():

@@ -231,3 +231,8 @@ def test_junk_costs_no_good_launch_and_gives_no_half_one(protocol, server_url, c
     launches = read({"good": NPX, "junk": config}, server_url, protocol)
     assert "npx" in [launch.command for launch in launches]
     assert all(bool(launch.url) != bool(launch.command) for launch in launches)
+
+
+def test_an_entry_with_the_servers_very_name_comes_before_one_with_a_part_of_it():
+    config = {"wi": {"command": "uvx", "args": ["a"]}, "wiki": {"command": "uvx", "args": ["b"]}}
+    assert [(it.label, it.standing) for it in read(config)] == [("wiki", "main"), ("wi", "other")]

@@ -27,7 +27,7 @@ from mcp_hub_mcp.launch.entries import read_entry
 from mcp_hub_mcp.launch.inputs import secrets_in, variable_name
 from mcp_hub_mcp.launch.published import MAX_LAUNCH_CHARS, MAX_LAUNCHES, labelled, published
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, is_runner
-from mcp_hub_mcp.launch.values import Value, rewritten
+from mcp_hub_mcp.launch.values import LaunchValue, rewritten
 from mcp_hub_mcp.redaction import clean, names_a_secret, visible
 
 _PROJECT_PAGE = re.compile(
@@ -129,7 +129,7 @@ def _with_prompts_as_hints(launch: Launch, config: object) -> Launch:
         f"${{input:{it.get('id')}}}": it for it in prompts[:_MAX_ENTRIES] if isinstance(it, Mapping)
     }
 
-    def as_fill_in(value: Value) -> str:
+    def as_fill_in(value: LaunchValue) -> str:
         text = value.text
         for reference, prompt in by_reference.items():
             words = re.sub("[<>=/]", " ", _text(prompt, "description")[:80]).strip()

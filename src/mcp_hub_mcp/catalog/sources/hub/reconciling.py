@@ -1,11 +1,13 @@
 """Makes one list of a listing's launches, from an address field and a config that may disagree.
 
-The address field (`server_url`) is what the Hub's form asks for and its page shows, so it wins. The config adds
-what the field cannot say, such as headers. A launch that loses is kept, with a standing that says why.
+The address field (`server_url`) is what the Hub's form asks for and its page shows, so it usually wins, and the
+config adds what it cannot say, such as headers. The field loses if it holds only a loopback address, a bare origin,
+or a command unrelated to the config's. A launch that loses is kept, with a standing that says why, unless it is an
+unrelated one from the description.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from urllib.parse import parse_qsl
 
@@ -15,21 +17,24 @@ from mcp_hub_mcp.launch.addresses import endpoint, host_of, is_loopback_url
 from mcp_hub_mcp.launch.faults import bridged_url
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import expandable_variables, values_of
-from mcp_hub_mcp.redaction import classify
+from mcp_hub_mcp.redaction import Kind, classify
 
 _SAYS_NOTHING_OF_WHICH_SERVER = re.compile(r"mcp|server|remote|local|docker|npx|uvx|stdio|http|\bsse\b|[\W_]")
 
 
 def reconciled(
-    field: Launch | None, configured: list[Launch], names: Collection[str], protocol: str
+    field_launch: Launch | None, configured: list[Launch], names: Collection[str], protocol: str
 ) -> list[Launch]:
     """All the launches, best first. `names` are the listing's own and its repository's."""
     entries = _ranked_by_label([launch for launch in configured if launch.url or launch.command], names)
-    additions = next((launch for launch in configured if not launch.url and not launch.command), Launch(""))
-    if field and field.url:
-        entries = _around_address(replace(field, headers=field.headers | additions.headers), entries)
-    elif field:
-        entries = _around_command(replace(field, env=field.env | additions.env), entries)
+    # An entry with only headers or variables belongs to the address field.
+    extras = next((launch for launch in configured if not launch.url and not launch.command), Launch(""))
+    if field_launch and field_launch.url:
+        entries = _merged_with_address(
+            replace(field_launch, headers=field_launch.headers | extras.headers), entries
+        )
+    elif field_launch:
+        entries = _merged_with_command(replace(field_launch, env=field_launch.env | extras.env), entries)
 
     def rank(launch: Launch) -> tuple[bool, ...]:
         is_of_other_kind = (launch.transport == STDIO) != (protocol == STDIO)
@@ -42,12 +47,14 @@ def _ranked_by_label(entries: list[Launch], names: Collection[str]) -> list[Laun
     """Some owners paste their whole file, with other servers and their test set-ups. The labels tell."""
     servers = [server for name in names if (server := _distinctive(name))]
 
-    def is_like_the_server(text: str) -> bool:
-        word = _distinctive(text)
-        return bool(word) and any(word in server or server in word for server in servers)
+    def named_like_the_server(name_of: Callable[[Launch], str]) -> list[Launch]:
+        """The entries with the server's very name or, failing that, with a part of it."""
+        named = [(launch, word) for launch in entries if (word := _distinctive(name_of(launch)))]
+        exact = [launch for launch, word in named if word in servers]
+        return exact or [launch for launch, word in named if any(word in it or it in word for it in servers)]
 
-    by_label = [launch for launch in entries if is_like_the_server(launch.label)]
-    by_package = [launch for launch in entries if is_like_the_server(invocation_of(launch).package)]
+    by_label = named_like_the_server(lambda launch: launch.label)
+    by_package = named_like_the_server(lambda launch: invocation_of(launch).package)
 
     def is_another_servers(launch: Launch) -> bool:
         has_a_rival = bool(by_label or (by_package and launch.command))
@@ -64,33 +71,37 @@ def _distinctive(name: str) -> str:
     return _SAYS_NOTHING_OF_WHICH_SERVER.sub("", name.lower())
 
 
-def _around_address(field: Launch, entries: list[Launch]) -> list[Launch]:
+def _merged_with_address(field_launch: Launch, entries: list[Launch]) -> list[Launch]:
     """The field's address comes first, with the headers of the entry that is, or was, for the same server."""
     remotes = [remote for remote in map(_unbridged, entries) if remote.url]
-    same = [remote for remote in remotes if _is_same_address(remote.url, field.url)]
+    at_same_address = [remote for remote in remotes if _is_same_address(remote.url, field_launch.url)]
     # A description may also show configs of other servers, unless it has just the one.
-    own = [it for it in remotes if it.standing == "main" and (not it.from_description or len(entries) == 1)]
-    rivals = [] if same else own
-    if rivals and _says_less(field, rivals):
-        return [*entries, _as_other(field)]
+    of_this_server = [
+        it for it in remotes if it.standing == "main" and (not it.from_description or len(entries) == 1)
+    ]
+    at_other_address = [] if at_same_address else of_this_server
+    if at_other_address and _says_less(field_launch, at_other_address):
+        return [*entries, _as_other(field_launch)]
 
-    main, donor = field, next(iter(same or rivals), None)
-    if donor:
+    main = field_launch
+    if header_source := next(iter(at_same_address or at_other_address), None):
+        query = "" if "?" in main.url else "".join(header_source.url.partition("?")[1:])
         main = replace(
-            field,
-            url=field.url if "?" in field.url else field.url + "".join(donor.url.partition("?")[1:]),
-            headers=field.headers | donor.headers,
-            from_description=donor.from_description and bool(donor.headers),
+            main,
+            url=main.url + query,
+            headers=main.headers | header_source.headers,
+            from_description=header_source.from_description and bool(header_source.headers),
         )
-    if same:
-        main = replace(main, label=same[0].label, transport=same[0].transport or field.transport)
+    if at_same_address:
+        entry = at_same_address[0]
+        main = replace(main, label=entry.label, transport=entry.transport or main.transport)
 
     others = []
     for launch in entries:
         remote = _unbridged(launch)
-        is_merged = bool(same) and launch == same[0]
-        is_unrelated = launch.from_description and remote not in same
-        if remote in rivals:
+        is_merged = bool(at_same_address) and launch == at_same_address[0]
+        is_unrelated = launch.from_description and remote not in at_same_address
+        if remote in at_other_address:
             others.append(replace(launch, standing="conflicting"))
         elif not is_merged and not is_unrelated:
             others.append(_as_other(launch) if remote.url else launch)
@@ -98,39 +109,39 @@ def _around_address(field: Launch, entries: list[Launch]) -> list[Launch]:
 
 
 def _is_same_address(url: str, other: str) -> bool:
-    """A parameter that only one of them has, or that holds a key or a blank, makes no difference."""
+    """Parameters count only if both URLs have them, and both values are plain."""
     ours, theirs = (dict(parse_qsl(it.partition("?")[2])) for it in (url, other))
     differing = [key for key in ours.keys() & theirs.keys() if ours[key] != theirs[key]]
-    plain = [key for key in differing if not classify(key, ours[key]) and not classify(key, theirs[key])]
+    plain = [key for key in differing if classify(key, ours[key]) is classify(key, theirs[key]) is Kind.PLAIN]
     return endpoint(url) == endpoint(other) and not plain
 
 
-def _says_less(field: Launch, rivals: list[Launch]) -> bool:
+def _says_less(field_launch: Launch, rivals: list[Launch]) -> bool:
     """Whether the field holds only the publisher's own machine, or the origin of an address in the config."""
-    has_path = endpoint(field.url).count("/") > 2
-    is_origin = not has_path and any(host_of(rival.url) == host_of(field.url) for rival in rivals)
-    return is_origin or is_loopback_url(field.url)
+    has_path = endpoint(field_launch.url).count("/") > 2  # two belong to the scheme
+    is_origin = not has_path and any(host_of(rival.url) == host_of(field_launch.url) for rival in rivals)
+    return is_origin or is_loopback_url(field_launch.url)
 
 
-def _around_command(field: Launch, entries: list[Launch]) -> list[Launch]:
+def _merged_with_command(field_launch: Launch, entries: list[Launch]) -> list[Launch]:
     """An entry that says all that the field says comes first, since it has the variables too."""
-    same = [launch for launch in entries if launch.command and _what_runs(launch) == _what_runs(field)]
+    same = [launch for launch in entries if launch.command and _what_runs(launch) == _what_runs(field_launch)]
     entries = [launch for launch in entries if launch in same or not launch.from_description]
-    if agreeing := [launch for launch in same if _settings_of(field) <= _settings_of(launch)]:
-        main = min(agreeing, key=lambda launch: launch.args != field.args)
+    if agreeing := [launch for launch in same if _settings_of(field_launch) <= _settings_of(launch)]:
+        main = min(agreeing, key=lambda launch: launch.args != field_launch.args)
         others = [_as_other(launch) if launch.command else launch for launch in entries if launch is not main]
-        return [replace(main, env=field.env | main.env, standing="main"), *others]
+        return [replace(main, env=field_launch.env | main.env, standing="main"), *others]
 
     # The package or its arguments were changed, and only one of the two was brought up to date.
     commands = [launch for launch in entries if launch.command and launch.standing == "main"]
-    registry = invocation_of(field).runner.registry
+    registry = invocation_of(field_launch).runner.registry
     rivals = same or [it for it in commands if registry and invocation_of(it).runner.registry == registry]
     if rivals:
         others = [
             replace(launch, standing="conflicting") if launch in rivals else launch for launch in entries
         ]
-        return [replace(field, env=rivals[0].env | field.env, cwd=rivals[0].cwd), *others]
-    return [*entries, _as_other(field) if commands else field]
+        return [replace(field_launch, env=rivals[0].env | field_launch.env, cwd=rivals[0].cwd), *others]
+    return [*entries, _as_other(field_launch) if commands else field_launch]
 
 
 def _settings_of(launch: Launch) -> set[str]:

@@ -11,7 +11,7 @@ from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET
 from mcp_hub_mcp.launch.addresses import transport_named
-from mcp_hub_mcp.launch.entries import Entry
+from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, Severity
 
 TITLES = {SSE: "SSE", HTTP: "Streamable HTTP", WEBSOCKET: "WebSocket", STDIO: "stdio"}
@@ -19,7 +19,7 @@ TITLES = {SSE: "SSE", HTTP: "Streamable HTTP", WEBSOCKET: "WebSocket", STDIO: "s
 _UNQUOTED_SETTINGS = ("timeout", "disabled", "enabled", "required", "startup_timeout_sec", "tool_timeout_sec")
 
 
-def spelling_faults(entry: Entry, client: Client) -> Iterator[Fault]:
+def spelling_faults(entry: ConfigEntry, client: Client) -> Iterator[Fault]:
     """All that is wrong with an entry's keys and shape, but for its `type`."""
     launch = entry.launch
     for slip in entry.slips:
@@ -42,7 +42,7 @@ def spelling_faults(entry: Entry, client: Client) -> Iterator[Fault]:
     yield from client.dialect.faults(entry)
 
 
-def _unread_keys(entry: Entry, client: Client) -> Iterator[Fault]:
+def _unread_keys(entry: ConfigEntry, client: Client) -> Iterator[Fault]:
     for field, key in entry.keys.items():
         is_unknown_to_us = field == "cwd" and client.cwd_key is None
         if field == "type" or client.reads(field, key) or is_unknown_to_us:
@@ -62,7 +62,7 @@ def _unread_keys(entry: Entry, client: Client) -> Iterator[Fault]:
                 yield Fault("error", f"{client.title} ignores {quoted(key)}; did you mean `{known}`?")
 
 
-def type_faults(entry: Entry, client: Client, actual: str, reason: str) -> Iterator[Fault]:
+def type_faults(entry: ConfigEntry, client: Client, actual: str, reason: str) -> Iterator[Fault]:
     """Whether the client would use the transport that the server speaks: `actual`, or "" if that is unknown."""
     key, stated = entry.keys.get("type"), transport_named(entry.type)
     used = client.transport_for(entry)
@@ -98,7 +98,7 @@ def type_faults(entry: Entry, client: Client, actual: str, reason: str) -> Itera
             yield Fault("warning", message)
 
 
-def mended_settings(entry: Entry, client: Client) -> tuple[Table, list[Fault]]:
+def mended_settings(entry: ConfigEntry, client: Client) -> tuple[Table, list[Fault]]:
     """The entry's other keys as this client needs them, and what was wrong with them."""
     settings: dict[str, Any] = dict(entry.settings)
     if entry.launch.url and client.dialect.keeps_remote_env:
@@ -131,6 +131,6 @@ def mended_settings(entry: Entry, client: Client) -> tuple[Table, list[Fault]]:
     return settings, faults
 
 
-def is_switched_off(entry: Entry, client: Client) -> bool:
+def is_switched_off(entry: ConfigEntry, client: Client) -> bool:
     is_disabled = entry.settings.get("disabled") is True and client.dialect.reads_disabled
     return is_disabled or entry.settings.get("enabled") is False

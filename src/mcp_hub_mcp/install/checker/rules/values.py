@@ -15,7 +15,7 @@ from mcp_hub_mcp.launch import PLACEHOLDER, STDIO, Input, Launch
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.inputs import Inputs, variable_name, with_inputs
 from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
-from mcp_hub_mcp.launch.values import ENV_FLAGS, Value, rewritten, self_expanded, values_of
+from mcp_hub_mcp.launch.values import ENV_FLAGS, LaunchValue, rewritten, self_expanded, values_of
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret, visible
 
 _TWO_SCHEMES = re.compile(r"^(Bearer )+(?=\S)(?<=Bearer Bearer )", re.IGNORECASE)
@@ -76,7 +76,7 @@ def _as_inputs(references: Collection[str], launch: Launch) -> Launch:
     return replace(launch, inputs=tuple(dict.fromkeys((*launch.inputs, *items))))
 
 
-def references_in(launch: Launch) -> Iterator[tuple[Value, str]]:
+def references_in(launch: Launch) -> Iterator[tuple[LaunchValue, str]]:
     """The references that are the client's to expand. A shell expands its own, and a bridge some."""
     named = {item.name for item in launch.inputs}
     left_to_command, is_shell = self_expanded(launch), invocation_of(launch).runner.is_shell
@@ -210,7 +210,7 @@ def scrubbed(setting: Any, secrets: Collection[str], key: str = "") -> Any:
     return setting if not names else texts if isinstance(setting, list) else texts[0]
 
 
-def _secrets(value: Value, known: Collection[str]) -> list[Finding]:
+def _secrets(value: LaunchValue, known: Collection[str]) -> list[Finding]:
     """In the user's own config only a secret is touched: not what is merely unknown, as in a stranger's."""
     return [finding for finding in value.findings(secrets=known) if finding.kind is Kind.SECRET]
 
