@@ -2,7 +2,7 @@
 
     python benchmarks/search_quality.py --data FOLDER
 
-docs/search.md describes the folder's files. The first run embeds 11,000 texts.
+docs/benchmarks.md describes the folder's files. The first run embeds 11,000 texts.
 """
 
 import argparse

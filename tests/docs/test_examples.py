@@ -1,7 +1,7 @@
 """The docs' examples, run as they are written.
 
 Those that need root, Docker or a benchmark's data are not run. Others are run beside what they show: client configs
-in tests/install, the documents' answer in tests/documents, and the calculator's table in tests/utility.
+in tests/install, the documents' answer in tests/documents, and the calculator's table in tests/toolsets.
 """
 
 import json
@@ -18,7 +18,7 @@ from tests.agent.scripted import calls, says, scripted
 from tests.docs.pages import Shell, example, text
 from tests.documents.files import search_once_read
 from tests.support.models import MULTILINGUAL, SMALL, model_env
-from tests.support.product import ROOT, connected, eventually, over_stdio, program, run, text_of
+from tests.support.product import connected, eventually, over_stdio, program, run, text_of
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
 
@@ -44,9 +44,9 @@ def test_the_readmes_exchange_is_what_the_demo_answers(serve, tmp_path):
 
 
 async def test_the_readme_serves_a_hub_to_the_client_it_configures(shell, shared_hub):
-    swaps = {"https://hub.example.com": shared_hub, "src/main.py": ROOT / "src/main.py"}
+    swaps = {"https://hub.example.com": shared_hub}
     (entry,) = json.loads(example("README.md", '"type": "sse"'))["mcpServers"].values()
-    with shell.serving(example("README.md", "src/main.py"), swaps) as url:
+    with shell.serving(example("README.md", "MCP_HUB_URL"), swaps) as url:
         async with connected(entry["url"].replace("http://localhost:10004", url)) as client:
             result = await client.call_tool("get_mcp_server_details", {"server_id": 2})
     assert result.structured_content["id"] == 2
@@ -58,6 +58,16 @@ async def test_the_readme_names_every_tool_of_all_toolsets(shell):
             names = [tool.name for tool in (await client.list_tools()).tools]
     assert len(names) == 19
     assert [name for name in names if f"`{name}`" not in text("README.md")] == []
+
+
+async def test_one_process_has_the_tools_of_the_replaced_servers(shell):
+    rows = re.findall(r"(?m)^\| rag-[\w-]+ \| [^|]+ \| ([^|]+) \|", text("migrating.md"))
+    promised = set(re.findall(r"`(\w+)`", " ".join(rows)))
+    with shell.serving(example("migrating.md", "--toolsets")) as url:
+        async with connected(f"{url}/mcp") as client:
+            served = {tool.name for tool in (await client.list_tools()).tools}
+    assert len(promised) == 8
+    assert promised <= served
 
 
 def test_search_and_show(shell):

@@ -26,8 +26,7 @@ Only `catalog` is on by default; `MCP_HUB_TOOLSETS` turns on the others. These r
 
 
 def toolsets():
-    present = [name for name in TOOLSETS if (ROOT / "src/mcp_hub_mcp/tools" / name / "__init__.py").exists()]
-    return {name: import_module(f"mcp_hub_mcp.toolsets.{name}") for name in present}
+    return {name: import_module(f"mcp_hub_mcp.toolsets.{name}") for name in TOOLSETS}
 
 
 def definitions():
