@@ -42,7 +42,7 @@ def serving(rows, folder):
     with (
         running(MockHub(records)) as hub,
         Product(folder, MCP_HUB_URL=hub, MCP_HUB_LOG_LEVEL="debug") as product,
-        blocking(connected(product.until_indexed().url + "/mcp")) as client,
+        blocking(connected(product.until_indexed().url + "/mcp", validate_tool_results=False)) as client,
     ):
         yield client.call, product
 

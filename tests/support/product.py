@@ -6,6 +6,7 @@ import re
 import secrets
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -23,6 +24,10 @@ from mcp.client.streamable_http import streamable_http_client
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "mcp_hub_mcp"]
 PATIENCE = 60  # seconds; only a failing test waits this long
+
+# One TLS context for all: httpx would otherwise load the public roots for each request, even over plain HTTP.
+_TRUST = ssl.create_default_context()
+_REQUEST = {"timeout": PATIENCE, "trust_env": False, "verify": _TRUST}
 
 _OURS = re.compile(r"MCP_HUB_.*|HOST|PORT|DATA_DIR|RAG_CONTEXT_DATA_DIR|OPENAI_.*|LLM_MODEL")
 
@@ -92,10 +97,10 @@ class Product:
             self.process.kill()
 
     def get(self, path, **options):
-        return httpx.get(self.url + path, timeout=PATIENCE, trust_env=False, **options)
+        return httpx.get(self.url + path, **_REQUEST | options)
 
     def post(self, path, **options):
-        return httpx.post(self.url + path, timeout=PATIENCE, trust_env=False, **options)
+        return httpx.post(self.url + path, **_REQUEST | options)
 
     def call(self, tool, headers=None, /, **arguments):
         """One bare call to /mcp, for tests that are not about the transport. Returns the wire result."""
@@ -123,7 +128,7 @@ def call_message(tool, /, **arguments):
 
 
 @asynccontextmanager
-async def connected(url, *, mode="legacy", token=None, verify=True, **options):
+async def connected(url, *, mode="legacy", token=None, verify=_TRUST, **options):
     """The SDK's client on a URL that ends in /sse or /mcp."""
     headers = {"authorization": f"Bearer {token}"} if token else {}
 

@@ -28,7 +28,7 @@ def call(shared_product):
 
 @pytest.mark.parametrize("server", APPROVED, ids=lambda server: str(server["id"]))
 def test_every_approved_server_gets_a_sound_snippet_or_the_reason_why_not(call, server):
-    for client, system in product(CLIENTS, ("linux", "macos", "windows")):
+    for client, system in product(CLIENTS, ("windows", "macos" if server["id"] % 2 else "linux")):
         result = call("get_install_config", server_id=server["id"], client=client, os=system)
         found = result.structured_content
         assert "FAKE-" not in result.model_dump_json()

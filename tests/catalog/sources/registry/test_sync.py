@@ -20,9 +20,9 @@ def after(pages, **fault):
     """Faults that let some pages through and hit the rest."""
 
     class Later(Fault):
-        def strikes(self, path):
+        def hits(self, path):
             self.seen = getattr(self, "seen", 0) + path.endswith("/servers")
-            return self.seen > pages and super().strikes(path)
+            return self.seen > pages and super().hits(path)
 
     return Later(path="servers$", **fault)
 
