@@ -31,7 +31,7 @@ from mcp_hub_mcp.launch.values import LaunchValue, rewritten
 from mcp_hub_mcp.redaction import clean, names_a_secret, visible
 
 _PROJECT_PAGE = re.compile(
-    r"https?://(?:www\.)?(?:github\.com|npmjs\.com|pypi\.org|hub\.docker\.com)/|.*\.git$"
+    r"https?://(?:www\.)?(?:(?:github|npmjs|hub\.docker)\.com|(?:pypi|nuget)\.org)/|.*\.git$"
 )
 _MAX_ENTRIES = 4 * MAX_LAUNCHES
 _MAX_TOTAL_CHARS = 3 * MAX_ENTRY_CHARS
