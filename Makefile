@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint docs requirements
+.PHONY: demo test test-clients lint docs requirements
 
 demo: .venv/base  ## Serve sample data on port 10004
 	$(BIN)/mcp-hub-mcp --demo
@@ -9,7 +9,9 @@ demo: .venv/base  ## Serve sample data on port 10004
 test: .venv/dev  ## Four at a time even on two cores, since tests mostly wait for a process
 	$(BIN)/python -m compileall -q src mock_hub
 	$(BIN)/pytest -n 4 --dist loadfile --ignore tests/clients
-	$(BIN)/pytest tests/clients  # apart, since they give a server only seconds to start
+
+test-clients: .venv/dev  ## Other people's clients and servers. One at a time: they give ours only seconds to start
+	$(BIN)/pytest tests/clients
 
 lint: .venv/dev
 	$(BIN)/ruff check .

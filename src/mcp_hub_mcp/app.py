@@ -5,8 +5,11 @@ Each toolset's imports are inside its function, so that one which is off costs n
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, cast
 
+from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.runtime.background import crashed_tasks
 from mcp_hub_mcp.runtime.network import Network
@@ -20,7 +23,9 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
     from mcp_hub_mcp.documents.library import Library
+    from mcp_hub_mcp.probe.outbound import OutboundPolicy
     from mcp_hub_mcp.search import Embedder
+    from mcp_hub_mcp.storage import Store
 
 
 class App:
@@ -36,7 +41,9 @@ class App:
         self.shared = shared
         self.toolbox = Toolbox()
         self.deferred_catalog: DeferredToolset[Catalog] | None = None
+        self.catalog: Catalog | None = None  # set once the catalog toolset is open
         self._embedder: Embedder | None = None
+        self._catalog_store: Store | None = None
 
     async def embedder(self) -> "Embedder":
         """The one embedding model that every corpus shares, started for the first toolset that asks."""
@@ -48,6 +55,25 @@ class App:
             )
             self._embedder = await self.stack.enter_async_context(embedder)
         return self._embedder
+
+    async def catalog_store(self) -> "Store":
+        """The store of the catalog's history, usage and credentials. The demo's lasts only as long as it runs."""
+        from mcp_hub_mcp.catalog.schema import CATALOG_STORE
+        from mcp_hub_mcp.storage import Store
+
+        if self._catalog_store is None:
+            settings, folder = self.settings, self.settings.catalog_dir
+            if self.demo:
+                settings = settings.model_copy(update={"database_url": None})
+                folder = Path(self.stack.enter_context(TemporaryDirectory(prefix=f"{NAME}-demo-")))
+            self._catalog_store = await self.stack.enter_async_context(Store(CATALOG_STORE, folder, settings))
+        return self._catalog_store
+
+    def outbound_policy(self) -> "OutboundPolicy":
+        """Which listed addresses may be contacted."""
+        from mcp_hub_mcp.probe.outbound import OutboundPolicy
+
+        return OutboundPolicy(self.settings.connect_hosts)
 
     async def hub(self) -> "Hub | None":
         """A new client of the Hub, or of a mock one for the demo. None if there is no Hub."""
@@ -151,7 +177,8 @@ async def _open_catalog(app: App) -> Toolset[Any]:
     # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
     folder = None if app.demo else settings.cache_dir / "snapshots"
     search = await enter(CatalogSearch(await app.embedder()))
-    return toolset(await enter(Catalog(sources, search, folder, settings.timeout_seconds)), demo=app.demo)
+    app.catalog = await enter(Catalog(sources, search, folder, settings.timeout_seconds))
+    return toolset(app.catalog, demo=app.demo)
 
 
 async def _open_memory(app: App) -> Toolset[Any]:

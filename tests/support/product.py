@@ -45,6 +45,7 @@ def environment(folder, **settings):
         "MCP_HUB_URL": "none",
         "MCP_HUB_EMBEDDING_MODEL": "none",
         "MCP_HUB_CACHE_DIR": folder / "cache",
+        "MCP_HUB_DATA_DIR": folder / "catalog",
         "MCP_HUB_DRAIN_SECONDS": 0,
         "RAG_CONTEXT_DATA_DIR": folder / "memories",
         "PYTHONUTF8": 1,

@@ -6,6 +6,7 @@ A validator's message completes "Bad setting NAME: …". It never repeats the va
 import ipaddress
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -93,6 +94,23 @@ def _read_ip_network(value: str) -> str:
     return value if value == "*" else str(ipaddress.ip_network(value, strict=False))
 
 
+def _read_host_rule(value: str) -> str:
+    """An address or a network in its usual spelling, or else a host name in which `*` is a wildcard."""
+    with suppress(ValueError):
+        return str(ipaddress.ip_network(re.sub(r"[\[\]]", "", value), strict=False))
+    name = value.lower().rstrip(".")
+    if name != "*" and re.fullmatch(r"[\d.*/]+", name):  # as a name, 10.* would also match 10.example.com
+        raise ValueError("write a range of addresses as a network, such as 10.0.0.0/8")
+    if not re.fullmatch(r"[\w*-]+(\.[\w*-]+)*", name):
+        raise ValueError(
+            "expected host names such as *.corp.example, addresses or networks, with no scheme, port or path"
+        )
+    try:
+        return name.encode("idna").decode()
+    except UnicodeError:
+        raise ValueError("a host name in it is too long, or not a valid name") from None
+
+
 def _read_url(value: str) -> str:
     """An http or https URL with no query, returned without a trailing slash."""
     try:
@@ -138,6 +156,8 @@ def _read_issuer(value: str) -> str:
 Host = Annotated[str, AfterValidator(_read_host)]
 IpNetwork = Annotated[str, AfterValidator(_read_ip_network)]
 IpNetworks = Annotated[tuple[IpNetwork, ...], NoDecode, BeforeValidator(_split_at_commas)]
+HostRule = Annotated[str, AfterValidator(_read_host_rule)]
+HostRules = Annotated[tuple[HostRule, ...], NoDecode, BeforeValidator(_split_at_commas_and_spaces)]
 Url = Annotated[str, AfterValidator(_read_url)]
 UrlWithQuery = Annotated[str, AfterValidator(_read_url_with_query)]
 PublicUrl = Annotated[Url, AfterValidator(_check_public_url)]
@@ -153,6 +173,12 @@ def _read_token(value: SecretStr) -> SecretStr:
     if not re.fullmatch(r"[!-~]+", token):
         raise ValueError("a token is printable ASCII with no spaces")
     return SecretStr(token)
+
+
+def _check_secret_key(value: SecretStr) -> SecretStr:
+    if len(value.get_secret_value()) < 32:
+        raise ValueError("expected at least 32 characters. `openssl rand -hex 32` makes a key")
+    return value
 
 
 def _read_named_tokens(value: Any) -> list[tuple[str, str]]:
@@ -185,6 +211,7 @@ def _check_database_url(value: SecretStr) -> SecretStr:
 
 
 Token = Annotated[SecretStr, AfterValidator(_read_token)]
+SecretKey = Annotated[Token, AfterValidator(_check_secret_key)]
 NamedTokens = Annotated[tuple[tuple[str, Token], ...], NoDecode, BeforeValidator(_read_named_tokens)]
 RedisUrl = Annotated[SecretStr, AfterValidator(_check_redis_url)]
 DatabaseUrl = Annotated[SecretStr, AfterValidator(_check_database_url)]

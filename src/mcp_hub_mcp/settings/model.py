@@ -47,6 +47,7 @@ class Settings(BaseSettings):
 
     # Upstreams
     url: Annotated[fields.Url | None, fields.NoneTurnsOff] = "http://localhost:8000"
+    web_url: fields.Url | None = None
     api_token: fields.Token | None = None
     registry_url: Annotated[fields.Url | None, fields.HttpsByDefault, fields.NoneTurnsOff] = None
     registry_token: fields.Token | None = None
@@ -54,6 +55,15 @@ class Settings(BaseSettings):
     timeout_seconds: fields.PositiveSeconds = 8
     ca_file: FilePath | None = None
     verify_tls: bool = True
+
+    # The catalog's own data, and what it does besides answering
+    catalog_dir: fields.Folder = Field(
+        platformdirs.user_data_path(NAME, appauthor=False), validation_alias="MCP_HUB_DATA_DIR"
+    )
+    connect_hosts: fields.HostRules = ()
+    usage: bool = False
+    usage_days: int = Field(90, ge=1, le=3650)
+    serve_registry: bool = False
 
     # Listening
     host: fields.Host = Field("127.0.0.1", validation_alias="HOST")
@@ -78,6 +88,14 @@ class Settings(BaseSettings):
     oidc_scopes: fields.Names = ()
     oidc_roles: fields.Phrases = ()
     oidc_subject_claims: fields.Names = ("sub",)
+    oidc_client_id: str | None = None
+    oidc_client_secret: fields.Token | None = None
+    secret_key: fields.SecretKey | None = None
+
+    # Gateway
+    gateway_writes: bool = True
+    gateway_read_only_tools: fields.Phrases = ()
+    gateway_seconds: fields.PositiveSeconds = 50  # many clients give up on a call at 60
 
     # Memory
     memory_dir: fields.Folder = Field(

@@ -1,0 +1,3 @@
+"""The definitions of listed servers' tools that the gateway has accepted."""
+
+TABLES: tuple[str, ...] = ()
