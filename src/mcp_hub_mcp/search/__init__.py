@@ -26,7 +26,7 @@ To follow a search, read index.py, then ranking.py (the order), scoring.py (the 
 scale). table.py and keywords.py hold the data, text.py cuts text into terms, and embedding/ makes the vectors.
 """
 
-from mcp_hub_mcp.search.calibration import RELEVANT, UNRELATED
+from mcp_hub_mcp.search.calibration import RELEVANT, UNRELATED, Floats
 from mcp_hub_mcp.search.embedding.embedder import Embedder, ModelStatus
 from mcp_hub_mcp.search.embedding.vectors import VectorStore, digest_of
 from mcp_hub_mcp.search.index import Index, rank_once
@@ -43,6 +43,7 @@ __all__ = [
     "UNRELATED",
     "Embedder",
     "Entry",
+    "Floats",
     "Index",
     "Lazy",
     "Match",

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Generic, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcp_hub_mcp.search.calibration import RELEVANT, relevance_of
+from mcp_hub_mcp.search.calibration import RELEVANT, Floats, relevance_of
 from mcp_hub_mcp.search.scoring import QueryVectors, Scores, Style, score
 from mcp_hub_mcp.search.table import Entry, PassageTable
 
@@ -32,6 +32,8 @@ class Query(Generic[T]):
     keywords: str = ""  # if given, what keyword search reads in place of the text
     context: str = ""  # a fuller wording of the text, which makes up a quarter of its meaning
     needs: Sequence[str] = ()  # separate things that the text asks for; the best for each goes near the top
+    # More boosts, from the text's vector. It is called in a worker thread, and only if there is a vector.
+    boosts_by_meaning: Callable[[Floats], Mapping[Hashable, float]] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,7 @@ class Ranking(Generic[T]):
     matches: Sequence[Match[T]]  # best first; later changes to the index leave it as it is
     nearest_only: bool = False  # there are matches, but none is relevant
     notice: str | None = None  # tells the user when some or all of it was ranked by keywords only
+    query_vector: Floats | None = None
 
 
 def rank(
@@ -82,7 +85,9 @@ def rank(
     if not table.passage_count:
         return Ranking(())
     scores, *need_scores = score(table, (query.keywords or query.text, *query.needs), query_vectors, style)
-    for key, boost in query.boosts.items():
+    vector = query_vectors.vectors[0] if query_vectors else None
+    more_boosts = query.boosts_by_meaning(vector) if query.boosts_by_meaning and vector is not None else {}
+    for key, boost in chain(query.boosts.items(), more_boosts.items()):
         if (slot := table.slots.get(key)) is not None:
             scores.entries[slot] += boost
             scores.is_candidate[slot] = True
@@ -109,7 +114,7 @@ def rank(
 
     matches = Lazy(len(ranked), match_at)
     nearest_only = not needs_met and all(best.relevance < RELEVANT for best in matches[:1])
-    return Ranking(matches, nearest_only)
+    return Ranking(matches, nearest_only, query_vector=vector)
 
 
 def _filter_and_sort(

@@ -39,6 +39,7 @@ class NameMatches:
 
     exact: Sequence[Hashable]  # the query is their name, so they come first
     boosts: Mapping[Hashable, float]
+    is_name: bool  # the whole query is the name of a server, however it is spelt
     spellings: Sequence[str]  # names as the catalog writes them, where the query writes them otherwise
 
 
@@ -69,7 +70,7 @@ class NameIndex:
             for phrase in _phrases(words):
                 self._by_joined_phrase["".join(phrase)].append(key)
                 self._spellings.setdefault("".join(phrase), " ".join(phrase))
-        for tool in server.tools:
+        for tool in server.known_tools:
             if _IDENTIFIER.search(tool.name):  # a tool called "search" is not what that word asks for
                 self._by_tool_name[fold(tool.name)].append(key)
         for tag in server.tags:
@@ -91,7 +92,8 @@ class NameIndex:
 
         without_separators = _SEPARATORS.sub("", text)
         exact = self._by_name.get(text) or self._by_name_without_separators.get(without_separators, [])
-        return NameMatches(exact, boosts, self._other_spellings(words, joined, is_known_word))
+        is_name = bool(exact) or (bool(joined) and joined in self._by_joined_name)
+        return NameMatches(exact, boosts, is_name, self._other_spellings(words, joined, is_known_word))
 
     def _as_one_name(self, words: Sequence[str], is_known_word: Callable[[str], bool]) -> str:
         """The whole query in the joined form, corrected if it looks like a mistyped name."""

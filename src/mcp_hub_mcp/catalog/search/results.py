@@ -1,9 +1,17 @@
-"""What a search of the catalog returns."""
+"""What a search of the catalog returns, and how much of it is worth showing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.catalog.model import Server
+
+if TYPE_CHECKING:  # it brings numpy, which listing the tools does not need
+    from mcp_hub_mcp.search import Floats
+
+PAGE_SIZE = 10
+_MAX_NEAREST = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,12 +20,31 @@ class ServerHit:
 
     server: Server
     matched_tools: tuple[str, ...] = ()
+    fits: bool = (
+        True  # if not, it is a weak match, which is shown only on request or for want of a better one
+    )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SearchResults:
     """The hits of one search, best first."""
 
     hits: Sequence[ServerHit]
-    nearest_only: bool = False  # nothing fits well, and these are only the least bad
     notices: tuple[str, ...] = ()
+    # The query's unit vector, or None if it was ranked by keywords only.
+    query_vector: "Floats | None" = field(default=None, compare=False)
+
+    @cached_property
+    def shortlist(self) -> Sequence[ServerHit]:
+        """What to show when no limit is asked for: the hits that fit, up to a page, or else the nearest few.
+
+        It is always the start of `hits`, so the next page starts at its length.
+        """
+        page = self.hits[:PAGE_SIZE]
+        fitting_places = [place for place, hit in enumerate(page, 1) if hit.fits]
+        return page[: max(fitting_places, default=_MAX_NEAREST)]
+
+    @property
+    def nearest_only(self) -> bool:
+        """Whether nothing fits, so that the hits are only the least bad."""
+        return bool(self.hits) and not any(hit.fits for hit in self.shortlist)

@@ -1,7 +1,7 @@
 """Finds the servers that fit a need: the catalog as entries of the search engine."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Self
 
 from mcp_hub_mcp.catalog.model import Server, ServerFilter
@@ -11,8 +11,10 @@ from mcp_hub_mcp.catalog.search.results import SearchResults, ServerHit
 from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.search import (
     LISTINGS,
+    RELEVANT,
     Embedder,
     Entry,
+    Floats,
     Index,
     Lazy,
     Query,
@@ -36,11 +38,18 @@ _MAX_LITERAL_QUERY_CHARS = 40
 _MAX_LITERAL_KEYWORDS = 4
 _UNINDEXED_RANKING = Lane("ranking the Hub's search results", max_jobs=1000)
 
+# What was learned from use: from a query's unit vector to a bonus for some servers, by `Server.key`.
+LearnedBonuses = Callable[[Floats], Mapping[Hashable, float]]
+
 
 class CatalogSearch:
-    """The search index of the catalog's approved servers, by keywords, meaning and name."""
+    """The search index of the catalog's approved servers, by keywords, meaning and name.
 
-    def __init__(self, embedder: Embedder) -> None:
+    `learned` is called in a worker thread, for each query that has a vector and is not a server's name.
+    """
+
+    def __init__(self, embedder: Embedder, learned: LearnedBonuses | None = None) -> None:
+        self._learned = learned
         self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS)
         self._names = NameIndex({})
         self._keys: set[Hashable] = set()
@@ -75,7 +84,9 @@ class CatalogSearch:
 
     async def find(self, query: str, keep: ServerFilter | None = None) -> SearchResults:
         """The indexed servers that fit `query` and pass `keep`."""
-        engine_query = await asyncio.to_thread(_engine_query, query, keep, self._names, self._index.knows)
+        engine_query = await asyncio.to_thread(
+            _engine_query, query, keep, self._names, self._index.knows, self._learned
+        )
         return _results(await self._index.search(engine_query))
 
     @staticmethod
@@ -100,8 +111,15 @@ def rank_by_words(servers: Sequence[Server], query: str, keep: ServerFilter | No
 
 
 def _entries_and_names(servers: Sequence[Server]) -> tuple[list[Entry[Server]], NameIndex]:
-    # This order breaks ties: the company's own servers first, and then the most favourited.
-    preferred = sorted(servers, key=lambda server: (not server.in_house, -(server.favorites_count or 0)))
+    # This order breaks ties: servers that are not down, then the company's own, then the most favourited.
+    preferred = sorted(
+        servers,
+        key=lambda server: (
+            server.evidence.verification.is_down,
+            not server.in_house,
+            -(server.favorites_count or 0),
+        ),
+    )
     entries = [entry_of(server, order) for order, server in enumerate(preferred)]
     return entries, NameIndex({entry.key: entry.value for entry in entries})
 
@@ -112,7 +130,7 @@ def entry_of(server: Server, order: int) -> Entry[Server]:
     tags = ", ".join(server.tags)
     passages = [_one_line(f"{name}: {server.description[:_SERVER_EMBEDDED_CHARS]} {tags}")]
     keywords = [f"{searchable_name(server)} {server.title} {server.description} {tags}"]
-    for tool in server.tools[:_MAX_INDEXED_TOOLS]:
+    for tool in server.known_tools[:_MAX_INDEXED_TOOLS]:
         description = tool.description[:_TOOL_KEYWORD_CHARS]
         passage = _one_line(f"{name}: {split_identifier(tool.name)}. {description}")
         passages.append(passage[:_TOOL_EMBEDDED_CHARS])
@@ -125,12 +143,21 @@ def _one_line(text: str) -> str:
 
 
 def _engine_query(
-    text: str, keep: ServerFilter | None, names: NameIndex, is_known_word: Callable[[str], bool]
+    text: str,
+    keep: ServerFilter | None,
+    names: NameIndex,
+    is_known_word: Callable[[str], bool],
+    learned: LearnedBonuses | None = None,
 ) -> Query[Server]:
     request, needs = read_request(text)
     named = names.match(text, is_known_word)
     return Query(
-        " ".join((request, *named.spellings)), keep, exact=named.exact, boosts=named.boosts, needs=needs
+        " ".join((request, *named.spellings)),
+        keep,
+        exact=named.exact,
+        boosts=named.boosts,
+        needs=needs,
+        boosts_by_meaning=None if named.is_name else learned,
     )
 
 
@@ -140,11 +167,11 @@ def _results(ranking: Ranking[Server]) -> SearchResults:
     def hit_at(position: int) -> ServerHit:
         match = ranking.matches[position]
         tools = [
-            match.value.tools[passage - 1].name
+            match.value.known_tools[passage - 1].name
             for passage, relevance in match.passages.items()
             if passage > 0 and relevance >= _MIN_TOOL_RELEVANCE
         ]
-        return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]))
+        return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]), fits=match.relevance >= RELEVANT)
 
     notices = (ranking.notice,) if ranking.notice else ()
-    return SearchResults(Lazy(len(ranking.matches), hit_at), ranking.nearest_only, notices)
+    return SearchResults(Lazy(len(ranking.matches), hit_at), notices, ranking.query_vector)

@@ -1,0 +1,101 @@
+"""A description's summary: its first real sentence, as plain text.
+
+Many descriptions are a pasted README, which opens with a title, a logo, badges and a row of links.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import dropwhile, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+SUMMARY_CHARS = 200
+
+_READ_CHARS = 4000  # of a description; room for two dozen badges
+_MIN_SENTENCE_WORDS = 3
+# A Chinese or Japanese word is about two characters long.
+_WORD = re.compile(r"[぀-鿿]{2}|[^\W\d_]+")
+_MARKUP = re.compile(r"[\n#*_`<\[&\\]|^[>+-]")
+_HTML_TAG = re.compile(r"<(/?)([a-z][a-z0-9]*)\b[^<>]*>|<!--.*?(?:-->|$)", re.IGNORECASE | re.DOTALL)
+_HTML_HEADING = re.compile(r"<h[1-6]\b[^<>]*>[^<]*", re.IGNORECASE)
+# A full stop ends no sentence before a small letter, nor after an initial or an abbreviation such as "e.g.".
+_SENTENCE_END = re.compile(r"(?<!\b[A-Za-z])(?<!\bvs)[.!?][\"”’)]?(?= [^a-z])|[。！？]")
+
+
+class _Line(NamedTuple):
+    """A line of a paragraph, without its images and tags."""
+
+    text: str
+    outside_links: str  # the part of the text that is in no link
+
+
+def summary_of(description: str, limit: int = SUMMARY_CHARS) -> str:
+    """The first sentence that is no title, badge, link or code, in at most `limit` characters."""
+    sentence = _first_sentence(description[:_READ_CHARS].strip())
+    return sentence if len(sentence) <= limit else sentence[: limit - 1].rstrip() + "…"
+
+
+@lru_cache(maxsize=2000)
+def _first_sentence(description: str) -> str:
+    text = " ".join((_first_prose(description) if _MARKUP.search(description) else description).split())
+    for end in _SENTENCE_END.finditer(text):
+        if _is_sentence(text[: end.end()]):
+            return text[: end.end()]
+    return text
+
+
+def _first_prose(markdown: str) -> str:
+    """The first paragraph from its first line of prose on. Failing that, the first text of any kind."""
+    first_text = ""
+    for previous, block in pairwise([None, *_parser().parse(markdown)]):
+        if block.type == "html_block":  # its text is read as one paragraph
+            (block,) = _parser().parseInline(_HTML_HEADING.sub("", block.content))
+            is_paragraph = True
+        else:
+            is_paragraph = previous is not None and previous.type == "paragraph_open"
+        lines = list(_lines(block.children or ()))
+        prose = list(dropwhile(_is_decoration, lines))
+        if is_paragraph and _is_sentence(" ".join(line.outside_links for line in prose)):
+            return " ".join(line.text for line in prose)
+        first_text = first_text or " ".join(line.text for line in lines).strip()
+    return first_text
+
+
+def _lines(tokens: Sequence["Token"]) -> Iterator[_Line]:
+    text = outside_links = ""
+    in_link = False
+    for token in tokens:
+        tag = _HTML_TAG.match(token.content) if token.type == "html_inline" else None
+        if token.type in ("softbreak", "hardbreak"):
+            yield _Line(text, outside_links)
+            text = outside_links = ""
+        elif token.type in ("link_open", "link_close"):
+            in_link = token.type == "link_open"
+        elif tag and tag[2] in ("a", "A"):
+            in_link = not tag[1]
+        elif token.type in ("text", "code_inline"):
+            text += token.content
+            if not in_link:
+                outside_links += token.content
+    yield _Line(text, outside_links)
+
+
+def _is_decoration(line: _Line) -> bool:
+    """Whether a line is a row of badges or of links."""
+    has_links = line.text != line.outside_links
+    return not line.text.strip() or (has_links and not _is_sentence(line.outside_links))
+
+
+def _is_sentence(text: str) -> bool:
+    return len(_WORD.findall(text)) >= _MIN_SENTENCE_WORDS
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # on first use, since listing the tools does not need it
+
+    return MarkdownIt("commonmark").enable("table")
