@@ -21,7 +21,7 @@ def links(reply, pattern):
 def test_the_policy_allows_nothing_but_our_own_inline_style_and_script(site):
     policy = site.get("/").headers["content-security-policy"]
     assert re.sub(r"'sha256-\S{44}'", "HASH", policy) == (
-        "default-src 'none'; style-src HASH; script-src HASH; img-src data:; "
+        "default-src 'none'; style-src HASH; script-src HASH; img-src data:; connect-src 'self'; "
         "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     )
 
@@ -127,4 +127,4 @@ def test_without_credentials_no_view_shows_catalog_data(shared_hub, serve):
     assert not re.search(r"\d+ servers|s3cret|\?server=", welcome.text)
     assert shared_hub not in welcome.text
     for reply in (product.get(path), product.get("/?q="), product.get(path, auth=("", "wrong"))):
-        assert (reply.status_code, reply.text) == (401, welcome.text)
+        assert (reply.status_code, words(reply)) == (401, words(welcome))

@@ -83,7 +83,13 @@ async def _over_http(settings: Settings, listening_socket: socket.socket, *, dem
             build_server(app.toolbox),
             settings,
             app.readiness,
-            Site(app.toolbox, settings, app.readiness, demo=demo).pages,
+            Site(
+                settings=settings,
+                readiness=app.readiness,
+                demo=demo,
+                catalog=app.catalog,
+                toolbox=app.toolbox,
+            ).pages,
             toolbox=app.toolbox,
         ) as http,
     ):

@@ -1,4 +1,14 @@
-"""The page at `/`, for a colleague who was sent the URL. It asks the same tools as an assistant would."""
+"""The site, for a colleague who was sent a link. Its pages call the same services as the tools do.
+
+Each subpackage is a section of the site, and is found without being registered. It has:
+
+    routes(frame)   in its `__init__`: its Starlette routes, whose handlers answer with `frame.render`
+    templates/      which are named `SECTION/FILE.html`, and extend `base.html`
+    ko.toml         the Korean for each of its English texts
+
+Two of its templates, if it has them, become part of other sections' pages: `header.html` stands at the end of the
+header, and `form_fields.html` in every form that is posted.
+"""
 
 from mcp_hub_mcp.web.site import Site
 

@@ -1,47 +1,58 @@
-"""The page's routes, which load the rest of this package when a browser first asks.
+"""The site as the HTTP app sees it. It loads the rest of this package when a browser first asks.
 
-The views need Jinja and the table of clients. A deployment that only MCP clients call never pays for either.
+The pages need Jinja and the table of clients. A deployment that only MCP clients call never pays for either.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route, request_response
+from starlette.routing import BaseRoute, Match
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.toolkit import Toolbox
 from mcp_hub_mcp.transport.http import Pages
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.web.views import Views
+    from mcp_hub_mcp.catalog.service import Catalog
 
 
+@dataclass(kw_only=True)
 class Site:
-    """The web site, as `pages` for the HTTP app.
+    """The services that the pages call, and the ASGI app that serves them."""
 
-    Every view is at `/`, so that any link to the site greets a browser that has no credentials.
-    """
+    settings: Settings
+    readiness: Callable[[], dict[str, Any]]
+    demo: bool
+    catalog: "Catalog | None"  # None without the catalog toolset
+    toolbox: Any = None
 
-    def __init__(
-        self, toolbox: Toolbox, settings: Settings, readiness: Callable[[], dict[str, Any]], *, demo: bool
-    ) -> None:
-        self._toolbox = toolbox
-        self._settings = settings
-        self._readiness = readiness
-        self._demo = demo
-        self.pages = Pages(routes=[Route("/", self._show)], welcome=request_response(self._welcome))
+    @property
+    def pages(self) -> Pages:
+        return Pages(routes=[_RemainingPaths(self)], welcome=self)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._router(scope, receive, send)
 
     @cached_property
-    def _views(self) -> "Views":
-        from mcp_hub_mcp.web.views import Views
+    def _router(self) -> ASGIApp:
+        from mcp_hub_mcp.web.router import site_app
 
-        return Views(self._toolbox, self._settings, self._readiness, demo=self._demo)
+        return site_app(self)
 
-    async def _show(self, request: Request) -> Response:
-        return await self._views.show(request)
 
-    async def _welcome(self, request: Request) -> Response:
-        return self._views.home(request, signed_in=False)
+class _RemainingPaths(BaseRoute):
+    """Takes the paths that no earlier route has, without knowing which of them are pages."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        if scope["path"].startswith("/.well-known/"):  # MCP clients look there, and no page is there
+            return Match.NONE, {}
+        # A full match would beat a route that has the path but not the method, and take its 405 away.
+        return Match.PARTIAL, {}
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._app(scope, receive, send)

@@ -1,6 +1,5 @@
 """What the page shows: the home view, a list of servers, or one server, as its query string asks."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,13 +10,10 @@ from starlette.responses import Response
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.install import CLIENTS, System, own_config
-from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Caller, Toolbox
 from mcp_hub_mcp.transport.asgi import owner_of
-from mcp_hub_mcp.transport.middleware.authentication import SIGN_IN_PATH
-from mcp_hub_mcp.web.advice import without_advice
-from mcp_hub_mcp.web.health import health_of
-from mcp_hub_mcp.web.rendering import render_page
+from mcp_hub_mcp.web.catalog.advice import without_advice
+from mcp_hub_mcp.web.frame import Frame
 
 # How many servers a page has.
 _LIST_SIZE = 25
@@ -30,9 +26,9 @@ _SYSTEM_LABELS: dict[System, str] = {"macos": "macOS", "windows": "Windows", "li
 class Views:
     """Turns a request into a page, by calling the catalog's tools and filling a template with their results."""
 
-    def __init__(
-        self, toolbox: Toolbox, settings: Settings, readiness: Callable[[], dict[str, Any]], *, demo: bool
-    ) -> None:
+    def __init__(self, frame: Frame) -> None:
+        self._frame, site = frame, frame.site
+        toolbox, settings, readiness, demo = site.toolbox, site.settings, site.readiness, site.demo
         self._toolbox = toolbox
         self._settings = settings
         self._readiness = readiness
@@ -41,6 +37,8 @@ class Views:
         self._without_advice = partial(without_advice, tool_names=_catalog_tool_names(toolbox))
 
     async def show(self, request: Request) -> Response:
+        if not self._frame.is_signed_in(request):
+            return self.home(request, signed_in=False)
         params = request.query_params
         server_key = params.get("server")
         try:
@@ -71,7 +69,7 @@ class Views:
             popular=popular,
             toolsets=settings.toolsets,
             oauth=bool(settings.oidc_issuer),
-            sign_in=settings.prefix + SIGN_IN_PATH,
+            sign_in=settings.prefix + "/sign-in",
         )
 
     async def _popular_servers(self, request: Request) -> Any:
@@ -132,16 +130,15 @@ class Views:
             "signed_in": signed_in,
             "demo": self._demo,
             "has_catalog": self._has_catalog,
-            "health": health_of(self._readiness(), counts=signed_in),
             "query": request.query_params.get("q", ""),
             "clients": CLIENTS,
             "chosen_client": client if client in CLIENTS else next(iter(CLIENTS)),
             "system": _system(request),
             "systems": _SYSTEM_LABELS,
-            "link": self._link,
+            "view": self._link,
             "without_advice": self._without_advice,
         }
-        return render_page(template, status_code, common | values)
+        return self._frame.render(request, f"catalog/{template}.html", status_code, **common | values)
 
     def _link(self, **params: object) -> str:
         """The address of the view with these query parameters. One that is None is left out."""

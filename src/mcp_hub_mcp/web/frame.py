@@ -1,0 +1,99 @@
+"""What every page has in common: the base template, the links, the cookies and the security headers."""
+
+import base64
+import hashlib
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from mcp_hub_mcp.transport.asgi import is_authenticated
+from mcp_hub_mcp.web.health import health_of
+from mcp_hub_mcp.web.languages import LANGUAGE_COOKIE, language_of
+from mcp_hub_mcp.web.site import Site
+from mcp_hub_mcp.web.templating import SCRIPT, STYLE, environment
+
+_COOKIE_SECONDS = 365 * 86400
+
+
+def _csp_hash(source: str) -> str:
+    """How a Content-Security-Policy names one inline style or script."""
+    digest = hashlib.sha256(source.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"
+
+
+_HEADERS = {
+    "content-security-policy": (
+        f"default-src 'none'; style-src {_csp_hash(STYLE)}; script-src {_csp_hash(SCRIPT)}; img-src data:; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "cache-control": "no-store",
+    # A repository's host need not learn what was searched for. With `no-referrer`, a browser would post our
+    # own forms with `Origin: null`.
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+
+
+class Frame:
+    """Makes the responses of a section's handlers. `site` has the settings and the services."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    def render(self, request: Request, template: str, status: int = 200, /, **values: object) -> Response:
+        """A template filled with `values`, in the visitor's language."""
+        language, signed_in = language_of(request), self.is_signed_in(request)
+        common: dict[str, Any] = {
+            "request": request,
+            "site": self.site,
+            "signed_in": signed_in,
+            "can_browse": signed_in and self.site.catalog is not None,
+            "health": health_of(self.site.readiness(), counts=signed_in),
+            "link": self.link,
+            "here": lambda **changes: self.here(request, **changes),
+        }
+        html = environment(language).get_template(template).render(common | values)
+        response = HTMLResponse(html, status, _HEADERS | {"content-language": language})
+        if request.query_params.get("lang") == language:
+            self.remember(response, LANGUAGE_COOKIE, language)
+        return response
+
+    def problem(self, request: Request, status: int, title: str, message: str = "") -> Response:
+        """The error page. Give `title` and `message` as a `Phrase`, or they stay English."""
+        return self.render(request, "problem.html", status, title=title, message=message)
+
+    def redirect(self, address: str) -> Response:
+        """Sends the browser on, with a GET, to an address that `link` or `here` made."""
+        return RedirectResponse(address, 303, _HEADERS)
+
+    def link(self, path: str = "/", /, **params: object) -> str:
+        """The address of a page, under the public prefix. A parameter that is None or empty is left out."""
+        query = urlencode({name: it for name, it in params.items() if it not in (None, "")}, doseq=True)
+        address = self.site.settings.prefix + quote(path)
+        return f"{address}?{query}" if query else address
+
+    def here(self, request: Request, /, **changes: object) -> str:
+        """The address of the page that was asked for, with some parameters changed."""
+        params = request.query_params
+        kept = {name: params.getlist(name) for name in params if name != "lang"}
+        # One slash only: a browser would read `//example.com` as another host.
+        return self.link("/" + request.scope["path"].lstrip("/"), **kept | changes)
+
+    def is_signed_in(self, request: Request) -> bool:
+        """Whether the visitor may see the catalog, as everyone may where there is no authentication."""
+        return is_authenticated(request.scope) or not self.site.settings.authenticates
+
+    def remember(self, response: Response, cookie: str, value: str) -> None:
+        """Keeps a preference in the browser for a year. An empty value forgets it."""
+        settings = self.site.settings
+        response.set_cookie(
+            cookie,
+            value,
+            max_age=_COOKIE_SECONDS if value else 0,
+            path=settings.prefix or "/",
+            secure=(settings.public_url or "").startswith("https:"),
+            httponly=True,
+            samesite="lax",
+        )

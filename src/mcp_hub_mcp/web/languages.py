@@ -1,0 +1,71 @@
+"""The site's languages: which one a visitor reads, and its words.
+
+Texts are written in English, in templates as `_("…")` and in Python as `Phrase("…")`. Each folder's `ko.toml` maps
+them to Korean, and is read as it is, with no step to compile it.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from functools import cache
+from gettext import NullTranslations
+
+from starlette.requests import Request
+
+from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.web.sections import ROOT, SECTIONS
+
+ENGLISH = "en"
+LANGUAGES = {ENGLISH: "English", "ko": "한국어"}
+LANGUAGE_COOKIE = "mcp_hub_language"
+
+_ACCEPTED_LANGUAGE = re.compile(r"\s*([a-z]+)[\w-]*\s*(?:;\s*q=([01](?:\.\d*)?)\s*)?")
+
+
+class Translations(NullTranslations):
+    """The texts of one language, by their English. One that it lacks stays English."""
+
+    def __init__(self, texts: dict[str, str]) -> None:
+        super().__init__()
+        self.texts = texts
+
+    def gettext(self, message: str) -> str:
+        return self.texts.get(message, message)
+
+    def ngettext(self, msgid1: str, msgid2: str, n: int) -> str:
+        """Korean has one form for every number, which is listed under the English plural."""
+        return self.texts.get(msgid2) or super().ngettext(msgid1, msgid2, n)
+
+    def say(self, text: object) -> str:
+        """A `Phrase` in this language, with the phrases among its values. Anything else stays as it is."""
+        if not isinstance(text, Phrase) or text.pattern not in self.texts:
+            return str(text)
+        values = {name: self.say(it) if isinstance(it, Phrase) else it for name, it in text.values.items()}
+        pattern = self.texts[text.pattern]
+        return pattern % values if values else pattern
+
+
+@cache
+def translations(language: str) -> Translations:
+    texts: dict[str, str] = {}
+    for folder in (ROOT, *(ROOT / section for section in SECTIONS)):
+        if (file := folder / f"{language}.toml").exists():
+            texts |= tomllib.loads(file.read_text(encoding="utf-8"))
+    return Translations(texts)
+
+
+def language_of(request: Request) -> str:
+    """The language that the visitor switches to, or switched to earlier, or else that their browser prefers."""
+    wishes = (request.query_params.get("lang"), request.cookies.get(LANGUAGE_COOKIE), *_accepted(request))
+    return next((wish for wish in wishes if wish in LANGUAGES), ENGLISH)
+
+
+def _accepted(request: Request) -> Iterator[str]:
+    """The languages of `Accept-Language`, without their regions, best first."""
+    items = request.headers.get("accept-language", "")[:500].lower().split(",")
+    weighted = [
+        (match[1], float(match[2] or 1)) for match in map(_ACCEPTED_LANGUAGE.fullmatch, items) if match
+    ]
+    for language, weight in sorted(weighted, key=lambda pair: -pair[1]):
+        if weight > 0:
+            yield language

@@ -1,0 +1,99 @@
+"""The Jinja environment of each language, and the filters that templates use."""
+
+import re
+from datetime import UTC, datetime
+from functools import cache, partial
+
+from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from mcp_hub_mcp import NAME, __version__
+from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.web.languages import ENGLISH, LANGUAGES, translations
+from mcp_hub_mcp.web.sections import ROOT, SECTIONS
+
+# They go inside each page, because a browser that has not signed in could not fetch them.
+STYLE = Markup((ROOT / "style.css").read_text(encoding="utf-8"))
+SCRIPT = Markup((ROOT / "script.js").read_text(encoding="utf-8"))
+
+_CODE = re.compile(r"`([^`\n]+)`")
+
+
+@cache
+def environment(language: str) -> Environment:
+    of_sections = {section: FileSystemLoader(ROOT / section / "templates") for section in SECTIONS}
+    templates = Environment(
+        loader=ChoiceLoader([FileSystemLoader(ROOT / "templates"), PrefixLoader(of_sections)]),
+        extensions=["jinja2.ext.i18n"],
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.policies["ext.i18n.trimmed"] = True
+    # The extension adds this method. In the new style, `_("…", name=value)` escapes the values.
+    templates.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
+    templates.globals.update(
+        name=NAME,
+        version=__version__,
+        style=STYLE,
+        script=SCRIPT,
+        sections=SECTIONS,
+        language=language,
+        languages=LANGUAGES,
+    )
+    templates.filters.update(
+        say=partial(_say, language),
+        day=partial(_day, language),
+        ago=partial(_time_ago, language),
+        number="{:,}".format,
+    )
+    templates.tests["web_address"] = _is_web_address
+    return templates
+
+
+def ago(seconds: float) -> Phrase:
+    """An age, in the largest unit of which it has at least two."""
+    if seconds >= 2 * 86400:
+        return Phrase("%(count)d days ago", count=seconds / 86400)
+    if seconds >= 2 * 3600:
+        return Phrase("%(count)d hours ago", count=seconds / 3600)
+    if seconds >= 2 * 60:
+        return Phrase("%(count)d minutes ago", count=seconds / 60)
+    return Phrase("just now")
+
+
+def _say(language: str, text: str) -> Markup:
+    """A sentence from Python as HTML: translated if it is a `Phrase`, and with `backticks` set as code."""
+    said = translations(language).say(text)
+    html = Markup(_CODE.sub(r"<code>\1</code>", str(escape(said))))
+    if language != ENGLISH and said == text:  # so that a screen reader changes its voice
+        return Markup('<span lang="en">%s</span>') % html
+    return html
+
+
+def _day(language: str, moment: datetime) -> Markup:
+    day = Phrase(
+        "%(day)d %(month_name)s %(year)d",
+        day=moment.day,
+        month=moment.month,
+        month_name=f"{moment:%b}",
+        year=moment.year,
+    )
+    return _time_element(moment, translations(language).say(day))
+
+
+def _time_ago(language: str, moment: datetime) -> Markup:
+    age = ago((datetime.now(UTC) - moment).total_seconds())
+    return _time_element(moment, translations(language).say(age))
+
+
+def _time_element(moment: datetime, text: str) -> Markup:
+    exact = moment.astimezone(UTC)
+    element = Markup('<time datetime="%s" title="%s">%s</time>')
+    return element % (exact.isoformat(timespec="seconds"), f"{exact:%Y-%m-%d %H:%M} UTC", text)
+
+
+def _is_web_address(url: str) -> bool:
+    return re.fullmatch(r"https?://\S+", url, re.IGNORECASE) is not None
