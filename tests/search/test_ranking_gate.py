@@ -1,0 +1,119 @@
+"""Floors for the quality of search, through the tools and with the default model.
+
+    pytest tests/search/test_ranking_gate.py -rP   # prints each figure, and the queries that missed
+
+A floor lies a query or two below what was measured, since int8 arithmetic differs a little between processors.
+"""
+
+import tomllib
+from functools import cache
+
+import pytest
+
+from mock_hub import MockHub, running
+from tests.conftest import blocking
+from tests.support.models import MULTILINGUAL, model_env
+from tests.support.product import ROOT, Product, connected, text_of
+
+CATALOG, NOTES = (
+    tomllib.loads((ROOT / f"tests/data/ranking/{name}.toml").read_text(encoding="utf-8"))
+    for name in ("catalog", "notes")
+)
+TASKS = {query: right for queries in CATALOG["tasks"].values() for query, right in queries.items()}
+NO_ANSWER = [query for queries in CATALOG["no_answer"].values() for query in queries]
+QUESTIONS = {question: key for key, note in NOTES["notes"].items() for question in note["questions"]}
+
+
+@pytest.fixture(scope="module")
+def call(tmp_path_factory):
+    """Calls a tool of a server that has the demo catalog and the sample notes. Each call is made only once."""
+    folder = tmp_path_factory.mktemp("gate")
+    settings = {"MCP_HUB_RATE_LIMIT": 0, **model_env(MULTILINGUAL, folder / "cache")}
+    with (
+        running(MockHub()) as hub,
+        Product(folder, "--toolsets=catalog,memory", MCP_HUB_URL=hub, **settings) as product,
+        blocking(connected(product.until_indexed().url + "/mcp")) as client,
+    ):
+
+        @cache
+        def call(tool, **arguments):
+            result = client.call(tool, **arguments)
+            assert not result.is_error, text_of(result)
+            assert "keywords only" not in text_of(result)
+            return result.structured_content
+
+        for key, note in NOTES["notes"].items():
+            call("setContext", key=key, content=note["text"])
+        yield call
+
+
+@pytest.fixture(scope="module")
+def shown(call):
+    """The names in the default reply to a query."""
+
+    def shown(query):
+        servers = call("search_mcp_servers", query=query)["servers"]
+        return [server["name"].removesuffix(" (sample)") for server in servers]
+
+    return shown
+
+
+@pytest.fixture(scope="module")
+def recalled(call):
+    """The keys of the notes that a question finds, with at least this score."""
+
+    def recalled(question, threshold=0):
+        results = call("getContext", query=question)["results"]
+        return [item["key"] for item in results if item["score"] >= threshold]
+
+    return recalled
+
+
+def share(queries, passes):
+    misses = [query for query in queries if not passes(query)]
+    figure = 1 - len(misses) / len(queries)
+    print(f"{figure:.2f} of {len(queries)}. Missed: {misses}")
+    return figure
+
+
+@pytest.mark.parametrize(
+    ("queries", "floor"),
+    [
+        pytest.param(CATALOG["tasks"]["en"], 0.9, id="English"),
+        pytest.param(CATALOG["tasks"]["ko"], 0.64, id="Korean"),
+        pytest.param(CATALOG["tasks"]["ja"], 0.75, id="Japanese"),
+        pytest.param(CATALOG["tasks"]["zh"], 0.7, id="Chinese"),
+        pytest.param(CATALOG["paths"], 0.25, id="paths"),
+        pytest.param(CATALOG["names"], 0.9, id="names"),
+        pytest.param(CATALOG["names_by_sound"], 0.83, id="names by sound"),
+    ],
+)
+def test_a_right_server_comes_first(shown, queries, floor):
+    assert share(queries, lambda query: shown(query)[0] in queries[query]) >= floor
+
+
+def test_the_default_reply_holds_a_right_server(shown):
+    assert share(TASKS, lambda query: set(shown(query)) & set(TASKS[query])) >= 0.9
+
+
+@pytest.mark.parametrize(("kind", "floor"), [("several_needs", 0.8), ("authors", 0.28)])
+def test_the_default_reply_holds_all_that_were_asked_for(shown, kind, floor):
+    assert share(CATALOG[kind], lambda query: set(shown(query)) >= set(CATALOG[kind][query])) >= floor
+
+
+def test_only_needs_with_no_answer_are_marked(call):
+    def is_marked(query):
+        return call("search_mcp_servers", query=query)["nearest_only"]
+
+    assert share(NO_ANSWER, is_marked) >= 0.85
+    assert share(TASKS, lambda query: not is_marked(query)) >= 0.8
+
+
+def test_the_right_note_comes_first(recalled):
+    assert share(QUESTIONS, lambda question: recalled(question)[:1] == [QUESTIONS[question]]) >= 0.8
+
+
+def test_a_threshold_of_07_keeps_related_notes_and_drops_the_rest(recalled):
+    assert share(QUESTIONS, lambda question: QUESTIONS[question] in recalled(question, 0.7)) >= 0.8
+    assert share(QUESTIONS, lambda question: set(recalled(question, 0.7)) <= {QUESTIONS[question]}) >= 0.7
+    assert share(NOTES["unrelated"], lambda question: not recalled(question, 0.7)) >= 0.8
