@@ -31,3 +31,15 @@ def test_beyond_loopback_any_name_works_and_origin_is_still_checked(shared_hub, 
         assert name_in(opened.receive()) == SERVER_2
     rebound = {"host": "evil.example", "origin": "http://evil.example"}
     assert product.post("/mcp", json=DETAILS, headers=rebound).status_code == 403
+
+    # The site's own forms are let through, under the name that the visitor used or behind a proxy's.
+    def is_refused(path, **headers):
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        return product.post(path, headers={"host": "box:10004"} | headers).status_code == 403
+
+    assert not is_refused("/health", origin="http://box:10004")
+    assert not is_refused("/health", origin="https://public.example", sec_fetch_site="same-origin")
+    assert is_refused("/health", origin="http://box:8080", sec_fetch_site="same-site")
+    assert is_refused("/health", origin="null")
+    assert is_refused("/mcp", origin="http://box:10004", sec_fetch_site="same-origin")
+    assert is_refused("/messages", origin="http://box:10004", sec_fetch_site="same-origin")

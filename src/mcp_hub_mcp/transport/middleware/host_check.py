@@ -1,6 +1,7 @@
 """Checks `Host` and `Origin`, so that no web page can use a visitor's browser to reach this server."""
 
 import logging
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -9,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.settings import Settings, is_loopback
-from mcp_hub_mcp.transport.middleware.paths import PROBE_PATHS
+from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
 
 logger = logging.getLogger(__name__)
@@ -22,14 +23,16 @@ _ORIGIN_REFUSED = "This Origin is not accepted. The operator can add it to MCP_H
 class HostCheck:
     """Middleware that accepts only loopback names, the public URL's, and those that the settings allow.
 
-    A server that listens beyond loopback and has been told none of its names accepts any Host.
+    A server that listens beyond loopback and has been told none of its names accepts any Host. `more_origins` are
+    accepted besides those of the settings.
     """
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, more_origins: Iterable[str] = ()) -> None:
         self._app = app
         public_urls = [settings.public_url] if settings.public_url else []
         self._host_patterns = [_hostname(host) for host in (*public_urls, *settings.allowed_hosts)]
-        self._origin_patterns = [_origin(origin) for origin in (*public_urls, *settings.allowed_origins)]
+        origins = (*public_urls, *settings.allowed_origins, *more_origins)
+        self._origin_patterns = [_origin(origin) for origin in origins]
         self._accepts_any_host = not self._host_patterns and not is_loopback(settings.host)
         # Cached for speed, and so that a refused name is logged once.
         self._accepts_host = lru_cache(256)(self._check_host)
@@ -41,7 +44,9 @@ class HostCheck:
         # Balancers and orchestrators probe by address, whatever the public name is.
         if scope["path"] not in PROBE_PATHS and not self._accepts_host(headers.get("host", "")):
             respond = Refusal(421, _HOST_REFUSED).response()
-        elif "origin" in headers and not self._accepts_origin(headers["origin"]):
+        elif "origin" in headers and not (
+            _is_own_form(scope, headers) or self._accepts_origin(headers["origin"])
+        ):
             respond = Refusal(403, _ORIGIN_REFUSED).response()
         await respond(scope, receive, send)
 
@@ -58,6 +63,19 @@ class HostCheck:
             return True
         logger.warning("Refused Origin %r. If it is ours, add it to MCP_HUB_ALLOWED_ORIGINS.", origin[:100])
         return False
+
+
+def _is_own_form(scope: Scope, headers: Headers) -> bool:
+    """Whether one of the site's pages posts a form, under whichever accepted Host the visitor reached it by.
+
+    A DNS rebinding attack looks the same, so this never holds for MCP calls. On the site such a page gains
+    nothing: it can already read what needs no sign-in, and the browser gives it none of our cookies.
+    """
+    if scope["method"] != "POST" or scope["path"] in MCP_PATHS:
+        return False
+    if headers.get("sec-fetch-site") == "same-origin":  # which holds even if a proxy has rewritten Host
+        return True
+    return headers["origin"].lower().partition("://")[2] == headers.get("host", "?").lower()
 
 
 def _matches(name: str, patterns: list[str]) -> bool:
