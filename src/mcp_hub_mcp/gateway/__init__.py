@@ -1,0 +1,12 @@
+"""Calls the tools of listed servers on a user's behalf. docs/gateway.md describes what users see.
+
+`service.py` takes a call through these steps:
+
+    routes.py       may this server be called, and at which launch?
+    credentials/    what does this user send to it?
+    limits.py       is there room for one more call to it?
+    pool.py         this user's session with it, and its live tools. `upstream/` speaks the protocol
+    pins.py         is the tool as it was accepted? `approval.py` is the operator's side of that
+    arguments.py    do the arguments fit its schema?
+    results.py      how much of the result fits? `remainders.py` keeps the rest
+"""

@@ -1,0 +1,59 @@
+"""A tool as a live server defines it, reduced to the parts that a model is shown or that a decision rests on."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakValueDictionary
+
+MAX_NAME_CHARS = 128  # the protocol's limit
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """One version of one tool. `canonical` is all of it as JSON, and `digest` identifies it."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any] | None
+    read_only: bool
+    canonical: str
+    digest: str
+
+
+# Most users are offered the same definitions, and share one copy of each.
+_in_use: WeakValueDictionary[str, Definition] = WeakValueDictionary()
+
+
+def read_definitions(listed: Iterable[Any]) -> dict[str, Definition]:
+    """The tools of a `tools/list` result, by name. An entry without a usable name is left out."""
+    definitions: dict[str, Definition] = {}
+    for entry in listed:
+        name = entry.get("name") if isinstance(entry, dict) else None
+        if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_CHARS and name.isprintable()):
+            continue
+        # Nobody can tell which of two tools with one name would run, so both must be read-only to count as such.
+        if name not in definitions or definitions[name].read_only:
+            definitions[name] = _read_definition(entry)
+    return definitions
+
+
+def _read_definition(entry: dict[str, Any]) -> Definition:
+    description = entry.get("description")
+    # Stored digests are made of exactly this. A change here would hold every tool after an upgrade.
+    parts: dict[str, Any] = {
+        "name": entry["name"],
+        "description": description if isinstance(description, str) else "",
+        "input_schema": _object(entry.get("inputSchema")),
+        "output_schema": _object(entry.get("outputSchema")) or None,
+        "read_only": _object(entry.get("annotations")).get("readOnlyHint") is True,
+    }
+    canonical = json.dumps(parts, sort_keys=True, separators=(",", ":"))
+    digest = hashlib.sha256(canonical.encode()).hexdigest()
+    return _in_use.setdefault(digest, Definition(**parts, canonical=canonical, digest=digest))
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
