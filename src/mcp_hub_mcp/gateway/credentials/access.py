@@ -1,0 +1,120 @@
+"""What the gateway connects to one server with, as one user, and the errors that say why it cannot."""
+
+import json
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+
+import httpx2
+from mcp.client.oauth import (
+    AuthorizationRequiredError,
+    Challenge,
+    OAuthError,
+    OAuthUnavailableError,
+    UserAuth,
+)
+
+from mcp_hub_mcp.errors import CallerError, UpstreamError
+from mcp_hub_mcp.gateway.credentials.values import Filled
+
+HIDDEN = "[hidden]"
+_MIN_SECRET_CHARS = 4  # a shorter one stands in every text by chance
+
+
+# Each error here is also an `OAuthError`, because the SDK's transports hand that to the caller and stay open.
+class CredentialsNeededError(CallerError, OAuthError):
+    """The user must give a server their credentials, or new ones. No tool has run."""
+
+    def __init__(self, message: str, link: str | None) -> None:
+        super().__init__(message)
+        self.link = link  # None over stdio
+
+
+class TokenUnavailableError(UpstreamError, OAuthError):
+    """The user's OAuth token could not be read or renewed for now. No tool has run."""
+
+
+class Access:
+    """One user's way into one server. `url` and `headers` may hold secrets, so neither is ever shown.
+
+    `revision` differs once the user has saved or removed their connection, and is "" if they have none.
+    """
+
+    def __init__(
+        self,
+        filled: Filled,
+        revision: str,
+        refused: Callable[[], CredentialsNeededError],
+        oauth: UserAuth | None = None,
+        note_challenge: Callable[[Challenge], Awaitable[None]] | None = None,
+    ) -> None:
+        self.url = filled.url
+        self.headers = filled.headers
+        self.revision = revision
+        self.refused = refused
+        self.secrets: set[str] = set()
+        for secret in filled.secrets:
+            self.add_secret(secret)
+        self.auth: httpx2.Auth = _WithOAuth(self, oauth, note_challenge) if oauth else _WithValues(self)
+
+    def add_secret(self, secret: str) -> None:
+        if len(secret) >= _MIN_SECRET_CHARS:
+            self.secrets |= {secret, json.dumps(secret)[1:-1]}
+
+    def hide(self, text: str) -> str:
+        """`text` without the user's secrets, which a server may repeat in a result or an error."""
+        found = sorted((secret for secret in self.secrets if secret in text), key=len, reverse=True)
+        return re.sub("|".join(map(re.escape, found)), HIDDEN, text) if found else text
+
+
+class _WithValues(httpx2.Auth):
+    """Adds nothing to a request, and turns the server's refusal into the error with the link."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        response = yield request
+        if Challenge.from_response(response, self._access.url):
+            raise self._access.refused()
+
+
+class _WithOAuth(httpx2.Auth):
+    """The SDK's auth, which sends and renews the user's token, with our errors. It notes each token as a secret."""
+
+    def __init__(
+        self, access: Access, oauth: UserAuth, note_challenge: Callable[[Challenge], Awaitable[None]] | None
+    ) -> None:
+        self._access = access
+        self._oauth = oauth
+        self._note_challenge = note_challenge
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        try:
+            async with aclosing(self._oauth.async_auth_flow(request)) as flow:
+                request = await anext(flow)
+                while True:
+                    self._access.add_secret(request.headers.get("authorization", "").removeprefix("Bearer "))
+                    request = await flow.asend((yield request))
+        except StopAsyncIteration:
+            return
+        except AuthorizationRequiredError as error:
+            if self._note_challenge and error.challenge and error.challenge.insufficient_scope:
+                await self._note_challenge(error.challenge)
+            raise self._access.refused() from None
+        except OAuthUnavailableError as error:
+            message = (
+                f"Your sign-in to this server could not be checked or renewed: {error}. Try again later."
+            )
+            raise TokenUnavailableError(self._access.hide(message)) from None
+        except OAuthError as error:
+            if error.reason in _NOT_ABOUT_THE_TOKEN:
+                raise
+            raise self._access.refused() from None
+
+
+_NOT_ABOUT_THE_TOKEN = ("interrupted", "wrong_server")

@@ -1,0 +1,187 @@
+"""Users' credentials: given on the site, and sent by the gateway on their behalf."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from urllib.parse import quote
+
+import httpx2
+from mcp.client.oauth import OAuthError
+
+from mcp_hub_mcp import NAME
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.gateway.credentials.access import Access, CredentialsNeededError
+from mcp_hub_mcp.gateway.credentials.connections import Connection, Connections
+from mcp_hub_mcp.gateway.credentials.oauth import ServerOAuth
+from mcp_hub_mcp.gateway.credentials.oauth_store import SealedOAuthStore
+from mcp_hub_mcp.gateway.credentials.sealing import Sealer
+from mcp_hub_mcp.gateway.credentials.values import BadValueError, checked, fields_of, filled
+from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.runtime.logs import audit
+from mcp_hub_mcp.runtime.secret_key import has_replicas, lasting_key
+from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage import Store
+
+CONNECTIONS_PATH = "/connections"
+
+_REVOKE_SECONDS = 10
+
+
+def path_of(server_ref: str) -> str:
+    """The page on which a user connects to a server."""
+    return f"{CONNECTIONS_PATH}/{quote(server_ref, safe=':/')}"
+
+
+def fingerprint(owner: str) -> str:
+    """Stands for a caller in a link, so that the page can tell when someone else is signed in. It grants nothing."""
+    return hashlib.sha256(owner.encode()).hexdigest()[:8]
+
+
+class Credentials:
+    """Every user's connections. `transport` must be the guarded one, and stays its owner's to close."""
+
+    def __init__(
+        self, store: Store, transport: httpx2.AsyncBaseTransport, settings: Settings, *, demo: bool = False
+    ) -> None:
+        # Where links lead, set once the site serves: None over stdio, and "" if its address is not known.
+        self.site_url: str | None = None
+        self._store = store
+        # The demo's store ends with the process, and so may its key.
+        self._sealer = Sealer(secrets.token_bytes if demo else partial(lasting_key, settings))
+        self._connections = Connections(store, self._sealer, has_replicas=has_replicas(settings))
+        self._oauth_store = SealedOAuthStore(store, self._sealer)
+        self._oauth = ServerOAuth(self._oauth_store, transport)
+
+    async def access_for(self, owner: str, server: Server, launch: Launch) -> Access:
+        """What to connect with, as `owner`. Raises `CredentialsNeededError` if the launch asks for more."""
+        connection = await self._connections.recent(owner, server.ref)
+        if connection is None:
+            state = "needs your own credentials"
+        elif connection.address != launch.url:
+            state, connection = "has moved since you gave it your credentials, and needs them anew", None
+        elif connection.kind is None:
+            state, connection = "needs your credentials again", None
+        else:
+            state = "did not accept your credentials, which may have expired or allow too little"
+
+        with_oauth = connection is not None and connection.kind == "oauth"
+        parts = filled(launch, connection.values if connection else {}, with_oauth=with_oauth)
+        if parts is None:
+            raise self._needed(owner, server, "asks for another value now" if connection else state)
+        refused = partial(self._needed, owner, server, state)
+        revision = connection.revision if connection else ""
+        if not with_oauth:
+            return Access(parts, revision, refused)
+        auth = self._oauth.auth(owner, server.ref, parts.url)
+        return Access(parts, revision, refused, auth, partial(self._oauth.note_challenge, auth))
+
+    def require_key(self) -> None:
+        """Raises `OperatorError` if there is no secret key, without which nothing can be saved."""
+        _ = self._sealer.cipher
+
+    async def connections_of(self, owner: str) -> list[Connection]:
+        return await self._connections.of(owner)
+
+    async def connected(self, owner: str) -> set[str]:
+        """The refs of the servers that a user has a connection to."""
+        return {connection.server for connection in await self._connections.of(owner) if connection.kind}
+
+    async def connection(self, owner: str, server_ref: str) -> Connection | None:
+        return await self._connections.get(owner, server_ref)
+
+    async def save(self, owner: str, server: Server, launch: Launch, given: Mapping[str, str]) -> None:
+        """Keeps the values that a user entered, in place of any earlier connection. Raises `BadValueError`."""
+        values = checked(launch, given)
+        if not values:
+            raise BadValueError(fields_of(launch)[0].name, "missing")
+        earlier = await self._connections.get(owner, server.ref)
+        await self._put(Connection(owner, server.ref, server.name, launch.url, "values", values))
+        if earlier:
+            await self._forget_tokens(earlier)
+
+    async def start_authorization(
+        self,
+        owner: str,
+        server: Server,
+        launch: Launch,
+        given: Mapping[str, str],
+        redirect_uri: str,
+        session: str,
+    ) -> str:
+        """The URL at which the user signs in to a server. Raises `BadValueError` or the SDK's `OAuthError`.
+
+        `given` has the values that the launch needs besides a token, such as a part of its URL.
+        """
+        values = checked(launch, given, with_oauth=True)
+        parts = filled(launch, values, with_oauth=True)
+        assert parts  # since none is missing
+        data = {"server": server.ref, "server_name": server.name, "address": launch.url, "values": values}
+        auth = self._oauth.auth(owner, server.ref, parts.url)
+        return await self._oauth.start(auth, redirect_uri, session, data)
+
+    async def finish_authorization(self, owner: str, callback_url: str, session: str) -> str:
+        """Keeps the connection that the issuer's answer completes, and returns its server's ref."""
+        result = await self._oauth.finish(owner, callback_url, session)
+        data = result.data
+        if not result.repeated:  # or reloading the page would bring back a connection that was removed
+            listing = (data["server"], data["server_name"], data["address"])
+            await self._put(Connection(owner, *listing, "oauth", data["values"], result.server_url))
+        return str(data["server"])
+
+    async def remove(self, owner: str, server_ref: str) -> None:
+        """Deletes a connection, and asks the issuer to revoke its tokens."""
+        if connection := await self._connections.get(owner, server_ref):
+            await self._connections.delete(owner, server_ref)
+            _record("removed", connection)
+            await self._forget_tokens(connection)
+            await self._store.scrub()
+
+    async def _put(self, connection: Connection) -> None:
+        await self._connections.put(connection)
+        _record("saved", connection)
+
+    async def _forget_tokens(self, connection: Connection) -> None:
+        if connection.kind == "oauth":
+            auth = self._oauth.auth(connection.owner, connection.server, connection.oauth_url)
+            with suppress(OAuthError, TimeoutError):  # an issuer that is down must not keep them stored
+                async with asyncio.timeout(_REVOKE_SECONDS):
+                    await auth.delete_tokens()
+        await self._oauth_store.delete_all(connection.owner, connection.server)
+
+    def _needed(self, owner: str, server: Server, state: str) -> CredentialsNeededError:
+        """The error that tells a user where to give their credentials."""
+        self._connections.forget_recent(owner, server.ref)  # they may do so on another replica
+        instead = "get_install_config gives a config that connects the user's own client to it."
+        problem = f"{server.name} {state}."
+        try:
+            self.require_key()
+        except OperatorError as error:
+            return CredentialsNeededError(
+                f"{problem} They cannot be kept here until the operator acts: {error} Meanwhile, {instead}",
+                None,
+            )
+        if self.site_url is None:
+            return CredentialsNeededError(
+                f"{problem} They are entered on this server's web site, and over stdio there is none. Start "
+                f"`{NAME}` once without --stdio, with the same settings and no authentication, and open "
+                f"{path_of(server.ref)} there. Or else, {instead}",
+                None,
+            )
+        link = f"{self.site_url}{path_of(server.ref)}?for={fingerprint(owner)}"
+        where = link if self.site_url else f"{link} at the address that their client has for {NAME}"
+        return CredentialsNeededError(
+            f"{problem} Ask the user to open {where} and connect there, then call again. "
+            "Never ask for a password or a key in the chat.",
+            link,
+        )
+
+
+def _record(action: str, connection: Connection) -> None:
+    fields = {"event": f"connection_{action}", "caller": connection.owner, "server": connection.server}
+    audit.info(
+        "%s %s their connection to %s", connection.owner, action, connection.server, extra={"fields": fields}
+    )

@@ -1,0 +1,159 @@
+"""The values that a remote launch asks its user for: which they are, what they may hold, and where they go."""
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+from urllib.parse import quote, unquote
+
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
+
+MAX_VALUE_CHARS = 8000
+
+_AUTHORIZATION = "Authorization"
+# A listing's own value for one of these would be somebody's key, whatever it looks like.
+_CREDENTIAL_HEADERS = ("authorization", "cookie")
+# With these a listing could reach another site at the same address, or garble a request.
+_TRANSPORT_HEADERS = (
+    *("host", "connection", "content-length", "transfer-encoding", "upgrade", "te"),
+    *("proxy-authorization", "mcp-session-id"),
+)
+_URL = re.compile(r"(?P<scheme>\w+://)?(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL)
+_HOST_PART = re.compile(r"[A-Za-z0-9._-]+(:\d{1,5})?")
+
+Problem = Literal["missing", "too_long", "not_for_a_header", "not_for_a_host"]
+
+
+class BadValueError(CallerError):
+    """A value cannot be used. The message names its field, and never repeats it."""
+
+    def __init__(self, field: str, problem: Problem) -> None:
+        super().__init__(f"The value of {field} is {problem.replace('_', ' ')}.")
+        self.field = field
+        self.problem = problem
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """One value to ask for."""
+
+    name: str
+    header: str  # the header that it is sent in, or "" if it is part of the URL
+    secret: bool = True
+    required: bool = True
+    description: str = ""
+
+    @property
+    def is_replaced_by_oauth(self) -> bool:
+        return self.header.lower() == _AUTHORIZATION.lower()
+
+
+class Filled(NamedTuple):
+    """A launch with a user's values in it."""
+
+    url: str
+    headers: dict[str, str]
+    secrets: set[str]  # each secret value, in every form in which it is sent
+
+
+def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
+    """What to ask for. With OAuth the Authorization header is not the user's to fill."""
+    declared = {item.name: item for item in launch.inputs}
+    headers = _listed_headers(launch)
+    fields: dict[str, Field] = {}
+    # A value that also stands in another place is needed even with OAuth, so Authorization comes last.
+    places = sorted(
+        [("", launch.url), *headers.items()], key=lambda place: place[0].lower() == "authorization"
+    )
+    for header, text in places:
+        for name in PLACEHOLDER.findall(text):
+            item = declared.get(name, Input(name))
+            fields.setdefault(name, Field(name, header, item.secret, description=item.description))
+
+    optional = [*launch.optional, *(Input(name) for name in launch.headers if name not in headers)]
+    if not any(field.secret for field in fields.values()) and not any(item.secret for item in optional):
+        optional.append(Input(_AUTHORIZATION))  # many a listing does not say that its server wants a token
+    taken = {*_TRANSPORT_HEADERS, *(name.lower() for name in headers)}
+    for item in optional:
+        if item.name.lower() not in taken:
+            is_secret = item.secret or item.name.lower() in _CREDENTIAL_HEADERS
+            fields.setdefault(item.name, Field(item.name, item.name, is_secret, False, item.description))
+    return [field for field in fields.values() if not (with_oauth and field.is_replaced_by_oauth)]
+
+
+def checked(launch: Launch, given: Mapping[str, str], *, with_oauth: bool = False) -> dict[str, str]:
+    """The values among `given` that `launch` asks for, trimmed. Raises `BadValueError`."""
+    in_host = PLACEHOLDER.findall(_url_parts(launch.url)["host"])
+    values = {}
+    for field in fields_of(launch, with_oauth=with_oauth):
+        value = given.get(field.name, "").strip()
+        if not value:
+            if field.required:
+                raise BadValueError(field.name, "missing")
+            continue
+        if len(value) > MAX_VALUE_CHARS:
+            raise BadValueError(field.name, "too_long")
+        is_in_header = field.header or any(f"${{{field.name}}}" in text for text in launch.headers.values())
+        if is_in_header and not (value.isascii() and value.isprintable()):
+            raise BadValueError(field.name, "not_for_a_header")
+        if field.name in in_host and not _HOST_PART.fullmatch(value):
+            raise BadValueError(field.name, "not_for_a_host")
+        if launch.headers.get(field.header, "").lower().startswith("bearer $"):
+            value = re.sub(r"(?i)^bearer\s+", "", value)  # pasted together with the word
+        values[field.name] = value
+    return values
+
+
+def filled(launch: Launch, values: Mapping[str, str], *, with_oauth: bool = False) -> Filled | None:
+    """`launch` with `values` that have been `checked`, or None if it asks for one more."""
+    fields = fields_of(launch, with_oauth=with_oauth)
+    if any(field.required and field.name not in values for field in fields):
+        return None
+
+    def fill(text: str, *, quoted: bool = False) -> str:
+        return PLACEHOLDER.sub(
+            lambda match: quote(values[match[1]], "") if quoted else values[match[1]], text
+        )
+
+    headers = {
+        name: fill(text)
+        for name, text in _listed_headers(launch).items()
+        if not (with_oauth and name.lower() == "authorization")
+    }
+    secrets = set()
+    for field in fields:
+        if not (value := values.get(field.name)):
+            continue
+        if not field.required:
+            needs_scheme = field.is_replaced_by_oauth and " " not in value
+            headers[field.header] = f"Bearer {value}" if needs_scheme else value
+        if field.secret:
+            secrets |= {value, quote(value, "")}
+            if field.is_replaced_by_oauth:
+                secrets.add(value.split()[-1])
+
+    url = _url_parts(launch.url)
+    if PLACEHOLDER.search(url["user"]):  # `user:password@` stands for a header, as it does in a browser
+        basic = base64.b64encode(unquote(fill(url["user"], quoted=True)).encode()).decode()
+        headers.setdefault(_AUTHORIZATION, f"Basic {basic}")
+        secrets.add(basic)
+    return Filled(url["scheme"] + fill(url["host"]) + fill(url["rest"], quoted=True), headers, secrets)
+
+
+def _listed_headers(launch: Launch) -> dict[str, str]:
+    """The listing's headers that may be sent."""
+    return {
+        name: text
+        for name, text in launch.headers.items()
+        if name.lower() not in _TRANSPORT_HEADERS
+        and (name.lower() not in _CREDENTIAL_HEADERS or PLACEHOLDER.search(text))
+    }
+
+
+def _url_parts(url: str) -> dict[str, str]:
+    """A URL's scheme, user, host and the rest. `urlsplit` refuses some that have placeholders."""
+    parts = _URL.fullmatch(url)
+    assert parts  # each part may be empty
+    return parts.groupdict("")

@@ -1,0 +1,70 @@
+"""The secret key: given in MCP_HUB_SECRET_KEY, or made once and kept in the data folder.
+
+Each use derives a key of its own from it, so that nothing signed for one purpose is good for another.
+"""
+
+import hmac
+import json
+import os
+import secrets
+from pathlib import Path
+
+from filelock import FileLock
+
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.settings import Settings
+
+KEY_FILE = "secret-key"
+_MIN_LENGTH = 32
+_LOCK_SECONDS = 10
+_HOW_TO_SET = "Set MCP_HUB_SECRET_KEY, for instance to the output of `openssl rand -hex 32`."
+
+
+def has_replicas(settings: Settings) -> bool:
+    """Whether other processes may serve the same users, each with a data folder of its own."""
+    return settings.redis_url is not None or settings.database_url is not None
+
+
+def lasting_key(settings: Settings) -> bytes:
+    """The key that every replica has, now and after a restart. Raises `OperatorError` if there is none."""
+    if settings.secret_key:
+        return settings.secret_key.get_secret_value().encode()
+    if has_replicas(settings):
+        raise OperatorError(
+            f"With Redis or PostgreSQL, every replica must be given the same secret key. {_HOW_TO_SET}"
+        )
+    file = settings.catalog_dir / KEY_FILE
+    try:
+        if not file.exists():
+            _make_key_file(file)
+        key = file.read_bytes().strip()
+    except OSError as error:
+        problem = error.strerror or "it is locked"
+        raise OperatorError(
+            f"No secret key can be kept in MCP_HUB_DATA_DIR ({problem}). {_HOW_TO_SET}"
+        ) from None
+    if len(key) < _MIN_LENGTH:
+        raise OperatorError(
+            f"The file {KEY_FILE} in MCP_HUB_DATA_DIR is damaged. Restore it, or delete it to have a new one made."
+        )
+    return key
+
+
+def derive(key: bytes, *purpose: object) -> bytes:
+    """A 32-byte key for one purpose, which is any JSON values."""
+    return hmac.digest(key, json.dumps(purpose).encode(), "sha256")
+
+
+def _make_key_file(file: Path) -> None:
+    """Processes that start at once end up with one key, and none reads half of it."""
+    file.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with FileLock(file.with_suffix(".lock"), timeout=_LOCK_SECONDS):
+        if file.exists():
+            return
+        draft = file.with_suffix(".new")
+        draft.touch(0o600)
+        with draft.open("w", encoding="ascii") as output:
+            output.write(secrets.token_hex(32) + "\n")
+            output.flush()
+            os.fsync(output.fileno())
+        draft.replace(file)
