@@ -29,13 +29,17 @@ class Program:
     adds_to: str = ""  # the file that its add command writes, where that is not the snippet's
 
     def installed(self):
-        """The path of the pinned version. A copy elsewhere on the machine is never used."""
-        pinned = _read(HERE / "package.json")["devDependencies"][self.package]
-        manifest = HERE / "node_modules" / self.package / "package.json"
-        path = HERE / "node_modules" / self.path
-        if not path.exists() or _read(manifest)["version"] != pinned:
-            unavailable(f"{self.package} {pinned} is not installed: run .ci/install-clients")
-        return path
+        return installed_package(self.package, self.path)
+
+
+def installed_package(package, path):
+    """A path in node_modules, if the package has its pinned version. A copy elsewhere is never used."""
+    pinned = _read(HERE / "package.json")["devDependencies"][package]
+    manifest = HERE / "node_modules" / package / "package.json"
+    path = HERE / "node_modules" / path
+    if not path.exists() or _read(manifest)["version"] != pinned:
+        unavailable(f"{package} {pinned} is not installed: run .ci/install-clients")
+    return path
 
 
 def _read(file):
