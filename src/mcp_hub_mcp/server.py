@@ -6,13 +6,18 @@ from uuid import uuid4
 from mcp.server import CacheHint, Server, ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
+from mcp_types.version import is_version_at_least
 from starlette.types import Scope
 
 from mcp_hub_mcp import NAME, __version__
+from mcp_hub_mcp.runtime import tracing
 from mcp_hub_mcp.runtime.logs import request_id
 from mcp_hub_mcp.toolkit import Caller, Reply, Toolbox
+from mcp_hub_mcp.toolkit.relayed import Block, Relayed, json_block
+from mcp_hub_mcp.toolkit.tool import ignore_progress
 from mcp_hub_mcp.transport.asgi import owner_of
-from mcp_hub_mcp.transport.sdk_adapter import remove_tracing
+from mcp_hub_mcp.transport.sdk_adapter import replace_tracing
+from mcp_hub_mcp.transport.spans import ServerSpans
 
 Context = ServerRequestContext[Any, Any]
 
@@ -33,10 +38,14 @@ def build_server(toolbox: Toolbox) -> Server[Any]:
     async def call_tool(context: Context, params: CallToolRequestParams) -> Any:
         scope = context.request.scope if context.request else {}  # stdio has no HTTP request
         request_id.set(scope.get("request_id") or uuid4().hex)
-        caller = Caller(owner_of(scope), _client_name(context, scope), context.session.report_progress)
+        wants_progress = "progress_token" in (context.meta or ())
+        progress = context.session.report_progress if wants_progress else ignore_progress
+        caller = Caller(owner_of(scope), _client_name(context, scope), progress)
         reply = await toolbox.call(params.name, params.arguments or {}, caller)
         if params.name not in definitions:  # the specification makes this a protocol error
             raise MCPError(code=INVALID_PARAMS, message=reply.text)
+        if isinstance(reply.result, Relayed):
+            return _relayed_result(reply.result, context.protocol_version)
         return _call_result(reply)
 
     server: Server[Any] = Server(
@@ -48,7 +57,7 @@ def build_server(toolbox: Toolbox) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    remove_tracing(server)
+    replace_tracing(server, ServerSpans(definitions) if tracing.is_on() else None)
     return server
 
 
@@ -58,6 +67,23 @@ def _call_result(reply: Reply) -> dict[str, Any]:
         result["structuredContent"] = reply.result.structured
     result["isError"] = reply.result is None
     return result
+
+
+def _relayed_result(relayed: Relayed, revision: str) -> dict[str, Any]:
+    content = [_for_revision(block, revision) for block in relayed.content]
+    result = {"resultType": "complete", "content": content, "isError": relayed.is_error}
+    if relayed.structured_content is not None:
+        result["structuredContent"] = relayed.structured_content
+    return result
+
+
+def _for_revision(block: Block, revision: str) -> Block:
+    """The block or, for a client that is too old for its type and would refuse the whole result, text."""
+    if block["type"] == "resource_link" and not is_version_at_least(revision, "2025-06-18"):
+        return json_block(block)
+    if block["type"] == "audio" and not is_version_at_least(revision, "2025-03-26"):
+        return json_block(block | {"data": "[left out: this client's revision of MCP has no audio]"})
+    return block
 
 
 def _client_name(context: Context, scope: Scope) -> str:

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.server import build_server
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, Toolbox, Toolset, tool
-from mcp_hub_mcp.transport.sdk_adapter import fast_tool_call, remove_tracing
+from mcp_hub_mcp.transport.sdk_adapter import fast_tool_call, replace_tracing
 
 
 class EchoArguments(Arguments):
@@ -80,5 +80,5 @@ async def test_the_fast_path_answers_as_the_sdk_does(server, revision, params):
 def test_tracing_is_removed_and_other_middleware_is_kept(server):
     assert server.middleware == []  # if the SDK gains a default, decide here whether it is worth its cost
     server.middleware.append(other := object())
-    remove_tracing(server)
+    replace_tracing(server, None)
     assert server.middleware == [other]

@@ -98,7 +98,7 @@ async def _run_tool_calls(state: _State, runtime: Runtime[Run]) -> dict[str, Any
     for tool_call in state.tool_calls:
         reply = await _run_tool_call(run, tool_call, state.step)
         run.transcript.calls.append(Call(tool_call.tool, tool_call.arguments_text, reply))
-        content = reply.text if reply.result else f"Error: {reply.text}"
+        content = f"Error: {reply.text}" if reply.is_error else reply.text
         messages.append({"role": "tool", "tool_call_id": tool_call.wire["id"], "content": content})
     return {"messages": messages}
 

@@ -82,7 +82,7 @@ class Agent:
         counts: Counter[tuple[str, str]] = Counter()
         for call in transcript.calls:
             tool = call.tool if call.tool in self._tools else "other tools"  # never a name the model made up
-            outcome = "" if call.reply.result else ", failed"
+            outcome = ", failed" if call.reply.is_error else ""
             counts[tool, outcome] += 1
         if not counts:
             return ""

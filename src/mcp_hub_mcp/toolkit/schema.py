@@ -80,6 +80,8 @@ def _flatten(schema: Schema, definitions: Schema, direction: _Direction) -> Sche
     if flat.get("type") == "object":
         fields = schema.get("properties", {})
         flat["properties"] = {name: _flatten(field, definitions, direction) for name, field in fields.items()}
+        if direction == "input" and schema.get("additionalProperties") is True:
+            flat["additionalProperties"] = True  # the default, but some clients would close the object
     return flat
 
 

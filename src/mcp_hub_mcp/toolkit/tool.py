@@ -7,13 +7,14 @@ from types import SimpleNamespace
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
 from mcp_hub_mcp.toolkit.arguments import Arguments
+from mcp_hub_mcp.toolkit.relayed import Relayed
 from mcp_hub_mcp.toolkit.results import Result
 from mcp_hub_mcp.toolkit.schema import input_schema, output_schema
 
 Service = TypeVar("Service")  # what a toolset's tools work on: the catalog, the memories, the documents
 
 
-async def _ignore_progress(done: float, total: float | None, message: str) -> None:
+async def ignore_progress(done: float, total: float | None, message: str) -> None:
     pass
 
 
@@ -23,7 +24,11 @@ class Caller:
 
     owner: str = "local"  # or token:NAME, or oidc:ISSUER:SUBJECT
     client: str = ""  # the name in the client's info or, failing that, its User-Agent
-    progress: Callable[[float, float | None, str], Awaitable[None]] = _ignore_progress
+    progress: Callable[[float, float | None, str], Awaitable[None]] = ignore_progress
+
+    @property
+    def wants_progress(self) -> bool:
+        return self.progress is not ignore_progress
 
 
 Handler = Callable[[Service, Any, Caller], Awaitable[Result]]
@@ -47,7 +52,7 @@ class Tool(Generic[Service]):
     @cached_property
     def definition(self) -> dict[str, Any]:
         """The tool as `tools/list` shows it."""
-        return {
+        definition = {
             "name": self.name,
             "description": self.description,
             "inputSchema": input_schema(self.arguments),
@@ -60,6 +65,9 @@ class Tool(Generic[Service]):
                 "idempotentHint": not self.open_world,
             },
         }
+        if Relayed in self.results:  # its shape is another server's to choose
+            del definition["outputSchema"]
+        return definition
 
 
 def tool(

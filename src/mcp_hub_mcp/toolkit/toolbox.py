@@ -8,6 +8,7 @@ from typing import Any
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.runtime.logs import audit
+from mcp_hub_mcp.toolkit.relayed import Relayed
 from mcp_hub_mcp.toolkit.results import MAX_RESULT_CHARS, Result
 from mcp_hub_mcp.toolkit.text import shortened
 from mcp_hub_mcp.toolkit.tool import Caller, Tool, Toolset
@@ -23,6 +24,11 @@ class Reply:
 
     text: str
     result: Result | None = None  # None when the call failed
+
+    @property
+    def is_error(self) -> bool:
+        """Whether the call failed, here or in the server that it was passed on to."""
+        return self.result is None or (isinstance(self.result, Relayed) and self.result.is_error)
 
 
 class Toolbox:
@@ -56,7 +62,7 @@ class Toolbox:
         self.running += 1
         try:
             result = await self._dispatch(name, arguments, caller)
-            outcome = "ok"
+            outcome = "tool_error" if isinstance(result, Relayed) and result.is_error else "ok"
             return result
         except Exception as error:
             outcome = error.outcome if isinstance(error, ExpectedError) else "internal_error"

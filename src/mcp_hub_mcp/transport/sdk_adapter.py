@@ -15,6 +15,7 @@ import anyio
 from mcp.server import Server
 from mcp.server._otel import OpenTelemetryMiddleware
 from mcp.server.connection import Connection
+from mcp.server.context import ServerMiddleware
 from mcp.server.runner import modern_error_data, serve_dual_era_loop, serve_one
 from mcp.server.stdio import _claim_fd, _open_stdin_diversion, stdio_server
 from mcp.server.streamable_http import check_accept_headers
@@ -39,11 +40,10 @@ Incoming = SessionMessage | Exception  # an exception stands for a message that 
 SendMessage = Callable[[JSONRPCMessage], Awaitable[None]]
 
 
-def remove_tracing(server: Server[Any]) -> None:
-    """Removes the SDK's OpenTelemetry middleware, which costs CPU on each call and has no exporter here."""
-    server.middleware[:] = [
-        layer for layer in server.middleware if not isinstance(layer, OpenTelemetryMiddleware)
-    ]
+def replace_tracing(server: Server[Any], middleware: ServerMiddleware[Any] | None) -> None:
+    """Puts `middleware`, if any, in place of the SDK's OpenTelemetry layer, which costs CPU even when it is off."""
+    others = [layer for layer in server.middleware if not isinstance(layer, OpenTelemetryMiddleware)]
+    server.middleware[:] = [middleware, *others] if middleware else others
 
 
 # Connections that stay open in both directions: stdio, and an SSE session.

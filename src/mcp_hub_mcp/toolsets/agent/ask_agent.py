@@ -107,7 +107,7 @@ def _summarize(call: Call) -> CallMade:
     return CallMade(
         tool=shortened(call.tool, 64),
         arguments=shortened(call.arguments, _MAX_DETAIL_CHARS),
-        error="" if call.reply.result else shortened(call.reply.text, _MAX_DETAIL_CHARS),
+        error=shortened(call.reply.text, _MAX_DETAIL_CHARS) if call.reply.is_error else "",
     )
 
 

@@ -1,0 +1,75 @@
+"""OpenTelemetry tracing. It is on if the standard `OTEL_` variables name an exporter and the extra is installed."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from mcp_hub_mcp import NAME, __version__
+from mcp_hub_mcp.errors import OperatorError, missing_extra
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import TracerProvider
+
+logger = logging.getLogger(__name__)
+
+_is_on = False
+
+
+def is_on() -> bool:
+    return _is_on
+
+
+@contextmanager
+def exporting_spans() -> Iterator[None]:
+    """Turns tracing on for the block, if the environment asks for it, and sends the last spans at its end."""
+    global _is_on
+    try:
+        provider = _start_provider()
+    except OperatorError as error:
+        # A platform often sets these variables for every program, so they must not stop this one.
+        logger.warning("No spans are exported. %s", error)
+        provider = None
+    _is_on = provider is not None
+    try:
+        yield
+    finally:
+        _is_on = False
+        if provider:
+            provider.shutdown()
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(f"OTEL_{name}", "").strip().lower()
+
+
+def _start_provider() -> "TracerProvider | None":
+    has_endpoint = _variable("EXPORTER_OTLP_TRACES_ENDPOINT") or _variable("EXPORTER_OTLP_ENDPOINT")
+    exporters = _variable("TRACES_EXPORTER") or ("otlp" if has_endpoint else "none")
+    if exporters == "none" or _variable("SDK_DISABLED") == "true":
+        return None
+
+    with missing_extra("otel", "Tracing"):
+        from opentelemetry import trace
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+
+    names = {name.strip() for name in exporters.split(",")}
+    if not names <= {"otlp", "console"}:
+        raise OperatorError("OTEL_TRACES_EXPORTER must be otlp, console or none.")
+    protocol = _variable("EXPORTER_OTLP_TRACES_PROTOCOL") or _variable("EXPORTER_OTLP_PROTOCOL")
+    if "otlp" in names and protocol not in ("", "http/protobuf"):
+        raise OperatorError("OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf, whose usual port is 4318.")
+
+    defaults = Resource.create({"service.name": NAME, "service.version": __version__})
+    provider = TracerProvider(resource=defaults.merge(OTELResourceDetector().detect()))
+    if "otlp" in names:
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    if "console" in names:  # on stderr, since stdout may carry the protocol
+        provider.add_span_processor(BatchSpanProcessor(ConsoleSpanExporter(out=sys.stderr)))
+    trace.set_tracer_provider(provider)
+    return provider
