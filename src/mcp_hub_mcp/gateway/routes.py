@@ -1,0 +1,54 @@
+"""Whether the gateway may call a server, and at which of its launches."""
+
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from mcp_hub_mcp import NAME
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.errors import CallerError, OperatorError
+from mcp_hub_mcp.gateway.errors import HeldError, NotRemoteError, label_of, who_can_approve
+from mcp_hub_mcp.launch import HTTP, SSE, Launch
+from mcp_hub_mcp.probe.outbound import NotAllowedError, OutboundPolicy
+from mcp_hub_mcp.toolkit.text import inline
+
+
+def launch_to_call(server: Server, policy: OutboundPolicy) -> Launch:
+    """The accepted launch at which a server is called. Raises an `ExpectedError` that says why there is none."""
+    if not server.approved:
+        raise CallerError(f"{label_of(server)} is not approved in the catalog, so it is not called.")
+    if server.evidence.launch_changed_at:
+        raise HeldError(
+            f"{label_of(server)} is held, because its listing gives another address, command or headers than "
+            f"those that were accepted. {who_can_approve(server)}"
+        )
+    if not any(map(_is_remote, server.launches)):
+        raise NotRemoteError(
+            f"{label_of(server)} has no Streamable HTTP or SSE address of its own, and the gateway never runs "
+            "a command."
+        )
+    # Only the first is considered, as in an install config: a later one may be another environment.
+    launch = next(filter(_is_remote, server.accepted_launches), None)
+    if launch is None:
+        raise OperatorError(
+            f"{label_of(server)} has no accepted launch in the catalog's history yet. Try again in a moment; "
+            f"if it lasts, the operator can find the cause with `{NAME} doctor`."
+        )
+    if (host := host_of(launch)) and not policy.may_allow(host):
+        raise NotAllowedError(
+            f"{label_of(server)} is at {inline(host)}, which the operator has not allowed in "
+            "MCP_HUB_CONNECT_HOSTS. get_install_config gives a config that connects to it directly."
+        )
+    return launch
+
+
+def host_of(launch: Launch) -> str:
+    """The host of a remote launch, or "" if its user supplies a part of it."""
+    with suppress(ValueError):
+        host = urlsplit(launch.url).hostname or ""
+        return "" if "${" in host else host.encode("idna").decode()
+    return ""
+
+
+def _is_remote(launch: Launch) -> bool:
+    is_hosted = bool(launch.url) and not launch.command
+    return is_hosted and launch.transport in (HTTP, SSE) and launch.standing == "main"
