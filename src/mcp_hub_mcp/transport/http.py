@@ -40,6 +40,7 @@ class Pages:
 
     routes: Sequence[BaseRoute] = ()
     welcome: ASGIApp | None = None
+    first_routes: Sequence[BaseRoute] = ()  # tried before the MCP endpoints
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ async def open_http(
         await stack.enter_async_context(streamable.running())
         draining = asyncio.Event()
         routes = [
+            *pages.first_routes,
             Route("/mcp", streamable),
             Route("/messages", _AsgiEndpoint(sse.post_message), methods=["POST"]),
             Route("/sse", _AsgiEndpoint(sse.open_stream), methods=["GET"]),
