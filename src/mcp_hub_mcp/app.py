@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import missing_extra
@@ -26,19 +26,33 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.probe.outbound import OutboundPolicy
     from mcp_hub_mcp.search import Embedder
     from mcp_hub_mcp.storage import Store
+    from mcp_hub_mcp.verification.verifier import Verifier
+
+Purpose = Literal["serve", "connect", "read"]
 
 
 class App:
     """The enabled toolsets, and the services that they share. All that it opens is closed with `stack`.
 
     `demo` puts the bundled mock Hub in place of the real one. `shared` says that other machines can call it.
+    `purpose` says whether it contacts listed servers: a server does so in the background, and a command either
+    when it asks or, if it only reads the catalog, never.
     """
 
-    def __init__(self, settings: Settings, stack: AsyncExitStack, *, demo: bool, shared: bool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        stack: AsyncExitStack,
+        *,
+        demo: bool,
+        shared: bool,
+        purpose: Purpose = "read",
+    ) -> None:
         self.settings = settings
         self.stack = stack
         self.demo = demo
         self.shared = shared
+        self.purpose = purpose
         self.toolbox = Toolbox()
         self.deferred_catalog: DeferredToolset[Catalog] | None = None
         self.catalog: Catalog | None = None  # set once the catalog toolset is open
@@ -70,10 +84,18 @@ class App:
         return self._catalog_store
 
     def outbound_policy(self) -> "OutboundPolicy":
-        """Which listed addresses may be contacted."""
+        """Which listed addresses may be contacted. The demo contacts its own sample servers and no others."""
         from mcp_hub_mcp.probe.outbound import OutboundPolicy
 
-        return OutboundPolicy(self.settings.connect_hosts)
+        return OutboundPolicy(["127.0.0.1/32"] if self.demo else self.settings.connect_hosts)
+
+    async def verifier(self) -> "Verifier":
+        """A new verifier of the catalog's servers."""
+        from mcp_hub_mcp.verification.verifier import Verifier
+
+        assert self.catalog
+        verifier = Verifier(self.catalog, self.outbound_policy(), Network.of(self.settings))
+        return await self.stack.enter_async_context(verifier)
 
     async def hub(self) -> "Hub | None":
         """A new client of the Hub, or of a mock one for the demo. None if there is no Hub."""
@@ -84,8 +106,14 @@ class App:
         if self.demo:
             from mock_hub import MockHub, running
 
-            url = self.stack.enter_context(running(MockHub()))
-            settings = settings.model_copy(update={"api_token": None})  # the real Hub's token is not sent
+            mock = MockHub()
+            if self.purpose != "read":
+                from mock_hub.servers import sample_servers
+
+                self.stack.enter_context(sample_servers(mock))
+            url = self.stack.enter_context(running(mock))
+            # The real Hub's token is not sent, and its pages are not linked to.
+            settings = settings.model_copy(update={"api_token": None, "web_url": None})
         if not url:
             return None
         return await self.stack.enter_async_context(Hub(url, settings))
@@ -150,11 +178,16 @@ class App:
 
 @asynccontextmanager
 async def open_app(
-    settings: Settings, *, demo: bool = False, shared: bool = False, defer_catalog: bool = False
+    settings: Settings,
+    *,
+    demo: bool = False,
+    shared: bool = False,
+    defer_catalog: bool = False,
+    purpose: Purpose = "serve",
 ) -> AsyncIterator[App]:
     """An app with its toolsets open. With `defer_catalog`, the caller goes on to `open_deferred_catalog`."""
     async with AsyncExitStack() as stack:
-        app = App(settings, stack, demo=demo, shared=shared)
+        app = App(settings, stack, demo=demo, shared=shared, purpose=purpose)
         for name in settings.toolsets:
             if name == "catalog" and defer_catalog:
                 app.defer_catalog()
@@ -177,7 +210,11 @@ async def _open_catalog(app: App) -> Toolset[Any]:
     # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
     folder = None if app.demo else settings.cache_dir / "snapshots"
     search = await enter(CatalogSearch(await app.embedder()))
-    app.catalog = await enter(Catalog(sources, search, folder, settings.timeout_seconds))
+    app.catalog = await enter(
+        Catalog(sources, search, await app.catalog_store(), folder, settings.timeout_seconds)
+    )
+    if app.purpose == "serve" and (app.demo or settings.connect_hosts):
+        (await app.verifier()).start()
     return toolset(app.catalog, demo=app.demo)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.merged import MergedSources
 from mcp_hub_mcp.catalog.mirror import Mirror
-from mcp_hub_mcp.catalog.model import Rating, Server, ServerDetails
+from mcp_hub_mcp.catalog.model import Evidence, Feedback, Server, ServerDetails
 from mcp_hub_mcp.catalog.notices import outage_notice
 from mcp_hub_mcp.catalog.reconciliation import corrections_from
 from mcp_hub_mcp.catalog.sources import MalformedRecordError, RecordApi
@@ -34,7 +34,7 @@ class DetailsReader:
         self._details: LoadingCache[int, ServerDetails | None] = LoadingCache(
             "details", self._time_to_live, background
         )
-        self._ratings: LoadingCache[int, Rating | None] = LoadingCache(
+        self._feedback: LoadingCache[int, Feedback] = LoadingCache(
             "ratings", source.refresh_seconds, background
         )
         # It keeps nothing: it only makes checks that coincide share one request.
@@ -60,8 +60,9 @@ class DetailsReader:
         return details
 
     def _listed(self, server_id: int) -> Server | None:
-        """The server as the snapshot has it."""
-        return self._merged.view.by_id.get(server_id)
+        """The server as the snapshot has it. Evidence changes more often, so `Catalog` adds that afterwards."""
+        server = self._merged.view.by_id.get(server_id)
+        return replace(server, evidence=Evidence()) if server else None
 
     # The cache
 
@@ -143,7 +144,7 @@ class DetailsReader:
             return None
         if not server.approved:
             return ServerDetails(server)
-        return await self._with_favorites_and_rating(server_id, server)
+        return await self._with_favorites_and_feedback(server_id, server)
 
     async def _check_list_access(self) -> None:
         """Drops the catalog if the list is refused too. One record's refusal says nothing of the rest."""
@@ -155,18 +156,20 @@ class DetailsReader:
         except UpstreamError:
             pass  # an outage is no refusal
 
-    async def _with_favorites_and_rating(self, server_id: int, server: Server) -> ServerDetails:
+    async def _with_favorites_and_feedback(self, server_id: int, server: Server) -> ServerDetails:
         """Adds what a record lacks. The favourite count takes a request only if the snapshot's is not fresh."""
         notices: list[str] = []
         listed = self._listed(server_id)
         favorites = listed.favorites_count if listed else None
         if favorites is not None and not self._mirror.is_due:
-            rating = await self._rating(server_id, notices)
+            feedback = await self._read_feedback(server_id, server, notices)
         else:
-            favorites, rating = await asyncio.gather(
-                self._favorites_count(server_id, favorites, notices), self._rating(server_id, notices)
+            favorites, feedback = await asyncio.gather(
+                self._favorites_count(server_id, favorites, notices),
+                self._read_feedback(server_id, server, notices),
             )
-        return ServerDetails(replace(server, favorites_count=favorites), rating, tuple(notices))
+        server = replace(server, favorites_count=favorites)
+        return ServerDetails(server, feedback.rating, tuple(notices), feedback.reviews)
 
     async def _favorites_count(self, server_id: int, old_count: int | None, notices: list[str]) -> int | None:
         try:
@@ -177,10 +180,10 @@ class DetailsReader:
             notices.append(f"The favourite count is {state}: the {self._source.title} did not send it.")
             return old_count
 
-    async def _rating(self, server_id: int, notices: list[str]) -> Rating | None:
+    async def _read_feedback(self, server_id: int, server: Server, notices: list[str]) -> Feedback:
         try:
             async with asyncio.timeout(waiting.RECORD_EXTRAS_SECONDS):
-                return await self._ratings.get(server_id, self._api.rating)
+                return await self._feedback.get(server_id, lambda _: self._api.feedback(server))
         except (UpstreamError, BusyError, TimeoutError):
             notices.append(f"The rating is unknown: the {self._source.title} did not send it.")
-            return None
+            return Feedback()

@@ -90,6 +90,7 @@ class Server:
     tags: tuple[str, ...] = ()
     author: str = ""
     author_username: str = ""
+    author_id: int | None = None
     favorites_count: int | None = None  # None where the source does not know
     repository_url: str = ""
     created_at: datetime | None = None
@@ -104,6 +105,7 @@ class Server:
     instructions: str = ""  # what its publisher wrote in the place of a launch, if that is not one
     page_url: str = ""  # its page at the source, where people comment on it
     has_hidden_characters: bool = False  # the source's record had some, which we removed
+    has_exposed_secret: bool = False  # its owner left one in the config, which we replaced with an input
     evidence: Evidence = Evidence()  # added above the sources, so a snapshot has none
 
     # How its source works. The defaults are those of a company's own catalog.
@@ -171,6 +173,14 @@ class Review:
     stars: float | None  # None if they gave none
     written_at: datetime | None
     by_owner: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    """What people say of a server: their rating, and the latest reviews, newest first."""
+
+    rating: Rating | None = None
+    reviews: tuple[Review, ...] = ()
 
 
 ChangeKind = Literal[

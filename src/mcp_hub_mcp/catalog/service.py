@@ -1,44 +1,60 @@
 """The catalog as the tools see it: browse, search and look up the servers of all sources."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.details import DetailsReader
 from mcp_hub_mcp.catalog.fallback import FallbackSearch
+from mcp_hub_mcp.catalog.history.service import History
 from mcp_hub_mcp.catalog.merged import MergedSources
-from mcp_hub_mcp.catalog.model import Server, ServerDetails, ServerFilter
+from mcp_hub_mcp.catalog.model import Change, Server, ServerDetails, ServerFilter, Verification
 from mcp_hub_mcp.catalog.search.results import SearchResults
 from mcp_hub_mcp.catalog.sources import CatalogSource
 from mcp_hub_mcp.catalog.view import View, folded
-from mcp_hub_mcp.errors import CallerError, OperatorError, UpstreamError
+from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.storage import Store
 
 if TYPE_CHECKING:  # it brings numpy, which listing the tools does not need
     from mcp_hub_mcp.catalog.search.servers import CatalogSearch
 
 _SUGGESTED_NAMES = 3
+_CHANGES_IN_DETAILS = 5
 
 
 class Catalog:
     """The servers of all sources. waiting.py says how long each method waits for a slow source.
 
-    `sources` come in order of precedence. Snapshots are kept in `folder`, if there is one. `timeout` is the
-    time limit of one request to a source.
+    `sources` come in order of precedence. The history is kept in `store`, and snapshots in `folder`, if there is
+    one. `timeout` is the time limit of one request to a source.
     """
 
     def __init__(
-        self, sources: Sequence[CatalogSource], search: "CatalogSearch", folder: Path | None, timeout: float
+        self,
+        sources: Sequence[CatalogSource],
+        search: "CatalogSearch",
+        store: Store,
+        folder: Path | None,
+        timeout: float,
     ) -> None:
         self._search = search
         self._timeout = timeout
         self._background = Background()
-        self._merged = MergedSources(sources, search, folder, self._background)
+        self._history = History(store, {source.name: source.origin for source in sources})
+        self._merged = MergedSources(sources, search, self._history, folder, self._background)
         self.mirrors = self._merged.mirrors
+        self.publish_url = next((source.publish_url for source in sources if source.publish_url), "")
+        # Set when the gateway is on: says for a caller (the owner) how each of some servers can be used.
+        self.ways_to_use: Callable[[Sequence[Server], str], Awaitable[Sequence[str]]] | None = None
+        # Cached, since tools in turn cache what they render by the identity of the details.
+        self._details_with_evidence = lru_cache(maxsize=256)(self._add_evidence)
         self._details: DetailsReader | None = None
         self._fallbacks: list[FallbackSearch] = []
         for mirror in self.mirrors.values():
@@ -79,6 +95,16 @@ class Catalog:
         self._merged.require_data()
         return self._merged.view, self._merged.notices()
 
+    async def load(self) -> tuple[View, tuple[str, ...]]:
+        """As `browse`, for a command that needs every server: it waits for as long as the sources take."""
+        while True:
+            with suppress(UpstreamError):
+                await self.browse()
+            if all(mirror.busy_since is None for mirror in self.mirrors.values()):
+                await self._merged.sync_history()
+                return await self.browse()
+            await asyncio.sleep(waiting.LOAD_POLL_SECONDS)
+
     async def search(self, query: str, keep: ServerFilter | None = None) -> SearchResults:
         """The approved servers that fit `query` and pass `keep`, best first."""
         await self._wait_for_snapshots(may_fall_back=True)
@@ -96,7 +122,9 @@ class Catalog:
             raise CallerError(
                 "Ids belong to Hub servers, and this deployment has no Hub. Give the server's name."
             )
-        return await self._details.get(server_id)
+        await self._merged.catch_up()
+        details = await self._details.get(server_id)
+        return self._details_with_evidence(details, self._history.version, self._merged.rebuilds)
 
     async def by_name(self, name: str) -> ServerDetails | list[Server]:
         """The server with this name, or the candidates if several approved ones have it."""
@@ -111,13 +139,81 @@ class Catalog:
             return named
         if server.id is not None:
             return await self.by_id(server.id)
-        return ServerDetails(server, notices=tuple(self.mirrors[server.source].notices()))
+        notices = tuple(self.mirrors[server.source].notices())
+        return ServerDetails(server, notices=notices, changes=self._latest_changes(server))
+
+    # The history
+
+    @property
+    def history_began_at(self) -> datetime | None:
+        """When the first launches were accepted, unseen."""
+        return self._history.began_at
+
+    async def changes(self, since: datetime | None = None) -> tuple[list[Change], tuple[str, ...]]:
+        """What has changed, newest first, and notices. A public registry's changes follow the company's own."""
+        view, notices = await self.browse()
+        await self.require_history()
+        history = self._history
+        if history.failure:
+            notices += (f"The latest changes may be missing. {history.failure}",)
+        if history.began_at and (since is None or since < history.began_at):
+            notices += (f"The history begins at {history.began_at:%Y-%m-%d %H:%M} UTC.",)
+        shown = [
+            change
+            for change in history.changes
+            if (since is None or change.noticed_at >= since) and _may_be_shown(change, view)
+        ]
+        return sorted(shown, key=lambda change: change.source not in view.in_house_sources), notices
+
+    async def require_history(self) -> None:
+        """Raises unless the accepted launches are known, as far as the store ever answered."""
+        history = self._history
+        if not history.is_loaded and not history.failure:
+            await self._merged.sync_history()
+        if not history.is_loaded:
+            await self._merged.catch_up()
+            raise OperatorError(f"This server keeps no history of the catalog. {history.failure}")
+        await self._merged.show_history()
+
+    async def save_history(self) -> ExpectedError | None:
+        """Waits until all that this process has seen is in the store, and gives the failure if it is not."""
+        for mirror in self.mirrors.values():
+            await mirror.wait_for_corrections()
+        await self._merged.sync_history()
+        return self._history.failure
+
+    async def accept_launches(self, server: Server) -> None:
+        """Makes the launches of this `server` object the accepted ones."""
+        await self._history.accept(server)
+        await self._merged.sync_history()
+
+    async def record_verifications(self, results: Sequence[tuple[Server, Verification]]) -> None:
+        for server, verification in results:
+            self._history.note_verification(server, verification)
+        if self._history.failure:
+            await self._merged.show_history()  # they are saved once the store is back
+        elif results:
+            await self._merged.sync_history()
+
+    def with_evidence(self, server: Server) -> Server:
+        """`server` with the evidence that there is now."""
+        return self._merged.annotator.annotate(server)
+
+    def _add_evidence(self, details: ServerDetails, *cache_key: object) -> ServerDetails:
+        server = self.with_evidence(details.server)
+        return replace(details, server=server, changes=self._latest_changes(server))
+
+    def _latest_changes(self, server: Server) -> tuple[Change, ...]:
+        return tuple(self._history.changes_of(server)[:_CHANGES_IN_DETAILS])
+
+    # Waiting for the sources, and doing without them
 
     async def _wait_for_snapshots(self, *, may_fall_back: bool) -> None:
         if not self.mirrors:
             raise OperatorError(
                 "This server has no catalog. Its operator must set MCP_HUB_URL or MCP_HUB_REGISTRY_URL."
             )
+        await self._merged.catch_up()
         has_fallback = may_fall_back and any(not fallback.mirror.failure for fallback in self._fallbacks)
         await waiting.wait_for_snapshots(self.mirrors.values(), self._timeout, has_fallback=has_fallback)
 
@@ -127,7 +223,7 @@ class Catalog:
         answers = {}
         for fallback in self._fallbacks:
             if fallback.is_needed and (servers := await fallback.find(keywords, seconds)) is not None:
-                answers[fallback] = servers
+                answers[fallback] = list(map(self.with_evidence, servers))
         return answers
 
     async def _search_with_fallbacks(
@@ -172,3 +268,11 @@ class Catalog:
         hint = f" The nearest names are {nearest}." if nearest else ""
         problem = f"No server named {name!r} was found.{hint} Use search_mcp_servers to find it."
         return CallerError(" ".join((problem, *self._merged.notices())))
+
+
+def _may_be_shown(change: Change, view: View) -> bool:
+    """Of a server that is no longer approved, only its coming and going is told."""
+    if change.server_id is None or change.kind in ("added", "withdrawn"):
+        return True
+    server = view.by_id.get(change.server_id)
+    return server is not None and server.approved

@@ -37,7 +37,7 @@ class View:
             self._by_name[folded(server.name)].append(server)
 
         self.servers = [server for server in everything if server.approved]
-        self._has_in_house_servers = any(server.in_house for server in self.servers)
+        self.in_house_sources = {server.source for server in self.servers if server.in_house}
         self._sorted = {
             (sort, descending): _sorted(self.servers, key, descending=descending)
             for sort, key in _SORT_KEYS.items()
@@ -59,7 +59,7 @@ class View:
 
         A public registry would crowd the company out of those lists, so it counts only where it is alone.
         """
-        if self._has_in_house_servers:
+        if self.in_house_sources:
             return server.in_house
         return not server.deprecated
 

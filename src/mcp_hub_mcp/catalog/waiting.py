@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 # Lists, searches and lookups by name.
 LOAD_SECONDS = 2  # counted from the start of the load, so that a slow one delays only the first few calls
+LOAD_POLL_SECONDS = 0.05  # for a command, which waits for the whole load
 CORRECTION_SECONDS = 4  # for the index to take in a record that has just contradicted the snapshot
 FALLBACK_SECONDS = 2
 FALLBACK_TTL_SECONDS = 60  # how long the results of a source's own search are reused
@@ -46,6 +47,12 @@ RECORD_EXTRAS_SECONDS = 2
 RECORD_TTL_SECONDS = 60
 INCOMPLETE_RECORD_TTL_SECONDS = 3  # for "not found", and for a record that lacks its rating or favourites
 OUTAGE_SECONDS = 3  # after a failed read, how long older copies are served without trying the source
+
+# The history (history/), which other replicas and commands write to as well.
+SAVE_HISTORY_SECONDS = 1.5  # for a new snapshot's changes to be recorded before it is shown
+CATCH_UP_SECONDS = 0.25  # for a call to learn what others have recorded
+CATCH_UP_INTERVAL_SECONDS = 1
+CATCH_UP_RETRY_SECONDS = 10  # after the store has failed. No call waits for it then
 
 # Reads in the background. The pause after a failure doubles each time, within these bounds.
 MIN_RETRY_SECONDS = 0.5

@@ -1,12 +1,59 @@
 """What people must know about a server, wherever it is offered: in a search, with a config, in a check."""
 
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from mcp_hub_mcp.catalog.facts import launch_warnings, unpinned_package
+from mcp_hub_mcp.catalog.launches import launch_difference, remote_address
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.faults import bridged_url
 
+CHANGE_WARNING_DAYS = 30
+
+_LAUNCH_CHARS = 130  # twice this and the sentence around it fit a search result's warning
+
 
 def warnings_about(server: Server) -> tuple[str, ...]:
-    """A sentence each. The publisher's own words stand in quotes."""
+    """A sentence each, the gravest first. The publisher's own words stand in quotes."""
+    warnings = list(_changed_launch(server))
+    if server.evidence.imitates:
+        warnings.append(server.evidence.imitates)
+    if server.has_hidden_characters:
+        warnings.append("Its listing holds hidden characters, which were removed from what is shown here.")
+    warnings += _failed_verification(server)
+    warnings += _from_its_listing(server)
+    warnings += launch_warnings(server)
+    return tuple(warnings)
+
+
+def notes_about(server: Server) -> tuple[str, ...]:
+    """What is worth knowing, but too common for a warning."""
+    if server.launches and (package := unpinned_package(server.launches[0])):
+        return (f"`{package}` is not pinned to one version, so what it runs can change unseen.",)
+    return ()
+
+
+def _changed_launch(server: Server) -> Iterator[str]:
+    changed_at = server.evidence.launch_changed_at
+    if changed_at and datetime.now(UTC) - changed_at < timedelta(days=CHANGE_WARNING_DAYS):
+        old, new = launch_difference(server.accepted_launches, server.launches, _LAUNCH_CHARS)
+        yield f"Its launch changed on {changed_at:%Y-%m-%d} from `{old}` to `{new}`, without the operator's approval."
+
+
+def _failed_verification(server: Server) -> Iterator[str]:
+    found = server.evidence.verification
+    if found.is_down:
+        yield f"It has been unreachable since {found.since:%Y-%m-%d %H:%M} UTC: {found.reason}."
+    elif found.state in ("unreachable", "not_mcp"):
+        yield f"It did not work when we connected at {found.checked_at:%Y-%m-%d %H:%M} UTC: {found.reason}."
+    elif found.state == "working":
+        address = remote_address(server.launches)
+        if address and address.transport not in ("", found.transport):
+            yield f"It is listed as {address.transport}, but works only as {found.transport}: use that transport."
+
+
+def _from_its_listing(server: Server) -> list[str]:
     warnings = []
     if status := status_warning(server):
         warnings.append(f"This server {'is ' if server.deprecated else ''}{status}.")
@@ -20,7 +67,7 @@ def warnings_about(server: Server) -> tuple[str, ...]:
         )
     elif rivals := _equally_likely(server):
         warnings.append(f"Its listing does not say which of these is meant for you: {', '.join(rivals)}.")
-    return tuple(warnings)
+    return warnings
 
 
 def status_warning(server: Server) -> str:

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.app import App
+    from mcp_hub_mcp.catalog.model import Server
+    from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.settings import Settings
 
 T = TypeVar("T")
@@ -35,8 +38,13 @@ def log_errors_only(settings: "Settings") -> None:
     logs.configure("debug" if settings.log_level == "debug" else "error")
 
 
-def with_app(context: typer.Context, work: "Callable[[App], Awaitable[T]]", **overrides: str) -> T:
-    """Opens an app with the catalog toolset, and returns what `work` does with it. `overrides` are settings."""
+def with_app(
+    context: typer.Context, work: "Callable[[App], Awaitable[T]]", *, connects: bool = False, **overrides: str
+) -> T:
+    """Opens an app with the catalog toolset, and returns what `work` does with it.
+
+    `connects` says that it contacts listed servers. `overrides` are settings.
+    """
     import asyncio
 
     from mcp_hub_mcp.app import open_app
@@ -47,7 +55,26 @@ def with_app(context: typer.Context, work: "Callable[[App], Awaitable[T]]", **ov
     demo = bool(context.params.get("demo") or context.find_root().params.get("demo"))
 
     async def run() -> T:
-        async with open_app(settings, demo=demo) as app:
+        async with open_app(settings, demo=demo, purpose="connect" if connects else "read") as app:
             return await work(app)
 
     return asyncio.run(run())
+
+
+async def approved_server(catalog: "Catalog", key: str) -> "Server":
+    """The one approved server with this id or name, as its source has it now."""
+    from mcp_hub_mcp.toolsets.catalog.lookup import ServerArguments
+
+    if not 0 < len(key.strip()) <= 300:
+        raise CallerError("Give a server's id, or its name of at most 300 characters.")
+    server_id = ServerArguments.of(key.strip()).server_id
+    found = await (catalog.by_id(server_id) if server_id else catalog.by_name(key))
+    if isinstance(found, list):
+        raise CallerError(
+            f"Several servers have that name. Give one of their ids: {[it.id for it in found]}."
+        )
+    if not found.server.approved:
+        raise CallerError(
+            f"Server {found.server.id} is not approved on the Hub: it is {found.server.status}."
+        )
+    return found.server

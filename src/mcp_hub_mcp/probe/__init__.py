@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import httpx2
 
+from mcp_hub_mcp.probe.conversation import MAX_BYTES
 from mcp_hub_mcp.probe.model import Cause, Command, Endpoint, Failure, ListedTool, Success
 from mcp_hub_mcp.probe.quoting import Quoter
 from mcp_hub_mcp.probe.remote import probe_endpoint
@@ -24,6 +25,7 @@ async def probe(
     hide: Callable[[str], str],
     ssl_context: ssl.SSLContext | None = None,
     http_transport: httpx2.AsyncBaseTransport | None = None,
+    max_bytes: int = MAX_BYTES,
 ) -> Success | Failure:
     """Try one server. Whatever the server does, the outcome is returned and not raised.
 
@@ -34,10 +36,10 @@ async def probe(
 
     `http_transport` carries every HTTP request in place of the default, which uses `ssl_context` and the
     environment's proxy. It stays open, so probes can share it, and it can refuse a request by raising
-    an `ExpectedError`.
+    an `ExpectedError`. `max_bytes` is how much a server may send over HTTP.
     """
     quote = Quoter(hide)
     with sdk_logs_muted():
         if isinstance(target, Command):
             return await probe_command(target, timeout, quote)
-        return await probe_endpoint(target, timeout, quote, ssl_context, http_transport)
+        return await probe_endpoint(target, timeout, quote, ssl_context, http_transport, max_bytes)

@@ -32,7 +32,9 @@ class Conversation:
     code watches for them and calls `fail`. The first outcome stands: later ones are its consequences.
     """
 
-    def __init__(self, transport: Transport, seconds: float, quote: Quoter) -> None:
+    def __init__(
+        self, transport: Transport, seconds: float, quote: Quoter, max_bytes: int = MAX_BYTES
+    ) -> None:
         self.transport = transport
         self.seconds = seconds
         self.step = "initialize"
@@ -41,6 +43,7 @@ class Conversation:
         self._outcome: Success | Failure | None = None
         self._started = time.monotonic()
         self._scope = anyio.CancelScope(deadline=anyio.current_time() + seconds)
+        self._max_bytes = max_bytes
         self._bytes = 0
         self._messages = 0
 
@@ -69,9 +72,13 @@ class Conversation:
         """Count what the server has sent. Past the limits, end the conversation and return False."""
         self._bytes += size
         self._messages += messages
-        if self._bytes <= MAX_BYTES and self._messages <= MAX_MESSAGES:
+        if self._bytes <= self._max_bytes and self._messages <= MAX_MESSAGES:
             return True
-        amount = f"{MAX_BYTES // 2**20} MiB" if self._bytes > MAX_BYTES else f"{MAX_MESSAGES:,} messages"
+        amount = (
+            f"{self._max_bytes // 2**20} MiB"
+            if self._bytes > self._max_bytes
+            else f"{MAX_MESSAGES:,} messages"
+        )
         message = f"The server sent more than {amount} without finishing its answer to {self.step}."
         self.fail(Failure(Cause.TOO_MUCH_OUTPUT, message, REPORT_IT))
         return False

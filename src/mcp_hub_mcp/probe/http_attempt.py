@@ -39,6 +39,7 @@ class Route:
     via_proxy: bool
     headers: httpx2.Headers
     quote: Quoter
+    max_bytes: int
 
 
 class HttpAttempt(httpx2.AsyncBaseTransport):
@@ -48,7 +49,7 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
         self._route = route
         self._url = url
         self._is_sse = transport == "sse"
-        self._conversation = Conversation(transport, seconds, route.quote)
+        self._conversation = Conversation(transport, seconds, route.quote, route.max_bytes)
         self._redirects = 0
         self._stream_opened = anyio.Event()
         self._refusal: Failure | None = None

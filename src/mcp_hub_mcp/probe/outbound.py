@@ -21,6 +21,7 @@ import httpx2
 
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.runtime.network import Network
+from mcp_hub_mcp.settings import is_loopback
 
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
@@ -71,11 +72,19 @@ class OutboundPolicy:
     def is_empty(self) -> bool:
         return not self._networks and not self._names
 
-    def may_allow(self, host: str) -> bool:
-        """Whether `host` could be allowed, as far as can be told without resolving it."""
+    def lists_name(self, host: str) -> bool:
+        return any(fnmatchcase(host.lower().rstrip("."), pattern) for pattern in self._names)
+
+    def why_not(self, host: str) -> str | None:
+        """Why `host` is refused, if that can be told without resolving it."""
         if address := _as_address(host):
-            return self._why_refused(host, address) is None
-        return bool(self._networks) or self._lists_name(host)
+            return self._why_refused(host, address)
+        # A name that is not listed is looked up only if it could lead into a listed network.
+        could_be_inside = any(is_loopback(host) or not network.is_loopback for network in self._networks)
+        return None if could_be_inside or self.lists_name(host) else _not_listed(host)
+
+    def may_allow(self, host: str) -> bool:
+        return self.why_not(host) is None
 
     async def addresses_for(self, host: str) -> list[Address]:
         """The addresses of `host` that may be contacted. Raises `NotAllowedError` if there is none."""
@@ -103,10 +112,7 @@ class OutboundPolicy:
             if any(network.is_loopback for network in networks):  # so 0.0.0.0/0 does not count
                 return None
             return f"{host} is this server's own machine, and MCP_HUB_CONNECT_HOSTS does not list {address}."
-        return None if networks or self._lists_name(host) else _not_listed(host)
-
-    def _lists_name(self, host: str) -> bool:
-        return any(fnmatchcase(host.lower().rstrip("."), pattern) for pattern in self._names)
+        return None if networks or self.lists_name(host) else _not_listed(host)
 
 
 def _not_listed(host: str) -> str:
@@ -193,7 +199,8 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
 
     def _real_transport(self, url: httpx2.URL) -> httpx2.AsyncBaseTransport:
         # Callers bound their own work. A limit here would let one server's open streams block its neighbours.
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+        # uvicorn and Node close an idle connection at 5 s, and a call that meets that cannot be sent again.
+        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
         return httpx2.AsyncHTTPTransport(
             limits=limits, **self._network.client_options(str(url), httpx2.Proxy)
         )

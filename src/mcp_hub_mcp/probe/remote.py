@@ -31,6 +31,7 @@ async def probe_endpoint(
     quote: Quoter,
     ssl_context: ssl.SSLContext | None,
     network: httpx2.AsyncBaseTransport | None,
+    max_bytes: int,
 ) -> Success | Failure:
     url = parse_url(target.url, quote)
     if isinstance(url, Failure):
@@ -39,7 +40,7 @@ async def probe_endpoint(
     if isinstance(headers, Failure):
         return headers
     if network is not None:
-        return await _probe(Route(network, False, headers, quote), url, target, seconds)
+        return await _probe(Route(network, False, headers, quote, max_bytes), url, target, seconds)
 
     try:
         options = Network().client_options(str(url), httpx2.Proxy)
@@ -49,7 +50,7 @@ async def probe_endpoint(
         return Failure(Cause.PROXY_ERROR, "The proxy setting is not an http:// or https:// URL.", PROXY_FIX)
     async with network:
         return await _probe(
-            Route(network, options["proxy"] is not None, headers, quote), url, target, seconds
+            Route(network, options["proxy"] is not None, headers, quote, max_bytes), url, target, seconds
         )
 
 

@@ -8,6 +8,7 @@ Strangers write the input, and `re` holds the interpreter while it matches, so e
 it enters a run of characters only at its start, takes it possessively (`++`, `*+`), or bounds its length.
 """
 
+from mcp_hub_mcp.redaction.hidden import has_hidden_characters
 from mcp_hub_mcp.redaction.names import names_a_secret, words
 from mcp_hub_mcp.redaction.prose import MASK, clean
 from mcp_hub_mcp.redaction.text import visible
@@ -21,6 +22,7 @@ __all__ = [
     "classify",
     "clean",
     "find",
+    "has_hidden_characters",
     "names_a_secret",
     "visible",
     "words",

@@ -20,3 +20,4 @@ SNAPSHOT_AGE = Gauge(
 )
 OPEN_STREAMS = Gauge("mcp_hub_open_streams", "Open SSE streams")
 REFUSALS = Counter("mcp_hub_refused_requests", "HTTP requests turned away, by status", ["status"])
+VERIFICATIONS = Counter("mcp_hub_verifications", "Checks of listed servers, by what they found", ["state"])

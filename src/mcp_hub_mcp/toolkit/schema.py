@@ -46,9 +46,12 @@ def output_schema(*models: type[BaseModel]) -> Schema:
 
 
 def _outline(schema: Schema) -> Schema:
-    """A top-level field's schema, shortened: an object keeps only its required keys that hold no further objects."""
+    """A top-level field's schema, shortened.
+
+    An object keeps only its required keys that hold no further objects, and one in a list keeps none.
+    """
     if "items" in schema:
-        return schema | {"items": _outline(schema["items"])}
+        return schema | {"items": {"type": "object", "properties": {}}} if _holds_objects(schema) else schema
     if "properties" not in schema:
         return schema
     required = {name: schema["properties"][name] for name in schema.get("required", ())}

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from typing import Protocol
 
-from mcp_hub_mcp.catalog.model import Rating, Server
+from mcp_hub_mcp.catalog.model import Feedback, Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.errors import UpstreamError
 
@@ -22,6 +22,7 @@ class CatalogSource(ABC):
     name: str  # for `Server.source`, /ready and metrics: "hub"
     title: str  # for messages, after "the": "Hub"
     refresh_seconds: float = 3600  # the age at which a snapshot is read again
+    publish_url: str = ""  # the page where people list a server of their own
 
     @abstractmethod
     def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
@@ -33,6 +34,11 @@ class CatalogSource(ABC):
     @property
     def snapshot_key(self) -> str:
         """Identifies the snapshot on disk. It must include whatever changes the list: an address, a token."""
+        return self.name
+
+    @property
+    def origin(self) -> str:
+        """Identifies the source in the history. Unlike `snapshot_key` it is shown, and outlives a new token."""
         return self.name
 
     async def check(self) -> None:
@@ -62,7 +68,7 @@ class RecordApi(Protocol):
 
     async def favorites_count(self, server_id: int) -> int | None: ...
 
-    async def rating(self, server_id: int) -> Rating | None: ...
+    async def feedback(self, server: Server) -> Feedback: ...
 
     async def check_list_access(self) -> None:
         """Raises `UpstreamRefusedError` if we may no longer read the list of servers."""

@@ -23,7 +23,9 @@ from cryptography import x509
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.app import App
 from mcp_hub_mcp.auth.oidc import OidcVerifier
-from mcp_hub_mcp.errors import OperatorError, UpstreamError, missing_extra
+from mcp_hub_mcp.catalog.history import reads as history_reads
+from mcp_hub_mcp.catalog.history import writes as history_writes
+from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, missing_extra
 from mcp_hub_mcp.memory import reads, writes
 from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.memory.service import check_privacy
@@ -211,6 +213,27 @@ async def _check_cache(app: App) -> str:
     return f"{folder} is writable."
 
 
+async def _check_history(app: App) -> str | None:
+    if "catalog" not in app.settings.toolsets or app.demo:
+        return None
+    store = await app.catalog_store()
+    try:
+        await store.write(history_writes.probe)
+    except ExpectedError as error:
+        settings = app.settings
+        if settings.usage or settings.serve_registry or "gateway" in settings.toolsets:
+            raise
+        return Caution(
+            f"{error} Until then the catalog works without history, and cannot warn of a changed launch."
+        )
+    servers, changes, waiting = await store.read(history_reads.totals)
+    kept = f"{counted(servers, 'server')} and {counted(changes, 'change')}"
+    found = f"{store.location} can be read and written. It has {kept}."
+    if waiting:
+        return Caution(f"{found}\nChanged launches that await `{NAME} approve ID`: {', '.join(waiting)}.")
+    return found
+
+
 async def _check_memory(app: App) -> str | None:
     if "memory" not in app.settings.toolsets:
         return None
@@ -292,6 +315,7 @@ CHECKS = (
     Check("OIDC", _check_issuer, "MCP_HUB_OIDC_ISSUER"),
     Check("Redis", _check_redis, "MCP_HUB_REDIS_URL"),
     Check("Cache", _check_cache, "MCP_HUB_CACHE_DIR"),
+    Check("History", _check_history, "MCP_HUB_DATABASE_URL or MCP_HUB_DATA_DIR"),
     Check("Memory", _check_memory, "MCP_HUB_DATABASE_URL or RAG_CONTEXT_DATA_DIR"),
     Check("Documents", _check_documents, "DATA_DIR", _LONG_TIME_LIMIT_SECONDS),
     Check("Model", _check_model, "MCP_HUB_EMBEDDING_MODEL", _LONG_TIME_LIMIT_SECONDS),

@@ -10,6 +10,7 @@ from mcp_hub_mcp.toolsets.catalog.check_mcp_config import check_mcp_config
 from mcp_hub_mcp.toolsets.catalog.get_catalog_overview import get_catalog_overview
 from mcp_hub_mcp.toolsets.catalog.get_install_config import get_install_config
 from mcp_hub_mcp.toolsets.catalog.get_mcp_server_details import get_mcp_server_details
+from mcp_hub_mcp.toolsets.catalog.list_catalog_changes import list_catalog_changes
 from mcp_hub_mcp.toolsets.catalog.list_mcp_servers import list_mcp_servers
 from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import search_mcp_servers
 
@@ -23,6 +24,7 @@ TOOLS = (
     get_catalog_overview,
     get_install_config,
     check_mcp_config,
+    list_catalog_changes,
 )
 
 _INSTRUCTIONS = (

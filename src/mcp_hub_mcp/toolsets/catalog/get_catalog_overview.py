@@ -57,6 +57,7 @@ class Overview(Result):
     top_contributors: tuple[Contributor, ...]
     tags: tuple[ServerCount, ...]
     categories: tuple[ServerCount, ...]
+    publish_url: str = ""
     about: str
 
     def render(self) -> str:
@@ -75,6 +76,8 @@ class Overview(Result):
             if counts:
                 items = ", ".join(f"{inline(count.name)} ({count.servers})" for count in counts)
                 paragraphs.append(f"{title}: {items}")
+        if self.publish_url:
+            paragraphs.append(f"To publish a server of your own: {self.publish_url}")
         return "\n\n".join([*paragraphs, self.about])
 
 
@@ -112,6 +115,7 @@ async def get_catalog_overview(catalog: Catalog, arguments: Arguments, caller: C
         ),
         tags=_counts(view.tags[:_MAX_LABELS]),
         categories=_counts(view.categories[:_MAX_LABELS]),
+        publish_url=catalog.publish_url,
         about=UNTRUSTED,
         notices=notices,
     )

@@ -19,7 +19,8 @@ class KnownRecords:
     The records themselves hold secrets, so they are not kept, and the digests never reach the disk.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, web_url: str = "") -> None:
+        self._web_url = web_url
         self._servers: dict[bytes, Server] = {}
 
     def read_list(self, records: Iterable[object]) -> list[Server]:
@@ -28,7 +29,7 @@ class KnownRecords:
         by_digest = {}
         for record in records:
             digest = _digest(record)
-            server = self._lookup(record, digest) or read_server(record)
+            server = self._lookup(record, digest) or read_server(record, self._web_url)
             if server is None:
                 continue
             servers.append(server)

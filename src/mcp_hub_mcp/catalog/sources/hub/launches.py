@@ -47,6 +47,7 @@ class RecordLaunches:
     launches: tuple[Launch, ...]  # best first, and free of secrets
     secrets: frozenset[str]  # what was taken out of them, to be hidden in the record's prose too
     instructions: str  # what the publisher gave in place of a launch; not yet masked
+    has_exposed_secret: bool  # one of `secrets` is certainly a secret
 
 
 def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str] = ()) -> RecordLaunches:
@@ -74,7 +75,8 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
     instructions = [] if field or field_text.rstrip("/") == repository.rstrip("/") else [field_text]
     instructions += [" ".join((it.command, *it.args)) for it in configured if it.command and it not in usable]
     text = "\n".join(dict.fromkeys(instructions)).strip()
-    return RecordLaunches(labelled(kept[:MAX_LAUNCHES]), secrets.certain | secrets.possible, text)
+    hidden = secrets.certain | secrets.possible
+    return RecordLaunches(labelled(kept[:MAX_LAUNCHES]), hidden, text, bool(secrets.certain))
 
 
 def _text(record: Mapping[str, Any], key: str) -> str:

@@ -1,13 +1,13 @@
 """Translates the Hub's JSON into the catalog's model. Any field may be null, missing or of the wrong type."""
 
-from collections.abc import Callable
-from statistics import fmean
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
-from mcp_hub_mcp.catalog.model import Operation, Parameter, Rating, Resource, Server
+from mcp_hub_mcp.catalog.model import Operation, Parameter, Resource, Server
 from mcp_hub_mcp.catalog.sources.hub.launches import read_launches
 from mcp_hub_mcp.catalog.sources.timestamps import read_time
-from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.redaction import clean, has_hidden_characters
 from mcp_hub_mcp.runtime.workers import check_deadline
 
 Record = dict[str, Any]
@@ -19,22 +19,29 @@ _MAX_ITEMS = 5000  # of tools, prompts or resources
 _MAX_PARAMETERS = 1000
 
 
-def read_server(record: object) -> Server | None:
-    """The server that a record describes, or None if it lacks an id, a name or a status."""
+def read_server(record: object, web_url: str = "") -> Server | None:
+    """The server that a record describes, or None if it lacks an id, a name or a status.
+
+    `web_url` is where the Hub's own pages are.
+    """
     if not isinstance(record, dict) or type(record.get("id")) is not int:
         return None
     name, status = clean(record.get("name"), 200), clean(record.get("status"), 40)
     if not name or not status:
         return None
     owner = record["owner"] if isinstance(record.get("owner"), dict) else {}
-    username = _account_name(owner.get("username"))
-    nickname = _account_name(owner.get("nickname"))
-    mailbox = _account_name(owner.get("email"))
+    username = account_name(owner.get("username"))
+    nickname = account_name(owner.get("nickname"))
+    mailbox = account_name(owner.get("email"))
     accounts = {account.lower() for account in (username, nickname, mailbox) if account}
     reading = read_launches(record, name, accounts)
 
+    originals = [record["name"], *_strings_in([record.get("server_url"), record.get("config")])]
+
     def text(value: object, limit: int) -> str:
         """A secret that was found in the launches is hidden wherever else the record repeats it."""
+        if isinstance(value, str):
+            originals.append(value)
         return clean(value, limit, secrets=reading.secrets)
 
     name = text(name, 200)
@@ -52,6 +59,7 @@ def read_server(record: object) -> Server | None:
         tags=_tags(record, text),
         author=nickname or username,
         author_username=username,
+        author_id=record["owner_id"] if type(record.get("owner_id")) is int else None,
         favorites_count=read_favorites_count(record),
         repository_url=text(record.get("github_link"), 500),
         created_at=read_time(record.get("created_at")),
@@ -64,7 +72,27 @@ def read_server(record: object) -> Server | None:
         resources=_resources(record, text),
         launches=reading.launches,
         instructions=text(reading.instructions, 2000),
+        page_url=f"{web_url}/mcp/{record['id']}" if web_url else "",
+        has_exposed_secret=reading.has_exposed_secret,
+        # Last, when `text` has seen every field.
+        has_hidden_characters=any(has_hidden_characters(it[:_MAX_DESCRIPTION_CHARS]) for it in originals),
     )
+
+
+def secrets_of(record: Record) -> frozenset[str]:
+    """What `read_server` hides of this record."""
+    return read_launches(record, clean(record.get("name"), 200)).secrets
+
+
+def _strings_in(values: list[object]) -> Iterator[str]:
+    """The keys and strings of JSON values, as far as `_MAX_ITEMS` values."""
+    for value in islice(values, _MAX_ITEMS):  # the list grows as it is read
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict):
+            values += [*islice(value, _MAX_ITEMS), *islice(value.values(), _MAX_ITEMS)]
+        elif isinstance(value, list):
+            values += value[:_MAX_ITEMS]
 
 
 def read_favorites_count(record: Record) -> int:
@@ -72,20 +100,7 @@ def read_favorites_count(record: Record) -> int:
     return count if type(count) is int else 0
 
 
-def read_rating(comments: list[Any]) -> Rating | None:
-    """The average of each person's latest rating, or None if nobody gave one.
-
-    The Hub keeps the stars of deleted comments, and sends 0 where no star was chosen. Neither counts.
-    """
-    latest: dict[str, float] = {}
-    for comment in comments:  # newest first
-        stars = comment.get("rating") if isinstance(comment, dict) else None
-        if isinstance(stars, int | float) and 0 < stars <= 5 and not comment.get("is_deleted"):
-            latest.setdefault(str(comment.get("user_id")), stars)
-    return Rating(round(fmean(latest.values()), 2), len(latest)) if latest else None
-
-
-def _account_name(name: object) -> str:
+def account_name(name: object) -> str:
     """A person's name, without the domain if it is an e-mail address, as it is where people sign in with one."""
     if isinstance(name, str):
         mailbox, _, domain = name.partition("@")

@@ -7,13 +7,15 @@ import time
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 from typing import Any, Self
+from urllib.parse import urlsplit
 
-from mcp_hub_mcp.catalog.model import Rating, Server
+from mcp_hub_mcp.catalog.model import Feedback, Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources import CatalogSource, MalformedRecordError, RecordApi, SearchApi
 from mcp_hub_mcp.catalog.sources.hub.api import HubApi, is_unknown_server
+from mcp_hub_mcp.catalog.sources.hub.comments import read_feedback
 from mcp_hub_mcp.catalog.sources.hub.known_records import KnownRecords
-from mcp_hub_mcp.catalog.sources.hub.records import read_rating, read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_server, secrets_of
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream, UpstreamTimeoutError
@@ -39,13 +41,19 @@ class Hub(CatalogSource):
     def __init__(self, url: str, settings: Settings) -> None:
         token = settings.api_token.get_secret_value() if settings.api_token else None
         self.refresh_seconds = settings.refresh_seconds
-        self._snapshot_key = f"{url} {token}"  # what one token may see says nothing about another
+        address = urlsplit(url)
+        self._origin = f"{self.name} at {address.hostname}"
+        self._web_url = settings.web_url or f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
+        self.publish_url = f"{self._web_url}/submit"
+        # What one token may see says nothing about another.
+        self._snapshot_key = f"{url} {token} {self._web_url}"
         self._upstream = Upstream(
             self.name, "The Hub", "MCP_HUB_URL", url, settings, token, token_setting="MCP_HUB_API_TOKEN"
         )
         self._background = Background()
         self._api = HubApi(url, self._upstream, self._background)
-        self._known_records = KnownRecords()
+        self._known_records = KnownRecords(self._web_url)
+        self._exposed_secrets: dict[int | None, frozenset[str]] = {}  # by id, to hide them in comments too
 
     async def __aenter__(self) -> Self:
         await self._background.__aenter__()
@@ -58,6 +66,10 @@ class Hub(CatalogSource):
     @property
     def snapshot_key(self) -> str:
         return self._snapshot_key
+
+    @property
+    def origin(self) -> str:
+        return self._origin
 
     async def base(self) -> str:
         """The URL at which the API was found. Like the one that was set, it may hold a password."""
@@ -151,12 +163,14 @@ class Hub(CatalogSource):
             raise
         server = self._known_records.find(reply.json) if reply.is_small else None
         if server is None:
-            server = await _READING.run(read_server, reply.json)
+            server = await _READING.run(read_server, reply.json, self._web_url)
         if server is None or server.id != server_id:
             problem = f"sent a malformed record for server {server_id}"
             raise MalformedRecordError(
                 self._upstream.say(problem, "Tell its operator, or pick another server")
             )
+        if server.has_exposed_secret:
+            self._exposed_secrets[server_id] = await _READING.run(secrets_of, reply.json)
         return _without_favorites(server)
 
     async def favorites_count(self, server_id: int) -> int | None:
@@ -164,11 +178,12 @@ class Hub(CatalogSource):
         count = reply.json.get("favorites_count")
         return count if type(count) is int else None
 
-    async def rating(self, server_id: int) -> Rating | None:
-        reply = await self._api.fetch(list, f"/comments/mcp-servers/{server_id}/comments?limit=0")
+    async def feedback(self, server: Server) -> Feedback:
+        reply = await self._api.fetch(list, f"/comments/mcp-servers/{server.id}/comments?limit=0")
+        secrets = self._exposed_secrets.get(server.id, frozenset())
         if reply.is_small:
-            return read_rating(reply.json)
-        return await _READING.run(read_rating, reply.json)
+            return read_feedback(reply.json, server.author_id, secrets)
+        return await _READING.run(read_feedback, reply.json, server.author_id, secrets)
 
     async def check_list_access(self) -> None:
         await self._list(status="approved", limit=1)
@@ -193,16 +208,16 @@ class Hub(CatalogSource):
         records = reply.json.get("mcp_servers")
         if not isinstance(records, list):
             raise UpstreamError(self._upstream.say("sent a search result with no list of servers"))
-        servers = await _READING.run(_read_servers, records)
+        servers = await _READING.run(_read_servers, records, self._web_url)
         return [_without_favorites(server) for server in servers if server.approved]
 
 
-def _read_servers(records: Iterable[object]) -> list[Server]:
+def _read_servers(records: Iterable[object], web_url: str = "") -> list[Server]:
     """The servers of the records that can be read."""
     servers = []
     for record in records:
         check_deadline()
-        if server := read_server(record):
+        if server := read_server(record, web_url):
             servers.append(server)
     return servers
 

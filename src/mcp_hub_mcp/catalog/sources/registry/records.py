@@ -8,7 +8,7 @@ from typing import Any
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
 from mcp_hub_mcp.catalog.sources.timestamps import read_time
-from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.redaction import clean, has_hidden_characters
 
 _OFFICIAL = "io.modelcontextprotocol.registry/official"
 # `namespace/name`, as in the server.json schema, or a name alone, as in Azure API Center. A name alone does not
@@ -53,6 +53,7 @@ def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Serv
     namespace = name.rpartition("/")[0]
     deprecated = official.get("status") == "deprecated"
     repository_url = clean(_object(record, "repository").get("url"), 500)
+    texts = (record.get("title"), record.get("description"))
     return Server(
         source="registry",
         in_house=False,
@@ -70,6 +71,9 @@ def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Serv
         created_at=read_time(official.get("publishedAt") or official.get("createdAt")),
         updated_at=read_time(official.get("updatedAt")),
         launches=read_launches(record),
+        has_hidden_characters=any(
+            has_hidden_characters(text[:5000]) for text in texts if isinstance(text, str)
+        ),
     )
 
 

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import AsyncIterator
 from typing import Self
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot
@@ -44,6 +44,10 @@ class Registry(CatalogSource):
             token,
             token_setting="MCP_HUB_REGISTRY_TOKEN",
         )
+
+    @property
+    def origin(self) -> str:
+        return f"{self.name} at {urlsplit(self._servers_url).hostname}"
 
     async def __aenter__(self) -> Self:
         return self

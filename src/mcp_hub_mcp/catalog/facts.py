@@ -1,0 +1,79 @@
+"""Plain facts about what a launch would do on a user's machine. None of them is a verdict."""
+
+import re
+from collections.abc import Iterator
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.launch.addresses import host_of, is_loopback_url
+from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.runners import Invocation, invocation_of
+
+_DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"
+_INTERPRETER = r"(?:(?:ba|z|da|k|fi)?sh|python[\d.]*|node|perl|ruby|pwsh|powershell|iex|invoke-expression)\b"
+_RUNS_A_DOWNLOAD = re.compile(
+    rf"""
+      {_DOWNLOADER} [^;\n]{{0,1000}}? (?<!\|) \|                                   # curl … |
+      [\s'"]* (?:(?:sudo|\S{{0,20}}env|-\w+)\s+){{0,3}} (?:\S{{0,40}}/)? {_INTERPRETER}
+    | \b (?:{_INTERPRETER}|eval|source) [^;|\n]{{0,40}}? [<$\s]\( \s* {_DOWNLOADER}  # bash <(curl …), sh -c "$(curl …)"
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# For a container that a shell script starts, whose options the table of runners does not parse.
+_IN_A_SCRIPT = re.compile(r"\b(?:docker|podman)\s+(?:container\s+)?run\b(.*)", re.DOTALL)
+_ENGINE_SOCKET = re.compile(r"(?:docker|podman)\.sock\b|pipe[/\\]docker_engine|(?:^|=)(?:/var)?/run/?[:,]")
+_EXACT_VERSION = re.compile(r"(?:@|==)v?\d+\.\d+(?:\.\d+)?[\w.+-]*$")
+_EXACT_NPM_VERSION = re.compile(r"@v?\d+\.\d+\.\d+[\w.+-]*$")
+_COMMIT = re.compile(r"[@#][0-9a-f]{40}\b")
+
+
+def launch_warnings(server: Server) -> list[str]:
+    """What any of a server's launches does that its users may not expect, each fact once."""
+    facts = [fact for launch in server.launches for fact in _facts_of(launch)]
+    commands = [" ".join((launch.command, *launch.args)) for launch in server.launches]
+    if any(_RUNS_A_DOWNLOAD.search(text) for text in (*commands, server.instructions)):
+        facts.append(
+            "Its command pipes a download into a shell, which runs whatever that address then serves."
+        )
+    return list(dict.fromkeys(facts))
+
+
+def _facts_of(launch: Launch) -> Iterator[str]:
+    url = launch.url or bridged_url(launch)
+    if url.lower().startswith(("http://", "ws://")) and not is_loopback_url(url) and "${" not in host_of(url):
+        yield f"It is reached over plain HTTP, so what is sent to {host_of(url)[:100]} is not encrypted."
+    if container := _container_of(launch):
+        if any(value != "false" for value in container.values("--privileged")):
+            yield "It runs a privileged container, which has full access to the machine."
+        mounts = container.values("-v", "--volume", "--mount")
+        if any(map(_ENGINE_SOCKET.search, mounts)) or container.values("--use-api-socket"):
+            yield "It mounts the Docker socket, which gives its container control of the machine."
+
+
+def _container_of(launch: Launch) -> Invocation | None:
+    """The `docker run` that a launch consists of, or that a shell or sudo runs for it."""
+    if not launch.command:
+        return None
+    invocation = invocation_of(launch)
+    if invocation.runner.is_container:
+        return invocation
+    if inner := _IN_A_SCRIPT.search(" ".join((launch.command, *launch.args))):
+        return invocation_of(Launch(launch.transport, command="docker", args=("run", *inner[1].split())))
+    return None
+
+
+def unpinned_package(launch: Launch) -> str:
+    """The package or image that a launch fetches without naming an exact version. Empty if there is none."""
+    invocation = invocation_of(launch)
+    if not invocation.package:
+        return ""
+    named = next(iter(invocation.values(*invocation.runner.package_options)), invocation.operand)
+    return "" if _is_pinned(named, invocation.runner.registry) else named[:100]
+
+
+def _is_pinned(named: str, registry: str) -> bool:
+    if registry == "oci":
+        return "@sha256:" in named  # a tag can be moved
+    if "://" in named or named.startswith("github:"):
+        return _COMMIT.search(named) is not None
+    return (_EXACT_NPM_VERSION if registry == "npm" else _EXACT_VERSION).search(named) is not None

@@ -1,0 +1,73 @@
+"""A server's launches as a whole: where it is reached, whether they have changed, and the change in words."""
+
+import shlex
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, Launch
+from mcp_hub_mcp.launch.addresses import transport_suggested_by
+from mcp_hub_mcp.launch.faults import bridged_url
+
+_CONTEXT_CHARS = 30  # that are kept before the first difference between two long texts
+
+
+class RemoteAddress(NamedTuple):
+    """Where a server is reached over HTTP. `url` may hold placeholders for the inputs of `launch`."""
+
+    url: str
+    transport: str  # as it is listed. Empty behind a bridge, which tries both
+    launch: Launch
+
+
+def remote_address(launches: Sequence[Launch]) -> RemoteAddress | None:
+    """The first address among the launches, or None for a server that its users must start themselves."""
+    for launch in launches:
+        if launch.url and not launch.command and launch.transport in (HTTP, PLACEHOLDER, SSE):
+            return RemoteAddress(launch.url, launch.transport, launch)
+        if launch.command and (url := bridged_url(launch)):
+            return RemoteAddress(url, SSE if transport_suggested_by(url) == SSE else "", launch)
+    return None
+
+
+def same_launches(some: Sequence[Launch], others: Sequence[Launch]) -> bool:
+    """Whether they run and contact the same things. The order counts, since the first is the default."""
+    return list(map(_essence, some)) == list(map(_essence, others))
+
+
+def _essence(launch: Launch) -> str:
+    """Inputs are named after their server, and a server that is renamed still runs the same thing."""
+    numbers = {item.name: number for number, item in enumerate(launch.inputs)}
+    return PLACEHOLDER.sub(lambda found: f"${{{numbers.get(found[1], found[1])}}}", described(launch))
+
+
+def described(launch: Launch) -> str:
+    """All that a launch runs, contacts and sends, on one line. Labels and hints are left out."""
+    parts = [f"{name}={shlex.quote(value)}" for name, value in sorted(launch.env.items())]
+    parts.append(launch.command_line)
+    if launch.cwd:
+        parts.append(f"(in {launch.cwd})")
+    if launch.url:
+        parts.append(f"{launch.url} ({launch.transport})")
+    parts += [f"[{name}: {value}]" for name, value in sorted(launch.headers.items())]
+    return " ".join(filter(None, parts)) or launch.transport
+
+
+def launch_difference(old: Sequence[Launch], new: Sequence[Launch], limit: int) -> tuple[str, str]:
+    """The launches before and after a change, in at most `limit` characters each, with the difference in sight."""
+    before, after = list(map(described, old)), list(map(described, new))
+    only_before = [line for line in before if line not in after]
+    only_after = [line for line in after if line not in before]
+    if only_before and only_after:
+        before, after = only_before, only_after
+    texts = ("; ".join(before) or "none", "; ".join(after) or "none")
+    # A long shared start must not push the difference past the limit.
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False)))
+    start = shared - _CONTEXT_CHARS if max(map(len, texts)) > limit else 0
+    return _excerpt(texts[0], start, limit), _excerpt(texts[1], start, limit)
+
+
+def _excerpt(text: str, start: int, limit: int) -> str:
+    if start > 0:
+        text = "…" + text[start:]
+    return text if len(text) <= limit else text[: limit - 1] + "…"

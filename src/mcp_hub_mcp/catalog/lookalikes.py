@@ -1,0 +1,170 @@
+"""Finds the servers whose name or package imitates that of a more favoured server of another owner.
+
+Equal names are normal in a Hub, and so is a package that several people list. An imitation looks the same and is
+not: it has look-alike letters, one slip of the hand, or another scope.
+"""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from rapidfuzz.distance import OSA
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.launch.runners import LAUNCHERS, invocation_of
+from mcp_hub_mcp.runtime.unicode import normalized
+
+_GENERIC_WORDS = re.compile(r"(?<![a-z])(?:mcp|server)(?![a-z])")
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_LOOKS_LIKE = (("rn", "m"), ("vv", "w"), ("0", "o"), ("1", "l"))
+_MIN_CHARS_FOR_ANY_SLIP = 6  # shorter words, such as mysql and mssql, are one letter apart by chance
+_MIN_CHARS = 4
+_MAX_CHARS = 80
+
+
+class _Label(NamedTuple):
+    """A name or a package of one server."""
+
+    server: Server
+    text: str  # as it is shown
+    plain: str  # two labels with the same plain form are the same label
+    looks: str  # the plain form, with each letter replaced by the one that it looks like
+
+
+def find_lookalikes(servers: Sequence[Server]) -> dict[str, str]:
+    """For each imitator's `ref`, a sentence that names what it resembles."""
+    # Only where people can favour a server is there a way to tell the original from the copy.
+    rated = [server for server in servers if server.approved and server.favorites_count is not None]
+    names = [_name_label(server) for server in rated]
+    packages = [_package_label(server, package) for server in rated for package in _packages(server)]
+    found: dict[str, str] = {}
+    for noun, pairs in (
+        ("package", _imitations(packages, _slips, _is_near)),
+        ("package", _imitations(packages, _unscoped, _has_other_scope)),
+        ("name", _imitations(names, _slips, _is_near)),
+    ):
+        for copy, original in pairs:
+            subject = f"Its package `{copy.text}`" if noun == "package" else "Its name"
+            found.setdefault(
+                copy.server.ref,
+                f"{subject} closely resembles `{original.text}`, that of server {original.server.id}, "
+                "which has another owner and more favourites.",
+            )
+    return found
+
+
+def _imitations(
+    labels: Sequence[_Label],
+    keys_of: Callable[[_Label], set[str]],
+    imitates: Callable[[_Label, _Label], bool],
+) -> Iterator[tuple[_Label, _Label]]:
+    """Each imitating label with its original. Only labels that share a key are compared."""
+    # Of equal labels the most favoured stands for all: whoever has that very label imitates nobody below it.
+    leaders: dict[str, _Label] = {}
+    for label in sorted(labels, key=_favorites, reverse=True):
+        leaders.setdefault(label.plain, label)
+    originals: defaultdict[str, list[_Label]] = defaultdict(list)
+    for label in leaders.values():
+        if _favorites(label):
+            for key in keys_of(label):
+                originals[key].append(label)
+    if not originals:
+        return
+
+    for label in labels:
+        standing = _favorites(leaders[label.plain])
+        rivals = (
+            other
+            for key in sorted(keys_of(label))
+            for other in originals.get(key, ())
+            if _favorites(other) > standing
+            and other.server.author_username != label.server.author_username
+            and imitates(label, other)
+        )
+        if original := next(rivals, None):
+            yield label, original
+
+
+def _favorites(label: _Label) -> int:
+    return label.server.favorites_count or 0
+
+
+def _slips(label: _Label) -> set[str]:
+    """The label, and it less each one letter. Two labels that are one slip apart share one of these."""
+    text = label.looks
+    if not _MIN_CHARS <= len(text) <= _MAX_CHARS:
+        return {text} - {""}
+    return {text, *(text[:index] + text[index + 1 :] for index in range(len(text)))}
+
+
+def _is_near(copy: _Label, original: _Label) -> bool:
+    one, other = copy.looks, original.looks
+    if one == other:
+        return True
+    # In Korean or Chinese one other character makes another word, and another number is another version.
+    if not (one + other).isascii() or _without_digits(copy.plain) == _without_digits(original.plain):
+        return False
+    if OSA.distance(one, other, score_cutoff=1) > 1:
+        return False
+    is_swap_or_doubling = set(one) == set(other)
+    return len(other) >= (_MIN_CHARS if is_swap_or_doubling else _MIN_CHARS_FOR_ANY_SLIP)
+
+
+def _without_digits(text: str) -> str:
+    return re.sub(r"\d+", "", text)
+
+
+def _unscoped(label: _Label) -> set[str]:
+    """The package's name without its scope, unless it is one that anyone might choose, such as `mcp-server`."""
+    name = label.plain.rpartition("/")[2]
+    return {name} if _NOT_A_LETTER.sub("", _GENERIC_WORDS.sub("", name)) else set()
+
+
+def _has_other_scope(copy: _Label, original: _Label) -> bool:
+    return "/" in original.plain
+
+
+def _name_label(server: Server) -> _Label:
+    def core(text: str) -> str:
+        return _NOT_A_LETTER.sub("", _GENERIC_WORDS.sub("", text.casefold()))
+
+    name = normalized("NFKC", server.name)
+    # A capital I inside a word passes for an l. It must be replaced before the case is folded.
+    looks = _as_it_looks(core(re.sub(r"(?<=[a-z])I", "l", _in_latin(name))))
+    return _Label(server, server.name, core(name), looks)
+
+
+def _package_label(server: Server, package: str) -> _Label:
+    return _Label(server, package[:_MAX_CHARS], package, _as_it_looks(_in_latin(package)))
+
+
+def _packages(server: Server) -> set[str]:
+    packages = {invocation_of(launch).package for launch in server.launches if launch.command}
+    return {package for package in packages if package and package not in LAUNCHERS and "${" not in package}
+
+
+def _as_it_looks(text: str) -> str:
+    for letters, look in _LOOKS_LIKE:
+        text = text.replace(letters, look)
+    return text
+
+
+def _in_latin(text: str) -> str:
+    return text if text.isascii() else "".join(map(_latin_twin, text))
+
+
+@cache
+def _latin_twin(character: str) -> str:
+    """The Latin letter that a Cyrillic or Greek one passes for, by Unicode's table of confusables."""
+    if not unicodedata.name(character, "").startswith(("CYRILLIC", "GREEK")):
+        return character
+    from confusable_homoglyphs import confusables  # its tables take 10 MB, and most catalogs never need them
+
+    for entry in confusables.is_confusable(character, preferred_aliases=["latin"]) or ():
+        for twin in entry["homoglyphs"]:
+            if twin["c"].isascii():
+                return str(twin["c"])
+    return character

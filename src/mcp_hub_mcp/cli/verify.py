@@ -1,0 +1,153 @@
+"""The `verify` command."""
+
+import json
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mcp_hub_mcp.cli.common import AsJson, Demo, approved_server, with_app
+from mcp_hub_mcp.errors import OperatorError
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.app import App
+    from mcp_hub_mcp.catalog.model import Server, Verification
+    from mcp_hub_mcp.verification.check import Outcome
+
+_COLOURS = {
+    "working": "green",
+    "needs_sign_in": "yellow",
+    "unreachable": "red",
+    "not_mcp": "red",
+    "not_checked": "dim",
+}
+_FAILURES = ("unreachable", "not_mcp")
+
+
+def verify(
+    context: typer.Context,
+    server: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="One server's id or name. The default is all.")
+    ] = None,
+    demo: Demo = False,
+    as_json: AsJson = False,
+) -> None:
+    """Connect to the remote servers in MCP_HUB_CONNECT_HOSTS now. Exits with 1 if one does not work."""
+    rows, notices = with_app(context, lambda app: _verify(app, server), connects=True, embedding_model="none")
+    if as_json:
+        print(json.dumps({"servers": rows, "notices": notices}, indent=2))
+    else:
+        _print_report(rows, notices)
+    states = {row["state"] for row in rows}
+    if states & set(_FAILURES) or (server is not None and "not_checked" in states):
+        raise typer.Exit(1)
+
+
+async def _verify(app: "App", key: str | None) -> tuple[list[dict[str, Any]], list[str]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from mcp_hub_mcp.catalog.launches import remote_address
+    from mcp_hub_mcp.catalog.model import Verification
+    from mcp_hub_mcp.verification.check import Outcome
+    from mcp_hub_mcp.verification.verifier import Target
+
+    if app.outbound_policy().is_empty:
+        raise OperatorError(
+            "No listed server may be contacted. Name their hosts or networks in MCP_HUB_CONNECT_HOSTS, "
+            "such as *.corp.example,10.0.0.0/8."
+        )
+    catalog, verifier = app.catalog, await app.verifier()
+    assert catalog
+    view, stale = await catalog.load()
+    if key is None:
+        servers = [server for server in view.servers if remote_address(server.launches)]
+    else:
+        servers = [await approved_server(catalog, key)]
+
+    outcomes: dict[str, Outcome] = {}
+    targets = []
+    for server in servers:
+        if isinstance(target := verifier.target_for(server), Target):
+            targets.append(target)
+        elif key is not None:
+            outcomes[server.ref] = Outcome(Verification(reason=target.rstrip(".")))
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Verifying", total=len(targets))
+
+        def on_done(server: "Server", outcome: Outcome) -> None:
+            outcomes[server.ref] = outcome
+            progress.advance(bar)
+
+        await verifier.verify(targets, on_done)
+
+    notices = list(stale)
+    if skipped := len(servers) - len(outcomes):
+        notices.append(
+            f"Remote servers that were not contacted: {skipped:,}. Their hosts are not in MCP_HUB_CONNECT_HOSTS, "
+            "or their addresses need a user's value."
+        )
+    if failure := await catalog.save_history():
+        notices.append(f"The results were not kept. {failure}")
+    checked = [catalog.with_evidence(server) for server in servers if server.ref in outcomes]
+    return [_row(server, outcomes[server.ref]) for server in checked], notices
+
+
+def _row(server: "Server", outcome: "Outcome") -> dict[str, Any]:
+    found: Verification = (
+        server.evidence.verification if outcome.verification.checked_at else outcome.verification
+    )
+    is_working = found.state == "working"
+    return {
+        "id": server.id,
+        "name": server.name,
+        "state": found.state,
+        "checked_at": found.checked_at and found.checked_at.isoformat(timespec="seconds"),
+        "transport": found.transport,
+        "tools": [tool.name for tool in found.tools] if is_working else [],
+        "differences": list(found.differences),
+        "reason": found.reason,
+        "detail": outcome.detail,
+    }
+
+
+def _print_report(rows: list[dict[str, Any]], notices: list[str]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000  # a line to a row, for grep
+    whole = (Column(title, no_wrap=True) for title in ("State", "Transport", "Tools"))
+    table = Table(
+        Column("ID", no_wrap=True),
+        "Server",
+        *whole,
+        Column("Remarks", overflow="fold"),
+        box=None,
+        pad_edge=False,
+    )
+    for row in rows:
+        # `Text`, so that a server's own brackets are not read as markup.
+        table.add_row(
+            str(row["id"] or ""),
+            Text(row["name"]),
+            Text(row["state"], _COLOURS[row["state"]]),
+            row["transport"],
+            str(len(row["tools"])) if row["state"] == "working" else "",
+            Text(" ".join(row["differences"]) or row["detail"] or row["reason"]),
+        )
+    if rows:
+        with console.capture() as captured:
+            console.print(table)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()), end="\n\n")
+    counts = Counter(row["state"] for row in rows)
+    print(
+        ", ".join(f"{counts[state]} {state}" for state in _COLOURS if counts[state]) or "Nothing was checked."
+    )
+    for notice in notices:
+        typer.echo(f"Note: {notice}", err=True)

@@ -1,0 +1,84 @@
+"""The list_catalog_changes tool: what is new in the catalog."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from pydantic import Field, field_validator
+
+from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
+from mcp_hub_mcp.toolkit.text import counted
+from mcp_hub_mcp.toolsets.catalog.changes import ChangeItem
+from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, next_offset, page_text
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.catalog.service import Catalog
+
+_AGE = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)(?: ago)?")
+_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
+
+
+class ChangesArguments(Arguments):
+    since: str = Field("", max_length=40, description="An ISO date or time, or an age such as 7d")
+    limit: int = Field(20, ge=1, le=1000)
+    offset: int = Field(0, ge=0)
+
+    @field_validator("since")
+    @classmethod
+    def _is_a_moment(cls, since: str) -> str:
+        _moment(since)
+        return since
+
+
+def _moment(since: str) -> datetime | None:
+    """The moment that `since` names. A time without a zone is in UTC."""
+    if not (since := since.strip()):
+        return None
+    if age := _AGE.fullmatch(since.lower()):
+        return datetime.now(UTC) - int(age[1]) * _UNITS[age[2][0]]
+    try:
+        moment = datetime.fromisoformat(since)
+    except ValueError:
+        raise ValueError(
+            "expected a date such as 2026-01-31, a time in ISO 8601, or an age such as 7d"
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class ServerChange(ChangeItem, NamedServer):
+    pass
+
+
+class Changes(Result):
+    changes: tuple[ServerChange, ...]
+    total: int
+    next_offset: int | None
+
+    def render(self) -> str:
+        heading = (
+            f"{counted(self.total, 'change')}, dated when we noticed them." if self.total else "No changes."
+        )
+        return page_text(heading, [change.line(change.label) for change in self.changes], self.next_offset)
+
+
+@tool(
+    "Catalog changes",
+    "What's new in the catalog, newest first: servers added or withdrawn, announcements, "
+    "changed addresses or commands, tools added or removed.",
+)
+async def list_catalog_changes(catalog: Catalog, arguments: ChangesArguments, caller: Caller) -> Changes:
+    changes, notices = await catalog.changes(_moment(arguments.since))
+    page = [
+        ServerChange.of(change, id=change.server_id, name=change.server_name)
+        for change in changes[arguments.offset : arguments.offset + arguments.limit]
+    ]
+
+    def page_of(count: int) -> Changes:
+        following = next_offset(arguments.offset, count, len(changes))
+        return Changes(
+            changes=tuple(page[:count]), total=len(changes), next_offset=following, notices=notices
+        )
+
+    return fit(page_of, len(page))

@@ -1,0 +1,139 @@
+"""One check of one server: a probe, and what its outcome means for the catalog."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import httpx2
+
+from mcp_hub_mcp.catalog.launches import RemoteAddress
+from mcp_hub_mcp.catalog.model import Operation, Parameter, Verification, VerificationState
+from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE
+from mcp_hub_mcp.probe import Cause, Endpoint, Failure, ListedTool, Success, probe
+from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.runtime.workers import Lane
+
+CHECK_SECONDS = 10
+
+_MAX_BYTES = 4 * 2**20  # that a server may send. The largest real lists of tools take a few hundred KB
+_MAX_TOOLS = 300
+_MAX_PARAMETERS = 50
+_DESCRIPTION_CHARS = 500
+_PARAMETER_CHARS = 100
+_MAX_TOTAL_CHARS = 100_000  # of one server's tools. Past it, only their names are kept
+
+_READING = Lane("reading servers' tools")
+
+# The reasons are our own words. Anyone can list any allowed address, and must not get to read what it answers.
+_OUTCOMES: list[tuple[set[Cause], VerificationState, str]] = [
+    ({Cause.SIGN_IN_REQUIRED}, "needs_sign_in", "it asks for an OAuth sign-in"),
+    ({Cause.CREDENTIAL_MISSING, Cause.CREDENTIAL_REFUSED}, "needs_sign_in", "it asks for a credential"),
+    ({Cause.FORBIDDEN}, "needs_sign_in", "it denies access to a caller without a credential"),
+    ({Cause.UNKNOWN_HOST}, "unreachable", "its host name does not resolve"),
+    ({Cause.CONNECTION_REFUSED}, "unreachable", "nothing listens at its address"),
+    ({Cause.CONNECTION_FAILED, Cause.PROXY_ERROR}, "unreachable", "the connection failed"),
+    ({Cause.TIMEOUT}, "unreachable", f"it did not answer within {CHECK_SECONDS} s"),
+    ({Cause.SERVER_ERROR}, "unreachable", "it answers with a server error"),
+    ({Cause.TLS_EXPIRED}, "unreachable", "its TLS certificate has expired"),
+    ({Cause.TLS_UNTRUSTED, Cause.TLS_WRONG_NAME}, "unreachable", "its TLS certificate cannot be verified"),
+    ({Cause.TLS_FAILED}, "unreachable", "the TLS handshake failed"),
+    ({Cause.WRONG_SCHEME}, "unreachable", "its address has http for https, or the reverse"),
+    ({Cause.NOT_FOUND}, "not_mcp", "its address is not found on that host"),
+    (
+        {Cause.WRONG_PATH},
+        "not_mcp",
+        "its address is no MCP endpoint, though that host has one at another path",
+    ),
+    ({Cause.REDIRECT}, "not_mcp", "its address redirects to another, which was not followed"),
+    ({Cause.BAD_SSE_ENDPOINT}, "not_mcp", "its SSE stream names no usable address for messages"),
+    ({Cause.TOO_MUCH_OUTPUT}, "not_mcp", "it sends more than any list of tools needs"),
+    ({Cause.RATE_LIMITED}, "not_checked", "it turned the check away with a rate limit"),
+    ({Cause.INVALID_URL}, "not_checked", "its address is not a valid URL"),
+]
+_OTHER_OUTCOME: tuple[VerificationState, str] = ("not_mcp", "what answers there does not speak MCP")
+
+
+class Outcome(NamedTuple):
+    """`detail` may quote the server, so it is for the operator alone."""
+
+    verification: Verification
+    detail: str = ""
+
+
+def url_without_credentials(url: str) -> str | None:
+    """A listed URL less its login and the parameters that users fill in. None if it is no address without them."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    query = "&".join(pair for pair in parts.query.split("&") if not PLACEHOLDER.search(pair))
+    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query, fragment="").geturl()
+    return None if PLACEHOLDER.search(bare) else bare
+
+
+async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTransport) -> Outcome:
+    """Connects to `url`, which is `address` without credentials, first over the transport that is listed."""
+
+    async def attempt(over: str) -> Success | Failure:
+        endpoint = Endpoint(url, "sse" if over == SSE else "streamable-http" if over == HTTP else "auto")
+        # Nothing is hidden yet: only what is kept is worth masking, and that is done off the event loop.
+        return await probe(
+            endpoint, timeout=CHECK_SECONDS, hide=str, http_transport=transport, max_bytes=_MAX_BYTES
+        )
+
+    found = await attempt(address.transport)
+    if isinstance(found, Failure) and found.cause == Cause.WRONG_TRANSPORT:
+        found = await attempt(HTTP if address.transport == SSE else SSE)
+
+    result = Verification(checked_at=datetime.now(UTC), url=address.url)
+    if isinstance(found, Failure):
+        state, reason = _meaning_of(found.cause, address)
+        return Outcome(replace(result, state=state, reason=reason), clean(found.message, 400))
+    tools = await _READING.run(_as_operations, found.tools[:_MAX_TOOLS])
+    is_complete = found.tools_complete and len(found.tools) <= _MAX_TOOLS
+    return Outcome(
+        replace(result, state="working", transport=found.transport, tools=tools, tools_complete=is_complete)
+    )
+
+
+def _meaning_of(cause: Cause, address: RemoteAddress) -> tuple[VerificationState, str]:
+    if address.launch.inputs and cause in (Cause.HTTP_ERROR, Cause.PROTOCOL_ERROR):
+        return "not_checked", "it refused the check, perhaps for want of the values that its users supply"
+    return next(((state, reason) for causes, state, reason in _OUTCOMES if cause in causes), _OTHER_OUTCOME)
+
+
+def _as_operations(tools: Sequence[ListedTool]) -> tuple[Operation, ...]:
+    """A server's tools in the catalog's model: masked, capped and sorted, as those of a listing are."""
+    operations: dict[str, Operation] = {}
+    chars_left = _MAX_TOTAL_CHARS
+    for tool in tools:
+        if not (name := clean(tool.name, 128)):
+            continue
+        operation = Operation(name)
+        if chars_left > 0:
+            operation = Operation(
+                name, clean(tool.description, _DESCRIPTION_CHARS), _parameters(tool.input_schema)
+            )
+        chars_left -= len(operation.description)
+        chars_left -= sum(len(it.name) + len(it.description) + len(it.type) for it in operation.parameters)
+        operations.setdefault(name, operation)
+    return tuple(operations[name] for name in sorted(operations))
+
+
+def _parameters(schema: dict[str, Any]) -> tuple[Parameter, ...]:
+    """A tool's parameters, or none if it has too many: a part of them would read as all."""
+    properties, required = schema.get("properties"), schema.get("required")
+    if not isinstance(properties, dict) or len(properties) > _MAX_PARAMETERS:
+        return ()
+    parameters = []
+    for name, given in properties.items():
+        facts = given if isinstance(given, dict) else {}
+        description, type_name = (
+            clean(facts.get("description"), _PARAMETER_CHARS),
+            clean(facts.get("type"), 40),
+        )
+        is_required = isinstance(required, list) and name in required
+        parameters.append(Parameter(clean(name, 64), description, type_name, is_required))
+    return tuple(sorted(parameters, key=lambda parameter: (not parameter.required, parameter.name)))
