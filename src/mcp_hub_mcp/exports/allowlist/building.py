@@ -1,0 +1,156 @@
+"""Decides what an allow-list holds, and says what it had to leave out."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.exports.accepted import as_accepted
+from mcp_hub_mcp.exports.allowlist.forms import SYSTEMS, Form, as_requested, gallery_forms, written_form
+from mcp_hub_mcp.exports.allowlist.policies import Entries, Policy, fit_one_name
+from mcp_hub_mcp.install import CLIENTS, NoConfigError, chosen_launch, entry_name
+from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.toolkit.text import shortened
+
+_OWN_NAME = "mcp-hub"
+_MAX_QUOTED_CHARS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Allowlist:
+    """A policy file, and what its administrator should know before deploying it."""
+
+    text: str
+    allowed_servers: int  # those of which it lists at least one form
+    remarks: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Allowed:
+    """The forms of one server that can be listed exactly, its default one first."""
+
+    server: Server
+    name: str  # the key of its entry in a snippet
+    forms: tuple[Form, ...]
+
+
+def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, gallery: bool) -> Allowlist:
+    """`own_url` is this deployment's address. `gallery` says that it serves its registry too."""
+    allowed, remarks = [], []
+    for listed in sorted(servers, key=lambda server: server.id or 0):
+        server = as_accepted(listed)
+        if listed.evidence.launch_changed_at:
+            remarks.append(
+                f"{_label(server)} has a new address or command, which stays blocked. "
+                f"To accept it, run: mcp-hub-mcp approve {server.id}"
+            )
+        if not server.launches:
+            remarks.append(f"{_label(server)} is left out: its listing gives no address or command.")
+        name = entry_name(server, CLIENTS[policy.clients[0]])
+        forms: list[Form] = []
+        for launch in _default_first(server, policy):
+            exact, omission = _exact_forms(launch, name, policy, gallery=gallery and policy.has_gallery)
+            forms += exact
+            if omission:
+                remarks.append(f"{_label(server)}: {omission}")
+        if forms:
+            allowed.append(_Allowed(server, name, tuple(dict.fromkeys(forms))))
+
+    own = [Form(f"{own_url}/mcp"), Form(f"{own_url}/sse")]
+    entries: Entries
+    if policy.goes_by_name:
+        entries, renamings = _by_name(allowed, own[0])  # Codex does not speak SSE
+        remarks += renamings
+    else:
+        entries = {_OWN_NAME: own} | {it.server.ref: it.forms for it in allowed}
+    return Allowlist(policy.write(entries), len(allowed), tuple(remarks))
+
+
+def _default_first(server: Server, policy: Policy) -> list[Launch]:
+    try:
+        default = chosen_launch(server, CLIENTS[policy.clients[0]])
+    except NoConfigError:
+        return list(server.launches)
+    return [default, *(launch for launch in server.launches if launch is not default)]
+
+
+def _exact_forms(launch: Launch, name: str, policy: Policy, *, gallery: bool) -> tuple[list[Form], str]:
+    """The forms of `launch` that the policy can allow and nothing else with them, and a remark if there are others."""
+    if _has_wildcard(launch.url):
+        return [], f"{_quoted(launch.url)} is left out, since a * in an address would allow other addresses."
+    try:
+        written = [
+            (system, written_form(launch, name, CLIENTS[client], system))
+            for client in policy.clients
+            for system in SYSTEMS
+        ]
+    except NoConfigError as error:
+        return [], f"its launch `{launch.label}` is left out. {error}"
+    inexact = [(system, form) for system, form in written if _why_inexact(form, policy)]
+    forms = [*(form for _, form in written), *(gallery_forms(launch) if gallery else ())]
+    exact = [form for form in forms if not _why_inexact(form, policy)]
+    if not inexact:
+        return exact, ""
+    systems, (_, example) = dict.fromkeys(system for system, _ in inexact), inexact[0]
+    where = "" if len(systems) == len(SYSTEMS) else f" on {' and '.join(systems)}"
+    return exact, f"{_quoted(str(example))} is left out{where}, since {_why_inexact(example, policy)}."
+
+
+def _why_inexact(form: Form, policy: Policy) -> str:
+    # Claude Code would accept a variable in its list, and then allow whatever value a user gives it.
+    if form.has_blanks or any(re.search(policy.variable, word) for word in form.words):
+        return "part of it is each user's own"
+    if form.url and not as_requested(form.url):
+        return "it is not a valid address"
+    return ""
+
+
+def _has_wildcard(url: str) -> bool:
+    """A host may spell its * as %2A, or in another width."""
+    return "*" in url or "*" in as_requested(url)
+
+
+def _by_name(allowed: Sequence[_Allowed], own: Form) -> tuple[Entries, list[str]]:
+    """Entries for a policy that goes by name, and a remark for each form that cannot have its snippet's name."""
+    entries = {_OWN_NAME: [own]}
+
+    def add(name: str, form: Form) -> bool:
+        together = list(dict.fromkeys([*entries.get(name, ()), form]))
+        if fits := fit_one_name(together):
+            entries[name] = together
+        return fits
+
+    # Every server's default comes before anyone's alternative, and an older server before a newer one.
+    defaults = [(it, it.forms[0]) for it in allowed]
+    alternatives = [(it, form) for it in allowed for form in it.forms[1:]]
+    displaced = [(it, form) for it, form in (*defaults, *alternatives) if not add(it.name, form)]
+
+    # A snippet for several servers tells two of the same name apart by their ids.
+    uses = Counter(it.name for it in allowed)
+    for it, form in (*defaults, *alternatives):
+        if uses[it.name] > 1:
+            add(f"{it.name}-{it.server.id}", form)
+
+    remarks = []
+    for it, form in displaced:
+        name = next(name for name in _spare_names(it) if add(name, form))
+        remarks.append(
+            f"{_label(it.server)}: {_quoted(str(form))} is allowed only under the name {name}, "
+            f"since {it.name} stands for something else. Its users must rename their entry."
+        )
+    return entries, remarks
+
+
+def _spare_names(allowed: _Allowed) -> Iterator[str]:
+    first = f"{allowed.name}-{allowed.server.id}"
+    return chain([first], (f"{first}-{number}" for number in count(2)))
+
+
+def _label(server: Server) -> str:
+    return f"{' '.join(server.name.split())} (id {server.id})"
+
+
+def _quoted(text: str) -> str:
+    return f"`{shortened(text, _MAX_QUOTED_CHARS)}`"

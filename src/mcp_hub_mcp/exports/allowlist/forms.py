@@ -1,0 +1,59 @@
+"""What a policy can match of a config: its address, or its command line."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from typing import get_args
+
+import tomli
+from pydantic import AnyUrl, ValidationError
+
+from mcp_hub_mcp.exports.packages import package_of
+from mcp_hub_mcp.install import Client, System, render
+from mcp_hub_mcp.install.writer import literal
+from mcp_hub_mcp.launch import Launch
+
+SYSTEMS: tuple[System, ...] = get_args(System)
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """One entry of a config as a policy sees it. It has a `url` or a `command`."""
+
+    url: str = ""
+    command: tuple[str, ...] = ()  # the program and its arguments
+    has_blanks: bool = False  # each user writes a value of their own into it
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return self.command or (self.url,)
+
+    def __str__(self) -> str:
+        return self.url or shlex.join(self.command)
+
+
+def written_form(launch: Launch, name: str, client: Client, system: System) -> Form:
+    """Read back from the very snippet that `get_install_config` gives. May raise `NoConfigError`."""
+    config = render({name: launch}, client, system)
+    document = tomli.loads(config.snippet) if client.format == "toml" else json.loads(config.snippet)
+    (entry,) = document[client.top_key].values()
+    url, command = entry.get("url", ""), (entry["command"], *entry["args"]) if "command" in entry else ()
+    has_blanks = any(literal(blank.name) in word for blank in config.blanks for word in (url, *command))
+    return Form(url, command, has_blanks)
+
+
+def gallery_forms(launch: Launch) -> list[Form]:
+    """The command lines that an editor makes of our registry's row, whose options come in another order."""
+    package = package_of(launch)
+    return [Form(command=command) for command in package.gallery_commands()] if package else []
+
+
+def as_requested(url: str) -> str:
+    """`url` as a browser would request it, or "" if it could not. Clients match their patterns against that.
+
+    It always has a path. To Claude Code, a pattern without one stands for every path on its host.
+    """
+    try:
+        return str(AnyUrl(url)).partition("#")[0]
+    except ValidationError:
+        return ""

@@ -1,0 +1,111 @@
+"""The clients that have an allow-list, and the format of each."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import tomli_w
+
+from mcp_hub_mcp.exports.allowlist.forms import Form, as_requested
+
+Entries = Mapping[str, Sequence[Form]]  # what is allowed, by the name that a user's config gives it
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """One client's allow-list."""
+
+    title: str
+    clients: tuple[str, ...]  # the ids of the clients that obey it
+    write: Callable[[Entries], str]
+    place: str  # where its administrator puts it
+    variable: str = "(?!)"  # a pattern for what it would fill in, so that the user decides what runs
+    has_gallery: bool = False  # its users can also install from our registry
+    goes_by_name: bool = False  # an entry counts only under its own name
+
+
+def _matchers(entries: Entries) -> list[dict[str, Any]]:
+    """Never `serverName`: a user can give any server any name."""
+    forms = [form for forms in entries.values() for form in forms]
+    urls = dict.fromkeys(as_requested(form.url) for form in forms if form.url)
+    commands = dict.fromkeys(form.command for form in forms if form.command)
+    return [*({"serverUrl": url} for url in urls), *({"serverCommand": command} for command in commands)]
+
+
+def _json_file(list_key: str, **settings: object) -> Callable[[Entries], str]:
+    """A writer that gives each matcher a line, so that two lists are easy to compare."""
+
+    def write(entries: Entries) -> str:
+        lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in settings.items()]
+        matchers = ",\n".join(f"    {json.dumps(matcher)}" for matcher in _matchers(entries))
+        return "\n".join(["{", *lines, f"  {json.dumps(list_key)}: [", matchers, "  ]", "}"])
+
+    return write
+
+
+def fit_one_name(forms: Sequence[Form]) -> bool:
+    """Whether one entry of Codex's can allow all of these and nothing else: they differ in one word at most.
+
+    Each word has its own matcher, so choices in two of them would also allow their mixtures.
+    """
+    if len({(form.command[:1], len(form.command)) for form in forms}) > 1:
+        return False
+    return sum(len(set(choices)) > 1 for choices in zip(*(form.words for form in forms), strict=True)) <= 1
+
+
+def _requirements_toml(entries: Entries) -> str:
+    servers = {name: {"identity": _identity(forms)} for name, forms in entries.items()}
+    return tomli_w.dumps({"mcp_servers": servers}, indent=2).rstrip()
+
+
+def _identity(forms: Sequence[Form]) -> dict[str, Any]:
+    words = [list(dict.fromkeys(choices)) for choices in zip(*(form.words for form in forms), strict=True)]
+    if forms[0].url:
+        return {"url": forms[0].url if len(words[0]) == 1 else _one_of(words[0])}
+    # Never the short form, `command = "npx"`, which allows any arguments and so any package.
+    return {"command": {"executable": forms[0].command[0], "args": [_one_of(it) for it in words[1:]]}}
+
+
+def _one_of(choices: Sequence[str]) -> dict[str, str]:
+    if len(choices) == 1:
+        return {"match": "exact", "value": choices[0]}
+    # Not `re.escape`: that also escapes spaces, which not every engine accepts.
+    escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", choice) for choice in choices)
+    return {"match": "regex", "expression": "|".join(escaped)}
+
+
+POLICIES: Mapping[str, Policy] = {
+    "claude-code": Policy(
+        "Claude Code",
+        ("claude-code",),
+        # Without this key, a user's own settings could add to the list.
+        _json_file("allowedMcpServers", allowManagedMcpServersOnly=True),
+        "managed-settings.json (on Linux, in /etc/claude-code/)",
+        variable=r"\$\{",
+    ),
+    "copilot": Policy(
+        "Copilot",
+        ("copilot-cli", "vscode"),
+        _json_file("allowedMcpServers"),
+        "managed-settings.json (your enterprise's, or on Linux the one in /etc/github-copilot/)",
+        variable=r"\$[{A-Za-z_]",
+        has_gallery=True,
+    ),
+    "vscode": Policy(
+        "VS Code",
+        ("vscode",),
+        _json_file("chat.mcp.allowedServers"),
+        "the settings that you manage for VS Code",
+        variable=r"\$\{",
+        has_gallery=True,
+    ),
+    "codex": Policy(
+        "Codex",
+        ("codex",),
+        _requirements_toml,
+        "requirements.toml (on Linux and macOS, in /etc/codex/)",
+        goes_by_name=True,
+    ),
+}

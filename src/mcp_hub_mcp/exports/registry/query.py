@@ -1,0 +1,84 @@
+"""The parameters of a request to the registry."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Self
+
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.exports.registry.edition import Place, Row
+
+_DEFAULT_LIMIT, _MAX_LIMIT = 30, 100
+_MAX_SEARCH_CHARS = 300
+_CURSOR = re.compile(r"([0-9]{1,20})_(-?[0-9]{1,20})")
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """Which rows are wanted."""
+
+    limit: int
+    after: Place | None
+    search: str
+    version: str
+    updated_since: datetime | None
+    include_deleted: bool
+
+    @classmethod
+    def read(cls, parameters: Mapping[str, str]) -> Self:
+        """May raise `CallerError`. An empty parameter counts as absent, and unknown ones are ignored."""
+        search = parameters.get("search", "").strip()
+        if len(search) > _MAX_SEARCH_CHARS:
+            raise CallerError(f"search is over the limit of {_MAX_SEARCH_CHARS} characters.")
+        updated_since = _time(parameters.get("updated_since", ""))
+        return cls(
+            limit=_limit(parameters.get("limit", "")),
+            after=_place(parameters.get("cursor", "")),
+            search=search,
+            version=parameters.get("version") or "latest",
+            updated_since=updated_since,
+            # Whoever asks what has changed keeps a copy, and must learn what to drop from it.
+            include_deleted=bool(updated_since) or parameters.get("include_deleted", "").lower() == "true",
+        )
+
+    def wants(self, row: Row) -> bool:
+        return (
+            (row.server is not None or self.include_deleted)
+            and self.version in ("latest", row.version)
+            and (self.updated_since is None or row.served_since >= self.updated_since)
+        )
+
+
+def cursor_after(row: Row) -> str:
+    """It has only characters that are safe in a URL, since VS Code does not escape it."""
+    favorites, server_id = row.place
+    return f"{favorites}_{server_id}"
+
+
+def _place(cursor: str) -> Place | None:
+    if not cursor:
+        return None
+    if parts := _CURSOR.fullmatch(cursor):
+        return int(parts[1]), int(parts[2])
+    raise CallerError("cursor should be the nextCursor of an earlier page.")
+
+
+def _limit(text: str) -> int:
+    if not text:
+        return _DEFAULT_LIMIT
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+        raise CallerError(f"limit should be a whole number from 1 to {_MAX_LIMIT}.")
+    return min(int(text), _MAX_LIMIT)
+
+
+def _time(text: str) -> datetime | None:
+    if not text:
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise CallerError(
+            "updated_since should be a time such as 2026-01-31T12:00:00Z, with any + written as %2B."
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

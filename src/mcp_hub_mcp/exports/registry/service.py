@@ -1,0 +1,130 @@
+"""Answers the MCP Registry API's requests from the catalog. Anyone may send them, so each must cost little."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
+
+from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.catalog.view import View
+from mcp_hub_mcp.errors import BusyError, ExpectedError, OperatorError, UpstreamError
+from mcp_hub_mcp.exports.accepted import approved_in, has_history, hub_mirror, view_with_hub
+from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
+from mcp_hub_mcp.exports.registry.query import Query, cursor_after
+
+logger = logging.getLogger(__name__)
+
+# Searches share the model with those of people who have signed in, and must not crowd them out.
+_SEARCHES_AT_ONCE = 2
+_MAX_WAITING_SEARCHES = 64
+
+# For strangers. The log has the cause, which names the Hub's address or a folder.
+_NO_CATALOG = (
+    "The catalog cannot be read at the moment. Try again in a minute, or tell this server's operator."
+)
+_NO_HISTORY = (
+    "This server cannot read its history of the catalog, so it does not know which addresses and commands "
+    "are accepted, and lists none. Tell its operator."
+)
+
+
+class ServedRegistry:
+    """The Hub's approved servers as a registry. Each method returns a JSON body, or None for "not found".
+
+    `site_url` is the public address of this deployment's site, to which the rows link.
+    """
+
+    def __init__(self, catalog: Catalog | None, site_url: str | None) -> None:
+        if catalog is None:
+            raise OperatorError(
+                "MCP_HUB_SERVE_REGISTRY needs the catalog toolset. Add it to MCP_HUB_TOOLSETS."
+            )
+        hub_mirror(catalog)  # so that start-up fails if there is no Hub
+        self._catalog = catalog
+        self._site_url = site_url
+        self._edition = Edition()
+        self._view: View | None = None  # the one that the edition was made from
+        self._updating = asyncio.Lock()
+        self._searching = asyncio.Semaphore(_SEARCHES_AT_ONCE)
+        self._searches = 0
+        self._logged_failure = ""
+
+    async def servers(self, parameters: Mapping[str, str]) -> bytes:
+        query = Query.read(parameters)
+        edition = await self._current()
+        if query.search:
+            # In one page: from the second on, VS Code leaves out the search.
+            found = await self._search(query.search, query.limit, edition)
+            return page([row for row in found if query.wants(row)])
+        rows = list(islice(filter(query.wants, edition.after(query.after)), query.limit + 1))
+        if len(rows) <= query.limit:
+            return page(rows)
+        return page(rows[:-1], cursor_after(rows[-2]))
+
+    async def versions(self, name: str, parameters: Mapping[str, str]) -> bytes | None:
+        """There is one: an earlier launch is no longer accepted."""
+        row = await self._row(name, Query.read(parameters))
+        return page([row]) if row else None
+
+    async def version(self, name: str, version: str, parameters: Mapping[str, str]) -> bytes | None:
+        row = await self._row(name, replace(Query.read(parameters), version=version))
+        return row.encoded if row else None
+
+    async def kiro_document(self) -> bytes:
+        return (await self._current()).kiro_document
+
+    async def _row(self, name: str, query: Query) -> Row | None:
+        row = (await self._current()).by_name.get(name)
+        return row if row and query.wants(row) else None
+
+    async def _search(self, text: str, limit: int, edition: Edition) -> list[Row]:
+        """The servers that fit. A gallery cannot say that a server is only the nearest, so it gets none of those."""
+        if named := edition.named(text):
+            return [named]
+        if self._searches >= _MAX_WAITING_SEARCHES:
+            raise BusyError("This server is busy searching for others. Try again in a moment.")
+        self._searches += 1
+        try:
+            async with self._searching:
+                results = await self._catalog.search(text, lambda server: server.id in edition.by_id)
+        finally:
+            self._searches -= 1
+        return [edition.by_id[hit.server.id] for hit in results.hits[:limit] if hit.fits]
+
+    async def _current(self) -> Edition:
+        """The edition of the catalog as it is now, or as it last was if the Hub is down."""
+        try:
+            view = await view_with_hub(self._catalog)
+        except UpstreamError as error:
+            raise self._for_strangers(error, _NO_CATALOG) from None
+        if view is not self._view:
+            async with self._updating:  # first come, first served, so an older view never replaces a newer
+                if view is not self._view:
+                    await self._update(view)
+        return self._edition
+
+    async def _update(self, view: View) -> None:
+        servers = approved_in(view)
+        # One that came while the store was down is left out. That is no reason to withhold the others.
+        known = [server for server in servers if has_history(server)]
+        try:
+            if servers and not known:
+                await self._catalog.require_history()
+                raise OperatorError("The catalog's history has not been read yet.")
+            withdrawn_ids = await self._withdrawn_ids() if self._view is None else ()
+        except ExpectedError as error:
+            raise self._for_strangers(error, _NO_HISTORY) from None
+        self._edition = await asyncio.to_thread(self._edition.updated, known, withdrawn_ids, self._site_url)
+        self._view, self._logged_failure = view, ""
+
+    async def _withdrawn_ids(self) -> set[int]:
+        """The servers that were withdrawn before this process began. An edition notices the later ones itself."""
+        changes, _ = await self._catalog.changes()
+        return {it.server_id for it in changes if it.kind == "withdrawn" and it.server_id is not None}
+
+    def _for_strangers(self, error: ExpectedError, message: str) -> OperatorError:
+        if str(error) != self._logged_failure:
+            self._logged_failure = str(error)
+            logger.warning("The registry's routes answer 503. %s", error)
+        return OperatorError(message)
