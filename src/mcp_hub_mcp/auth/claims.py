@@ -48,6 +48,11 @@ def granted_scopes(claims: Mapping[str, Any], required: Sequence[str], roles: Se
     return held + respelled
 
 
+def names_its_resource(scope: str) -> bool:
+    """Whether a scope is in Microsoft's form, which says what the token is for."""
+    return _QUALIFIED_SCOPE.fullmatch(scope) is not None
+
+
 def _is_held_unqualified(scope: str, held: Sequence[str]) -> bool:
     """Whether `scope` is `resource/name`, and the token holds `name`.
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -22,6 +23,8 @@ logger = logging.getLogger(__name__)
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 _CLOCK_SKEW_SECONDS = 30
 _LOG_INTERVAL_SECONDS = 60  # between two log lines with one reason, since anyone can send a bad token
+
+_BAD_TOKEN = (ClaimError, jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError)
 
 # Why PyJWT refuses a token, in our own words: its messages may quote the token.
 _REASONS: dict[type[Exception], str] = {
@@ -45,7 +48,7 @@ class OidcVerifier:
         self._issuer = issuer
         self._settings = settings
         own_urls = [f"{settings.public_url}{path}" for path in ("", "/", "/mcp", "/sse")]
-        self._audience = settings.oidc_audience or own_urls
+        self.audience = settings.oidc_audience or own_urls
         self._upstream = Upstream("oidc", "The OIDC issuer", "MCP_HUB_OIDC_ISSUER", issuer, settings)
         self._background = Background()
         self._keys = KeyCache(self.signing_keys, self._background)
@@ -67,11 +70,11 @@ class OidcVerifier:
         """
         settings = self._settings
         try:
-            claims = await self._verified_claims(token)
+            claims = await self._verified_claims(token, self.audience)
             owner = owner_from_claims(claims, self._issuer, settings.oidc_subject_claims)
             # The SDK checks this time again, and allows no leeway of its own.
             expires_at = int(float(claims["exp"])) + _CLOCK_SKEW_SECONDS
-        except (ClaimError, jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
+        except _BAD_TOKEN as error:
             self._log_refusal(_reason(error))
             return None
         scopes = granted_scopes(claims, settings.oidc_scopes, settings.oidc_roles)
@@ -81,6 +84,20 @@ class OidcVerifier:
                 "Check MCP_HUB_OIDC_SCOPES and MCP_HUB_OIDC_ROLES"
             )
         return AccessToken(token="", client_id=owner, scopes=scopes, expires_at=expires_at)
+
+    async def verify_id_token(self, token: str, client_id: str, nonce: str) -> dict[str, Any]:
+        """The claims of an ID token that was issued to this client, for this sign-in. Or raises `ClaimError`."""
+        try:
+            claims = await self._verified_claims(token, [client_id])
+        except jwt.InvalidAudienceError:
+            raise ClaimError("its aud claim is not MCP_HUB_OIDC_CLIENT_ID") from None
+        except _BAD_TOKEN as error:
+            raise ClaimError(_reason(error)) from None
+        if claims.get("azp", client_id) != client_id:
+            raise ClaimError("its azp claim is not MCP_HUB_OIDC_CLIENT_ID")
+        if claims.get("nonce") != nonce:
+            raise ClaimError("its nonce claim is not the one that this sign-in sent")
+        return claims
 
     async def metadata(self) -> dict[str, Any]:
         """The issuer's description of itself, from the first of the standard places that has it."""
@@ -116,7 +133,7 @@ class OidcVerifier:
         except (KeyError, TypeError, AttributeError, ValueError):
             raise UpstreamError(self._upstream.say("publishes no usable jwks_uri or keys")) from None
 
-    async def _verified_claims(self, token: str) -> dict[str, Any]:
+    async def _verified_claims(self, token: str, audience: Sequence[str]) -> dict[str, Any]:
         header = jwt.get_unverified_header(token)
         if (algorithm := header.get("alg")) not in _ALGORITHMS:
             raise jwt.InvalidAlgorithmError
@@ -126,7 +143,7 @@ class OidcVerifier:
             token,
             jwt.PyJWK(key, key.get("alg", algorithm)),
             algorithms=[algorithm],
-            audience=self._audience,
+            audience=audience,
             issuer=[self._issuer, *self._settings.oidc_token_issuers],
             leeway=_CLOCK_SKEW_SECONDS,
             # The subject may be in another claim than `sub`, so `owner_from_claims` checks it.

@@ -2,12 +2,20 @@
 
 Our layers add these keys to a request's scope:
 
-    user          the SDK's `AuthenticatedUser`, if the request has a good token
+    user          the SDK's `AuthenticatedUser`, if the request has a good token or session
+    session       the browser's `Session`, if its cookie is what identified it
+    authenticator the `Authenticator`, for the pages that sign browsers in
+    asked_path    the path that was asked for, where the sign-in page is shown in its place
     request_id    the id that its log lines carry, if logs are JSON
     client_name   the id of the MCP client that sent it to /mcp, or ""
 """
 
+from typing import TYPE_CHECKING
+
 from starlette.types import Message, Receive, Scope, Send
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.auth.sessions import Session
 
 
 def is_authenticated(scope: Scope) -> bool:
@@ -17,6 +25,11 @@ def is_authenticated(scope: Scope) -> bool:
 def owner_of(scope: Scope) -> str:
     """The caller's identity: `token:NAME`, `oidc:ISSUER:SUBJECT`, or `local` without authentication."""
     return str(scope["user"].username) if "user" in scope else "local"
+
+
+def session_of(scope: Scope) -> "Session | None":
+    """The browser's session. None without authentication, and for a caller who sent a token."""
+    return scope.get("session")
 
 
 def replay_body(body: bytes, receive: Receive) -> Receive:

@@ -1,4 +1,4 @@
-"""Authentication over HTTP: finding the token in a request, and challenging a request that has none.
+"""Authentication over HTTP: finding a request's token or session, and challenging a request that has neither.
 
 These are two layers because the rate limit stands between them. It must know who is calling, and must also count
 the requests that are about to be refused.
@@ -8,22 +8,29 @@ import base64
 from contextlib import suppress
 from typing import Any
 
-from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend, RequireAuthMiddleware
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser, BearerAuthBackend, RequireAuthMiddleware
+from mcp.server.auth.provider import AccessToken
 from pydantic import AnyHttpUrl
-from starlette.datastructures import MutableHeaders
+from starlette.authentication import AuthCredentials
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.auth import CALLBACK_PATH
 from mcp_hub_mcp.auth.tokens import Authenticator, IssuerUnreachableError
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.asgi import is_authenticated
+from mcp_hub_mcp.transport.cookies import SESSION_COOKIE
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
 
 SIGN_IN_PATH = "/sign-in"
+COMPANY_LOGIN_PATH = "/sign-in/oidc"
+SIGN_OUT_PATH = "/sign-out"
+OPEN_PAGES = (SIGN_IN_PATH, COMPANY_LOGIN_PATH, CALLBACK_PATH, SIGN_OUT_PATH)
 _METADATA_PATH = "/.well-known/oauth-protected-resource"
 
 # What a client may ask a token for, as paths under the public URL: the whole server, or one endpoint.
@@ -32,30 +39,51 @@ _RESOURCES = (_WHOLE_SERVER, "/mcp", "/sse")
 
 
 class IdentifyCaller:
-    """Middleware that sets `scope["user"]` if the request has a good token. `RequireToken` refuses the others."""
+    """Middleware that sets `scope["user"]` if the request has a good token or session.
+
+    `RequireToken` refuses the others.
+    """
 
     def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
         self._app = app
+        self._authenticator = authenticator
         self._backend = BearerAuthBackend(authenticator)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] not in PROBE_PATHS:
-            # Not for MCP calls: a browser sends a saved password by itself, whichever page makes the request.
-            if scope["path"] not in MCP_PATHS:
-                _use_password_as_token(MutableHeaders(scope=scope))
-            try:
-                identified = await self._backend.authenticate(HTTPConnection(scope))
-            except IssuerUnreachableError as error:  # a 401 would make the client throw away a good token
-                raise Refusal(503, str(error), {"retry-after": "5"}) from None
-            if identified:
-                scope["auth"], scope["user"] = identified
+        scope["authenticator"] = self._authenticator
+        if scope["path"] in MCP_PATHS:
+            # No password and no cookie: a browser sends those by itself, whichever page makes the request.
+            await self._identify_by_token(scope)
+        elif scope["path"] not in PROBE_PATHS:
+            _use_password_as_token(MutableHeaders(scope=scope))
+            await self._identify_by_token(scope)
+            if not is_authenticated(scope):
+                self._identify_by_cookie(scope)
         await self._app(scope, receive, send)
+
+    async def _identify_by_token(self, scope: Scope) -> None:
+        try:
+            identified = await self._backend.authenticate(HTTPConnection(scope))
+        except IssuerUnreachableError as error:  # a 401 would make the client throw away a good token
+            raise Refusal(503, str(error), {"retry-after": "5"}) from None
+        if identified:
+            scope["auth"], scope["user"] = identified
+
+    def _identify_by_cookie(self, scope: Scope) -> None:
+        settings = self._authenticator.settings
+        cookie = SESSION_COOKIE.read(HTTPConnection(scope), settings)
+        if cookie and (session := self._authenticator.sessions.read(cookie)):
+            scopes = list(settings.oidc_scopes)  # no session starts without them
+            scope["session"] = session
+            scope["auth"] = AuthCredentials(scopes)
+            scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=session.owner, scopes=scopes))
 
 
 class RequireToken:
-    """Middleware that lets in only identified callers, and itself serves the routes that help others sign in.
+    """Middleware that lets in only identified callers, but for the routes that help others sign in.
 
-    `welcome` is what a browser without credentials gets at `/`, as the body of the 401.
+    `welcome` serves the sign-in page, which a browser without a session gets at any path as the body of the 401.
+    It is not redirected, so that every program gets the same status and challenge whatever it accepts.
     """
 
     def __init__(self, app: ASGIApp, settings: Settings, welcome: ASGIApp | None) -> None:
@@ -72,29 +100,21 @@ class RequireToken:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"]
-        if path in PROBE_PATHS:
+        guarded_app = self._guarded_apps[_resource_at(path)]
+        if path in PROBE_PATHS or path in OPEN_PAGES:
             await self._app(scope, receive, send)
         elif path.startswith(_METADATA_PATH):
             await self._metadata(path.removeprefix(_METADATA_PATH))(scope, receive, send)
-        elif path == SIGN_IN_PATH:
-            await self._sign_in(scope)(scope, receive, send)
         elif is_authenticated(scope):
-            await self._guarded_apps[_resource_at(path)](scope, receive, send)  # which checks the scopes
+            await guarded_app(scope, receive, send)  # which checks the scopes
         else:
             REFUSALS.labels(401).inc()
-            if path == "/" and self._welcome:
-                await self._welcome(scope, receive, self._as_challenge(send))
+            if self._welcome and (path == "/" or asks_for_a_page(scope)):
+                challenge = await _challenge_of(guarded_app, scope, receive)
+                page = {**scope, "method": "GET", "path": SIGN_IN_PATH, "asked_path": path}
+                await self._welcome(page, receive, _as_refusal(send, challenge))
             else:
-                await self._guarded_apps[_resource_at(path)](
-                    scope, receive, send
-                )  # which sends the challenge
-
-    def _sign_in(self, scope: Scope) -> Response:
-        """Has a browser ask for a password, and sends it to the front page once it has a good one."""
-        if not is_authenticated(scope):
-            challenge = {"www-authenticate": f'Basic realm="{NAME}", charset="UTF-8"'}
-            raise Refusal(401, "Give any user name, and your token as the password.", challenge)
-        return RedirectResponse(f"{self._settings.prefix}/", 303)
+                await guarded_app(scope, receive, send)  # which sends the challenge
 
     def _metadata_url(self, resource: str) -> AnyHttpUrl | None:
         if not self._settings.oidc_issuer:
@@ -125,18 +145,36 @@ class RequireToken:
             metadata["scopes_supported"] = settings.oidc_scopes
         return JSONResponse(metadata)
 
-    def _as_challenge(self, send: Send) -> Send:
-        """A `send` that makes a page the body of a 401."""
-        url = self._metadata_url(_WHOLE_SERVER)
-        challenge = f'Bearer resource_metadata="{url}"' if url else 'Bearer realm="mcp"'
 
-        async def send_challenge(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                message["status"] = 401
-                MutableHeaders(scope=message)["www-authenticate"] = challenge
-            await send(message)
+def asks_for_a_page(scope: Scope) -> bool:
+    """Whether the request is a browser's for a page. At an MCP path only a plain GET can be."""
+    accepted = Headers(scope=scope).get("accept", "")
+    if scope["path"] in MCP_PATHS and (scope["method"] != "GET" or "text/event-stream" in accepted):
+        return False
+    return "text/html" in accepted
 
-        return send_challenge
+
+async def _challenge_of(guarded_app: ASGIApp, scope: Scope, receive: Receive) -> str:
+    """The WWW-Authenticate header with which the SDK refuses a request that has no good token."""
+    sent: list[Message] = []
+
+    async def keep(message: Message) -> None:
+        sent.append(message)
+
+    await guarded_app(scope, receive, keep)
+    return Headers(raw=sent[0]["headers"])["www-authenticate"]
+
+
+def _as_refusal(send: Send, challenge: str) -> Send:
+    """A `send` that makes a page the body of a 401."""
+
+    async def send_refusal(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["status"] = 401
+            MutableHeaders(scope=message)["www-authenticate"] = challenge
+        await send(message)
+
+    return send_refusal
 
 
 def _resource_at(path: str) -> str:
@@ -146,9 +184,9 @@ def _resource_at(path: str) -> str:
 
 
 def _use_password_as_token(headers: MutableHeaders) -> None:
-    """Rewrites Basic credentials as a bearer token, since a password is all that a browser can be asked for."""
+    """Rewrites Basic credentials as a bearer token. The user name is ignored, whatever its encoding."""
     scheme, _, credentials = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":
         with suppress(ValueError):
-            _user, _, password = base64.b64decode(credentials).decode("ascii").partition(":")
-            headers["authorization"] = f"Bearer {password}"
+            _user, _, password = base64.b64decode(credentials).partition(b":")
+            headers["authorization"] = f"Bearer {password.decode('ascii')}"

@@ -1,0 +1,53 @@
+"""The cookies that signing in rests on. No script can read them, and no other site's form sends them."""
+
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+
+from mcp_hub_mcp.settings import Settings
+
+
+@dataclass(frozen=True)
+class Cookie:
+    """One kind of cookie. It is sent only to our own paths, and over HTTPS only to HTTPS."""
+
+    name: str
+
+    def read(self, request: HTTPConnection, settings: Settings) -> str:
+        """Its value, or "" if the request has none."""
+        return request.cookies.get(self._full_name(request, settings), "")
+
+    def set(
+        self, request: HTTPConnection, response: Response, settings: Settings, value: str, seconds: int | None
+    ) -> None:
+        """With `seconds` as None, it lasts until the browser closes."""
+        response.set_cookie(
+            self._full_name(request, settings),
+            value,
+            max_age=seconds,
+            path=settings.prefix or "/",
+            secure=_is_https(request, settings),
+            httponly=True,
+            samesite="lax",  # `strict` would leave it out when a link or the issuer sends the browser here
+        )
+
+    def delete(self, request: HTTPConnection, response: Response, settings: Settings) -> None:
+        self.set(request, response, settings, "", 0)
+
+    def _full_name(self, request: HTTPConnection, settings: Settings) -> str:
+        # Browsers let no other host of the domain set a `__Host-` cookie, but it must then be for every path.
+        if _is_https(request, settings) and not settings.prefix:
+            return f"__Host-{self.name}"
+        return self.name
+
+
+SESSION_COOKIE = Cookie("mcp_hub_session")
+
+
+def _is_https(request: HTTPConnection, settings: Settings) -> bool:
+    """Whether the browser uses HTTPS. A proxy that ends TLS may not say so, or not be trusted to."""
+    public = urlsplit(settings.public_url or "")
+    is_public_host = request.headers.get("host", "").lower() in (public.netloc.lower(), public.hostname)
+    return request.scope["scheme"] == "https" or (public.scheme == "https" and is_public_host)

@@ -1,0 +1,162 @@
+"""The sign-in page, and the handlers that start and end a session."""
+
+import time
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from mcp_hub_mcp import NAME
+from mcp_hub_mcp.auth.login_errors import LoginError
+from mcp_hub_mcp.auth.sessions import SESSION_SECONDS
+from mcp_hub_mcp.auth.tokens import Authenticator, IssuerUnreachableError
+from mcp_hub_mcp.runtime.logs import audit
+from mcp_hub_mcp.runtime.metrics import REFUSALS
+from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.transport.asgi import is_authenticated, session_of
+from mcp_hub_mcp.transport.cookies import SESSION_COOKIE, Cookie
+from mcp_hub_mcp.transport.middleware.authentication import SIGN_IN_PATH, asks_for_a_page
+from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS
+from mcp_hub_mcp.web.frame import Frame
+from mcp_hub_mcp.web.sign_in.destination import destination_of
+from mcp_hub_mcp.web.sign_in.forms import FORGED, ForgedFormError, checked_form, render_form
+
+_ATTEMPT_COOKIE = Cookie("mcp_hub_login")
+
+# By the `problem` parameter, so that no link can put words of its own on the page.
+_PROBLEMS = {
+    "expired": Phrase("That sign-in took too long, or was started in another tab or browser. Try again."),
+    "declined": Phrase("The sign-in was cancelled, or your company's login did not allow it."),
+    "not_allowed": Phrase("Your account does not have the access that this server needs. Ask its operator."),
+    "unreachable": Phrase("Your company's login cannot be reached right now. Try again in a moment."),
+    "misconfigured": Phrase(
+        "This way of signing in is not set up correctly here. Tell the operator, whose log has the cause."
+    ),
+}
+_BAD_TOKEN = Phrase(
+    "That token is not valid here. Check that you pasted all of it, and that it has not expired."
+)
+
+
+class SignInPages:
+    """The handlers. They get the `Authenticator` from the request's scope, where the middleware put it."""
+
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self._settings = frame.site.settings
+
+    async def show(self, request: Request) -> Response:
+        if is_authenticated(request.scope):
+            return self._go_to(destination_of(request))
+        if "asked_path" in request.scope or asks_for_a_page(request.scope):
+            return self._form(request, 200, _PROBLEMS.get(request.query_params.get("problem", "")))
+        # Some HTTP libraries send a password only once they are asked. A browser would open its own prompt.
+        return self._refusal(request, None, f'Basic realm="{NAME}", charset="UTF-8"')
+
+    async def sign_in_with_token(self, request: Request) -> Response:
+        try:
+            form = await checked_form(request, self._settings)
+        except ForgedFormError:
+            if session_of(request.scope):  # this form was open while another tab signed in
+                return self._go_to(destination_of(request))
+            return self._form(request, 403, FORGED)
+        token = form.get("token", "").strip()
+        if token.lower().startswith("bearer "):
+            token = token[len("bearer ") :].strip()
+
+        authenticator = _authenticator(request)
+        try:
+            access = await authenticator.verify_token(token) if token else None
+        except IssuerUnreachableError:
+            return self._form(request, 503, _PROBLEMS["unreachable"])
+        if access is None or (access.expires_at and access.expires_at <= time.time()):
+            return self._refusal(request, _BAD_TOKEN, 'Bearer error="invalid_token"')
+        if not set(self._settings.oidc_scopes) <= set(access.scopes):
+            return self._form(request, 403, _PROBLEMS["not_allowed"])
+        owner = access.client_id
+        name = owner.rpartition(":")[2]
+        cookie = authenticator.sessions.start(owner, name, token=token, expires_at=access.expires_at)
+        if cookie is None:
+            return self._form(request, 503, _PROBLEMS["misconfigured"])
+        return self._signed_in(request, owner, cookie, destination_of(request))
+
+    async def start_company_login(self, request: Request) -> Response:
+        destination = destination_of(request)
+        login = _authenticator(request).login
+        if login is None:
+            return self._back_to_form("misconfigured", destination)
+        try:
+            url, attempt = await login.start(destination)
+        except LoginError as error:
+            return self._back_to_form(error.failure, destination)
+        response = self._frame.redirect(url)
+        _ATTEMPT_COOKIE.set(request, response, self._settings, attempt, None)
+        return response
+
+    async def finish_company_login(self, request: Request) -> Response:
+        authenticator = _authenticator(request)
+        login = authenticator.login
+        attempt = login and login.attempt_in(_ATTEMPT_COOKIE.read(request, self._settings))
+        if not login or not attempt:
+            return self._back_to_form("expired", "/")
+        try:
+            owner, name = await login.finish(attempt, request.query_params)
+        except LoginError as error:
+            return self._back_to_form(error.failure, attempt.destination)
+        cookie = authenticator.sessions.start(owner, name)
+        assert cookie  # there is a login only if there is a key
+        response = self._signed_in(request, owner, cookie, attempt.destination)
+        _ATTEMPT_COOKIE.delete(request, response, self._settings)
+        return response
+
+    async def sign_out(self, request: Request) -> Response:
+        response = self._frame.redirect(self._frame.link(SIGN_IN_PATH, signed_out="yes"))
+        # Another site's form comes without our cookie, and must not get it deleted.
+        if session := session_of(request.scope):
+            await checked_form(request, self._settings)
+            _authenticator(request).sessions.end(session)
+            SESSION_COOKIE.delete(request, response, self._settings)
+            _record("signed out", session.owner)
+        return response
+
+    def _form(self, request: Request, status: int, problem: str | None) -> Response:
+        destination = destination_of(request)
+        has_login = _authenticator(request).login is not None
+        return render_form(
+            self._frame,
+            request,
+            "sign_in/form.html",
+            status,
+            problem=problem,
+            has_signed_out="signed_out" in request.query_params,
+            is_mcp_address=request.scope.get("asked_path") in MCP_PATHS,
+            has_login=has_login,
+            is_about_token=request.method == "POST",
+            destination="" if destination == "/" else destination,
+        )
+
+    def _refusal(self, request: Request, problem: str | None, challenge: str) -> Response:
+        REFUSALS.labels(401).inc()
+        response = self._form(request, 401, problem)
+        response.headers["www-authenticate"] = challenge
+        return response
+
+    def _signed_in(self, request: Request, owner: str, cookie: str, destination: str) -> Response:
+        response = self._go_to(destination)
+        SESSION_COOKIE.set(request, response, self._settings, cookie, SESSION_SECONDS)
+        _record("signed in", owner)
+        return response
+
+    def _go_to(self, destination: str) -> Response:
+        return self._frame.redirect(self._settings.prefix + destination)
+
+    def _back_to_form(self, problem: str, destination: str) -> Response:
+        return self._frame.redirect(self._frame.link(SIGN_IN_PATH, problem=problem, next=destination))
+
+
+def _authenticator(request: Request) -> Authenticator:
+    authenticator: Authenticator = request.scope["authenticator"]
+    return authenticator
+
+
+def _record(event: str, owner: str) -> None:
+    audit.info("%s %s", owner, event, extra={"fields": {"event": event.replace(" ", "_"), "caller": owner}})
