@@ -5,8 +5,8 @@ docs/credentials.md gives the whole format. Times are Unix times in seconds.
 """
 
 TABLES: tuple[str, ...] = (
-    # What one user gave for one listing. `server` is a `Server.ref`, `address` the launch's URL with its
-    # placeholders, and `revision` is random and new with each save.
+    # What one user gave for one listing. `server` is a `Server.ref`, `address` the launch's URL with `${}` for
+    # each placeholder, and `revision` is random and new with each save.
     """CREATE TABLE catalog_connections (
         owner TEXT NOT NULL,
         server TEXT NOT NULL,

@@ -26,7 +26,7 @@ class Connection:
     owner: str
     server: str  # a `Server.ref`
     server_name: str  # kept for when the listing is gone
-    address: str  # the launch's URL, with its placeholders
+    address: str  # see `values.address_of`
     kind: Kind | None  # None if it cannot be decrypted. With "oauth", the tokens are in the OAuth store
     values: dict[str, str] = field(repr=False)
     oauth_url: str = field(

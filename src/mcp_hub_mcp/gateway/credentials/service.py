@@ -19,7 +19,7 @@ from mcp_hub_mcp.gateway.credentials.connections import Connection, Connections
 from mcp_hub_mcp.gateway.credentials.oauth import ServerOAuth
 from mcp_hub_mcp.gateway.credentials.oauth_store import SealedOAuthStore
 from mcp_hub_mcp.gateway.credentials.sealing import Sealer
-from mcp_hub_mcp.gateway.credentials.values import BadValueError, checked, fields_of, filled
+from mcp_hub_mcp.gateway.credentials.values import BadValueError, address_of, checked, fields_of, filled
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.secret_key import has_replicas, lasting_key
@@ -61,7 +61,7 @@ class Credentials:
         connection = await self._connections.recent(owner, server.ref)
         if connection is None:
             state = "needs your own credentials"
-        elif connection.address != launch.url:
+        elif connection.address != address_of(launch):
             state, connection = "has moved since you gave it your credentials, and needs them anew", None
         elif connection.kind is None:
             state, connection = "needs your credentials again", None
@@ -99,7 +99,7 @@ class Credentials:
         if not values:
             raise BadValueError(fields_of(launch)[0].name, "missing")
         earlier = await self._connections.get(owner, server.ref)
-        await self._put(Connection(owner, server.ref, server.name, launch.url, "values", values))
+        await self._put(Connection(owner, server.ref, server.name, address_of(launch), "values", values))
         if earlier:
             await self._forget_tokens(earlier)
 
@@ -119,7 +119,12 @@ class Credentials:
         values = checked(launch, given, with_oauth=True)
         parts = filled(launch, values, with_oauth=True)
         assert parts  # since none is missing
-        data = {"server": server.ref, "server_name": server.name, "address": launch.url, "values": values}
+        data = {
+            "server": server.ref,
+            "server_name": server.name,
+            "address": address_of(launch),
+            "values": values,
+        }
         auth = self._oauth.auth(owner, server.ref, parts.url)
         return await self._oauth.start(auth, redirect_uri, session, data)
 

@@ -44,6 +44,12 @@ class Field:
     secret: bool = True
     required: bool = True
     description: str = ""
+    position: int = 0  # among the placeholders of that header or the URL
+
+    @property
+    def place(self) -> str:
+        """What its value is stored under. Its name would not do, since that changes with the server's."""
+        return f"{self.header.lower()}#{self.position}"
 
     @property
     def is_replaced_by_oauth(self) -> bool:
@@ -58,6 +64,11 @@ class Filled(NamedTuple):
     secrets: set[str]  # each secret value, in every form in which it is sent
 
 
+def address_of(launch: Launch) -> str:
+    """The address that credentials are bound to: the URL, without the names in its placeholders."""
+    return PLACEHOLDER.sub("${}", launch.url)
+
+
 def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
     """What to ask for. With OAuth the Authorization header is not the user's to fill."""
     declared = {item.name: item for item in launch.inputs}
@@ -68,9 +79,9 @@ def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
         [("", launch.url), *headers.items()], key=lambda place: place[0].lower() == "authorization"
     )
     for header, text in places:
-        for name in PLACEHOLDER.findall(text):
+        for position, name in enumerate(PLACEHOLDER.findall(text)):
             item = declared.get(name, Input(name))
-            fields.setdefault(name, Field(name, header, item.secret, description=item.description))
+            fields.setdefault(name, Field(name, header, item.secret, True, item.description, position))
 
     optional = [*launch.optional, *(Input(name) for name in launch.headers if name not in headers)]
     if not any(field.secret for field in fields.values()) and not any(item.secret for item in optional):
@@ -84,7 +95,7 @@ def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
 
 
 def checked(launch: Launch, given: Mapping[str, str], *, with_oauth: bool = False) -> dict[str, str]:
-    """The values among `given` that `launch` asks for, trimmed. Raises `BadValueError`."""
+    """The values that `launch` asks for, `given` by name, as they are stored: by place. Raises `BadValueError`."""
     in_host = PLACEHOLDER.findall(_url_parts(launch.url)["host"])
     values = {}
     for field in fields_of(launch, with_oauth=with_oauth):
@@ -102,13 +113,14 @@ def checked(launch: Launch, given: Mapping[str, str], *, with_oauth: bool = Fals
             raise BadValueError(field.name, "not_for_a_host")
         if launch.headers.get(field.header, "").lower().startswith("bearer $"):
             value = re.sub(r"(?i)^bearer\s+", "", value)  # pasted together with the word
-        values[field.name] = value
+        values[field.place] = value
     return values
 
 
-def filled(launch: Launch, values: Mapping[str, str], *, with_oauth: bool = False) -> Filled | None:
-    """`launch` with `values` that have been `checked`, or None if it asks for one more."""
+def filled(launch: Launch, stored: Mapping[str, str], *, with_oauth: bool = False) -> Filled | None:
+    """`launch` with values that have been `checked`, or None if it asks for one more."""
     fields = fields_of(launch, with_oauth=with_oauth)
+    values = {field.name: stored[field.place] for field in fields if field.place in stored}
     if any(field.required and field.name not in values for field in fields):
         return None
 

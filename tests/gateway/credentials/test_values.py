@@ -1,0 +1,77 @@
+"""What a listing asks its user for, and where their values go."""
+
+import pytest
+
+from mcp_hub_mcp.gateway.credentials.access import Access
+from mcp_hub_mcp.gateway.credentials.values import BadValueError, checked, fields_of, filled
+from mcp_hub_mcp.launch import HTTP, Input, Launch
+
+URL = "https://wiki.example/mcp"
+TENANT = Launch(
+    HTTP,
+    url="https://${SITE}.wiki.example/${SPACE}/mcp?key=${KEY}",
+    headers={"Authorization": "Bearer ${TOKEN}", "X-Team": "docs"},
+    inputs=(Input("SITE", secret=False), Input("SPACE", secret=False), Input("KEY"), Input("TOKEN")),
+    optional=(Input("X-Region", secret=False),),
+)
+GIVEN = {"SITE": "acme", "SPACE": "팀/a", "KEY": "k&y#1 ${TOKEN}", "TOKEN": " bearer t0ken\n", "OTHER": "x"}
+
+
+def test_values_stay_text_in_the_place_that_the_listing_gives_them():
+    url, headers, _secrets = filled(TENANT, checked(TENANT, GIVEN))
+    assert url == "https://acme.wiki.example/%ED%8C%80%2Fa/mcp?key=k%26y%231%20%24%7BTOKEN%7D"
+    assert headers == {"Authorization": "Bearer t0ken", "X-Team": "docs"}
+    assert filled(TENANT, checked(TENANT, GIVEN | {"X-Region": "eu"})).headers["X-Region"] == "eu"
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "problem"),
+    [
+        ("TOKEN", "  ", "missing"),
+        ("TOKEN", "a\r\nX-Admin: yes", "not_for_a_header"),
+        ("TOKEN", "토큰", "not_for_a_header"),
+        ("KEY", "k" * 8001, "too_long"),
+        ("SITE", "other.example/", "not_for_a_host"),
+        ("SITE", "a@other.example#", "not_for_a_host"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_bad_value_is_refused_by_its_name_alone(field, value, problem):
+    with pytest.raises(BadValueError) as refusal:
+        checked(TENANT, GIVEN | {field: value})
+    assert (refusal.value.field, refusal.value.problem) == (field, problem)
+    assert value not in str(refusal.value)
+
+
+def test_oauth_takes_the_place_of_the_authorization_header_and_of_nothing_else():
+    values = checked(TENANT, GIVEN, with_oauth=True)
+    assert set(values) == {"#0", "#1", "#2"}
+    assert filled(TENANT, values, with_oauth=True).headers == {"X-Team": "docs"}
+    assert filled(TENANT, values) is None
+
+
+def test_a_key_left_in_a_listing_and_its_say_in_the_transport_are_dropped():
+    headers = {"Authorization": "Bearer abc", "cookie": "a=b", "Host": "admin.example", "X-Team": "docs"}
+    launch = Launch(HTTP, url="https://owner:abc@wiki.example/mcp", headers=headers)
+    assert filled(launch, {})[:2] == (URL, {"X-Team": "docs"})
+    assert [field.name for field in fields_of(launch)] == ["Authorization", "cookie"]
+
+
+@pytest.mark.parametrize(("given", "sent"), [("t0ken", "Bearer t0ken"), ("Basic YTpi", "Basic YTpi")])
+def test_a_listing_that_asks_for_nothing_can_still_be_given_a_token(given, sent):
+    launch = Launch(HTTP, url=URL)
+    assert filled(launch, checked(launch, {"Authorization": given})).headers == {"Authorization": sent}
+
+
+def test_a_password_in_the_address_is_sent_as_basic_credentials():
+    launch = Launch(HTTP, url="https://ada:${PASSWORD}@wiki.example/mcp")
+    assert filled(launch, checked(launch, {"PASSWORD": "p@ss"}))[:2] == (
+        URL,
+        {"Authorization": "Basic YWRhOnBAc3M="},
+    )
+
+
+def test_secrets_are_hidden_in_each_form_that_a_server_may_repeat_and_other_values_are_not():
+    access = Access(filled(TENANT, checked(TENANT, GIVEN | {"KEY": 'a"b&c'})), "", refused=None)
+    text = 'acme: t0ken a"b&c {"key": "a\\"b&c"} ?key=a%22b%26c'
+    assert access.hide(text) == 'acme: [hidden] [hidden] {"key": "[hidden]"} ?key=[hidden]'
