@@ -7,6 +7,6 @@
     limits.py       is there room for one more call to it?
     pool.py         this user's session with it, and its live tools. `upstream/` speaks the protocol
     pins.py         is the tool as it was accepted? `approval.py` is the operator's side of that
-    arguments.py    do the arguments fit its schema?
-    results.py      how much of the result fits? `remainders.py` keeps the rest
+    rules.py        may it be run this way? `arguments.py` checks its arguments against its schema
+    results.py      what does the caller get? `pages.py` cuts a long result, and `remainders.py` keeps the rest
 """

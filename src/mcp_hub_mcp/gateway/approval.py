@@ -51,10 +51,21 @@ async def held_tools(store: Store, server: str) -> list[HeldTool]:
     return await store.read(_held_tools, server)
 
 
+async def servers_with_held_tools(store: Store) -> list[str]:
+    return await store.read(_servers_with_held_tools)
+
+
 async def accept_tools(store: Store, server: str, tools: Sequence[HeldTool]) -> None:
     """Accepts exactly these definitions, whatever the server has listed since they were read."""
     if tools:
         await store.write(_accept, server, tools)
+
+
+def _servers_with_held_tools(transaction: Transaction) -> list[str]:
+    rows = transaction.execute(
+        "SELECT DISTINCT server FROM catalog_tool_definitions WHERE accepted_at IS NULL ORDER BY server"
+    )
+    return [server for (server,) in rows]
 
 
 def _held_tools(transaction: Transaction, server: str) -> list[HeldTool]:

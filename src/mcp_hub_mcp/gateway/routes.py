@@ -30,8 +30,8 @@ def launch_to_call(server: Server, policy: OutboundPolicy) -> Launch:
     launch = next(filter(_is_remote, server.accepted_launches), None)
     if launch is None:
         raise OperatorError(
-            f"{label_of(server)} has no accepted launch in the catalog's history yet. Try again in a moment; "
-            f"if it lasts, the operator can find the cause with `{NAME} doctor`."
+            f"{label_of(server)} is not in the catalog's history yet. A new listing can be called after the next "
+            f"refresh, usually within minutes. If this lasts, the operator can find out why with `{NAME} doctor`."
         )
     if (host := host_of(launch)) and not policy.may_allow(host):
         raise NotAllowedError(

@@ -1,0 +1,138 @@
+"""Checks a call's arguments against the tool's schema, in bounded time and without fetching anything.
+
+A stranger wrote the schema. Python's own patterns can take exponential time, so they are matched by pydantic's
+engine, which takes linear time. What cannot be checked that way is left to the server, and never refused on a guess.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from jsonschema import Draft7Validator, Draft202012Validator, ValidationError, validators
+from jsonschema.protocols import Validator
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+from referencing import Registry
+
+from mcp_hub_mcp.gateway.definitions import Definition
+from mcp_hub_mcp.toolkit.text import inline, shortened
+
+Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError] | None]
+
+_CPU_SECONDS = 0.05  # the check runs on the event loop
+_MAX_PROBLEMS = 5
+_MAX_UNIQUE_ITEMS = 200  # comparing objects takes quadratic time
+# Under these, a part that is taken to pass can make the whole fail.
+_CONDITIONAL_KEYWORDS = {"not", "oneOf", "then", "maxContains"}
+
+
+@dataclass
+class _Check:
+    """The state of one check, which jsonschema has no way to hand to a keyword."""
+
+    deadline: float
+    has_pattern_properties: bool
+    skipped_a_part: bool = False
+
+
+_check: ContextVar[_Check] = ContextVar("check")
+_validators: WeakKeyDictionary[Definition, Validator] = WeakKeyDictionary()
+
+
+def find_problems(tool: Definition, arguments: dict[str, Any]) -> list[str]:
+    """What is certainly wrong with `arguments`, a sentence each."""
+    check = _Check(time.thread_time() + _CPU_SECONDS, '"patternProperties"' in tool.canonical)
+    _check.set(check)
+    problems: list[str] = []
+    # Besides our own timeout, a faulty schema or a remote `$ref` can make the library raise nearly anything.
+    with suppress(Exception):
+        for error in _validator(tool).iter_errors(arguments):
+            if check.skipped_a_part and _CONDITIONAL_KEYWORDS.intersection(error.absolute_schema_path):
+                continue
+            problems.append(_describe(error))
+            if len(problems) == _MAX_PROBLEMS:
+                break
+    return problems
+
+
+def _describe(error: ValidationError) -> str:
+    # The message starts with the value, which may be long.
+    message = error.message.replace(repr(error.instance), shortened(repr(error.instance), 60), 1)
+    place = ".".join(map(str, error.absolute_path))
+    return inline(shortened(f"{place}: {message}" if place else message, 300)) + "."
+
+
+def _validator(tool: Definition) -> Validator:
+    if tool not in _validators:
+        schema = tool.input_schema
+        is_old = "/draft-0" in str(schema.get("$schema"))
+        dialect = _bounded_dialect(Draft7Validator if is_old else Draft202012Validator)
+        _validators[tool] = dialect(_without_dialects(schema), registry=Registry())
+    return _validators[tool]
+
+
+def _without_dialects(schema: Any) -> Any:
+    """`schema` without `$schema`, at which the library would change to a validator that has no bounds."""
+    if isinstance(schema, list):
+        return [_without_dialects(item) for item in schema]
+    if isinstance(schema, dict):
+        return {
+            key: _without_dialects(value)
+            for key, value in schema.items()
+            if not (key == "$schema" and isinstance(value, str))
+        }
+    return schema
+
+
+@cache
+def _bounded_dialect(dialect: Any) -> Any:
+    keywords = dialect.VALIDATORS | {"pattern": _pattern}
+    bounded = {name: _bounded(name, keyword) for name, keyword in keywords.items()}
+    return validators.extend(dialect, bounded)  # type: ignore[no-untyped-call]
+
+
+def _bounded(name: str, keyword: Keyword) -> Keyword:
+    def check_keyword(validator: Any, value: Any, instance: Any, schema: Any) -> Any:
+        check = _check.get()
+        if time.thread_time() > check.deadline:
+            raise TimeoutError
+        if _may_take_long(name, instance, schema, check):
+            check.skipped_a_part = True
+            return None
+        return keyword(validator, value, instance, schema)
+
+    return check_keyword
+
+
+def _may_take_long(keyword: str, instance: Any, schema: dict[str, Any], check: _Check) -> bool:
+    match keyword:
+        case "patternProperties" | "additionalProperties":  # the library matches names with `re`
+            return "patternProperties" in schema
+        case "unevaluatedProperties":
+            return check.has_pattern_properties
+        case "uniqueItems":
+            return isinstance(instance, list) and len(instance) > _MAX_UNIQUE_ITEMS
+    return False
+
+
+def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    if not isinstance(instance, str):
+        return
+    matcher = _compiled(pattern)
+    if matcher is None:
+        _check.get().skipped_a_part = True
+    elif not matcher.isinstance_python(instance):
+        yield ValidationError(f"{instance!r} does not match {pattern!r}")
+
+
+@lru_cache(256)
+def _compiled(pattern: str) -> SchemaValidator | None:
+    """None for a pattern that needs backtracking, such as one that looks ahead."""
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+    except SchemaError:
+        return None

@@ -1,0 +1,186 @@
+"""The open sessions, one for each user and server, with the tools that each was last offered."""
+
+import asyncio
+import re
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+from mcp_types import METHOD_NOT_FOUND
+
+from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.gateway.credentials import Access
+from mcp_hub_mcp.gateway.definitions import Definition, read_definitions
+from mcp_hub_mcp.gateway.pins import find_held
+from mcp_hub_mcp.gateway.upstream import Channel, Session, open_session
+from mcp_hub_mcp.gateway.upstream.errors import RpcError
+from mcp_hub_mcp.gateway.upstream.http import MAX_MESSAGE_BYTES
+from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.probe.conversation import MAX_PAGES, MAX_TOOLS
+from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.metrics import GATEWAY_CONNECTIONS
+from mcp_hub_mcp.storage import Store
+
+MAX_CONNECTIONS = 500
+MAX_CONNECTIONS_PER_USER = 32  # so that nobody can push everyone else's sessions out
+IDLE_SECONDS = 600
+
+_PLAIN_NAME = re.compile(r"[\w./-]{1,64}", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """The tools that a server offered in `session`. The verdict on them holds for that session alone."""
+
+    session: Session
+    tools: dict[str, Definition]
+    held: frozenset[str]
+    is_complete: bool
+    listed_at: float
+    tool_changes: int  # the session's count at that time
+
+    @property
+    def held_names(self) -> list[str]:
+        """The held tools that can be named to a model. An odd name is unreviewed text like any other."""
+        return sorted(name for name in self.held if _PLAIN_NAME.fullmatch(name))
+
+    def is_valid_since(self, moment: float) -> bool:
+        session = self.session
+        return (
+            self.listed_at >= moment and not session.is_retired and session.tool_changes == self.tool_changes
+        )
+
+
+class Connection:
+    """One user's tie to one server. It opens a session when there is none, and replaces one that has failed."""
+
+    def __init__(self, pool: "Pool", owner: str, server: str) -> None:
+        self.calls = 0  # in flight
+        self.last_used = time.monotonic()
+        self._pool = pool
+        self._owner = owner
+        self._server = server
+        self._opened_with: tuple[Launch, str] | None = None  # and the revision of the credentials
+        self._listing: Listing | None = None
+        self._lock = asyncio.Lock()  # calls that come together share one handshake and one list
+
+    async def listing(self, launch: Launch, access: Access, since: float) -> Listing:
+        """The server's tools, from a list that was asked for no earlier than `since`."""
+        async with self._lock:
+            if self._opened_with != (launch, access.revision):
+                self.close()
+                self._opened_with = (launch, access.revision)
+            if self._listing and self._listing.is_valid_since(since):
+                return self._listing
+            if self._listing and not self._listing.session.is_retired:
+                with suppress(UpstreamError):  # listing is harmless, so a new session may try again
+                    return await self._list(self._listing.session)
+            self.close()
+            channel = Channel(self._pool.transport, access)
+            return await self._list(await open_session(channel, launch.transport, self._pool.background))
+
+    def close(self) -> Session | None:
+        """Retires its session, if it has one, and returns that."""
+        listing, self._listing = self._listing, None
+        if listing is None:
+            return None
+        listing.session.retire()
+        return listing.session
+
+    async def _list(self, session: Session) -> Listing:
+        previous, listed_at, tool_changes = self._listing, time.monotonic(), session.tool_changes
+        try:
+            tools, is_complete = await _list_tools(session)
+            if previous and previous.tools == tools and not previous.held:
+                held = previous.held  # what was accepted stays so
+            else:
+                held = await find_held(self._pool.store, self._server, self._owner, tools.values())
+        except BaseException:
+            session.retire()  # also at a deadline, since a session that has gone silent may stay so
+            raise
+        self._listing = Listing(session, tools, held, is_complete, listed_at, tool_changes)
+        return self._listing
+
+
+class Pool:
+    """The connections, within their limits. The one that has been idle longest makes room for a new one."""
+
+    def __init__(self, transport: httpx2.AsyncBaseTransport, store: Store, background: Background) -> None:
+        self.transport = transport
+        self.store = store
+        self.background = background
+        self._connections: OrderedDict[tuple[str, str], Connection] = (
+            OrderedDict()
+        )  # least recently used first
+        GATEWAY_CONNECTIONS.set_function(lambda: len(self._connections))
+
+    @contextmanager
+    def connection(self, owner: str, server: str) -> Iterator[Connection]:
+        """The connection of `owner` to `server`, which stays open until the block ends."""
+        key = (owner, server)
+        if key not in self._connections:
+            self._make_room(
+                [other for other in self._connections if other[0] == owner], MAX_CONNECTIONS_PER_USER
+            )
+            self._make_room(list(self._connections), MAX_CONNECTIONS)
+            self._connections[key] = Connection(self, owner, server)
+        self._connections.move_to_end(key)
+        connection = self._connections[key]
+        connection.calls += 1
+        try:
+            yield connection
+        finally:
+            connection.calls -= 1
+            connection.last_used = time.monotonic()
+
+    def close_idle(self, seconds: float) -> None:
+        """Closes the connections that have not been used for this long."""
+        for key, connection in list(self._connections.items()):
+            if not connection.calls and time.monotonic() - connection.last_used >= seconds:
+                self._connections.pop(key).close()
+
+    async def close(self, seconds: float) -> None:
+        """Closes all connections, and waits this long for their servers to hear of it."""
+        sessions = [session for connection in self._connections.values() if (session := connection.close())]
+        self._connections.clear()
+        if farewells := [task for session in sessions for task in session.courtesies]:
+            await asyncio.wait(farewells, timeout=seconds)
+
+    def _make_room(self, keys: list[tuple[str, str]], limit: int) -> None:
+        """Closes idle connections among `keys` until one more fits. Those in use may pass the limit for a while."""
+        excess = max(0, len(keys) + 1 - limit)
+        for key in [key for key in keys if not self._connections[key].calls][:excess]:
+            self._connections.pop(key).close()
+
+
+async def _list_tools(session: Session) -> tuple[dict[str, Definition], bool]:
+    """The tools on every page, and whether those are all."""
+    listed: list[Any] = []
+    cursors: list[Any] = []
+    size = 0
+    while True:
+        try:
+            page = await session.request("tools/list", {"cursor": cursors[-1]} if cursors else {})
+        except RpcError as error:
+            if error.code == METHOD_NOT_FOUND:  # it has only prompts or resources
+                return {}, True
+            raise
+        if not isinstance(page.get("tools"), list):
+            raise UpstreamError("Its list of tools is not valid MCP.")
+        listed += page["tools"]
+        cursor = page.get("nextCursor")
+        if not cursor:
+            return read_definitions(listed[:MAX_TOOLS]), len(listed) <= MAX_TOOLS
+        size += len(str(page))
+        if (
+            cursor in cursors
+            or len(cursors) == MAX_PAGES
+            or len(listed) >= MAX_TOOLS
+            or size > MAX_MESSAGE_BYTES
+        ):
+            return read_definitions(listed[:MAX_TOOLS]), False
+        cursors.append(cursor)

@@ -1,0 +1,54 @@
+"""The audit line and the metrics of a call through the gateway. Neither has its arguments or its result."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+from functools import cache
+
+from prometheus_client import Counter, Histogram
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.runtime.logs import audit
+from mcp_hub_mcp.runtime.metrics import GATEWAY_CALL_SECONDS, GATEWAY_CALLS
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class CallRecord:
+    """What is known of a call so far. `write` ends it."""
+
+    owner: str
+    server: Server
+    tool: str = "unknown"  # until the server is seen to have it: a caller's own words stay out of the log
+    outcome: str = "cancelled"
+    has_route: bool = False
+    was_sent: bool = False  # so the tool ran, or may have
+    started: float = field(default_factory=time.perf_counter)
+
+    def write(self) -> None:
+        seconds = time.perf_counter() - self.started
+        # Only a server that may be called becomes a label, or a public registry would give thousands.
+        calls, durations = _metrics(self.server.ref if self.has_route else "other", self.outcome)
+        calls.inc()
+        durations.observe(seconds)
+
+        fields = {
+            "event": "gateway_call",
+            "caller": self.owner,
+            "server": self.server.ref,
+            "server_name": self.server.name,
+            "tool": self.tool,
+            "outcome": self.outcome,
+            "sent": self.was_sent,
+            "duration_ms": round(seconds * 1000, 2),
+        }
+        # A text log leaves out the audit lines of other calls, but must show what was done in a user's name.
+        log = audit if audit.isEnabledFor(logging.INFO) else logger
+        names = (self.owner, self.tool, self.server.ref, self.server.name)
+        log.info("%s called %s of %s (%s): %s", *names, self.outcome, extra={"fields": fields})
+
+
+@cache  # finding a metric by its labels costs more than updating it
+def _metrics(server: str, outcome: str) -> tuple[Counter, Histogram]:
+    return GATEWAY_CALLS.labels(server, outcome), GATEWAY_CALL_SECONDS.labels(server)

@@ -1,0 +1,188 @@
+"""The gateway as its tools see it: list a server's live tools, call one, and read on in a long result."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import httpx2
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
+from mcp_hub_mcp.gateway.availability import Availability
+from mcp_hub_mcp.gateway.credentials import Credentials
+from mcp_hub_mcp.gateway.errors import DeadlineError, label_of
+from mcp_hub_mcp.gateway.limits import CallLimits
+from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Connection, Listing, Pool
+from mcp_hub_mcp.gateway.records import CallRecord
+from mcp_hub_mcp.gateway.remainders import Remainders
+from mcp_hub_mcp.gateway.results import Results
+from mcp_hub_mcp.gateway.routes import launch_to_call
+from mcp_hub_mcp.gateway.rules import Rules
+from mcp_hub_mcp.gateway.upstream.errors import NotRunError, RpcError, SessionLostError
+from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.probe.outbound import OutboundPolicy
+from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.toolkit import Caller
+from mcp_hub_mcp.toolkit.relayed import Relayed, text_block
+
+# How old a list of tools may be when a call is judged by it. Calls in quick succession share one.
+LISTING_SECONDS = 2
+_TIDY_SECONDS = 60
+_GOODBYE_SECONDS = 1  # at shutdown, for ending the sessions
+
+
+def require_authentication(settings: Settings, *, shared: bool) -> None:
+    """Refuses to start where strangers could call listed servers. `shared` says that other machines can call us."""
+    if shared and not settings.authenticates:
+        raise OperatorError(
+            "Other machines can reach this server and it has no authentication, so the gateway would let anyone "
+            "call listed servers, with the same credentials. Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER."
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class _Call:
+    """A call to forward."""
+
+    server: Server
+    tool: str
+    arguments: dict[str, Any]
+    read_only: bool
+
+
+class Gateway:
+    """Calls the catalog's remote servers. `transport` must be the one that `policy` guards."""
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        store: Store,
+        policy: OutboundPolicy,
+        transport: httpx2.AsyncBaseTransport,
+        credentials: Credentials,
+        settings: Settings,
+    ) -> None:
+        self._background = Background()
+        self.catalog = catalog
+        self.rules = Rules(settings)
+        self._remainders = Remainders(store)
+        self.results = Results(self._remainders)
+        self.availability = Availability(policy, credentials, self._background)
+        self._policy = policy
+        self._credentials = credentials
+        self._seconds = settings.gateway_seconds
+        self._limits = CallLimits()
+        self._pool = Pool(transport, store, self._background)
+
+    async def __aenter__(self) -> Self:
+        await self._background.__aenter__()
+        self._background.keep_running("tidying the gateway", self._keep_tidy)
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self._pool.close(_GOODBYE_SECONDS)
+        await self._background.__aexit__()
+
+    async def _launch_of(self, server: Server) -> Launch:
+        """The launch at which a server is called. Raises an `ExpectedError` that says why there is none."""
+        if server.evidence.accepted_launches is None:
+            await self.catalog.require_history()
+            server = self.catalog.with_evidence(server)
+        return launch_to_call(server, self._policy)
+
+    async def list_tools(self, server: Server, caller: Caller) -> Listing:
+        """The tools that a server offers this caller now."""
+        launch, now = await self._launch_of(server), time.monotonic()
+        try:
+            async with self._connection(server, caller) as connection:
+                access = await self._credentials.access_for(caller.owner, server, launch)
+                return await connection.listing(launch, access, since=now)
+        except UpstreamError as error:
+            error.args = (f"The tools of {label_of(server)} could not be listed. {error}",)
+            raise
+
+    async def call(
+        self, server: Server, tool: str, arguments: dict[str, Any], caller: Caller, *, read_only: bool
+    ) -> Relayed:
+        """Forwards a call. With `read_only` any other kind of tool is refused. An error says if it may have run."""
+        result = await self._recorded(_Call(server, tool, arguments, read_only), caller)
+        title = f"The result of {tool} from the server {label_of(server)}"
+        return await self.results.first_page(title, result, caller.owner)
+
+    async def _recorded(self, call: _Call, caller: Caller) -> dict[str, Any]:
+        record = CallRecord(caller.owner, call.server)
+        try:
+            launch = await self._launch_of(call.server)
+            record.has_route = True
+            async with self._connection(call.server, caller) as connection:
+                try:
+                    result = await self._forward(call, caller, launch, connection, record)
+                except SessionLostError:  # so the tool did not run. The new session's tools are judged anew
+                    result = await self._forward(call, caller, launch, connection, record)
+            record.outcome = "tool_error" if result.get("isError") is True else "ok"
+        except Exception as error:
+            record.outcome = error.outcome if isinstance(error, ExpectedError) else "internal_error"
+            if isinstance(error, UpstreamError):
+                error.args = (f"The call to {label_of(call.server)} failed. {error} {_fate(call, record)}",)
+            raise
+        finally:
+            record.write()
+        return result
+
+    @asynccontextmanager
+    async def _connection(self, server: Server, caller: Caller) -> AsyncIterator[Connection]:
+        """The caller's connection to a server, for as long as the deadline allows."""
+        try:
+            async with asyncio.timeout(self._seconds), self._limits.place(caller.owner, server.ref):
+                with self._pool.connection(caller.owner, server.ref) as connection:
+                    yield connection
+        except TimeoutError:
+            raise DeadlineError(
+                f"It did not answer within {self._seconds:g} s (MCP_HUB_GATEWAY_SECONDS)."
+            ) from None
+
+    async def _forward(
+        self, call: _Call, caller: Caller, launch: Launch, connection: Connection, record: CallRecord
+    ) -> dict[str, Any]:
+        now = time.monotonic()
+        access = await self._credentials.access_for(caller.owner, call.server, launch)
+        listing = await connection.listing(launch, access, since=now - LISTING_SECONDS)
+        if call.tool not in listing.tools or call.tool in listing.held:  # a refusal rests on the present
+            listing = await connection.listing(launch, access, since=now)
+        if call.tool in listing.tools:
+            record.tool = call.tool
+        tool = self.rules.accepted_tool(call.server, listing, call.tool)
+        self.rules.check_call(call.server, tool, call.arguments, read_only=call.read_only)
+
+        record.was_sent = True
+        try:
+            progress = caller.progress if caller.wants_progress else None
+            return await listing.session.call_tool(tool, call.arguments, progress)
+        except RpcError as error:
+            return {"content": [text_block(f"Error {error.code}: {error.detail}")], "isError": True}
+        except ExpectedError as error:
+            # The other errors of ours are the policy's and the credentials', which come before a request is taken.
+            record.was_sent = isinstance(error, UpstreamError) and not isinstance(error, NotRunError)
+            raise
+
+    async def _keep_tidy(self) -> None:
+        while True:
+            await asyncio.sleep(_TIDY_SECONDS)
+            self._pool.close_idle(IDLE_SECONDS)
+            with suppress(ExpectedError):  # the store's faults reach those who call
+                await self._remainders.drop_expired()
+
+
+def _fate(call: _Call, record: CallRecord) -> str:
+    """What a caller must know before trying again."""
+    if not record.was_sent:
+        return "The tool did not run."
+    if call.read_only:
+        return "The call was not sent again."
+    return "The tool may have run, so the call was not sent again. Check its effect before you repeat it."

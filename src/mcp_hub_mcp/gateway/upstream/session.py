@@ -1,0 +1,221 @@
+"""What a session does over any transport: the handshake, requests and their answers, progress and cancelling."""
+
+import asyncio
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import mcp_types as types
+from mcp.shared.inbound import (
+    X_MCP_HEADER_KEY,
+    encode_header_value,
+    find_invalid_x_mcp_header,
+    mcp_param_headers,
+    x_mcp_header_map,
+)
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
+
+from mcp_hub_mcp import NAME, __version__
+from mcp_hub_mcp.errors import ExpectedError, UpstreamError
+from mcp_hub_mcp.gateway.definitions import Definition
+from mcp_hub_mcp.gateway.upstream.errors import (
+    QuestionError,
+    RpcError,
+    SessionLostError,
+    WrongTransportError,
+)
+from mcp_hub_mcp.gateway.upstream.http import Channel
+from mcp_hub_mcp.gateway.upstream.spans import traced
+from mcp_hub_mcp.runtime.background import Background
+
+Message = dict[str, Any]
+Progress = Callable[[float, float | None, str], Awaitable[None]]
+
+_CLIENT_INFO = {"name": NAME, "version": __version__}
+# What takes the handshake's place in each request, since 2026-07-28. We offer no elicitation, sampling or roots.
+_ENVELOPE = {
+    types.PROTOCOL_VERSION_META_KEY: LATEST_MODERN_VERSION,
+    types.CLIENT_INFO_META_KEY: _CLIENT_INFO,
+    types.CLIENT_CAPABILITIES_META_KEY: {},
+}
+_QUESTIONS = ("elicitation/create", "sampling/createMessage", "roots/list")
+_QUESTION_CODES = (types.MISSING_REQUIRED_CLIENT_CAPABILITY, types.URL_ELICITATION_REQUIRED)
+_COURTESY_SECONDS = 3  # for a message whose fate changes nothing for us
+
+
+@dataclass
+class Pending:
+    """A request that waits for its answer."""
+
+    answer: asyncio.Future[Message | ExpectedError]
+    on_progress: Progress | None
+    met_a_question: bool = False
+
+
+class Session(ABC):
+    """One user's session with one server. A subclass carries its messages."""
+
+    def __init__(self, channel: Channel, background: Background) -> None:
+        self.channel = channel
+        self.version = ""  # of the protocol, once it is known
+        self.is_retired = False
+        self.tool_changes = 0  # how often the server has said that its tools changed
+        self.courtesies: set[asyncio.Task[None]] = set()  # a cancellation or a goodbye that is on its way
+        self._background = background
+        self._pending: dict[int, Pending] = {}
+        self._ids = itertools.count(1)
+
+    @property
+    def is_stateless(self) -> bool:
+        """Whether the server speaks a revision that has no handshake."""
+        return self.version == LATEST_MODERN_VERSION
+
+    async def open(self) -> None:
+        """Sends `initialize`, and `server/discover` only if that is refused. probe/conversation.py says why."""
+        hello = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": _CLIENT_INFO}
+        try:
+            greeting = await self.request("initialize", hello)
+        except (RpcError, WrongTransportError) as refusal:
+            self.version = LATEST_MODERN_VERSION
+            try:
+                await self.request("server/discover", {})
+            except (RpcError, WrongTransportError):
+                raise refusal from None
+            return
+        version = greeting.get("protocolVersion")
+        if version not in HANDSHAKE_PROTOCOL_VERSIONS:
+            raise UpstreamError(
+                f'It speaks an unknown revision of MCP, "{self.channel.quote.line(str(version))}".'
+            )
+        self.version = str(version)
+        await self._send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+    async def call_tool(self, tool: Definition, arguments: Message, on_progress: Progress | None) -> Message:
+        headers = {}
+        if self.is_stateless:  # these revisions repeat the name, and some arguments, for proxies to route by
+            headers["mcp-name"] = encode_header_value(tool.name)
+            if X_MCP_HEADER_KEY in tool.canonical and not find_invalid_x_mcp_header(tool.input_schema):
+                headers |= mcp_param_headers(x_mcp_header_map(tool.input_schema), arguments)
+        return await self.request(
+            "tools/call", {"name": tool.name, "arguments": arguments}, headers, on_progress
+        )
+
+    async def request(
+        self,
+        method: str,
+        params: Message,
+        headers: Mapping[str, str] | None = None,
+        on_progress: Progress | None = None,
+    ) -> Message:
+        """Sends a request, once, and returns its result. errors.py says what each failure means."""
+        if self.is_retired:
+            raise SessionLostError
+        request_id = next(self._ids)
+        pending = self._pending[request_id] = Pending(asyncio.get_running_loop().create_future(), on_progress)
+        meta: Message = dict(_ENVELOPE) if self.is_stateless else {}
+        if on_progress:
+            meta["progressToken"] = request_id
+        try:
+            with traced(method, params, request_id, self.channel.url, self.version, meta) as note_result:
+                sent = params | {"_meta": meta} if meta else params
+                message = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": sent}
+                await self._send_request(message, headers or {}, pending)
+                result = self._result_of(await pending.answer, pending)
+                note_result(result)
+                return result
+        except asyncio.CancelledError:
+            if method == "tools/call":
+                self._cancel(request_id)
+            raise
+        finally:
+            del self._pending[request_id]
+            if self.is_retired and not self._pending:
+                self._close()
+
+    def retire(self) -> None:
+        """Takes no more requests, and closes once those in flight have ended."""
+        if not self.is_retired:
+            self.is_retired = True
+            if not self._pending:
+                self._close()
+
+    @abstractmethod
+    async def _send_request(self, message: Message, headers: Mapping[str, str], pending: Pending) -> None:
+        """Sends a request. Its answer goes to `_receive`, before this returns or later."""
+
+    @abstractmethod
+    async def _send(self, message: Message) -> None:
+        """Sends a message that has no answer."""
+
+    @abstractmethod
+    def _close(self) -> None: ...
+
+    def _cancel(self, request_id: int) -> None:
+        notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": request_id}}
+        self._as_a_courtesy(lambda: self._send(notice))
+
+    def _as_a_courtesy(self, send: Callable[[], Awaitable[object]]) -> None:
+        async def try_briefly() -> None:
+            with suppress(ExpectedError, TimeoutError):
+                async with asyncio.timeout(_COURTESY_SECONDS):
+                    await send()
+
+        task = self._background.start("notifying a listed server", try_briefly)
+        self.courtesies.add(task)
+        task.add_done_callback(self.courtesies.discard)
+
+    async def _receive(self, message: Message) -> None:
+        """Acts on one message from the server."""
+        method = message.get("method")
+        if method is None:
+            if (pending := self._pending_with(message.get("id"))) and not pending.answer.done():
+                pending.answer.set_result(message)
+        elif "id" in message:
+            await self._answer(message)
+        elif method == "notifications/tools/list_changed":
+            self.tool_changes += 1
+        elif method == "notifications/progress":
+            await self._relay_progress(message.get("params"))
+
+    def _pending_with(self, request_id: object) -> Pending | None:
+        return self._pending.get(request_id) if isinstance(request_id, int) else None
+
+    async def _answer(self, request: Message) -> None:
+        """Answers a ping, and declines all else that a server may ask."""
+        answer: Message = {"result": {}}
+        if request["method"] != "ping":
+            answer = {"error": {"code": types.METHOD_NOT_FOUND, "message": "The gateway cannot answer this."}}
+        if request["method"] in _QUESTIONS:
+            for pending in self._pending.values():  # a question does not say which call it belongs to
+                pending.met_a_question = True
+        with suppress(ExpectedError):
+            await self._send({"jsonrpc": "2.0", "id": request["id"], **answer})
+
+    async def _relay_progress(self, params: Any) -> None:
+        match params:
+            case {"progressToken": token, "progress": int() | float() as done}:
+                if (pending := self._pending_with(token)) and pending.on_progress:
+                    total, text = (
+                        params.get("total"),
+                        self.channel.quote.line(str(params.get("message") or "")),
+                    )
+                    await pending.on_progress(done, total if isinstance(total, int | float) else None, text)
+
+    def _result_of(self, answer: Message | ExpectedError, pending: Pending) -> Message:
+        match answer:
+            case ExpectedError():
+                raise answer
+            case {"result": dict() as result}:
+                failed_for_lack_of_an_answer = pending.met_a_question and result.get("isError")
+                if failed_for_lack_of_an_answer or result.get("resultType") == "input_required":
+                    raise QuestionError
+                return dict(self.channel.without_secrets(result))
+            case {"error": dict() as error}:
+                if pending.met_a_question or error.get("code") in _QUESTION_CODES:
+                    raise QuestionError
+                detail = self.channel.access.hide(str(error.get("message", "")))
+                raise RpcError(error.get("code"), detail, self.channel.quote.line(detail))
+        raise UpstreamError("Its answer is not valid MCP.")

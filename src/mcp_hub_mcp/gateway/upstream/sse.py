@@ -1,0 +1,87 @@
+"""A session over the older HTTP+SSE transport: messages are posted, and all answers come on one stream."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import aclosing, suppress
+
+import httpx2
+
+from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.gateway.upstream.errors import NotRunError, SessionLostError, WrongTransportError
+from mcp_hub_mcp.gateway.upstream.http import MAX_MESSAGE_BYTES, NETWORK_ERRORS, TOO_LARGE, Channel
+from mcp_hub_mcp.gateway.upstream.session import Message, Pending, Session
+from mcp_hub_mcp.probe.replies import media_type
+from mcp_hub_mcp.runtime.background import Background
+
+_EVENTS = "text/event-stream"
+_ENDPOINT_SECONDS = 5  # a server names its endpoint at once. One on Streamable HTTP may open a silent stream
+
+
+class SseSession(Session):
+    """It lasts as long as its stream."""
+
+    def __init__(self, channel: Channel, background: Background) -> None:
+        super().__init__(channel, background)
+        self._named_endpoint: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._endpoint = channel.url
+        self._listener: asyncio.Task[None] | None = None
+
+    async def open(self) -> None:
+        response = await self.channel.send("GET", {"accept": _EVENTS})
+        if not response.is_success or media_type(response) != _EVENTS:
+            await response.aclose()
+            raise WrongTransportError(self.channel.describe(response, b""))
+        self._listener = self._background.start(
+            "listening to a listed server", lambda: self._listen(response)
+        )
+        await asyncio.wait([self._named_endpoint], timeout=_ENDPOINT_SECONDS)
+        if self.is_retired or not self._named_endpoint.done():
+            raise WrongTransportError("It opened a stream, but never said where to send messages.")
+        self._endpoint = self._checked_endpoint(self._named_endpoint.result())
+        await super().open()
+
+    def _checked_endpoint(self, named: str) -> httpx2.URL:
+        with suppress(httpx2.InvalidURL, ValueError):
+            if self.channel.is_same_origin(endpoint := self.channel.url.join(named.strip())):
+                return endpoint
+        raise UpstreamError("Its stream says to send messages to another origin, which is not done.")
+
+    async def _send_request(self, message: Message, headers: Mapping[str, str], pending: Pending) -> None:
+        await self._send(message)
+
+    async def _send(self, message: Message) -> None:
+        response = await self.channel.send(
+            "POST", {"content-type": "application/json"}, message, self._endpoint
+        )
+        body = await self.channel.read(response)
+        if response.status_code in (404, 410):
+            self.retire()
+            raise SessionLostError
+        if not response.is_success:
+            kind = NotRunError if response.is_client_error else UpstreamError
+            raise kind(self.channel.describe(response, body))
+
+    def _close(self) -> None:
+        if self._listener:
+            self._listener.cancel()
+
+    async def _listen(self, response: httpx2.Response) -> None:
+        source = httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES)
+        reason = "It closed the connection before it answered."
+        try:
+            async with aclosing(response), aclosing(aiter(source)) as events:  # type: ignore[type-var]
+                async for event in events:
+                    if event.event == "endpoint" and not self._named_endpoint.done():
+                        self._named_endpoint.set_result(event.data)
+                    elif message := self.channel.parse(event.data):
+                        await self._receive(message)
+        except httpx2.SSEError:
+            reason = TOO_LARGE
+        except NETWORK_ERRORS:
+            pass
+        finally:
+            self.is_retired = True
+            self._named_endpoint.cancel()
+            for pending in self._pending.values():
+                if not pending.answer.done():
+                    pending.answer.set_result(UpstreamError(reason))
