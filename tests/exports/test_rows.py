@@ -86,9 +86,9 @@ def test_a_secret_header_is_asked_for_with_hidden_typing():
     entry, prompts = installed(listed(table(URL, headers=headers)))
     assert entry == {
         "url": URL,
-        "headers": {"Authorization": "Bearer ${input:HUB7_NOTES_MCP_TOKEN}", "X-Mode": "read"},
+        "headers": {"Authorization": "Bearer ${input:HUB7_AUTHORIZATION}", "X-Mode": "read"},
     }
-    assert prompts == {"HUB7_NOTES_MCP_TOKEN": True}
+    assert prompts == {"HUB7_AUTHORIZATION": True}
 
 
 def test_a_secret_that_an_owner_pasted_is_asked_for_and_not_served():
@@ -268,6 +268,21 @@ def test_an_edit_of_the_words_changes_neither_the_name_nor_the_version():
     assert (after["name"], after["version"], after["title"]) == (before["name"], before["version"], "Minutes")
 
 
+def test_a_new_name_changes_neither_the_version_nor_which_secret_is_sent():
+    entry = table(URL, headers={"Authorization": "Bearer ${TOKEN}"})
+    before, after = listed(entry), listed(entry, name="GitHub")
+    assert before.launches != after.launches  # an input is named after its server
+    assert installed(after) == installed(before)
+    assert row_of(after)["server"]["version"] == row_of(before)["server"]["version"]
+    assert kiro_json(after)["remotes"] == kiro_json(before)["remotes"]
+
+
+def test_two_inputs_never_share_a_name():
+    entry, prompts = installed(listed("uvx notes --token '${A_TOKEN}' --password '${A_PASSWORD}'"))
+    assert entry["line"][-3:] == ["${input:HUB7_VALUE}", "--password", "${input:HUB7_VALUE_2}"]
+    assert prompts == {"HUB7_VALUE": True, "HUB7_VALUE_2": True}
+
+
 def test_a_new_address_appears_nowhere_until_it_is_accepted():
     original, new_url = listed(URL), "https://elsewhere.example/mcp"
     waiting = edited(original, new_url, server_url="https://elsewhere.example/other/mcp", protocol="http")
@@ -294,7 +309,7 @@ def test_a_new_address_appears_nowhere_until_it_is_accepted():
                 "http://notes.corp.example/mcp", headers={"X-API-Key": "${API_KEY}"}
             ),  # Kiro refuses plain HTTP
             "npx -y mcp-remote@0.15.1 http://notes.corp.example/mcp --transport http-only --allow-http"
-            " --header 'X-API-Key:${NOTES_MCP_API_KEY}'",
+            " --header 'X-API-Key:${HUB7_X_API_KEY}'",
         ),
     ],
 )
@@ -308,7 +323,9 @@ def test_kiro_gets_a_name_without_a_slash_and_secrets_as_variables():
     row = kiro_json(listed(table(URL, headers={"Authorization": "Bearer ${NOTES_MCP_TOKEN}"})))
     check_kiro_row(row)
     assert row["name"] == "server-7"
-    assert row["remotes"][0]["headers"] == [{"name": "Authorization", "value": "Bearer ${NOTES_MCP_TOKEN}"}]
+    assert row["remotes"][0]["headers"] == [
+        {"name": "Authorization", "value": "Bearer ${HUB7_AUTHORIZATION}"}
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The `remotes` or `packages` of a server.json, from which an editor writes a server's config."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,11 +22,10 @@ def installation(server: Server) -> Json:
     """
     for launch in preferred_launches(server, CLIENTS["vscode"]):
         if not _repeats_an_input(launch):
-            inputs = _Inputs(server, launch)
             if is_plain_remote(launch):
-                return {"remotes": [_remote(launch, inputs)]}
+                return {"remotes": [_remote(launch)]}
             if package := package_of(launch):
-                return {"packages": [_package(package, inputs)]}
+                return {"packages": [_package(package, launch.inputs)]}
     return {}
 
 
@@ -41,7 +40,7 @@ def preferred_launches(server: Server, client: Client) -> Iterator[Launch]:
             launch = chosen_launch(replace(server, launches=tuple(remaining)), client)
         except NoConfigError:
             return
-        yield launch
+        yield _with_lasting_inputs(launch, server.id)
         remaining.remove(launch)
 
 
@@ -56,50 +55,61 @@ def _repeats_an_input(launch: Launch) -> bool:
     return any(len(names) != len(set(names)) for names in found)
 
 
-class _Inputs:
-    """Turns the placeholders of one launch into variables that the editor asks for."""
+def _with_lasting_inputs(launch: Launch, server_id: int | None) -> Launch:
+    """`launch` with each input named by the server's id and by its header or variable: `HUB12_AUTHORIZATION`.
 
-    def __init__(self, server: Server, launch: Launch) -> None:
-        self._by_name = {item.name: item for item in launch.inputs}
-        # VS Code keeps one answer for each id, across all servers. With a plain API_KEY, a server would be sent
-        # the key that its user once gave to another.
-        self._prefix = f"HUB{server.id}_"
+    A client keeps one value for each name, across all servers. An owner who could choose the name, if only by
+    renaming their server, would be sent the secret that a user gave to another.
+    """
+    renamed: dict[str, Input] = {}
+    for number, item in enumerate(launch.inputs, 1):
+        places = (key for key, text in (launch.headers | launch.env).items() if f"${{{item.name}}}" in text)
+        name = f"HUB{server_id}_" + re.sub(r"\W", "_", next(places, "value")).upper()
+        while any(name == other.name for other in renamed.values()):
+            name += f"_{number}"
+        prompt = f"{item.name}: {item.description}" if item.description else item.name
+        renamed[item.name] = Input(name, item.secret, prompt)
 
-    def value(self, text: str) -> Json:
-        """The keys that give a header, a variable or an argument this value."""
-        used = [self._by_name[name] for name in PLACEHOLDER.findall(text) if name in self._by_name]
-        if not used:
-            return {"value": text}
-        for item in used:
-            text = text.replace(f"${{{item.name}}}", f"{{{self._prefix}{item.name}}}")
-        return {
-            "value": text,
-            "description": " ".join(map(_prompt, used)),
-            "isRequired": True,
-            "isSecret": any(item.secret for item in used),
-            "variables": {
-                self._prefix + it.name: {
-                    "description": _prompt(it),
-                    "isRequired": True,
-                    "isSecret": it.secret,
-                }
-                for it in used
-            },
-        }
+    def spelled(text: str) -> str:
+        return PLACEHOLDER.sub(lambda it: f"${{{renamed[it[1]].name}}}" if it[1] in renamed else it[0], text)
+
+    return replace(
+        launch,
+        url=spelled(launch.url),
+        headers={key: spelled(text) for key, text in launch.headers.items()},
+        args=tuple(map(spelled, launch.args)),
+        env={key: spelled(text) for key, text in launch.env.items()},
+        inputs=tuple(renamed.values()),
+    )
 
 
-def _prompt(item: Input) -> str:
-    return f"{item.name}: {item.description}" if item.description else item.name
+def _value(text: str, inputs: Sequence[Input]) -> Json:
+    """The keys that give a header, a variable or an argument this value. The editor asks for the inputs in it."""
+    used = [item for item in inputs if f"${{{item.name}}}" in text]
+    if not used:
+        return {"value": text}
+    for item in used:
+        text = text.replace(f"${{{item.name}}}", f"{{{item.name}}}")
+    return {
+        "value": text,
+        "description": " ".join(item.description for item in used),
+        "isRequired": True,
+        "isSecret": any(item.secret for item in used),
+        "variables": {
+            item.name: {"description": item.description, "isRequired": True, "isSecret": item.secret}
+            for item in used
+        },
+    }
 
 
-def _remote(launch: Launch, inputs: _Inputs) -> Json:
-    headers = [{"name": name} | inputs.value(text) for name, text in launch.headers.items()]
+def _remote(launch: Launch) -> Json:
+    headers = [{"name": name} | _value(text, launch.inputs) for name, text in launch.headers.items()]
     return without_blanks({"type": launch.transport, "url": launch.url, "headers": headers})
 
 
-def _package(package: Package, inputs: _Inputs) -> Json:
+def _package(package: Package, inputs: Sequence[Input]) -> Json:
     def positional(words: tuple[str, ...]) -> list[Json]:
-        return [{"type": "positional"} | inputs.value(word) for word in words]
+        return [{"type": "positional"} | _value(word, inputs) for word in words]
 
     return without_blanks(
         {
@@ -111,7 +121,7 @@ def _package(package: Package, inputs: _Inputs) -> Json:
             "runtimeArguments": positional(package.options),
             "packageArguments": positional(package.arguments),
             "environmentVariables": [
-                {"name": name} | inputs.value(text) for name, text in package.env.items()
+                {"name": name} | _value(text, inputs) for name, text in package.env.items()
             ],
         }
     )

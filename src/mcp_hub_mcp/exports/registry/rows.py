@@ -92,8 +92,15 @@ def description(server: Server, prefix: str = "") -> str:
 
 def version_of(install: Json) -> str:
     """The Hub has no versions. This one changes just when what is installed does, and on every replica alike."""
-    digest = hashlib.sha256(json.dumps(install, sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(_without_prompts(install), sort_keys=True).encode()).hexdigest()
     return f"1.0.0-r{digest[:10]}"  # the letter keeps it a semantic version when the digest starts with 0
+
+
+def _without_prompts(value: object) -> object:
+    """Their wording follows the server's name, which an owner can change at any time."""
+    if isinstance(value, dict):
+        return {key: _without_prompts(item) for key, item in value.items() if key != "description"}
+    return list(map(_without_prompts, value)) if isinstance(value, list) else value
 
 
 def timestamp(moment: datetime) -> str:
