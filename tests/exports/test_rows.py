@@ -146,6 +146,10 @@ def test_a_row_has_only_the_launch_that_get_install_config_gives():
     assert "packages" not in row
 
 
+def test_a_scheme_in_capitals_is_lowered():
+    assert installed(listed({"url": "Https://notes.corp.example/mcp"}))[0]["url"] == URL
+
+
 def test_a_launch_that_cannot_be_expressed_gives_way_to_one_that_can():
     entry, _ = installed(with_entries(source="python server.py", package="uvx notes"))
     assert entry["line"] == ["uvx", "notes"]

@@ -40,7 +40,8 @@ def preferred_launches(server: Server, client: Client) -> Iterator[Launch]:
             launch = chosen_launch(replace(server, launches=tuple(remaining)), client)
         except NoConfigError:
             return
-        yield _with_lasting_inputs(launch, server.id)
+        url = re.sub(r"^\w+(?=://)", lambda scheme: scheme[0].lower(), launch.url)  # as the schema wants it
+        yield _with_lasting_inputs(replace(launch, url=url), server.id)
         remaining.remove(launch)
 
 
