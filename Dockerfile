@@ -21,6 +21,7 @@ ENV PATH=/opt/venv/bin:$PATH \
     HOST=0.0.0.0 \
     PORT=10004 \
     MCP_HUB_CACHE_DIR=/data/cache \
+    MCP_HUB_DATA_DIR=/data/catalog \
     RAG_CONTEXT_DATA_DIR=/data/memories \
     DATA_DIR=/data/documents \
     HF_HOME=/data/cache/huggingface

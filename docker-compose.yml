@@ -6,6 +6,7 @@ services:
     build: .
     environment:
       MCP_HUB_URL: ${MCP_HUB_URL:-http://mock-hub:8000}
+      MCP_HUB_DATA_DIR: /data/catalog # the history, on the volume below
     ports:
       - "127.0.0.1:10004:10004"
     volumes:

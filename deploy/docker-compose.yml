@@ -1,6 +1,6 @@
 # nginx with TLS, two replicas, Redis and PostgreSQL. docs/deployment.md explains it.
 # Beside this file put tls/cert.pem, tls/key.pem, and a .env with MCP_HUB_URL, MCP_HUB_PUBLIC_URL,
-# MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER, and any other settings.
+# MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER, MCP_HUB_SECRET_KEY (`openssl rand -hex 32`), and any other settings.
 name: mcp-hub
 
 x-environment: &environment
@@ -10,7 +10,7 @@ x-environment: &environment
   MCP_HUB_TOKENS: ${MCP_HUB_TOKENS:-}
   MCP_HUB_OIDC_ISSUER: ${MCP_HUB_OIDC_ISSUER:-}
   MCP_HUB_REDIS_URL: redis://redis:6379/0
-  MCP_HUB_DATABASE_URL: postgresql://mcp@postgres:5432/mcp # used once MCP_HUB_TOOLSETS includes memory
+  MCP_HUB_DATABASE_URL: postgresql://mcp@postgres:5432/mcp # the catalog's history, and any memories
   PGPASSWORD: ${POSTGRES_PASSWORD:-mcp}
   MCP_HUB_TRUSTED_PROXIES: 172.30.104.10
   MCP_HUB_LOG_FORMAT: json
@@ -104,6 +104,6 @@ networks:
           ip_range: 172.30.104.128/25
 
 volumes:
-  postgres: # the memories: back this one up
+  postgres: # the catalog's store and the memories: back this one up
   replica-1:
   replica-2:
