@@ -80,7 +80,8 @@ class App:
             if self.demo:
                 settings = settings.model_copy(update={"database_url": None})
                 folder = Path(self.stack.enter_context(TemporaryDirectory(prefix=f"{NAME}-demo-")))
-            self._catalog_store = await self.stack.enter_async_context(Store(CATALOG_STORE, folder, settings))
+            store = Store(CATALOG_STORE, folder, settings, optional=True)
+            self._catalog_store = await self.stack.enter_async_context(store)
         return self._catalog_store
 
     def outbound_policy(self) -> "OutboundPolicy":

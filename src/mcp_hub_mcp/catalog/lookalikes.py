@@ -133,7 +133,7 @@ def _name_label(server: Server) -> _Label:
 
     name = normalized("NFKC", server.name)
     # A capital I inside a word passes for an l. It must be replaced before the case is folded.
-    looks = _as_it_looks(core(re.sub(r"(?<=[a-z])I", "l", _in_latin(name))))
+    looks = _as_it_looks(core(re.sub(r"(?<=[a-z])I|(?<=[A-Z])I(?=[a-z])", "l", _in_latin(name))))
     return _Label(server, server.name, core(name), looks)
 
 

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, NoReturn, ParamSpec, Self, TypeVar
 
-from mcp_hub_mcp.errors import missing_extra
+from mcp_hub_mcp.errors import OperatorError, missing_extra
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage.database import MAX_READERS, Database, Transaction
 from mcp_hub_mcp.storage.definition import StoreDefinition
@@ -23,10 +23,18 @@ class Store:
     """One store: in PostgreSQL if the settings name a database, and otherwise in a SQLite file in `folder`.
 
     It is created or migrated on first use, since a database server may come up later than this process.
+    Settings that can never work raise at once, unless the store is `optional`: then each use of it fails instead.
     """
 
-    def __init__(self, definition: StoreDefinition, folder: Path, settings: Settings) -> None:
-        self._database = _database_for(definition, folder, settings)
+    def __init__(
+        self, definition: StoreDefinition, folder: Path, settings: Settings, *, optional: bool = False
+    ) -> None:
+        try:
+            self._database = _database_for(definition, folder, settings)
+        except OperatorError as error:
+            if not optional:
+                raise
+            self._database = _Unusable(str(error))
         self.location = self._database.location
         # Threads of its own, so that waiting for a busy database holds up nothing else.
         self._readers = ThreadPoolExecutor(MAX_READERS, f"{definition.label} reader")
@@ -65,6 +73,28 @@ class Store:
                 self._prepared = True
         with self._database.transaction(write=write) as transaction:
             return operation(transaction)
+
+
+class _Unusable:
+    """The `Database` of an optional store whose settings are wrong."""
+
+    location = "MCP_HUB_DATABASE_URL"
+    max_writers = 1
+
+    def __init__(self, problem: str) -> None:
+        self._problem = problem
+
+    def prepare(self) -> NoReturn:
+        raise OperatorError(self._problem)
+
+    def transaction(self, *, write: bool) -> NoReturn:
+        self.prepare()
+
+    def scrub(self) -> None:
+        """There is nothing to erase."""
+
+    def close(self) -> None:
+        """Nothing was opened."""
 
 
 def _database_for(definition: StoreDefinition, folder: Path, settings: Settings) -> Database:

@@ -1,6 +1,6 @@
 """What each server was, how it changed, and what connecting to it showed.
 
-`origin` is a source's host name, so that two Hubs can share a store. `ref` is `Server.ref`. Times are seconds since
+`origin` is a source's host and port, so that two Hubs can share a store. `ref` is `Server.ref`. Times are seconds since
 the epoch.
 """
 

@@ -17,6 +17,7 @@ from mcp_hub_mcp.catalog.sources.hub.comments import read_feedback
 from mcp_hub_mcp.catalog.sources.hub.known_records import KnownRecords
 from mcp_hub_mcp.catalog.sources.hub.records import read_server, secrets_of
 from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.launch.addresses import host_of
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream, UpstreamTimeoutError
 from mcp_hub_mcp.runtime.workers import Lane, check_deadline
@@ -41,9 +42,8 @@ class Hub(CatalogSource):
     def __init__(self, url: str, settings: Settings) -> None:
         token = settings.api_token.get_secret_value() if settings.api_token else None
         self.refresh_seconds = settings.refresh_seconds
-        address = urlsplit(url)
-        self._origin = f"{self.name} at {address.hostname}"
-        self._web_url = settings.web_url or f"{address.scheme}://{address.netloc.rpartition('@')[2]}"
+        self._origin = f"{self.name} at {host_of(url)}"
+        self._web_url = settings.web_url or f"{urlsplit(url).scheme}://{host_of(url)}"
         self.publish_url = f"{self._web_url}/submit"
         # What one token may see says nothing about another.
         self._snapshot_key = f"{url} {token} {self._web_url}"

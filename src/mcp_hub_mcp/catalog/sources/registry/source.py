@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import AsyncIterator
 from typing import Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot
@@ -13,6 +13,7 @@ from mcp_hub_mcp.catalog.sources import CatalogSource
 from mcp_hub_mcp.catalog.sources.registry.records import RegistryRow, is_server_name, read_row
 from mcp_hub_mcp.catalog.sources.registry.sync import PageQuery, Sync
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.launch.addresses import host_of
 from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
 
@@ -47,7 +48,7 @@ class Registry(CatalogSource):
 
     @property
     def origin(self) -> str:
-        return f"{self.name} at {urlsplit(self._servers_url).hostname}"
+        return f"{self.name} at {host_of(self._servers_url)}"
 
     async def __aenter__(self) -> Self:
         return self
