@@ -1,6 +1,7 @@
 """Fixtures for every test. `client` runs a test once over each transport, against the recorded Hub's data."""
 
 from contextlib import ExitStack, contextmanager
+from uuid import uuid4
 
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -14,6 +15,12 @@ TRANSPORTS = {
     "mcp-2026": ("/mcp", "2026-07-28"),
     "stdio": (None, "legacy"),
 }
+
+
+@pytest.fixture(autouse=True)
+def _own_data_folder(tmp_path_factory, monkeypatch):
+    """Keeps an app that a test opens in its own process out of the developer's data folder."""
+    monkeypatch.setenv("MCP_HUB_DATA_DIR", str(tmp_path_factory.getbasetemp() / f"catalog-{uuid4().hex}"))
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from unittest.mock import ANY
 
 import pytest
 from mcp.shared.exceptions import MCPError
@@ -15,7 +16,7 @@ def ids(result):
     return [server["id"] for server in result.structured_content["servers"]]
 
 
-def test_details_tell_what_the_hubs_own_detail_route_does_not(client):
+def test_details_tell_what_the_hubs_own_detail_route_does_not(client, shared_hub):
     result = client.call(DETAILS, server_id=2)
     found = dict(result.structured_content)
     assert "publishers" in found.pop("about")
@@ -33,6 +34,18 @@ def test_details_tell_what_the_hubs_own_detail_route_does_not(client):
         "favorites_count": 5,
         "rating": {"average": 3.75, "count": 2},
         "repository_url": "https://git.example.com/junho.park/mcp-2",
+        "hub_url": f"{shared_hub}/mcp/2",
+        "reviews": [
+            {"author": "김민지", "stars": 3.5, "date": "2025-11-08T10:00:00Z", "text": "가끔 느립니다."},
+            {"author": ANY, "stars": 4.0, "date": "2025-11-07T10:00:00Z", "text": "요약 품질이 좋아요."},
+        ],
+        "changes": [],
+        "verification": {
+            "state": "not_checked",
+            "checked_at": None,
+            "differences": [],
+            "reason": "we connect only where the operator allows",
+        },
         "created_at": "2025-09-05T09:00:00.123456Z",
         "updated_at": "2025-09-05T12:00:00.123456Z",
         "health": "healthy",
