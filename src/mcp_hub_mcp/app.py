@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
     from mcp_hub_mcp.documents.library import Library
+    from mcp_hub_mcp.exports.registry.service import ServedRegistry
     from mcp_hub_mcp.probe.outbound import OutboundPolicy
     from mcp_hub_mcp.search import Embedder
     from mcp_hub_mcp.storage import Store
@@ -127,6 +128,14 @@ class App:
         if not url:
             return None
         return await self.stack.enter_async_context(Registry(url, self.settings))
+
+    def served_registry(self) -> "ServedRegistry | None":
+        """The catalog as an MCP Registry for editors. None unless the settings ask for it."""
+        if not self.settings.serve_registry:
+            return None
+        from mcp_hub_mcp.exports.registry.service import ServedRegistry
+
+        return ServedRegistry(self.catalog, self.settings.public_url)
 
     async def library(self, embedder: "Embedder") -> "Library":
         """The documents in `DATA_DIR`, or the samples in a demo that has none."""

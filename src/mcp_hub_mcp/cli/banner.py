@@ -32,6 +32,10 @@ def banner(settings: Settings, listening_at: str, *, demo: bool) -> str:
         f"  Streamable HTTP  {base_url}/mcp",
         f"  SSE              {base_url}/sse",
         f"  Health           {base_url}/health",
+    ]
+    if settings.serve_registry:
+        lines.append(f"  MCP Registry     {base_url}/v0.1/servers (open: no authentication)")
+    lines += [
         "",
         f"For Roo Code or Zoo Code, paste this into {PurePath('.roo', 'mcp.json')}:",
         "",

@@ -31,6 +31,7 @@ from mcp_hub_mcp.transport.sse.endpoints import SseEndpoints
 from mcp_hub_mcp.transport.streamable import StreamableEndpoint
 
 if TYPE_CHECKING:
+    from mcp_hub_mcp.transport.registry_routes import Registry
     from mcp_hub_mcp.transport.sse.relay import Replicas
 
 
@@ -60,6 +61,7 @@ async def open_http(
     pages: Pages,
     *,
     toolbox: Toolbox,
+    registry: "Registry | None" = None,
 ) -> AsyncIterator[HttpApp]:
     """The app that serves `server` and `pages`. Calls through `toolbox` are counted in its `/metrics`."""
     toolbox.on_call = record_tool_call
@@ -96,6 +98,10 @@ async def open_http(
                 expose_headers=["www-authenticate", "retry-after", "mcp-session-id"],
             )
         app = HostCheck(app, settings)
+        if registry:  # its routes are open, so their requests meet none of the layers above
+            from mcp_hub_mcp.transport.registry_routes import ServeRegistry
+
+            app = ServeRegistry(app, registry, settings, replicas)
         if settings.log_format == "json":
             app = AssignRequestId(app)
         app = NormalizePath(app, unquote(settings.prefix))
