@@ -13,6 +13,7 @@ from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.runtime.background import crashed_tasks
 from mcp_hub_mcp.runtime.network import Network
+from mcp_hub_mcp.runtime.tracing import exporting_spans
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox, Toolset
 from mcp_hub_mcp.toolkit.deferred import DeferredToolset
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
     from mcp_hub_mcp.documents.library import Library
     from mcp_hub_mcp.exports.registry.service import ServedRegistry
+    from mcp_hub_mcp.gateway.credentials import Credentials
+    from mcp_hub_mcp.gateway.service import Gateway
     from mcp_hub_mcp.probe.outbound import OutboundPolicy
     from mcp_hub_mcp.search import Embedder
     from mcp_hub_mcp.storage import Store
@@ -57,6 +60,8 @@ class App:
         self.toolbox = Toolbox()
         self.deferred_catalog: DeferredToolset[Catalog] | None = None
         self.catalog: Catalog | None = None  # set once the catalog toolset is open
+        self.credentials: Credentials | None = None  # set once the gateway toolset is open
+        self._deferred_gateway: DeferredToolset[Gateway] | None = None
         self._embedder: Embedder | None = None
         self._catalog_store: Store | None = None
 
@@ -161,10 +166,20 @@ class App:
         self.deferred_catalog = DeferredToolset(toolset(cast("Catalog", None), demo=self.demo))
         self.toolbox.add(self.deferred_catalog.toolset)
 
+    def defer_gateway(self) -> None:
+        """Adds the gateway's tools. It opens with the deferred catalog."""
+        from mcp_hub_mcp.toolsets.gateway import toolset
+
+        declared = toolset(cast("Gateway", None), writes=self.settings.gateway_writes)
+        self._deferred_gateway = DeferredToolset(declared)
+        self.toolbox.add(self._deferred_gateway.toolset)
+
     async def open_deferred_catalog(self) -> None:
         """Opens the catalog, and lets the calls that wait for it go on."""
         assert self.deferred_catalog
         opened = await _open_catalog(self)
+        if self._deferred_gateway:  # first, since it marks the hits of a search
+            self._deferred_gateway.provide((await _open_gateway(self)).service)
         self.deferred_catalog.provide(opened.service)
 
     def readiness(self) -> dict[str, Any]:
@@ -197,10 +212,13 @@ async def open_app(
 ) -> AsyncIterator[App]:
     """An app with its toolsets open. With `defer_catalog`, the caller goes on to `open_deferred_catalog`."""
     async with AsyncExitStack() as stack:
+        stack.enter_context(exporting_spans())
         app = App(settings, stack, demo=demo, shared=shared, purpose=purpose)
         for name in settings.toolsets:
             if name == "catalog" and defer_catalog:
                 app.defer_catalog()
+            elif name == "gateway" and defer_catalog:
+                app.defer_gateway()
             else:
                 app.toolbox.add(await _OPENERS[name](app))
         yield app
@@ -226,6 +244,23 @@ async def _open_catalog(app: App) -> Toolset[Any]:
     if app.purpose == "serve" and (app.demo or settings.connect_hosts):
         (await app.verifier()).start()
     return toolset(app.catalog, demo=app.demo)
+
+
+async def _open_gateway(app: App) -> Toolset[Any]:
+    from mcp_hub_mcp.gateway.credentials import Credentials
+    from mcp_hub_mcp.gateway.service import Gateway, require_authentication
+    from mcp_hub_mcp.probe.outbound import GuardedTransport
+    from mcp_hub_mcp.toolsets.gateway import toolset
+
+    settings, enter = app.settings, app.stack.enter_async_context
+    require_authentication(settings, shared=app.shared)
+    assert app.catalog  # which the settings put before it
+    store, policy = await app.catalog_store(), app.outbound_policy()
+    transport = await enter(GuardedTransport(policy, Network.of(settings)))
+    app.credentials = Credentials(store, transport, settings, demo=app.demo)
+    gateway = await enter(Gateway(app.catalog, store, policy, transport, app.credentials, settings))
+    app.catalog.ways_to_use = gateway.availability.states
+    return toolset(gateway, writes=settings.gateway_writes)
 
 
 async def _open_memory(app: App) -> Toolset[Any]:
@@ -264,6 +299,7 @@ async def _open_agent(app: App) -> Toolset[Any]:
 
 _OPENERS: dict[str, Callable[[App], Awaitable[Toolset[Any]]]] = {
     "catalog": _open_catalog,
+    "gateway": _open_gateway,
     "memory": _open_memory,
     "docs": _open_docs,
     "utility": _open_utility,

@@ -62,6 +62,10 @@ def _section(tool):
             ]
             lines.append(f"| `{name}` | {kind} | {default} | {'. '.join(filter(None, notes))} |")
         lines.append("")
+    if "outputSchema" not in tool.definition:
+        return "\n".join(
+            [*lines, "Result: the listed server's own, after a line that names that server.", ""]
+        )
     for result in tool.results:
         full = result.model_json_schema(mode="serialization")
         lines += [f"Result: `{_keys(full, full.get('$defs', {}))}`", ""]

@@ -38,7 +38,7 @@ def test_schemas_are_flat_enough_for_every_client(name):
     tool = TOOLS[name]
     assert re.fullmatch(r"[A-Za-z_]{1,64}", name)
     assert {"title", "readOnlyHint", "openWorldHint"} <= tool["annotations"].keys()
-    for schema in (tool["inputSchema"], tool["outputSchema"]):
+    for schema in filter(None, [tool["inputSchema"], tool.get("outputSchema")]):
         Draft7Validator.check_schema(schema)
         Draft202012Validator.check_schema(schema)
         assert schema["type"] == "object"

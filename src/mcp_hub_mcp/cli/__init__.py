@@ -36,7 +36,10 @@ def root(
     host: Annotated[str | None, typer.Option(metavar="H", help="Listen here instead of 127.0.0.1.")] = None,
     port: Annotated[str | None, typer.Option(metavar="P", help="Listen here instead of 10004.")] = None,
     toolsets: Annotated[
-        str | None, typer.Option(metavar="LIST", help="Any of catalog,memory,docs,utility,agent, or all.")
+        str | None,
+        typer.Option(
+            metavar="LIST", help="Any of catalog,gateway,memory,docs,utility,agent; all is all but gateway."
+        ),
     ] = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:

@@ -18,6 +18,14 @@ CACHE_LOOKUPS = Counter("mcp_hub_cache_lookups", "Cache lookups: hit, miss or me
 SNAPSHOT_AGE = Gauge(
     "mcp_hub_snapshot_age_seconds", "Age of a source's snapshot; NaN without one", ["source"]
 )
+GATEWAY_CALLS = Counter("mcp_hub_gateway_calls", "Calls to listed servers' tools", ["server", "outcome"])
+GATEWAY_CALL_SECONDS = Histogram(
+    "mcp_hub_gateway_call_seconds",
+    "Time taken by calls to listed servers' tools",
+    ["server"],
+    buckets=(0.01, 0.05, 0.25, 1, 5, 20, 60),
+)
+GATEWAY_CONNECTIONS = Gauge("mcp_hub_gateway_connections", "Pooled connections of users to listed servers")
 OPEN_STREAMS = Gauge("mcp_hub_open_streams", "Open SSE streams")
 REFUSALS = Counter("mcp_hub_refused_requests", "HTTP requests turned away, by status", ["status"])
 VERIFICATIONS = Counter("mcp_hub_verifications", "Checks of listed servers, by what they found", ["state"])

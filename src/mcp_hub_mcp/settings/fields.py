@@ -14,7 +14,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, AnyHttpUrl, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import NoDecode
 
-TOOLSETS = ("catalog", "memory", "docs", "utility", "agent")
+TOOLSETS = ("catalog", "gateway", "memory", "docs", "utility", "agent")
+# The gateway is on only by name: it would widen what callers can do, and stop a server with no authentication.
+_ALL_TOOLSETS = frozenset(TOOLSETS) - {"gateway"}
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 PositiveSeconds = Annotated[Seconds, Field(gt=0)]
@@ -64,11 +66,24 @@ def _read_toolsets(value: Any) -> tuple[str, ...]:
     names = {name.lower() for name in _split_at_commas(value)}
     if not names or names - {*TOOLSETS, "all"}:
         raise ValueError(f"expected any of {','.join(TOOLSETS)}, or all")
-    return tuple(name for name in TOOLSETS if name in names or "all" in names)
+    if "all" in names:
+        names |= _ALL_TOOLSETS
+    if "gateway" in names and "catalog" not in names:
+        raise ValueError("gateway calls the catalog's servers, so write catalog,gateway")
+    return tuple(name for name in TOOLSETS if name in names)
+
+
+def _check_tool_of_server(value: str) -> str:
+    server, _, tool = value.partition(":")
+    if not (server and tool):
+        raise ValueError("expected SERVER:TOOL,SERVER:TOOL, where SERVER is an id or an exact name")
+    return value
 
 
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas_and_spaces)]
 Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)]  # an item may hold a space
+ToolOfServer = Annotated[str, AfterValidator(_check_tool_of_server)]
+ToolsOfServers = Annotated[tuple[ToolOfServer, ...], NoDecode, BeforeValidator(_split_at_commas)]
 Toolsets = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_read_toolsets)]
 
 

@@ -94,7 +94,7 @@ class Settings(BaseSettings):
 
     # Gateway
     gateway_writes: bool = True
-    gateway_read_only_tools: fields.Phrases = ()
+    gateway_read_only_tools: fields.ToolsOfServers = ()
     gateway_seconds: fields.PositiveSeconds = 50  # many clients give up on a call at 60
 
     # Memory
@@ -155,9 +155,11 @@ class Settings(BaseSettings):
         return urlsplit(self.public_url or "").path
 
     @model_validator(mode="after")
-    def _let_shutdown_wait_for_the_agent(self) -> Self:
-        if "agent" in self.toolsets and "grace_seconds" not in self.model_fields_set:
-            self.grace_seconds = max(self.grace_seconds, self.agent_seconds + 5)
+    def _let_shutdown_wait_for_long_calls(self) -> Self:
+        if "grace_seconds" not in self.model_fields_set:
+            deadlines = {"agent": self.agent_seconds, "gateway": self.gateway_seconds}
+            needed = [seconds + 5 for toolset, seconds in deadlines.items() if toolset in self.toolsets]
+            self.grace_seconds = max([self.grace_seconds, *needed])
         return self
 
     @model_validator(mode="after")

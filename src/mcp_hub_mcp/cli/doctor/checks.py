@@ -286,6 +286,25 @@ async def _check_documents(app: App) -> str | None:
     return Caution(report) if skipped or not library.documents else report
 
 
+async def _check_gateway(app: App) -> str | None:
+    settings = app.settings
+    if "gateway" not in settings.toolsets:
+        return None
+    from mcp_hub_mcp.gateway.approval import servers_with_held_tools
+    from mcp_hub_mcp.gateway.service import require_authentication
+
+    require_authentication(settings, shared=app.shared)
+    held = await servers_with_held_tools(await app.catalog_store())
+    if not settings.connect_hosts and not app.demo:
+        return Caution("MCP_HUB_CONNECT_HOSTS is empty, so no server can be called. List their hosts there.")
+    if held:
+        keys = ", ".join(ref.partition(":")[2] for ref in held)
+        return Caution(
+            f"New or changed tools are held at these servers: {keys}. `{NAME} approve ID` shows them."
+        )
+    return f"{'All' if settings.gateway_writes else 'Only read-only'} tools can be called, and none is held."
+
+
 async def _check_agent(app: App) -> str | None:
     if "agent" not in app.settings.toolsets:
         return None
@@ -316,6 +335,7 @@ CHECKS = (
     Check("Redis", _check_redis, "MCP_HUB_REDIS_URL"),
     Check("Cache", _check_cache, "MCP_HUB_CACHE_DIR"),
     Check("History", _check_history, "MCP_HUB_DATABASE_URL or MCP_HUB_DATA_DIR"),
+    Check("Gateway", _check_gateway, "MCP_HUB_DATABASE_URL or MCP_HUB_DATA_DIR"),
     Check("Memory", _check_memory, "MCP_HUB_DATABASE_URL or RAG_CONTEXT_DATA_DIR"),
     Check("Documents", _check_documents, "DATA_DIR", _LONG_TIME_LIMIT_SECONDS),
     Check("Model", _check_model, "MCP_HUB_EMBEDDING_MODEL", _LONG_TIME_LIMIT_SECONDS),
