@@ -12,6 +12,7 @@ from mcp_hub_mcp.catalog.launches import remote_address, same_launches
 from mcp_hub_mcp.catalog.lookalikes import find_lookalikes
 from mcp_hub_mcp.catalog.model import Evidence, Operation, Server, Verification
 from mcp_hub_mcp.catalog.view import folded
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 _NAMES_CHARS = 300
 
@@ -82,20 +83,31 @@ def _differences(listed_tools: Sequence[Operation], transport: str, found: Verif
     if found.state != "working":
         return
     if transport and found.transport != transport:
-        yield f"It speaks {found.transport}, but is listed as {transport}."
+        yield Phrase(
+            "It speaks %(found)s, but is listed as %(listed)s.", found=found.transport, listed=transport
+        )
     listed = {tool.name: tool for tool in listed_tools}
     live = {tool.name: tool for tool in found.tools}
     if unlisted := live.keys() - listed.keys():
-        yield f"Tools that its listing does not name: {names_in_brief(unlisted, _NAMES_CHARS)}."
+        yield Phrase(
+            "Tools that its listing does not name: %(names)s.", names=names_in_brief(unlisted, _NAMES_CHARS)
+        )
     if not found.tools_complete:
-        yield f"It has more tools than the {len(live):,} that were read."
+        yield Phrase("It has more tools than the %(count)s that were read.", count=f"{len(live):,}")
     elif missing := listed.keys() - live.keys():
-        yield f"Listed tools that it does not have: {names_in_brief(missing, _NAMES_CHARS)}."
+        yield Phrase(
+            "Listed tools that it does not have: %(names)s.", names=names_in_brief(missing, _NAMES_CHARS)
+        )
     shared = listed.keys() & live.keys()
     if others := [name for name in shared if _takes_other_parameters(listed[name], live[name])]:
-        yield f"Tools that take other parameters than listed: {names_in_brief(others, _NAMES_CHARS)}."
+        yield Phrase(
+            "Tools that take other parameters than listed: %(names)s.",
+            names=names_in_brief(others, _NAMES_CHARS),
+        )
     if others := [name for name in shared if _is_described_otherwise(listed[name], live[name])]:
-        yield f"Tools that it describes in other words: {names_in_brief(others, _NAMES_CHARS)}."
+        yield Phrase(
+            "Tools that it describes in other words: %(names)s.", names=names_in_brief(others, _NAMES_CHARS)
+        )
 
 
 def _takes_other_parameters(listed: Operation, live: Operation) -> bool:

@@ -8,6 +8,7 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.addresses import host_of, is_loopback_url
 from mcp_hub_mcp.launch.faults import bridged_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 _DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"
 _INTERPRETER = r"(?:(?:ba|z|da|k|fi)?sh|python[\d.]*|node|perl|ruby|pwsh|powershell|iex|invoke-expression)\b"
@@ -33,7 +34,7 @@ def launch_warnings(server: Server) -> list[str]:
     commands = [" ".join((launch.command, *launch.args)) for launch in server.launches]
     if any(_RUNS_A_DOWNLOAD.search(text) for text in (*commands, server.instructions)):
         facts.append(
-            "Its command pipes a download into a shell, which runs whatever that address then serves."
+            Phrase("Its command pipes a download into a shell, which runs whatever that address then serves.")
         )
     return list(dict.fromkeys(facts))
 
@@ -41,13 +42,16 @@ def launch_warnings(server: Server) -> list[str]:
 def _facts_of(launch: Launch) -> Iterator[str]:
     url = launch.url or bridged_url(launch)
     if url.lower().startswith(("http://", "ws://")) and not is_loopback_url(url) and "${" not in host_of(url):
-        yield f"It is reached over plain HTTP, so what is sent to {host_of(url)[:100]} is not encrypted."
+        yield Phrase(
+            "It is reached over plain HTTP, so what is sent to %(host)s is not encrypted.",
+            host=host_of(url)[:100],
+        )
     if container := _container_of(launch):
         if any(value != "false" for value in container.values("--privileged")):
-            yield "It runs a privileged container, which has full access to the machine."
+            yield Phrase("It runs a privileged container, which has full access to the machine.")
         mounts = container.values("-v", "--volume", "--mount")
         if any(map(_ENGINE_SOCKET.search, mounts)) or container.values("--use-api-socket"):
-            yield "It mounts the Docker socket, which gives its container control of the machine."
+            yield Phrase("It mounts the Docker socket, which gives its container control of the machine.")
 
 
 def _container_of(launch: Launch) -> Invocation | None:

@@ -15,6 +15,7 @@ from rapidfuzz.distance import OSA
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.launch.runners import LAUNCHERS, invocation_of
+from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.runtime.unicode import normalized
 
 _GENERIC_WORDS = re.compile(r"(?<![a-z])(?:mcp|server)(?![a-z])")
@@ -47,11 +48,18 @@ def find_lookalikes(servers: Sequence[Server]) -> dict[str, str]:
         ("name", _imitations(names, _slips, _is_near)),
     ):
         for copy, original in pairs:
-            subject = f"Its package `{copy.text}`" if noun == "package" else "Its name"
+            subject = (
+                Phrase("Its package `%(name)s`", name=copy.text) if noun == "package" else Phrase("Its name")
+            )
             found.setdefault(
                 copy.server.ref,
-                f"{subject} closely resembles `{original.text}`, that of server {original.server.id}, "
-                "which has another owner and more favourites.",
+                Phrase(
+                    "%(subject)s closely resembles `%(original)s`, that of server %(id)s, "
+                    "which has another owner and more favourites.",
+                    subject=subject,
+                    original=original.text,
+                    id=original.server.id,
+                ),
             )
     return found
 

@@ -8,6 +8,7 @@ from mcp_hub_mcp.catalog.launches import launch_difference, remote_address
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 CHANGE_WARNING_DAYS = 30
 
@@ -20,7 +21,9 @@ def warnings_about(server: Server) -> tuple[str, ...]:
     if server.evidence.imitates:
         warnings.append(server.evidence.imitates)
     if server.has_hidden_characters:
-        warnings.append("Its listing holds hidden characters, which were removed from what is shown here.")
+        warnings.append(
+            Phrase("Its listing holds hidden characters, which were removed from what is shown here.")
+        )
     warnings += _failed_verification(server)
     warnings += _from_its_listing(server)
     warnings += launch_warnings(server)
@@ -30,7 +33,12 @@ def warnings_about(server: Server) -> tuple[str, ...]:
 def notes_about(server: Server) -> tuple[str, ...]:
     """What is worth knowing, but too common for a warning."""
     if server.launches and (package := unpinned_package(server.launches[0])):
-        return (f"`{package}` is not pinned to one version, so what it runs can change unseen.",)
+        return (
+            Phrase(
+                "`%(package)s` is not pinned to one version, so what it runs can change unseen.",
+                package=package,
+            ),
+        )
     return ()
 
 
@@ -38,44 +46,81 @@ def _changed_launch(server: Server) -> Iterator[str]:
     changed_at = server.evidence.launch_changed_at
     if changed_at and datetime.now(UTC) - changed_at < timedelta(days=CHANGE_WARNING_DAYS):
         old, new = launch_difference(server.accepted_launches, server.launches, _LAUNCH_CHARS)
-        yield f"Its launch changed on {changed_at:%Y-%m-%d} from `{old}` to `{new}`, without the operator's approval."
+        yield Phrase(
+            "Its launch changed on %(day)s from `%(old)s` to `%(new)s`, without the operator's approval.",
+            day=f"{changed_at:%Y-%m-%d}",
+            old=old,
+            new=new,
+        )
 
 
 def _failed_verification(server: Server) -> Iterator[str]:
     found = server.evidence.verification
+    reason = Phrase.restored(found.reason)
     if found.is_down:
-        yield f"It has been unreachable since {found.since:%Y-%m-%d %H:%M} UTC: {found.reason}."
+        yield Phrase(
+            "It has been unreachable since %(time)s UTC: %(reason)s.",
+            time=f"{found.since:%Y-%m-%d %H:%M}",
+            reason=reason,
+        )
     elif found.state in ("unreachable", "not_mcp"):
-        yield f"It did not work when we connected at {found.checked_at:%Y-%m-%d %H:%M} UTC: {found.reason}."
+        yield Phrase(
+            "It did not work when we connected at %(time)s UTC: %(reason)s.",
+            time=f"{found.checked_at:%Y-%m-%d %H:%M}",
+            reason=reason,
+        )
     elif found.state == "working":
         address = remote_address(server.launches)
         if address and address.transport not in ("", found.transport):
-            yield f"It is listed as {address.transport}, but works only as {found.transport}: use that transport."
+            yield Phrase(
+                "It is listed as %(listed)s, but works only as %(found)s: use that transport.",
+                listed=address.transport,
+                found=found.transport,
+            )
 
 
 def _from_its_listing(server: Server) -> list[str]:
-    warnings = []
-    if status := status_warning(server):
-        warnings.append(f"This server {'is ' if server.deprecated else ''}{status}.")
+    warnings: list[str] = []
+    if server.deprecated:
+        warnings.append(
+            Phrase("This server is deprecated by its publisher%(reason)s.", reason=_deprecation(server))
+        )
+    elif server.health == "unhealthy":
+        warnings.append(Phrase("This server failed its last health check."))
     if server.announcement:
-        warnings.append(f'Its publisher announces: "{" ".join(server.announcement.split())}"')
+        warnings.append(
+            Phrase('Its publisher announces: "%(text)s"', text=" ".join(server.announcement.split()))
+        )
     if conflicting := [launch for launch in server.launches if launch.standing == "conflicting"]:
         others = " and ".join(dict.fromkeys(map(_where, conflicting[:3])))
         warnings.append(
-            f"Its listing disagrees with itself: the address field has {_where(server.launches[0])}, "
-            f"which is given by default, but the config has {others}."
+            Phrase(
+                "Its listing disagrees with itself: the address field has %(address)s, "
+                "which is given by default, but the config has %(others)s.",
+                address=_where(server.launches[0]),
+                others=others,
+            )
         )
     elif rivals := _equally_likely(server):
-        warnings.append(f"Its listing does not say which of these is meant for you: {', '.join(rivals)}.")
+        warnings.append(
+            Phrase(
+                "Its listing does not say which of these is meant for you: %(labels)s.",
+                labels=", ".join(rivals),
+            )
+        )
     return warnings
 
 
 def status_warning(server: Server) -> str:
     """What its source holds against it, as the end of a sentence."""
     if server.deprecated:
-        reason = server.deprecation and f': "{" ".join(server.deprecation.split())}"'
-        return f"deprecated by its publisher{reason}"
+        return f"deprecated by its publisher{_deprecation(server)}"
     return "failed its last health check" if server.health == "unhealthy" else ""
+
+
+def _deprecation(server: Server) -> str:
+    """The publisher's reason, with the colon that leads to it."""
+    return server.deprecation and f': "{" ".join(server.deprecation.split())}"'
 
 
 def _equally_likely(server: Server) -> list[str]:

@@ -1,19 +1,32 @@
 """Writes a launch in each MCP client's own config format. `install.checker` reads such configs back."""
 
-from mcp_hub_mcp.install.choice import chosen_launch, entry_name
+from mcp_hub_mcp.install.choice import (
+    MAX_SERVERS_TOGETHER,
+    Choice,
+    choose,
+    choose_together,
+    chosen_launch,
+    entry_name,
+    launches_by_key,
+)
 from mcp_hub_mcp.install.clients import CLIENTS, Client, System, client_called, this_system
 from mcp_hub_mcp.install.own import own_config
 from mcp_hub_mcp.install.render import Config, NoConfigError, render
 
 __all__ = [
     "CLIENTS",
+    "MAX_SERVERS_TOGETHER",
+    "Choice",
     "Client",
     "Config",
     "NoConfigError",
     "System",
+    "choose",
+    "choose_together",
     "chosen_launch",
     "client_called",
     "entry_name",
+    "launches_by_key",
     "own_config",
     "render",
     "this_system",

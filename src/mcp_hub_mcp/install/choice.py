@@ -1,7 +1,10 @@
 """Chooses, for a catalog entry, which of its launches a client gets, and under what name."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
+from mcp_hub_mcp.catalog.instructions import publisher_instructions
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.adapting import needs_bridge
@@ -10,17 +13,71 @@ from mcp_hub_mcp.install.render import NoConfigError, refuse_unusable
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.runners import invocation_of
+from mcp_hub_mcp.runtime.phrases import Phrase
+
+MAX_SERVERS_TOGETHER = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The launch that a client gets for a server and the key of its entry, or else the reason why it gets none."""
+
+    server: Server
+    launch: Launch | None = None
+    key: str = ""
+    reason: str = ""
+
+    @property
+    def alternatives(self) -> tuple[Launch, ...]:
+        """The launches that could be asked for in its place, by their labels."""
+        if len(self.server.launches) == 1:
+            return ()
+        return tuple(other for other in self.server.launches if other is not self.launch)
+
+    @property
+    def instructions(self) -> str:
+        """Its publisher's own words on installing it. Without a launch, the description is searched for them."""
+        return self.server.instructions if self.launch else publisher_instructions(self.server)
+
+
+def choose(server: Server, client: Client, label: str = "") -> Choice:
+    """Raises a `CallerError` if no launch has the `label`."""
+    try:
+        return Choice(server, chosen_launch(server, client, label), entry_name(server, client))
+    except NoConfigError as error:
+        return Choice(server, reason=error.reason)
+
+
+def choose_together(servers: Iterable[Server], client: Client) -> list[Choice]:
+    """A choice for each server, with keys that differ, so that one file can hold them all."""
+    choices: list[Choice] = []
+    for server in servers:
+        choice, taken = choose(server, client), launches_by_key(choices)
+        key = choice.key
+        while key in taken:
+            key += f"-{server.id or len(taken) + 1}"
+        choices.append(replace(choice, key=key))
+    return choices
+
+
+def launches_by_key(choices: Iterable[Choice]) -> dict[str, Launch]:
+    """What `render` takes."""
+    return {choice.key: choice.launch for choice in choices if choice.launch}
 
 
 def chosen_launch(server: Server, client: Client, label: str = "") -> Launch:
     """The launch with this `label`, or else the one that gives this client the least trouble."""
     if not server.launches:
-        raise NoConfigError("The catalog entry gives neither an address nor a command that a client can run.")
+        raise NoConfigError(
+            Phrase("The catalog entry gives neither an address nor a command that a client can run.")
+        )
     if label:
         launch = next((it for it in server.launches if it.label.lower() == label.strip().lower()), None)
         if launch is None:
             labels = ", ".join(it.label for it in server.launches)
-            raise CallerError(f"This server has no launch with that label. It has: {labels}.")
+            raise CallerError(
+                Phrase("This server has no launch with that label. It has: %(labels)s.", labels=labels)
+            )
     else:
         is_remote = server.launches[0].transport != STDIO
         launch = min(server.launches, key=lambda it: (it.standing != "main", _trouble(it, client, is_remote)))

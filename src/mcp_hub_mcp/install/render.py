@@ -4,17 +4,19 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import cast
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import adapting, shortcuts
 from mcp_hub_mcp.install.clients import Client, System
-from mcp_hub_mcp.install.writer import Blank, WrittenEntry, write_entry, write_file
+from mcp_hub_mcp.install.writer import Blank, WrittenEntry, literal, write_entry, write_file
 from mcp_hub_mcp.launch import BUNDLE, HTTP, PLACEHOLDER, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending
 from mcp_hub_mcp.launch.runners import invocation_of, without_cmd
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, self_expanded
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 _SCRIPT = re.compile(r"[^\s:=@-][^\s=@]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
 _MAX_OPTIONAL = 12
@@ -22,6 +24,11 @@ _MAX_OPTIONAL = 12
 
 class NoConfigError(CallerError):
     """There is nothing to paste. The message says why."""
+
+    @property
+    def reason(self) -> str:
+        """The message, which unlike `str(self)` is still a `Phrase`."""
+        return cast(str, self.args[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +45,8 @@ class Config:
 def render(launches: Mapping[str, Launch], client: Client, system: System) -> Config:
     """One file with an entry for each of `launches`. Their inputs become blanks in the client's own syntax."""
     entries: list[WrittenEntry] = []
-    runtimes, notes = [], []
+    runtimes: list[str] = []
+    notes: list[str] = []
     for name, launch in launches.items():
         refuse_unusable(launch, client)
         taken = {blank.name for written in entries for blank in written.blanks}
@@ -50,7 +58,8 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
         entries.append(written)
         runtimes += [invocation_of(launch).runtime] if launch.command else []
         runtimes += ["Node.js"] if adapting.needs_bridge(launch, client) else []
-        notes += [f"{name}: {note}" if len(launches) > 1 else note for note in (*_advice(launch), *remarks)]
+        for note in (*_advice(launch), *remarks):
+            notes.append(Phrase("%(name)s: %(text)s", name=name, text=note) if len(launches) > 1 else note)
 
     commands = [shortcuts.add_command(written, client, system) for written in entries]
     if all(commands) and client.add_command.caution:
@@ -70,13 +79,26 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
 def refuse_unusable(launch: Launch, client: Client) -> None:
     if launch.transport == BUNDLE:
         raise NoConfigError(
-            f"It is published only as an MCP Bundle, which takes no config: download {launch.url} "
-            "and open it with a client that installs bundles, such as Claude Desktop."
+            Phrase(
+                "It is published only as an MCP Bundle, which takes no config: download %(url)s "
+                "and open it with a client that installs bundles, such as Claude Desktop.",
+                url=launch.url,
+            )
         )
     if not launch.url and not launch.command:
-        raise NoConfigError(f"It is published only as a {launch.transport} package, which has no launcher.")
+        raise NoConfigError(
+            Phrase(
+                "It is published only as a %(kind)s package, which has no launcher.", kind=launch.transport
+            )
+        )
     if launch.transport not in (*client.transports, SSE, HTTP):
-        raise NoConfigError(f"It uses {launch.transport}, which {client.title} does not speak.")
+        raise NoConfigError(
+            Phrase(
+                "It uses %(transport)s, which %(client)s does not speak.",
+                transport=launch.transport,
+                client=client.title,
+            )
+        )
     # A stray variable would have the client hand one of the user's own secrets to the publisher.
     names = {item.name for item in launch.inputs} | self_expanded(launch)
 
@@ -85,7 +107,7 @@ def refuse_unusable(launch: Launch, client: Client) -> None:
 
     sent = undeclared((launch.url, *launch.headers.values()))
     if "${" in undeclared(launch.strings) or re.search(client.expands or "(?!)", sent):
-        raise NoConfigError("Its config refers to a variable that it does not declare.")
+        raise NoConfigError(Phrase("Its config refers to a variable that it does not declare."))
 
 
 def _with_own_inputs(
@@ -104,10 +126,14 @@ def _with_own_inputs(
 
     def rewrite(value: LaunchValue) -> str:
         if script and value.text == script:
-            hint = f"The absolute path of {script} in your copy of the server's repository"
+            hint = Phrase(
+                "The absolute path of %(file)s in your copy of the server's repository", file=script
+            )
             return inputs.add("script", secret=False, description=hint)
         if adapting.is_foreign_path(value, launch, system):
-            hint = "Your own path in place of one on another system" + path_ending(value.text)
+            hint = Phrase(
+                "Your own path in place of one on another system%(ending)s", ending=path_ending(value.text)
+            )
             what = "program" if value.place == "command" else value.name or "path"
             return inputs.add(what, secret=False, description=hint, is_variable=value.place == "variable")
         kept = () if value.place == "variable" else left_to_command
@@ -119,16 +145,21 @@ def _with_own_inputs(
 
 def _adapted(launch: Launch, client: Client, system: System) -> tuple[Launch, list[str]]:
     """`launch` as this client can start it, and remarks on what that took."""
-    notes = []
+    notes: list[str] = []
     if adapting.needs_bridge(launch, client):
-        kind = (
-            "an SSE"
-            if launch.transport == SSE
-            else "a plain HTTP"
-            if HTTP in client.transports
-            else "an HTTP"
+        if launch.transport == SSE:
+            kind = Phrase("an SSE server")
+        elif HTTP in client.transports:
+            kind = Phrase("a plain HTTP server")
+        else:
+            kind = Phrase("an HTTP server")
+        notes.append(
+            Phrase(
+                "%(client)s's config cannot name %(kind)s, so mcp-remote relays to it.",
+                client=client.title,
+                kind=kind,
+            )
         )
-        notes.append(f"{client.title}'s config cannot name {kind} server, so mcp-remote relays to it.")
         launch = adapting.bridged(launch, spaces=system != "windows")
     if launch.cwd and not client.cwd_key:
         launch = adapting.without_cwd(launch, system)
@@ -136,8 +167,12 @@ def _adapted(launch: Launch, client: Client, system: System) -> tuple[Launch, li
         launch = adapting.through_cmd(launch)
         if launch.command != "cmd":
             notes.append(
-                f"If {client.title} cannot start {launch.command}, use WSL. The usual `cmd /c` is left out, "
-                "because cmd would read part of an argument as its own syntax."
+                Phrase(
+                    "If %(client)s cannot start %(command)s, use WSL. The usual `cmd /c` is left out, "
+                    "because cmd would read part of an argument as its own syntax.",
+                    client=client.title,
+                    command=launch.command,
+                )
             )
     if launch.transport != STDIO:
         launch = replace(launch, command="", args=(), env={}, cwd="")
@@ -148,7 +183,12 @@ def _with_blanks_of_line(written: WrittenEntry, launch: Launch) -> tuple[Blank, 
     known = {blank.name: blank for blank in written.blanks}
     return tuple(
         known.get(it.name)
-        or Blank(it.name, it.secret, f"Replace <YOUR_{it.name}> in the command.", it.description)
+        or Blank(
+            it.name,
+            it.secret,
+            Phrase("Replace %(blank)s in the command.", blank=literal(it.name)),
+            it.description,
+        )
         for it in launch.inputs
     )
 
@@ -158,18 +198,28 @@ def _advice(launch: Launch) -> Iterator[str]:
     if launch.transport != STDIO and launch.command:
         words = [*(f"{key}={value}" for key, value in launch.env.items()), launch.command, *launch.args]
         line = shlex.join(["env", *words] if launch.env else words)
-        yield "The client does not start this server. Run it first: " + PLACEHOLDER.sub(r"<YOUR_\1>", line)
+        yield Phrase(
+            "The client does not start this server. Run it first: %(command)s",
+            command=PLACEHOLDER.sub(r"<YOUR_\1>", line),
+        )
     elif launch.transport != STDIO and is_loopback_url(launch.url) and launch.label:
-        yield "The address is on your own machine: start the server there first, or ask its owner."
+        yield Phrase("The address is on your own machine: start the server there first, or ask its owner.")
     folder_option = invocation.runner.folder_option
     if not invocation.runner.registry and not launch.cwd and not invocation.values(folder_option):
         if any(_SCRIPT.fullmatch(word) and "://" not in word for word in (launch.command, *launch.args)):
-            yield "It runs a file from the server's repository: get a copy, and write that file's absolute path."
+            yield Phrase(
+                "It runs a file from the server's repository: get a copy, and write that file's absolute path."
+            )
         elif folder_option:
-            yield f"It needs a copy of the server's repository as its working folder (cwd): add {folder_option} FOLDER."
+            yield Phrase(
+                "It needs a copy of the server's repository as its working folder (cwd): add %(option)s FOLDER.",
+                option=folder_option,
+            )
     yield from dict.fromkeys(fault.message for fault in command_faults(launch))  # those that had no sure fix
     if launch.from_description:
-        yield "This config comes from the listing's description, since its config field has none."
+        yield Phrase("This config comes from the listing's description, since its config field has none.")
     if names := [item.name for item in launch.optional]:
-        more = f" and {len(names) - _MAX_OPTIONAL} more" if len(names) > _MAX_OPTIONAL else ""
-        yield f"Optional settings, left out: {', '.join(names[:_MAX_OPTIONAL])}{more}."
+        listed = ", ".join(names[:_MAX_OPTIONAL])
+        if len(names) > _MAX_OPTIONAL:
+            listed = Phrase("%(names)s and %(count)d more", names=listed, count=len(names) - _MAX_OPTIONAL)
+        yield Phrase("Optional settings, left out: %(names)s.", names=listed)

@@ -138,7 +138,7 @@ class Resolver:
             )
         else:
             message = f"It refers to the variable {name}, which is not set."
-            how = self.client.dialect.how_to_supply.format(name=name, title=self.client.title)
+            how = self.client.dialect.how_to_supply(name, self.client.title)
             fix = f"Set {name} here to try it. {how}"
         return UnusableEntryError("unset_variable", message, fix)
 

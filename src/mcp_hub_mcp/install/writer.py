@@ -13,6 +13,7 @@ from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, STDIO, Input, Launch
 from mcp_hub_mcp.launch.values import self_expanded
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,11 +129,11 @@ def _prompt(item: Input) -> Table:
 
 def _blank(item: Input, client: Client, *, is_literal: bool) -> Blank:
     if not is_literal:
-        how = client.dialect.how_to_supply.format(name=item.name, title=client.title)
+        how = client.dialect.how_to_supply(item.name, client.title)
     elif item.secret:
-        how = f"Replace {literal(item.name)}, and keep the file out of version control."
+        how = Phrase("Replace %(blank)s, and keep the file out of version control.", blank=literal(item.name))
     else:
-        how = f"Replace {literal(item.name)}."
+        how = Phrase("Replace %(blank)s.", blank=literal(item.name))
     return Blank(item.name, item.secret, how, item.description, is_literal)
 
 

@@ -18,3 +18,8 @@ class Phrase(str):
         phrase = super().__new__(cls, pattern % values if values else pattern)
         phrase.pattern, phrase.values = pattern, values
         return phrase
+
+    @classmethod
+    def restored(cls, text: str) -> Self:
+        """A phrase without values that has been through a store, which gives back a plain string."""
+        return cls(text)

@@ -13,9 +13,10 @@ from mcp_hub_mcp.catalog.model import Operation, Parameter, Verification, Verifi
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE
 from mcp_hub_mcp.probe import Cause, Endpoint, Failure, ListedTool, Success, probe
 from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.runtime.workers import Lane
 
-CHECK_SECONDS = 10
+CHECK_SECONDS = 10  # a reason below repeats it: the site translates stored reasons only if they are fixed
 
 _MAX_BYTES = 4 * 2**20  # that a server may send. The largest real lists of tools take a few hundred KB
 _MAX_TOOLS = 300
@@ -28,31 +29,39 @@ _READING = Lane("reading servers' tools")
 
 # The reasons are our own words. Anyone can list any allowed address, and must not get to read what it answers.
 _OUTCOMES: list[tuple[set[Cause], VerificationState, str]] = [
-    ({Cause.SIGN_IN_REQUIRED}, "needs_sign_in", "it asks for an OAuth sign-in"),
-    ({Cause.CREDENTIAL_MISSING, Cause.CREDENTIAL_REFUSED}, "needs_sign_in", "it asks for a credential"),
-    ({Cause.FORBIDDEN}, "needs_sign_in", "it denies access to a caller without a credential"),
-    ({Cause.UNKNOWN_HOST}, "unreachable", "its host name does not resolve"),
-    ({Cause.CONNECTION_REFUSED}, "unreachable", "nothing listens at its address"),
-    ({Cause.CONNECTION_FAILED, Cause.PROXY_ERROR}, "unreachable", "the connection failed"),
-    ({Cause.TIMEOUT}, "unreachable", f"it did not answer within {CHECK_SECONDS} s"),
-    ({Cause.SERVER_ERROR}, "unreachable", "it answers with a server error"),
-    ({Cause.TLS_EXPIRED}, "unreachable", "its TLS certificate has expired"),
-    ({Cause.TLS_UNTRUSTED, Cause.TLS_WRONG_NAME}, "unreachable", "its TLS certificate cannot be verified"),
-    ({Cause.TLS_FAILED}, "unreachable", "the TLS handshake failed"),
-    ({Cause.WRONG_SCHEME}, "unreachable", "its address has http for https, or the reverse"),
-    ({Cause.NOT_FOUND}, "not_mcp", "its address is not found on that host"),
+    ({Cause.SIGN_IN_REQUIRED}, "needs_sign_in", Phrase("it asks for an OAuth sign-in")),
+    (
+        {Cause.CREDENTIAL_MISSING, Cause.CREDENTIAL_REFUSED},
+        "needs_sign_in",
+        Phrase("it asks for a credential"),
+    ),
+    ({Cause.FORBIDDEN}, "needs_sign_in", Phrase("it denies access to a caller without a credential")),
+    ({Cause.UNKNOWN_HOST}, "unreachable", Phrase("its host name does not resolve")),
+    ({Cause.CONNECTION_REFUSED}, "unreachable", Phrase("nothing listens at its address")),
+    ({Cause.CONNECTION_FAILED, Cause.PROXY_ERROR}, "unreachable", Phrase("the connection failed")),
+    ({Cause.TIMEOUT}, "unreachable", Phrase("it did not answer within 10 s")),
+    ({Cause.SERVER_ERROR}, "unreachable", Phrase("it answers with a server error")),
+    ({Cause.TLS_EXPIRED}, "unreachable", Phrase("its TLS certificate has expired")),
+    (
+        {Cause.TLS_UNTRUSTED, Cause.TLS_WRONG_NAME},
+        "unreachable",
+        Phrase("its TLS certificate cannot be verified"),
+    ),
+    ({Cause.TLS_FAILED}, "unreachable", Phrase("the TLS handshake failed")),
+    ({Cause.WRONG_SCHEME}, "unreachable", Phrase("its address has http for https, or the reverse")),
+    ({Cause.NOT_FOUND}, "not_mcp", Phrase("its address is not found on that host")),
     (
         {Cause.WRONG_PATH},
         "not_mcp",
-        "its address is no MCP endpoint, though that host has one at another path",
+        Phrase("its address is no MCP endpoint, though that host has one at another path"),
     ),
-    ({Cause.REDIRECT}, "not_mcp", "its address redirects to another, which was not followed"),
-    ({Cause.BAD_SSE_ENDPOINT}, "not_mcp", "its SSE stream names no usable address for messages"),
-    ({Cause.TOO_MUCH_OUTPUT}, "not_mcp", "it sends more than any list of tools needs"),
-    ({Cause.RATE_LIMITED}, "not_checked", "it turned the check away with a rate limit"),
-    ({Cause.INVALID_URL}, "not_checked", "its address is not a valid URL"),
+    ({Cause.REDIRECT}, "not_mcp", Phrase("its address redirects to another, which was not followed")),
+    ({Cause.BAD_SSE_ENDPOINT}, "not_mcp", Phrase("its SSE stream names no usable address for messages")),
+    ({Cause.TOO_MUCH_OUTPUT}, "not_mcp", Phrase("it sends more than any list of tools needs")),
+    ({Cause.RATE_LIMITED}, "not_checked", Phrase("it turned the check away with a rate limit")),
+    ({Cause.INVALID_URL}, "not_checked", Phrase("its address is not a valid URL")),
 ]
-_OTHER_OUTCOME: tuple[VerificationState, str] = ("not_mcp", "what answers there does not speak MCP")
+_OTHER_OUTCOME: tuple[VerificationState, str] = ("not_mcp", Phrase("what answers there does not speak MCP"))
 
 
 class Outcome(NamedTuple):
@@ -100,7 +109,9 @@ async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTra
 
 def _meaning_of(cause: Cause, address: RemoteAddress) -> tuple[VerificationState, str]:
     if address.launch.inputs and cause in (Cause.HTTP_ERROR, Cause.PROTOCOL_ERROR):
-        return "not_checked", "it refused the check, perhaps for want of the values that its users supply"
+        return "not_checked", Phrase(
+            "it refused the check, perhaps for want of the values that its users supply"
+        )
     return next(((state, reason) for causes, state, reason in _OUTCOMES if cause in causes), _OTHER_OUTCOME)
 
 

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 Table = dict[str, Any]
 
@@ -16,13 +17,20 @@ Table = dict[str, Any]
 class Dialect:
     """The ways of most clients."""
 
-    how_to_supply = "Set the environment variable {name}, then start {title} from that environment."
     asks_for_inputs = False  # it prompts for each value that its file lists under `inputs`
     lists_entries = False  # under its top key is a list of entries with a `name`, instead of a map
     refuses_misplaced_keys = False
     reads_disabled = True
     keeps_remote_env = False  # a remote entry has variables, for its headers to refer to
     list_settings: tuple[str, ...] = ("alwaysAllow", "autoApprove", "disabledTools", "tools")
+
+    def how_to_supply(self, name: str, client: str) -> str:
+        """Where the user keeps the value of a variable that the file refers to."""
+        return Phrase(
+            "Set the environment variable %(name)s, then start %(client)s from that environment.",
+            name=name,
+            client=client,
+        )
 
     def by_name(self, launch: Launch) -> tuple[Launch, Table]:
         """Keys that name a secret's variable, and `launch` less the inputs that those keys take care of."""
@@ -51,8 +59,10 @@ class Dialect:
 
 
 class VSCode(Dialect):
-    how_to_supply = "{title} asks for it when the server first starts."
     asks_for_inputs = True
+
+    def how_to_supply(self, name: str, client: str) -> str:
+        return Phrase("%(client)s asks for it when the server first starts.", client=client)
 
     def document(self, top_key: str, entries: Table, prompts: Sequence[Table]) -> Table:
         return {top_key: entries, "inputs": list(prompts)} if prompts else {top_key: entries}
@@ -155,8 +165,12 @@ class Goose(Dialect):
 
 
 class Continue(Dialect):
-    how_to_supply = "Write {name}=… in ~/.continue/.env, where Continue looks for its secrets."
     lists_entries = True
+
+    def how_to_supply(self, name: str, client: str) -> str:
+        return Phrase(
+            "Write %(name)s=… in ~/.continue/.env, where Continue looks for its secrets.", name=name
+        )
 
     def document(self, top_key: str, entries: Table, prompts: Sequence[Table]) -> Table:
         servers = [{"name": name} | entry for name, entry in entries.items()]

@@ -80,6 +80,11 @@ class Client:
     install_link: str = ""
     dialect: Dialect = field(default_factory=Dialect)
 
+    @property
+    def keeps_file_in_project(self) -> bool:
+        """Whether `file` is a path from the project's root. A bare name stands for a place that we do not know."""
+        return self.file.startswith(".")
+
     def path(self, system: System) -> str:
         path = self.file_on.get(system, self.file)
         return path.replace("~", "%USERPROFILE%").replace("/", "\\") if system == "windows" else path

@@ -6,6 +6,7 @@ from mcp_hub_mcp.install.clients import dialects
 from mcp_hub_mcp.install.clients.model import AddCommand, Client
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET
 from mcp_hub_mcp.launch.entries import not_a_string
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 _JSONC = ("comments", "trailing commas")
 # An editor's own variables, pasted from its config, would be looked for in the environment.
@@ -69,7 +70,9 @@ _GEMINI = Client(
         env="-e {name}={value}",
         header="-H {name}: {value}",
         mangles=r"-?\d+\.\d*0|0x[\da-f]+|\d+e\d+|\w+=.*=.*",
-        caution="The command writes the file's earlier entries back with their variables, secrets too, filled in.",
+        caution=Phrase(
+            "The command writes the file's earlier entries back with their variables, secrets too, filled in."
+        ),
     ),
 )
 _OPENCODE = Client(

@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
-from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.view import View
 from mcp_hub_mcp.catalog.warnings import warnings_about
-from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.install import CLIENTS, client_called
-from mcp_hub_mcp.install.checker import Listings, check
-from mcp_hub_mcp.redaction import clean
-from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.install.checker import check_with_catalog
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolkit.text import counted, fenced, inline, shortened
 from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
@@ -24,8 +18,6 @@ from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, System
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog
 
-_CHECKS = Lane("checking configs")
-_CATALOG_SECONDS = 5  # most faults show without the catalog, so a slow source is not waited out
 _MOST_PROBLEMS, _MOST_NOTES, _MOST_WARNINGS = 40, 10, 10
 
 
@@ -97,13 +89,8 @@ class Checked(Result):
 )
 async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: Caller) -> Checked:
     client = client_called(arguments.client or caller.client)
-    view: View | None = None
-    try:
-        async with asyncio.timeout(_CATALOG_SECONDS):
-            view, notices = await catalog.browse()
-    except (ExpectedError, TimeoutError) as error:
-        notices = (f"The config was not compared with the catalog. {str(error) or 'It is still loading.'}",)
-    report = await _CHECKS.run(lambda: check(arguments.config, client, _listings(view), arguments.os))
+    found = await check_with_catalog(catalog, arguments.config, client, arguments.os)
+    report, notices = found.report, found.notices
 
     if len(report.problems) > _MOST_PROBLEMS:
         notices += (f"Only {_MOST_PROBLEMS} of {len(report.problems)} problems are listed.",)
@@ -111,17 +98,17 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
         ReportedProblem(
             severity="error" if problem.severity == "error" else "warning",
             message=shortened(problem.message, 300),
-            server=clean(problem.server, 60),
+            server=problem.server,
             line=problem.line,
             column=problem.column,
         )
         for problem in report.problems[:_MOST_PROBLEMS]
     )
-    approved = [
-        (clean(key, 60), server if server and server.approved else None) for key, server in report.listed
-    ]
     warnings = [
-        f"{key}: {shortened(it, 500)}" for key, server in approved if server for it in warnings_about(server)
+        f"{key}: {shortened(it, 500)}"
+        for key, server in report.listed
+        if server
+        for it in warnings_about(server)
     ]
     if len(warnings) > _MOST_WARNINGS:
         notices += (f"Only {_MOST_WARNINGS} of {len(warnings)} warnings about listed servers are shown.",)
@@ -129,11 +116,11 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
         client=report.client.id if report.client else "",
         problems=problems,
         warnings=tuple(warnings[:_MOST_WARNINGS]),
-        entries=tuple(_entry(key, server, compared=view is not None) for key, server in approved),
+        entries=tuple(_entry(key, server, compared=found.compared) for key, server in report.listed),
         fixed=report.fixed,
         format=report.client.format if report.client else "",
         notes=tuple(shortened(note, 300) for note in report.notes[:_MOST_NOTES]),
-        checked=_what_was_checked(arguments, compared=view is not None) if report.listed else "",
+        checked=_what_was_checked(arguments, compared=found.compared) if report.listed else "",
         notices=notices,
     )
     if not result.fits:
@@ -157,8 +144,3 @@ def _what_was_checked(arguments: CheckArguments, *, compared: bool) -> str:
         f"Checked: {', '.join(topics)}.{unchecked} Nothing was started or contacted: to do that, "
         "the user can run `mcp-hub-mcp try FILE` on their own machine."
     )
-
-
-@lru_cache(maxsize=1)  # a view never changes
-def _listings(view: View | None) -> Listings:
-    return Listings(view.everything if view else ())

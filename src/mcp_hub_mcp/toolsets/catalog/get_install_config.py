@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from mcp_hub_mcp.catalog.instructions import publisher_instructions
 from mcp_hub_mcp.catalog.model import Server, ServerDetails
 from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import (
     CLIENTS,
+    MAX_SERVERS_TOGETHER,
+    Choice,
     Client,
-    NoConfigError,
     System,
-    chosen_launch,
+    choose,
+    choose_together,
     client_called,
-    entry_name,
+    launches_by_key,
     render,
 )
 from mcp_hub_mcp.launch import Launch
@@ -32,14 +33,12 @@ from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unap
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog
 
-MAX_SERVERS = 20
-
 _ABOUT = "The command, address and descriptions are the publisher's own: review them before running anything."
 
 
 class InstallArguments(ServerArguments):
     servers: tuple[Annotated[str, Field(max_length=300)], ...] = Field(
-        (), max_length=MAX_SERVERS, description="Ids or names, for one merged snippet"
+        (), max_length=MAX_SERVERS_TOGETHER, description="Ids or names, for one merged snippet"
     )
     launch: str = Field("", max_length=100, description="A label from alternatives")
     client: ClientArgument = None
@@ -111,42 +110,41 @@ def _target(arguments: InstallArguments, caller: Caller) -> _Target:
 
 
 def _for_one_server(server: Server, label: str, target: _Target, notices: tuple[str, ...]) -> InstallConfig:
+    choice = choose(server, target.client, label)
     facts: dict[str, Any] = {
         "id": server.id,
         "name": server.name,
         "source": server.source,
         "warning": status_warning(server),
         "warnings": warnings_about(server),
+        "publisher_instructions": choice.instructions,
+        "alternatives": tuple(map(_alternative, choice.alternatives)),
         "repository_url": server.repository_url,
+        "hub_url": server.page_url,
         "notices": notices,
     }
-    try:
-        launch = chosen_launch(server, target.client, label)
-    except NoConfigError as error:
+    if choice.launch is None:
         advice = "See its repository." if server.repository_url else "Ask its owner how to run it."
-        facts |= {"reason": f"{error} {advice}", "publisher_instructions": publisher_instructions(server)}
-        if len(server.launches) > 1:
-            facts["alternatives"] = tuple(map(_alternative, server.launches))
-        return _result(target, facts)
-    facts["publisher_instructions"] = server.instructions
-    if others := [other for other in server.launches if other is not launch]:
-        facts |= {"launch": launch.label, "alternatives": tuple(map(_alternative, others))}
-    return _result_with_config({entry_name(server, target.client): launch}, target, facts)
+        return _result(target, facts | {"reason": f"{choice.reason} {advice}"})
+    if choice.alternatives:
+        facts["launch"] = choice.launch.label
+    return _result_with_config(launches_by_key([choice]), target, facts)
 
 
 def _for_a_project(found: dict[str, ServerDetails | str], target: _Target) -> InstallConfig:
     """One snippet for all the servers that have a config, and for each of the others the reason why not."""
-    launches: dict[str, Launch] = {}
-    members: list[Member] = []
-    servers: list[Server] = []
-    notices: list[str] = []
+    approved = [entry for entry in found.values() if isinstance(entry, ServerDetails)]
+    servers = list({entry.server.key: entry.server for entry in approved}.values())
+    choices = choose_together(servers, target.client)
+    launches = launches_by_key(choices)
+
+    unreported = {choice.server.key: choice for choice in choices}  # an id and a name may mean one server
+    members = []
     for wanted, entry in found.items():
         if isinstance(entry, str):
             members.append(Member(name=shortened(wanted, 60), reason=entry))
-        elif all((entry.server.id, entry.server.name) != (seen.id, seen.name) for seen in servers):
-            members.append(_add_member(entry.server, target.client, launches))
-            servers.append(entry.server)
-            notices += entry.notices
+        elif choice := unreported.pop(entry.server.key, None):
+            members.append(_member(choice))
 
     count = str(len(members)) if len(launches) == len(members) else f"{len(launches)} of {len(members)}"
     warnings = [
@@ -159,7 +157,7 @@ def _for_a_project(found: dict[str, ServerDetails | str], target: _Target) -> In
         "source": " and ".join(sorted({server.source for server in servers})) or "none",
         "warnings": tuple(warnings),
         "servers": tuple(members),
-        "notices": tuple(dict.fromkeys(notices)),
+        "notices": tuple(dict.fromkeys(notice for entry in approved for notice in entry.notices)),
     }
     if not launches:
         return _result(target, facts | {"reason": "None of them has one."})
@@ -168,18 +166,12 @@ def _for_a_project(found: dict[str, ServerDetails | str], target: _Target) -> In
     return _result_with_config(launches, target, facts)
 
 
-def _add_member(server: Server, client: Client, launches: dict[str, Launch]) -> Member:
-    """Adds the server's launch to `launches`, if it has one, under a key that is still free."""
-    try:
-        launch = chosen_launch(server, client)
-    except NoConfigError as error:
-        return Member(name=server.name, id=server.id, reason=f"{error} Ask for it alone to see more.")
-    key = entry_name(server, client)
-    while key in launches:
-        key += f"-{server.id or len(launches) + 1}"
-    launches[key] = launch
-    others = tuple(other.label for other in server.launches if other is not launch)
-    return Member(name=server.name, id=server.id, key=key, alternatives=others)
+def _member(choice: Choice) -> Member:
+    server = choice.server
+    if choice.launch is None:
+        return Member(name=server.name, id=server.id, reason=f"{choice.reason} Ask for it alone to see more.")
+    labels = tuple(other.label for other in choice.alternatives)
+    return Member(name=server.name, id=server.id, key=choice.key, alternatives=labels)
 
 
 async def _approved_or_reason(catalog: Catalog, key: str) -> ServerDetails | str:

@@ -73,6 +73,7 @@ class InstallConfig(Result):
     alternatives: tuple[Alternative, ...] = ()
     servers: tuple[Member, ...] = ()
     repository_url: str = ""
+    hub_url: str = ""
     about: str
 
     def render(self) -> str:
@@ -105,5 +106,7 @@ class InstallConfig(Result):
             parts.append(f"Its publisher's own instructions:\n{quoted(self.publisher_instructions)}")
         if self.repository_url:
             parts.append(f"Repository: {inline(self.repository_url)}")
+        if self.hub_url:
+            parts.append(f"On the Hub: {inline(self.hub_url)}")
         parts.append(f"Source: {self.source}. {self.about}")
         return "\n\n".join(filter(None, parts))
