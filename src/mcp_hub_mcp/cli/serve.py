@@ -88,7 +88,6 @@ async def _over_http(settings: Settings, listening_socket: socket.socket, *, dem
                 readiness=app.readiness,
                 demo=demo,
                 catalog=app.catalog,
-                toolbox=app.toolbox,
             ).pages,
             toolbox=app.toolbox,
         ) as http,

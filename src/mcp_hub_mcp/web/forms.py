@@ -6,10 +6,12 @@ from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 
 from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.transport.middleware.body_limit import read_body
 from mcp_hub_mcp.transport.refusal import Refusal
 
 _MAX_FIELDS = 200
+_PARSING = Lane("reading forms")
 
 
 async def read_form(request: Request, max_kib: int = 64) -> ImmutableMultiDict[str, str]:
@@ -17,4 +19,6 @@ async def read_form(request: Request, max_kib: int = 64) -> ImmutableMultiDict[s
     body = await read_body(request.scope, request.receive)
     if len(body) > max_kib * 1024 or body.count(b"&") >= _MAX_FIELDS:
         raise Refusal(413, Phrase("That is more than this form takes, which is %(size)d KiB.", size=max_kib))
-    return ImmutableMultiDict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+    return ImmutableMultiDict(
+        await _PARSING.run(parse_qsl, body.decode(errors="replace"), keep_blank_values=True)
+    )

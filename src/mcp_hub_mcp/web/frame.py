@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
-from typing import Any
+import re
+from collections.abc import Callable
+from functools import partial
 from urllib.parse import quote, urlencode
 
 from starlette.requests import Request
@@ -41,23 +43,28 @@ class Frame:
 
     def __init__(self, site: Site) -> None:
         self.site = site
+        # A section may add to these in its `routes`, for its parts of other sections' pages.
+        self.helpers: dict[str, object] = {}  # what every template can use
+        self.on_page: list[Callable[[Request, Response], None]] = []  # called with each page that is rendered
 
     def render(self, request: Request, template: str, status: int = 200, /, **values: object) -> Response:
         """A template filled with `values`, in the visitor's language."""
         language, signed_in = language_of(request), self.is_signed_in(request)
-        common: dict[str, Any] = {
+        common: dict[str, object] = {
             "request": request,
             "site": self.site,
             "signed_in": signed_in,
             "can_browse": signed_in and self.site.catalog is not None,
             "health": health_of(self.site.readiness(), counts=signed_in),
             "link": self.link,
-            "here": lambda **changes: self.here(request, **changes),
+            "here": partial(self.here, request),
         }
-        html = environment(language).get_template(template).render(common | values)
+        html = environment(language).get_template(template).render(self.helpers | common | values)
         response = HTMLResponse(html, status, _HEADERS | {"content-language": language})
         if request.query_params.get("lang") == language:
             self.remember(response, LANGUAGE_COOKIE, language)
+        for finish in self.on_page:
+            finish(request, response)
         return response
 
     def problem(self, request: Request, status: int, title: str, message: str = "") -> Response:
@@ -78,8 +85,14 @@ class Frame:
         """The address of the page that was asked for, with some parameters changed."""
         params = request.query_params
         kept = {name: params.getlist(name) for name in params if name != "lang"}
+        path = request.scope.get("asked_path", request.scope["path"])  # the sign-in page stands in for others
         # One slash only: a browser would read `//example.com` as another host.
-        return self.link("/" + request.scope["path"].lstrip("/"), **kept | changes)
+        return self.link("/" + path.lstrip("/"), **kept | changes)
+
+    def is_ours(self, address: str) -> bool:
+        """Whether an address from a form is one that `link` could have made, so that it leads to no other site."""
+        prefix = re.escape(self.site.settings.prefix)
+        return re.fullmatch(rf"{prefix}/(?!/)[\w%+&=?/.~-]*", address, re.ASCII) is not None
 
     def is_signed_in(self, request: Request) -> bool:
         """Whether the visitor may see the catalog, as everyone may where there is no authentication."""

@@ -45,6 +45,7 @@ def environment(language: str) -> Environment:
     )
     templates.filters.update(
         say=partial(_say, language),
+        translated=translations(language).say,
         day=partial(_day, language),
         ago=partial(_time_ago, language),
         number="{:,}".format,

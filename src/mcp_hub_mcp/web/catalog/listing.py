@@ -1,0 +1,123 @@
+"""The list of servers: all of them, those with a label, or those that a search finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from rapidfuzz import fuzz, process
+from starlette.requests import Request
+from starlette.responses import Response
+
+from mcp_hub_mcp.catalog.search.results import PAGE_SIZE, SearchResults, ServerHit
+from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.catalog.view import Sort, View, folded, server_filter
+from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.web.catalog.paging import Page, page_asked_for
+from mcp_hub_mcp.web.catalog.selection import LABEL_KINDS, Label, LabelKind, Selection, labels_in
+from mcp_hub_mcp.web.frame import Frame
+
+_LIST_SIZE = 25
+_FACET_SIZE = 8
+_MAX_MATCHES = 200  # hits further down count as weak
+_SORTS: dict[str, Sort] = {"favorites": "favorites", "newest": "created_at", "name": "name"}
+
+_ARRANGING = Lane("arranging lists")
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """One page of a list."""
+
+    hits: Sequence[ServerHit]
+    page: Page
+    view: View  # of all the servers that match, for counting their labels
+    sort: str  # a key of `_SORTS`, or "" for best first
+    is_weak: bool = (
+        False  # the hits do not fit the search: they are only the nearest, or come after the matches
+    )
+    weaker_offset: int | None = None  # where further weak hits begin, if this page offers them
+
+
+@dataclass(frozen=True, slots=True)
+class UnknownLabel:
+    """A filter that no server of the catalog passes, and the labels that may have been meant."""
+
+    kind: LabelKind
+    value: str
+    similar: list[Label]
+
+
+class ListPage:
+    def __init__(self, frame: Frame, catalog: Catalog) -> None:
+        self._frame = frame
+        self._catalog = catalog
+
+    async def show(self, request: Request) -> Response:
+        selection = Selection.of(request)
+        if selection.query:
+            results = await self._catalog.search(selection.query, selection.keep)
+            listing = await _ARRANGING.run(_search_listing, request, selection, results)
+        else:
+            view, _notices = await self._catalog.browse()
+            listing = await _ARRANGING.run(_browse_listing, request, selection, view)
+
+        unknown = None
+        if selection.filters and not listing.hits:
+            view, _notices = await self._catalog.browse()
+            unknown = await _ARRANGING.run(_unknown_label, selection, view)
+        return self._frame.render(
+            request,
+            "catalog/list.html",
+            selection=selection,
+            listing=listing,
+            unknown=unknown,
+            facets={kind: list(islice(labels_in(listing.view, kind), _FACET_SIZE)) for kind in LABEL_KINDS},
+        )
+
+
+def _browse_listing(request: Request, selection: Selection, view: View) -> Listing:
+    if keep := selection.keep:
+        view = View(list(filter(keep, view.servers)))
+    sort = selection.sort if selection.sort in _SORTS else "favorites"
+    page = page_asked_for(request, _LIST_SIZE, len(view.servers))
+    servers = page.of(view.ordered(_SORTS[sort], descending=sort != "name"))
+    return Listing([ServerHit(server) for server in servers], page, view, sort)
+
+
+def _search_listing(request: Request, selection: Selection, results: SearchResults) -> Listing:
+    """The pages stop where the matches end. Weak hits come only in their place, or on request."""
+    hits, matches = results.hits, _matches(results)
+    view = View([hit.server for hit in matches])
+    sort = selection.sort if selection.sort in _SORTS else ""
+    page = page_asked_for(request, PAGE_SIZE, len(hits))
+    if page.offset >= len(matches):
+        if page.offset == 0:
+            page = replace(page, size=max(1, len(results.shortlist)))
+        return Listing(page.of(hits), page, view, sort, is_weak=True, weaker_offset=page.next_offset)
+
+    if sort:
+        by_key = {hit.server.key: hit for hit in matches}
+        matches = [by_key[server.key] for server in view.ordered(_SORTS[sort], descending=sort != "name")]
+    page = replace(page, total=len(matches))
+    offers_weaker = page.next_offset is None and len(hits) > len(matches)
+    return Listing(page.of(matches), page, view, sort, weaker_offset=len(matches) if offers_weaker else None)
+
+
+def _matches(results: SearchResults) -> Sequence[ServerHit]:
+    """The tool's shortlist and, if that fills its page, the hits that go on fitting after it."""
+    if results.nearest_only:
+        return ()
+    count = len(results.shortlist)
+    if count == PAGE_SIZE:
+        count = max(place for place, hit in enumerate(results.hits[:_MAX_MATCHES], 1) if hit.fits)
+    return results.hits[:count]
+
+
+def _unknown_label(selection: Selection, view: View) -> UnknownLabel | None:
+    for kind, value in selection.filters.items():
+        has_label = server_filter(**{kind: value})
+        if has_label and not any(map(has_label, view.servers)):
+            labels = {label: label.title for label in labels_in(view, kind)}
+            similar = process.extract(value, labels, scorer=fuzz.WRatio, processor=folded, score_cutoff=70)
+            return UnknownLabel(kind, value, [label for _title, _score, label in similar])
+    return None

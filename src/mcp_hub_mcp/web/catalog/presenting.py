@@ -1,0 +1,66 @@
+"""What the catalog's templates call: small facts about a server, and notices in words for a visitor."""
+
+from typing import Any
+from zlib import crc32
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.catalog.summaries import summary_of
+from mcp_hub_mcp.catalog.warnings import notes_about, warnings_about
+from mcp_hub_mcp.install import CLIENTS
+from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.web.catalog import descriptions
+from mcp_hub_mcp.web.catalog.lookup import key_of
+from mcp_hub_mcp.web.catalog.selection import MAX_QUERY_CHARS
+from mcp_hub_mcp.web.catalog.target import SYSTEMS
+from mcp_hub_mcp.web.health import source_title
+from mcp_hub_mcp.web.templating import ago
+
+_HUES = 6  # the style sheet has a class for each
+
+
+def outage_notices(catalog: Catalog) -> list[str]:
+    """What is old or missing. The services' own notices name settings, which a visitor can do nothing about."""
+    notices: list[str] = []
+    for name, mirror in catalog.mirrors.items():
+        source, snapshot = source_title(name), mirror.snapshot
+        if mirror.is_loading:
+            notices.append(
+                Phrase("The %(source)s is still being read, so some servers are missing.", source=source)
+            )
+        elif snapshot is None:
+            notices.append(
+                Phrase("The %(source)s cannot be read, so its servers are missing.", source=source)
+            )
+        elif mirror.failure or snapshot.age >= 2 * mirror.source.refresh_seconds:
+            notices.append(
+                Phrase(
+                    "The %(source)s has not answered lately. This is a copy, last updated %(when)s.",
+                    source=source,
+                    when=ago(snapshot.age),
+                )
+            )
+    return notices
+
+
+def _monogram(server: Server) -> tuple[str, int]:
+    """The letter and the hue that stand for a server, in place of a logo."""
+    name = server.title or server.short_name
+    letter = next((character for character in name if character.isalnum()), "·")
+    return letter.upper(), crc32(name.encode(errors="replace")) % _HUES
+
+
+TEMPLATE_HELPERS: dict[str, Any] = {
+    # In the order of the alphabet, with the one for any other client last.
+    "clients": sorted(CLIENTS.values(), key=lambda client: (client.id == "generic", client.title.lower())),
+    "systems": SYSTEMS,
+    "max_query_chars": MAX_QUERY_CHARS,
+    "max_description_chars": descriptions.MAX_CHARS,
+    "key_of": key_of,
+    "monogram": _monogram,
+    "source_title": source_title,
+    "restored": Phrase.restored,
+    "summary_of": summary_of,
+    "warnings_about": warnings_about,
+    "notes_about": notes_about,
+}

@@ -1,0 +1,76 @@
+"""The client and the system that a page writes its config for, and how the visitor's choice is remembered."""
+
+from dataclasses import dataclass
+
+from starlette.datastructures import ImmutableMultiDict
+from starlette.requests import Request
+from starlette.responses import Response
+
+from mcp_hub_mcp.install import CLIENTS, Client, System
+from mcp_hub_mcp.web.frame import Frame
+
+SYSTEMS: dict[System, str] = {"macos": "macOS", "windows": "Windows", "linux": "Linux"}
+
+_COOKIE = "mcp_hub_target"
+_FORM_MARKERS = ("chosen", "wanted")  # the chooser sends them, and a link to share must not have them
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The client and the system that a config is for."""
+
+    client: Client
+    system: System
+
+    @property
+    def params(self) -> dict[str, str]:
+        return {"client": self.client.id, "os": self.system}
+
+
+def target_of(request: Request, form: ImmutableMultiDict[str, str] | None = None) -> Target:
+    """What the form or the address says, or else what the visitor chose earlier, or else the browser's system."""
+    params = request.query_params if form is None else form
+    client = (
+        CLIENTS.get(params.get("client", "")) or remembered_client(request) or next(iter(CLIENTS.values()))
+    )
+    wishes = (params.get("os"), request.cookies.get(_COOKIE, "").partition(".")[2])
+    system = next((system for wish in wishes for system in SYSTEMS if system == wish), None)
+    return Target(client, system or _browsers_system(request))
+
+
+def remembered_client(request: Request) -> Client | None:
+    return CLIENTS.get(request.cookies.get(_COOKIE, "").partition(".")[0])
+
+
+def remember_if_chosen(frame: Frame, request: Request, response: Response) -> None:
+    """Only the chooser changes what is remembered. A link from a colleague shows their choice, and leaves ours."""
+    if "chosen" in request.query_params:
+        target = target_of(request)
+        frame.remember(response, _COOKIE, f"{target.client.id}.{target.system}")
+
+
+def redirect_to_shareable(frame: Frame, request: Request, **params: object) -> Response | None:
+    """Sends a browser to the address that names all that it will see, so that a copy of it shows the same.
+
+    None if it is there already, or is no browser. `params` are what else that address needs.
+    """
+    given = request.query_params
+    is_complete = "client" in given and "os" in given and not params
+    if is_complete and not any(marker in given for marker in _FORM_MARKERS):
+        return None
+    if "text/html" not in request.headers.get("accept", ""):
+        return None
+    passed_on = {name: given.get(name) for name in ("lang", "launch")}  # unless they are empty
+    changes = params | target_of(request).params | passed_on | dict.fromkeys(_FORM_MARKERS)
+    response = frame.redirect(frame.here(request, **changes))
+    remember_if_chosen(frame, request, response)
+    return response
+
+
+def _browsers_system(request: Request) -> System:
+    user_agent = request.headers.get("user-agent", "")
+    if "Windows" in user_agent:
+        return "windows"
+    if "Mac OS" in user_agent:
+        return "macos"
+    return "linux"
