@@ -33,6 +33,7 @@ class _Label(NamedTuple):
     text: str  # as it is shown
     plain: str  # two labels with the same plain form are the same label
     looks: str  # the plain form, with each letter replaced by the one that it looks like
+    registry: str = ""  # of a package. Nobody takes an image for an npm package
 
 
 def find_lookalikes(servers: Sequence[Server]) -> dict[str, str]:
@@ -40,7 +41,7 @@ def find_lookalikes(servers: Sequence[Server]) -> dict[str, str]:
     # Only where people can favour a server is there a way to tell the original from the copy.
     rated = [server for server in servers if server.approved and server.favorites_count is not None]
     names = [_name_label(server) for server in rated]
-    packages = [_package_label(server, package) for server in rated for package in _packages(server)]
+    packages = [label for server in rated for label in _package_labels(server)]
     found: dict[str, str] = {}
     for noun, pairs in (
         ("package", _imitations(packages, _slips, _is_near)),
@@ -71,9 +72,9 @@ def _imitations(
 ) -> Iterator[tuple[_Label, _Label]]:
     """Each imitating label with its original. Only labels that share a key are compared."""
     # Of equal labels the most favoured stands for all: whoever has that very label imitates nobody below it.
-    leaders: dict[str, _Label] = {}
+    leaders: dict[tuple[str, str], _Label] = {}
     for label in sorted(labels, key=_favorites, reverse=True):
-        leaders.setdefault(label.plain, label)
+        leaders.setdefault((label.registry, label.plain), label)
     originals: defaultdict[str, list[_Label]] = defaultdict(list)
     for label in leaders.values():
         if _favorites(label):
@@ -83,17 +84,23 @@ def _imitations(
         return
 
     for label in labels:
-        standing = _favorites(leaders[label.plain])
+        standing = _favorites(leaders[label.registry, label.plain])
         rivals = (
             other
             for key in sorted(keys_of(label))
             for other in originals.get(key, ())
-            if _favorites(other) > standing
+            if other.registry == label.registry
+            and _is_favored_enough(other, standing, looks_the_same=other.looks == label.looks)
             and other.server.author_username != label.server.author_username
             and imitates(label, other)
         )
         if original := next(rivals, None):
             yield label, original
+
+
+def _is_favored_enough(original: _Label, rival_favorites: int, *, looks_the_same: bool) -> bool:
+    """Honest rivals often have similar names and a similar following, so mere similarity needs a clear lead."""
+    return _favorites(original) > (rival_favorites if looks_the_same else 2 * rival_favorites)
 
 
 def _favorites(label: _Label) -> int:
@@ -117,8 +124,17 @@ def _is_near(copy: _Label, original: _Label) -> bool:
         return False
     if OSA.distance(one, other, score_cutoff=1) > 1:
         return False
+    if not copy.registry and one.removesuffix("s") == other.removesuffix("s"):  # a name in the plural
+        return False
     is_swap_or_doubling = set(one) == set(other)
-    return len(other) >= (_MIN_CHARS if is_swap_or_doubling else _MIN_CHARS_FOR_ANY_SLIP)
+    return len(_distinctive(original.plain)) >= (
+        _MIN_CHARS if is_swap_or_doubling else _MIN_CHARS_FOR_ANY_SLIP
+    )
+
+
+def _distinctive(text: str) -> str:
+    """The letters and digits of a label, less the words that every server has."""
+    return _NOT_A_LETTER.sub("", _GENERIC_WORDS.sub("", text.casefold()))
 
 
 def _without_digits(text: str) -> str:
@@ -128,7 +144,7 @@ def _without_digits(text: str) -> str:
 def _unscoped(label: _Label) -> set[str]:
     """The package's name without its scope, unless it is one that anyone might choose, such as `mcp-server`."""
     name = label.plain.rpartition("/")[2]
-    return {name} if _NOT_A_LETTER.sub("", _GENERIC_WORDS.sub("", name)) else set()
+    return {name} if _distinctive(name) else set()
 
 
 def _has_other_scope(copy: _Label, original: _Label) -> bool:
@@ -136,22 +152,17 @@ def _has_other_scope(copy: _Label, original: _Label) -> bool:
 
 
 def _name_label(server: Server) -> _Label:
-    def core(text: str) -> str:
-        return _NOT_A_LETTER.sub("", _GENERIC_WORDS.sub("", text.casefold()))
-
     name = normalized("NFKC", server.name)
     # A capital I inside a word passes for an l. It must be replaced before the case is folded.
-    looks = _as_it_looks(core(re.sub(r"(?<=[a-z])I|(?<=[A-Z])I(?=[a-z])", "l", _in_latin(name))))
-    return _Label(server, server.name, core(name), looks)
+    looks = _as_it_looks(_distinctive(re.sub(r"(?<=[a-z])I|(?<=[A-Z])I(?=[a-z])", "l", _in_latin(name))))
+    return _Label(server, server.name, _distinctive(name), looks)
 
 
-def _package_label(server: Server, package: str) -> _Label:
-    return _Label(server, package[:_MAX_CHARS], package, _as_it_looks(_in_latin(package)))
-
-
-def _packages(server: Server) -> set[str]:
-    packages = {invocation_of(launch).package for launch in server.launches if launch.command}
-    return {package for package in packages if package and package not in LAUNCHERS and "${" not in package}
+def _package_labels(server: Server) -> Iterator[_Label]:
+    invocations = [invocation_of(launch) for launch in server.launches if launch.command]
+    for registry, package in dict.fromkeys((it.runner.registry, it.package) for it in invocations):
+        if package and package not in LAUNCHERS and "${" not in package:
+            yield _Label(server, package[:_MAX_CHARS], package, _as_it_looks(_in_latin(package)), registry)
 
 
 def _as_it_looks(text: str) -> str:
