@@ -77,24 +77,32 @@ async def _over_http(settings: Settings, listening_socket: socket.socket, *, dem
     from mcp_hub_mcp.transport.uvicorn_adapter import HttpServer
     from mcp_hub_mcp.web import Site
 
-    async with (
-        open_app(settings, demo=demo, shared=settings.exposed) as app,
-        open_http(
+    port = listening_socket.getsockname()[1]
+    async with open_app(settings, demo=demo, shared=settings.exposed) as app:
+        if app.credentials:
+            # Where its links lead. Beyond loopback, only the public URL says by which name users reach us.
+            app.credentials.site_url = settings.public_url or (
+                "" if settings.exposed else local_url(settings, port)
+            )
+        site = Site(
+            settings=settings,
+            readiness=app.readiness,
+            demo=demo,
+            catalog=app.catalog,
+            credentials=app.credentials,
+            outbound_policy=app.outbound_policy,
+        )
+        async with open_http(
             build_server(app.toolbox),
             settings,
             app.readiness,
-            Site(
-                settings=settings,
-                readiness=app.readiness,
-                demo=demo,
-                catalog=app.catalog,
-            ).pages,
+            site.pages,
             toolbox=app.toolbox,
-        ) as http,
-    ):
-        server = HttpServer(http, settings)
-        _announce(settings, listening_socket.getsockname()[1], demo=demo)
-        await server.serve([listening_socket])
+            registry=app.served_registry(),
+        ) as http:
+            server = HttpServer(http, settings)
+            _announce(settings, port, demo=demo)
+            await server.serve([listening_socket])
 
 
 def _announce(settings: Settings, port: int, *, demo: bool) -> None:
@@ -103,6 +111,12 @@ def _announce(settings: Settings, port: int, *, demo: bool) -> None:
         logger.info("%s %s is listening at %s. %s", NAME, __version__, url, DEMO_NOTICE if demo else "")
     else:
         print(banner(settings, url, demo=demo), flush=True)
+    if settings.serve_registry:
+        logger.warning(
+            "%s/v0.1/ is served with no authentication: anyone who can reach it can read the Hub's approved "
+            "servers, with their addresses, commands and tools. Editors send no credentials.",
+            settings.public_url or url,
+        )
     if settings.exposed and not settings.authenticates:
         logger.warning(
             "Listening on %s with no authentication: anyone who can reach it can call every tool. "

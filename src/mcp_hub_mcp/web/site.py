@@ -17,6 +17,8 @@ from mcp_hub_mcp.transport.http import Pages
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog
+    from mcp_hub_mcp.gateway.credentials import Credentials
+    from mcp_hub_mcp.probe.outbound import OutboundPolicy
 
 ENDPOINT_PATHS = ("/mcp", "/sse")  # for MCP clients, though people try them in a browser
 
@@ -29,6 +31,8 @@ class Site:
     readiness: Callable[[], dict[str, Any]]
     demo: bool
     catalog: "Catalog | None"  # None without the catalog toolset
+    credentials: "Credentials | None"  # None without the gateway
+    outbound_policy: Callable[[], "OutboundPolicy"]
 
     @property
     def pages(self) -> Pages:
