@@ -23,7 +23,8 @@ from mcp_hub_mcp.toolkit.text import inline, shortened
 
 Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError] | None]
 
-_CPU_SECONDS = 0.05  # the check runs on the event loop
+_SECONDS = 0.1  # the check runs on the event loop
+_LATE_STEPS = 30
 _MAX_PROBLEMS = 5
 _MAX_UNIQUE_ITEMS = 200  # comparing objects takes quadratic time
 # Under these, a part that is taken to pass can make the whole fail.
@@ -37,6 +38,12 @@ class _Check:
     deadline: float
     has_pattern_properties: bool
     skipped_a_part: bool = False
+    late_steps: int = 0
+
+    def is_exhausted(self) -> bool:
+        """Past the deadline a few more steps are allowed, since a busy machine may have paused a simple check."""
+        self.late_steps += 1
+        return self.late_steps > _LATE_STEPS
 
 
 _check: ContextVar[_Check] = ContextVar("check")
@@ -45,7 +52,7 @@ _validators: WeakKeyDictionary[Definition, Validator] = WeakKeyDictionary()
 
 def find_problems(tool: Definition, arguments: dict[str, Any]) -> list[str]:
     """What is certainly wrong with `arguments`, a sentence each."""
-    check = _Check(time.thread_time() + _CPU_SECONDS, '"patternProperties"' in tool.canonical)
+    check = _Check(time.monotonic() + _SECONDS, '"patternProperties"' in tool.canonical)
     _check.set(check)
     problems: list[str] = []
     # Besides our own timeout, a faulty schema or a remote `$ref` can make the library raise nearly anything.
@@ -98,7 +105,7 @@ def _bounded_dialect(dialect: Any) -> Any:
 def _bounded(name: str, keyword: Keyword) -> Keyword:
     def check_keyword(validator: Any, value: Any, instance: Any, schema: Any) -> Any:
         check = _check.get()
-        if time.thread_time() > check.deadline:
+        if time.monotonic() > check.deadline and check.is_exhausted():
             raise TimeoutError
         if _may_take_long(name, instance, schema, check):
             check.skipped_a_part = True

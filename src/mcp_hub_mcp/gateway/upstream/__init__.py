@@ -1,7 +1,7 @@
 """The gateway's MCP client: a session with a listed server, over Streamable HTTP or SSE.
 
 It is not the SDK's client, which reports a refused connection, a 401 and a 500 alike, so that nobody could tell
-whether a tool ran. That one also sends the caller's trace baggage along, and takes about twice the CPU.
+whether a tool ran. That one also sends the caller's trace baggage along, and never recovers a lost session.
 """
 
 from collections.abc import Callable

@@ -1,0 +1,64 @@
+"""Checking arguments against a schema that a stranger wrote."""
+
+import pytest
+
+from mcp_hub_mcp.gateway.arguments import find_problems
+from mcp_hub_mcp.gateway.definitions import read_definitions
+
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+DRAFT_2020 = "https://json-schema.org/draft/2020-12/schema"
+EXPLOSIVE, BAIT = "^(a+)+$", "a" * 60 + "!"
+
+
+def problems(schema, arguments):
+    return find_problems(read_definitions([{"name": "tool", "inputSchema": schema}])["tool"], arguments)
+
+
+def with_value(schema, **more):
+    return {"properties": {"value": schema}, **more}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "expected"),
+    [
+        (with_value({"enum": ["a"]}), "b", "value: 'b' is not one of ['a']."),
+        (with_value({"$ref": "#/$defs/n"}, **{"$defs": {"n": {"minimum": 1}}}), 0, "less than the minimum"),
+        (
+            with_value({"items": [{"type": "string"}]}, **{"$schema": DRAFT_7}),
+            [1],
+            "value.0: 1 is not of type",
+        ),
+        (with_value({"pattern": r"\d{4}"}), "12", "does not match"),
+        (with_value({"pattern": EXPLOSIVE}), BAIT, "does not match"),
+        (with_value({"$ref": "#"}, pattern=EXPLOSIVE, **{"$schema": DRAFT_2020}), BAIT, "does not match"),
+        (with_value({"pattern": "(?=x)"}, required=["other"]), "y", "'other' is a required property"),
+        (with_value({"type": "integer"}), "x" * 5000, "x… is not of type 'integer'"),
+        ({"additionalProperties": False}, 1, "'value' was unexpected"),
+    ],
+)
+def test_a_certain_fault_is_named(schema, value, expected):
+    [problem] = problems(schema, {"value": value})
+    assert expected in problem
+
+
+DOUBLING = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(60)} | {"60": {}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        (with_value({"pattern": r"\d{4}"}), "in 2026 or so"),
+        (with_value({"not": {"pattern": "(?=x)"}}), "y"),
+        (with_value({"patternProperties": {EXPLOSIVE: {}}, "additionalProperties": False}), {BAIT: 1}),
+        (with_value({"$ref": "#/$defs/0"}, **{"$defs": DOUBLING}), 1),
+        (with_value({"$ref": "#/properties/value"}), 1),
+        (with_value({"type": "no such type"}), 1),
+    ],
+)
+def test_what_cannot_be_checked_is_left_to_the_server(schema, value):
+    assert problems(schema, {"value": value}) == []
+
+
+def test_a_remote_reference_is_not_fetched(hub):
+    assert problems(with_value({"$ref": f"{hub.url}/schema.json"}), {"value": 1}) == []
+    assert hub.requests == []
