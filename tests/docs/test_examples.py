@@ -76,6 +76,13 @@ def test_search_and_show(shell):
     assert "kubectl_logs" in shown
 
 
+def test_the_demo_verifies_as_shown(shell):
+    command, *shown = example("verification.md", "verify --demo").splitlines()
+    printed = shell.run(f"{command.removeprefix('$ ')} || test $? = 1").splitlines()
+    for line, start in zip(printed, shown, strict=True):
+        assert line.startswith(start.removesuffix("…"))
+
+
 def test_a_downloaded_folder_serves_with_no_network(shell, tmp_path):
     shell.run(example("search.md", "hf download"), {MULTILINGUAL: SMALL})
     script, swaps = example("search.md", "/opt/models"), {"/opt/models": tmp_path}

@@ -30,6 +30,7 @@ from mcp_hub_mcp.memory import reads, writes
 from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.memory.service import check_privacy
 from mcp_hub_mcp.runtime.network import Network, tls_context
+from mcp_hub_mcp.runtime.secret_key import lasting_key
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings, check_authentication, is_loopback
 from mcp_hub_mcp.settings.mistakes import find_mistakes
@@ -234,6 +235,14 @@ async def _check_history(app: App) -> str | None:
     return found
 
 
+async def _check_secret_key(app: App) -> str | None:
+    settings = app.settings
+    if app.demo or not (settings.oidc_client_id or "gateway" in settings.toolsets):
+        return None
+    lasting_key(settings)
+    return "MCP_HUB_SECRET_KEY is set." if settings.secret_key else f"It is kept in {settings.catalog_dir}."
+
+
 async def _check_memory(app: App) -> str | None:
     if "memory" not in app.settings.toolsets:
         return None
@@ -335,6 +344,7 @@ CHECKS = (
     Check("Redis", _check_redis, "MCP_HUB_REDIS_URL"),
     Check("Cache", _check_cache, "MCP_HUB_CACHE_DIR"),
     Check("History", _check_history, "MCP_HUB_DATABASE_URL or MCP_HUB_DATA_DIR"),
+    Check("Secret key", _check_secret_key, "MCP_HUB_DATA_DIR"),
     Check("Gateway", _check_gateway, "MCP_HUB_DATABASE_URL or MCP_HUB_DATA_DIR"),
     Check("Memory", _check_memory, "MCP_HUB_DATABASE_URL or RAG_CONTEXT_DATA_DIR"),
     Check("Documents", _check_documents, "DATA_DIR", _LONG_TIME_LIMIT_SECONDS),
