@@ -116,7 +116,7 @@ async def main(options: argparse.Namespace, folder: str) -> None:
     ) as mock:
         url = str(mock[0].base_url)  # its port is a new one, so the first start finds no snapshot
         settings = {"url": url, "registry_url": url, "embedding_model": options.model}
-        settings |= {"cache_dir": options.cache, "log_level": "warning", "folder": folder}
+        settings |= {"cache_dir": options.cache, "data_dir": folder, "log_level": "warning", "folder": folder}
         health: list[float] = []
         async with started("mcp_hub_mcp", **settings) as (http, pid, launched):
             for figure, reached in {

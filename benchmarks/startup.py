@@ -74,6 +74,7 @@ def time_start(command: list[str], hub_url: str) -> Timing:
     with tempfile.TemporaryDirectory() as cache:
         inherited = {name: value for name, value in os.environ.items() if name not in VARIABLES}
         settings = {"MCP_HUB_URL": hub_url, "MCP_HUB_CACHE_DIR": cache, "MCP_HUB_LOG_LEVEL": "error"}
+        settings["MCP_HUB_DATA_DIR"] = cache
         # A start that reaches the model must not download it anew in every run.
         environment = inherited | settings | {"HF_HUB_OFFLINE": "1"}
         started = time.perf_counter()

@@ -11,6 +11,7 @@ import argparse
 import asyncio
 import json
 import multiprocessing
+import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -82,8 +83,12 @@ async def search_times(
     return times
 
 
+def p95(times: list[float]) -> float:
+    return quantiles(times, n=20)[-1]
+
+
 def latency(times: list[float]) -> str:
-    return f"median {median(times):.0f} ms, p95 {quantiles(times, n=20)[-1]:.0f} ms, of {len(times)} searches"
+    return f"median {median(times):.0f} ms, p95 {p95(times):.0f} ms, of {len(times)} searches"
 
 
 async def measure(options: argparse.Namespace, hub: str) -> None:
@@ -93,7 +98,8 @@ async def measure(options: argparse.Namespace, hub: str) -> None:
         return count >= 300
 
     async with serving(hub, options.model, options.cache) as served:
-        print("Idle:", latency(await search_times(served, queries, has_enough)), flush=True)
+        idle = await search_times(served, queries, has_enough)
+        print("Idle:", latency(idle), flush=True)
 
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
@@ -114,9 +120,12 @@ async def measure(options: argparse.Namespace, hub: str) -> None:
                 return sum(states.values()) >= SERVERS
 
             times = await search_times(served, queries, all_are_checked)
+            seconds = time.perf_counter() - started
             print("Verifying:", latency(times))
-            print(f"{states} in {time.perf_counter() - started:.0f} s from the server's launch")
+            print(f"{states} in {seconds:.0f} s from the server's launch")
             print(f"The server's own memory: {server.memory_info().rss / 1e6:.0f} MB")
+    if seconds > 120 or p95(times) > 2 * p95(idle):
+        sys.exit("Missed the target: two minutes, and twice the idle p95.")
 
 
 def main(options: argparse.Namespace) -> None:
