@@ -7,10 +7,12 @@ from mcp_types import ToolAnnotations
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from mock_hub import running
+from mock_hub import MockHub, running
 from tests.support.oidc import LoginIssuer
+from tests.support.product import hub_state
 
 KEYS = {"key-of-ada-41c7": "ada", "key-of-bob-9e02": "bob"}
+OWNERS_KEY = "Zq8fLw27xKp4Rb9TnV3c"
 _METADATA = "/.well-known/oauth-protected-resource"
 
 
@@ -65,3 +67,16 @@ def protected_server():
         server = ProtectedServer(issuer)
         with running(server, lifespan="on") as server.url:
             yield server
+
+
+def hub_listing(server):
+    """A Hub that lists `server` twice: as 1, with nothing about credentials, and as 2, with its owner's key."""
+    state = hub_state()
+    url, sample = f"{server.url}/mcp", state["servers"][1]
+    common = sample | {"protocol": "http", "server_url": url, "announcement": None, "tools": []}
+    config = {"type": "http", "url": url}
+    state["servers"] = [
+        common | {"id": 1, "name": "Calendar", "config": config},
+        common | {"id": 2, "name": "Team <Wiki>", "config": config | {"headers": {"X-Api-Key": OWNERS_KEY}}},
+    ]
+    return MockHub(state | {"favorites": [], "comments": []})

@@ -1,0 +1,23 @@
+"""A user's connections: the credentials that the gateway sends to listed servers on their behalf."""
+
+from starlette.routing import Route
+
+from mcp_hub_mcp.web.frame import Frame
+
+
+def routes(frame: Frame) -> list[Route]:
+    site = frame.site
+    if not (site.credentials and site.catalog and site.outbound_policy):
+        return []
+    # Imported here, so that a site without the gateway loads none of it.
+    from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH
+    from mcp_hub_mcp.web.connections.pages import CALLBACK_PATH, ConnectionPages
+
+    pages = ConnectionPages(frame, site.credentials, site.catalog, site.outbound_policy())
+    return [
+        Route(CONNECTIONS_PATH, pages.show_all),
+        Route(CONNECTIONS_PATH, pages.remove, methods=["POST"]),
+        Route(CALLBACK_PATH, pages.finish_authorization),
+        Route(CONNECTIONS_PATH + "/{server:path}", pages.show),
+        Route(CONNECTIONS_PATH + "/{server:path}", pages.connect, methods=["POST"]),
+    ]

@@ -1,0 +1,140 @@
+"""Connecting to a server on the site, from the link in a tool's result to a call that works."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from mock_hub import running
+from tests.support.product import Product, eventually
+from tests.support.protected_server import KEYS, OWNERS_KEY, hub_listing, protected_server
+from tests.support.visitor import Visitor, link, notice, soup
+from tests.support.wire import bearer
+
+TOKENS = {"ada": "ada-0f8c1d", "bob": "bob-77e2a9"}
+ADA_KEY, BOB_KEY = KEYS
+CALENDAR, WIKI = 1, 2
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with (
+        protected_server() as upstream,
+        running(hub_listing(upstream)) as hub_url,
+        Product(
+            tmp_path_factory.mktemp("connections"),
+            MCP_HUB_URL=hub_url,
+            MCP_HUB_TOOLSETS="catalog,gateway",
+            MCP_HUB_CONNECT_HOSTS="127.0.0.1",
+            MCP_HUB_TOKENS=",".join(f"{name}:{token}" for name, token in TOKENS.items()),
+            MCP_HUB_LOG_LEVEL="debug",
+        ) as product,
+    ):
+        site = SimpleNamespace(product=product.until_indexed(), upstream=upstream)
+        eventually(lambda: "/connections/" in whoami(site, "ada", WIKI))
+        yield site
+        secrets = (*KEYS, *upstream.issuer.access_tokens)
+        assert not any(secret in product.log for secret in secrets)
+        sent = {value for headers in upstream.requests for value in headers.values()}
+        assert not any(secret in value for secret in (OWNERS_KEY, *TOKENS.values()) for value in sent)
+
+
+@pytest.fixture
+def ada(site):
+    """Ada's browser. She has no connections when a test starts."""
+    with Visitor(site.product.url) as browser:
+        browser.sign_in(TOKENS["ada"])
+        yield browser
+        while "Remove" in soup(page := browser.get("/connections")).main.text:
+            browser.follow(browser.submit(page, "Remove"))
+
+
+def whoami(site, user, server_id):
+    result = site.product.call(
+        "call_read_only_tool", bearer(TOKENS[user]), server_id=server_id, tool="whoami"
+    )
+    return " ".join(block["text"] for block in result["content"])
+
+
+def page_for(site, browser, user, server_id):
+    address = re.search(r"http://[\w.]+:\d+(/connections/\S+)", whoami(site, user, server_id))[1]
+    return browser.get(address)
+
+
+def save(browser, page, value, **options):
+    field = soup(page).select_one("input[type=password]")["name"]
+    return browser.submit(page, "Save", **{field: value} | options)
+
+
+def test_a_key_entered_at_the_link_serves_that_user_alone_until_it_is_removed(site, ada):
+    page = page_for(site, ada, "ada", WIKI)
+    assert soup(page).h1.text == "Connect to Team <Wiki>"
+    assert "another account" not in notice(page)
+    saved = ada.follow(save(ada, page, ADA_KEY))
+    assert "Saved." in notice(saved)
+    assert "ada with [hidden]" in whoami(site, "ada", WIKI)
+    assert "needs your own credentials" in whoami(site, "bob", WIKI)
+
+    listed = ada.get("/connections")
+    assert [it.text for it in soup(listed).select("main h2")] == ["Team <Wiki>"]
+    assert ADA_KEY not in saved.text + listed.text
+    with Visitor(site.product.url) as bob:
+        bob.sign_in(TOKENS["bob"])
+        assert "You have none" in bob.get("/connections").text
+
+    assert "was removed" in notice(ada.follow(ada.submit(listed, "Remove")))
+    assert "needs your own credentials" in whoami(site, "ada", WIKI)
+
+
+def test_a_server_that_answers_401_is_connected_through_its_oauth(site, ada):
+    leaving = ada.submit(page_for(site, ada, "ada", CALENDAR), "Sign in to this server")
+    assert site.upstream.issuer.url.removeprefix("http://") in soup(leaving).main.text
+    declined = ada.follow(ada.get(site.upstream.issuer.answer(link(leaving, "Continue"), None)))
+    assert "cancelled" in notice(declined)
+
+    leaving = ada.submit(declined, "Sign in to this server")
+    assert "Saved." in notice(
+        ada.follow(ada.get(site.upstream.issuer.answer(link(leaving, "Continue"), "ada")))
+    )
+    assert "ada with [hidden]" in whoami(site, "ada", CALENDAR)
+
+
+def test_an_issuer_that_registers_no_clients_leaves_the_token(site, ada, monkeypatch):
+    monkeypatch.setattr(site.upstream.issuer, "metadata", {"registration_endpoint": None})
+    page = ada.follow(ada.submit(page_for(site, ada, "ada", CALENDAR), "Sign in to this server"))
+    assert "Enter a token instead" in notice(page)
+    ada.follow(save(ada, page, ADA_KEY))
+    assert "ada with [hidden]" in whoami(site, "ada", CALENDAR)
+
+
+def test_a_link_that_was_made_for_someone_else_says_so(site, ada):
+    assert "made for another account" in notice(page_for(site, ada, "bob", WIKI))
+
+
+@pytest.mark.parametrize(
+    ("value", "changes", "status", "words"),
+    [
+        ("", {}, 400, "Enter a value"),
+        ("비밀 key", {}, 400, "one line of ASCII"),
+        (ADA_KEY, {"csrf_token": "guessed"}, 403, "Nothing was changed"),
+        (ADA_KEY, {"address": "https://earlier.example/mcp"}, 409, "address changed"),
+    ],
+)
+def test_a_form_that_is_refused_saves_nothing_and_repeats_no_secret(site, ada, value, changes, status, words):
+    reply = save(ada, page_for(site, ada, "ada", WIKI), value, **changes)
+    assert (reply.status_code, words in notice(reply)) == (status, True)
+    assert not value or value not in reply.text
+    assert "You have none" in ada.get("/connections").text
+
+
+@pytest.mark.parametrize(
+    "server", ["hub:99", "hub:" + "9" * 5000, "registry:a/b", "%00"], ids=lambda it: it[:12]
+)
+def test_a_server_that_is_not_listed_has_no_page(ada, server):
+    assert ada.get(f"/connections/{server}").status_code == 404
+
+
+def test_an_answer_that_nobody_asked_for_connects_nothing(ada):
+    page = ada.follow(ada.get("/connections/oauth/abc/callback?code=x&state=y"))
+    assert "Try again" in notice(page)
+    assert "You have none" in page.text
