@@ -49,6 +49,10 @@ class Network:
         retries = ["--retry-connrefused", "--retry", str(2 * PATIENCE), "--retry-delay", "1"]
         self.curl(*retries, f"http://127.0.0.1:{port}/")
 
+    def wait_until_closed(self, port):
+        script = f"while {program('curl')} --silent http://127.0.0.1:{port}/; do :; done"
+        self.run(["/bin/sh", "-c", script], env={})
+
 
 @contextmanager
 def loopback_only():

@@ -2,9 +2,10 @@
 
     scripted_model.py LOG PORT CALLS
 
-CALLS is a JSON object of tool names and their arguments. The model calls every offered tool whose name
-ends in one of those, since each client adds a prefix of its own. Once it has the results, it appends
-them to LOG as a JSON line and says DONE.
+CALLS is a JSON object of tool names and their arguments, or a list of such objects, one for each step.
+The model calls every offered tool whose name ends in one of those, since each client adds a prefix of
+its own. Whenever it is given results, it appends all so far to LOG as a JSON line. After the last step
+it says DONE.
 """
 
 import json
@@ -13,15 +14,21 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 
-def calls_to(tools):
-    """(id, tool, arguments) for each of the offered tools that the script names."""
+def calls_to(tools, results):
+    """(id, tool, arguments) for each of the offered tools that the script's next step names."""
     script = json.loads(sys.argv[3])
-    return [
-        (f"call_{number}", tool, arguments)
-        for number, tool in enumerate(tools)
-        for name, arguments in script.items()
-        if tool.get("name", "").endswith(name)
-    ]
+    done = len(results)
+    for step in script if isinstance(script, list) else [script]:
+        calls = [
+            (f"call_{len(results)}_{number}", tool, arguments)
+            for number, tool in enumerate(tools)
+            for name, arguments in step.items()
+            if tool.get("name", "").endswith(name)
+        ]
+        if done == 0:
+            return calls
+        done -= len(calls)
+    return []
 
 
 class AnthropicMessages:
@@ -146,7 +153,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in api.events([] if results else calls_to(api.tools(request))):
+        for event in api.events(calls_to(api.tools(request), results)):
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
