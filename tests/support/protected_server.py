@@ -45,6 +45,8 @@ class ProtectedServer:
             metadata = {"resource": f"{self.url}/mcp", "authorization_servers": [self.issuer_url]}
             return JSONResponse(metadata | {"scopes_supported": ["mcp"]})
         credential = _credential(request)
+        if "x-api-key" in request.headers and credential not in KEYS:
+            return Response(status_code=403)
         if not self._user(credential):
             challenge = f'Bearer resource_metadata="{self.url}{_METADATA}/mcp"'
             return Response(status_code=401, headers={"www-authenticate": challenge})

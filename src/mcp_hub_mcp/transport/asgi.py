@@ -10,12 +10,7 @@ Our layers add these keys to a request's scope:
     client_name   the id of the MCP client that sent it to /mcp, or ""
 """
 
-from typing import TYPE_CHECKING
-
 from starlette.types import Message, Receive, Scope, Send
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.auth.sessions import Session
 
 
 def is_authenticated(scope: Scope) -> bool:
@@ -25,11 +20,6 @@ def is_authenticated(scope: Scope) -> bool:
 def owner_of(scope: Scope) -> str:
     """The caller's identity: `token:NAME`, `oidc:ISSUER:SUBJECT`, or `local` without authentication."""
     return str(scope["user"].username) if "user" in scope else "local"
-
-
-def session_of(scope: Scope) -> "Session | None":
-    """The browser's session. None without authentication, and for a caller who sent a token."""
-    return scope.get("session")
 
 
 def replay_body(body: bytes, receive: Receive) -> Receive:

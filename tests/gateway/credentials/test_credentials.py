@@ -133,14 +133,15 @@ async def test_a_connection_outlives_a_new_name_of_the_server_and_so_of_its_inpu
     assert await one.whoami(ADA, launch("DOCS"), replace(WIKI, name="Docs")) == "ada with [hidden]"
 
 
-async def test_a_401_gives_the_link_and_says_whether_there_was_a_key(upstream, replica):
+async def test_a_refusal_gives_the_link_and_says_whether_there_was_a_key(upstream, replica):
     one = await replica()
     with pytest.raises(CredentialsNeededError, match="needs your own credentials") as needed:
         await one.whoami(ADA, upstream.plain)
     assert needed.value.link in str(needed.value)
-    await one.credentials.save(ADA, WIKI, upstream.keyed, {"KEY": "mistyped"})
-    with pytest.raises(CredentialsNeededError, match="did not accept your credentials"):
-        await one.whoami(ADA, upstream.keyed)
+    for launch, field in ((upstream.plain, "Authorization"), (upstream.keyed, "KEY")):  # 401, and 403
+        await one.credentials.save(ADA, WIKI, launch, {field: "mistyped"})
+        with pytest.raises(CredentialsNeededError, match="did not accept your credentials"):
+            await one.whoami(ADA, launch)
 
 
 async def test_without_a_site_or_a_shared_key_the_error_says_what_to_do_instead(upstream, replica):

@@ -19,6 +19,10 @@ from mcp_hub_mcp.gateway.credentials.values import Filled
 
 HIDDEN = "[hidden]"
 _MIN_SECRET_CHARS = 4  # a shorter one stands in every text by chance
+_NOT_ABOUT_THE_TOKEN = (
+    "interrupted",
+    "wrong_server",
+)  # the SDK's reasons that signing in again would not mend
 
 
 # Each error here is also an `OAuthError`, because the SDK's transports hand that to the caller and stay open.
@@ -77,7 +81,8 @@ class _WithValues(httpx2.Auth):
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
         response = yield request
-        if Challenge.from_response(response, self._access.url):
+        is_bad_key = response.status_code == 403 and bool(self._access.revision)  # as many servers put it
+        if is_bad_key or Challenge.from_response(response, self._access.url):
             raise self._access.refused()
 
 
@@ -115,6 +120,3 @@ class _WithOAuth(httpx2.Auth):
             if error.reason in _NOT_ABOUT_THE_TOKEN:
                 raise
             raise self._access.refused() from None
-
-
-_NOT_ABOUT_THE_TOKEN = ("interrupted", "wrong_server")

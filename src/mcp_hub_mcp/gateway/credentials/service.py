@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
@@ -25,6 +26,8 @@ from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.secret_key import has_replicas, lasting_key
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
+
+logger = logging.getLogger(__name__)
 
 CONNECTIONS_PATH = "/connections"
 
@@ -55,6 +58,11 @@ class Credentials:
         self._connections = Connections(store, self._sealer, has_replicas=has_replicas(settings))
         self._oauth_store = SealedOAuthStore(store, self._sealer)
         self._oauth = ServerOAuth(self._oauth_store, transport)
+        if has_replicas(settings):  # otherwise the key's file is left unmade until it is needed
+            try:
+                self.require_key()
+            except OperatorError as error:
+                logger.warning("%s Until then, users cannot give the gateway their credentials.", error)
 
     async def access_for(self, owner: str, server: Server, launch: Launch) -> Access:
         """What to connect with, as `owner`. Raises `CredentialsNeededError` if the launch asks for more."""

@@ -6,11 +6,11 @@ the requests that are about to be refused.
 
 import base64
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser, BearerAuthBackend, RequireAuthMiddleware
 from mcp.server.auth.provider import AccessToken
-from pydantic import AnyHttpUrl
+from pydantic import TYPE_CHECKING, AnyHttpUrl
 from starlette.authentication import AuthCredentials
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
@@ -26,6 +26,9 @@ from mcp_hub_mcp.transport.asgi import is_authenticated
 from mcp_hub_mcp.transport.cookies import SESSION_COOKIE
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.auth.sessions import Session
 
 SIGN_IN_PATH = "/sign-in"
 COMPANY_LOGIN_PATH = "/sign-in/oidc"
@@ -144,6 +147,11 @@ class RequireToken:
         if settings.oidc_scopes:
             metadata["scopes_supported"] = settings.oidc_scopes
         return JSONResponse(metadata)
+
+
+def session_of(scope: Scope) -> "Session | None":
+    """The browser's session. None without authentication, and for a caller who sent a token."""
+    return scope.get("session")
 
 
 def asks_for_a_page(scope: Scope) -> bool:

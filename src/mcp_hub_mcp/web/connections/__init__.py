@@ -7,7 +7,7 @@ from mcp_hub_mcp.web.frame import Frame
 
 def routes(frame: Frame) -> list[Route]:
     site = frame.site
-    if not (site.credentials and site.catalog and site.outbound_policy):
+    if site.credentials is None or site.catalog is None:
         return []
     # Imported here, so that a site without the gateway loads none of it.
     from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH

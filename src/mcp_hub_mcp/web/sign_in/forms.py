@@ -14,8 +14,8 @@ from starlette.responses import Response
 
 from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.transport.asgi import session_of
 from mcp_hub_mcp.transport.cookies import Cookie
+from mcp_hub_mcp.transport.middleware.authentication import session_of
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.web.forms import read_form
 from mcp_hub_mcp.web.frame import Frame

@@ -12,9 +12,9 @@ from mcp_hub_mcp.auth.tokens import Authenticator, IssuerUnreachableError
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.runtime.phrases import Phrase
-from mcp_hub_mcp.transport.asgi import is_authenticated, session_of
+from mcp_hub_mcp.transport.asgi import is_authenticated
 from mcp_hub_mcp.transport.cookies import SESSION_COOKIE, Cookie
-from mcp_hub_mcp.transport.middleware.authentication import SIGN_IN_PATH, asks_for_a_page
+from mcp_hub_mcp.transport.middleware.authentication import SIGN_IN_PATH, asks_for_a_page, session_of
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS
 from mcp_hub_mcp.web.frame import Frame
 from mcp_hub_mcp.web.sign_in.destination import destination_of
