@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+from contextlib import suppress
 
 import pytest
 from mcp.shared.exceptions import MCPError
@@ -13,6 +14,7 @@ from tests.gateway.upstream import text
 from tests.support.product import connected, eventually, text_of
 
 ROOM = {"properties": {"floor": {"type": "integer"}, "name": {"type": "string"}}, "required": ["floor"]}
+FORM = {"type": "object", "properties": {"sure": {"type": "boolean"}}}
 BYTES = base64.b64encode(bytes(range(256)) * 400).decode()
 EVERY_KIND = {
     "content": [
@@ -148,22 +150,23 @@ def test_a_server_that_is_not_allowed_not_approved_or_not_yet_accepted_is_not_ca
 
 def test_a_protocol_error_comes_back_as_that_servers_error(ada, any_upstream):
     async def fail(context, arguments):
-        raise MCPError(code=-32602, message="No such floor")
+        raise MCPError(code=-32602, message="No such floor", data={"floors": [2, 3]})
 
     result = ada.read(any_upstream.add("find", fail), "find")
     assert any_upstream.name in error(result)
-    assert result["content"][1]["text"] == "Error -32602: No such floor"
+    assert [it["text"] for it in result["content"][1:]] == [
+        "Error -32602: No such floor",
+        '{"floors": [2, 3]}',
+    ]
 
 
 def test_a_server_that_asks_the_user_gets_a_clear_error(ada, any_upstream):
-    form = {"type": "object", "properties": {"sure": {"type": "boolean"}}}
-
     async def ask(context, arguments):
         if any_upstream.kind == "stateless":
             return {"resultType": "input_required", "requestState": "waiting"}
         # With JSON replies a question can only go out on the session's own stream.
         related = None if any_upstream.kind == "json" else context.request_id
-        await context.session.elicit_form("Sure?", form, related_request_id=related)
+        await context.session.elicit_form("Sure?", FORM, related_request_id=related)
         return text("never")
 
     any_upstream.add("ask", ask)
@@ -172,6 +175,17 @@ def test_a_server_that_asks_the_user_gets_a_clear_error(ada, any_upstream):
         eventually(lambda: any(method == "GET" for method, *_ in any_upstream.requests))
     assert "asked the user or the client a question" in error(ada.write(any_upstream, "ask"))
     assert len(any_upstream.runs) == 1
+
+
+def test_a_server_that_goes_on_without_an_answer_has_its_result_passed_on_with_a_note(ada, upstream):
+    async def ask(context, arguments):
+        with suppress(MCPError):
+            await context.session.elicit_form("Sure?", FORM, related_request_id=context.request_id)
+        return text("Kept the default")
+
+    result = ada.write(upstream.add("ask", ask), "ask")
+    assert answer(result) == "Kept the default"
+    assert "went on without an answer" in text_of(result)
 
 
 @pytest.mark.parametrize(

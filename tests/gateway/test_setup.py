@@ -52,6 +52,10 @@ def client(listed, rooms, tmp_path_factory):
     listed.add(listing("survey-with-key", rooms.url, headers={"X-API-Key": "${SURVEY_KEY}"}))
     listed.add(listing("survey-open", rooms.url))
     listed.add({"name": "survey-local", "config": {"command": "npx", "args": ["-y", "survey"]}})
+    bridge = {"command": "npx", "args": ["-y", "mcp-remote", rooms.url]}
+    listed.add({"name": "survey-bridged", "config": bridge})
+    with_header = bridge | {"args": [*bridge["args"], "--header", "X-Team: sample"]}
+    listed.add({"name": "survey-bridged-with-header", "config": with_header})
     settings = dict(listed.settings)
     settings |= {
         "MCP_HUB_TOOLSETS": "catalog,gateway",
@@ -73,6 +77,11 @@ def test_with_writes_off_only_marked_and_named_tools_run(client, rooms):
     assert "book" not in [ran.tool for ran in rooms.runs]
 
 
+def test_a_server_that_is_listed_behind_a_bridge_is_called_without_it(client):
+    result = client.call("call_read_only_tool", name="survey-bridged", tool="look")
+    assert result.content[1].text == "Room 301 is free"
+
+
 def test_a_call_ends_at_the_deadline_and_is_cancelled_at_the_server(client, rooms):
     result = client.call("call_read_only_tool", server_id=rooms.id, tool="hang")
     assert "did not answer within 4 s" in text_of(result)
@@ -85,6 +94,8 @@ def test_a_search_says_which_hits_can_be_called(client):
         "survey-open": "callable",
         "survey-with-key": "needs_credentials",
         "survey-elsewhere": "not_callable",
+        "survey-bridged": "callable",
+        "survey-bridged-with-header": "not_callable",
         "survey-local": "not_callable",
     }
 

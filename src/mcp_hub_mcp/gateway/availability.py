@@ -29,20 +29,26 @@ class Availability:
         self._hosts: LoadingCache[str, bool] = LoadingCache("gateway_hosts", _HOST_TTL_SECONDS, background)
 
     async def states(self, servers: Sequence[Server], owner: str) -> list[State]:
-        return await asyncio.gather(*(self._state(server, owner) for server in servers))
+        states = await asyncio.gather(*map(self._state_for_a_new_user, servers))
+        connected: set[str] = set()
+        if "needs_credentials" in states:
+            with suppress(ExpectedError, TimeoutError):
+                async with asyncio.timeout(_WAIT_SECONDS):
+                    connected = await self._credentials.connected(owner)
+        return [
+            "callable" if state == "needs_credentials" and server.ref in connected else state
+            for server, state in zip(servers, states, strict=True)
+        ]
 
-    async def _state(self, server: Server, owner: str) -> State:
-        if server.evidence.verification.state in ("unreachable", "not_mcp"):
+    async def _state_for_a_new_user(self, server: Server) -> State:
+        verified = server.evidence.verification.state
+        if verified in ("unreachable", "not_mcp"):
             return "not_callable"
         with suppress(ExpectedError, TimeoutError):
             launch = launch_to_call(server, self._policy)
             async with asyncio.timeout(_WAIT_SECONDS):
                 if await self._is_allowed(server, launch):
-                    return (
-                        "needs_credentials"
-                        if await self._lacks_credentials(server, launch, owner)
-                        else "callable"
-                    )
+                    return "needs_credentials" if launch.inputs or verified == "needs_sign_in" else "callable"
         return "not_callable"
 
     async def _is_allowed(self, server: Server, launch: Launch) -> bool:
@@ -57,9 +63,3 @@ class Availability:
             return bool(await self._policy.addresses_for(host))
         except (NotAllowedError, OSError):
             return False
-
-    async def _lacks_credentials(self, server: Server, launch: Launch, owner: str) -> bool:
-        if not launch.inputs and server.evidence.verification.state != "needs_sign_in":
-            return False
-        connection = await self._credentials.connection(owner, server.ref)
-        return connection is None or connection.address != launch.url

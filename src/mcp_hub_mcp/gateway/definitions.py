@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 MAX_NAME_CHARS = 128  # the protocol's limit
+MAX_DEFINITION_CHARS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ _in_use: WeakValueDictionary[str, Definition] = WeakValueDictionary()
 
 
 def read_definitions(listed: Iterable[Any]) -> dict[str, Definition]:
-    """The tools of a `tools/list` result, by name. An entry without a usable name is left out."""
+    """The tools of a `tools/list` result, by name. One that is too long or has no usable name is left out."""
     definitions: dict[str, Definition] = {}
     for entry in listed:
         name = entry.get("name") if isinstance(entry, dict) else None
@@ -37,7 +38,7 @@ def read_definitions(listed: Iterable[Any]) -> dict[str, Definition]:
         # Nobody can tell which of two tools with one name would run, so both must be read-only to count as such.
         if name not in definitions or definitions[name].read_only:
             definitions[name] = _read_definition(entry)
-    return definitions
+    return {name: it for name, it in definitions.items() if len(it.canonical) <= MAX_DEFINITION_CHARS}
 
 
 def _read_definition(entry: dict[str, Any]) -> Definition:

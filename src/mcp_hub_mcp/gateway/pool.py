@@ -164,7 +164,7 @@ async def _list_tools(session: Session) -> tuple[dict[str, Definition], bool]:
     size = 0
     while True:
         try:
-            page = await session.request("tools/list", {"cursor": cursors[-1]} if cursors else {})
+            page, _ = await session.request("tools/list", {"cursor": cursors[-1]} if cursors else {})
         except RpcError as error:
             if error.code == METHOD_NOT_FOUND:  # it has only prompts or resources
                 return {}, True

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from pydantic_core import to_json
+
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.gateway.large import run_by_size
 from mcp_hub_mcp.gateway.pages import paginate
 from mcp_hub_mcp.gateway.remainders import KEPT_MINUTES, Continuation, Remainders
 from mcp_hub_mcp.toolkit.relayed import Block, Relayed, text_block
@@ -16,7 +19,7 @@ class Results:
 
     async def first_page(self, title: str, result: dict[str, Any], owner: str) -> Relayed:
         """The start of a `tools/call` result. The tool has run, so no failure of ours may cost the caller this."""
-        whole = paginate(result)
+        whole = await run_by_size(len(to_json(result)), lambda: paginate(result))
         first, *rest = whole.pages
         ending = ""
         if rest:

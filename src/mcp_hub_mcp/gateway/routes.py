@@ -1,13 +1,16 @@
 """Whether the gateway may call a server, and at which of its launches."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.catalog.launches import remote_address
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.errors import CallerError, OperatorError
 from mcp_hub_mcp.gateway.errors import HeldError, NotRemoteError, label_of, who_can_approve
-from mcp_hub_mcp.launch import HTTP, SSE, Launch
+from mcp_hub_mcp.launch import HTTP, Launch
+from mcp_hub_mcp.launch.values import HEADER_FLAGS
 from mcp_hub_mcp.probe.outbound import NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.toolkit.text import inline
 
@@ -21,13 +24,12 @@ def launch_to_call(server: Server, policy: OutboundPolicy) -> Launch:
             f"{label_of(server)} is held, because its listing gives another address, command or headers than "
             f"those that were accepted. {who_can_approve(server)}"
         )
-    if not any(map(_is_remote, server.launches)):
+    if not _first_remote(server.launches):
         raise NotRemoteError(
             f"{label_of(server)} has no Streamable HTTP or SSE address of its own, and the gateway never runs "
             "a command."
         )
-    # Only the first is considered, as in an install config: a later one may be another environment.
-    launch = next(filter(_is_remote, server.accepted_launches), None)
+    launch = _first_remote(server.accepted_launches)
     if launch is None:
         raise OperatorError(
             f"{label_of(server)} is not in the catalog's history yet. A new listing can be called after the next "
@@ -49,6 +51,17 @@ def host_of(launch: Launch) -> str:
     return ""
 
 
-def _is_remote(launch: Launch) -> bool:
-    is_hosted = bool(launch.url) and not launch.command
-    return is_hosted and launch.transport in (HTTP, SSE) and launch.standing == "main"
+def _first_remote(launches: Sequence[Launch]) -> Launch | None:
+    """The launch at which the server is verified too. A later one is never tried: it may be another environment."""
+    address = remote_address(launches)
+    if address is None:
+        return None
+    listed = address.launch
+    if not listed.command:
+        return listed
+    # A bridge such as mcp-remote only relays to its address, so that is called without it. What its options and
+    # variables add to a request is not guessed at.
+    if listed.env or any(arg.partition("=")[0] in HEADER_FLAGS for arg in listed.args):
+        return None
+    inputs = tuple(item for item in listed.inputs if f"${{{item.name}}}" in address.url)
+    return Launch(address.transport or HTTP, url=address.url, inputs=inputs)

@@ -23,16 +23,18 @@ from mcp_hub_mcp.gateway.results import Results
 from mcp_hub_mcp.gateway.routes import launch_to_call
 from mcp_hub_mcp.gateway.rules import Rules
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError, RpcError, SessionLostError
+from mcp_hub_mcp.gateway.upstream.session import Answer
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.probe.outbound import OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.toolkit import Caller
-from mcp_hub_mcp.toolkit.relayed import Relayed, text_block
+from mcp_hub_mcp.toolkit.relayed import Relayed
 
 # How old a list of tools may be when a call is judged by it. Calls in quick succession share one.
 LISTING_SECONDS = 2
+_UNANSWERED = "The server asked a question that the gateway cannot pass on, and went on without an answer."
 _TIDY_SECONDS = 60
 _GOODBYE_SECONDS = 1  # at shutdown, for ending the sessions
 
@@ -111,21 +113,24 @@ class Gateway:
         self, server: Server, tool: str, arguments: dict[str, Any], caller: Caller, *, read_only: bool
     ) -> Relayed:
         """Forwards a call. With `read_only` any other kind of tool is refused. An error says if it may have run."""
-        result = await self._recorded(_Call(server, tool, arguments, read_only), caller)
+        answer = await self._recorded(_Call(server, tool, arguments, read_only), caller)
         title = f"The result of {tool} from the server {label_of(server)}"
-        return await self.results.first_page(title, result, caller.owner)
+        relayed = await self.results.first_page(title, answer.result, caller.owner)
+        if answer.met_a_question:
+            return relayed.noting(_UNANSWERED)
+        return relayed
 
-    async def _recorded(self, call: _Call, caller: Caller) -> dict[str, Any]:
+    async def _recorded(self, call: _Call, caller: Caller) -> Answer:
         record = CallRecord(caller.owner, call.server)
         try:
             launch = await self._launch_of(call.server)
             record.has_route = True
             async with self._connection(call.server, caller) as connection:
                 try:
-                    result = await self._forward(call, caller, launch, connection, record)
+                    answer = await self._forward(call, caller, launch, connection, record)
                 except SessionLostError:  # so the tool did not run. The new session's tools are judged anew
-                    result = await self._forward(call, caller, launch, connection, record)
-            record.outcome = "tool_error" if result.get("isError") is True else "ok"
+                    answer = await self._forward(call, caller, launch, connection, record)
+            record.outcome = "tool_error" if answer.result.get("isError") is True else "ok"
         except Exception as error:
             record.outcome = error.outcome if isinstance(error, ExpectedError) else "internal_error"
             if isinstance(error, UpstreamError):
@@ -133,7 +138,7 @@ class Gateway:
             raise
         finally:
             record.write()
-        return result
+        return answer
 
     @asynccontextmanager
     async def _connection(self, server: Server, caller: Caller) -> AsyncIterator[Connection]:
@@ -149,7 +154,7 @@ class Gateway:
 
     async def _forward(
         self, call: _Call, caller: Caller, launch: Launch, connection: Connection, record: CallRecord
-    ) -> dict[str, Any]:
+    ) -> Answer:
         now = time.monotonic()
         access = await self._credentials.access_for(caller.owner, call.server, launch)
         listing = await connection.listing(launch, access, since=now - LISTING_SECONDS)
@@ -165,7 +170,7 @@ class Gateway:
             progress = caller.progress if caller.wants_progress else None
             return await listing.session.call_tool(tool, call.arguments, progress)
         except RpcError as error:
-            return {"content": [text_block(f"Error {error.code}: {error.detail}")], "isError": True}
+            return Answer(error.as_tool_result())
         except ExpectedError as error:
             # The other errors of ours are the policy's and the credentials', which come before a request is taken.
             record.was_sent = isinstance(error, UpstreamError) and not isinstance(error, NotRunError)

@@ -8,7 +8,10 @@ UpstreamError                   it may have been acted on
 └── RpcError                    the server answered with a JSON-RPC error
 """
 
+from typing import Any
+
 from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.toolkit.relayed import json_block, text_block
 
 
 class NotRunError(UpstreamError):
@@ -39,9 +42,15 @@ class QuestionError(UpstreamError):
 
 
 class RpcError(UpstreamError):
-    """A JSON-RPC error. `detail` is the server's whole message."""
+    """A JSON-RPC error. `error` is the server's own object, and `quoted` the start of its message."""
 
-    def __init__(self, code: object, detail: str, quoted: str) -> None:
-        self.code = code if isinstance(code, int) else 0
-        self.detail = detail
+    def __init__(self, error: dict[str, Any], quoted: str) -> None:
+        self.code: int = error["code"] if isinstance(error.get("code"), int) else 0
+        self._error = error
         super().__init__(f'It answered with error {self.code}: "{quoted}".')
+
+    def as_tool_result(self) -> dict[str, Any]:
+        content = [text_block(f"Error {self.code}: {self._error.get('message', '')}")]
+        if self._error.get("data") is not None:
+            content.append(json_block(self._error["data"]))
+        return {"content": content, "isError": True}

@@ -6,11 +6,13 @@ from contextlib import aclosing
 from typing import Any
 
 import httpx2
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import CallerError, UpstreamError
 from mcp_hub_mcp.gateway.credentials import Access
+from mcp_hub_mcp.gateway.credentials.access import TokenUnavailableError
+from mcp_hub_mcp.gateway.large import run_by_size
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError
 from mcp_hub_mcp.probe.model import Failure
 from mcp_hub_mcp.probe.network import encode_headers, explain_network_error, parse_url
@@ -64,6 +66,8 @@ class Channel:
                 response = await self._client.send(request, stream=True)
             except NETWORK_ERRORS as error:
                 raise self.network_error(error) from None
+            except TokenUnavailableError as error:
+                raise NotRunError(str(error)) from None
             if response.next_request is None:
                 return response
             await response.aclose()
@@ -96,17 +100,24 @@ class Channel:
             return None
         return message if isinstance(message, dict) and "jsonrpc" in message else None
 
-    def without_secrets(self, value: Any) -> Any:
-        """A JSON value with the user's credentials hidden, since servers do repeat them."""
+    async def without_secrets(self, message: dict[str, Any]) -> dict[str, Any]:
+        """A message with the user's credentials hidden, since servers do repeat them."""
         if not self.access.secrets:
-            return value
+            return message
+        encoded = to_json(message)
+        if not any(to_json(secret)[1:-1] in encoded for secret in self.access.secrets):
+            return message
+        hidden: dict[str, Any] = await run_by_size(len(encoded), lambda: self._hidden(message))
+        return hidden
+
+    def _hidden(self, value: Any) -> Any:
         if isinstance(value, str):
             return self.access.hide(value)
         if isinstance(value, list):
-            return [self.without_secrets(item) for item in value]
+            return [self._hidden(item) for item in value]
         if isinstance(value, dict):
             return {
-                self.access.hide(key): item if _is_binary(value, key) else self.without_secrets(item)
+                self.access.hide(key): item if _is_binary(value, key) else self._hidden(item)
                 for key, item in value.items()
             }
         return value

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import mcp_types as types
 from mcp.shared.inbound import (
@@ -55,6 +55,13 @@ class Pending:
     met_a_question: bool = False
 
 
+class Answer(NamedTuple):
+    """A request's result. `met_a_question` says that the server asked something on the way, and got no answer."""
+
+    result: Message
+    met_a_question: bool = False
+
+
 class Session(ABC):
     """One user's session with one server. A subclass carries its messages."""
 
@@ -77,7 +84,7 @@ class Session(ABC):
         """Sends `initialize`, and `server/discover` only if that is refused. probe/conversation.py says why."""
         hello = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": _CLIENT_INFO}
         try:
-            greeting = await self.request("initialize", hello)
+            greeting, _ = await self.request("initialize", hello)
         except (RpcError, WrongTransportError) as refusal:
             self.version = LATEST_MODERN_VERSION
             try:
@@ -93,7 +100,7 @@ class Session(ABC):
         self.version = str(version)
         await self._send({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
-    async def call_tool(self, tool: Definition, arguments: Message, on_progress: Progress | None) -> Message:
+    async def call_tool(self, tool: Definition, arguments: Message, on_progress: Progress | None) -> Answer:
         headers = {}
         if self.is_stateless:  # these revisions repeat the name, and some arguments, for proxies to route by
             headers["mcp-name"] = encode_header_value(tool.name)
@@ -109,8 +116,8 @@ class Session(ABC):
         params: Message,
         headers: Mapping[str, str] | None = None,
         on_progress: Progress | None = None,
-    ) -> Message:
-        """Sends a request, once, and returns its result. errors.py says what each failure means."""
+    ) -> Answer:
+        """Sends a request, once. errors.py says what each failure means."""
         if self.is_retired:
             raise SessionLostError
         request_id = next(self._ids)
@@ -123,9 +130,9 @@ class Session(ABC):
                 sent = params | {"_meta": meta} if meta else params
                 message = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": sent}
                 await self._send_request(message, headers or {}, pending)
-                result = self._result_of(await pending.answer, pending)
+                result = await self._result_of(pending)
                 note_result(result)
-                return result
+                return Answer(result, pending.met_a_question)
         except asyncio.CancelledError:
             if method == "tools/call":
                 self._cancel(request_id)
@@ -167,14 +174,14 @@ class Session(ABC):
         self.courtesies.add(task)
         task.add_done_callback(self.courtesies.discard)
 
-    async def _receive(self, message: Message) -> None:
-        """Acts on one message from the server."""
+    async def _receive(self, message: Message, related: Pending | None = None) -> None:
+        """Acts on one message from the server. `related` is the request on whose own stream it came, if any."""
         method = message.get("method")
         if method is None:
             if (pending := self._pending_with(message.get("id"))) and not pending.answer.done():
                 pending.answer.set_result(message)
         elif "id" in message:
-            await self._answer(message)
+            await self._answer(message, related)
         elif method == "notifications/tools/list_changed":
             self.tool_changes += 1
         elif method == "notifications/progress":
@@ -183,13 +190,14 @@ class Session(ABC):
     def _pending_with(self, request_id: object) -> Pending | None:
         return self._pending.get(request_id) if isinstance(request_id, int) else None
 
-    async def _answer(self, request: Message) -> None:
+    async def _answer(self, request: Message, related: Pending | None) -> None:
         """Answers a ping, and declines all else that a server may ask."""
         answer: Message = {"result": {}}
         if request["method"] != "ping":
             answer = {"error": {"code": types.METHOD_NOT_FOUND, "message": "The gateway cannot answer this."}}
         if request["method"] in _QUESTIONS:
-            for pending in self._pending.values():  # a question does not say which call it belongs to
+            # On a shared stream, a question does not say which call it belongs to.
+            for pending in [related] if related else self._pending.values():
                 pending.met_a_question = True
         with suppress(ExpectedError):
             await self._send({"jsonrpc": "2.0", "id": request["id"], **answer})
@@ -204,18 +212,18 @@ class Session(ABC):
                     )
                     await pending.on_progress(done, total if isinstance(total, int | float) else None, text)
 
-    def _result_of(self, answer: Message | ExpectedError, pending: Pending) -> Message:
-        match answer:
-            case ExpectedError():
-                raise answer
+    async def _result_of(self, pending: Pending) -> Message:
+        match await pending.answer:
+            case ExpectedError() as failure:
+                raise failure
             case {"result": dict() as result}:
                 failed_for_lack_of_an_answer = pending.met_a_question and result.get("isError")
                 if failed_for_lack_of_an_answer or result.get("resultType") == "input_required":
                     raise QuestionError
-                return dict(self.channel.without_secrets(result))
+                return await self.channel.without_secrets(result)
             case {"error": dict() as error}:
                 if pending.met_a_question or error.get("code") in _QUESTION_CODES:
                     raise QuestionError
-                detail = self.channel.access.hide(str(error.get("message", "")))
-                raise RpcError(error.get("code"), detail, self.channel.quote.line(detail))
+                error = await self.channel.without_secrets(error)
+                raise RpcError(error, self.channel.quote.line(str(error.get("message", ""))))
         raise UpstreamError("Its answer is not valid MCP.")

@@ -24,6 +24,7 @@ class SseSession(Session):
         super().__init__(channel, background)
         self._named_endpoint: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._endpoint = channel.url
+        self._has_posted = False  # until then, a 404 means a wrong endpoint and not a lost session
         self._listener: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
@@ -54,12 +55,13 @@ class SseSession(Session):
             "POST", {"content-type": "application/json"}, message, self._endpoint
         )
         body = await self.channel.read(response)
-        if response.status_code in (404, 410):
+        if response.status_code in (404, 410) and self._has_posted:
             self.retire()
             raise SessionLostError
         if not response.is_success:
             kind = NotRunError if response.is_client_error else UpstreamError
             raise kind(self.channel.describe(response, body))
+        self._has_posted = True
 
     def _close(self) -> None:
         if self._listener:

@@ -44,7 +44,8 @@ class StreamableSession(Session):
         self._keep_listening()
         response = await self._post(message, headers)
         if method == "initialize" and response.is_success:
-            self._session_id = response.headers.get("mcp-session-id", "")
+            session_id = response.headers.get("mcp-session-id", "")
+            self._session_id = session_id if session_id.isascii() else ""  # no other can be sent back
         if response.is_success and media_type(response) == _EVENTS:
             await self._read_until_answered(response, pending, method)
             return
@@ -144,7 +145,7 @@ class StreamableSession(Session):
                     if event.retry is not None:
                         position.retry_seconds = max(_MIN_RETRY_SECONDS, min(event.retry, 60_000) / 1000)
                     if event.data and (message := self.channel.parse(event.data)):
-                        await self._receive(message)
+                        await self._receive(message, pending)
                     if pending and pending.answer.done() and linger.when() is None:
                         linger.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
         except httpx2.SSEError:
