@@ -37,15 +37,17 @@ def test_a_list_is_sorted_and_narrowed_by_labels_whose_counts_hold(visitor):
     assert finance.click("Newest").servers == ["Payroll", "Ledger"]
     people = finance.click("people 1")
     assert people.servers == ["Payroll"]
-    assert people.texts(".filters a") == ["Category: Finance", "Tag: people"]
+    assert people.texts(".filters a[aria-label]") == ["Category: Finance", "Tag: people"]
     assert len(people.click("Tag: people").servers) == 2
     assert visitor.open("/tags").click("R&D / money 2").texts("h1") == ["2 servers"]
-    assert visitor.open("/authors").click("Sample Owner 33").texts(".filters a") == ["Author: Sample Owner"]
+    assert visitor.open("/authors").click("Sample Owner 33").texts(".filters a[aria-label]") == [
+        "Author: Sample Owner"
+    ]
 
 
 def test_a_search_from_a_tag_stays_within_it_and_says_so(visitor):
     found = visitor.open("/servers", tag="people").submit(".search", q="books of account")
-    assert found.texts(".filters a") == ["Tag: people"]
+    assert found.texts(".filters a[aria-label]") == ["Tag: people"]
     assert "Ledger" not in found.servers
     assert found.click("Search the whole catalog").servers[0] == "Ledger"
 

@@ -1,12 +1,11 @@
 // Every page works without this. It adds the copy buttons, and lets two forms update the page in place.
 
-let latestUpdate;
+// One update at a time: each request must carry the cookies that the one before it set.
+let updates = Promise.resolve();
 
 /** Takes the parts marked `data-live` from the page that a request gives. Returns that page's address. */
 async function update(address, options) {
-  latestUpdate?.abort();
-  latestUpdate = new AbortController();
-  const response = await fetch(address, { ...options, headers: { accept: "text/html" }, signal: latestUpdate.signal });
+  const response = await fetch(address, { ...options, headers: { accept: "text/html" } });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (response.status !== pageStatus()) throw new Error(`HTTP ${response.status}`);
   const focused = document.activeElement.id;
@@ -38,16 +37,16 @@ async function chooseTarget(form) {
   url.search = new URLSearchParams(new FormData(form));
   try {
     showAddress(await update(url));
-  } catch (error) {
-    if (error.name !== "AbortError") location.replace(url);
+  } catch {
+    location.replace(url);
   }
 }
 
 async function collect(form) {
   try {
     await update(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
-  } catch (error) {
-    if (error.name !== "AbortError") form.submit(); // to show the page that says what is wrong
+  } catch {
+    document.getElementById(form.id).submit(); // to show the page that says what is wrong
   }
 }
 
@@ -71,12 +70,13 @@ function showCopyButtons() {
 }
 
 document.addEventListener("change", ({ target }) => {
-  if (target.form?.matches(".chooser")) chooseTarget(target.form);
+  if (target.form?.matches(".chooser")) updates = updates.then(() => chooseTarget(target.form));
 });
 document.addEventListener("submit", (event) => {
-  if (!event.target.matches(".chooser, .collect")) return;
+  const form = event.target;
+  if (!form.matches(".chooser, .collect")) return;
   event.preventDefault();
-  (event.target.matches(".chooser") ? chooseTarget : collect)(event.target);
+  updates = updates.then(() => (form.matches(".chooser") ? chooseTarget(form) : collect(form)));
 });
 document.addEventListener("click", ({ target }) => {
   if (target.matches("button.copy")) copy(target);
