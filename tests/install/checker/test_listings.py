@@ -1,8 +1,10 @@
 """What the checker learns from the catalog."""
 
+from datetime import UTC, datetime
+
 import pytest
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Evidence, Server, Verification
 from mcp_hub_mcp.launch import Launch
 from tests.install.checking import MCP, SSE, one, remote, severities
 
@@ -28,6 +30,18 @@ def test_an_old_path_is_moved_to_the_catalogs_but_another_host_is_only_reported(
 def test_the_catalog_knows_the_transport_better_than_the_url():
     server = Server("hub", "Odd", 1, launches=(Launch("sse", url=MCP),))
     assert one(remote("sse"), "roo", server)[0].problems == ()
+
+
+def test_the_transport_that_was_seen_to_work_beats_the_listed_one():
+    server = listed(evidence=Evidence(verification=Verification("working", url=MCP, transport="sse")))
+    assert one(remote("sse"), "roo", server)[0].problems == ()
+    assert one(remote("streamable-http"), "roo", server)[1] == remote("sse")
+
+
+def test_an_entry_with_the_accepted_address_is_recognised_and_stays_there():
+    evidence = Evidence(accepted_launches=(Launch("sse", url=SSE),), launch_changed_at=datetime.now(UTC))
+    report, fixed = one(remote("sse", SSE), "roo", server := listed(evidence=evidence))
+    assert (report.listed, report.problems, fixed) == ((("wiki", server),), (), remote("sse", SSE))
 
 
 @pytest.mark.parametrize(

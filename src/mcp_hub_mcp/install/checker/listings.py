@@ -59,7 +59,9 @@ class Listings:
         self._by_name: dict[str, list[_Listed]] = defaultdict(list)
         self._packages: dict[str, dict[str, _Listed]] = defaultdict(dict)  # approved ones, for each registry
         for server in servers:
-            for launch in server.launches:
+            # A config that still has the accepted launch is this server's too, and must not be moved to a new one.
+            earlier = server.accepted_launches if server.evidence.launch_changed_at else ()
+            for launch in (*server.launches, *earlier):
                 self._add(_Listed(server, launch))
 
     def scheme_for(self, url: str) -> str:

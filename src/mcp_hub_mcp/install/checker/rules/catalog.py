@@ -52,12 +52,16 @@ def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault
 
 
 def listed_transport(launch: Launch, match: ListingMatch | None) -> str:
-    """The transport at the entry's address, once corrected, if the listing leaves no doubt of it."""
+    """The transport at the entry's address, once corrected, if the catalog leaves no doubt of it."""
     if match is None or not match.server.approved:
         return ""
-    if _may_move(launch, match):
+    will_move = _may_move(launch, match)
+    address = endpoint(match.launch.url if will_move else launch.url)
+    verified = match.server.evidence.verification
+    if verified.state == "working" and endpoint(verified.url) == address:
+        return verified.transport  # or a config that works would be corrected to a listing that is wrong
+    if will_move:
         return match.launch.transport
-    address = endpoint(launch.url)
     transports = {
         listed.transport for listed in match.server.launches if listed.url and endpoint(listed.url) == address
     }
