@@ -61,16 +61,26 @@ class Served:
     pid: int
     start_seconds: float  # from launch until /ready says that indexing is over
 
-    async def search(self, query: str) -> Record:
-        result = await self.client.call_tool("search_mcp_servers", {"query": query})
+    async def search(self, query: str, **arguments: Any) -> Record:
+        result = await self.client.call_tool("search_mcp_servers", {"query": query, **arguments})
         assert not result.is_error, result.content
         return dict(result.structured_content)
 
 
 def server_environment(hub: str, model: str, cache: Path, **settings: str) -> dict[str, str]:
-    """This process's environment, with the given settings in place of the developer's own."""
+    """This process's environment, with the given settings in place of the developer's own.
+
+    The catalog's history goes into the server's working folder, which should be a temporary one.
+    """
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("MCP_HUB_")}
-    chosen = {"url": hub, "embedding_model": model, "cache_dir": cache, "log_level": "warning", **settings}
+    chosen = {
+        "url": hub,
+        "embedding_model": model,
+        "cache_dir": cache,
+        "data_dir": "catalog",
+        "log_level": "warning",
+        **settings,
+    }
     return inherited | {f"MCP_HUB_{name.upper()}": str(value) for name, value in chosen.items()}
 
 

@@ -37,6 +37,7 @@ def test_titles_badges_links_and_code_are_passed_over(description):
         ("Official. Runs list_pods on v1.2 clusters. Fast.", "Official. Runs list_pods on v1.2 clusters."),
         ("사내 회의실을 예약합니다. 토큰이 필요합니다.", "사내 회의실을 예약합니다."),
         ("会議室を予約します。トークンが必要です。", "会議室を予約します。"),
+        ("Weather for <city>, by <b>name</b>.", "Weather for <city>, by name."),
         ("Weather", "Weather"),
         (f"# Weather\n\n{BADGE}", "Weather"),
         (BADGE, ""),

@@ -77,7 +77,7 @@ async def test_relevance_tells_related_from_unrelated_in_a_corpus_of_any_size(sm
             about_auth = await found(index, "How does API authentication work?")
             assert about_auth["auth"] > RELEVANT > about_auth["editor"]
             assert about_auth["pet"] < UNRELATED
-            assert (await index.search(Query("recipe for lemon cake"))).nearest_only
+            assert not (await index.search(Query("recipe for lemon cake"))).matches[0].fits
 
 
 async def test_a_fact_deep_in_a_long_text_is_found_with_its_passage(small):

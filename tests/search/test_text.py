@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcp_hub_mcp.catalog.search.needs import read_request
-from mcp_hub_mcp.search import Entry, Query, keywords_of, needs_of, passages_of, rank_once
+from mcp_hub_mcp.search import Entry, Query, keywords_of, needs_of, passages_of, rank_once, words_of
 
 
 def finds(query, text):
@@ -69,19 +69,23 @@ def test_a_request_is_split_only_between_needs(request_, needs):
 @pytest.mark.parametrize(
     ("text", "searched"),
     [
-        ("Is there an MCP server for reading PDFs?", "reading PDFs?"),
+        ("Is there an MCP server for reading PDFs?", "reading PDFs"),
+        ("번역해주는 MCP 서버 있어?", "번역해주는"),
         ("slack mcp server", "slack"),
         ("날씨 알려주는 MCP 서버", "날씨 알려주는"),
         ("翻訳するツール", "翻訳する"),
-        (r"chart C:\reports\salaries.xlsx", "chart xlsx file"),
+        (r"chart C:\reports\salaries.xlsx", "chart C reports salaries xlsx file"),
+        ("edit /etc/nginx/nginx.conf", "edit etc nginx conf file"),
         ("MCP server", "MCP server"),
         ("build an MCP server", "build an MCP server"),
         ("restart a server that hangs", "restart a server that hangs"),
         ("call GET /v1/users", "call GET /v1/users"),
     ],
 )
-def test_only_words_that_say_nothing_of_the_need_are_left_out(text, searched):
-    assert read_request(text)[0] == searched
+def test_the_subject_of_a_request_is_embedded_and_all_its_words_are_keywords(text, searched):
+    request = read_request(text)
+    assert request.wordings[0] == searched
+    assert set(words_of(text)) <= set(words_of(request.text))
 
 
 @settings(derandomize=True, database=None, deadline=None)

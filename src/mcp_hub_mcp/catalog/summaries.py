@@ -6,7 +6,7 @@ Many descriptions are a pasted README, which opens with a title, a logo, badges 
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import dropwhile, pairwise
+from itertools import dropwhile
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -20,7 +20,12 @@ _MIN_SENTENCE_WORDS = 3
 # A Chinese or Japanese word is about two characters long.
 _WORD = re.compile(r"[぀-鿿]{2}|[^\W\d_]+")
 _MARKUP = re.compile(r"[\n#*_`<\[&\\]|^[>+-]")
-_HTML_TAG = re.compile(r"<(/?)([a-z][a-z0-9]*)\b[^<>]*>|<!--.*?(?:-->|$)", re.IGNORECASE | re.DOTALL)
+_LINK_TAG = re.compile(r"<(/?)a\b", re.IGNORECASE)
+# One word in angle brackets is a placeholder, such as <token>, unless it is a tag that READMEs use.
+_PLACEHOLDER = re.compile(
+    r"<(?!(?:[abipsu]|br|hr|em|strong|code|kbd|su[bp]|span|div|center"
+    r"|picture|details|summary|[uo]l|li|table|t[rdh])>)[\w-]+>"
+)
 _HTML_HEADING = re.compile(r"<h[1-6]\b[^<>]*>[^<]*", re.IGNORECASE)
 # A full stop ends no sentence before a small letter, nor after an initial or an abbreviation such as "e.g.".
 _SENTENCE_END = re.compile(r"(?<!\b[A-Za-z])(?<!\bvs)[.!?][\"”’)]?(?= [^a-z])|[。！？]")
@@ -51,13 +56,7 @@ def _first_sentence(description: str) -> str:
 def _first_prose(markdown: str) -> str:
     """The first paragraph from its first line of prose on. Failing that, the first text of any kind."""
     first_text = ""
-    for previous, block in pairwise([None, *_parser().parse(markdown)]):
-        if block.type == "html_block":  # its text is read as one paragraph
-            (block,) = _parser().parseInline(_HTML_HEADING.sub("", block.content))
-            is_paragraph = True
-        else:
-            is_paragraph = previous is not None and previous.type == "paragraph_open"
-        lines = list(_lines(block.children or ()))
+    for is_paragraph, lines in _blocks(markdown):
         prose = list(dropwhile(_is_decoration, lines))
         if is_paragraph and _is_sentence(" ".join(line.outside_links for line in prose)):
             return " ".join(line.text for line in prose)
@@ -65,19 +64,31 @@ def _first_prose(markdown: str) -> str:
     return first_text
 
 
+def _blocks(markdown: str) -> Iterator[tuple[bool, list[_Line]]]:
+    """Each block of text: whether it is a paragraph, as opposed to a heading or a table's cell, and its lines."""
+    previous_type = ""
+    for token in _parser().parse(markdown):
+        if token.type == "html_block":
+            (inline,) = _parser().parseInline(_HTML_HEADING.sub("", token.content))
+            yield True, list(_lines(inline.children or ()))
+        elif token.type == "inline":
+            yield previous_type == "paragraph_open", list(_lines(token.children or ()))
+        previous_type = token.type
+
+
 def _lines(tokens: Sequence["Token"]) -> Iterator[_Line]:
     text = outside_links = ""
     in_link = False
     for token in tokens:
-        tag = _HTML_TAG.match(token.content) if token.type == "html_inline" else None
+        is_html = token.type == "html_inline"
         if token.type in ("softbreak", "hardbreak"):
             yield _Line(text, outside_links)
             text = outside_links = ""
         elif token.type in ("link_open", "link_close"):
             in_link = token.type == "link_open"
-        elif tag and tag[2] in ("a", "A"):
+        elif is_html and (tag := _LINK_TAG.match(token.content)):
             in_link = not tag[1]
-        elif token.type in ("text", "code_inline"):
+        elif token.type in ("text", "code_inline") or (is_html and _PLACEHOLDER.fullmatch(token.content)):
             text += token.content
             if not in_link:
                 outside_links += token.content

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 def search(
     context: typer.Context,
     query: Annotated[list[str], typer.Argument(metavar="QUERY", help="A need in plain words, or a name.")],
-    limit: Annotated[int, typer.Option(metavar="N", help="How many servers to show.")] = 5,
+    limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="How many servers to show. Default: those that fit, up to 10."),
+    ] = None,
     tag: Annotated[str, typer.Option(metavar="T", help="Only servers with this tag.")] = "",
     demo: Demo = False,
     as_json: AsJson = False,
@@ -84,12 +87,15 @@ def _print_matches(result: "Matches") -> None:
             facts.append(f"★ {server.favorites_count}")
         if server.source != "hub":
             facts.append(server.source)
-        facts.append(server.warning)
+        if not server.fits and not result.nearest_only:
+            facts.append("weak match")
         cell = Text.assemble((server.name, "bold"), *((f" · {fact}", "dim") for fact in facts if fact))
         if server.description:
             cell.append(f"\n{server.description}")
         if server.matched_tools:
             cell.append(f"\nTools: {', '.join(server.matched_tools)}", "cyan")
+        for warning in server.warnings:
+            cell.append(f"\nWarning: {warning}", "yellow")
         table.add_row(str(server.id or ""), cell)
     if result.servers:
         console.print(table)

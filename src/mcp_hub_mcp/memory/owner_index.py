@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from mcp_hub_mcp.errors import ExpectedError
@@ -27,9 +26,6 @@ _EMPTY_INDEX_BYTES = 50_000
 _PASSAGE_BYTES = 3_300
 _CHARACTER_BYTES = 4
 
-# Once this share of the memories says "the user", those words no longer tell them apart.
-_COMMON_MENTION_SHARE = 0.05
-
 _BATCH_SIZE = 2000  # memories taken in at a time, so that the event loop is never blocked for long
 
 
@@ -39,7 +35,6 @@ class _Indexed(NamedTuple):
     revision: int
     digests: list[bytes]
     estimated_bytes: int
-    mentions_user: bool
 
 
 class OwnerIndex:
@@ -56,7 +51,6 @@ class OwnerIndex:
         self._indexed: dict[str, _Indexed] = {}  # by key
         self._revision_by_digest: dict[bytes, int] = {}  # the write to which a passage's vector belongs
         self._revision = 0  # the store's, when the index last caught up
-        self._user_mentions = 0  # how many memories say "the user"
         self._refresh_lock = asyncio.Lock()
         self._refresh_task: asyncio.Task[None] | None = None
         self._stale = False
@@ -92,10 +86,6 @@ class OwnerIndex:
                 async with asyncio.timeout_at(self._backlog_deadline):
                     await self._index.settled()
             await self._refresh()  # takes in what was written during the wait
-        if self._user_mentions >= _COMMON_MENTION_SHARE * len(self._indexed):
-            # As `context`, the whole question still makes up a quarter of the query's vector.
-            query = replace(query, text=passages.without_user_mentions(query.text), context=query.text)
-        query = replace(query, keywords=passages.without_generic_verbs(query.text))
         return await self._index.search(query)
 
     async def load(self, model: str, digests: Sequence[bytes]) -> Mapping[bytes, bytes]:
@@ -142,15 +132,11 @@ class OwnerIndex:
         self._forget(key)
         self._indexed[key] = record
         self.estimated_bytes += record.estimated_bytes
-        if record.mentions_user:
-            self._user_mentions += 1
         self._revision_by_digest.update(dict.fromkeys(record.digests, record.revision))
 
     def _forget(self, key: str) -> None:
         if old := self._indexed.pop(key, None):
             self.estimated_bytes -= old.estimated_bytes
-            if old.mentions_user:
-                self._user_mentions -= 1
             for digest in old.digests:
                 if self._revision_by_digest.get(digest) == old.revision:
                     del self._revision_by_digest[digest]
@@ -169,5 +155,5 @@ def _entries_and_records(
         characters = len(value.content) + len(str(value.metadata))
         estimated_bytes = _PASSAGE_BYTES * len(texts) + _CHARACTER_BYTES * characters
         digests = [digest_of(text) for text in texts]
-        records[key] = _Indexed(revision, digests, estimated_bytes, passages.is_about_the_user(value.content))
+        records[key] = _Indexed(revision, digests, estimated_bytes)
     return entries, records

@@ -1,17 +1,13 @@
-"""Turns a memory, and a question about memories, into the texts that the search engine compares."""
+"""Turns a memory into the texts that the search engine compares."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from mcp_hub_mcp.search import keywords_of, passages_of, split_identifier
+from mcp_hub_mcp.search import passages_of, split_identifier
 
 _KEY_PART = re.compile(r"[^\W_]+")
 _SENTENCE_END = re.compile(r"(?<=[.?!]\s)|(?<=[。？！\n])")
-_USER_MENTION = re.compile(
-    r"\b(?:the )?users?\b(?:['’]s?)?\s*|사용자[는가의를]?\s|ユーザー[はがの]|用户的?", re.IGNORECASE
-)
-_GENERIC_VERB = re.compile(r"\b(?:like|prefer|use|work|want|get|make|know)s?\b", re.IGNORECASE)
 _WHOLE_CHARS = 500  # a memory up to this long is one passage
 _MIN_PASSAGE_CHARS = 40
 _MAX_PASSAGE_CHARS = 300
@@ -36,21 +32,6 @@ def keyword_texts(key: str, content: str, metadata: dict[str, Any]) -> list[str]
     return [f"{key} {first} {labels}", *rest]
 
 
-def is_about_the_user(content: str) -> bool:
-    """Whether a memory speaks of "the user" near its beginning."""
-    return _USER_MENTION.search(content, 0, _WHOLE_CHARS) is not None
-
-
-def without_user_mentions(question: str) -> str:
-    """The question without "the user". Where many notes say that, it alone would make each seem related."""
-    return _without(_USER_MENTION, question)
-
-
-def without_generic_verbs(question: str) -> str:
-    """The question without verbs that fit any subject. In a small store they are rare, and pass for evidence."""
-    return _without(_GENERIC_VERB, question)
-
-
 def span_of(content: str, number: int) -> tuple[int, int]:
     """Where a passage starts and ends in the content."""
     start = end = 0
@@ -58,12 +39,6 @@ def span_of(content: str, number: int) -> tuple[int, int]:
         start = content.index(passage, end)
         end = start + len(passage)
     return start, end
-
-
-def _without(words: re.Pattern[str], question: str) -> str:
-    """The question with these words removed, unless that would leave no keyword."""
-    rest, removed = words.subn("", question)
-    return rest if removed and keywords_of(rest) else question
 
 
 def _split(content: str) -> list[str]:

@@ -16,8 +16,8 @@ private `Index`, and chooses a style for it. It imports from this module alone:
 - Vectors are kept by model identity and `digest_of(passage)`: in the cache folder, or in the index's own
   `VectorStore`. Removing an entry leaves its vectors in the store, for the store's owner to delete.
 - `Match.relevance` runs from 0 to 1 and means the same for any model and size of corpus. From `RELEVANT` up a
-  match is related to the query, and below `UNRELATED` it plainly is not. `Ranking.nearest_only` says that
-  nothing reached `RELEVANT`. A short note is found far better with its title or key put before its text.
+  match is related to the query, and below `UNRELATED` it plainly is not. `Match.fits` says where the
+  matches end. A short note is found far better with its title or key put before its text.
 - An index is cheap to make. One that lives in a cache needs no `async with`: `close` it when it is dropped.
 
 Nothing here blocks the event loop, except `rank_once`, which is for a thread or a short list.

@@ -34,8 +34,10 @@ _QUESTIONS_AND_ANSWERS = (
     ("report a bug", "Creates and assigns tickets in the issue tracker."),
 )
 _SINGLE_WORDS = "copper harbour invoice monday orange running server silence uncle violin winter yes"
-# Questions and answers by turns, then the single words.
-CALIBRATION_TEXTS = [*chain.from_iterable(_QUESTIONS_AND_ANSWERS), *_SINGLE_WORDS.split()]
+# Notes and questions speak of "the user" whatever their subject, and the model finds all such texts alike.
+_FILLERS = ("the user", "사용자", "ユーザー", "用户")
+# Questions and answers by turns, then the single words, then the fillers.
+CALIBRATION_TEXTS = [*chain.from_iterable(_QUESTIONS_AND_ANSWERS), *_SINGLE_WORDS.split(), *_FILLERS]
 
 # Two marks on the scale of relevance.
 RELEVANT = 0.7  # the threshold that prompts written for other memory servers already pass
@@ -49,42 +51,39 @@ _MAX_MARGIN = 20  # relevance is 1 long before; the cap keeps `exp` from overflo
 
 @dataclass(frozen=True, slots=True)
 class SimilarityScale:
-    """Turns one model's cosines into similarities: 0 for unrelated texts, 1 for a question and a loose answer."""
+    """What one model's cosines are like. A similarity is 0 for unrelated texts, and 1 for a loose answer."""
 
     mean_vector: Floats  # of the sample texts: what all texts have in common
-    short_text_direction: Floats  # how a single word differs from that mean, whatever the word means
+    filler_direction: Floats  # a unit vector from that mean towards a short text that says nothing
     unrelated_cosine: float  # the mean for a question and another question's answer
     cosine_range: float  # from there up to the mean for a question and its own answer
 
     @classmethod
     def measure(cls, vectors: Floats) -> Self:
         """The scale of the model that gave these vectors for `CALIBRATION_TEXTS`."""
-        sentences, words = np.split(vectors, [2 * len(_QUESTIONS_AND_ANSWERS)])
-        mean_vector = sentences.mean(axis=0)
-        short_text_direction = words.mean(axis=0) - mean_vector
-        short_text_direction /= max(float(np.linalg.norm(short_text_direction)), 1e-6)
+        samples, fillers = np.split(vectors, [-len(_FILLERS)])
+        mean_vector = samples.mean(axis=0)
+        filler_direction = fillers.mean(axis=0) - mean_vector
+        filler_direction /= max(float(np.linalg.norm(filler_direction)), 1e-6)
 
-        questions, answers = sentences[::2], sentences[1::2]
-        cosines = questions @ answers.T
+        pairs = samples[: 2 * len(_QUESTIONS_AND_ANSWERS)]
+        cosines = pairs[::2] @ pairs[1::2].T
         is_own_answer = np.eye(len(cosines), dtype=np.bool_)
         unrelated = float(cosines[~is_own_answer].mean())
         related = float(cosines.diagonal().mean())
-        return cls(mean_vector, short_text_direction, unrelated, cosine_range=max(related - unrelated, 1e-3))
+        return cls(mean_vector, filler_direction, unrelated, cosine_range=max(related - unrelated, 1e-3))
 
-    def short_text_component(self, queries: Floats) -> Floats:
-        """The part of each query's vector that says only that it is short.
+    def filler_in(self, queries: Floats) -> Floats:
+        """The part of each query's vector that points towards a text that says nothing."""
+        lengths = np.maximum((queries - self.mean_vector) @ self.filler_direction, 0)
+        return np.outer(lengths, self.filler_direction).astype(np.float32)
 
-        Left in, it brings any two single words as near as a question and its answer.
-        """
-        lengths = np.maximum((queries - self.mean_vector) @ self.short_text_direction, 0)
-        return np.outer(lengths, self.short_text_direction).astype(np.float32)
+    def vagueness(self, query: Floats) -> float:
+        """By how much a query's cosine to the sample texts is above the usual one."""
+        return float((query - self.mean_vector) @ self.mean_vector)
 
-    def similarity(self, cosines: Floats, query: Floats) -> Floats:
-        """The similarities for one query's cosines."""
-        # A query that resembles the average text is near everything, so its zero point is higher.
-        nearness_to_mean = float((query - self.mean_vector) @ self.mean_vector)
-        zero_point = self.unrelated_cosine + nearness_to_mean / 2
-        return (cosines - np.float32(zero_point)) / np.float32(self.cosine_range)
+    def similarity(self, cosines: Floats) -> Floats:
+        return (cosines - np.float32(self.unrelated_cosine)) / np.float32(self.cosine_range)
 
 
 def relevance_of(score: float) -> float:

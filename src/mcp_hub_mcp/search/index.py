@@ -18,7 +18,6 @@ from mcp_hub_mcp.search.embedding.vectors import VectorStore, digest_of
 from mcp_hub_mcp.search.ranking import Query, Ranking, rank
 from mcp_hub_mcp.search.scoring import PROSE, QueryVectors, Style
 from mcp_hub_mcp.search.table import Entry, PassageTable, PendingPassage
-from mcp_hub_mcp.search.text import keywords_of
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +32,6 @@ _CHARACTERS_PER_PUT = 200_000
 _VECTORS_PER_LOAD = 1000
 _VECTORS_PER_SAVE = 64
 
-_CONTEXT_WEIGHT = 1 / 3  # of a query's context, where its text has 1
 _SEARCH_WAIT_SECONDS = 30  # how long a search waits for the table
 _LOG_INTERVAL_SECONDS = 10
 
@@ -133,25 +131,14 @@ class Index(Generic[T]):
 
     async def _embed_query(self, query: Query[T]) -> QueryVectors | None:
         """The vectors of the query's text and of each of its needs, or None if the model gave no answer."""
-        # The text's vector is blended with that of a second wording, unless the two are the same.
-        wordings = list(dict.fromkeys([query.text, await self._second_wording(query)]))
+        wordings = list(dict.fromkeys(query.wordings or [query.text]))
         vectors = await self._embedder.embed([*wordings, *query.needs])
         if vectors is None or self._embedder.scale is None:
             return None
         wording_vectors, need_vectors = np.split(vectors, [len(wordings)])
-        second_weight = _CONTEXT_WEIGHT if query.context else 1
-        text_vector = wording_vectors[0] + wording_vectors[-1] * np.float32(second_weight)
+        text_vector = wording_vectors.sum(axis=0)
         text_vector /= np.linalg.norm(text_vector)
         return QueryVectors(np.vstack([text_vector, need_vectors]), self._embedder.scale)
-
-    async def _second_wording(self, query: Query[T]) -> str:
-        """The query's context, or else its keywords, which are free of its phrasing, or else its text again."""
-        if query.context:
-            return query.context
-        if self._style.embeds_keywords and not query.needs:
-            keywords = await asyncio.to_thread(keywords_of, query.text)
-            return " ".join(keywords) or query.text
-        return query.text
 
     def _notice(self, embedded: int, total: int, *, by_meaning: bool) -> str | None:
         """Why a ranking rests wholly or partly on keywords alone, or None if it does not."""

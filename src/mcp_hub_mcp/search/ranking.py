@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import islice
 from typing import Generic, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcp_hub_mcp.search.calibration import RELEVANT, Floats, relevance_of
+from mcp_hub_mcp.search.calibration import RELEVANT_SCORE, Floats, relevance_of
 from mcp_hub_mcp.search.scoring import QueryVectors, Scores, Style, score
 from mcp_hub_mcp.search.table import Entry, PassageTable
 
@@ -18,6 +18,8 @@ _Slots = NDArray[np.intp]
 _EXACT_SCORE = 100  # more than any text can score
 _LEADERS = 2  # how many of the best entries for the whole query stay ahead of the best for each need
 _MAX_PASSAGES = 10  # in one match
+# The share of the best score that a match needs to fit, by its place. The longer a list, the less another entry adds.
+_SHARES_TO_FIT = np.linspace(0.635, 0.95, 10).tolist()
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +31,7 @@ class Query(Generic[T]):
     limit: int | None = None  # the most matches to return; `keep` is asked only until there are enough
     exact: Sequence[Hashable] = ()  # the keys of entries that the text names: they come first
     boosts: Mapping[Hashable, float] = field(default_factory=dict)  # added to scores, by key; 1 is strong
-    keywords: str = ""  # if given, what keyword search reads in place of the text
-    context: str = ""  # a fuller wording of the text, which makes up a quarter of its meaning
+    wordings: Sequence[str] = ()  # if given, the query's vector is the mean of theirs, in place of the text's
     needs: Sequence[str] = ()  # separate things that the text asks for; the best for each goes near the top
     # More boosts, from the text's vector. It is called in a worker thread, and only if there is a vector.
     boosts_by_meaning: Callable[[Floats], Mapping[Hashable, float]] | None = None
@@ -42,6 +43,7 @@ class Match(Generic[T]):
 
     value: T
     relevance: float  # from 0 to 1
+    fits: bool  # it is relevant and not far behind the best, or it is the best for one of the query's needs
     passages: Mapping[int, float]  # the numbers of its best passages and their relevance, best first
 
 
@@ -73,7 +75,6 @@ class Ranking(Generic[T]):
     """The result of a search."""
 
     matches: Sequence[Match[T]]  # best first; later changes to the index leave it as it is
-    nearest_only: bool = False  # there are matches, but none is relevant
     notice: str | None = None  # tells the user when some or all of it was ranked by keywords only
     query_vector: Floats | None = None
 
@@ -84,13 +85,12 @@ def rank(
     """Ranks the table's entries. `query_vectors` are those of the query's text and then of each of its needs."""
     if not table.passage_count:
         return Ranking(())
-    scores, *need_scores = score(table, (query.keywords or query.text, *query.needs), query_vectors, style)
+    scores, *need_scores = score(table, (query.text, *query.needs), query_vectors, style)
     vector = query_vectors.vectors[0] if query_vectors else None
-    more_boosts = query.boosts_by_meaning(vector) if query.boosts_by_meaning and vector is not None else {}
-    for key, boost in chain(query.boosts.items(), more_boosts.items()):
-        if (slot := table.slots.get(key)) is not None:
-            scores.entries[slot] += boost
-            scores.is_candidate[slot] = True
+    if query.boosts_by_meaning and vector is not None:
+        _boost(table, scores, query.boosts_by_meaning(vector))
+    unnamed_scores = scores.entries.copy()
+    _boost(table, scores, query.boosts)
     exact_slots = [table.slots[key] for key in query.exact if key in table.slots]
     scores.entries[exact_slots] = _EXACT_SCORE
     scores.is_candidate[exact_slots] = True
@@ -99,6 +99,8 @@ def rank(
     ranked = _filter_and_sort(table, scores, query.keep, limit=None if query.needs else query.limit)
     if not len(ranked):
         return Ranking(())
+    # Without what a name adds, or one server called Docker would make all other Docker servers weak matches.
+    best_score = float(unnamed_scores[ranked].max())
     ranked, needs_met = _promote_best_for_each_need(ranked, need_scores, max(_LEADERS, len(exact_slots)))
     ranked = ranked[: query.limit]
 
@@ -110,11 +112,19 @@ def rank(
         slot = int(ranked[place])
         entry = entries[slot]
         assert entry
-        return _match(entry, slot, first_rows[slot], [scores, *needs_met.get(slot, ())])
+        share = _SHARES_TO_FIT[min(place, len(_SHARES_TO_FIT) - 1)]
+        lowest_fit = max(RELEVANT_SCORE, share * best_score)
+        fits = slot in needs_met or bool(scores.entries[slot] >= lowest_fit)
+        return _match(entry, slot, first_rows[slot], [scores, *needs_met.get(slot, ())], fits=fits)
 
-    matches = Lazy(len(ranked), match_at)
-    nearest_only = not needs_met and all(best.relevance < RELEVANT for best in matches[:1])
-    return Ranking(matches, nearest_only, query_vector=vector)
+    return Ranking(Lazy(len(ranked), match_at), query_vector=vector)
+
+
+def _boost(table: PassageTable[T], scores: Scores, boosts: Mapping[Hashable, float]) -> None:
+    for key, boost in boosts.items():
+        if (slot := table.slots.get(key)) is not None:
+            scores.entries[slot] += boost
+            scores.is_candidate[slot] = True
 
 
 def _filter_and_sort(
@@ -157,13 +167,15 @@ def _promote_best_for_each_need(
     for need in need_scores:
         place = int(need.entries[ranked].round(3).argmax())
         slot = int(ranked[place])
-        if relevance_of(float(need.entries[slot])) >= RELEVANT:
+        if need.entries[slot] >= RELEVANT_SCORE:
             needs_met.setdefault(slot, []).append(need)
             goes_first[place] = True
     return np.concatenate([ranked[goes_first], ranked[~goes_first]]), needs_met
 
 
-def _match(entry: Entry[T], slot: int, first_row: int, all_scores: Sequence[Scores]) -> Match[T]:
+def _match(
+    entry: Entry[T], slot: int, first_row: int, all_scores: Sequence[Scores], *, fits: bool
+) -> Match[T]:
     """The match for an entry. It and each of its passages take their best of `all_scores`."""
     rows = slice(first_row, first_row + len(entry.passages))
     passage_scores = np.max([scores.passages[rows] for scores in all_scores], axis=0)
@@ -171,5 +183,6 @@ def _match(entry: Entry[T], slot: int, first_row: int, all_scores: Sequence[Scor
     return Match(
         entry.value,
         relevance=relevance_of(max(float(scores.entries[slot]) for scores in all_scores)),
+        fits=fits,
         passages={number: relevance_of(float(passage_scores[number])) for number in best_numbers},
     )

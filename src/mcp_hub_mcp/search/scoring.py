@@ -7,7 +7,7 @@ keywords.py). An entry's score comes from those of its passages. A `Style` tunes
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +18,8 @@ from mcp_hub_mcp.search.table import PassageTable
 # Where a passage has no vector, its similarity is estimated from its keywords, and rises this fast with their
 # coverage. So one that has every word of the query is as similar as a good answer.
 _FALLBACK_SIMILARITY_SLOPE = 1.2
-_NEUTRAL_CORPUS_SIZE = (
-    8  # passages; `corpus_size_penalty` lowers scores above this size and raises them below
-)
-_RELIABLE_MEAN_SIZE = 50  # vectors; the mean of fewer is mostly chance, so it counts for less than half
+_NEUTRAL_CORPUS_SIZE = 8  # passages; `corpus_size_penalty` lowers scores above this size
+_PRIOR_VECTORS = 20  # in a corpus's mean vector, the model's sample texts count as this many
 _NEIGHBOUR_OFFSETS = (-2, -1, 1, 2)
 _MAX_NEIGHBOUR_RATIO = 4  # neighbours count for at most this many times an entry's own margin
 _BLOCK_ROWS = 256
@@ -33,48 +31,49 @@ class Style:
 
     # Keywords.
     keyword_weight: float  # what full keyword coverage adds to a score
-    min_keyword_coverage: float = 0  # coverage up to this adds nothing, since one shared word is often chance
+    implied_words: tuple[str, ...] = ()  # true of every entry, whether or not it says so
     length_normalisation: float = 0.75  # BM25's b: how much more a word counts in a short passage
     fallback_similarity: float = 0.6  # for a passage with no vector and hardly a word of the query
 
-    # Meaning. Some passages are near every query. Each weight is the share of one such effect that is
-    # taken off their cosines.
-    model_mean_weight: float = 0  # nearness to the model's average text
-    corpus_mean_weight: float = 0  # nearness to this corpus's average text
-    short_text_weight: float = 0  # the nearness of any two short texts
-    embeds_keywords: bool = True  # the query's keywords are embedded as well as its text
+    # Meaning. Some texts are near all others, whatever they say. Each weight is the share of one such effect
+    # that is taken off the cosines.
+    corpus_mean_weight: float = 0  # a passage that is like the average one of its corpus
+    vagueness_weight: float = 0  # a query that is like any text
+    similarity_offset: float = 0  # added to every similarity: it sets what counts as relevant
 
     # The two combined.
-    score_offset: float = 0  # added to every score
-    corpus_size_penalty: float = (
-        0  # how fast scores shrink as the corpus grows, and its best chance match with it
-    )
+    corpus_size_penalty: float = 0  # how fast scores shrink as the corpus, and its best chance match, grows
     first_passage_is_summary: bool = False  # it describes the whole entry, and the others describe its parts
     neighbour_boost: float = 0  # the weight of the scores of the entries put just before and after
 
 
+# docs/benchmarks.md shows what each of these settings gains, and tests/search/test_ranking_gate.py guards them.
+
 # A question tends to repeat the words of its answer, and the best of 100,000 passages comes near any by chance.
 PROSE = Style(
     keyword_weight=1.3,
-    fallback_similarity=0.5,
-    model_mean_weight=0.5,
-    short_text_weight=1,
-    score_offset=0.05,
+    fallback_similarity=0.55,
+    corpus_mean_weight=0.5,
+    vagueness_weight=0.5,
+    similarity_offset=0.05,
     corpus_size_penalty=0.085,
 )
 # A need is seldom put in a listing's words, and one part that happens to match should not speak for the whole.
-LISTINGS = Style(keyword_weight=0.55, first_passage_is_summary=True)
+LISTINGS = Style(
+    keyword_weight=0.6,
+    implied_words=("mcp", "server", "tool", "서버", "도구", "サーバー", "ツール", "服务器", "工具"),
+    vagueness_weight=1,
+    similarity_offset=0.05,
+    first_passage_is_summary=True,
+)
 # There may be two notes or 100,000, and those written together tend to be about one thing.
 NOTES = Style(
-    keyword_weight=1.3,
-    min_keyword_coverage=0.12,
+    keyword_weight=1.1,
     length_normalisation=0.4,
     fallback_similarity=0.3,
-    model_mean_weight=0.5,
-    corpus_mean_weight=0.5,
-    short_text_weight=1,
-    embeds_keywords=False,
-    corpus_size_penalty=0.09,
+    corpus_mean_weight=0.6,
+    similarity_offset=0.085,
+    corpus_size_penalty=0.1,
     neighbour_boost=0.5,
 )
 
@@ -102,10 +101,10 @@ def score(
     """The scores for each of `texts`. Without `query_vectors` they come from keywords alone."""
     if query_vectors is None or not table.embedded_count:
         return [_score_text(table, text, None, style) for text in texts]
-    all_cosines = _corrected_cosines(table, query_vectors, style)
+    similarities = _similarities(table, query_vectors, style)
     return [
-        _score_text(table, text, _Similarities.of(table, cosines, vector, query_vectors.scale), style)
-        for text, cosines, vector in zip(texts, all_cosines, query_vectors.vectors, strict=True)
+        _score_text(table, text, by_meaning, style)
+        for text, by_meaning in zip(texts, similarities, strict=True)
     ]
 
 
@@ -116,11 +115,30 @@ class _Similarities:
     passages: Floats  # by row
     centroids: Floats  # by slot: for the entry's vectors taken as one
 
-    @classmethod
-    def of(cls, table: PassageTable[Any], cosines: Floats, query: Floats, scale: SimilarityScale) -> Self:
-        centroid_cosines: Floats = np.add.reduceat(cosines, np.array(table.first_rows, np.intp))
-        centroid_cosines /= np.array(table.vector_sum_norms, np.float32)
-        return cls(scale.similarity(cosines, query), scale.similarity(centroid_cosines, query))
+
+def _similarities(table: PassageTable[Any], query_vectors: QueryVectors, style: Style) -> list[_Similarities]:
+    """The similarities for each query: its cosines, less the nearness that says nothing, on the model's scale."""
+    queries, scale = query_vectors.vectors, query_vectors.scale
+    corpus_mean = (table.vector_sum + _PRIOR_VECTORS * scale.mean_vector) / (
+        table.embedded_count + _PRIOR_VECTORS
+    )
+    common = style.corpus_mean_weight * corpus_mean
+    filler = scale.filler_in(queries)
+    all_cosines = _dot_products(table.vectors, (queries - common - filler).astype(np.float32))
+    # What an average passage lost by that is given back, so that the cosines stay on the model's scale.
+    average_losses = common @ corpus_mean + filler @ scale.mean_vector
+
+    first_rows = np.array(table.first_rows, np.intp)
+    vector_sum_norms = np.array(table.vector_sum_norms, np.float32)
+    similarities = []
+    for query, cosines, average_loss in zip(queries, all_cosines, average_losses, strict=True):
+        shift = np.float32(average_loss - style.vagueness_weight * scale.vagueness(query))
+        centroid_cosines = np.add.reduceat(cosines, first_rows) / vector_sum_norms
+        passages, centroids = (
+            scale.similarity(each + shift) + style.similarity_offset for each in (cosines, centroid_cosines)
+        )
+        similarities.append(_Similarities(passages, centroids))
+    return similarities
 
 
 def _score_text(
@@ -130,7 +148,7 @@ def _score_text(
     first_rows = np.array(table.first_rows, np.intp)
     live = table.live
 
-    coverage = table.keywords.coverage(text, live, style.length_normalisation)
+    coverage = table.keywords.coverage(text, live, style.length_normalisation, style.implied_words)
     best_coverage = np.maximum.reduceat(coverage, first_rows)
     similarity = np.where(coverage > 0, style.fallback_similarity + _FALLBACK_SIMILARITY_SLOPE * coverage, 0)
     has_vector = np.zeros(len(first_rows), np.bool_)
@@ -138,8 +156,8 @@ def _score_text(
         similarity = np.where(table.embedded, by_meaning.passages, similarity)
         has_vector = np.logical_or.reduceat(table.embedded, first_rows)
 
-    keyword_score = style.keyword_weight * np.maximum(coverage - style.min_keyword_coverage, 0)
-    passages = (similarity + keyword_score + style.score_offset).astype(np.float32)
+    keyword_score = style.keyword_weight * coverage
+    passages = (similarity + keyword_score).astype(np.float32)
     passages /= 1 + style.corpus_size_penalty * math.log(max(table.passage_count, 2) / _NEUTRAL_CORPUS_SIZE)
 
     if style.first_passage_is_summary:
@@ -149,7 +167,6 @@ def _score_text(
         centroid = np.where(has_vector, by_meaning.centroids, best) if by_meaning else best
         entries = (summary + best + centroid) / 3
         entries += style.keyword_weight * (coverage[first_rows] + best_coverage) / 2
-        entries += style.score_offset
     else:
         entries = np.maximum.reduceat(passages, first_rows)
 
@@ -157,23 +174,6 @@ def _score_text(
         live_entries = live[first_rows]
         entries[live_entries] += style.neighbour_boost * _neighbour_scores(entries[live_entries])
     return Scores(passages, entries, is_candidate=has_vector | (best_coverage > 0))
-
-
-def _corrected_cosines(table: PassageTable[Any], query_vectors: QueryVectors, style: Style) -> Floats:
-    """Each query's cosine to each row, less the part that a passage would have with any query."""
-    queries, scale = query_vectors.vectors, query_vectors.scale
-    count = table.embedded_count
-    corpus_mean = (table.vector_sum / count).astype(np.float32)
-
-    model_part = scale.mean_vector * np.float32(style.model_mean_weight)
-    corpus_part = corpus_mean * np.float32(style.corpus_mean_weight * count / (count + _RELIABLE_MEAN_SIZE))
-    short_text_part = scale.short_text_component(queries) * np.float32(style.short_text_weight)
-
-    cosines = _dot_products(table.vectors, queries - model_part - corpus_part - short_text_part)
-    # Add back what an average passage lost, so that the cosines stay on the model's scale.
-    average_loss = (model_part + short_text_part) @ scale.mean_vector + corpus_part @ corpus_mean
-    cosines += average_loss[:, None]
-    return cosines
 
 
 def _neighbour_scores(scores: Floats) -> Floats:

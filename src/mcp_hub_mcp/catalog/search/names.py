@@ -1,4 +1,4 @@
-"""Recognises the names of servers in a query, whatever their case, spacing or spelling.
+"""Recognises the names of servers and authors in a query, whatever their case, spacing, spelling or script.
 
 Names are compared in a "joined" form: their distinctive words in lower case, with nothing between them.
 "Google Drive MCP" and "google-drive" are both `googledrive`.
@@ -9,17 +9,21 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from operator import attrgetter
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.search import fold, words_of
+from mcp_hub_mcp.catalog.search.sounds import WRITTEN_BY_EAR, SoundIndex
+from mcp_hub_mcp.search import LISTINGS, fold, keywords_of, split_identifier, words_of
 
-_GENERIC_WORDS = frozenset(("mcp", "server", "서버"))
+_GENERIC_WORDS = frozenset(("mcp", "server", "servers", "서버", "サーバー"))
 _MAX_PHRASE_WORDS = 3  # of a part of a name
 _MAX_QUERY_WORDS = 40  # that are checked against names
 _SEPARATORS = re.compile(r"[\s_.-]+")
+_BRACKETED = re.compile(r"\([^()]*\)")
 _IDENTIFIER = re.compile(r"\w[_.-]\w|[a-z][A-Z]")  # snake_case, kebab-case, dotted or camelCase
 
 # Lengths of words, in letters, for correcting typos.
@@ -27,8 +31,10 @@ _MIN_CORRECTED_LENGTH = 4
 _SHORT_WORD_LENGTH = 6  # a shorter one is corrected only if it is the whole query, and keeps its first letter
 _TWO_TYPOS_LENGTH = 9
 
-# What a match adds to the ranking's own score, on a scale where 1 is strong.
-_SUBSTRING_BOOST = 1.0
+# What a match adds to the ranking's own score, on a scale where 1.2 is enough to fit.
+_SUBSTRING_BOOST = 1.25
+_AUTHOR_MENTION_BOOST = 1.25
+_AUTHOR_BOOST = 2.0
 _PART_OF_NAME_BOOST = 2.0
 _WHOLE_NAME_BOOST = 3.0
 
@@ -44,21 +50,42 @@ class NameMatches:
 
 
 class NameIndex:
-    """The names of the catalog's servers, tools and tags, in each form in which a query may give them."""
+    """The names of the catalog's servers, tools, tags and authors, in each form in which a query may give them."""
 
     def __init__(self, servers: Mapping[Hashable, Server]) -> None:
         self._by_name: dict[str, list[Hashable]] = defaultdict(list)
         self._by_name_without_separators: dict[str, list[Hashable]] = defaultdict(list)
         self._by_joined_name: dict[str, list[Hashable]] = defaultdict(list)
         self._by_joined_phrase: dict[str, list[Hashable]] = defaultdict(list)
-        self._by_tool_name: dict[str, list[Hashable]] = defaultdict(list)
         self._spellings: dict[str, str] = {}  # from the joined form to the words with spaces between them
+        by_tool_name = defaultdict(list)
         for key, server in servers.items():
             self._add(key, server)
+            for name in _tool_names(server):
+                by_tool_name[name].append(key)
+        self._by_tool_name = {name: tuple(keys) for name, keys in by_tool_name.items()}
         self._joined_by_length: dict[int, list[str]] = defaultdict(list)
         for joined in self._spellings:
             self._joined_by_length[len(joined)].append(joined)
         self._substrings = _SubstringIndex(servers)
+        self._authors = _AuthorIndex(servers)
+        tool_names = {tool.name for server in servers.values() for tool in server.tools}
+        tool_words = {word for name in tool_names for word in split_identifier(name).lower().split()}
+        self._sounds = SoundIndex([*self._spellings, *tool_words])
+
+    @staticmethod
+    def reads_alike(old: Server, new: Server) -> bool:
+        """Whether two versions of a server give the same index, but for what `replace_tools` can change."""
+        fields = attrgetter("name", "title", "description", "tags", "author", "author_username", "tools")
+        return bool(fields(old) == fields(new))
+
+    def replace_tools(self, old: Server, new: Server) -> None:
+        """Takes in a change to the tools that a running server names. Other threads may go on matching."""
+        before, after = _tool_names(old), _tool_names(new)
+        for name in before - after:
+            self._by_tool_name[name] = tuple(key for key in self._by_tool_name[name] if key != new.key)
+        for name in after - before:
+            self._by_tool_name[name] = (*self._by_tool_name.get(name, ()), new.key)
 
     def _add(self, key: Hashable, server: Server) -> None:
         for name in {server.name, server.title} - {""}:
@@ -70,9 +97,6 @@ class NameIndex:
             for phrase in _phrases(words):
                 self._by_joined_phrase["".join(phrase)].append(key)
                 self._spellings.setdefault("".join(phrase), " ".join(phrase))
-        for tool in server.known_tools:
-            if _IDENTIFIER.search(tool.name):  # a tool called "search" is not what that word asks for
-                self._by_tool_name[fold(tool.name)].append(key)
         for tag in server.tags:
             words = _distinctive_words(tag)
             self._spellings.setdefault("".join(words), " ".join(words))
@@ -82,9 +106,11 @@ class NameIndex:
         text = fold(query).strip()
         words = _distinctive_words(query)[:_MAX_QUERY_WORDS]
         joined = self._as_one_name(words, is_known_word)
+        spellings = [*self._other_spellings(words, joined, is_known_word), *self._heard_in(words)]
 
         # From the weakest to the strongest, so that each server keeps its best.
         boosts = dict.fromkeys(self._substrings.containing(text), _SUBSTRING_BOOST)
+        boosts |= self._authors.boosts(words, is_known_word)
         boosts |= dict.fromkeys(self._by_tool_name.get(text, ()), _PART_OF_NAME_BOOST)
         if joined:
             boosts |= dict.fromkeys(self._by_joined_phrase.get(joined, ()), _PART_OF_NAME_BOOST)
@@ -93,14 +119,29 @@ class NameIndex:
         without_separators = _SEPARATORS.sub("", text)
         exact = self._by_name.get(text) or self._by_name_without_separators.get(without_separators, [])
         is_name = bool(exact) or (bool(joined) and joined in self._by_joined_name)
-        return NameMatches(exact, boosts, is_name, self._other_spellings(words, joined, is_known_word))
+        return NameMatches(exact, boosts, is_name, list(dict.fromkeys(spellings)))
 
     def _as_one_name(self, words: Sequence[str], is_known_word: Callable[[str], bool]) -> str:
-        """The whole query in the joined form, corrected if it looks like a mistyped name."""
+        """The whole query in the joined form, corrected if it looks like a name that is mistyped or spelt by ear."""
         joined = "".join(words)
-        if joined in self._spellings or len(words) > _MAX_PHRASE_WORDS or all(map(is_known_word, words)):
+        if joined in self._spellings or len(words) > _MAX_PHRASE_WORDS:
+            return joined
+        if (heard := self._sounds.find(joined)) in self._spellings and heard:
+            return heard
+        if all(map(is_known_word, words)):
             return joined
         return self._nearest(joined, min_length=_MIN_CORRECTED_LENGTH) or joined
+
+    def _heard_in(self, words: Sequence[str]) -> list[str]:
+        """The English for each word, or pair of words, that Hangul or katakana spells by ear."""
+        heard = []
+        runs = [run for run in WRITTEN_BY_EAR.findall(" ".join(words)) if run not in LISTINGS.implied_words]
+        for run in (*runs, *map("".join, pairwise(runs))):
+            # A Korean word may end in a particle, or only seem to. One syllable sounds like too many words.
+            readings = [reading for reading in dict.fromkeys((run, *keywords_of(run))) if len(reading) > 1]
+            if keywords_of(run) and (word := next(filter(None, map(self._sounds.find, readings)), "")):
+                heard.append(self._spellings.get(word, word))
+        return heard
 
     def _other_spellings(
         self, words: Sequence[str], joined_query: str, is_known_word: Callable[[str], bool]
@@ -127,6 +168,38 @@ class NameIndex:
             candidates = [joined for joined in candidates if joined[0] == typed[0]]
         best = process.extractOne(typed, candidates, scorer=OSA.distance, score_cutoff=max_typos)
         return best[0] if best else ""
+
+
+class _AuthorIndex:
+    """Finds the servers of an author whom a query names, by display name or username."""
+
+    def __init__(self, servers: Mapping[Hashable, Server]) -> None:
+        keys_by_name = defaultdict(list)
+        for key, server in servers.items():
+            # What stands in brackets after a name, such as a team, is seldom typed.
+            for name in {server.author, _BRACKETED.sub("", server.author), server.author_username}:
+                keys_by_name[name].append(key)
+        self._by_joined_name: dict[str, list[Hashable]] = defaultdict(list)
+        self._by_word: dict[str, list[Hashable]] = defaultdict(list)
+        for name, keys in keys_by_name.items():
+            if words := _distinctive_words(name):
+                self._by_joined_name["".join(words)] += keys
+            for word in words:
+                self._by_word[word] += keys
+
+    def boosts(self, words: Sequence[str], is_known_word: Callable[[str], bool]) -> dict[Hashable, float]:
+        """A word that the listings use is more likely a subject than a person, unless it is all of both."""
+        keywords = keywords_of(" ".join(words))
+        boosts: dict[Hashable, float] = {}
+        for phrase in (*_phrases(words), *_phrases(keywords)):
+            keys = self._by_joined_name.get("".join(phrase))
+            if keys and (len(phrase) > 1 or not is_known_word(phrase[0])):
+                boosts |= dict.fromkeys(keys, _AUTHOR_MENTION_BOOST)
+        if len(keywords) == 1 and not is_known_word(keywords[0]):  # a given name or a surname
+            boosts |= dict.fromkeys(self._by_word.get(keywords[0], ()), _AUTHOR_BOOST)
+        for whole_query in (words, keywords):
+            boosts |= dict.fromkeys(self._by_joined_name.get("".join(whole_query), ()), _AUTHOR_BOOST)
+        return boosts
 
 
 class _SubstringIndex:
@@ -159,6 +232,11 @@ class _SubstringIndex:
 def searchable_name(server: Server) -> str:
     """The name without the prefix that most registry names share: a search for GitHub does not mean them all."""
     return server.name.removeprefix("io.github.") if server.has_registry_name else server.name
+
+
+def _tool_names(server: Server) -> set[str]:
+    """Only those that are plainly identifiers: a tool called "search" is not what that word asks for."""
+    return {fold(tool.name) for tool in server.known_tools if _IDENTIFIER.search(tool.name)}
 
 
 def _distinctive_words(text: str) -> list[str]:

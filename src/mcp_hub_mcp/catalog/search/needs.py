@@ -1,20 +1,22 @@
-"""Reads a request for what it needs, without the words that say nothing about which server that is."""
+"""Reads a request: the wordings that are embedded for it, and its separate needs."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from mcp_hub_mcp.search import keywords_of, needs_of
+from mcp_hub_mcp.search import keywords_of, needs_of, words_of
 
-# Every entry is an MCP server with tools, so these words only draw a query to entries that repeat them.
-# They stay where they may be the subject: "restart a server that hangs", "build an MCP server".
+# Every entry is an MCP server with tools, so these words bring a request near to all of them. They remain keywords,
+# but are embedded only where they may be the subject: "restart a server that hangs", "build an MCP server".
 _ASKING_FOR_A_SERVER = re.compile(
     r"""
       # "I need a server that", "is there a tool for"
       ^(?:(?:i|is|are|there|do|we|you|have|need|want|find|show|me|looking|for|an?|any|some|which)\ )*
-       (?:mcp\ )?(?:server|tool)s?\ (?:that|which|to|for|can)\b
+       (?:mcp\ )?(?:server|tool)s?\ (?:(?:that|which)(?:\ can)?|to|for|can)\b
       # "… MCP server" at the end
     | (?<![\w-])(?<!\ban\ )(?<!\bmy\ )mcp(?:\ server)?(?=[?.]?$)
       # The same in Korean, and then in Japanese and Chinese
-    | (?:(?<=[는한할용])\ |mcp\ ?)(?:서버|도구|툴)(?=[가이을를]?(?:\W*$|\ (?:있|찾|추천|필요|알려)))
+    | (?:(?<=[는한할용])\ |mcp\ ?)(?:서버|도구|툴)[가이을를]?(?:\W*$|\ (?:있|찾|추천|필요|알려)\w*)
     | (?:(?<=[るの的])|mcp\ ?)(?:サーバー?|ツール|服务器|工具)(?=\W*$)
     """,
     re.IGNORECASE | re.VERBOSE,
@@ -23,21 +25,36 @@ _ASKING_FOR_A_SERVER = re.compile(
 _LOCAL_PATH = re.compile(
     r"(?<![^\s'\"`(])(?:~|\.{1,2}|[A-Za-z]:|/(?:home|Users|root|tmp|var|etc|opt|mnt))(?:[/\\][\w.-]+)+/?"
 )
-_EXTENSION = re.compile(r"\w\.(\w+)\.*$")
+_EXTENSION = re.compile(r"\w\.\w+\.*$")
 
 
-def read_request(text: str) -> tuple[str, list[str]]:
-    """The request as it is searched, and its separate needs if it has several."""
-    request, path_count = _LOCAL_PATH.subn(_kind_of_path, text)
-    request = _ASKING_FOR_A_SERVER.sub("", request).strip()
-    if not keywords_of(request):
-        return text, []
-    if path_count:  # whoever names a local path needs a way to reach it, and seldom says so
-        return request, [*needs_of(request, most=3), "filesystem"]
-    return request, needs_of(request)
+class Request(NamedTuple):
+    """A request as it is searched."""
+
+    text: str  # for keyword search, with every word that the user wrote
+    wordings: Sequence[str]  # to embed
+    needs: Sequence[str]  # none, unless it has several
 
 
-def _kind_of_path(path: re.Match[str]) -> str:
-    """Words to search in the place of a path, such as "pdf file". Only its type says which server is needed."""
-    extension = _EXTENSION.search(path[0])
-    return f"{extension[1]} file" if extension else "folder"
+def read_request(text: str, spellings: Sequence[str] = ()) -> Request:
+    """`spellings` are the catalog's own for names that the text writes otherwise."""
+    request, path_count = _LOCAL_PATH.subn(_in_words, text)
+    subject = _ASKING_FOR_A_SERVER.sub("", request).strip()
+    if subject != request:
+        subject = subject.rstrip("? ")
+    if not keywords_of(subject):
+        subject = request
+    # Whoever names a local path needs a way to reach it, and seldom says so.
+    needs = [*needs_of(subject, most=3), "filesystem"] if path_count else needs_of(subject)
+    whole = " ".join((request, *spellings))
+    wording = " ".join((subject, *spellings))
+    if needs:
+        return Request(whole, [wording], needs)
+    # The keywords alone are free of the request's phrasing, and the whole has what they leave out.
+    return Request(whole, [wording, " ".join(keywords_of(wording)) or wording], needs)
+
+
+def _in_words(path: re.Match[str]) -> str:
+    """A path as the prose that a model was trained on: "etc nginx conf file" for /etc/nginx/nginx.conf."""
+    kind = "file" if _EXTENSION.search(path[0]) else "folder"
+    return " ".join(dict.fromkeys((*words_of(path[0]), kind)))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 from mcp_hub_mcp.catalog.model import Server, ServerFilter
@@ -11,7 +12,6 @@ from mcp_hub_mcp.catalog.search.results import SearchResults, ServerHit
 from mcp_hub_mcp.runtime.workers import Lane
 from mcp_hub_mcp.search import (
     LISTINGS,
-    RELEVANT,
     Embedder,
     Entry,
     Floats,
@@ -40,6 +40,7 @@ _UNINDEXED_RANKING = Lane("ranking the Hub's search results", max_jobs=1000)
 
 # What was learned from use: from a query's unit vector to a bonus for some servers, by `Server.key`.
 LearnedBonuses = Callable[[Floats], Mapping[Hashable, float]]
+_Entries = Mapping[Hashable, Entry[Server]]  # by key
 
 
 class CatalogSearch:
@@ -52,7 +53,10 @@ class CatalogSearch:
         self._learned = learned
         self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS)
         self._names = NameIndex({})
-        self._keys: set[Hashable] = set()
+        self._entries: dict[Hashable, Entry[Server]] = {}  # as the index and the names have them, by key
+        self._keys: set[Hashable] = (
+            set()
+        )  # all that the index may have, also after an update that was cut short
         self._updating = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -74,13 +78,18 @@ class CatalogSearch:
         await self._index.settled()
 
     async def index(self, servers: Sequence[Server]) -> None:
-        """Replaces the indexed servers. It returns once keywords find them, and embeds them in the background."""
+        """Replaces the indexed servers. It returns once keywords find them, and embeds them in the background.
+
+        A server that is the same object as last time costs next to nothing.
+        """
         async with self._updating:
-            entries, names = await asyncio.to_thread(_entries_and_names, servers)
-            keys = {entry.key for entry in entries}
-            await self._index.remove(self._keys - keys)
-            self._keys, self._names = keys, names
-            await self._index.put(entries)
+            known, self._entries = self._entries, {}  # so that the next update redoes one that is cut short
+            entries = await asyncio.to_thread(_entries_of, servers, known)
+            self._names = await asyncio.to_thread(_updated_names, self._names, known, entries)
+            await self._index.remove(self._keys - entries.keys())
+            self._keys = set(entries)
+            await self._index.put([entry for key, entry in entries.items() if entry is not known.get(key)])
+            self._entries = entries
 
     async def find(self, query: str, keep: ServerFilter | None = None) -> SearchResults:
         """The indexed servers that fit `query` and pass `keep`."""
@@ -105,23 +114,41 @@ class CatalogSearch:
 
 def rank_by_words(servers: Sequence[Server], query: str, keep: ServerFilter | None = None) -> SearchResults:
     """Ranks a short list of servers once, by keywords and names alone."""
-    entries, names = _entries_and_names(servers)
+    entries = _entries_of(servers, known={})
+    names = NameIndex({key: entry.value for key, entry in entries.items()})
     engine_query = _engine_query(query, keep, names, is_known_word=lambda word: False)
-    return _results(rank_once(entries, engine_query, LISTINGS))
+    return _results(rank_once(entries.values(), engine_query, LISTINGS))
 
 
-def _entries_and_names(servers: Sequence[Server]) -> tuple[list[Entry[Server]], NameIndex]:
-    # This order breaks ties: servers that are not down, then the company's own, then the most favourited.
-    preferred = sorted(
-        servers,
-        key=lambda server: (
-            server.evidence.verification.is_down,
-            not server.in_house,
-            -(server.favorites_count or 0),
-        ),
-    )
-    entries = [entry_of(server, order) for order, server in enumerate(preferred)]
-    return entries, NameIndex({entry.key: entry.value for entry in entries})
+def _entries_of(servers: Sequence[Server], known: _Entries) -> dict[Hashable, Entry[Server]]:
+    """An entry for each server, by key. Those of `known` that still hold are used again."""
+    entries: dict[Hashable, Entry[Server]] = {}
+    for order, server in enumerate(sorted(servers, key=_tie_breaker)):
+        entry = known.get(server.key)
+        if entry is None or entry.value is not server:
+            entry = entry_of(server, order)
+        elif entry.order != order:
+            entry = replace(entry, order=order)
+        entries[entry.key] = entry
+    return entries
+
+
+def _tie_breaker(server: Server) -> tuple[bool, bool, int]:
+    """Of equal matches, those that are not down come first, then the company's own, then the most favourited."""
+    return server.evidence.verification.is_down, not server.in_house, -(server.favorites_count or 0)
+
+
+def _updated_names(names: NameIndex, before: _Entries, after: _Entries) -> NameIndex:
+    """The names of `after`, given those of `before`. They are indexed anew only if a listing has changed."""
+    if before and before.keys() == after.keys():
+        changed = [
+            (before[key].value, entry.value) for key, entry in after.items() if entry is not before[key]
+        ]
+        if all(NameIndex.reads_alike(old, new) for old, new in changed):
+            for old, new in changed:
+                names.replace_tools(old, new)
+            return names
+    return NameIndex({key: entry.value for key, entry in after.items()})
 
 
 def entry_of(server: Server, order: int) -> Entry[Server]:
@@ -149,14 +176,15 @@ def _engine_query(
     is_known_word: Callable[[str], bool],
     learned: LearnedBonuses | None = None,
 ) -> Query[Server]:
-    request, needs = read_request(text)
     named = names.match(text, is_known_word)
+    request = read_request(text, named.spellings)
     return Query(
-        " ".join((request, *named.spellings)),
+        request.text,
         keep,
         exact=named.exact,
         boosts=named.boosts,
-        needs=needs,
+        wordings=request.wordings,
+        needs=request.needs,
         boosts_by_meaning=None if named.is_name else learned,
     )
 
@@ -171,7 +199,7 @@ def _results(ranking: Ranking[Server]) -> SearchResults:
             for passage, relevance in match.passages.items()
             if passage > 0 and relevance >= _MIN_TOOL_RELEVANCE
         ]
-        return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]), fits=match.relevance >= RELEVANT)
+        return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]), fits=match.fits)
 
     notices = (ranking.notice,) if ranking.notice else ()
     return SearchResults(Lazy(len(ranking.matches), hit_at), notices, ranking.query_vector)

@@ -43,7 +43,7 @@ class ServerPage(Result):
             server.lines(f"added {server.created_at}" if server.created_at else "") for server in self.servers
         ]
         heading = f"Showing {len(items)} of {counted(self.total, 'approved server')}."
-        return page_text(heading, items, self.next_offset)
+        return page_text(heading, items, self.next_offset, self.servers)
 
 
 @tool(

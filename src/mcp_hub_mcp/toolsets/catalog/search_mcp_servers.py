@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field, field_validator
 
+from mcp_hub_mcp.catalog.search.results import PAGE_SIZE, SearchResults, ServerHit
+from mcp_hub_mcp.catalog.summaries import SUMMARY_CHARS
 from mcp_hub_mcp.catalog.view import server_filter
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolkit.text import inline
-from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, ServerSummary, next_offset, page_text
+from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, ServerSummary, footer, more_text, next_offset
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog
 
 MAX_QUERY_CHARS = 4000
+
+_WEAK_SUMMARY_CHARS = 100
+_GATEWAY_ADVICE = {
+    "callable": "Callable now, with nothing installed: see get_server_tools.",
+    "needs_credentials": "Callable once the user has connected: get_server_tools gives the link.",
+    "not_callable": "Not callable from here: see get_install_config.",
+}
 
 
 class SearchArguments(Arguments):
@@ -25,7 +34,7 @@ class SearchArguments(Arguments):
     query: str = Field(
         max_length=MAX_QUERY_CHARS, description="The task in plain words, in any language, or a name"
     )
-    limit: int = Field(10, ge=1, le=1000)
+    limit: int | None = Field(None, ge=1, le=1000, description="Default: those that fit, up to 10")
     offset: int = Field(0, ge=0)
     tag: str = Field("", max_length=200)
 
@@ -39,11 +48,23 @@ class SearchArguments(Arguments):
 
 class MatchedServer(ServerSummary):
     matched_tools: tuple[str, ...]
+    fits: bool
+    gateway: str = ""  # a key of `_GATEWAY_ADVICE`, if the gateway is on
+
+    @classmethod
+    def of_hit(cls, hit: ServerHit, gateway: str) -> MatchedServer:
+        summary_chars = SUMMARY_CHARS if hit.fits else _WEAK_SUMMARY_CHARS
+        return cls.of(
+            hit.server, summary_chars, matched_tools=hit.matched_tools, fits=hit.fits, gateway=gateway
+        )
 
     def lines_with_tools(self) -> str:
-        if not self.matched_tools:
-            return self.lines()
-        return f"{self.lines()}\n  Matching tools: {inline(', '.join(self.matched_tools))}"
+        lines = [self.lines()]
+        if self.matched_tools:
+            lines.append(f"Matching tools: {inline(', '.join(self.matched_tools))}")
+        if self.gateway:
+            lines.append(_GATEWAY_ADVICE[self.gateway])
+        return "\n  ".join(lines)
 
 
 class Matches(Result):
@@ -51,15 +72,22 @@ class Matches(Result):
     nearest_only: bool
     next_offset: int | None
     about: str
+    next_fits: bool = Field(False, exclude=True)  # whether the next page starts with a hit that fits
 
     def render(self) -> str:
+        paragraphs = []
+        if fitting := [server.lines_with_tools() for server in self.servers if server.fits]:
+            paragraphs += ["Best matches first:", "\n".join(fitting)]
+        if weak := [server.brief_lines() for server in self.servers if not server.fits]:
+            paragraphs += ["Nearest entries:" if self.nearest_only else "Weaker matches:", "\n".join(weak)]
         if not self.servers:
-            heading = "No servers to show."
-        elif self.nearest_only:
-            heading = "Nearest entries:"
-        else:
-            heading = "Best matches first:"
-        return page_text(heading, [server.lines_with_tools() for server in self.servers], self.next_offset)
+            paragraphs.append("No servers to show.")
+        if self.next_offset is not None:
+            weaker = f"For weaker matches, call again with offset={self.next_offset}."
+            paragraphs.append(more_text(self.next_offset) if self.next_fits else weaker)
+        if self.servers:
+            paragraphs += footer(self.servers)
+        return "\n\n".join(paragraphs)
 
 
 @tool(
@@ -69,8 +97,10 @@ class Matches(Result):
 )
 async def search_mcp_servers(catalog: Catalog, arguments: SearchArguments, caller: Caller) -> Matches:
     found = await catalog.search(arguments.query, server_filter(tag=arguments.tag))
-    hits = found.hits[arguments.offset : arguments.offset + arguments.limit]
-    page = [MatchedServer.of(hit.server, matched_tools=hit.matched_tools) for hit in hits]
+    hits = _requested_hits(found, arguments)
+    servers = [hit.server for hit in hits]
+    ways = await catalog.ways_to_use(servers, caller.owner) if catalog.ways_to_use else [""] * len(hits)
+    page = [MatchedServer.of_hit(hit, way) for hit, way in zip(hits, ways, strict=True)]
     notices = found.notices
     if not found.hits:
         notices += ("Nothing matched. Try other words, or see the tags in get_catalog_overview.",)
@@ -79,12 +109,20 @@ async def search_mcp_servers(catalog: Catalog, arguments: SearchArguments, calle
 
     def page_of(count: int) -> Matches:
         cut = f"The page was cut to {count} of {len(found.hits):,} servers to fit the size limit."
+        following = next_offset(arguments.offset, count, len(found.hits))
         return Matches(
             servers=tuple(page[:count]),
             nearest_only=found.nearest_only,
-            next_offset=next_offset(arguments.offset, count, len(found.hits)),
+            next_offset=following,
+            next_fits=following is not None and found.hits[following].fits,
             about=UNTRUSTED,
             notices=(*notices, cut) if count < len(page) else notices,
         )
 
     return fit(page_of, len(page))
+
+
+def _requested_hits(found: SearchResults, arguments: SearchArguments) -> Sequence[ServerHit]:
+    if arguments.limit is None and not arguments.offset:
+        return found.shortlist
+    return found.hits[arguments.offset : arguments.offset + (arguments.limit or PAGE_SIZE)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.summaries import summary_of
+from mcp_hub_mcp.catalog.summaries import SUMMARY_CHARS, summary_of
 from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
 from mcp_hub_mcp.toolkit import Part
 from mcp_hub_mcp.toolkit.text import counted, inline, shortened
@@ -37,12 +37,12 @@ class ServerSummary(NamedServer):
     warnings: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, server: Server, **subclass_fields: Any) -> Self:
+    def of(cls, server: Server, summary_chars: int = SUMMARY_CHARS, **subclass_fields: Any) -> Self:
         return cls(
             id=server.id,
             name=server.name,
             source=server.source,
-            description=summary_of(server.description),
+            description=summary_of(server.description, summary_chars),
             author=server.author,
             favorites_count=server.favorites_count,
             hub_url=server.page_url,
@@ -65,8 +65,16 @@ class ServerSummary(NamedServer):
         lines = [f"- {' · '.join(facts)}"]
         if self.description:
             lines.append(f'"{inline(self.description)}"')
-        lines += [f"Warning: {inline(warning)}" for warning in self.warnings]
-        return "\n  ".join(lines)
+        return "\n  ".join([*lines, *self._warning_lines])
+
+    def brief_lines(self) -> str:
+        """A shorter item: the name and the description on one line, and then the warnings."""
+        description = f': "{inline(self.description)}"' if self.description else ""
+        return "\n  ".join([f"- {self.label}{description}", *self._warning_lines])
+
+    @property
+    def _warning_lines(self) -> list[str]:
+        return [f"Warning: {inline(warning)}" for warning in self.warnings]
 
 
 def next_offset(offset: int, shown: int, total: int) -> int | None:
@@ -74,13 +82,25 @@ def next_offset(offset: int, shown: int, total: int) -> int | None:
     return offset + shown if offset + shown < total else None
 
 
-def page_text(heading: str, items: Sequence[str], next_page_offset: int | None) -> str:
-    """One page of a list of servers, as text."""
+def page_text(
+    heading: str, items: Sequence[str], next_page_offset: int | None, servers: Sequence[ServerSummary] = ()
+) -> str:
+    """One page of a list, as text. `servers` are those whose pages on the Hub it should point to."""
     paragraphs = [heading]
     if items:
         paragraphs.append("\n".join(items))
     if next_page_offset is not None:
-        paragraphs.append(f"There are more: call again with offset={next_page_offset}.")
+        paragraphs.append(more_text(next_page_offset))
     if items:
-        paragraphs.append(UNTRUSTED)
+        paragraphs += footer(servers)
     return "\n\n".join(paragraphs)
+
+
+def footer(servers: Sequence[ServerSummary]) -> list[str]:
+    """The paragraphs that end a list of servers. Their pages differ only in the id, so one address stands for all."""
+    addresses = (server.hub_url.removesuffix(str(server.id)) for server in servers if server.hub_url)
+    return [*(f"Hub pages: {address}ID" for address in dict.fromkeys(addresses)), UNTRUSTED]
+
+
+def more_text(next_page_offset: int) -> str:
+    return f"There are more: call again with offset={next_page_offset}."
