@@ -33,11 +33,11 @@ _QUESTIONS_AND_ANSWERS = (
     ("How did the war end?", "Both kingdoms signed a peace treaty after the long siege."),
     ("report a bug", "Creates and assigns tickets in the issue tracker."),
 )
+# A model finds two texts alike if both are single words, or if both speak of "the user", whatever they mean.
 _SINGLE_WORDS = "copper harbour invoice monday orange running server silence uncle violin winter yes"
-# Notes and questions speak of "the user" whatever their subject, and the model finds all such texts alike.
-_FILLERS = ("the user", "사용자", "ユーザー", "用户")
-# Questions and answers by turns, then the single words, then the fillers.
-CALIBRATION_TEXTS = [*chain.from_iterable(_QUESTIONS_AND_ANSWERS), *_SINGLE_WORDS.split(), *_FILLERS]
+_THE_USER = ("the user", "사용자", "ユーザー", "用户")
+# Questions and answers by turns, and then those two kinds.
+CALIBRATION_TEXTS = [*chain.from_iterable(_QUESTIONS_AND_ANSWERS), *_SINGLE_WORDS.split(), *_THE_USER]
 
 # Two marks on the scale of relevance.
 RELEVANT = 0.7  # the threshold that prompts written for other memory servers already pass
@@ -54,29 +54,32 @@ class SimilarityScale:
     """What one model's cosines are like. A similarity is 0 for unrelated texts, and 1 for a loose answer."""
 
     mean_vector: Floats  # of the sample texts: what all texts have in common
-    filler_direction: Floats  # a unit vector from that mean towards a short text that says nothing
+    filler_directions: Floats  # unit vectors from that mean, towards "the user" and towards any single word
     unrelated_cosine: float  # the mean for a question and another question's answer
     cosine_range: float  # from there up to the mean for a question and its own answer
 
     @classmethod
     def measure(cls, vectors: Floats) -> Self:
         """The scale of the model that gave these vectors for `CALIBRATION_TEXTS`."""
-        samples, fillers = np.split(vectors, [-len(_FILLERS)])
+        samples, the_user = np.split(vectors, [-len(_THE_USER)])
+        pairs, words = np.split(samples, [2 * len(_QUESTIONS_AND_ANSWERS)])
         mean_vector = samples.mean(axis=0)
-        filler_direction = fillers.mean(axis=0) - mean_vector
-        filler_direction /= max(float(np.linalg.norm(filler_direction)), 1e-6)
+        directions = np.array([the_user.mean(axis=0), words.mean(axis=0)]) - mean_vector
+        directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-6)
 
-        pairs = samples[: 2 * len(_QUESTIONS_AND_ANSWERS)]
         cosines = pairs[::2] @ pairs[1::2].T
         is_own_answer = np.eye(len(cosines), dtype=np.bool_)
         unrelated = float(cosines[~is_own_answer].mean())
         related = float(cosines.diagonal().mean())
-        return cls(mean_vector, filler_direction, unrelated, cosine_range=max(related - unrelated, 1e-3))
+        return cls(mean_vector, directions, unrelated, cosine_range=max(related - unrelated, 1e-3))
 
     def filler_in(self, queries: Floats) -> Floats:
-        """The part of each query's vector that points towards a text that says nothing."""
-        lengths = np.maximum((queries - self.mean_vector) @ self.filler_direction, 0)
-        return np.outer(lengths, self.filler_direction).astype(np.float32)
+        """The part of each query's vector that says only that it is short, or that it speaks of the user."""
+        filler = np.zeros_like(queries)
+        for direction in self.filler_directions:
+            lengths = np.maximum((queries - filler - self.mean_vector) @ direction, 0)
+            filler += np.outer(lengths, direction)
+        return filler
 
     def vagueness(self, query: Floats) -> float:
         """By how much a query's cosine to the sample texts is above the usual one."""

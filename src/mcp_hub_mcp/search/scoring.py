@@ -36,7 +36,7 @@ class Style:
     fallback_similarity: float = 0.6  # for a passage with no vector and hardly a word of the query
 
     # Meaning. Some texts are near all others, whatever they say. Each weight is the share of one such effect
-    # that is taken off the cosines.
+    # that is taken off the cosines. A third, `SimilarityScale.filler_in`, is always taken off.
     corpus_mean_weight: float = 0  # a passage that is like the average one of its corpus
     vagueness_weight: float = 0  # a query that is like any text
     similarity_offset: float = 0  # added to every similarity: it sets what counts as relevant
@@ -53,9 +53,9 @@ class Style:
 PROSE = Style(
     keyword_weight=1.3,
     fallback_similarity=0.55,
-    corpus_mean_weight=0.5,
-    vagueness_weight=0.5,
-    similarity_offset=0.05,
+    corpus_mean_weight=0.4,
+    vagueness_weight=0.25,
+    similarity_offset=0.01,
     corpus_size_penalty=0.085,
 )
 # A need is seldom put in a listing's words, and one part that happens to match should not speak for the whole.
@@ -133,7 +133,8 @@ def _similarities(table: PassageTable[Any], query_vectors: QueryVectors, style: 
     similarities = []
     for query, cosines, average_loss in zip(queries, all_cosines, average_losses, strict=True):
         shift = np.float32(average_loss - style.vagueness_weight * scale.vagueness(query))
-        centroid_cosines = np.add.reduceat(cosines, first_rows) / vector_sum_norms
+        centroid_cosines: Floats = np.add.reduceat(cosines, first_rows)
+        centroid_cosines /= vector_sum_norms
         passages, centroids = (
             scale.similarity(each + shift) + style.similarity_offset for each in (cosines, centroid_cosines)
         )

@@ -28,6 +28,7 @@ async def test_with_no_hub_a_client_goes_from_search_to_a_config(registry, serve
         config = await client.call_tool("get_install_config", {"name": best["name"], "client": "vscode"})
         by_id = await client.call_tool("get_mcp_server_details", {"server_id": 1})
     assert best == {
+        "fits": True,
         "name": "com.example/weather",
         "source": "registry",
         "description": "Sample: forecasts and storm warnings by city.",
