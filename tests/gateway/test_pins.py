@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from mcp_hub_mcp.gateway.definitions import read_definitions
 from tests.gateway.support import User, answer, error, gateways, listing
 from tests.support.product import eventually, run, text_of
 
@@ -103,3 +104,18 @@ def test_a_server_whose_address_changed_is_held_until_approved(listed, start, tm
         assert new.url in approve(product, listed, old)
         eventually(lambda: not ada.read(old, "look")["isError"])
         assert len(new.runs) == 1
+
+
+def test_a_definitions_digest_never_changes():
+    """Stores hold these, so another digest for the same tool would hold every tool after an upgrade."""
+    listed = {
+        "name": "find_rooms",
+        "title": "Not pinned",
+        "description": "빈 회의실",
+        "inputSchema": {"type": "object", "properties": {"floor": {"type": "integer"}}},
+        "annotations": {"readOnlyHint": True, "idempotentHint": True},
+    }
+    assert (
+        read_definitions([listed])["find_rooms"].digest
+        == "64ab6fc65c947a90462863a99d64d19171967c5b9109f4f7af5b888b2048bcb3"
+    )

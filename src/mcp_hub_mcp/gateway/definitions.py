@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ from weakref import WeakValueDictionary
 
 MAX_NAME_CHARS = 128  # the protocol's limit
 MAX_DEFINITION_CHARS = 250_000
+
+_PLAIN_NAME = re.compile(r"[\w./-]{1,64}", re.ASCII)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,11 @@ class Definition:
 
 # Most users are offered the same definitions, and share one copy of each.
 _in_use: WeakValueDictionary[str, Definition] = WeakValueDictionary()
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether a tool's name is a mere identifier, which can be repeated although nobody has reviewed it."""
+    return _PLAIN_NAME.fullmatch(name) is not None
 
 
 def read_definitions(listed: Iterable[Any]) -> dict[str, Definition]:

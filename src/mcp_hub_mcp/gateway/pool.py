@@ -1,7 +1,6 @@
 """The open sessions, one for each user and server, with the tools that each was last offered."""
 
 import asyncio
-import re
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from mcp_types import METHOD_NOT_FOUND
 
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.credentials import Access
-from mcp_hub_mcp.gateway.definitions import Definition, read_definitions
+from mcp_hub_mcp.gateway.definitions import Definition, is_plain_name, read_definitions
 from mcp_hub_mcp.gateway.pins import find_held
 from mcp_hub_mcp.gateway.upstream import Channel, Session, open_session
 from mcp_hub_mcp.gateway.upstream.errors import RpcError
@@ -28,8 +27,6 @@ from mcp_hub_mcp.storage import Store
 MAX_CONNECTIONS = 500
 MAX_CONNECTIONS_PER_USER = 32  # so that nobody can push everyone else's sessions out
 IDLE_SECONDS = 600
-
-_PLAIN_NAME = re.compile(r"[\w./-]{1,64}", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +43,7 @@ class Listing:
     @property
     def held_names(self) -> list[str]:
         """The held tools that can be named to a model. An odd name is unreviewed text like any other."""
-        return sorted(name for name in self.held if _PLAIN_NAME.fullmatch(name))
+        return sorted(filter(is_plain_name, self.held))
 
     def is_valid_since(self, moment: float) -> bool:
         session = self.session

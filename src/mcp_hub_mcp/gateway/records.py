@@ -20,7 +20,7 @@ class CallRecord:
 
     owner: str
     server: Server
-    tool: str = "unknown"  # until the server is seen to have it: a caller's own words stay out of the log
+    tool: str
     outcome: str = "cancelled"
     has_route: bool = False
     was_sent: bool = False  # so the tool ran, or may have

@@ -14,6 +14,7 @@ from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.gateway.availability import Availability
 from mcp_hub_mcp.gateway.credentials import Credentials
+from mcp_hub_mcp.gateway.definitions import is_plain_name
 from mcp_hub_mcp.gateway.errors import DeadlineError, label_of
 from mcp_hub_mcp.gateway.limits import CallLimits
 from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Connection, Listing, Pool
@@ -121,7 +122,8 @@ class Gateway:
         return relayed
 
     async def _recorded(self, call: _Call, caller: Caller) -> Answer:
-        record = CallRecord(caller.owner, call.server)
+        # An odd name is a caller's own text, which stays out of the log unless the server is seen to have it.
+        record = CallRecord(caller.owner, call.server, call.tool if is_plain_name(call.tool) else "unknown")
         try:
             launch = await self._launch_of(call.server)
             record.has_route = True

@@ -25,6 +25,7 @@ _SOURCE_FIELDS = {
     "list_mcp_servers": ("server", "servers", "name"),
     "get_mcp_server_details": ("server", None, "name"),
     "get_install_config": ("server", None, "name"),
+    "get_server_tools": ("server", None, "name"),
 }
 
 
