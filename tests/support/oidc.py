@@ -73,6 +73,7 @@ class LoginIssuer(Issuer):
         self.id_claims, self.access_claims, self.token_reply = {}, {}, {}
         self.access_tokens = {}  # the grant behind each one that is still good
         self.authorizations, self.refreshes, self.revoked = [], 0, []
+        self.client_authentication = None  # in the latest request for tokens
         self._codes, self._refresh_tokens = {}, {}
 
     def answer(self, url, user):
@@ -133,7 +134,9 @@ class LoginIssuer(Issuer):
     async def _token(self, request):
         form = await _form(request)
         client_id, secret = form.get("client_id"), form.get("client_secret")
+        self.client_authentication = "client_secret_post" if secret else "none"
         if basic := request.headers.get("authorization"):
+            self.client_authentication = "client_secret_basic"
             client_id, secret = base64.b64decode(basic.split()[1]).decode().split(":")
         if client_id not in self.clients or self.clients[client_id] != secret:
             return JSONResponse({"error": "invalid_client"}, 401)

@@ -14,8 +14,9 @@ _MAX_CHARS = 2500  # it must fit in a cookie
 def destination_of(request: Request) -> str:
     """The page that the sign-in page stands in for, or else the one that its `next` parameter names."""
     if asked_path := request.scope.get("asked_path"):
+        path = quote(asked_path, safe="/:@")
         query = quote(request.scope["query_string"], safe=string.punctuation)
-        return on_this_site(f"{quote(asked_path)}?{query}" if query else quote(asked_path))
+        return on_this_site(f"{path}?{query}" if query else path)
     return on_this_site(request.query_params.get("next", ""))
 
 
