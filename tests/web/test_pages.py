@@ -206,7 +206,7 @@ def test_the_demo_shows_reviews_and_each_kind_of_verification(serve):
         assert re.search("Unreachable .* nothing listens at its address", verification(35))
         assert "Tools that its listing does not name: delete_flag." in verification(41)
         assert "delete_flag" in visitor.open("/servers/41").texts(".offers h3")
-        assert "This site has not connected to it" in visitor.open("/servers/1").words
+        assert "this site never starts a listed command" in visitor.open("/servers/1").words
 
         wiki = visitor.open("/servers/2")
         assert "They are other people’s words" in wiki.texts("#reviews")[0]

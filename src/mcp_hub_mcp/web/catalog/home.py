@@ -1,16 +1,11 @@
 """The front page."""
 
-from contextlib import suppress
-from itertools import islice
-
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.service import Catalog
-from mcp_hub_mcp.catalog.view import Sort, View
-from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.web.catalog.listing import ListPage
+from mcp_hub_mcp.web.catalog.lookup import loaded_view, top_servers
 from mcp_hub_mcp.web.catalog.server import ServerPage
 from mcp_hub_mcp.web.frame import Frame
 
@@ -35,23 +30,11 @@ class HomePage:
             return await self._server.show_server(request, key, offset_param="offset")
         if "q" in params or "tag" in params:
             return await self._listing.show(request)
-        view = await self._view()
+        view = await loaded_view(self._catalog)
         return self._frame.render(
             request,
             "catalog/home.html",
             view=view,
-            popular=_top(view, "favorites", _POPULAR_SIZE),
-            newest=[server for server in _top(view, "created_at", _NEWEST_SIZE) if server.created_at],
+            popular=top_servers(view, "favorites", _POPULAR_SIZE),
+            newest=top_servers(view, "created_at", _NEWEST_SIZE),
         )
-
-    async def _view(self) -> View:
-        """Empty until a source has loaded: the front page must not wait for the Hub."""
-        if any(mirror.snapshot for mirror in self._catalog.mirrors.values()):
-            with suppress(ExpectedError):  # the page's notices say what is wrong
-                view, _notices = await self._catalog.browse()
-                return view
-        return View()
-
-
-def _top(view: View, sort: Sort, count: int) -> list[Server]:
-    return list(islice(filter(view.is_featured, view.ordered(sort, descending=True)), count))

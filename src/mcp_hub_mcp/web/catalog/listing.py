@@ -12,6 +12,7 @@ from mcp_hub_mcp.catalog.search.results import PAGE_SIZE, SearchResults, ServerH
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.view import Sort, View, folded, server_filter
 from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.web.catalog.lookup import loaded_view
 from mcp_hub_mcp.web.catalog.paging import Page, page_asked_for
 from mcp_hub_mcp.web.catalog.selection import LABEL_KINDS, Label, LabelKind, Selection, labels_in
 from mcp_hub_mcp.web.frame import Frame
@@ -61,17 +62,18 @@ class ListPage:
             view, _notices = await self._catalog.browse()
             listing = await _ARRANGING.run(_browse_listing, request, selection, view)
 
+        # With no matches to narrow, the labels are those of the whole catalog, to start again from.
+        counted = listing.view if listing.view.servers else await loaded_view(self._catalog)
         unknown = None
-        if selection.filters and not listing.hits:
-            view, _notices = await self._catalog.browse()
-            unknown = await _ARRANGING.run(_unknown_label, selection, view)
+        if selection.filters and counted.servers and not listing.hits:
+            unknown = await _ARRANGING.run(_unknown_label, selection, counted)
         return self._frame.render(
             request,
             "catalog/list.html",
             selection=selection,
             listing=listing,
             unknown=unknown,
-            facets={kind: list(islice(labels_in(listing.view, kind), _FACET_SIZE)) for kind in LABEL_KINDS},
+            facets={kind: list(islice(labels_in(counted, kind), _FACET_SIZE)) for kind in LABEL_KINDS},
         )
 
 

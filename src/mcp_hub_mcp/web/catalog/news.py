@@ -1,7 +1,6 @@
 """The page of what is new: what changed in the catalog lately, and its newest servers."""
 
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -9,6 +8,7 @@ from starlette.responses import Response
 from mcp_hub_mcp.catalog.model import Change
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.web.catalog.lookup import top_servers
 from mcp_hub_mcp.web.catalog.paging import page_asked_for
 from mcp_hub_mcp.web.frame import Frame
 
@@ -27,8 +27,6 @@ class NewsPage:
         since = datetime.now(UTC) - timedelta(days=_DAYS)
         changes, began_at = await self._changes(since), self._catalog.history_began_at
         page = page_asked_for(request, _PAGE_SIZE, len(changes or ()))
-        by_date = view.ordered("created_at", descending=True)
-        newest = (server for server in by_date if server.created_at and view.is_featured(server))
         return self._frame.render(
             request,
             "catalog/news.html",
@@ -37,7 +35,7 @@ class NewsPage:
             began_at=began_at if began_at and began_at > since else None,
             changes=page.of(changes or ()),
             page=page,
-            newest=list(islice(newest, _NEWEST_SIZE)),
+            newest=top_servers(view, "created_at", _NEWEST_SIZE),
         )
 
     async def _changes(self, since: datetime) -> list[Change] | None:

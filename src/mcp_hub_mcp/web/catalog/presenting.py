@@ -8,6 +8,7 @@ from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.summaries import summary_of
 from mcp_hub_mcp.catalog.warnings import notes_about, warnings_about
 from mcp_hub_mcp.install import CLIENTS
+from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.web.catalog import descriptions
 from mcp_hub_mcp.web.catalog.lookup import key_of
@@ -54,6 +55,7 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     # In the order of the alphabet, with the one for any other client last.
     "clients": sorted(CLIENTS.values(), key=lambda client: (client.id == "generic", client.title.lower())),
     "systems": SYSTEMS,
+    "transport_titles": {SSE: "SSE", HTTP: "Streamable HTTP"},
     "max_query_chars": MAX_QUERY_CHARS,
     "max_description_chars": descriptions.MAX_CHARS,
     "key_of": key_of,
