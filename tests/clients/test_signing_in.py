@@ -4,9 +4,9 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from tests.clients.browser import PHONE, assert_accessible, browser, visit  # noqa: F401
 
 from mock_hub import running
+from tests.clients.browser import PHONE, assert_accessible, browser, visit  # noqa: F401
 from tests.support.cluster import cluster
 from tests.support.oidc import LoginIssuer
 from tests.support.product import call_message, eventually

@@ -118,6 +118,17 @@ def test_a_pasted_config_is_checked_as_the_tool_does_and_its_secret_goes_nowhere
     assert visitor.open("/check", config=config).html.select(".outcome") == []
 
 
+def test_the_findings_are_in_the_visitors_language(site):
+    config = '{"servers": {"books": {"command": "npx -y @example/ledgre", "timeout": "60"},}}'
+    with Visitor(site.url, accept_language="ko") as visitor:
+        page = visitor.open("/check").submit("form.card", config=config, client="roo")
+        assert "Roo Code에서는 마지막 항목 뒤의 쉼표를 쓸 수 없습니다." in page.words
+        assert "1번 서버의 @example/ledger 패키지와 이름이 거의 같습니다." in page.words
+        assert page.html.main.select("[lang=en]") == []
+        broken = page.submit("form.card", config="{'a': 1}")
+        assert "JSON 문자열은 큰따옴표로 감싸야 합니다." in broken.words
+
+
 @pytest.mark.parametrize(
     ("config", "status", "said"),
     [

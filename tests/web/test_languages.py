@@ -42,6 +42,7 @@ def test_no_korean_is_left_over_or_asks_for_a_value_that_it_is_not_given(english
         for text, korean in tomllib.loads(file.read_text("utf-8")).items():
             assert text in english, f"{file} has a text that nothing uses"
             assert set(PLACEHOLDER.findall(korean)) <= english[text], text
+            assert korean.count("`") % 2 == 0, text
             assert re.findall(r"</?\w+>", korean) == re.findall(r"</?\w+>", text), text
 
 

@@ -11,6 +11,7 @@ import tomli
 import yaml
 
 from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 Format = Literal["json", "toml", "yaml"]
 
@@ -39,11 +40,11 @@ _DEEP_KEY = re.compile(
 )
 # By the character at which JSON's parser stopped.
 _HINTS = {
-    "'": "JSON strings take double quotes.",
-    "“": "This is a typographic quote; use a plain one.",
-    "”": "This is a typographic quote; use a plain one.",
-    "\\": "Write each backslash of a Windows path twice, or use /.",
-    "": "The text ends early: a closing bracket is missing.",
+    "'": Phrase("JSON strings take double quotes."),
+    "“": Phrase("This is a typographic quote; use a plain one."),
+    "”": Phrase("This is a typographic quote; use a plain one."),
+    "\\": Phrase("Write each backslash of a Windows path twice, or use /."),
+    "": Phrase("The text ends early: a closing bracket is missing."),
 }
 
 
@@ -86,7 +87,9 @@ def parse(text: str) -> Parsed:
             parsed.value = _json(text, parsed)
         _refuse_oversized(parsed.value, MAX_DEPTH)
     except RecursionError:  # from a parser itself, or from one of our checks of depth
-        raise ConfigSyntaxError(f"It is nested more than {MAX_DEPTH} levels deep.") from None
+        raise ConfigSyntaxError(
+            Phrase("It is nested more than %(count)s levels deep.", count=MAX_DEPTH)
+        ) from None
     return parsed
 
 
@@ -96,17 +99,20 @@ def _toml(text: str) -> Any:
     try:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        hint = " " + _HINTS["\\"] if re.search(r"hex value|Unescaped", error.msg) else ""
-        message = f"Not valid TOML: {clean(error.msg, 120)}.{hint}"
+        hint = _HINTS["\\"] if re.search(r"hex value|Unescaped", error.msg) else ""
+        message = _not_valid("TOML", clean(error.msg, 120), hint)
         raise ConfigSyntaxError(message, error.lineno, error.colno) from None
     except ValueError:
-        raise ConfigSyntaxError("Not valid TOML: a number is too long.") from None
+        raise ConfigSyntaxError(Phrase("Not valid TOML: a number is too long.")) from None
 
 
 def _yaml(text: str) -> Any:
     if len(text) > MAX_YAML_CHARS:
         raise ConfigSyntaxError(
-            f"A YAML config may have {MAX_YAML_CHARS:,} characters. Pass only its servers."
+            Phrase(
+                "A YAML config may have %(count)s characters. Pass only its servers.",
+                count=f"{MAX_YAML_CHARS:,}",
+            )
         )
     try:
         _refuse_alias_growth(yaml.compose(text, _YamlLoader))
@@ -117,11 +123,11 @@ def _yaml(text: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = (mark.line + 1, mark.column + 1) if mark else (1, 1)
-        raise ConfigSyntaxError(f"Not valid YAML: {clean(error.problem, 120)}.", *place) from None
+        raise ConfigSyntaxError(_not_valid("YAML", clean(error.problem, 120)), *place) from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError):
         # PyYAML lets Python's own errors out of a value that it cannot build, such as `!!int x`.
         raise ConfigSyntaxError(
-            "Not valid YAML: it holds a character or a value that cannot be read."
+            Phrase("Not valid YAML: it holds a character or a value that cannot be read.")
         ) from None
 
 
@@ -149,7 +155,7 @@ def _refuse_alias_growth(root: yaml.Node | None) -> None:
             pending += [part for pair in node.value for part in pair]
         if nodes + len(pending) > _MAX_YAML_NODES or characters > _MAX_YAML_EXPANDED_CHARS:
             raise ConfigSyntaxError(
-                "Not valid YAML: it has too many values, counting those that its aliases repeat."
+                Phrase("Not valid YAML: it has too many values, counting those that its aliases repeat.")
             )
 
 
@@ -183,8 +189,17 @@ def _json(text: str, parsed: Parsed) -> Any:
         position = min(error.pos - 1 if is_fragment else error.pos, len(text))
         place = json.JSONDecodeError("", text, position)
         hint = _HINTS.get("\\" if "escape" in error.msg else text[position : position + 1], "")
-        message = f"Not valid JSON: {re.sub(r'(?: starting)? at$', '', error.msg)}. {hint}"
-        raise ConfigSyntaxError(message.strip(), place.lineno, place.colno) from None
+        message = _not_valid("JSON", re.sub(r"(?: starting)? at$", "", error.msg), hint)
+        raise ConfigSyntaxError(message, place.lineno, place.colno) from None
+
+
+def _not_valid(syntax: str, problem: str, hint: str = "") -> Phrase:
+    """`problem` is in the parser's own words, which stay English."""
+    if hint:
+        return Phrase(
+            "Not valid %(syntax)s: %(problem)s. %(hint)s", syntax=syntax, problem=problem, hint=hint
+        )
+    return Phrase("Not valid %(syntax)s: %(problem)s.", syntax=syntax, problem=problem)
 
 
 def _integer(digits: str) -> int | str:
@@ -206,7 +221,7 @@ def _blanked(pattern: re.Pattern[str], text: str) -> tuple[str, bool]:
 def _refuse_oversized(value: Any, levels_left: int) -> None:
     """Refuses what later steps could not walk or print: deep nesting, and TOML's hexadecimals of any length."""
     if isinstance(value, int) and value.bit_length() > _MAX_INTEGER_BITS:
-        raise ConfigSyntaxError("A number in it is too long.")
+        raise ConfigSyntaxError(Phrase("A number in it is too long."))
     if isinstance(value, dict | list):
         if not levels_left:
             raise RecursionError

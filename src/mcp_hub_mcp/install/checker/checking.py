@@ -17,6 +17,7 @@ from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.redaction import MASK, clean
+from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.runtime.workers import check_deadline
 
 
@@ -25,7 +26,7 @@ def check(text: str, client: Client | None, listings: Listings, system: System |
     try:
         file = read_config_file(text, client)
     except ConfigSyntaxError as error:
-        return Report(client, (Problem("error", str(error), line=error.line, column=error.column),))
+        return Report(client, (Problem("error", error.args[0], line=error.line, column=error.column),))
 
     # First, since a secret of one entry must be hidden in every other too.
     launches = [item.read(file.client).launch for item in file.entries]
@@ -53,7 +54,9 @@ class _ReportBuilder:
         self._new_blanks: list[Blank] = []
         self._prompts = [_without_secrets(prompt, secrets) for prompt in file.prompts]
         if self._prompts != file.prompts:
-            self._problems.append(Problem("warning", "One of the `inputs` seems to hold a secret in clear."))
+            self._problems.append(
+                Problem("warning", Phrase("One of the `inputs` seems to hold a secret in clear."))
+            )
 
     @property
     def prompt_ids(self) -> list[str]:
@@ -67,8 +70,15 @@ class _ReportBuilder:
         faults = list(checked.faults)
         key = self._client.dialect.entry_key(name)
         if key != name:
-            rule = "allows no spaces and only Latin letters in a server's name"
-            faults.append(Fault("error", f"{self._client.title} {rule}."))
+            faults.append(
+                Fault(
+                    "error",
+                    Phrase(
+                        "%(client)s allows no spaces and only Latin letters in a server's name.",
+                        client=self._client.title,
+                    ),
+                )
+            )
         while key in self._entries[item.project]:
             key += "-2"
         if checked.corrected is not None:
@@ -85,13 +95,17 @@ class _ReportBuilder:
         warnings = [problem for problem in found if problem.severity == "warning"]
         corrected = self._corrected_file()
         notes = [
-            f"{note.server}: {note.message}" if note.server else note.message
+            Phrase("%(name)s: %(text)s", name=note.server, text=note.message) if note.server else note.message
             for note in found
             if note.severity == "note"
         ]
-        notes += [f"{blank.name}: {blank.how}" for blank in self._new_blanks if not blank.is_literal]
+        notes += [
+            Phrase("%(name)s: %(text)s", name=blank.name, text=blank.how)
+            for blank in self._new_blanks
+            if not blank.is_literal
+        ]
         if literals := dict.fromkeys(re.findall(r"<YOUR_\w+>", corrected)):
-            notes.append(f"Fill in {', '.join(literals)} yourself.")
+            notes.append(Phrase("Fill in %(blanks)s yourself.", blanks=", ".join(literals)))
         return Report(
             self._client, (*errors, *warnings), corrected, tuple(dict.fromkeys(notes)), tuple(self._listed)
         )

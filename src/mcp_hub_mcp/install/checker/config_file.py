@@ -14,6 +14,7 @@ from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import TOP_KEYS, ConfigEntry, is_entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.syntax import Parsed, parse
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 MAX_CHARS = 500_000  # a whole settings file
 MAX_SERVERS_CHARS = 20_000  # the part of it that lists servers
@@ -49,9 +50,14 @@ class ConfigFile:
 def read_config_file(text: str, client: Client | None) -> ConfigFile:
     """Without a `client`, the config's shape must tell which one it is for. May raise `ConfigSyntaxError`."""
     if len(text) > MAX_CHARS:
-        raise CallerError(f"The config is over {MAX_CHARS:,} characters. Pass only its list of servers.")
+        raise CallerError(
+            Phrase(
+                "The config is over %(count)s characters. Pass only its list of servers.",
+                count=f"{MAX_CHARS:,}",
+            )
+        )
     if not text.strip("\ufeff \t\r\n"):
-        raise CallerError("The config is empty. Pass the text of the file.")
+        raise CallerError(Phrase("The config is empty. Pass the text of the file."))
     parsed = parse(text)
     client = client or _client_of(parsed)
     client = client.in_json if parsed.format == "json" and client.in_json else client
@@ -70,20 +76,48 @@ def _text_faults(parsed: Parsed, client: Client) -> Iterator[Fault]:
     refused = [it for it in parsed.leniencies if it not in (client.accepts or ())]
     is_json_for_yaml = parsed.format == "json" and client.format == "yaml"  # JSON is YAML too
     if parsed.format != client.format and not is_json_for_yaml:
-        yield Fault("error", f"{client.title} reads {client.format.upper()}, not {parsed.format.upper()}.")
+        yield Fault(
+            "error",
+            Phrase(
+                "%(client)s reads %(wanted)s, not %(given)s.",
+                client=client.title,
+                wanted=client.format.upper(),
+                given=parsed.format.upper(),
+            ),
+        )
     elif refused and client.accepts is None:
-        yield Fault("warning", f"{client.title} may not accept {' or '.join(refused)}.")
+        yield Fault(
+            "warning",
+            Phrase("%(client)s may not accept %(refused)s.", client=client.title, refused=_either(refused)),
+        )
     elif refused:
-        yield Fault("error", f"{client.title} does not accept {' or '.join(refused)}.")
+        yield Fault(
+            "error",
+            Phrase("%(client)s does not accept %(refused)s.", client=client.title, refused=_either(refused)),
+        )
     if "comments" in parsed.leniencies:
-        yield Fault("note", "The corrected config leaves the comments out.")
+        yield Fault("note", Phrase("The corrected config leaves the comments out."))
     if parsed.has_bom and "a byte order mark" not in (client.accepts or ()):
-        advice = "Save it as UTF-8 without one."
-        yield Fault("warning", f"It starts with a byte order mark, which JSON parsers may refuse. {advice}")
+        yield Fault(
+            "warning",
+            Phrase(
+                "It starts with a byte order mark, which JSON parsers may refuse. Save it as UTF-8 without one."
+            ),
+        )
     if parsed.has_odd_spaces:
-        yield Fault("error", "It has non-breaking or invisible spaces, as text copied from a web page does.")
+        yield Fault(
+            "error", Phrase("It has non-breaking or invisible spaces, as text copied from a web page does.")
+        )
     for key in parsed.repeated_keys[:10]:
-        yield Fault("warning", f"{quoted(key)} appears twice in one object; only the last counts.")
+        yield Fault(
+            "warning", Phrase("%(key)s appears twice in one object; only the last counts.", key=quoted(key))
+        )
+
+
+def _either(leniencies: list[str]) -> str:
+    if len(leniencies) > 1:
+        return Phrase("comments or trailing commas")
+    return Phrase("comments") if leniencies == ["comments"] else Phrase("trailing commas")
 
 
 def _add_entries(file: ConfigFile, root: Table) -> None:
@@ -94,11 +128,16 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
     entries: Table = {}
     for key in sorted(tops, key=lambda key: key == client.top_key):
         if key != client.top_key:
-            where = "from under " if key == "mcp" else ""
+            where = Phrase("from under %(key)s", key=quoted(key)) if key == "mcp" else quoted(key)
             file.faults.append(
                 Fault(
                     "error",
-                    f"{client.title} reads servers from `{client.top_key}`, not {where}{quoted(key)}.",
+                    Phrase(
+                        "%(client)s reads servers from `%(top_key)s`, not %(where)s.",
+                        client=client.title,
+                        top_key=client.top_key,
+                        where=where,
+                    ),
                 )
             )
         entries |= _entries_under(key, root[key], file)
@@ -119,16 +158,28 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
         stray = {_name_of(root): root}
     elif set(root) - {*stray, *tops, *_ABOUT_THE_FILE}:
         stray = {}
-        note = "The corrected config holds only the servers: keep the file's other settings."
+        note = Phrase("The corrected config holds only the servers: keep the file's other settings.")
         file.faults.append(Fault("note", note))
     if stray:
-        advice = f"move {', '.join(map(quoted, list(stray)[:5]))} there"
+        names = ", ".join(map(quoted, list(stray)[:5]))
         file.faults.append(
-            Fault("error", f"Each entry belongs, by name, under `{client.top_key}`: {advice}.")
+            Fault(
+                "error",
+                Phrase(
+                    "Each entry belongs, by name, under `%(top_key)s`: move %(names)s there.",
+                    top_key=client.top_key,
+                    names=names,
+                ),
+            )
         )
     file.entries[:0] = [FileEntry(name, table) for name, table in (stray | entries).items()]
     if not file.entries:
-        file.faults.append(Fault("error", f"No server was found under a top-level `{client.top_key}`."))
+        file.faults.append(
+            Fault(
+                "error",
+                Phrase("No server was found under a top-level `%(top_key)s`.", top_key=client.top_key),
+            )
+        )
 
 
 def _is_surely_a_server(table: Table) -> bool:
@@ -151,13 +202,21 @@ def _entries_under(key: str, listed: Any, file: ConfigFile) -> Table:
     ):
         if key == client.top_key:
             file.faults.append(
-                Fault("error", f"A whole config was pasted inside `{key}`; only its entries belong there.")
+                Fault(
+                    "error",
+                    Phrase(
+                        "A whole config was pasted inside `%(key)s`; only its entries belong there.", key=key
+                    ),
+                )
             )
         listed = {name: table for name, table in listed.items() if name != inner} | listed[inner]
     if isinstance(listed, list):
         if not client.dialect.lists_entries:
             file.faults.append(
-                Fault("error", f"`{client.top_key}` must map names to entries, not list them.")
+                Fault(
+                    "error",
+                    Phrase("`%(top_key)s` must map names to entries, not list them.", top_key=client.top_key),
+                )
             )
         if len(listed) > MAX_SERVERS:
             raise _too_many()
@@ -167,11 +226,21 @@ def _entries_under(key: str, listed: Any, file: ConfigFile) -> Table:
             entries[f"{name}-{number}" if name in entries else name] = table
         return entries
     if is_entry(listed):
-        file.faults.append(Fault("error", f"The entry needs a name of its own under `{client.top_key}`."))
+        file.faults.append(
+            Fault(
+                "error",
+                Phrase("The entry needs a name of its own under `%(top_key)s`.", top_key=client.top_key),
+            )
+        )
         return {_name_of(listed): listed}
     if client.dialect.lists_entries and listed:
         file.faults.append(
-            Fault("error", f"`{client.top_key}` must be a list of entries, each with a `name`.")
+            Fault(
+                "error",
+                Phrase(
+                    "`%(top_key)s` must be a list of entries, each with a `name`.", top_key=client.top_key
+                ),
+            )
         )
     return listed if isinstance(listed, dict) else {}
 
@@ -193,13 +262,20 @@ def _client_of(parsed: Parsed) -> Client:
     if len({type(row.dialect) for row in fitting}) > 1 or len(fitting) > 2:
         ids = ", ".join(row.id for row in fitting)
         raise CallerError(
-            f"Say which client the config is for: set client (--client, in a command) to one of {ids}."
+            Phrase(
+                "Say which client the config is for: set client (--client, in a command) to one of %(ids)s.",
+                ids=ids,
+            )
         )
     return fitting[0]
 
 
 def _too_many() -> CallerError:
     return CallerError(
-        f"The config lists over {MAX_SERVERS} servers, or takes over {MAX_SERVERS_CHARS:,} characters "
-        "to list them. Pass fewer at a time."
+        Phrase(
+            "The config lists over %(servers)s servers, or takes over %(characters)s characters to list them. "
+            "Pass fewer at a time.",
+            servers=MAX_SERVERS,
+            characters=f"{MAX_SERVERS_CHARS:,}",
+        )
     )

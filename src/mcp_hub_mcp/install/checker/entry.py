@@ -18,6 +18,7 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, command_faults
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,7 @@ class CheckedEntry:
 def check_entry(item: FileEntry, around: Surroundings, listings: Listings) -> CheckedEntry:
     if not isinstance(item.table, dict):
         return CheckedEntry(
-            [Fault("error", "The entry must be an object with a `command` or a URL; it is left out.")]
+            [Fault("error", Phrase("The entry must be an object with a `command` or a URL; it is left out."))]
         )
     client = around.client
     entry = item.read(client)
@@ -40,7 +41,7 @@ def check_entry(item: FileEntry, around: Surroundings, listings: Listings) -> Ch
     faults = [*spelling_faults(entry, client), *setting_faults]
     safe_settings = scrubbed(settings, around.secrets)
     if safe_settings != settings or scrubbed(entry.type, around.secrets) != entry.type:
-        faults.append(Fault("warning", "One of its other settings seems to hold a secret in clear."))
+        faults.append(Fault("warning", Phrase("One of its other settings seems to hold a secret in clear.")))
     launch = entry.launch
     if not launch.url and not launch.command:
         return CheckedEntry(faults, scrubbed(item.table, around.secrets))
@@ -48,7 +49,11 @@ def check_entry(item: FileEntry, around: Surroundings, listings: Listings) -> Ch
     if entry.lacks_scheme:
         scheme = listings.scheme_for(launch.url)
         launch = replace(launch, url=f"{scheme}://{launch.url.partition('://')[2]}")
-        faults.append(Fault("error", f"The URL has no scheme; it should start with {scheme}://."))
+        faults.append(
+            Fault(
+                "error", Phrase("The URL has no scheme; it should start with %(scheme)s://.", scheme=scheme)
+            )
+        )
     match = listings.match(around.name, launch)
     server = match.server if match and match.is_same_server else None
     transport, reason = _actual_transport(entry, client, listed_transport(launch, match))
@@ -79,14 +84,14 @@ def _actual_transport(entry: ConfigEntry, client: Client, listed: str) -> tuple[
     """The transport that the server speaks, or "" if nothing tells, and our reason for thinking so."""
     launch = entry.launch
     if launch.command:
-        return STDIO, "it has a command"
+        return STDIO, Phrase("it has a command")
     if listed in TITLES:
-        return listed, "the catalog says"
+        return listed, Phrase("the catalog says")
     if suggested := transport_suggested_by(launch.url):
-        return suggested, "its URL shows"
+        return suggested, Phrase("its URL shows")
     for stated in (launch.transport, client.transport_for(entry)):
         if stated in (SSE, HTTP, WEBSOCKET):
-            return stated, "the entry says"
+            return stated, Phrase("the entry says")
     may_need_a_bridge = HTTP not in client.transports or client.refuses_plain_http  # which must be told one
     return (HTTP if may_need_a_bridge else ""), ""
 
@@ -94,9 +99,19 @@ def _actual_transport(entry: ConfigEntry, client: Client, listed: str) -> tuple[
 def _transport_faults(entry: ConfigEntry, launch: Launch, client: Client, reason: str) -> Iterator[Fault]:
     if launch.transport not in ("", *client.transports):
         title = TITLES[launch.transport]
-        yield Fault("error", f"{client.title}'s config cannot name a server that speaks {title}.")
+        yield Fault(
+            "error",
+            Phrase(
+                "%(client)s's config cannot name a server that speaks %(title)s.",
+                client=client.title,
+                title=title,
+            ),
+        )
     elif adapting.needs_bridge(launch, client):
-        yield Fault("error", f"{client.title} refuses a plain http:// address on another machine.")
+        yield Fault(
+            "error",
+            Phrase("%(client)s refuses a plain http:// address on another machine.", client=client.title),
+        )
     else:
         yield from type_faults(entry, client, launch.transport, reason)
 

@@ -74,9 +74,11 @@ class Zed(Dialect):
 
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.keys.get("command") == "command.path":
-            yield Fault("warning", "`command` should be a string; only older releases read an object.")
+            yield Fault(
+                "warning", Phrase("`command` should be a string; only older releases read an object.")
+            )
         elif entry.launch.command and "args" not in entry.keys:
-            yield Fault("error", "Zed needs `args`, even if the list is empty.")
+            yield Fault("error", Phrase("Zed needs `args`, even if the list is empty."))
 
 
 class OpenCode(Dialect):
@@ -87,7 +89,7 @@ class OpenCode(Dialect):
 
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.launch.command and "type" not in entry.keys:
-            yield Fault("error", 'Every entry needs a type; write "type": "local".')
+            yield Fault("error", Phrase('Every entry needs a type; write "type": "local".'))
 
 
 class Codex(Dialect):
@@ -119,7 +121,9 @@ class Codex(Dialect):
 
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.settings.get("disabled") is True:
-            yield Fault("warning", "Codex ignores `disabled`; `enabled = false` switches a server off.")
+            yield Fault(
+                "warning", Phrase("Codex ignores `disabled`; `enabled = false` switches a server off.")
+            )
 
 
 class Goose(Dialect):
@@ -144,11 +148,11 @@ class Goose(Dialect):
 
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.launch.command and "type" not in entry.keys:
-            yield Fault("error", "Every extension needs a type; write `type: stdio`.")
+            yield Fault("error", Phrase("Every extension needs a type; write `type: stdio`."))
         known = [name for it in entry.misplaced.values() if isinstance(it, list | Mapping) for name in it]
         names = {name for value in entry.launch.headers.values() for name in PLACEHOLDER.findall(value)}
         if unlisted := tuple(Input(name) for name in sorted(names) if name not in known):
-            message = "Goose expands a variable in a header only if `env_keys` lists it."
+            message = Phrase("Goose expands a variable in a header only if `env_keys` lists it.")
             yield Fault("error", message, lambda launch: replace(launch, inputs=launch.inputs + unlisted))
 
     def link(self, name: str, entry: Table) -> str:

@@ -12,34 +12,75 @@ from mcp_hub_mcp.launch.addresses import endpoint
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS, values_of
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 
 def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault]:
     if match is None:
         return
     server = match.server
-    title = f"server {server.id}" if server.id is not None else quoted(server.name)
+    title = Phrase("server %(id)d", id=server.id) if server.id is not None else quoted(server.name)
     if match.likeness is Likeness.NEAR_MISS:
         ours, theirs = quoted(invocation_of(launch).package), invocation_of(match.launch).package
         yield Fault(
-            "warning", f"{ours} is not in the catalog, but is nearly `{theirs}`, of {title}. Is it a typo?"
+            "warning",
+            Phrase(
+                "%(ours)s is not in the catalog, but is nearly `%(theirs)s`, of %(title)s. Is it a typo?",
+                ours=ours,
+                theirs=theirs,
+                title=title,
+            ),
         )
         return
     if not server.approved:
-        verdict = f"{title}, which is not approved: it is {server.status}."
         if match.is_same_server:
-            yield Fault("error", f"The catalog lists this as {verdict}")
+            yield Fault(
+                "error",
+                Phrase(
+                    "The catalog lists this as %(title)s, which is not approved: it is %(status)s.",
+                    title=title,
+                    status=server.status,
+                ),
+            )
         else:
-            yield Fault("warning", f"The catalog has this name for {verdict}")
+            yield Fault(
+                "warning",
+                Phrase(
+                    "The catalog has this name for %(title)s, which is not approved: it is %(status)s.",
+                    title=title,
+                    status=server.status,
+                ),
+            )
         return
 
     if match.is_same_server:
-        if warning := status_warning(server):
-            verb = "is " if server.deprecated else ""
-            yield Fault("warning", f"The catalog lists this as {title}, which {verb}{warning}.")
+        if server.deprecated:
+            reason = status_warning(server).removeprefix("deprecated by its publisher")
+            yield Fault(
+                "warning",
+                Phrase(
+                    "The catalog lists this as %(title)s, which is deprecated by its publisher%(reason)s.",
+                    title=title,
+                    reason=reason,
+                ),
+            )
+        elif server.health == "unhealthy":
+            yield Fault(
+                "warning",
+                Phrase(
+                    "The catalog lists this as %(title)s, which failed its last health check.", title=title
+                ),
+            )
         if match.launch.standing == "conflicting":
             current = server.launches[0].url.partition("?")[0] or invocation_of(server.launches[0]).package
-            yield Fault("warning", f"This may be out of date: the address field of {title} has {current}")
+            yield Fault(
+                "warning",
+                Phrase(
+                    "This may be out of date: the address field of %(title)s has %(current)s",
+                    title=title,
+                    current=current,
+                ),
+            )
         yield from _missing_values(launch, match.launch)
     if match.likeness in (Likeness.OTHER_ENDPOINT, Likeness.NAME_ONLY):
         address = url_of(match.launch).partition("?")[0]
@@ -47,7 +88,11 @@ def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault
         def moved(launch: Launch) -> Launch:
             return replace(launch, url=address + "".join(launch.url.partition("?")[1:]))
 
-        message = f"The URL differs from the catalog's for {title}, which is {address}"
+        message = Phrase(
+            "The URL differs from the catalog's for %(title)s, which is %(address)s",
+            title=title,
+            address=address,
+        )
         yield Fault("warning", message, moved if _may_move(launch, match) else None)
 
 
@@ -88,14 +133,21 @@ def _missing_values(launch: Launch, listed: Launch) -> Iterator[Fault]:
             continue
         # A constant such as LOG_LEVEL=info is more likely the publisher's taste than a need.
         if PLACEHOLDER.search(text) or kind == "header" or "://" in text:
-            yield Fault("warning", f"The listing has the {kind} `{name}`, which this entry lacks.")
+            yield Fault(
+                "warning",
+                Phrase(
+                    "The listing has the %(kind)s `%(name)s`, which this entry lacks.", kind=kind, name=name
+                ),
+            )
         else:
-            yield Fault("note", f"The listing also sets the {kind} `{name}`.")
+            yield Fault(
+                "note", Phrase("The listing also sets the %(kind)s `%(name)s`.", kind=kind, name=name)
+            )
 
 
 def _named_values(launch: Launch) -> dict[str, tuple[str, str]]:
     """The headers and URL parameters of a remote launch, or the variables of a local one: each kind and value."""
     url = url_of(launch)
-    kind = "header" if url else "variable"
-    named = {value.name: (kind, value.text) for value in values_of(launch) if value.place == kind}
-    return named | {name: ("URL parameter", text) for name, text in parse_qsl(url.partition("?")[2])}
+    place, kind = ("header", Phrase("header")) if url else ("variable", Phrase("variable"))
+    named = {value.name: (kind, value.text) for value in values_of(launch) if value.place == place}
+    return named | {name: (Phrase("URL parameter"), text) for name, text in parse_qsl(url.partition("?")[2])}

@@ -13,6 +13,7 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET
 from mcp_hub_mcp.launch.addresses import transport_named
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, Severity
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 TITLES = {SSE: "SSE", HTTP: "Streamable HTTP", WEBSOCKET: "WebSocket", STDIO: "stdio"}
 
@@ -27,18 +28,28 @@ def spelling_faults(entry: ConfigEntry, client: Client) -> Iterator[Fault]:
     yield from _unread_keys(entry, client)
     if launch.command and entry.command_is_list != client.command_is_list:
         if client.command_is_list:
-            yield Fault("error", "`command` must be a list: the program, then its arguments.")
+            yield Fault("error", Phrase("`command` must be a list: the program, then its arguments."))
         else:
-            yield Fault("error", "`command` takes only the program; its arguments belong in `args`.")
+            yield Fault("error", Phrase("`command` takes only the program; its arguments belong in `args`."))
     if not (launch.url and client.dialect.keeps_remote_env):
         severity: Severity = "error" if client.dialect.refuses_misplaced_keys else "warning"
-        server = (
-            "a remote server, which gets only headers" if launch.url else "a server that a command starts"
-        )
+        server = Phrase("a server that a command starts")
+        if launch.url:
+            server = Phrase("a remote server, which gets only headers")
         for key in entry.misplaced:
-            yield Fault(severity, f"{quoted(key)} never reaches {server}; it is left out.")
+            yield Fault(
+                severity,
+                Phrase("%(key)s never reaches %(server)s; it is left out.", key=quoted(key), server=server),
+            )
     if not launch.url and not launch.command and not client.dialect.is_built_in(entry):
-        yield Fault("error", f"It has neither `{client.key_for('command')}` nor `{client.key_for('url')}`.")
+        yield Fault(
+            "error",
+            Phrase(
+                "It has neither `%(command)s` nor `%(url)s`.",
+                command=client.key_for("command"),
+                url=client.key_for("url"),
+            ),
+        )
     yield from client.dialect.faults(entry)
 
 
@@ -48,18 +59,39 @@ def _unread_keys(entry: ConfigEntry, client: Client) -> Iterator[Fault]:
         if field == "type" or client.reads(field, key) or is_unknown_to_us:
             continue
         if wanted := client.key_for(field, entry.launch.transport):
-            yield Fault("error", f"{client.title} ignores {quoted(key)}; it reads `{wanted}`.")
+            yield Fault(
+                "error",
+                Phrase(
+                    "%(client)s ignores %(key)s; it reads `%(wanted)s`.",
+                    client=client.title,
+                    key=quoted(key),
+                    wanted=wanted,
+                ),
+            )
         else:
             severity: Severity = "warning" if field == "cwd" else "error"
-            yield Fault(severity, f"{client.title} does not read {quoted(key)}.")
+            yield Fault(
+                severity, Phrase("%(client)s does not read %(key)s.", client=client.title, key=quoted(key))
+            )
     for key, value in entry.settings.items():
         if isinstance(value, dict) and "command" in value:
             yield Fault(
-                "warning", f"{quoted(key)} seems to be another entry inside this one: is a `}}` missing?"
+                "warning",
+                Phrase(
+                    "%(key)s seems to be another entry inside this one: is a `}` missing?", key=quoted(key)
+                ),
             )
         for known in ("command", "args", "env", "headers"):
             if known not in entry.keys and OSA.distance(key.lower(), known, score_cutoff=1) == 1:
-                yield Fault("error", f"{client.title} ignores {quoted(key)}; did you mean `{known}`?")
+                yield Fault(
+                    "error",
+                    Phrase(
+                        "%(client)s ignores %(key)s; did you mean `%(known)s`?",
+                        client=client.title,
+                        key=quoted(key),
+                        known=known,
+                    ),
+                )
 
 
 def type_faults(entry: ConfigEntry, client: Client, actual: str, reason: str) -> Iterator[Fault]:
@@ -70,26 +102,62 @@ def type_faults(entry: ConfigEntry, client: Client, actual: str, reason: str) ->
     would_fail = is_skipped or bool(used and actual and used != actual)
     severity: Severity = "error" if would_fail else "warning"
     wanted = client.types.get(actual or HTTP)
-    advice = f'write "type": "{wanted}".' if wanted else "leave it out."
+    advice = Phrase('write "type": "%(wanted)s".', wanted=wanted) if wanted else Phrase("leave it out.")
 
     if client.url_keys and would_fail:
-        mistake = f"{client.title} takes `{entry.keys['url']}` for {TITLES[used]}, whatever `type` says"
-        yield Fault("error", f"{mistake}; write `{client.key_for('url', actual)}`.")
+        given, needed = entry.keys["url"], client.key_for("url", actual)
+        yield Fault(
+            "error",
+            Phrase(
+                "%(client)s takes `%(given)s` for %(used)s, whatever `type` says; write `%(needed)s`.",
+                client=client.title,
+                given=given,
+                used=TITLES[used],
+                needed=needed,
+            ),
+        )
     elif key and not client.reads("type", key):
-        yield Fault(severity, f"{client.title} does not read {quoted(key)}; {advice}")
+        yield Fault(
+            severity,
+            Phrase(
+                "%(client)s does not read %(key)s; %(advice)s",
+                client=client.title,
+                key=quoted(key),
+                advice=advice,
+            ),
+        )
     elif not key:
         # Roo Code loads an untyped SSE entry, but refuses it when it next edits the file.
         if would_fail or (used == SSE and client.types):
             yield Fault(
-                severity, f"{client.title} takes an entry with no `type` for {TITLES[used]}; {advice}"
+                severity,
+                Phrase(
+                    "%(client)s takes an entry with no `type` for %(used)s; %(advice)s",
+                    client=client.title,
+                    used=TITLES[used],
+                    advice=advice,
+                ),
             )
     elif stated in TITLES and actual and stated != actual:
         if client.types and (STDIO in (stated, actual) or not client.knows_type(entry)):
             severity = "error"
-        mistake = f"`type` says {TITLES[stated]}, but the server speaks {TITLES[actual]}, as {reason}"
-        yield Fault(severity, f"{mistake}; {advice}")
+        yield Fault(
+            severity,
+            Phrase(
+                "`type` says %(stated)s, but the server speaks %(actual)s, as %(reason)s; %(advice)s",
+                stated=TITLES[stated],
+                actual=TITLES[actual],
+                reason=reason,
+                advice=advice,
+            ),
+        )
     elif not client.knows_type(entry):
-        message = f"{client.title} does not know the type {quoted(entry.type)}; {advice}"
+        message = Phrase(
+            "%(client)s does not know the type %(type)s; %(advice)s",
+            client=client.title,
+            type=quoted(entry.type),
+            advice=advice,
+        )
         if client.types:
             yield Fault("error", message)
         elif stated not in ("", *TITLES) or not isinstance(
@@ -110,24 +178,48 @@ def mended_settings(entry: ConfigEntry, client: Client) -> tuple[Table, list[Fau
             and isinstance(value, str)
             and re.fullmatch(r"true|false|[1-9]\d{0,8}", value)
         ):
-            faults.append(Fault("error", f"The value of `{key}` takes no quotes."))
+            faults.append(Fault("error", Phrase("The value of `%(key)s` takes no quotes.", key=key)))
             settings[key] = int(value) if value.isdigit() else value == "true"
         elif key in client.dialect.list_settings and isinstance(value, str):
-            faults.append(Fault("error", f"`{key}` must be a list."))
+            faults.append(Fault("error", Phrase("`%(key)s` must be a list.", key=key)))
             settings[key] = re.split(r"[\s,]+", value.strip())
     timeout = settings.get("timeout")
     if isinstance(timeout, int | float):
-        unit = f"{client.title} counts `timeout` in {client.timeout_unit}"
         if client.max_timeout and not 1 <= timeout <= client.max_timeout:
-            faults.append(Fault("error", f"{unit}, from 1 to {client.max_timeout}."))
+            faults.append(
+                Fault(
+                    "error",
+                    Phrase(
+                        "%(client)s counts `timeout` in seconds, from 1 to %(max_timeout)s.",
+                        client=client.title,
+                        max_timeout=client.max_timeout,
+                    ),
+                )
+            )
             meant = timeout // 1000 if timeout >= 5000 else timeout  # taken to be in milliseconds
             settings["timeout"] = max(1, min(meant, client.max_timeout))
         elif client.timeout_unit == "seconds" and timeout >= 10_000:
-            faults.append(Fault("warning", f"{unit}, so this one is hours long."))
+            faults.append(
+                Fault(
+                    "warning",
+                    Phrase(
+                        "%(client)s counts `timeout` in seconds, so this one is hours long.",
+                        client=client.title,
+                    ),
+                )
+            )
         elif client.timeout_unit == "milliseconds" and timeout < 1000:
-            faults.append(Fault("warning", f"{unit}, so the server gets less than a second."))
+            faults.append(
+                Fault(
+                    "warning",
+                    Phrase(
+                        "%(client)s counts `timeout` in milliseconds, so the server gets less than a second.",
+                        client=client.title,
+                    ),
+                )
+            )
     if is_switched_off(entry, client):
-        faults.append(Fault("warning", "It is switched off."))
+        faults.append(Fault("warning", Phrase("It is switched off.")))
     return settings, faults
 
 

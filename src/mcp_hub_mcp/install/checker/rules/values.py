@@ -17,6 +17,7 @@ from mcp_hub_mcp.launch.inputs import Inputs, variable_name, with_inputs
 from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
 from mcp_hub_mcp.launch.values import ENV_FLAGS, LaunchValue, rewritten, self_expanded, values_of
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret, visible
+from mcp_hub_mcp.runtime.phrases import Phrase
 
 _TWO_SCHEMES = re.compile(r"^(Bearer )+(?=\S)(?<=Bearer Bearer )", re.IGNORECASE)
 _ABOUT_THE_EDITOR = re.compile(r"workspace\w+|userHome|pathSeparator|HOME|USERPROFILE|PWD|VALUE")
@@ -45,20 +46,39 @@ def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
 
         if client.expands is None:
             yield Fault(
-                "warning", f"{client.title} may not expand {shown}; if it fails, write the value itself."
+                "warning",
+                Phrase(
+                    "%(client)s may not expand %(shown)s; if it fails, write the value itself.",
+                    client=client.title,
+                    shown=shown,
+                ),
             )
         elif not re.fullmatch(client.expands, reference):
-            message = f"{client.title} does not expand {shown}; it sends it as written."
+            message = Phrase(
+                "%(client)s does not expand %(shown)s; it sends it as written.",
+                client=client.title,
+                shown=shown,
+            )
             if is_sure:
                 unexpanded.append(reference)
             yield Fault("error", message, as_input) if is_sure else Fault("warning", message)
         elif reference.startswith("${input:") and referred_name(reference) not in around.prompts:
             unexpanded.append(reference)
             yield Fault(
-                "error", f"{quoted(referred_name(reference))} is missing from the `inputs` list.", as_input
+                "error",
+                Phrase("%(name)s is missing from the `inputs` list.", name=quoted(referred_name(reference))),
+                as_input,
             )
         elif client.expands_only_in:
-            yield Fault("warning", f"{client.title} expands {shown} only in {client.expands_only_in}.")
+            yield Fault(
+                "warning",
+                Phrase(
+                    "%(client)s expands %(shown)s only in %(edition)s.",
+                    client=client.title,
+                    shown=shown,
+                    edition=client.expands_only_in,
+                ),
+            )
 
 
 def _as_inputs(references: Collection[str], launch: Launch) -> Launch:
@@ -104,36 +124,41 @@ def content_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
         return with_inputs(launch, inputs, lambda value: _secrets(value, around.secrets))
 
     if any(classify("", key) is Kind.SECRET for key in (*launch.env, *launch.headers)):
-        yield Fault("warning", "The name of a variable or header seems to be a secret.", without_secrets)
+        yield Fault(
+            "warning", Phrase("The name of a variable or header seems to be a secret."), without_secrets
+        )
     for value in values_of(launch):
-        where = quoted(value.name, around.secrets) if value.name else ""
+        where = quoted(value.name, around.secrets) if value.name else Phrase("An argument or the URL")
         kinds = {finding.kind for finding in value.findings(secrets=around.secrets)}
         if Kind.SECRET in kinds:
             yield Fault(
                 "warning",
-                f"{where or 'An argument or the URL'} seems to hold a secret in clear.",
+                Phrase("%(where)s seems to hold a secret in clear.", where=where),
                 without_secrets,
             )
         elif Kind.UNKNOWN in kinds:
-            yield Fault(
-                "note", f"{where or 'An argument or the URL'} may hold a secret. It is left as it is."
-            )
+            yield Fault("note", Phrase("%(where)s may hold a secret. It is left as it is.", where=where))
         is_empty = value.place in ("variable", "header") and value.text.strip() in ("", "Bearer")
         if Kind.FILL_IN in kinds or (is_empty and names_a_secret(value.name)):
-            yield Fault("warning", f"A value{where and f' in {where}'} seems not to be filled in.")
+            message = (
+                Phrase("A value in %(where)s seems not to be filled in.", where=where)
+                if value.name
+                else Phrase("A value seems not to be filled in.")
+            )
+            yield Fault("warning", message)
         if any(character == "\xa0" or unicodedata.category(character) == "Cf" for character in value.text):
             yield Fault(
-                "warning", "A value has a non-breaking space or an invisible character.", _all_visible
+                "warning", Phrase("A value has a non-breaking space or an invisible character."), _all_visible
             )
 
 
 def address_faults(launch: Launch) -> Iterator[Fault]:
     if launch.url and not re.match(r"(?i)(?:http|ws)s?://|\$|\{env:|<", launch.url):
-        yield Fault("error", "The address is not an http:// or https:// URL.")
+        yield Fault("error", Phrase("The address is not an http:// or https:// URL."))
     if (port := re.match(r"\w+://[^/?#]*:(\d{5,10})(?:[/?]|$)", launch.url)) and int(port[1]) > 65535:
-        yield Fault("error", "The URL's port is over 65535.")
+        yield Fault("error", Phrase("The URL's port is over 65535."))
     if re.match(r"\w+://0\.0\.0\.0\b", launch.url):
-        message = "0.0.0.0 is an address to listen on; connect to localhost or the host's name."
+        message = Phrase("0.0.0.0 is an address to listen on; connect to localhost or the host's name.")
         yield Fault("warning", message, lambda it: replace(it, url=it.url.replace("0.0.0.0", "localhost", 1)))
 
 
@@ -144,9 +169,11 @@ def header_faults(launch: Launch) -> Iterator[Fault]:
 
     for name, value in launch.headers.items():
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-            yield Fault("error", f"{quoted(name)} is not a valid name for a header.", trimmed)
+            yield Fault(
+                "error", Phrase("%(name)s is not a valid name for a header.", name=quoted(name)), trimmed
+            )
         if _TWO_SCHEMES.match(value):
-            yield Fault("error", f"{quoted(name)} has the word Bearer twice.", trimmed)
+            yield Fault("error", Phrase("%(name)s has the word Bearer twice.", name=quoted(name)), trimmed)
 
 
 def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
@@ -155,31 +182,54 @@ def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
     if invocation.runner.is_container and client.inherits_environment is False:
         for name in invocation.values(*ENV_FLAGS):
             if "=" not in name and name not in launch.env:
-                cause = f"{client.title} passes on only the variables that the entry names"
-                yield Fault("warning", f"{quoted(name)} will be unset in the container: {cause}.")
+                yield Fault(
+                    "warning",
+                    Phrase(
+                        "%(name)s will be unset in the container: "
+                        "%(client)s passes on only the variables that the entry names.",
+                        name=quoted(name),
+                        client=client.title,
+                    ),
+                )
     if client.has_no_project and adapting.relative_script(launch):
         yield Fault(
-            "warning", f"{client.title} starts servers in a folder of its own: write the absolute path."
+            "warning",
+            Phrase(
+                "%(client)s starts servers in a folder of its own: write the absolute path.",
+                client=client.title,
+            ),
         )
 
 
 def system_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
     client, system = around.client, around.system
     if system == "windows" and adapting.is_windows_script(launch) and not client.finds_scripts:
-        script = f"{launch.command} on Windows, where it is a script"
         if client.finds_scripts is None:
-            yield Fault("note", f"If {client.title} cannot start {script}, put `cmd /c` before it.")
+            yield Fault(
+                "note",
+                Phrase(
+                    "If %(client)s cannot start %(command)s on Windows, where it is a script, put `cmd /c` before it.",
+                    client=client.title,
+                    command=launch.command,
+                ),
+            )
         else:
             yield Fault(
-                "error", f"{client.title} cannot start {script}: it needs `cmd /c`.", adapting.through_cmd
+                "error",
+                Phrase(
+                    "%(client)s cannot start %(command)s on Windows, where it is a script: it needs `cmd /c`.",
+                    client=client.title,
+                    command=launch.command,
+                ),
+                adapting.through_cmd,
             )
     if system and system != "windows" and program_of(launch.command) == "cmd":
-        yield Fault("error", "There is no `cmd` outside Windows.", without_cmd)
+        yield Fault("error", Phrase("There is no `cmd` outside Windows."), without_cmd)
     for value in values_of(launch) if system else ():
         if system and adapting.is_foreign_path(value, launch, system):
             yield Fault(
                 "error" if value.place == "command" else "warning",
-                "It has a path from another system.",
+                Phrase("It has a path from another system."),
             )
 
 
