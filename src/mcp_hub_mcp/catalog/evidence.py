@@ -7,8 +7,13 @@ from typing import NamedTuple
 
 from mcp_hub_mcp.catalog.history.reads import Acceptance
 from mcp_hub_mcp.catalog.history.service import History
-from mcp_hub_mcp.catalog.history.states import launches_as_json, launches_from_json, names_in_brief
-from mcp_hub_mcp.catalog.launches import remote_address, same_launches
+from mcp_hub_mcp.catalog.history.states import (
+    launches_as_json,
+    launches_from_json,
+    names_in_brief,
+    same_in_json,
+)
+from mcp_hub_mcp.catalog.launches import remote_address
 from mcp_hub_mcp.catalog.lookalikes import find_lookalikes
 from mcp_hub_mcp.catalog.model import Evidence, Operation, Server, Verification
 from mcp_hub_mcp.catalog.view import folded
@@ -21,6 +26,7 @@ class _Grounds(NamedTuple):
     """All that a server's evidence is worked out from, besides its listing."""
 
     acceptance: Acceptance | None
+    is_outdated: bool  # the history has a later reading of the listing
     verification: Verification | None
     imitates: str
 
@@ -55,8 +61,12 @@ class Annotator:
 
     def _grounds(self, listing: Server) -> _Grounds:
         history = self._history
-        imitates = self._lookalikes.get(listing.ref, "")
-        return _Grounds(history.acceptance_of(listing), history.verification_of(listing), imitates)
+        return _Grounds(
+            history.acceptance_of(listing),
+            history.is_outdated(listing),
+            history.verification_of(listing),
+            self._lookalikes.get(listing.ref, ""),
+        )
 
 
 def _annotated(listing: Server, grounds: _Grounds) -> Server:
@@ -64,18 +74,28 @@ def _annotated(listing: Server, grounds: _Grounds) -> Server:
         return listing
     evidence = Evidence(imitates=grounds.imitates)
     if acceptance := grounds.acceptance:
-        evidence = replace(evidence, accepted_launches=listing.launches)
-        if acceptance.launches != launches_as_json(listing.launches):
+        accepted, changed_at = listing.launches, None
+        if not _is_accepted(listing, acceptance):
             accepted = launches_from_json(acceptance.launches)
-            if not same_launches(accepted, listing.launches):
+            if grounds.is_outdated and not acceptance.changed_at:
+                # The operator has approved an edit that this process has yet to read.
+                listing = replace(listing, launches=accepted)
+            else:
                 changed_at = acceptance.changed_at or datetime.now(UTC)  # it is not recorded yet
-                evidence = replace(evidence, accepted_launches=accepted, launch_changed_at=changed_at)
+        evidence = replace(evidence, accepted_launches=accepted, launch_changed_at=changed_at)
     if verification := grounds.verification:
         address = remote_address(listing.launches)
         if address and address.url == verification.url:  # a check of another address says nothing of this one
             differences = tuple(_differences(listing.tools, address.transport, verification))
             evidence = replace(evidence, verification=replace(verification, differences=differences))
     return replace(listing, evidence=evidence)
+
+
+def _is_accepted(listing: Server, acceptance: Acceptance) -> bool:
+    is_as_recorded = bool(listing.launch_digest) and listing.launch_digest == acceptance.listed_digest
+    if is_as_recorded and not acceptance.changed_at:
+        return True
+    return same_in_json(acceptance.launches, launches_as_json(listing.launches))
 
 
 def _differences(listed_tools: Sequence[Operation], transport: str, found: Verification) -> Iterator[str]:

@@ -54,6 +54,7 @@ class Verification:
     reason: str = ""  # why it is not `working`
     tools: tuple[Operation, ...] = ()  # as the server last listed them
     tools_complete: bool = True  # false if it has more than we keep
+    has_hidden_characters: bool = False  # those tools had some, which we removed
     differences: tuple[str, ...] = ()  # between the server and its listing, a sentence each
 
     @property
@@ -102,6 +103,8 @@ class Server:
     prompts: tuple[Operation, ...] = ()
     resources: tuple[Resource, ...] = ()
     launches: tuple[Launch, ...] = ()
+    # Of all that `launches` were read from. It tells an owner's edit from a release that reads the text otherwise.
+    launch_digest: str = ""
     instructions: str = ""  # what its publisher wrote in the place of a launch, if that is not one
     page_url: str = ""  # its page at the source, where people comment on it
     has_hidden_characters: bool = False  # the source's record had some, which we removed

@@ -37,9 +37,9 @@ class Snapshot:
     skipped: int = 0  # records that could not be read
     complete: bool = True  # false part-way through a first copy
     bookmark: Mapping[str, str] = field(default_factory=dict)  # the source's own note of where to go on
-    unconfirmed_loss: UnconfirmedLoss | None = (
-        None  # kept on disk, so that a command's next run can confirm it
-    )
+    # Kept on disk, so that a command's next run can confirm it.
+    unconfirmed_loss: UnconfirmedLoss | None = None
+    read_seconds: float = 0  # how long the read took, and so how much older than `taken_at` a record may be
 
     @property
     def age(self) -> float:

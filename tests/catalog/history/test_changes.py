@@ -3,12 +3,14 @@
 import asyncio
 import json
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from mcp_hub_mcp.catalog.history import writes
 from mcp_hub_mcp.catalog.launches import launch_difference
+from mcp_hub_mcp.catalog.sources.hub import launches
 from mcp_hub_mcp.launch import STDIO, Launch
 from tests.support.deployment import command, deployed
 from tests.support.product import text_of
@@ -152,6 +154,69 @@ async def test_a_replica_with_an_old_snapshot_neither_repeats_nor_undoes_a_chang
             await asyncio.gather(first.refresh(), second.refresh())
             assert await second.changes() == await first.changes()
             assert len(await first.changes()) == 2
+
+
+async def test_a_slow_read_does_not_undo_what_another_replica_saw_meanwhile(deploy, hub, place, monkeypatch):
+    async with deploy() as quick, deploy(cache_dir=place.folder / "other") as slow:
+        has_the_list, may_go_on = asyncio.Event(), asyncio.Event()
+
+        async def stall(last):
+            has_the_list.set()
+            await may_go_on.wait()
+            return []
+
+        monkeypatch.setattr(slow.catalog.mirrors["hub"].source, "_unapproved_servers", stall)
+        reading = asyncio.create_task(slow.refresh())
+        await has_the_list.wait()
+        hub.servers[1]["server_url"] = NEW
+        await quick.refresh()
+        may_go_on.set()
+        await reading
+        assert [change[1] for change in await slow.changes()] == ["address_changed"]
+
+
+async def test_an_edit_that_is_approved_before_the_server_has_read_it_is_no_change_back(deploy, approve, hub):
+    async with deploy() as app:
+        await app.details(1)
+        hub.servers[1]["server_url"] = NEW
+        assert "Approved" in (await approve(1)).stdout
+        await app.catalog.save_history()
+        assert not any(await warnings_on_every_surface(app))
+        assert NEW in (await app.call("get_install_config", server_id=1, client="roo"))["snippet"]
+
+        hub.servers[1]["server_url"] = OLD
+        await app.refresh()
+        assert all(f"from `{NEW}" in text for text in await warnings_on_every_surface(app))
+
+
+async def test_a_release_that_reads_listings_otherwise_changes_no_launch(deploy, hub, place, monkeypatch):
+    async with deploy() as app:
+        hub.servers[1]["server_url"] = NEW
+        await app.refresh()
+    published = launches.published
+    monkeypatch.setattr(launches, "published", lambda *given: replace(published(*given), headers={"A": "b"}))
+    hub.servers[2]["server_url"] = NEW
+    async with deploy(cache_dir=place.folder / "upgraded") as app:
+        listed = (await app.call("list_mcp_servers"))["servers"]
+        assert {server["id"] for server in listed if "warnings" in server} == {1, 2}
+        assert [change[:2] for change in await app.changes()] == [
+            (2, "address_changed"),
+            (1, "address_changed"),
+        ]
+        hub.servers[3]["description"] = "Edited after the upgrade."
+        await app.refresh()
+        assert (await app.catalog.by_id(3)).server.accepted_launches[0].headers == {"A": "b"}
+
+
+async def test_a_config_that_has_the_accepted_address_is_warned_and_not_moved(deploy, hub):
+    config = {"mcpServers": {"server-1": {"type": "streamable-http", "url": OLD}}}
+    async with deploy() as app:
+        for address in (NEW, OLD.replace("/mcp", "/sse")):
+            hub.servers[1]["server_url"] = address
+            await app.refresh()
+            checked = await app.call("check_mcp_config", config=json.dumps(config), client="roo")
+            assert (checked["problems"], json.loads(checked["fixed"])) == ([], config)
+            assert f"from `{OLD} (streamable-http)` to `{address}" in checked["warnings"][0]
 
 
 async def test_secrets_are_not_kept_and_neither_a_new_key_nor_a_new_name_is_a_change(deploy, hub, place):

@@ -18,6 +18,8 @@ class Acceptance(NamedTuple):
 
     launches: str
     changed_at: datetime | None
+    listed_digest: str  # the `launch_digest` of the listing as it was last recorded
+    seen_at: float  # when that was read
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,8 @@ class News:
     last_change_id: int
     acceptances: dict[str, Acceptance] = field(default_factory=dict)
     verifications: dict[str, Verification] = field(default_factory=dict)
-    changes: list[tuple[str, Change]] | None = (
-        None  # all of them, newest first, or None if there is no new one
-    )
+    # All of them, newest first, or None if there is no new one.
+    changes: list[tuple[str, Change]] | None = None
     began_at: datetime | None = None
 
 
@@ -47,10 +48,13 @@ def news_since(
     newer = [*origins, revision]
 
     rows = transaction.execute(
-        f"SELECT ref, accepted_launches, launch_changed_at FROM catalog_servers WHERE {ours} AND revision > ?",
+        f"""SELECT ref, accepted_launches, launch_changed_at, launch_digest, seen_at FROM catalog_servers
+            WHERE {ours} AND revision > ?""",
         newer,
     )
-    acceptances = {ref: Acceptance(launches, _moment(changed_at)) for ref, launches, changed_at in rows}
+    acceptances = {
+        ref: Acceptance(launches, _moment(changed_at), *rest) for ref, launches, changed_at, *rest in rows
+    }
     rows = transaction.execute(
         f"SELECT ref, verification FROM catalog_verifications WHERE {ours} AND revision > ?", newer
     )

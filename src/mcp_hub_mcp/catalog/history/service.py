@@ -40,12 +40,23 @@ class History:
         self._verifications: dict[str, Verification] = {}
         self._changes_by_ref: Mapping[str, list[Change]] = {}
         self._snapshots: dict[str, Snapshot] = {}  # the last that was noted of each source
+        self._sighted: dict[
+            str, tuple[str, float]
+        ] = {}  # the `launch_digest` that was last noted, and its time
         self._unsaved_sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
         self._unsaved_checks: dict[str, tuple[str, Server, Verification]] = {}
         self._syncing = asyncio.Lock()
 
     def acceptance_of(self, server: Server) -> Acceptance | None:
         return self._acceptances.get(server.ref)
+
+    def is_outdated(self, server: Server) -> bool:
+        """Whether another process has recorded an edit to this listing since this one read it."""
+        acceptance, sighted = self._acceptances.get(server.ref), self._sighted.get(server.ref)
+        if acceptance is None or sighted is None or server.launch_digest == acceptance.listed_digest:
+            return False
+        digest, read_at = sighted
+        return server.launch_digest == digest and not writes.is_newer(read_at, acceptance.seen_at)
 
     def verification_of(self, server: Server) -> Verification | None:
         verification = self._verifications.get(server.ref)
@@ -61,13 +72,16 @@ class History:
         origin, last = self._origins[source], self._snapshots.get(source)
         self._snapshots[source] = snapshot
         if last is None or (last.taken_at, last.complete) != (snapshot.taken_at, snapshot.complete):
-            sighting = Sighting(origin, snapshot.servers, snapshot.taken_at, is_whole=snapshot.complete)
+            begun_at = snapshot.taken_at - snapshot.read_seconds
+            sighting = Sighting(origin, snapshot.servers, begun_at, snapshot.taken_at, snapshot.complete)
         else:
             # The same read with single records corrected, which are as new as this moment.
             unchanged = set(map(id, last.servers))
             corrected = [server for server in snapshot.servers if id(server) not in unchanged]
             gone = {server.ref for server in last.servers} - {server.ref for server in snapshot.servers}
-            sighting = Sighting(origin, corrected, time.time(), is_whole=False, gone=tuple(gone))
+            now = time.time()
+            sighting = Sighting(origin, corrected, now, now, is_whole=False, gone=tuple(gone))
+        self._sighted.update((it.ref, (it.launch_digest, sighting.begun_at)) for it in sighting.servers)
         unsaved = self._unsaved_sightings[source]
         unsaved.append(sighting)
         if len(unsaved) > _MAX_UNSAVED_SIGHTINGS:

@@ -33,6 +33,7 @@ class ServerState(NamedTuple):
     announcement: str
     tools: str
     launches: str
+    launch_digest: str
 
     @classmethod
     def of(cls, server: Server) -> Self:
@@ -40,7 +41,16 @@ class ServerState(NamedTuple):
         if server.deprecated:
             announcement = f"Deprecated. {server.deprecation}".strip()
         tools = json.dumps(sorted({tool.name for tool in server.tools}), ensure_ascii=False)
-        return cls(server.id, server.name, None, announcement, tools, launches_as_json(server.launches))
+        launches = launches_as_json(server.launches)
+        return cls(server.id, server.name, None, announcement, tools, launches, server.launch_digest)
+
+    def withdrawn(self, status: str) -> Self:
+        return self._replace(withdrawn_as=status, launch_digest="")
+
+    def has_launches_of(self, other: Self) -> bool:
+        """Whether its owner has left the launches alone, though another release may have read them otherwise."""
+        is_same_text = bool(self.launch_digest) and self.launch_digest == other.launch_digest
+        return is_same_text or same_in_json(self.launches, other.launches)
 
 
 def launches_as_json(launches: Sequence[Launch]) -> str:
@@ -69,7 +79,7 @@ def differences(old: ServerState | None, new: ServerState) -> Iterator[Differenc
         yield Difference("added", old.withdrawn_as, "listed")
     if new.announcement and new.announcement != old.announcement:
         yield Difference("announced", old.announcement, new.announcement)
-    if not same_in_json(old.launches, new.launches):
+    if not new.has_launches_of(old):
         yield _launch_change(launches_from_json(old.launches), launches_from_json(new.launches))
     if old.tools != new.tools:
         yield from tool_differences(json.loads(old.tools), json.loads(new.tools))

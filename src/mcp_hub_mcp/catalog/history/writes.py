@@ -28,10 +28,11 @@ _STATE_COLUMNS = ", ".join(ServerState._fields)
 
 @dataclass(frozen=True)
 class Sighting:
-    """One source's servers, whatever their status, as they were at `seen_at`."""
+    """One source's servers, whatever their status, as a read from `begun_at` until `seen_at` found them."""
 
     origin: str
     servers: Sequence[Server]
+    begun_at: float
     seen_at: float
     is_whole: bool  # if so, a server that it lacks is gone
     gone: Sequence[str] = ()  # the refs of servers that are known to be gone, where it is not whole
@@ -55,8 +56,8 @@ def record_sighting(transaction: Transaction, sighting: Sighting) -> None:
     updated: dict[str, _Row] = {}
     for ref, state in _states(sighting, rows).items():
         row = rows.get(ref)
-        # A replica that starts from an old snapshot must not undo what another has seen since.
-        if row is None or (row.state != state and _is_newer(seen_at, row.seen_at)):
+        # Neither an old snapshot nor a slow read may undo what another replica has seen meanwhile.
+        if row is None or (row.state != state and is_newer(sighting.begun_at, row.seen_at)):
             updated[ref] = _next_row(row, state, seen_at)
             if has_baseline:
                 _add_changes(transaction, origin, ref, state, seen_at, differences(row and row.state, state))
@@ -69,7 +70,7 @@ def record_sighting(transaction: Transaction, sighting: Sighting) -> None:
         _prune(transaction, origin)
 
 
-def _is_newer(seen_at: float, recorded_at: float) -> bool:
+def is_newer(seen_at: float, recorded_at: float) -> bool:
     """A record from the future was written by a wrong clock, and must not hide every change until then."""
     return seen_at >= recorded_at or recorded_at > time.time()
 
@@ -77,25 +78,22 @@ def _is_newer(seen_at: float, recorded_at: float) -> bool:
 def _states(sighting: Sighting, rows: Mapping[str, _Row]) -> dict[str, ServerState]:
     """The state of each server that the sighting tells of. One that was never approved is of no interest."""
     gone = rows if sighting.is_whole else rows.keys() & sighting.gone
-    states = {
-        ref: rows[ref].state._replace(withdrawn_as=rows[ref].state.withdrawn_as or REMOVED) for ref in gone
-    }
+    states = {ref: rows[ref].state.withdrawn(rows[ref].state.withdrawn_as or REMOVED) for ref in gone}
     for server in sighting.servers:
         if server.approved:
             states[server.ref] = ServerState.of(server)
         elif row := rows.get(server.ref):
-            states[server.ref] = row.state._replace(withdrawn_as=server.status)
+            states[server.ref] = row.state.withdrawn(server.status)
     return states
 
 
 def _next_row(row: _Row | None, state: ServerState, seen_at: float) -> _Row:
     """The first launches that are seen are accepted. They stay so even if the server is withdrawn and comes back."""
-    if row is None:
+    if row is None or same_in_json(row.accepted_launches, state.launches):
         return _Row(seen_at, state.launches, None, state)
-    if same_in_json(row.accepted_launches, state.launches):
-        return _Row(seen_at, state.launches, None, state)
-    changed_at = row.launch_changed_at if same_in_json(row.state.launches, state.launches) else seen_at
-    return _Row(seen_at, row.accepted_launches, changed_at, state)
+    changed_at = row.launch_changed_at if state.has_launches_of(row.state) else seen_at
+    accepted = state.launches if changed_at is None else row.accepted_launches
+    return _Row(seen_at, accepted, changed_at, state)
 
 
 def accept_launches(transaction: Transaction, origin: str, server: Server) -> None:
@@ -103,7 +101,7 @@ def accept_launches(transaction: Transaction, origin: str, server: Server) -> No
     _lock(transaction)
     state, now = ServerState.of(server), time.time()
     row = _rows(transaction, origin).get(server.ref) or _next_row(None, state, now)
-    changed_at = None if same_in_json(row.state.launches, state.launches) else row.launch_changed_at or now
+    changed_at = None if state.has_launches_of(row.state) else row.launch_changed_at or now
     accepted = row._replace(accepted_launches=state.launches, launch_changed_at=changed_at)
     _save(transaction, origin, {server.ref: accepted})
 
@@ -118,7 +116,7 @@ def record_verifications(
         key, checked_at = [origin, server.ref], new.checked_at.timestamp()
         stored = "SELECT checked_at, verification FROM catalog_verifications WHERE origin = ? AND ref = ?"
         previous = list(transaction.execute(stored, key))
-        if previous and not _is_newer(checked_at, previous[0][0]):
+        if previous and not is_newer(checked_at, previous[0][0]):
             continue
         if previous:
             found = _live_tool_differences(VERIFICATION.validate_json(previous[0][1]), new)
@@ -133,7 +131,8 @@ def record_verifications(
 
 
 def _live_tool_differences(old: Verification, new: Verification) -> Iterable[Difference]:
-    if not (old.tools and old.tools_complete and new.tools_complete and new.state == "working"):
+    were_known = old.state == "working" or bool(old.tools)  # a failed check keeps the tools from before it
+    if not (were_known and old.tools_complete and new.tools_complete and new.state == "working"):
         return ()
     old_names, new_names = ([tool.name for tool in it.tools] for it in (old, new))
     return tool_differences(old_names, new_names, " (on the running server)")
@@ -174,7 +173,7 @@ def _save(transaction: Transaction, origin: str, rows: Mapping[str, _Row]) -> No
     transaction.executemany(
         f"""INSERT INTO catalog_servers
             (origin, ref, revision, seen_at, accepted_launches, launch_changed_at, {_STATE_COLUMNS})
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         [
             (origin, ref, revision, row.seen_at, row.accepted_launches, row.launch_changed_at, *row.state)
             for ref, row in rows.items()

@@ -12,6 +12,8 @@ TABLES = (
     "CREATE TABLE catalog_baselines (origin TEXT NOT NULL PRIMARY KEY, taken_at DOUBLE PRECISION NOT NULL)",
     # A server as it was last seen. `withdrawn_as` is NULL while it is offered, and then its status or "removed".
     # `tools` is a JSON list of names, and both kinds of launches are JSON lists of `Launch` objects.
+    # `launch_digest` is `Server.launch_digest`, and empty for a withdrawn server. `launch_changed_at` is NULL while
+    # the launches are the accepted ones.
     """CREATE TABLE catalog_servers (
         origin TEXT NOT NULL,
         ref TEXT NOT NULL,
@@ -23,6 +25,7 @@ TABLES = (
         announcement TEXT NOT NULL,
         tools TEXT NOT NULL,
         launches TEXT NOT NULL,
+        launch_digest TEXT NOT NULL,
         accepted_launches TEXT NOT NULL,
         launch_changed_at DOUBLE PRECISION,
         PRIMARY KEY (origin, ref)

@@ -16,7 +16,7 @@ from mcp_hub_mcp.catalog.sources.hub.records import read_favorites_count, read_s
 class KnownRecords:
     """The approved servers of the latest list, by a digest of their records.
 
-    The records themselves hold secrets, so they are not kept, and the digests never reach the disk.
+    The records themselves hold secrets, so they are not kept.
     """
 
     def __init__(self, web_url: str = "") -> None:

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Operation, Parameter, Resource, Server
+from mcp_hub_mcp.catalog.sources.digests import digest_of
 from mcp_hub_mcp.catalog.sources.hub.launches import read_launches
 from mcp_hub_mcp.catalog.sources.timestamps import read_time
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
@@ -17,6 +18,7 @@ _MAX_DESCRIPTION_CHARS = 100_000  # all of it is searched; results show far less
 _MAX_TAGS = 50
 _MAX_ITEMS = 5000  # of tools, prompts or resources
 _MAX_PARAMETERS = 1000
+_LAUNCH_FIELDS = ("name", "protocol", "server_url", "config", "description", "github_link")
 
 
 def read_server(record: object, web_url: str = "") -> Server | None:
@@ -34,7 +36,9 @@ def read_server(record: object, web_url: str = "") -> Server | None:
     nickname = account_name(owner.get("nickname"))
     mailbox = account_name(owner.get("email"))
     accounts = {account.lower() for account in (username, nickname, mailbox) if account}
-    reading = read_launches(record, name, accounts)
+    # It is given nothing that the digest leaves out, or an edit there would be accepted unseen.
+    launch_fields = {key: record.get(key) for key in _LAUNCH_FIELDS}
+    reading = read_launches(launch_fields, name, accounts)
 
     originals = [record["name"], *_strings_in([record.get("server_url"), record.get("config")])]
 
@@ -71,6 +75,7 @@ def read_server(record: object, web_url: str = "") -> Server | None:
         prompts=_operations(record, "prompts", "arguments", text),
         resources=_resources(record, text),
         launches=reading.launches,
+        launch_digest=digest_of([launch_fields, sorted(accounts)]),
         instructions=text(reading.instructions, 2000),
         page_url=f"{web_url}/mcp/{record['id']}" if web_url else "",
         has_exposed_secret=reading.has_exposed_secret,

@@ -84,13 +84,16 @@ class Hub(CatalogSource):
     async def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
         if last is not None:
             await self.check()  # a stalled Hub shows here in seconds, while the list is allowed minutes
+        started = time.monotonic()
         records, total = await self._approved_records()
         listed = await asyncio.to_thread(self._known_records.read_list, records)
         if total and not listed:
             raise UpstreamError(self._upstream.say("sent a list with no readable server in it"))
         by_id = {server.id: server for server in [*await self._unapproved_servers(last), *listed]}
         servers = tuple(sorted(by_id.values(), key=lambda server: server.id or 0))
-        yield Snapshot(servers, time.time(), skipped=total - len(listed))
+        yield Snapshot(
+            servers, time.time(), skipped=total - len(listed), read_seconds=time.monotonic() - started
+        )
 
     async def _list(self, *, seconds: float = 0, **query: str | int) -> list[Any]:
         """One request for the list of servers. A `limit` of 0 means all of them."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.sources.digests import digest_of
 from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
 from mcp_hub_mcp.catalog.sources.timestamps import read_time
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
@@ -71,6 +72,7 @@ def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Serv
         created_at=read_time(official.get("publishedAt") or official.get("createdAt")),
         updated_at=read_time(official.get("updatedAt")),
         launches=read_launches(record),
+        launch_digest=digest_of(record),
         has_hidden_characters=any(
             has_hidden_characters(text[:5000]) for text in texts if isinstance(text, str)
         ),
