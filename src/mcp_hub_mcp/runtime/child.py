@@ -21,6 +21,11 @@ from mcp_hub_mcp.errors import OperatorError
 
 Send = Callable[[bytes], None]
 
+_LIBRARY_SETTINGS = {
+    "TOKENIZERS_PARALLELISM": "false",
+    "OPENBLAS_NUM_THREADS": "1",
+    "ORT_DISABLE_TELEMETRY": "1",  # or ONNX Runtime makes a device id and reports to Microsoft
+}
 # Like `python -m`, but it also finds our package in a checkout that is not installed.
 _BOOTSTRAP = """
 import runpy, sys
@@ -87,7 +92,7 @@ async def spawn(module: str, *arguments: str) -> AsyncIterator[Child]:
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
-        env={**os.environ, "TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1"},
+        env={**os.environ, **_LIBRARY_SETTINGS},
     )
     try:
         yield Child(process)
