@@ -237,10 +237,16 @@ async def _open_catalog(app: App) -> Toolset[Any]:
     sources = [source for open_source in CATALOG_SOURCES if (source := await open_source(app))]
     # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
     folder = None if app.demo else settings.cache_dir / "snapshots"
-    search = await enter(CatalogSearch(await app.embedder()))
-    app.catalog = await enter(
-        Catalog(sources, search, await app.catalog_store(), folder, settings.timeout_seconds)
-    )
+    embedder, store = await app.embedder(), await app.catalog_store()
+    recorder = learner = None
+    if settings.usage:
+        from mcp_hub_mcp.catalog.usage.learner import Learner
+        from mcp_hub_mcp.catalog.usage.recorder import UsageRecorder
+
+        recorder = await enter(UsageRecorder(store, settings))
+        learner = await enter(Learner(store, embedder, settings.usage_days))
+    search = await enter(CatalogSearch(embedder, learner))
+    app.catalog = await enter(Catalog(sources, search, store, folder, settings.timeout_seconds, recorder))
     if app.purpose == "serve" and (app.demo or settings.connect_hosts):
         (await app.verifier()).start()
     return toolset(app.catalog, demo=app.demo)

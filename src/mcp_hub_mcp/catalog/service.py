@@ -1,7 +1,8 @@
 """The catalog as the tools see it: browse, search and look up the servers of all sources."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -17,23 +18,27 @@ from mcp_hub_mcp.catalog.merged import MergedSources
 from mcp_hub_mcp.catalog.model import Change, Server, ServerDetails, ServerFilter, Verification
 from mcp_hub_mcp.catalog.search.results import SearchResults
 from mcp_hub_mcp.catalog.sources import CatalogSource
+from mcp_hub_mcp.catalog.usage.events import InstallRequest, Search
 from mcp_hub_mcp.catalog.view import View, folded
 from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError, UpstreamError
+from mcp_hub_mcp.runtime import metrics
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.storage import Store
 
 if TYPE_CHECKING:  # it brings numpy, which listing the tools does not need
     from mcp_hub_mcp.catalog.search.servers import CatalogSearch
+    from mcp_hub_mcp.catalog.usage.recorder import UsageRecorder
 
 _SUGGESTED_NAMES = 3
 _CHANGES_IN_DETAILS = 5
+_MAX_NOTED_HITS = 100
 
 
 class Catalog:
     """The servers of all sources. waiting.py says how long each method waits for a slow source.
 
     `sources` come in order of precedence. The history is kept in `store`, and snapshots in `folder`, if there is
-    one. `timeout` is the time limit of one request to a source.
+    one. `timeout` is the time limit of one request to a source. Without `usage`, no query is kept.
     """
 
     def __init__(
@@ -43,7 +48,9 @@ class Catalog:
         store: Store,
         folder: Path | None,
         timeout: float,
+        usage: "UsageRecorder | None" = None,
     ) -> None:
+        self._usage = usage
         self._search = search
         self._timeout = timeout
         self._background = Background()
@@ -141,6 +148,33 @@ class Catalog:
             return await self.by_id(server.id)
         notices = tuple(self.mirrors[server.source].notices())
         return ServerDetails(server, notices=notices, changes=self._latest_changes(server))
+
+    # Usage
+
+    def note_search(
+        self,
+        owner: str,
+        query: str,
+        results: SearchResults,
+        shown: Sequence[Server],
+        *,
+        is_first_page: bool,
+        is_filtered: bool,
+    ) -> None:
+        """Notes that a person was shown these servers of the `results`. Every surface calls it for each page."""
+        found_nothing = not results.hits or results.nearest_only
+        if is_first_page:
+            metrics.SEARCHES.labels("no_match" if found_nothing else "match").inc()
+        if self._usage:
+            keys = tuple(server.key for server in shown[:_MAX_NOTED_HITS])
+            is_unmet = found_nothing and is_first_page and not is_filtered
+            self._usage.note_search(Search(owner, time.time(), query, keys, is_unmet))
+
+    def note_install_request(self, owner: str, servers: Iterable[Server], client: str) -> None:
+        """Notes that a person asked for these servers' configs, whether or not they have one."""
+        if self._usage:
+            for server in servers:
+                self._usage.note_request(InstallRequest(owner, time.time(), server.key, client))
 
     # The history
 

@@ -30,10 +30,18 @@ from mcp_hub_mcp.search.calibration import RELEVANT, UNRELATED, Floats
 from mcp_hub_mcp.search.embedding.embedder import Embedder, ModelStatus
 from mcp_hub_mcp.search.embedding.vectors import VectorStore, digest_of
 from mcp_hub_mcp.search.index import Index, rank_once
-from mcp_hub_mcp.search.ranking import Lazy, Match, Query, Ranking
+from mcp_hub_mcp.search.ranking import Lazy, Match, Query, Ranking, Rescorer
 from mcp_hub_mcp.search.scoring import LISTINGS, NOTES, PROSE
 from mcp_hub_mcp.search.table import Entry
-from mcp_hub_mcp.search.text import fold, keywords_of, needs_of, passages_of, split_identifier, words_of
+from mcp_hub_mcp.search.text import (
+    fold,
+    keywords_of,
+    needs_of,
+    passages_of,
+    split_identifier,
+    terms_of,
+    words_of,
+)
 
 __all__ = [
     "LISTINGS",
@@ -50,6 +58,7 @@ __all__ = [
     "ModelStatus",
     "Query",
     "Ranking",
+    "Rescorer",
     "VectorStore",
     "digest_of",
     "fold",
@@ -58,5 +67,6 @@ __all__ = [
     "passages_of",
     "rank_once",
     "split_identifier",
+    "terms_of",
     "words_of",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Generic, TypeVar, overload
+from typing import Generic, Protocol, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,16 @@ _MAX_PASSAGES = 10  # in one match
 _SHARES_TO_FIT = np.linspace(0.635, 0.95, 10).tolist()
 
 
+class Rescorer(Protocol):
+    """A second opinion on some of the entries. It is asked in a worker thread."""
+
+    @property
+    def keys(self) -> Sequence[Hashable]: ...
+
+    def rescore(self, text: str, vector: Floats | None, scores: Floats) -> Floats:
+        """New scores for the entries of `keys`, given a query and their `scores` for it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Query(Generic[T]):
     """What to search for, among entries whose values are of type `T`."""
@@ -33,8 +43,7 @@ class Query(Generic[T]):
     boosts: Mapping[Hashable, float] = field(default_factory=dict)  # added to scores, by key; 1 is strong
     wordings: Sequence[str] = ()  # if given, the query's vector is the mean of theirs, in place of the text's
     needs: Sequence[str] = ()  # separate things that the text asks for; the best for each goes near the top
-    # More boosts, from the text's vector. It is called in a worker thread, and only if there is a vector.
-    boosts_by_meaning: Callable[[Floats], Mapping[Hashable, float]] | None = None
+    rescorer: Rescorer | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +85,6 @@ class Ranking(Generic[T]):
 
     matches: Sequence[Match[T]]  # best first; later changes to the index leave it as it is
     notice: str | None = None  # tells the user when some or all of it was ranked by keywords only
-    query_vector: Floats | None = None
 
 
 def rank(
@@ -86,9 +94,9 @@ def rank(
     if not table.passage_count:
         return Ranking(())
     scores, *need_scores = score(table, (query.text, *query.needs), query_vectors, style)
-    vector = query_vectors.vectors[0] if query_vectors else None
-    if query.boosts_by_meaning and vector is not None:
-        _boost(table, scores, query.boosts_by_meaning(vector))
+    if query.rescorer:
+        vector = query_vectors.vectors[0] if query_vectors else None
+        _rescore(table, scores, query.rescorer, query.text, vector)
     unnamed_scores = scores.entries.copy()
     _boost(table, scores, query.boosts)
     exact_slots = [table.slots[key] for key in query.exact if key in table.slots]
@@ -117,7 +125,19 @@ def rank(
         fits = slot in needs_met or bool(scores.entries[slot] >= lowest_fit)
         return _match(entry, slot, first_rows[slot], [scores, *needs_met.get(slot, ())], fits=fits)
 
-    return Ranking(Lazy(len(ranked), match_at), query_vector=vector)
+    return Ranking(Lazy(len(ranked), match_at))
+
+
+def _rescore(
+    table: PassageTable[T], scores: Scores, rescorer: Rescorer, text: str, vector: Floats | None
+) -> None:
+    """The rescorer may know entries that the table no longer has. What it says of those is dropped."""
+    slots = np.array([table.slots.get(key, -1) for key in rescorer.keys], np.intp)
+    before = scores.entries[slots]
+    after = rescorer.rescore(text, vector, before)
+    is_present = slots >= 0
+    scores.entries[slots[is_present]] = after[is_present]
+    scores.is_candidate[slots[is_present & (after > before)]] = True
 
 
 def _boost(table: PassageTable[T], scores: Scores, boosts: Mapping[Hashable, float]) -> None:

@@ -1,14 +1,10 @@
 """What a search of the catalog returns, and how much of it is worth showing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.catalog.model import Server
-
-if TYPE_CHECKING:  # it brings numpy, which listing the tools does not need
-    from mcp_hub_mcp.search import Floats
 
 PAGE_SIZE = 10
 _MAX_NEAREST = 3
@@ -31,8 +27,6 @@ class SearchResults:
 
     hits: Sequence[ServerHit]
     notices: tuple[str, ...] = ()
-    # The query's unit vector, or None if it was ranked by keywords only.
-    query_vector: "Floats | None" = field(default=None, compare=False)
 
     @cached_property
     def shortlist(self) -> Sequence[ServerHit]:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from mcp_hub_mcp.catalog.model import Server, ServerFilter
 from mcp_hub_mcp.catalog.search.names import NameIndex, searchable_name
@@ -14,15 +14,18 @@ from mcp_hub_mcp.search import (
     LISTINGS,
     Embedder,
     Entry,
-    Floats,
     Index,
     Lazy,
     Query,
     Ranking,
+    Rescorer,
     keywords_of,
     rank_once,
     split_identifier,
 )
+
+if TYPE_CHECKING:  # it is imported only if usage is on
+    from mcp_hub_mcp.catalog.usage.learner import Learner
 
 # How many characters are indexed. A description says what it is for at the start, and goes on to examples.
 _SERVER_EMBEDDED_CHARS = 1000
@@ -38,19 +41,14 @@ _MAX_LITERAL_QUERY_CHARS = 40
 _MAX_LITERAL_KEYWORDS = 4
 _UNINDEXED_RANKING = Lane("ranking the Hub's search results", max_jobs=1000)
 
-# What was learned from use: from a query's unit vector to a bonus for some servers, by `Server.key`.
-LearnedBonuses = Callable[[Floats], Mapping[Hashable, float]]
 _Entries = Mapping[Hashable, Entry[Server]]  # by key
 
 
 class CatalogSearch:
-    """The search index of the catalog's approved servers, by keywords, meaning and name.
+    """The search index of the catalog's approved servers, by keywords, meaning, name and past choices."""
 
-    `learned` is called in a worker thread, for each query that has a vector and is not a server's name.
-    """
-
-    def __init__(self, embedder: Embedder, learned: LearnedBonuses | None = None) -> None:
-        self._learned = learned
+    def __init__(self, embedder: Embedder, learner: "Learner | None" = None) -> None:
+        self._learner = learner
         self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS)
         self._names = NameIndex({})
         self._entries: dict[Hashable, Entry[Server]] = {}  # as the index and the names have them, by key
@@ -67,7 +65,8 @@ class CatalogSearch:
 
     @property
     def indexing(self) -> bool:
-        return self._index.indexing or self._updating.locked()
+        is_learning = self._learner is not None and self._learner.is_loading
+        return self._index.indexing or self._updating.locked() or is_learning
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -93,8 +92,9 @@ class CatalogSearch:
 
     async def find(self, query: str, keep: ServerFilter | None = None) -> SearchResults:
         """The indexed servers that fit `query` and pass `keep`."""
+        learned = self._learner.learned if self._learner else None
         engine_query = await asyncio.to_thread(
-            _engine_query, query, keep, self._names, self._index.knows, self._learned
+            _engine_query, query, keep, self._names, self._index.knows, learned
         )
         return _results(await self._index.search(engine_query))
 
@@ -174,7 +174,7 @@ def _engine_query(
     keep: ServerFilter | None,
     names: NameIndex,
     is_known_word: Callable[[str], bool],
-    learned: LearnedBonuses | None = None,
+    learned: Rescorer | None = None,
 ) -> Query[Server]:
     named = names.match(text, is_known_word)
     request = read_request(text, named.spellings)
@@ -185,7 +185,7 @@ def _engine_query(
         boosts=named.boosts,
         wordings=request.wordings,
         needs=request.needs,
-        boosts_by_meaning=None if named.is_name else learned,
+        rescorer=None if named.is_name else learned,
     )
 
 
@@ -202,4 +202,4 @@ def _results(ranking: Ranking[Server]) -> SearchResults:
         return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]), fits=match.fits)
 
     notices = (ranking.notice,) if ranking.notice else ()
-    return SearchResults(Lazy(len(ranking.matches), hit_at), notices, ranking.query_vector)
+    return SearchResults(Lazy(len(ranking.matches), hit_at), notices)

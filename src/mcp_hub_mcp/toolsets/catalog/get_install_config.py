@@ -94,11 +94,15 @@ async def get_install_config(
     if len(wanted) > 1:
         target = _target(arguments, caller)
         found = await asyncio.gather(*(_approved_or_reason(catalog, key) for key in wanted))
+        servers = {entry.server.key: entry.server for entry in found if isinstance(entry, ServerDetails)}
+        catalog.note_install_request(caller.owner, servers.values(), target.client.id)
         return _for_a_project(dict(zip(wanted, found, strict=True)), target)
     entry = await look_up(catalog, ServerArguments.of(wanted[0]) if arguments.servers else arguments)
     if isinstance(entry, Unapproved | Ambiguous):
         return entry
-    return _for_one_server(entry.server, arguments.launch, _target(arguments, caller), entry.notices)
+    target = _target(arguments, caller)
+    catalog.note_install_request(caller.owner, [entry.server], target.client.id)
+    return _for_one_server(entry.server, arguments.launch, target, entry.notices)
 
 
 def _target(arguments: InstallArguments, caller: Caller) -> _Target:

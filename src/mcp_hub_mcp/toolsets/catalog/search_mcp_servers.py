@@ -119,7 +119,16 @@ async def search_mcp_servers(catalog: Catalog, arguments: SearchArguments, calle
             notices=(*notices, cut) if count < len(page) else notices,
         )
 
-    return fit(page_of, len(page))
+    result = fit(page_of, len(page))
+    catalog.note_search(
+        caller.owner,
+        arguments.query,
+        found,
+        servers[: len(result.servers)],
+        is_first_page=not arguments.offset,
+        is_filtered=bool(arguments.tag),
+    )
+    return result
 
 
 def _requested_hits(found: SearchResults, arguments: SearchArguments) -> Sequence[ServerHit]:

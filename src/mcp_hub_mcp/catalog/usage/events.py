@@ -1,0 +1,37 @@
+"""The two things that a caller does which count as usage, and how a server is named in the store."""
+
+import json
+from dataclasses import dataclass
+
+ServerKey = tuple[str, int | None, str]  # a `Server.key`
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """A page of results that was shown. `query` is not masked yet."""
+
+    owner: str
+    at: float
+    query: str
+    shown: tuple[ServerKey, ...]
+    is_unmet: bool  # nothing in the whole catalog fitted
+
+
+@dataclass(frozen=True, slots=True)
+class InstallRequest:
+    """A request for a server's install config."""
+
+    owner: str
+    at: float
+    server: ServerKey
+    client: str
+
+
+def stored_key(key: ServerKey) -> str:
+    """The name is part of it, so that neither another Hub's server nor a repurposed listing inherits choices."""
+    return json.dumps(key, ensure_ascii=False, separators=(",", ":"))
+
+
+def key_from_stored(text: str) -> ServerKey:
+    source, server_id, name = json.loads(text)
+    return source, server_id, name
