@@ -116,7 +116,7 @@ class Learned:
         words = self._share_of_words(text, fading)
         max_lift = _MAX_LIFT_PER_PERSON * people
         if vector is None or self._meanings is None:
-            return (scores + np.minimum(words, max_lift)).astype(np.float32)
+            return np.asarray(scores + np.minimum(words, max_lift), np.float32)
 
         likeness = self._meanings.likeness_to(vector)
         learned_scores = _BASE_SCORE + _LIKENESS_WEIGHT * likeness + words
@@ -124,7 +124,7 @@ class Learned:
         unlikeness = np.interp(likeness, (_LIKENESS_FOR_FULL_DROP, _LIKENESS_FOR_NO_DROP), (1, 0))
         unlikeness[~self._meanings.is_known] = 0
         drop = _MAX_DROP * unlikeness * np.minimum(people / _PEOPLE_FOR_FULL_DROP, 1)
-        return (scores + lift - drop).astype(np.float32)
+        return np.asarray(scores + lift - drop, np.float32)
 
     def _share_of_words(self, text: str, fading: NDArray[np.float64]) -> NDArray[np.float64]:
         """From 0 to 1 for each server: how much of the query, by IDF, many of its choosers also wrote."""
