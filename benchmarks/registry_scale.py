@@ -132,7 +132,7 @@ async def main(options: argparse.Namespace, folder: str) -> None:
         async with started("mcp_hub_mcp", **settings) as (http, pid, launched):
             show("Warm restart", f"{await until(http, lambda it: not it['indexing'], []) - launched:.1f} s")
             async with Client(str(http.base_url.join("/mcp"))) as client:
-                served, times = Served(client, pid, 0), []
+                served, times = Served(client, "", pid, 0), []
                 await served.search("a first call, for which the client fetches the tool's schema")
                 for query in queries:
                     asked = time.perf_counter()

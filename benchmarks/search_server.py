@@ -16,8 +16,10 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import httpx2
 import platformdirs
 from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 
 from mcp_hub_mcp.settings import Settings
 
@@ -58,6 +60,7 @@ class Served:
     """A running server, and a client that is connected to it."""
 
     client: Client
+    url: str
     pid: int
     start_seconds: float  # from launch until /ready says that indexing is over
 
@@ -85,8 +88,10 @@ def server_environment(hub: str, model: str, cache: Path, **settings: str) -> di
 
 
 @asynccontextmanager
-async def serving(hub: str, model: str, cache: Path, **settings: str) -> AsyncIterator[Served]:
-    """Starts a server over HTTP, and waits until it has indexed the catalog."""
+async def serving(
+    hub: str, model: str, cache: Path, token: str = "", **settings: str
+) -> AsyncIterator[Served]:
+    """Starts a server over HTTP, and waits until it has indexed the catalog. The client sends `token`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -100,12 +105,23 @@ async def serving(hub: str, model: str, cache: Path, **settings: str) -> AsyncIt
         try:
             await _wait_until_indexed(f"http://127.0.0.1:{port}", process)
             seconds = time.perf_counter() - started
-            async with Client(f"http://127.0.0.1:{port}/mcp") as client:
-                yield Served(client, process.pid, seconds)
+            url = f"http://127.0.0.1:{port}/mcp"
+            async with connected(url, token) as client:
+                yield Served(client, url, process.pid, seconds)
         finally:
             with suppress(ProcessLookupError):
                 process.terminate()
             await process.wait()
+
+
+@asynccontextmanager
+async def connected(url: str, token: str) -> AsyncIterator[Client]:
+    headers = {"authorization": f"Bearer {token}"} if token else {}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=300, trust_env=False) as http,
+        Client(streamable_http_client(url, http_client=http)) as client,
+    ):
+        yield client
 
 
 async def _wait_until_indexed(origin: str, process: asyncio.subprocess.Process) -> None:

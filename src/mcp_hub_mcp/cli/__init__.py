@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.cli import allowlist, approve, doctor, install, memory, search, show, verify
+from mcp_hub_mcp.cli import allowlist, approve, doctor, insights, install, memory, search, show, verify
 from mcp_hub_mcp.cli.common import Demo
 from mcp_hub_mcp.cli.help import CommandGroup, PlainFlagsCommand
 from mcp_hub_mcp.errors import ExpectedError
@@ -23,6 +23,7 @@ cli.command(cls=PlainFlagsCommand)(install.check)
 cli.command("try", cls=PlainFlagsCommand)(install.try_)
 cli.command(cls=PlainFlagsCommand)(verify.verify)
 cli.command(cls=PlainFlagsCommand)(approve.approve)
+cli.command(cls=PlainFlagsCommand)(insights.insights)
 cli.command(cls=PlainFlagsCommand)(allowlist.allowlist)
 cli.command(cls=PlainFlagsCommand)(doctor.doctor)
 cli.add_typer(memory.commands, name="memory")

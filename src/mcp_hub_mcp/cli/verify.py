@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mcp_hub_mcp.cli.common import AsJson, Demo, approved_server, with_app
+from mcp_hub_mcp.cli.tables import print_table
 from mcp_hub_mcp.errors import OperatorError
 
 if TYPE_CHECKING:
@@ -115,36 +116,23 @@ def _row(server: "Server", outcome: "Outcome") -> dict[str, Any]:
 
 
 def _print_report(rows: list[dict[str, Any]], notices: list[str]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
     from rich.text import Text
 
-    console = Console()
-    if not console.is_terminal:
-        console.width = 10_000  # a line to a row, for grep
-    whole = (Column(title, no_wrap=True) for title in ("State", "Transport", "Tools"))
-    table = Table(
-        Column("ID", no_wrap=True),
-        "Server",
-        *whole,
-        Column("Remarks", overflow="fold"),
-        box=None,
-        pad_edge=False,
-    )
-    for row in rows:
-        # `Text`, so that a server's own brackets are not read as markup.
-        table.add_row(
-            str(row["id"] or ""),
-            Text(row["name"]),
-            Text(row["state"], _COLOURS[row["state"]]),
-            row["transport"],
-            str(len(row["tools"])) if row["state"] == "working" else "",
-            Text(" ".join(row["differences"]) or row["detail"] or row["reason"]),
-        )
     if rows:
-        with console.capture() as captured:
-            console.print(table)
-        print("\n".join(line.rstrip() for line in captured.get().splitlines()), end="\n\n")
+        print_table(
+            ("ID", "Server", "State", "Transport", "Tools", "Remarks"),
+            [
+                (
+                    row["id"] or "",
+                    row["name"],
+                    Text(row["state"], _COLOURS[row["state"]]),
+                    row["transport"],
+                    len(row["tools"]) if row["state"] == "working" else "",
+                    " ".join(row["differences"]) or row["detail"] or row["reason"],
+                )
+                for row in rows
+            ],
+        )
     counts = Counter(row["state"] for row in rows)
     print(
         ", ".join(f"{counts[state]} {state}" for state in _COLOURS if counts[state]) or "Nothing was checked."

@@ -32,7 +32,7 @@ _LIKENESS_FOR_FULL_DROP, _LIKENESS_FOR_NO_DROP = 0.15, 0.3
 # One person's words count for nothing: they could be an owner's, or private.
 _MIN_PEOPLE_PER_TERM = 2
 _MAX_TERMS_PER_SERVER = 200
-_UNSEEN_SERVERS = 20  # an average over the chosen servers is taken as if there were this many more
+_UNSEEN = 20  # a statistic over few servers or queries is taken as if there were this many more
 
 
 class Choice(NamedTuple):
@@ -134,7 +134,7 @@ class Learned:
             start, end = (np.searchsorted(self._terms, hash(term), side) for side in ("left", "right"))
             rows = self._term_rows[start:end]
             people = self._term_people[start:end] * fading[rows]
-            idf = math.log((len(self.keys) + _UNSEEN_SERVERS + 1) / (len(rows) + 0.5))
+            idf = math.log((len(self.keys) + _UNSEEN + 1) / (len(rows) + 0.5))
             shares[rows] += idf * people / (people + 1)
             total_idf += idf
         return shares / total_idf if total_idf else shares
@@ -147,17 +147,20 @@ class _Meanings:
         self.is_known = np.array([profile.mean_query is not None for profile in profiles])
         known = [profile.mean_query for profile in profiles if profile.mean_query is not None]
         means = np.array(known, np.float32).reshape(len(known), len(typical_text))
-        self._typical_query = (means.sum(axis=0) + _UNSEEN_SERVERS * typical_text) / (
-            len(known) + _UNSEEN_SERVERS
-        )
+        self._typical_query = typical_query(means, typical_text)
         self._directions = np.zeros((len(profiles), len(typical_text)), np.float32)
-        self._directions[self.is_known] = _unit(means - self._typical_query)
+        self._directions[self.is_known] = unit(means - self._typical_query)
 
     def likeness_to(self, query: Floats) -> Floats:
         """A cosine for each server: about 0 for an unrelated query, and 0.5 for one of the same kind."""
-        return self._directions @ _unit(query - self._typical_query)
+        return self._directions @ unit(query - self._typical_query)
 
 
-def _unit(vectors: Floats) -> Floats:
+def typical_query(queries: Floats, typical_text: Floats) -> Floats:
+    """The mean of these vectors: what all queries have in common. Of a few it stays near `typical_text`."""
+    return np.asarray((queries.sum(axis=0) + _UNSEEN * typical_text) / (len(queries) + _UNSEEN), np.float32)
+
+
+def unit(vectors: Floats) -> Floats:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-6), np.float32)
