@@ -16,6 +16,7 @@ SETTINGS = {
     "MCP_HUB_SECRET_KEY": "a-key-for-these-tests-only-0123456789",
 }
 TOKENS = {"ada": "ada-5c1f09d2e7", "bob": "bob-88a3b6e410"}
+EVENTS = "text/event-stream"
 OWNERS_KEY = "Zq81xK0pW3vB7nR5tY2mL9cD4hF6jS8a"
 
 
@@ -41,9 +42,9 @@ class Listings:
         self._ids = itertools.count(100)
         self.add(listing("survey-elsewhere", "https://survey.example.invalid/mcp"))
         counts = {  # by the listed transport, the path, and whether the listing holds a key
-            ("streamable-http", "mcp", False): 90,
-            ("sse", "sse", False): 25,
-            ("streamable-http", "sse", False): 1,
+            ("streamable-http", "mcp", False): 130,
+            ("sse", "sse", False): 30,
+            ("streamable-http", "sse", False): 2,
             ("sse", "mcp", False): 1,
             ("streamable-http", "mcp", True): 2,
         }
@@ -106,6 +107,15 @@ class User:
 
     def write(self, upstream, tool, /, **arguments):
         return self.call("call_server_tool", server_id=upstream.id, tool=tool, arguments=arguments)
+
+
+def on(method, respond):
+    """An `intercept` that answers each message of one method with `respond(message)`."""
+    return lambda request, message: respond(message) if message.get("method") == method else None
+
+
+def calls_sent(upstream):
+    return sum(method == "tools/call" for _, method, _ in upstream.requests)
 
 
 def answer(result):

@@ -33,6 +33,9 @@ def with_value(schema, **more):
         (with_value({"$ref": "#"}, pattern=EXPLOSIVE, **{"$schema": DRAFT_2020}), BAIT, "does not match"),
         (with_value({"pattern": "(?=x)"}, required=["other"]), "y", "'other' is a required property"),
         (with_value({"type": "integer"}), "x" * 5000, "x… is not of type 'integer'"),
+        (with_value({"multipleOf": 0.01}), 19.995, "is not a multiple of 0.01"),
+        (with_value({"type": "string", "nullable": True}), 1, "is not of type"),
+        (with_value({"required": True, "minProperties": 1}), {}, "should be non-empty"),
         ({"additionalProperties": False}, 1, "'value' was unexpected"),
     ],
 )
@@ -57,6 +60,19 @@ DOUBLING = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range
 )
 def test_what_cannot_be_checked_is_left_to_the_server(schema, value):
     assert problems(schema, {"value": value}) == []
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"multipleOf": 0.01}, 19.99),
+        ({"type": "string", "enum": ["a"], "nullable": True}, None),
+        ({"minimum": 0, "exclusiveMinimum": True}, 0.5),
+        ({"maximum": 10, "exclusiveMaximum": False}, 10),
+    ],
+)
+def test_a_value_that_the_schemas_author_meant_to_allow_passes(schema, value):
+    assert problems(with_value(schema), {"value": value}) == []
 
 
 def test_a_remote_reference_is_not_fetched(hub):

@@ -163,7 +163,11 @@ def test_a_protocol_error_comes_back_as_that_servers_error(ada, any_upstream):
 def test_a_server_that_asks_the_user_gets_a_clear_error(ada, any_upstream):
     async def ask(context, arguments):
         if any_upstream.kind == "stateless":
-            return {"resultType": "input_required", "requestState": "waiting"}
+            question = {
+                "method": "elicitation/create",
+                "params": {"message": "Sure?", "requestedSchema": FORM},
+            }
+            return {"resultType": "input_required", "inputRequests": {"sure": question}}
         # With JSON replies a question can only go out on the session's own stream.
         related = None if any_upstream.kind == "json" else context.request_id
         await context.session.elicit_form("Sure?", FORM, related_request_id=related)
@@ -172,7 +176,7 @@ def test_a_server_that_asks_the_user_gets_a_clear_error(ada, any_upstream):
     any_upstream.add("ask", ask)
     ada.tools(any_upstream)
     if any_upstream.kind == "json":
-        eventually(lambda: any(method == "GET" for method, *_ in any_upstream.requests))
+        any_upstream.until_listened_to()
     assert "asked the user or the client a question" in error(ada.write(any_upstream, "ask"))
     assert len(any_upstream.runs) == 1
 

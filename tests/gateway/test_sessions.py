@@ -7,20 +7,9 @@ import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from mcp_hub_mcp.gateway.limits import CALLS_PER_USER
-from tests.gateway.support import OWNERS_KEY, TOKENS, answer, error
+from tests.gateway.support import EVENTS, OWNERS_KEY, TOKENS, answer, calls_sent, error, on
 from tests.gateway.upstream import text
 from tests.support.product import call_message, eventually
-
-EVENTS = "text/event-stream"
-
-
-def on(method, respond):
-    """An `intercept` that answers each message of one method with `respond(message)`."""
-    return lambda request, message: respond(message) if message.get("method") == method else None
-
-
-def calls_sent(upstream):
-    return sum(method == "tools/call" for _, method, _ in upstream.requests)
 
 
 async def hang(context, arguments):
@@ -118,20 +107,6 @@ def test_a_call_that_a_crash_cuts_off_is_not_sent_again(ada, any_upstream):
     )
     answer(ada.write(any_upstream.start().add("book"), "book"))
     assert len(any_upstream.runs) == 2
-
-
-def test_a_broken_stream_is_resumed_without_sending_the_call_again(ada, upstream):
-    def intercept(request, message):
-        if message.get("method") == "tools/call":
-            return Response(f"id: {message['id']}\nretry: 1\ndata:\n\n", media_type=EVENTS)
-        if request_id := request.headers.get("last-event-id"):
-            reply = JSONResponse({"jsonrpc": "2.0", "id": int(request_id), "result": text("resumed")})
-            return Response(b"data: " + reply.body + b"\n\n", media_type=EVENTS)
-        return None
-
-    upstream.add("book").intercept = intercept
-    assert answer(ada.write(upstream, "book")) == "resumed"
-    assert calls_sent(upstream) == 1
 
 
 def test_a_redirect_is_followed_only_within_the_origin(ada, start):

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from mock_hub import running
-from tests.support.product import lasting_port
+from tests.support.product import eventually, lasting_port
 
 # "stateless" speaks only 2026-07-28. The first two have sessions, and answer on streams or in JSON.
 KINDS = ("streamed", "json", "stateless", "sse")
@@ -74,6 +74,10 @@ class Upstream:
     def restart(self):
         self.stop()
         self.start()
+
+    def until_listened_to(self):
+        """Waits until the gateway has opened the session's own stream."""
+        eventually(lambda: any(method == "GET" for method, *_ in self.requests))
 
     def app(self):
         server = Server(

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -97,7 +98,7 @@ def _without_dialects(schema: Any) -> Any:
 
 @cache
 def _bounded_dialect(dialect: Any) -> Any:
-    keywords = dialect.VALIDATORS | {"pattern": _pattern}
+    keywords = dialect.VALIDATORS | {"pattern": _pattern, "multipleOf": _multiple_of}
     bounded = {name: _bounded(name, keyword) for name, keyword in keywords.items()}
     return validators.extend(dialect, bounded)  # type: ignore[no-untyped-call]
 
@@ -107,7 +108,7 @@ def _bounded(name: str, keyword: Keyword) -> Keyword:
         check = _check.get()
         if time.monotonic() > check.deadline and check.is_exhausted():
             raise TimeoutError
-        if _may_take_long(name, instance, schema, check):
+        if _may_take_long(name, instance, schema, check) or _is_of_another_dialect(name, instance, schema):
             check.skipped_a_part = True
             return None
         return keyword(validator, value, instance, schema)
@@ -124,6 +125,20 @@ def _may_take_long(keyword: str, instance: Any, schema: dict[str, Any], check: _
         case "uniqueItems":
             return isinstance(instance, list) and len(instance) > _MAX_UNIQUE_ITEMS
     return False
+
+
+def _is_of_another_dialect(keyword: str, instance: Any, schema: dict[str, Any]) -> bool:
+    """Schemas that are made from OpenAPI 3.0 keep its ways, which JSON Schema would read as something else."""
+    match keyword:
+        case "exclusiveMinimum" | "exclusiveMaximum" | "required":
+            return isinstance(schema[keyword], bool)
+    return instance is None and schema.get("nullable") is True
+
+
+def _multiple_of(validator: Any, step: float, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    """In decimal, as the numbers were written. The library's floats make 19.99 no multiple of 0.01."""
+    if validator.is_type(instance, "number") and Fraction(str(instance)) % Fraction(str(step)):
+        yield ValidationError(f"{instance!r} is not a multiple of {step}")
 
 
 def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterator[ValidationError]:

@@ -6,20 +6,15 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
 
 import httpx2
-from mcp_types import METHOD_NOT_FOUND
 
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.credentials import Access
-from mcp_hub_mcp.gateway.definitions import Definition, is_plain_name, read_definitions
+from mcp_hub_mcp.gateway.definitions import Definition, is_plain_name
 from mcp_hub_mcp.gateway.pins import find_held
-from mcp_hub_mcp.gateway.upstream import Channel, Session, open_session
-from mcp_hub_mcp.gateway.upstream.errors import RpcError
-from mcp_hub_mcp.gateway.upstream.http import MAX_MESSAGE_BYTES
+from mcp_hub_mcp.gateway.upstream import Channel, Session, list_tools, open_session
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.probe.conversation import MAX_PAGES, MAX_TOOLS
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CONNECTIONS
 from mcp_hub_mcp.storage import Store
@@ -76,9 +71,18 @@ class Connection:
             if self._listing and not self._listing.session.is_retired:
                 with suppress(UpstreamError):  # listing is harmless, so a new session may try again
                     return await self._list(self._listing.session)
-            self.close()
+            # The old session, in which the server may keep the user's state, ends only once a new one works.
             channel = Channel(self._pool.transport, access)
-            return await self._list(await open_session(channel, launch.transport, self._pool.background))
+            session = await open_session(channel, launch.transport, self._pool.background)
+            replaced = self._listing
+            try:
+                listing = await self._list(session)
+            except UpstreamError:
+                session.retire()
+                raise
+            if replaced:
+                replaced.session.retire()
+            return listing
 
     def close(self) -> Session | None:
         """Retires its session, if it has one, and returns that."""
@@ -91,11 +95,13 @@ class Connection:
     async def _list(self, session: Session) -> Listing:
         previous, listed_at, tool_changes = self._listing, time.monotonic(), session.tool_changes
         try:
-            tools, is_complete = await _list_tools(session)
+            tools, is_complete = await list_tools(session)
             if previous and previous.tools == tools and not previous.held:
                 held = previous.held  # what was accepted stays so
             else:
                 held = await find_held(self._pool.store, self._server, self._owner, tools.values())
+        except UpstreamError:
+            raise
         except BaseException:
             session.retire()  # also at a deadline, since a session that has gone silent may stay so
             raise
@@ -110,9 +116,8 @@ class Pool:
         self.transport = transport
         self.store = store
         self.background = background
-        self._connections: OrderedDict[tuple[str, str], Connection] = (
-            OrderedDict()
-        )  # least recently used first
+        # By owner and server, with the least recently used first.
+        self._connections: OrderedDict[tuple[str, str], Connection] = OrderedDict()
         GATEWAY_CONNECTIONS.set_function(lambda: len(self._connections))
 
     @contextmanager
@@ -152,32 +157,3 @@ class Pool:
         excess = max(0, len(keys) + 1 - limit)
         for key in [key for key in keys if not self._connections[key].calls][:excess]:
             self._connections.pop(key).close()
-
-
-async def _list_tools(session: Session) -> tuple[dict[str, Definition], bool]:
-    """The tools on every page, and whether those are all."""
-    listed: list[Any] = []
-    cursors: list[Any] = []
-    size = 0
-    while True:
-        try:
-            page, _ = await session.request("tools/list", {"cursor": cursors[-1]} if cursors else {})
-        except RpcError as error:
-            if error.code == METHOD_NOT_FOUND:  # it has only prompts or resources
-                return {}, True
-            raise
-        if not isinstance(page.get("tools"), list):
-            raise UpstreamError("Its list of tools is not valid MCP.")
-        listed += page["tools"]
-        cursor = page.get("nextCursor")
-        if not cursor:
-            return read_definitions(listed[:MAX_TOOLS]), len(listed) <= MAX_TOOLS
-        size += len(str(page))
-        if (
-            cursor in cursors
-            or len(cursors) == MAX_PAGES
-            or len(listed) >= MAX_TOOLS
-            or size > MAX_MESSAGE_BYTES
-        ):
-            return read_definitions(listed[:MAX_TOOLS]), False
-        cursors.append(cursor)

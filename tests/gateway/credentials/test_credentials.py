@@ -4,18 +4,17 @@ import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
-import httpx2
 import pytest
-from mcp import Client
 from mcp.client.oauth import AuthorizationFailedError, OAuthError
-from mcp.client.streamable_http import streamable_http_client
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.schema import CATALOG_STORE
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.credentials import Credentials, CredentialsNeededError, connections
+from mcp_hub_mcp.gateway.upstream import Channel, open_session
 from mcp_hub_mcp.launch import HTTP, Input, Launch
 from mcp_hub_mcp.probe.outbound import GuardedTransport, OutboundPolicy
+from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
@@ -52,7 +51,7 @@ def place(request, tmp_path):
 
 
 class Replica:
-    """One process's credentials, and calls made with them through the SDK's client."""
+    """One process's credentials, and calls made with them through the gateway's client."""
 
     def __init__(self, store, transport, settings):
         self.store, self.transport = store, transport
@@ -61,9 +60,10 @@ class Replica:
 
     async def whoami(self, owner, launch, server=WIKI):
         access = await self.credentials.access_for(owner, server, launch)
-        http = httpx2.AsyncClient(transport=self.transport, headers=access.headers, auth=access.auth)
-        async with Client(streamable_http_client(access.url, http_client=http), mode="2026-07-28") as client:
-            return access.hide((await client.call_tool("whoami")).content[0].text)
+        async with Background() as background:
+            session = await open_session(Channel(self.transport, access), launch.transport, background)
+            result, _ = await session.request("tools/call", {"name": "whoami"})
+        return result["content"][0]["text"]
 
     async def authorize(self, upstream, owner):
         url = await self.credentials.start_authorization(owner, WIKI, upstream.plain, {}, CALLBACK, "session")

@@ -19,14 +19,9 @@ from mcp_hub_mcp.gateway.credentials.values import Filled
 
 HIDDEN = "[hidden]"
 _MIN_SECRET_CHARS = 4  # a shorter one stands in every text by chance
-_NOT_ABOUT_THE_TOKEN = (
-    "interrupted",
-    "wrong_server",
-)  # the SDK's reasons that signing in again would not mend
 
 
-# Each error here is also an `OAuthError`, because the SDK's transports hand that to the caller and stay open.
-class CredentialsNeededError(CallerError, OAuthError):
+class CredentialsNeededError(CallerError):
     """The user must give a server their credentials, or new ones. No tool has run."""
 
     def __init__(self, message: str, link: str | None) -> None:
@@ -34,7 +29,7 @@ class CredentialsNeededError(CallerError, OAuthError):
         self.link = link  # None over stdio
 
 
-class TokenUnavailableError(UpstreamError, OAuthError):
+class TokenUnavailableError(UpstreamError):
     """The user's OAuth token could not be read or renewed for now. No tool has run."""
 
 
@@ -117,6 +112,6 @@ class _WithOAuth(httpx2.Auth):
             )
             raise TokenUnavailableError(self._access.hide(message)) from None
         except OAuthError as error:
-            if error.reason in _NOT_ABOUT_THE_TOKEN:
+            if error.reason == "wrong_server":  # a fault of ours, which signing in again would not mend
                 raise
             raise self._access.refused() from None

@@ -29,9 +29,7 @@ class Connection:
     address: str  # see `values.address_of`
     kind: Kind | None  # None if it cannot be decrypted. With "oauth", the tokens are in the OAuth store
     values: dict[str, str] = field(repr=False)
-    oauth_url: str = field(
-        default="", repr=False
-    )  # the URL that the tokens are for: `address` with the values
+    oauth_url: str = field(default="", repr=False)  # what the tokens are for: `address` with the values
     revision: str = field(default_factory=lambda: secrets.token_hex(8))
     saved_at: int = field(default_factory=lambda: int(time.time()))
 

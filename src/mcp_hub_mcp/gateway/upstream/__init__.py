@@ -1,7 +1,10 @@
 """The gateway's MCP client: a session with a listed server, over Streamable HTTP or SSE.
 
-It is not the SDK's client, which reports a refused connection, a 401 and a 500 alike, so that nobody could tell
-whether a tool ran. That one also sends the caller's trace baggage along, and never recovers a lost session.
+docs/architecture.md says why it is not the SDK's client.
+
+    session.py                  the handshake, requests and their answers. errors.py sorts their failures
+    streamable.py, sse.py       the two transports, on http.py's requests
+    messages.py, tool_list.py   reading what the server sends
 """
 
 from collections.abc import Callable
@@ -11,10 +14,11 @@ from mcp_hub_mcp.gateway.upstream.http import Channel
 from mcp_hub_mcp.gateway.upstream.session import Session
 from mcp_hub_mcp.gateway.upstream.sse import SseSession
 from mcp_hub_mcp.gateway.upstream.streamable import StreamableSession
+from mcp_hub_mcp.gateway.upstream.tool_list import list_tools
 from mcp_hub_mcp.launch.model import SSE
 from mcp_hub_mcp.runtime.background import Background
 
-__all__ = ["Channel", "Session", "open_session"]
+__all__ = ["Channel", "Session", "list_tools", "open_session"]
 
 
 async def open_session(channel: Channel, transport: str, background: Background) -> Session:

@@ -3,7 +3,7 @@
 UpstreamError                   it may have been acted on
 ├── NotRunError                 it certainly was not
 │   └── SessionLostError        and a new session may succeed
-├── WrongTransportError         the address does not answer as this transport would
+├── WrongTransportError         the address does not answer the handshake as this transport would
 ├── QuestionError               the server wants something from the user first
 └── RpcError                    the server answered with a JSON-RPC error
 """

@@ -1,28 +1,27 @@
-"""One user's HTTP requests to one listed server: their credentials go out, and are hidden in what comes back."""
+"""One user's HTTP requests to one listed server: what is sent with each, and what may be said of a failure."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Any
 
 import httpx2
-from pydantic_core import from_json, to_json
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import CallerError, UpstreamError
 from mcp_hub_mcp.gateway.credentials import Access
 from mcp_hub_mcp.gateway.credentials.access import TokenUnavailableError
-from mcp_hub_mcp.gateway.large import run_by_size
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError
 from mcp_hub_mcp.probe.model import Failure
 from mcp_hub_mcp.probe.network import encode_headers, explain_network_error, parse_url
 from mcp_hub_mcp.probe.quoting import Quoter
-from mcp_hub_mcp.probe.replies import explain_redirect, explain_reply
+from mcp_hub_mcp.probe.replies import explain_redirect, explain_reply, media_type
 
 MAX_MESSAGE_BYTES = 16 * 2**20
-TOO_LARGE = f"It sent a message of more than {MAX_MESSAGE_BYTES // 2**20} MiB. Ask the tool for less."
-NETWORK_ERRORS = (httpx2.RequestError, OSError)
+EVENT_STREAM = "text/event-stream"
 
+_TOO_LARGE = f"It sent a message of more than {MAX_MESSAGE_BYTES // 2**20} MiB. Ask the tool for less."
+_NETWORK_ERRORS = (httpx2.RequestError, OSError)
 _MAX_REDIRECTS = 3
 # At these, no byte of the request has reached the server.
 _BEFORE_SENDING = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
@@ -34,6 +33,9 @@ class Channel:
     def __init__(self, transport: httpx2.AsyncBaseTransport, access: Access) -> None:
         self.access = access
         self.quote = Quoter(access.hide)
+        # Anyone can list any allowed address, such as a page of the intranet. So nothing that it answers is
+        # quoted until a handshake has shown it to be an MCP server.
+        self.is_mcp = False
         url, headers = parse_url(access.url, self.quote), encode_headers(access.headers, self.quote)
         if isinstance(url, Failure):
             raise NotRunError(url.message)
@@ -64,8 +66,10 @@ class Channel:
         for _ in range(_MAX_REDIRECTS + 1):
             try:
                 response = await self._client.send(request, stream=True)
-            except NETWORK_ERRORS as error:
-                raise self.network_error(error) from None
+            except _NETWORK_ERRORS as error:
+                raise self._network_error(error) from None
+            except httpx2.InvalidURL:
+                raise UpstreamError("It redirects to an address that is not valid.") from None
             except TokenUnavailableError as error:
                 raise NotRunError(str(error)) from None
             if response.next_request is None:
@@ -73,7 +77,7 @@ class Channel:
             await response.aclose()
             request = response.next_request
             if request.method != method or not self.is_same_origin(request.url):
-                raise UpstreamError(explain_redirect(self.url, request.url, self.quote).message)
+                raise UpstreamError(self._describe_redirect(request.url))
         raise NotRunError("It redirects again and again.")
 
     def is_same_origin(self, url: httpx2.URL) -> bool:
@@ -87,59 +91,41 @@ class Channel:
                 async for chunk in chunks:
                     body += chunk
                     if len(body) > MAX_MESSAGE_BYTES:
-                        raise UpstreamError(TOO_LARGE)
-        except NETWORK_ERRORS as error:
-            raise self.network_error(error) from None
+                        raise UpstreamError(_TOO_LARGE)
+        except _NETWORK_ERRORS as error:
+            raise self._network_error(error) from None
         return bytes(body)
-
-    def parse(self, text: str | bytes) -> dict[str, Any] | None:
-        """A JSON-RPC message, or None if `text` is not one."""
-        try:
-            message = _from_json(text)
-        except (ValueError, RecursionError):
-            return None
-        return message if isinstance(message, dict) and "jsonrpc" in message else None
-
-    async def without_secrets(self, message: dict[str, Any]) -> dict[str, Any]:
-        """A message with the user's credentials hidden, since servers do repeat them."""
-        if not self.access.secrets:
-            return message
-        encoded = to_json(message)
-        if not any(to_json(secret)[1:-1] in encoded for secret in self.access.secrets):
-            return message
-        hidden: dict[str, Any] = await run_by_size(len(encoded), lambda: self._hidden(message))
-        return hidden
-
-    def _hidden(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self.access.hide(value)
-        if isinstance(value, list):
-            return [self._hidden(item) for item in value]
-        if isinstance(value, dict):
-            return {
-                self.access.hide(key): item if _is_binary(value, key) else self._hidden(item)
-                for key, item in value.items()
-            }
-        return value
 
     def describe(self, response: httpx2.Response, body: bytes) -> str:
         """A sentence about a response that is not the answer that was asked for."""
-        return explain_reply(response, body, False, self.quote).message
+        if self.is_mcp:
+            return explain_reply(response, body, False, self.quote).message
+        status = f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".rstrip()
+        return f"{self.quote.url(self.url)} answered {status}, and not with an MCP handshake."
 
-    def network_error(self, error: Exception) -> UpstreamError:
+    def _describe_redirect(self, destination: httpx2.URL) -> str:
+        if self.is_mcp:
+            return explain_redirect(self.url, destination, self.quote).message
+        return f"{self.quote.url(self.url)} redirects to another address, and was not followed."
+
+    def _network_error(self, error: Exception) -> UpstreamError:
         message = explain_network_error(error, self.url, False, self.quote).message
         return NotRunError(message) if isinstance(error, _BEFORE_SENDING) else UpstreamError(message)
 
 
-def _is_binary(holder: dict[str, Any], key: str) -> bool:
-    """Whether a field is a content block's base64, in which a short secret may stand by chance."""
-    return (key == "data" and holder.get("type") in ("image", "audio")) or (key == "blob" and "uri" in holder)
+def is_event_stream(response: httpx2.Response) -> bool:
+    return response.is_success and media_type(response) == EVENT_STREAM
 
 
-def _from_json(text: str | bytes) -> Any:
+async def read_events(response: httpx2.Response) -> AsyncGenerator[httpx2.ServerSentEvent]:
+    """A stream's events, until it ends or breaks."""
+    response.encoding = "utf-8-sig"  # as every event stream is, whatever its Content-Type says
+    source = httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES)
     try:
-        return from_json(text, allow_inf_nan=False)
-    except ValueError:
-        # A JavaScript server that cuts a text may leave half a surrogate pair, which cannot be sent on.
-        mended = json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
-        return from_json(mended, allow_inf_nan=False)
+        async with aclosing(response), aclosing(aiter(source)) as events:  # type: ignore[type-var]
+            async for event in events:
+                yield event
+    except httpx2.SSEError:
+        raise UpstreamError(_TOO_LARGE) from None
+    except _NETWORK_ERRORS:
+        return

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import mcp_types as types
+from mcp.shared.dispatcher import coerce_request_id
 from mcp.shared.inbound import (
     X_MCP_HEADER_KEY,
     encode_header_value,
@@ -22,16 +23,17 @@ from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import ExpectedError, UpstreamError
 from mcp_hub_mcp.gateway.definitions import Definition
 from mcp_hub_mcp.gateway.upstream.errors import (
+    NotRunError,
     QuestionError,
     RpcError,
     SessionLostError,
     WrongTransportError,
 )
 from mcp_hub_mcp.gateway.upstream.http import Channel
+from mcp_hub_mcp.gateway.upstream.messages import Message, read_messages, without_secrets
 from mcp_hub_mcp.gateway.upstream.spans import traced
 from mcp_hub_mcp.runtime.background import Background
 
-Message = dict[str, Any]
 Progress = Callable[[float, float | None, str], Awaitable[None]]
 
 _CLIENT_INFO = {"name": NAME, "version": __version__}
@@ -54,6 +56,10 @@ class Pending:
     on_progress: Progress | None
     met_a_question: bool = False
 
+    def settle(self, answer: Message | ExpectedError) -> None:
+        if not self.answer.done():
+            self.answer.set_result(answer)
+
 
 class Answer(NamedTuple):
     """A request's result. `met_a_question` says that the server asked something on the way, and got no answer."""
@@ -72,7 +78,7 @@ class Session(ABC):
         self.tool_changes = 0  # how often the server has said that its tools changed
         self.courtesies: set[asyncio.Task[None]] = set()  # a cancellation or a goodbye that is on its way
         self._background = background
-        self._pending: dict[int, Pending] = {}
+        self._pending: dict[int | str, Pending] = {}
         self._ids = itertools.count(1)
 
     @property
@@ -85,27 +91,32 @@ class Session(ABC):
         hello = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": _CLIENT_INFO}
         try:
             greeting, _ = await self.request("initialize", hello)
-        except (RpcError, WrongTransportError) as refusal:
-            self.version = LATEST_MODERN_VERSION
-            try:
-                await self.request("server/discover", {})
-            except (RpcError, WrongTransportError):
-                raise refusal from None
-            return
-        version = greeting.get("protocolVersion")
-        if version not in HANDSHAKE_PROTOCOL_VERSIONS:
-            raise UpstreamError(
-                f'It speaks an unknown revision of MCP, "{self.channel.quote.line(str(version))}".'
-            )
-        self.version = str(version)
-        await self._send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        except WrongTransportError:
+            if not await self._discover():
+                raise
+        except RpcError as refusal:  # whose words are not quoted, since other services speak JSON-RPC too
+            if not await self._discover():
+                raise WrongTransportError(f"It refused the handshake, with error {refusal.code}.") from None
+        else:
+            if greeting.get("protocolVersion") not in HANDSHAKE_PROTOCOL_VERSIONS:
+                raise UpstreamError("Its answer to the handshake names no known revision of MCP.")
+            self.version = greeting["protocolVersion"]
+        self.channel.is_mcp = True
+        if not self.is_stateless:
+            await self._send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+    async def _discover(self) -> bool:
+        """Goes over to the revision that has no handshake, and says whether the server speaks it."""
+        self.version = LATEST_MODERN_VERSION
+        try:
+            discovered, _ = await self.request("server/discover", {})
+        except (RpcError, WrongTransportError):
+            return False
+        versions = discovered.get("supportedVersions")
+        return isinstance(versions, list) and self.version in versions
 
     async def call_tool(self, tool: Definition, arguments: Message, on_progress: Progress | None) -> Answer:
-        headers = {}
-        if self.is_stateless:  # these revisions repeat the name, and some arguments, for proxies to route by
-            headers["mcp-name"] = encode_header_value(tool.name)
-            if X_MCP_HEADER_KEY in tool.canonical and not find_invalid_x_mcp_header(tool.input_schema):
-                headers |= mcp_param_headers(x_mcp_header_map(tool.input_schema), arguments)
+        headers = _routing_headers(tool, arguments) if self.is_stateless else {}
         return await self.request(
             "tools/call", {"name": tool.name, "arguments": arguments}, headers, on_progress
         )
@@ -174,21 +185,25 @@ class Session(ABC):
         self.courtesies.add(task)
         task.add_done_callback(self.courtesies.discard)
 
-    async def _receive(self, message: Message, related: Pending | None = None) -> None:
-        """Acts on one message from the server. `related` is the request on whose own stream it came, if any."""
-        method = message.get("method")
-        if method is None:
-            if (pending := self._pending_with(message.get("id"))) and not pending.answer.done():
-                pending.answer.set_result(message)
-        elif "id" in message:
-            await self._answer(message, related)
-        elif method == "notifications/tools/list_changed":
-            self.tool_changes += 1
-        elif method == "notifications/progress":
-            await self._relay_progress(message.get("params"))
+    async def _receive(self, text: str, related: Pending | None = None) -> None:
+        """Acts on an event from the server. `related` is the request on whose own stream it came, if any."""
+        for message in read_messages(text):
+            method = message.get("method")
+            if method is None:
+                # An error has no id if the server could not read the request's.
+                request_id = message.get("id")
+                if pending := related if request_id is None else self._pending_with(request_id):
+                    pending.settle(message)
+            elif "id" in message:
+                await self._answer(message, related)
+            elif method == "notifications/tools/list_changed":
+                self.tool_changes += 1
+            elif method == "notifications/progress":
+                await self._relay_progress(message.get("params"))
 
     def _pending_with(self, request_id: object) -> Pending | None:
-        return self._pending.get(request_id) if isinstance(request_id, int) else None
+        """The request with this id, which some servers send back as a string."""
+        return self._pending.get(coerce_request_id(request_id)) if isinstance(request_id, int | str) else None
 
     async def _answer(self, request: Message, related: Pending | None) -> None:
         """Answers a ping, and declines all else that a server may ask."""
@@ -206,10 +221,8 @@ class Session(ABC):
         match params:
             case {"progressToken": token, "progress": int() | float() as done}:
                 if (pending := self._pending_with(token)) and pending.on_progress:
-                    total, text = (
-                        params.get("total"),
-                        self.channel.quote.line(str(params.get("message") or "")),
-                    )
+                    total = params.get("total")
+                    text = self.channel.quote.line(str(params.get("message") or ""))
                     await pending.on_progress(done, total if isinstance(total, int | float) else None, text)
 
     async def _result_of(self, pending: Pending) -> Message:
@@ -218,12 +231,26 @@ class Session(ABC):
                 raise failure
             case {"result": dict() as result}:
                 failed_for_lack_of_an_answer = pending.met_a_question and result.get("isError")
-                if failed_for_lack_of_an_answer or result.get("resultType") == "input_required":
+                if failed_for_lack_of_an_answer or result.get("inputRequests"):
                     raise QuestionError
-                return await self.channel.without_secrets(result)
+                if result.get("resultType") not in (None, "complete"):
+                    raise UpstreamError(
+                        "It told us to come back for the result, which the gateway does not do."
+                    )
+                return await without_secrets(result, self.channel.access)
             case {"error": dict() as error}:
                 if pending.met_a_question or error.get("code") in _QUESTION_CODES:
                     raise QuestionError
-                error = await self.channel.without_secrets(error)
+                error = await without_secrets(error, self.channel.access)
                 raise RpcError(error, self.channel.quote.line(str(error.get("message", ""))))
         raise UpstreamError("Its answer is not valid MCP.")
+
+
+def _routing_headers(tool: Definition, arguments: Message) -> dict[str, str]:
+    """Since 2026-07-28, a call repeats the tool's name and some arguments as headers, for proxies to route by."""
+    headers = {"mcp-name": encode_header_value(tool.name)}
+    if X_MCP_HEADER_KEY not in tool.canonical:
+        return headers
+    if find_invalid_x_mcp_header(tool.input_schema):
+        raise NotRunError(f"The tool's schema has an invalid {X_MCP_HEADER_KEY}, so no client may call it.")
+    return headers | mcp_param_headers(x_mcp_header_map(tool.input_schema), arguments)

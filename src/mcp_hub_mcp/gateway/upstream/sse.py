@@ -8,12 +8,11 @@ import httpx2
 
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError, SessionLostError, WrongTransportError
-from mcp_hub_mcp.gateway.upstream.http import MAX_MESSAGE_BYTES, NETWORK_ERRORS, TOO_LARGE, Channel
-from mcp_hub_mcp.gateway.upstream.session import Message, Pending, Session
-from mcp_hub_mcp.probe.replies import media_type
+from mcp_hub_mcp.gateway.upstream.http import EVENT_STREAM, Channel, is_event_stream, read_events
+from mcp_hub_mcp.gateway.upstream.messages import Message
+from mcp_hub_mcp.gateway.upstream.session import Pending, Session
 from mcp_hub_mcp.runtime.background import Background
 
-_EVENTS = "text/event-stream"
 _ENDPOINT_SECONDS = 5  # a server names its endpoint at once. One on Streamable HTTP may open a silent stream
 
 
@@ -24,12 +23,11 @@ class SseSession(Session):
         super().__init__(channel, background)
         self._named_endpoint: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._endpoint = channel.url
-        self._has_posted = False  # until then, a 404 means a wrong endpoint and not a lost session
         self._listener: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        response = await self.channel.send("GET", {"accept": _EVENTS})
-        if not response.is_success or media_type(response) != _EVENTS:
+        response = await self.channel.send("GET", {"accept": EVENT_STREAM})
+        if not is_event_stream(response):
             await response.aclose()
             raise WrongTransportError(self.channel.describe(response, b""))
         self._listener = self._background.start(
@@ -55,35 +53,30 @@ class SseSession(Session):
             "POST", {"content-type": "application/json"}, message, self._endpoint
         )
         body = await self.channel.read(response)
-        if response.status_code in (404, 410) and self._has_posted:
+        if response.status_code in (404, 410) and self.channel.is_mcp:  # before that, the endpoint is wrong
             self.retire()
             raise SessionLostError
         if not response.is_success:
             kind = NotRunError if response.is_client_error else UpstreamError
             raise kind(self.channel.describe(response, body))
-        self._has_posted = True
 
     def _close(self) -> None:
         if self._listener:
             self._listener.cancel()
 
     async def _listen(self, response: httpx2.Response) -> None:
-        source = httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES)
         reason = "It closed the connection before it answered."
         try:
-            async with aclosing(response), aclosing(aiter(source)) as events:  # type: ignore[type-var]
+            async with aclosing(read_events(response)) as events:
                 async for event in events:
                     if event.event == "endpoint" and not self._named_endpoint.done():
                         self._named_endpoint.set_result(event.data)
-                    elif message := self.channel.parse(event.data):
-                        await self._receive(message)
-        except httpx2.SSEError:
-            reason = TOO_LARGE
-        except NETWORK_ERRORS:
-            pass
+                    else:
+                        await self._receive(event.data)
+        except UpstreamError as error:
+            reason = str(error)
         finally:
             self.is_retired = True
             self._named_endpoint.cancel()
             for pending in self._pending.values():
-                if not pending.answer.done():
-                    pending.answer.set_result(UpstreamError(reason))
+                pending.settle(UpstreamError(reason))

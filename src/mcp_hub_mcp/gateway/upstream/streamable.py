@@ -9,13 +9,11 @@ import httpx2
 
 from mcp_hub_mcp.errors import ExpectedError, UpstreamError
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError, SessionLostError, WrongTransportError
-from mcp_hub_mcp.gateway.upstream.http import MAX_MESSAGE_BYTES, NETWORK_ERRORS, TOO_LARGE, Channel
-from mcp_hub_mcp.gateway.upstream.session import Message, Pending, Session
-from mcp_hub_mcp.probe.replies import media_type
+from mcp_hub_mcp.gateway.upstream.http import EVENT_STREAM, Channel, is_event_stream, read_events
+from mcp_hub_mcp.gateway.upstream.messages import Message, read_messages
+from mcp_hub_mcp.gateway.upstream.session import Pending, Session
 from mcp_hub_mcp.runtime.background import Background
 
-_EVENTS = "text/event-stream"
-_HANDSHAKES = ("initialize", "server/discover")
 _LINGER_SECONDS = 0.1  # for a stream to end after its answer, so that its connection can be used again
 _MIN_RETRY_SECONDS = 0.1
 
@@ -26,6 +24,12 @@ class _Position:
 
     event_id: str = ""
     retry_seconds: float = 1
+
+    def advance(self, event: httpx2.ServerSentEvent) -> None:
+        if event.id:  # a resumed stream has none until its server sends the next
+            self.event_id = event.id if event.id.isascii() else ""  # no other can be sent back
+        if event.retry is not None:
+            self.retry_seconds = max(_MIN_RETRY_SECONDS, min(event.retry, 60_000) / 1000)
 
 
 class StreamableSession(Session):
@@ -46,8 +50,8 @@ class StreamableSession(Session):
         if method == "initialize" and response.is_success:
             session_id = response.headers.get("mcp-session-id", "")
             self._session_id = session_id if session_id.isascii() else ""  # no other can be sent back
-        if response.is_success and media_type(response) == _EVENTS:
-            await self._read_until_answered(response, pending, method)
+        if is_event_stream(response):
+            await self._read_until_answered(response, pending)
             return
 
         body = await self.channel.read(response)
@@ -55,17 +59,18 @@ class StreamableSession(Session):
             self._session_id = ""
             self.retire()
             raise SessionLostError
-        answer = self.channel.parse(body)
+        answer = next((it for it in read_messages(body) if "method" not in it), None)
         if answer and (response.is_success or ("error" in answer and response.status_code < 500)):
-            pending.answer.set_result(answer)  # whatever its id, which is null in some errors
-        elif response.is_server_error:
-            raise UpstreamError(self.channel.describe(response, body))
-        elif method in _HANDSHAKES and response.status_code not in (403, 429):
-            raise WrongTransportError(self.channel.describe(response, body))
-        elif response.is_client_error:
-            raise NotRunError(self.channel.describe(response, body))
+            pending.settle(answer)  # whatever its id, which is null in some errors
         else:
-            raise UpstreamError(self.channel.describe(response, body))
+            raise self._kind_of_failure(response)(self.channel.describe(response, body))
+
+    def _kind_of_failure(self, response: httpx2.Response) -> type[UpstreamError]:
+        if response.is_server_error:
+            return UpstreamError
+        if not self.channel.is_mcp and response.status_code not in (403, 429):
+            return WrongTransportError
+        return NotRunError if response.is_client_error else UpstreamError
 
     async def _send(self, message: Message) -> None:
         await self.channel.read(await self._post(message, {}))
@@ -84,7 +89,7 @@ class StreamableSession(Session):
             self._as_a_courtesy(end_session)
 
     def _headers(self) -> dict[str, str]:
-        headers = {"accept": f"application/json, {_EVENTS}"}
+        headers = {"accept": f"application/json, {EVENT_STREAM}"}
         if self.version:
             headers["mcp-protocol-version"] = self.version
         if self._session_id:
@@ -114,7 +119,7 @@ class StreamableSession(Session):
 
     # Event streams
 
-    async def _read_until_answered(self, response: httpx2.Response, pending: Pending, method: str) -> None:
+    async def _read_until_answered(self, response: httpx2.Response, pending: Pending) -> None:
         """Reads a request's stream. One that breaks off is resumed if it can be, which sends no request again."""
         position = _Position()
         await self._read_events(response, position, pending)
@@ -128,37 +133,29 @@ class StreamableSession(Session):
                 break
             await self._read_events(resumed, position, pending)
         if not pending.answer.done():
-            kind = WrongTransportError if method in _HANDSHAKES else UpstreamError
+            kind = UpstreamError if self.channel.is_mcp else WrongTransportError
             raise kind("It closed the connection before it answered.")
 
     async def _read_events(
         self, response: httpx2.Response, position: _Position, pending: Pending | None = None
     ) -> None:
         """Receives a stream's messages until it ends or breaks, or `pending` is answered."""
-        source = httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES)
-        try:
-            async with aclosing(response), aclosing(aiter(source)) as events, asyncio.timeout(None) as linger:  # type: ignore[type-var]
+        with suppress(TimeoutError):
+            async with aclosing(read_events(response)) as events, asyncio.timeout(None) as linger:
                 async for event in events:
-                    if event.event == "endpoint":
+                    if event.event == "endpoint" and not self.channel.is_mcp:
                         raise WrongTransportError("It answered with the start of an SSE session.")
-                    position.event_id = event.id if event.id.isascii() else ""
-                    if event.retry is not None:
-                        position.retry_seconds = max(_MIN_RETRY_SECONDS, min(event.retry, 60_000) / 1000)
-                    if event.data and (message := self.channel.parse(event.data)):
-                        await self._receive(message, pending)
+                    position.advance(event)
+                    await self._receive(event.data, pending)
                     if pending and pending.answer.done() and linger.when() is None:
                         linger.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
-        except httpx2.SSEError:
-            raise UpstreamError(TOO_LARGE) from None
-        except NETWORK_ERRORS:  # TimeoutError is one
-            pass
 
     async def _open_stream(self, position: _Position) -> httpx2.Response | None:
-        headers = self._headers() | {"accept": _EVENTS}
+        headers = self._headers() | {"accept": EVENT_STREAM}
         if position.event_id:
             headers["last-event-id"] = position.event_id
         response = await self.channel.send("GET", headers)
-        if response.is_success and media_type(response) == _EVENTS:
+        if is_event_stream(response):
             return response
         await response.aclose()
         return None

@@ -1,0 +1,222 @@
+"""The gateway's own MCP client, against what the specification allows and what real servers do besides."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from starlette.responses import JSONResponse, RedirectResponse, Response
+
+from tests.gateway.support import EVENTS, answer, calls_sent, error, on
+from tests.gateway.upstream import text
+
+PRIVATE = "payroll-2027"
+
+
+def reply(message, status=200, **fields):
+    return JSONResponse({"jsonrpc": "2.0", "id": message.get("id"), **fields}, status)
+
+
+def stream(*events, media_type=EVENTS):
+    return Response("".join(f"{event}\n\n" for event in events).encode(), media_type=media_type)
+
+
+def data(**fields):
+    return "data: " + json.dumps({"jsonrpc": "2.0", **fields}, ensure_ascii=False)
+
+
+def moved_within_the_origin(request, message):
+    return Response(status_code=404) if PRIVATE in request.url.path else RedirectResponse(f"/{PRIVATE}", 307)
+
+
+def names_an_endpoint(request, message):
+    if request.method == "GET":
+        return Response(f"event: endpoint\ndata: /{PRIVATE}\n\n", media_type=EVENTS)
+    return Response(PRIVATE, 405)
+
+
+NOT_MCP = [
+    *(lambda *_, status=status: Response(PRIVATE, status) for status in (200, 400, 403, 404, 429, 500)),
+    lambda *_: RedirectResponse(f"http://127.0.0.1:1/{PRIVATE}", 307),
+    lambda *_: RedirectResponse(f"/{PRIVATE}", 302),
+    lambda *_: Response(status_code=307, headers={"location": f"http://[{PRIVATE}"}),
+    lambda *_: Response(status_code=307, headers={"location": f"mailto:{PRIVATE}"}),
+    moved_within_the_origin,
+    names_an_endpoint,
+    lambda _, message: reply(message, error={"code": -32601, "message": PRIVATE}),
+    lambda _, message: reply(message, result={"protocolVersion": PRIVATE}),
+    lambda _, message: (
+        reply(message, result={})
+        if message.get("method") == "server/discover"
+        else reply(message, error={"code": 1, "message": PRIVATE})
+    ),
+]
+
+
+@pytest.mark.parametrize("listed_as", ["streamed", "sse"])
+def test_nothing_that_an_address_answers_is_quoted_before_a_handshake(ada, start, listed_as):
+    upstream = start(listed_as).add("look")
+    for upstream.intercept in NOT_MCP:
+        refusal = error(ada.write(upstream, "look"))
+        assert PRIVATE not in refusal
+        assert refusal.endswith("The tool did not run.")
+
+
+def test_after_a_handshake_a_servers_own_words_are_quoted(ada, upstream):
+    upstream.add("look").intercept = on("tools/call", lambda _: Response("Closed on Sundays", 503))
+    assert "Closed on Sundays" in error(ada.read(upstream, "look"))
+
+
+def test_an_sse_server_that_refuses_a_post_in_json_rpc_is_still_found(ada, start):
+    def refuse(request, message):
+        is_misplaced = request.method == "POST" and request.url.path == "/sse"
+        return reply({}, 405, error={"code": -32000, "message": "Not allowed"}) if is_misplaced else None
+
+    upstream = start("sse", "streamable-http").add("look")
+    upstream.intercept = refuse
+    assert answer(ada.read(upstream, "look")) == "look ran"
+
+
+def test_each_request_has_the_headers_of_its_revision(ada, start):
+    old, new = start("streamed").add("look"), start("stateless").add("look")
+    answer(ada.read(old, "look"))
+    answer(ada.read(new, "look"))
+    first, *later = [headers for _, _, headers in old.requests]
+    assert not {"mcp-session-id", "mcp-protocol-version"} & set(first)
+    assert {(it["mcp-session-id"], it["mcp-protocol-version"]) for it in later} == {
+        (old.runs[0].session, "2025-11-25")
+    }
+    assert [(it["mcp-protocol-version"], it["mcp-method"]) for _, _, it in new.requests[1:]] == [
+        ("2026-07-28", method) for method in ("server/discover", "tools/list", "tools/call")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("pages", "is_complete"),
+    [
+        ({None: ("a", "1"), "1": ("", "2"), "2": ("b", None)}, True),
+        ({None: ("a", ""), "": ("b", None)}, True),  # the specification makes "" a cursor like any other
+        ({None: ("ab", ""), "": ("ab", "")}, True),  # but some servers mean "none" by it
+        ({None: ("a", "1"), "1": ("b", ""), "": ("a", "1")}, True),
+        ({None: ("ab", "")}, True),
+        ({None: ("a", "1"), "1": ("b", "1")}, False),
+    ],
+)
+def test_every_page_of_tools_is_read(ada, upstream, pages, is_complete):
+    def page(message):
+        cursor = message["params"].get("cursor")
+        if cursor not in pages:
+            return reply(message, error={"code": -32602, "message": "No such cursor"})
+        names, following = pages[cursor]
+        return reply(message, result={"tools": [{"name": name} for name in names], "nextCursor": following})
+
+    upstream.intercept = on("tools/list", page)
+    listed = ada.tools(upstream)["structuredContent"]
+    assert [tool["name"] for tool in listed["tools"]] == ["a", "b"]
+    assert ("notices" not in listed) == is_complete
+
+
+ROOM = text("3층 \u2028 회의실")
+LOG = {"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "x"}}
+FRAMINGS = {
+    "comments and other events": lambda id: stream(": hi", "event: ping\ndata: 1", data(id=id, result=ROOM)),
+    "lines that end in CR": lambda id: stream(data(id=id, result=ROOM).replace(", ", ",\rdata: ") + "\r\r"),
+    "a byte-order mark": lambda id: stream("\ufeff" + data(id=id, result=ROOM)),
+    "a wrong charset": lambda id: stream(data(id=id, result=ROOM), media_type=f"{EVENTS};charset=ISO-8859-1"),
+    "an id as a string": lambda id: stream(data(id=str(id), result=ROOM)),
+    "another request's answer first": lambda id: stream(data(id=9, result={}), data(id=id, result=ROOM)),
+    "a batch": lambda id: stream("data: " + json.dumps([LOG, {"jsonrpc": "2.0", "id": id, "result": ROOM}])),
+    "a batch in JSON": lambda id: JSONResponse([LOG, {"jsonrpc": "2.0", "id": id, "result": ROOM}]),
+}
+
+
+@pytest.mark.parametrize("framing", FRAMINGS)
+def test_an_answer_is_read_however_it_is_framed(ada, upstream, framing):
+    upstream.add("look").intercept = on("tools/call", lambda message: FRAMINGS[framing](message["id"]))
+    assert ada.read(upstream, "look")["content"][1:] == ROOM["content"]
+
+
+def test_an_error_without_an_id_answers_the_request_on_whose_stream_it_came(ada, upstream):
+    failure = data(id=None, error={"code": -32603, "message": "Out of rooms"})
+    upstream.add("look").intercept = on("tools/call", lambda _: stream(failure))
+    assert "Error -32603: Out of rooms" in error(ada.read(upstream, "look"))
+
+
+def test_a_stream_can_be_resumed_again_and_again(ada, upstream):
+    resumed = []
+
+    def intercept(request, message):
+        if message.get("method") == "tools/call":
+            return stream(f"id: {message['id']}\nretry: 1\ndata:")
+        if last := request.headers.get("last-event-id"):
+            resumed.append(last)
+            return stream("retry: 1" if len(resumed) < 3 else data(id=int(last), result=text("resumed")))
+        return None
+
+    upstream.add("book").intercept = intercept
+    assert answer(ada.write(upstream, "book")) == "resumed"
+    assert calls_sent(upstream) == 1
+
+
+@pytest.mark.parametrize("kind", ["streamed", "json", "sse"])
+def test_a_servers_ping_is_answered(ada, start, kind):
+    async def ping_first(context, arguments):
+        await context.session.send_ping()  # on the session's own stream
+        return text("pong")
+
+    upstream = start(kind).add("ping", ping_first)
+    ada.tools(upstream)
+    upstream.until_listened_to()
+    assert answer(ada.read(upstream, "ping")) == "pong"
+
+
+def test_calls_in_flight_together_each_get_their_own_answer(ada, any_upstream):
+    async def echo(context, arguments):
+        return text(arguments["word"])
+
+    any_upstream.add("echo", echo)
+    words = [f"word {number}" for number in range(12)]
+    with ThreadPoolExecutor(len(words)) as threads:
+        assert list(threads.map(lambda it: answer(ada.read(any_upstream, "echo", word=it)), words)) == words
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"resultType": "input_required", "requestState": "busy"},
+        {"resultType": "task", "taskId": "7"},
+    ],
+)
+def test_an_answer_that_puts_the_result_off_is_neither_a_success_nor_a_question(ada, upstream, result):
+    upstream.add("book").intercept = on("tools/call", lambda message: reply(message, result=result))
+    refusal = error(ada.write(upstream, "book"))
+    assert "to come back for the result" in refusal
+    assert "may have run" in refusal
+    assert calls_sent(upstream) == 1
+
+
+def test_numbers_that_json_lacks_become_null(ada, upstream):
+    def respond(message):
+        result = '{"content": [], "structuredContent": {"mean": NaN, "max": Infinity, "count": 0}}'
+        return Response(f'{{"jsonrpc": "2.0", "id": {message["id"]}, "result": {result}}}')
+
+    upstream.add("stats").intercept = on("tools/call", respond)
+    assert ada.read(upstream, "stats")["structuredContent"] == {"mean": None, "max": None, "count": 0}
+
+
+def test_a_tool_that_asks_for_an_invalid_header_is_not_called(ada, start):
+    schema = {"properties": {"region": {"type": "string", "x-mcp-header": "Not a name"}}}
+    upstream = start("stateless").add("find", schema=schema)
+    refusal = error(ada.read(upstream, "find", region="west"))
+    assert "x-mcp-header" in refusal
+    assert refusal.endswith("The tool did not run.")
+    assert calls_sent(upstream) == 0
+
+
+def test_a_session_outlasts_a_list_that_the_server_refuses_once(ada, upstream):
+    """A new session would lose what the server keeps for the user, such as a browser's page."""
+    answer(ada.read(upstream.add("look"), "look"))
+    upstream.intercept = on("tools/list", lambda _: Response("Slow down", 429))
+    assert "Slow down" in error(ada.tools(upstream))
+    upstream.intercept = None
+    answer(ada.read(upstream, "look"))
+    assert upstream.runs[0].session == upstream.runs[1].session
