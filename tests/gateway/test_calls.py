@@ -123,6 +123,13 @@ def test_bad_arguments_are_refused_with_the_schema_and_never_sent(ada, upstream)
     assert upstream.runs[0].arguments == {"floor": 3, "name": ""}
 
 
+def test_an_id_and_a_name_of_different_servers_run_nothing(ada, upstream):
+    wanted = {"server_id": upstream.add("book").id, "tool": "book"}
+    assert "Give only one" in error(ada.call("call_server_tool", name="local-notes", **wanted))
+    assert upstream.runs == []
+    answer(ada.call("call_server_tool", name=upstream.name.upper(), **wanted))
+
+
 def test_arguments_are_repeated_as_headers_where_a_server_asks(ada, start):
     upstream = start("stateless")
     upstream.add("찾기", schema={"properties": {"region": {"type": "string", "x-mcp-header": "Region"}}})

@@ -2,10 +2,13 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import httpx2
 import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
+from mcp_hub_mcp.gateway.upstream.http import read_events
 from tests.gateway.support import EVENTS, answer, calls_sent, error, on
 from tests.gateway.upstream import text
 
@@ -133,6 +136,24 @@ FRAMINGS = {
 def test_an_answer_is_read_however_it_is_framed(ada, upstream, framing):
     upstream.add("look").intercept = on("tools/call", lambda message: FRAMINGS[framing](message["id"]))
     assert ada.read(upstream, "look")["content"][1:] == ROOM["content"]
+
+
+@pytest.mark.parametrize(
+    ("chunk", "seconds"), [(b":\n" * 1000, 0.45), (b":\r" * 1000, 0.45), (b"x" * 100_000, 0)], ids=range(3)
+)
+async def test_a_flood_of_lines_is_read_slowly_and_a_long_message_is_not(monkeypatch, chunk, seconds):
+    async def chunks():
+        for _ in range(10):
+            yield chunk
+
+    async def sleep(duration):
+        pauses.append(duration)
+
+    pauses = []
+    response = httpx2.Response(200, content=chunks(), request=httpx2.Request("GET", "http://127.0.0.1/"))
+    monkeypatch.setattr("mcp_hub_mcp.gateway.upstream.http.asyncio", SimpleNamespace(sleep=sleep))
+    assert [event async for event in read_events(response)] == []
+    assert sum(pauses) == pytest.approx(seconds)
 
 
 def test_an_error_without_an_id_answers_the_request_on_whose_stream_it_came(ada, upstream):

@@ -1,5 +1,6 @@
 """One user's HTTP requests to one listed server: what is sent with each, and what may be said of a failure."""
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
@@ -23,6 +24,8 @@ EVENT_STREAM = "text/event-stream"
 _TOO_LARGE = f"It sent a message of more than {MAX_MESSAGE_BYTES // 2**20} MiB. Ask the tool for less."
 _NETWORK_ERRORS = (httpx2.RequestError, OSError)
 _MAX_REDIRECTS = 3
+_LINES_PER_SECOND = 20_000  # of one stream. A message takes two or three, however long it is
+_LINES_BETWEEN_PAUSES = 500
 # At these, no byte of the request has reached the server.
 _BEFORE_SENDING = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
@@ -119,13 +122,28 @@ def is_event_stream(response: httpx2.Response) -> bool:
 
 async def read_events(response: httpx2.Response) -> AsyncGenerator[httpx2.ServerSentEvent]:
     """A stream's events, until it ends or breaks."""
-    response.encoding = "utf-8-sig"  # as every event stream is, whatever its Content-Type says
-    source = httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES)
+    # Its Content-Type is replaced because an event stream is UTF-8, whatever charset that names.
+    headers = {"content-type": f"{EVENT_STREAM}; charset=utf-8-sig"}
+    chunks = _paced(response)
+    paced = httpx2.Response(200, headers=headers, content=chunks, request=response.request)
+    source = httpx2.EventSource(paced, max_event_size=MAX_MESSAGE_BYTES)
     try:
-        async with aclosing(response), aclosing(aiter(source)) as events:  # type: ignore[type-var]
+        async with aclosing(response), aclosing(chunks), aclosing(aiter(source)) as events:  # type: ignore[type-var]
             async for event in events:
                 yield event
     except httpx2.SSEError:
         raise UpstreamError(_TOO_LARGE) from None
     except _NETWORK_ERRORS:
         return
+
+
+async def _paced(response: httpx2.Response) -> AsyncGenerator[bytes]:
+    """A stream's bytes, at a rate at which a server that floods it leaves the event loop to the others."""
+    lines = 0
+    async with aclosing(response.aiter_bytes()) as chunks:
+        async for chunk in chunks:
+            if lines > _LINES_BETWEEN_PAUSES:
+                await asyncio.sleep(lines / _LINES_PER_SECOND)
+                lines = 0
+            lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
+            yield chunk

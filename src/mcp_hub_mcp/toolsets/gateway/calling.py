@@ -9,9 +9,10 @@ from pydantic import Field, field_validator, model_validator
 from pydantic_core import from_json
 
 from mcp_hub_mcp.catalog.model import Server, ServerDetails
+from mcp_hub_mcp.catalog.view import folded
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.gateway.definitions import MAX_NAME_CHARS
-from mcp_hub_mcp.gateway.errors import NotRemoteError
+from mcp_hub_mcp.gateway.errors import NotRemoteError, label_of
 from mcp_hub_mcp.install import client_called
 from mcp_hub_mcp.toolkit import Caller
 from mcp_hub_mcp.toolkit.relayed import Relayed
@@ -73,6 +74,12 @@ async def forward(gateway: Gateway, arguments: CallArguments, caller: Caller, *,
     found = await look_up(gateway.catalog, arguments)
     if not isinstance(found, ServerDetails):
         raise CallerError(found.text)
+    # A user who is asked to allow the call goes by the name, so the id must not lead elsewhere.
+    if arguments.server_id and folded(arguments.name) not in ("", folded(found.server.name)):
+        raise CallerError(
+            f"server_id is that of {label_of(found.server)}, and name is another, so nothing was run. "
+            "Give only one of the two."
+        )
     try:
         return await gateway.call(
             found.server, arguments.tool, arguments.arguments, caller, read_only=read_only
