@@ -101,6 +101,25 @@ def test_a_secret_that_an_owner_pasted_is_asked_for_and_not_served():
     assert prompts == {"HUB7_NOTES_API_KEY": True, folder: False}
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        ("DATABASE_URI", "<your connection string>", True),
+        ("MONGODB_URL", "", True),
+        ("SENTRY_DSN", "${SENTRY_DSN}", True),
+        ("SLACK_WEBHOOK_URL", "<url>", True),
+        ("ACME", "<your api key>", True),
+        ("TOKEN_PROD", "", True),
+        ("JIRA_URL", "<your url>", False),
+        ("TOKEN_FILE", "<the file with your token>", False),
+        ("PROJECT_KEY", "<your project key>", False),
+    ],
+)
+def test_a_value_that_is_likely_to_hold_a_login_is_asked_for_with_hidden_typing(name, value, is_secret):
+    [package] = row_of(listed(table("npx -y notes", env={name: value})))["server"]["packages"]
+    assert [variable["isSecret"] for variable in package["environmentVariables"]] == [is_secret]
+
+
 def test_a_container_is_passed_each_variable_once():
     entry, _ = installed(listed(table("docker run -e API_KEY -i --rm notes", env={"API_KEY": "${API_KEY}"})))
     assert entry["line"] == ["docker", "run", "-i", "--rm", "-e", "API_KEY", "notes"]

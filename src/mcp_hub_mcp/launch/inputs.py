@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from mcp_hub_mcp.launch.model import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, values_of
-from mcp_hub_mcp.redaction import Finding, Kind, clean, names_a_secret, words
+from mcp_hub_mcp.redaction import Finding, Kind, asks_for_a_secret, clean, names_a_secret, words
 
 # Default passwords are everyday words too, and must not be hidden wherever else they stand.
 _DEFAULT_PASSWORDS = (
@@ -126,6 +126,8 @@ def _add_input(inputs: Inputs, value: LaunchValue, finding: Finding, text: str) 
         what = " ".join(word for word in words(text) if word not in _FILLER_WORDS) or what
     is_variable = is_whole and value.place == "variable"
     secret = finding.kind is Kind.SECRET or names_a_secret(what)
+    if is_whole and finding.kind in (Kind.FILL_IN, Kind.REFERENCE):
+        secret = secret or asks_for_a_secret(what, text)
     if finding.kind is Kind.REFERENCE:
         secret = secret or value.place == "header" or names_a_secret(text)
     if is_variable:

@@ -9,7 +9,7 @@ it enters a run of characters only at its start, takes it possessively (`++`, `*
 """
 
 from mcp_hub_mcp.redaction.hidden import has_hidden_characters
-from mcp_hub_mcp.redaction.names import names_a_secret, words
+from mcp_hub_mcp.redaction.names import asks_for_a_secret, names_a_secret, words
 from mcp_hub_mcp.redaction.prose import MASK, clean
 from mcp_hub_mcp.redaction.text import visible
 from mcp_hub_mcp.redaction.values import Context, Finding, Kind, classify, find
@@ -19,6 +19,7 @@ __all__ = [
     "Context",
     "Finding",
     "Kind",
+    "asks_for_a_secret",
     "classify",
     "clean",
     "find",

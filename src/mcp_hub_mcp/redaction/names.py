@@ -26,6 +26,11 @@ _PLAIN = re.compile(
     r"|db|schema|table|index|collection|cluster|context|tenant|team|channel|space|branch|repo|deployment|agent"
     r"|limit|size|ttl|timeout|ms|seconds|tools|toolsets|accept"
 )
+# An address with a login in it, or one that is itself the key. Matched at the end of a name's words, joined by spaces.
+_CONNECTION = re.compile(
+    r"\b(?:dsn|conn(?:ection)? ?(?:string|str|ur[il])"
+    r"|(?:\w*(?:db|sql)|database|postgres|pg|mongo|redis|amqp|broker|webhook) ur[il])$"
+)
 # Words before "key" that make it no secret, and words that make a name an on/off switch or a limit.
 _KEY_OF_DATA = re.compile(r"sort|primary|foreign|partition|project|issue|space|cache|routing|object|public")
 _SWITCH = re.compile(r"no|use|skip|disable|enable|require|allow|ask|max|min")
@@ -49,6 +54,17 @@ def words(name: str) -> list[str]:
 
 def names_a_secret(name: str) -> bool:
     return role_of(name) is Role.SECRET
+
+
+def asks_for_a_secret(name: str, hint: str = "") -> bool:
+    """Whether what a user will give for `name` may hold a secret. `hint` is what stands in its place meanwhile.
+
+    There is no value to judge yet, and hiding one that is no secret breaks nothing. So this takes less evidence.
+    """
+    role = role_of(name)
+    if role in (Role.SECRET, Role.SENSITIVE) or (role is Role.UNKNOWN and names_a_secret(hint)):
+        return True
+    return any(_CONNECTION.search(" ".join(words(text[-MAX_NAME_CHARS:]))) for text in (name, hint))
 
 
 def role_of(name: str) -> Role:
