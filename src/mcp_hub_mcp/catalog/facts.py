@@ -10,18 +10,25 @@ from mcp_hub_mcp.launch.faults import bridged_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
 from mcp_hub_mcp.runtime.phrases import Phrase
 
-_DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"
-_INTERPRETER = r"(?:(?:ba|z|da|k|fi)?sh|python[\d.]*|node|perl|ruby|pwsh|powershell|iex|invoke-expression)\b"
+_DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|downloadstring)\b"
+_INTERPRETER = (
+    r"(?:(?:ba|z|da|k|fi)?sh|python[\d.]*|node|perl|ruby|pwsh|powershell|iex|invoke-expression)(?![\w-])"
+)
 _RUNS_A_DOWNLOAD = re.compile(
     rf"""
-      {_DOWNLOADER} [^;\n]{{0,1000}}? (?<!\|) \|                                   # curl … |
-      [\s'"]* (?:(?:sudo|\S{{0,20}}env|-\w+)\s+){{0,3}} (?:\S{{0,40}}/)? {_INTERPRETER}
-    | \b (?:{_INTERPRETER}|eval|source) [^;|\n]{{0,40}}? [<$\s]\( \s* {_DOWNLOADER}  # bash <(curl …), sh -c "$(curl …)"
+      {_DOWNLOADER} [^;\n]{{0,1000}}? (?<!\|) \| [\s'"]*                               # curl … |
+      (?: (?:sudo|\S{{0,20}}env|\w+=\S{{0,80}}) \s+ (?:[^\s|;&]{{1,80}}\s+){{0,4}}? )?  # sudo -u root, NAME=value
+      (?:\S{{0,40}}/)? {_INTERPRETER}
+      (?! \s+ (?:-[cem]\b | \S{{1,200}}\.(?:[cm]?js|py|sh|rb|pl)\b) )  # with a program of its own, it reads only data
+    | \b (?:{_INTERPRETER}|eval|source) [^;|\n]{{0,40}}? (?:[<$\s]\(|`)              # bash <(curl …), eval `curl …`
+      (?: \s* | [^;|\n]{{0,40}} webclient\)\. ) {_DOWNLOADER}
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# For a container that a shell script starts, whose options the table of runners does not parse.
-_IN_A_SCRIPT = re.compile(r"\b(?:docker|podman)\s+(?:container\s+)?run\b(.*)", re.DOTALL)
+# For a container that a script or Compose starts, whose options the table of runners does not parse.
+_IN_A_SCRIPT = re.compile(r"\b(?:docker|podman|nerdctl)\b[^;&|]{0,200}?\srun\s([^;&|]*)")
+_OFF = ("false", "f", "0")  # as Docker reads a switch's value, in any case
+_MOUNT_FLAG = re.compile(r"-[itd]*v|--volume|--mount")
 _ENGINE_SOCKET = re.compile(r"(?:docker|podman)\.sock\b|pipe[/\\]docker_engine|(?:^|=)(?:/var)?/run/?[:,]")
 _EXACT_VERSION = re.compile(r"(?:@|==)v?\d+\.\d+(?:\.\d+)?[\w.+-]*$")
 _EXACT_NPM_VERSION = re.compile(r"@v?\d+\.\d+\.\d+[\w.+-]*$")
@@ -46,24 +53,23 @@ def _facts_of(launch: Launch) -> Iterator[str]:
             "It is reached over plain HTTP, so what is sent to %(host)s is not encrypted.",
             host=host_of(url)[:100],
         )
-    if container := _container_of(launch):
-        if any(value != "false" for value in container.values("--privileged")):
+    for container in _containers_of(launch):
+        if any(value.lower() not in _OFF for value in container.values("--privileged")):
             yield Phrase("It runs a privileged container, which has full access to the machine.")
-        mounts = container.values("-v", "--volume", "--mount")
+        mounts = [option.value for option in container.options if _MOUNT_FLAG.fullmatch(option.flag)]
         if any(map(_ENGINE_SOCKET.search, mounts)) or container.values("--use-api-socket"):
             yield Phrase("It mounts the Docker socket, which gives its container control of the machine.")
 
 
-def _container_of(launch: Launch) -> Invocation | None:
-    """The `docker run` that a launch consists of, or that a shell or sudo runs for it."""
-    if not launch.command:
-        return None
+def _containers_of(launch: Launch) -> list[Invocation]:
+    """The `docker run` that a launch consists of, or each that a shell or sudo runs for it."""
     invocation = invocation_of(launch)
     if invocation.runner.is_container:
-        return invocation
-    if inner := _IN_A_SCRIPT.search(" ".join((launch.command, *launch.args))):
-        return invocation_of(Launch(launch.transport, command="docker", args=("run", *inner[1].split())))
-    return None
+        return [invocation]
+    return [
+        invocation_of(Launch(launch.transport, command="docker", args=("run", *words.split())))
+        for words in _IN_A_SCRIPT.findall(" ".join((launch.command, *launch.args)))
+    ]
 
 
 def unpinned_package(launch: Launch) -> str:

@@ -91,11 +91,19 @@ def _imitations(
             for other in originals.get(key, ())
             if other.registry == label.registry
             and _is_favored_enough(other, standing, looks_the_same=other.looks == label.looks)
-            and other.server.author_username != label.server.author_username
+            and not _have_one_owner(label, other)
             and imitates(label, other)
         )
         if original := next(rivals, None):
             yield label, original
+
+
+def _have_one_owner(one: _Label, other: _Label) -> bool:
+    """Whoever listed them, the packages of one scope have one publisher."""
+    scope, other_scope = (it.plain.rpartition("/")[0] for it in (one, other))
+    return one.server.author_username == other.server.author_username or (
+        bool(scope) and scope == other_scope
+    )
 
 
 def _is_favored_enough(original: _Label, rival_favorites: int, *, looks_the_same: bool) -> bool:
@@ -126,9 +134,18 @@ def _is_near(copy: _Label, original: _Label) -> bool:
         return False
     if not copy.registry and one.removesuffix("s") == other.removesuffix("s"):  # a name in the plural
         return False
-    is_swap_or_doubling = set(one) == set(other)
-    return len(_distinctive(original.plain)) >= (
-        _MIN_CHARS if is_swap_or_doubling else _MIN_CHARS_FOR_ANY_SLIP
+    length = len(_distinctive(original.plain))
+    if set(one) == set(other):  # a swap or a doubling
+        return length >= _MIN_CHARS
+    return length >= _MIN_CHARS_FOR_ANY_SLIP and not _differ_in_an_abbreviation(copy.text, original.text)
+
+
+def _differ_in_an_abbreviation(one: str, other: str) -> bool:
+    """As Amazon SQS and Amazon SNS do, or Team A and Team B."""
+    words, other_words = (set(_NOT_A_LETTER.split(text.casefold())) for text in (one, other))
+    differing = words ^ other_words
+    return any(0 < len(_distinctive(word)) < _MIN_CHARS for word in other_words & differing) and all(
+        len(word) <= _MIN_CHARS for word in differing
     )
 
 
@@ -162,7 +179,8 @@ def _package_labels(server: Server) -> Iterator[_Label]:
     invocations = [invocation_of(launch) for launch in server.launches if launch.command]
     for registry, package in dict.fromkeys((it.runner.registry, it.package) for it in invocations):
         if package and package not in LAUNCHERS and "${" not in package:
-            yield _Label(server, package[:_MAX_CHARS], package, _as_it_looks(_in_latin(package)), registry)
+            looks = _as_it_looks(_NOT_A_LETTER.sub("", _in_latin(package)))
+            yield _Label(server, package[:_MAX_CHARS], package, looks, registry)
 
 
 def _as_it_looks(text: str) -> str:
@@ -177,12 +195,14 @@ def _in_latin(text: str) -> str:
 
 @cache
 def _latin_twin(character: str) -> str:
-    """The Latin letter that a Cyrillic or Greek one passes for, by Unicode's table of confusables."""
-    if not unicodedata.name(character, "").startswith(("CYRILLIC", "GREEK")):
+    """The plain Latin letter that an accented, a Cyrillic or a Greek one passes for."""
+    if not unicodedata.name(character, "").startswith(("LATIN", "CYRILLIC", "GREEK")):
         return character
+    if (base := unicodedata.normalize("NFD", character)[0]).isascii():
+        return base
     from confusable_homoglyphs import confusables  # its tables take 10 MB, and most catalogs never need them
 
-    for entry in confusables.is_confusable(character, preferred_aliases=["latin"]) or ():
+    for entry in confusables.is_confusable(character) or ():
         for twin in entry["homoglyphs"]:
             if twin["c"].isascii():
                 return str(twin["c"])

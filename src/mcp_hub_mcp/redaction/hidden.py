@@ -13,13 +13,18 @@ _HIDING = re.compile(
     | [\u202a-\u202e\u2066-\u2069]                  # controls that reorder what follows
     | [\x08\x1b\x9b]                                # controls that erase text in a terminal
     | [{_ZERO_WIDTH}{_SELECTORS}]{{3}}              # more in a row than an emoji needs
+    | [ -~] [\U000e0100-\U000e01ef]                 # selectors of a Han character's form, which can spell out bytes
     | [A-Za-z0-9] [{_ZERO_WIDTH}]{{1,2}} [A-Za-z0-9]  # Persian or Thai words need these, but no Latin word does
     """,
     re.VERBOSE,
 )
+# Pasted prose often has a stray one. In a name, it makes two that look the same differ.
+_HIDING_IN_A_NAME = re.compile(rf"[A-Za-z0-9][{_ZERO_WIDTH}\xad\u034f]|[{_ZERO_WIDTH}\xad\u034f][A-Za-z0-9]")
 
 
-def has_hidden_characters(text: str) -> bool:
+def has_hidden_characters(text: str, *, is_name: bool = False) -> bool:
     if text.isascii():
         return "\x1b" in text or "\x08" in text
+    if is_name and _HIDING_IN_A_NAME.search(text):
+        return True
     return _HIDING.search(_REGIONAL_FLAG.sub("", text)) is not None

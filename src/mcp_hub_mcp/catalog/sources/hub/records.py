@@ -40,7 +40,7 @@ def read_server(record: object, web_url: str = "") -> Server | None:
     launch_fields = {key: record.get(key) for key in _LAUNCH_FIELDS}
     reading = read_launches(launch_fields, name, accounts)
 
-    originals = [record["name"], *_strings_in([record.get("server_url"), record.get("config")])]
+    originals = list(_strings_in([record.get("server_url"), record.get("config")]))
 
     def text(value: object, limit: int) -> str:
         """A secret that was found in the launches is hidden wherever else the record repeats it."""
@@ -80,7 +80,10 @@ def read_server(record: object, web_url: str = "") -> Server | None:
         page_url=f"{web_url}/mcp/{record['id']}" if web_url else "",
         has_exposed_secret=reading.has_exposed_secret,
         # Last, when `text` has seen every field.
-        has_hidden_characters=any(has_hidden_characters(it[:_MAX_DESCRIPTION_CHARS]) for it in originals),
+        has_hidden_characters=has_hidden_characters(
+            str(record["name"])[:_MAX_DESCRIPTION_CHARS], is_name=True
+        )
+        or any(has_hidden_characters(it[:_MAX_DESCRIPTION_CHARS]) for it in originals),
     )
 
 
