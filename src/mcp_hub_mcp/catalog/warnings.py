@@ -24,6 +24,10 @@ def warnings_about(server: Server) -> tuple[str, ...]:
         warnings.append(
             Phrase("Its listing holds hidden characters, which were removed from what is shown here.")
         )
+    if server.evidence.verification.has_hidden_characters:
+        warnings.append(
+            "The tools of the running server hold hidden characters, which a client passes on to its model."
+        )
     warnings += _failed_verification(server)
     warnings += _from_its_listing(server)
     warnings += launch_warnings(server)

@@ -26,19 +26,21 @@ async def probe(
     ssl_context: ssl.SSLContext | None = None,
     http_transport: httpx2.AsyncBaseTransport | None = None,
     max_bytes: int = MAX_BYTES,
+    raw_tools: bool = False,
 ) -> Success | Failure:
     """Try one server. Whatever the server does, the outcome is returned and not raised.
 
     The server has `timeout` seconds to list its tools. Stopping its processes, or looking for the address
     that would have worked, can take some seconds more.
 
-    `hide` removes secrets from a text, and is applied to all that the result quotes.
+    `hide` removes secrets from a text, and is applied to all that the result quotes. With `raw_tools`, the tools
+    are left as they were sent: cleaning megabytes of them would hold the event loop for seconds.
 
     `http_transport` carries every HTTP request in place of the default, which uses `ssl_context` and the
     environment's proxy. It stays open, so probes can share it, and it can refuse a request by raising
     an `ExpectedError`. `max_bytes` is how much a server may send over HTTP.
     """
-    quote = Quoter(hide)
+    quote = Quoter(hide, raw_tools)
     with sdk_logs_muted():
         if isinstance(target, Command):
             return await probe_command(target, timeout, quote)

@@ -107,16 +107,7 @@ class Conversation:
             server_version=quote.line(server.version) if server else "",
             protocol_version=session.protocol_version or "",
             transport=self.transport,
-            tools=tuple(
-                ListedTool(
-                    name=quote.line(tool.name),
-                    description=quote.text(tool.description or ""),
-                    input_schema=quote.json(tool.input_schema),
-                    output_schema=quote.json(tool.output_schema),
-                    read_only=tool.annotations.read_only_hint if tool.annotations else None,
-                )
-                for tool in tools
-            ),
+            tools=tuple(quote.tool(_listed(tool)) for tool in tools),
             tools_complete=cut_short is None,
             warnings=tuple(warnings),
             seconds=time.monotonic() - self._started,
@@ -141,7 +132,17 @@ class Conversation:
             message = f'The server answered {self.step} with error {error.code}: "{self._quote.line(error.message)}".'
         else:
             message = f"{self.step} failed: {self._quote.line(str(error) or type(error).__name__)}."
-        return Failure(Cause.PROTOCOL_ERROR, message, REPORT_IT)
+        return Failure(Cause.PROTOCOL_ERROR, message, REPORT_IT, speaks_mcp=self.step != "initialize")
+
+
+def _listed(tool: types.Tool) -> ListedTool:
+    return ListedTool(
+        name=tool.name,
+        description=tool.description or "",
+        input_schema=tool.input_schema,
+        output_schema=tool.output_schema,
+        read_only=tool.annotations.read_only_hint if tool.annotations else None,
+    )
 
 
 async def _handshake(session: ClientSession) -> None:

@@ -102,3 +102,4 @@ class Failure:
     message: str
     fix: str
     output: str = ""
+    speaks_mcp: bool = False  # with `PROTOCOL_ERROR`: it did the handshake, and only its list of tools failed

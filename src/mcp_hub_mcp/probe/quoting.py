@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import unquote
 
 import httpx2
+
+from mcp_hub_mcp.probe.model import ListedTool
 
 # How much of a long text is searched for secrets. The cut may split one, and `hide` would not know the half
 # that is left, so a margin beside the cut is dropped afterwards.
@@ -34,6 +36,18 @@ class Quoter:
     """The one way by which outside text enters a result."""
 
     hide: Callable[[str], str]
+    raw_tools: bool = False  # the caller cleans the tools itself
+
+    def tool(self, sent: ListedTool) -> ListedTool:
+        if self.raw_tools:
+            return sent
+        return replace(
+            sent,
+            name=self.line(sent.name),
+            description=self.text(sent.description),
+            input_schema=self.json(sent.input_schema),
+            output_schema=self.json(sent.output_schema),
+        )
 
     def line(self, text: str, limit: int = 200) -> str:
         """The start of `text`, on one line."""

@@ -1,8 +1,9 @@
 """One check of one server: a probe, and what its outcome means for the catalog."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -12,7 +13,7 @@ from mcp_hub_mcp.catalog.launches import RemoteAddress
 from mcp_hub_mcp.catalog.model import Operation, Parameter, Verification, VerificationState
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE
 from mcp_hub_mcp.probe import Cause, Endpoint, Failure, ListedTool, Success, probe
-from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.redaction import clean, has_hidden_characters
 from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.runtime.workers import Lane
 
@@ -61,6 +62,8 @@ _OUTCOMES: list[tuple[set[Cause], VerificationState, str]] = [
     ({Cause.RATE_LIMITED}, "not_checked", Phrase("it turned the check away with a rate limit")),
     ({Cause.INVALID_URL}, "not_checked", Phrase("its address is not a valid URL")),
 ]
+# How a server may answer a request that lacks a listed header or value. A redirect then leads to a sign-in page.
+_REFUSALS = (Cause.HTTP_ERROR, Cause.PROTOCOL_ERROR, Cause.REDIRECT)
 _OTHER_OUTCOME: tuple[VerificationState, str] = ("not_mcp", Phrase("what answers there does not speak MCP"))
 
 
@@ -87,9 +90,14 @@ async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTra
 
     async def attempt(over: str) -> Success | Failure:
         endpoint = Endpoint(url, "sse" if over == SSE else "streamable-http" if over == HTTP else "auto")
-        # Nothing is hidden yet: only what is kept is worth masking, and that is done off the event loop.
+        # Nothing is cleaned yet: only what is kept is worth that, and it is done off the event loop.
         return await probe(
-            endpoint, timeout=CHECK_SECONDS, hide=str, http_transport=transport, max_bytes=_MAX_BYTES
+            endpoint,
+            timeout=CHECK_SECONDS,
+            hide=str,
+            http_transport=transport,
+            max_bytes=_MAX_BYTES,
+            raw_tools=True,
         )
 
     found = await attempt(address.transport)
@@ -98,21 +106,43 @@ async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTra
 
     result = Verification(checked_at=datetime.now(UTC), url=address.url)
     if isinstance(found, Failure):
-        state, reason = _meaning_of(found.cause, address)
+        state, reason = _meaning_of(found, address)
         return Outcome(replace(result, state=state, reason=reason), clean(found.message, 400))
-    tools = await _READING.run(_as_operations, found.tools[:_MAX_TOOLS])
-    is_complete = found.tools_complete and len(found.tools) <= _MAX_TOOLS
-    return Outcome(
-        replace(result, state="working", transport=found.transport, tools=tools, tools_complete=is_complete)
-    )
+    return Outcome(await _READING.run(_working, result, found))
 
 
-def _meaning_of(cause: Cause, address: RemoteAddress) -> tuple[VerificationState, str]:
-    if address.launch.inputs and cause in (Cause.HTTP_ERROR, Cause.PROTOCOL_ERROR):
+def _meaning_of(failure: Failure, address: RemoteAddress) -> tuple[VerificationState, str]:
+    cause, launch = failure.cause, address.launch
+    if (launch.inputs or launch.headers) and cause in _REFUSALS:
         return "not_checked", Phrase(
             "it refused the check, perhaps for want of the values that its users supply"
         )
+    if failure.speaks_mcp:
+        return "not_mcp", "it does the handshake, but gives no valid list of tools"
     return next(((state, reason) for causes, state, reason in _OUTCOMES if cause in causes), _OTHER_OUTCOME)
+
+
+def _working(result: Verification, found: Success) -> Verification:
+    tools = found.tools[:_MAX_TOOLS]
+    return replace(
+        result,
+        state="working",
+        transport=found.transport,
+        tools=_as_operations(tools),
+        tools_complete=found.tools_complete and len(found.tools) <= _MAX_TOOLS,
+        has_hidden_characters=any(has_hidden_characters(text) for tool in tools for text in _texts_of(tool)),
+    )
+
+
+def _texts_of(tool: ListedTool) -> Iterator[str]:
+    """What a model reads of a tool."""
+    yield tool.name
+    yield tool.description
+    properties = tool.input_schema.get("properties")
+    for name, facts in islice(properties.items() if isinstance(properties, dict) else (), _MAX_PARAMETERS):
+        yield name
+        if isinstance(facts, dict) and isinstance(description := facts.get("description"), str):
+            yield description
 
 
 def _as_operations(tools: Sequence[ListedTool]) -> tuple[Operation, ...]:
@@ -120,7 +150,7 @@ def _as_operations(tools: Sequence[ListedTool]) -> tuple[Operation, ...]:
     operations: dict[str, Operation] = {}
     chars_left = _MAX_TOTAL_CHARS
     for tool in tools:
-        if not (name := clean(tool.name, 128)):
+        if not (name := " ".join(clean(tool.name, 128).split())):
             continue
         operation = Operation(name)
         if chars_left > 0:

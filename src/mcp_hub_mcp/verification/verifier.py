@@ -175,4 +175,9 @@ def _following(last: Verification, new: Verification) -> Verification:
     if new.state == "working":
         return new
     # A server that is down for an hour should still be found by its tools.
-    return replace(new, tools=last.tools, tools_complete=last.tools_complete)
+    return replace(
+        new,
+        tools=last.tools,
+        tools_complete=last.tools_complete,
+        has_hidden_characters=last.has_hidden_characters,
+    )
