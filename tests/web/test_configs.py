@@ -100,7 +100,9 @@ def test_a_collection_names_what_it_leaves_out_and_has_a_limit(visitor):
     assert len(visitor.open("/collection").servers) == 20
 
 
-@pytest.mark.parametrize("back", ["//example.com", "/\\example.com", "https://example.com/", "/\r\nx: y", ""])
+@pytest.mark.parametrize(
+    "back", ["//example.com", "/\\example.com", "https://example.com/", "/\r\nx: y", "/../other", ""]
+)
 def test_a_collection_form_returns_only_to_this_site(site, back):
     assert site.post("/collection", data={"add": "1", "back": back}).headers["location"] == "/collection"
 

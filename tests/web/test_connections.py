@@ -86,6 +86,18 @@ def test_a_key_entered_at_the_link_serves_that_user_alone_until_it_is_removed(si
     assert "needs your own credentials" in whoami(site, "ada", WIKI)
 
 
+def test_a_servers_page_says_that_it_can_be_called_and_leads_to_connecting(site, ada):
+    def offer():
+        return soup(ada.get(f"/servers/{CALENDAR}?client=roo&os=linux")).select_one("#gateway")
+
+    assert "Nothing to install" in ada.get("/servers").text
+    assert "once you have given your credentials" in offer().text
+    form = ada.get(offer().a["href"])
+    assert soup(form).select_one(".back")["href"] == f"/servers/{CALENDAR}"
+    save(ada, form, ADA_KEY)
+    assert "can call it now" in offer().text
+
+
 def test_a_server_that_answers_401_is_connected_through_its_oauth(site, ada):
     leaving = ada.submit(page_for(site, ada, "ada", CALENDAR), "Sign in to this server")
     assert site.upstream.issuer.url.removeprefix("http://") in soup(leaving).main.text

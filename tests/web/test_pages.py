@@ -53,10 +53,19 @@ def test_a_search_from_a_tag_stays_within_it_and_says_so(visitor):
 
 
 @pytest.mark.parametrize("query", ["books of account", "ledger report payroll", "filler", "zzzzqqq"])
-def test_a_search_shows_what_the_tool_does(site, visitor, query):
-    hits = site.call("search_mcp_servers", query=query)["structuredContent"]["servers"]
-    shown = visitor.open("/servers", q=query).servers
-    assert shown == [hit["name"] for hit in hits][: len(shown)]  # SHORTLIST
+def test_a_search_shows_the_hits_that_fit_or_else_the_nearest_as_the_tool_does(site, visitor, query):
+    found = site.call("search_mcp_servers", query=query)["structuredContent"]
+    wanted = [hit["name"] for hit in found["servers"] if hit["fits"] or found["nearest_only"]]
+    page = visitor.open("/servers", q=query)
+    assert page.servers == wanted
+    assert ("These are only the nearest entries" in page.words) == found["nearest_only"]
+
+
+def test_a_list_says_how_each_server_runs_and_how_many_tools_it_has(visitor):
+    ledger, payroll = visitor.open("/servers", category="Finance", sort="name").texts(".servers .facts")
+    assert ledger == "Sample Owner 210 tools Runs on your machine"
+    assert payroll == "Sample Owner Remote"
+    assert visitor.open("/servers", q="filler").texts(".servers .facts")[0] == "Sample Owner No config"
 
 
 def test_the_pages_of_a_search_end_with_its_matches(visitor):
@@ -138,6 +147,12 @@ def test_each_outcome_has_its_status_and_its_words(visitor, address, status, sai
     assert page.status == status
     assert said in page.words
     assert not re.search(r"unreviewed|_mcp_server|get_catalog", page.words, re.IGNORECASE)
+
+
+def test_a_browser_that_is_turned_away_gets_a_sentence_and_a_program_gets_json(site):
+    headers = {"host": "elsewhere.test"}
+    said = site.get("/", headers=headers).json()["error"]["message"]
+    assert site.get("/", headers=headers | {"accept": "text/html,*/*;q=0.8"}).text == said
 
 
 def test_what_is_no_browser_gets_no_page_at_an_unknown_path_or_the_wrong_method(site):

@@ -1,4 +1,4 @@
-"""The cookies that signing in rests on. No script can read them, and no other site's form sends them."""
+"""The site's cookies. No script can read them, and no other site's form sends them."""
 
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -11,7 +11,7 @@ from mcp_hub_mcp.settings import Settings
 
 @dataclass(frozen=True)
 class Cookie:
-    """One kind of cookie. It is sent only to our own paths, and over HTTPS only to HTTPS."""
+    """A cookie that signing in rests on, which no other host may plant where that can be prevented."""
 
     name: str
 
@@ -22,16 +22,7 @@ class Cookie:
     def set(
         self, request: HTTPConnection, response: Response, settings: Settings, value: str, seconds: int | None
     ) -> None:
-        """With `seconds` as None, it lasts until the browser closes."""
-        response.set_cookie(
-            self._full_name(request, settings),
-            value,
-            max_age=seconds,
-            path=settings.prefix or "/",
-            secure=_is_https(request, settings),
-            httponly=True,
-            samesite="lax",  # `strict` would leave it out when a link or the issuer sends the browser here
-        )
+        set_cookie(request, response, settings, self._full_name(request, settings), value, seconds)
 
     def delete(self, request: HTTPConnection, response: Response, settings: Settings) -> None:
         self.set(request, response, settings, "", 0)
@@ -44,6 +35,29 @@ class Cookie:
 
 
 SESSION_COOKIE = Cookie("mcp_hub_session")
+
+
+def set_cookie(
+    request: HTTPConnection,
+    response: Response,
+    settings: Settings,
+    name: str,
+    value: str,
+    seconds: int | None,
+) -> None:
+    """Sets a cookie that is sent only to our own paths, and over HTTPS only to HTTPS.
+
+    With `seconds` as None, it lasts until the browser closes.
+    """
+    response.set_cookie(
+        name,
+        value,
+        max_age=seconds,
+        path=settings.prefix or "/",
+        secure=_is_https(request, settings),
+        httponly=True,
+        samesite="lax",  # `strict` would leave it out when a link or the issuer sends the browser here
+    )
 
 
 def _is_https(request: HTTPConnection, settings: Settings) -> bool:

@@ -130,4 +130,4 @@ class _AsgiEndpoint:
 async def _refusal_response(request: Request, refusal: Exception) -> Response:
     """Answers an endpoint's refusal, which Starlette would turn into a 500 before `SendRefusals` saw it."""
     assert isinstance(refusal, Refusal)
-    return refusal.response()
+    return refusal.response(request.scope)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from mcp_types import INVALID_REQUEST
-from starlette.responses import JSONResponse
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.runtime.metrics import REFUSALS
@@ -19,9 +20,12 @@ class Refusal(Exception):
         self.status = status
         self.headers = headers
 
-    def response(self) -> JSONResponse:
-        """The reply to send. Making it counts the refusal in `/metrics`."""
+    def response(self, scope: Scope) -> Response:
+        """The reply to send: to a browser, only the sentence. Making it counts the refusal in `/metrics`."""
         REFUSALS.labels(self.status).inc()
+        accepted = Headers(scope=scope).get("accept", "")
+        if "text/html" in accepted and "json" not in accepted:
+            return PlainTextResponse(str(self), self.status, self.headers)
         code = INVALID_REQUEST if self.status == 400 else SERVER_ERROR
         body = {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": str(self)}}
         return JSONResponse(body, self.status, self.headers)
@@ -37,4 +41,4 @@ class SendRefusals:
         try:
             await self._app(scope, receive, send)
         except Refusal as refusal:
-            await refusal.response()(scope, receive, send)
+            await refusal.response(scope)(scope, receive, send)

@@ -6,8 +6,7 @@ Each subpackage is a section of the site, and is found without being registered.
     templates/      which are named `SECTION/FILE.html`, and extend `base.html`
     ko.toml         the Korean for each of its English texts
 
-Two of its templates, if it has them, become part of other sections' pages: `header.html` stands at the end of the
-header, and `form_fields.html` in every form that is posted.
+Its template `header.html`, if it has one, stands at the end of every page's header.
 """
 
 from mcp_hub_mcp.web.site import Site

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Callable
 from functools import partial
 from urllib.parse import quote, urlencode
@@ -11,6 +10,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from mcp_hub_mcp.transport.asgi import is_authenticated
+from mcp_hub_mcp.transport.cookies import set_cookie
+from mcp_hub_mcp.web.addresses import stays_on_the_site
 from mcp_hub_mcp.web.health import health_of
 from mcp_hub_mcp.web.languages import LANGUAGE_COOKIE, language_of
 from mcp_hub_mcp.web.site import Site
@@ -62,7 +63,7 @@ class Frame:
         html = environment(language).get_template(template).render(self.helpers | common | values)
         response = HTMLResponse(html, status, _HEADERS | {"content-language": language})
         if request.query_params.get("lang") == language:
-            self.remember(response, LANGUAGE_COOKIE, language)
+            self.remember(request, response, LANGUAGE_COOKIE, language)
         for finish in self.on_page:
             finish(request, response)
         return response
@@ -81,6 +82,10 @@ class Frame:
         address = self.site.settings.prefix + quote(path)
         return f"{address}?{query}" if query else address
 
+    def base_url(self, request: Request) -> str:
+        """The site's whole address, with no slash at its end: the public one, or else the one that was used."""
+        return self.site.settings.public_url or str(request.base_url).rstrip("/")
+
     def here(self, request: Request, /, **changes: object) -> str:
         """The address of the page that was asked for, with some parameters changed."""
         params = request.query_params
@@ -90,23 +95,14 @@ class Frame:
         return self.link("/" + path.lstrip("/"), **kept | changes)
 
     def is_ours(self, address: str) -> bool:
-        """Whether an address from a form is one that `link` could have made, so that it leads to no other site."""
-        prefix = re.escape(self.site.settings.prefix)
-        return re.fullmatch(rf"{prefix}/(?!/)[\w%+&=?/.~-]*", address, re.ASCII) is not None
+        """Whether an address from a form leads to one of our pages, and to no other site."""
+        prefix = self.site.settings.prefix
+        return address.startswith(prefix) and stays_on_the_site(address.removeprefix(prefix))
 
     def is_signed_in(self, request: Request) -> bool:
         """Whether the visitor may see the catalog, as everyone may where there is no authentication."""
         return is_authenticated(request.scope) or not self.site.settings.authenticates
 
-    def remember(self, response: Response, cookie: str, value: str) -> None:
+    def remember(self, request: Request, response: Response, cookie: str, value: str) -> None:
         """Keeps a preference in the browser for a year. An empty value forgets it."""
-        settings = self.site.settings
-        response.set_cookie(
-            cookie,
-            value,
-            max_age=_COOKIE_SECONDS if value else 0,
-            path=settings.prefix or "/",
-            secure=(settings.public_url or "").startswith("https:"),
-            httponly=True,
-            samesite="lax",
-        )
+        set_cookie(request, response, self.site.settings, cookie, value, _COOKIE_SECONDS if value else 0)

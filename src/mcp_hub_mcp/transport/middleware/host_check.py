@@ -43,11 +43,11 @@ class HostCheck:
         respond = self._app
         # Balancers and orchestrators probe by address, whatever the public name is.
         if scope["path"] not in PROBE_PATHS and not self._accepts_host(headers.get("host", "")):
-            respond = Refusal(421, _HOST_REFUSED).response()
+            respond = Refusal(421, _HOST_REFUSED).response(scope)
         elif "origin" in headers and not (
             _is_own_form(scope, headers) or self._accepts_origin(headers["origin"])
         ):
-            respond = Refusal(403, _ORIGIN_REFUSED).response()
+            respond = Refusal(403, _ORIGIN_REFUSED).response(scope)
         await respond(scope, receive, send)
 
     def _check_host(self, host: str) -> bool:

@@ -70,7 +70,7 @@ class CollectionPage:
         response = self._frame.redirect(
             back if self._frame.is_ours(back) else self._frame.link("/collection")
         )
-        self._frame.remember(response, _COOKIE, cookie)
+        self._frame.remember(request, response, _COOKIE, cookie)
         return response
 
     async def _approved(self, keys: list[str]) -> dict[str, Server | None]:

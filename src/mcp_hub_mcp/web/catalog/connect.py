@@ -35,6 +35,6 @@ class ConnectPage:
 
     def connection(self, request: Request) -> Connection:
         settings, target = self._frame.site.settings, target_of(request)
-        base_url = settings.public_url or str(request.base_url).rstrip("/")
+        base_url = self._frame.base_url(request)
         config = own_config(base_url, target.client, target.system, token=bool(settings.tokens))
         return Connection(base_url, target, config)

@@ -12,6 +12,7 @@ from mcp_hub_mcp.catalog.search.results import PAGE_SIZE, SearchResults, ServerH
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.view import Sort, View, folded, server_filter
 from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.web.catalog.gateway import gateway_states
 from mcp_hub_mcp.web.catalog.lookup import loaded_view
 from mcp_hub_mcp.web.catalog.paging import Page, page_asked_for
 from mcp_hub_mcp.web.catalog.selection import LABEL_KINDS, Label, LabelKind, Selection, labels_in
@@ -33,9 +34,7 @@ class Listing:
     page: Page
     view: View  # of all the servers that match, for counting their labels
     sort: str  # a key of `_SORTS`, or "" for best first
-    is_weak: bool = (
-        False  # the hits do not fit the search: they are only the nearest, or come after the matches
-    )
+    is_weak: bool = False  # the hits do not fit: they are only the nearest, or come after the matches
     weaker_offset: int | None = None  # where further weak hits begin, if this page offers them
 
 
@@ -57,7 +56,7 @@ class ListPage:
         selection = Selection.of(request)
         if selection.query:
             results = await self._catalog.search(selection.query, selection.keep)
-            listing = await _ARRANGING.run(_search_listing, request, selection, results)
+            listing = await _ARRANGING.run(search_listing, request, selection, results)
         else:
             view, _notices = await self._catalog.browse()
             listing = await _ARRANGING.run(_browse_listing, request, selection, view)
@@ -73,6 +72,7 @@ class ListPage:
             selection=selection,
             listing=listing,
             unknown=unknown,
+            gateway_states=await gateway_states(self._catalog, request, [hit.server for hit in listing.hits]),
             facets={kind: list(islice(labels_in(counted, kind), _FACET_SIZE)) for kind in LABEL_KINDS},
         )
 
@@ -86,16 +86,20 @@ def _browse_listing(request: Request, selection: Selection, view: View) -> Listi
     return Listing([ServerHit(server) for server in servers], page, view, sort)
 
 
-def _search_listing(request: Request, selection: Selection, results: SearchResults) -> Listing:
-    """The pages stop where the matches end. Weak hits come only in their place, or on request."""
-    hits, matches = results.hits, _matches(results)
+def search_listing(request: Request, selection: Selection, results: SearchResults) -> Listing:
+    """The pages stop where the matches end. Weak hits come only in their place, or after them on request."""
+    hits, fitting = results.hits, _fitting_places(results)
+    matches = [hits[place] for place in fitting]
     view = View([hit.server for hit in matches])
     sort = selection.sort if selection.sort in _SORTS else ""
     page = page_asked_for(request, PAGE_SIZE, len(hits))
     if page.offset >= len(matches):
         if page.offset == 0:
             page = replace(page, size=max(1, len(results.shortlist)))
-        return Listing(page.of(hits), page, view, sort, is_weak=True, weaker_offset=page.next_offset)
+        # By their places, since a hit is worked out only when it is read.
+        places = [*fitting, *sorted(set(range(len(hits))) - set(fitting))]
+        weak = [hits[place] for place in page.of(places)]
+        return Listing(weak, page, view, sort, is_weak=True, weaker_offset=page.next_offset)
 
     if sort:
         by_key = {hit.server.key: hit for hit in matches}
@@ -105,14 +109,11 @@ def _search_listing(request: Request, selection: Selection, results: SearchResul
     return Listing(page.of(matches), page, view, sort, weaker_offset=len(matches) if offers_weaker else None)
 
 
-def _matches(results: SearchResults) -> Sequence[ServerHit]:
-    """The tool's shortlist and, if that fills its page, the hits that go on fitting after it."""
-    if results.nearest_only:
-        return ()
-    count = len(results.shortlist)
-    if count == PAGE_SIZE:
-        count = max(place for place, hit in enumerate(results.hits[:_MAX_MATCHES], 1) if hit.fits)
-    return results.hits[:count]
+def _fitting_places(results: SearchResults) -> list[int]:
+    """Where the hits that fit are: in the tool's shortlist and, if that fills its page, after it too."""
+    is_full = len(results.shortlist) == PAGE_SIZE
+    candidates = results.hits[:_MAX_MATCHES] if is_full else results.shortlist
+    return [place for place, hit in enumerate(candidates) if hit.fits]
 
 
 def _unknown_label(selection: Selection, view: View) -> UnknownLabel | None:

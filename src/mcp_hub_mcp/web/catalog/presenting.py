@@ -3,6 +3,7 @@
 from typing import Any
 from zlib import crc32
 
+from mcp_hub_mcp.catalog.launches import remote_address
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.summaries import summary_of
@@ -59,6 +60,7 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     "max_query_chars": MAX_QUERY_CHARS,
     "max_description_chars": descriptions.MAX_CHARS,
     "key_of": key_of,
+    "remote_address": remote_address,
     "monogram": _monogram,
     "source_title": source_title,
     "restored": Phrase.restored,

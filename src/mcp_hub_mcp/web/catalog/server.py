@@ -11,6 +11,7 @@ from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.install import Choice, Client, choose, launches_by_key, render
 from mcp_hub_mcp.web.catalog.descriptions import description_html
+from mcp_hub_mcp.web.catalog.gateway import gateway_states
 from mcp_hub_mcp.web.catalog.lookup import MAX_KEY_CHARS, is_id, look_up
 from mcp_hub_mcp.web.catalog.paging import page_asked_for
 from mcp_hub_mcp.web.catalog.selection import Selection
@@ -65,6 +66,7 @@ class ServerPage:
             server=server,
             description=await description_html(server.description),
             selection=Selection.of(request),
+            gateway_state=(await gateway_states(self._catalog, request, [server])).get(server.ref),
             target=target,
             choice=choice,
             label_is_unknown=label_is_unknown,

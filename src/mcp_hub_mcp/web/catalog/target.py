@@ -46,7 +46,7 @@ def remember_if_chosen(frame: Frame, request: Request, response: Response) -> No
     """Only the chooser changes what is remembered. A link from a colleague shows their choice, and leaves ours."""
     if "chosen" in request.query_params:
         target = target_of(request)
-        frame.remember(response, _COOKIE, f"{target.client.id}.{target.system}")
+        frame.remember(request, response, _COOKIE, f"{target.client.id}.{target.system}")
 
 
 def redirect_to_shareable(frame: Frame, request: Request, **params: object) -> Response | None:

@@ -27,7 +27,7 @@ from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.settings import is_loopback
 from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.transport.refusal import Refusal
-from mcp_hub_mcp.web.connections.problems import PROBLEMS, about_value, problem_of
+from mcp_hub_mcp.web.connections.problems import PROBLEMS, about_value, problem_of, why_not_called
 from mcp_hub_mcp.web.frame import Frame
 from mcp_hub_mcp.web.sign_in.forms import checked_form, csrf_token, render_form
 
@@ -102,7 +102,7 @@ class ConnectionPages:
 
     async def finish_authorization(self, request: Request) -> Response:
         query = request.scope["query_string"].decode("latin-1")
-        callback_url = f"{self._site_url(request)}{quote(request.scope['path'])}?{query}"
+        callback_url = f"{self._frame.base_url(request)}{quote(request.scope['path'])}?{query}"
         session = csrf_token(request, self._settings) or "none"
         try:
             server_ref = await self._credentials.finish_authorization(
@@ -118,7 +118,7 @@ class ConnectionPages:
     ) -> Response:
         """Shows a link to the issuer. The server chose that address, so the user sees it before they go there."""
         owner, session = owner_of(request.scope), csrf_token(request, self._settings)
-        redirect_uri = self._site_url(request) + CALLBACK_PATH
+        redirect_uri = self._frame.base_url(request) + CALLBACK_PATH
         try:
             async with asyncio.timeout(_DISCOVERY_SECONDS):
                 url = await self._credentials.start_authorization(
@@ -173,7 +173,7 @@ class ConnectionPages:
         try:
             launch = launch_to_call(server, self._policy)
         except ExpectedError as error:
-            raise Refusal(409, str(error)) from None
+            raise Refusal(409, why_not_called(error)) from None
         try:
             self._credentials.require_key()
         except OperatorError as error:
@@ -206,9 +206,6 @@ class ConnectionPages:
             if address_of(launch_to_call(server, self._policy)) != connection.address:
                 return Phrase("Not used: the server has moved to another address. Connect again.")
         return ""
-
-    def _site_url(self, request: Request) -> str:
-        return self._settings.public_url or str(request.base_url).rstrip("/")
 
     def _back_to(self, server_ref: str, **params: str) -> Response:
         path = f"{CONNECTIONS_PATH}/{server_ref}" if server_ref else CONNECTIONS_PATH

@@ -4,8 +4,11 @@ import logging
 
 from mcp.client.oauth import OAuthError, OAuthUnavailableError, PreRegistrationRequiredError
 
+from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials.oauth import NOT_ALLOWED
 from mcp_hub_mcp.gateway.credentials.values import MAX_VALUE_CHARS, BadValueError
+from mcp_hub_mcp.gateway.errors import HeldError, NotRemoteError
+from mcp_hub_mcp.probe.outbound import NotAllowedError
 from mcp_hub_mcp.runtime.phrases import Phrase
 
 logger = logging.getLogger(__name__)
@@ -50,6 +53,23 @@ def problem_of(error: OAuthError) -> str:
         server = error.context.account if error.context else "a listed server"
         logger.warning("A user could not sign in to %s. %s", server, error)
     return problem
+
+
+def why_not_called(error: ExpectedError) -> str:
+    """Why the gateway does not call a server. The error's own words are for a model, and name tools and settings."""
+    if isinstance(error, NotRemoteError):
+        return Phrase(
+            "This server runs on your own machine, so there is nothing to connect here. Install it instead."
+        )
+    if isinstance(error, HeldError):
+        return Phrase(
+            "This server's listing has changed, and it is not called until the operator accepts that."
+        )
+    if isinstance(error, NotAllowedError):
+        return Phrase(
+            "This site is not allowed to contact this server. Install it instead, or ask the operator."
+        )
+    return Phrase("This server cannot be called yet. Try again in a few minutes.")
 
 
 def about_value(error: BadValueError) -> str:

@@ -1,12 +1,13 @@
 """The page to return to after signing in: a path and query under the public prefix, and never anything else."""
 
 import string
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from starlette.requests import Request
 
 from mcp_hub_mcp.transport.middleware.authentication import OPEN_PAGES
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS
+from mcp_hub_mcp.web.addresses import path_of, stays_on_the_site
 
 _MAX_CHARS = 2500  # it must fit in a cookie
 
@@ -21,20 +22,7 @@ def destination_of(request: Request) -> str:
 
 
 def on_this_site(address: str) -> str:
-    """`address` if a browser can only take it for one of our pages, and otherwise the front page.
-
-    Browsers read `//host` and `/\\host` as another host, drop tabs and line breaks first, and resolve dot
-    segments, which could lead out of the prefix to another application.
-    """
+    """`address` if it is one of our pages, and one to return to. Otherwise the front page."""
     address = quote(address, safe=string.punctuation)
-    path = unquote(address.partition("#")[0].partition("?")[0])
-    leaves_the_site = (
-        not address.startswith("/")
-        or path.startswith("//")
-        or "\\" in path
-        or not path.isprintable()
-        or ".." in path.split("/")
-        or "." in path.split("/")
-    )
-    is_no_page = path.rstrip("/") in (*OPEN_PAGES, *MCP_PATHS)
-    return "/" if leaves_the_site or is_no_page or len(address) > _MAX_CHARS else address
+    is_a_page = path_of(address).rstrip("/") not in (*OPEN_PAGES, *MCP_PATHS)
+    return address if stays_on_the_site(address) and is_a_page and len(address) <= _MAX_CHARS else "/"
