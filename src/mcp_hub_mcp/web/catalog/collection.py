@@ -17,6 +17,7 @@ from mcp_hub_mcp.install import MAX_SERVERS_TOGETHER, choose_together, launches_
 from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.web.catalog.lookup import MAX_KEY_CHARS, look_up
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
+from mcp_hub_mcp.web.catalog.usage import note_install_request
 from mcp_hub_mcp.web.forms import read_form
 from mcp_hub_mcp.web.frame import Frame
 
@@ -45,6 +46,7 @@ class CollectionPage:
 
         target, found = target_of(request), await self._approved(keys)
         servers = {server.key: server for server in found.values() if server}  # an id and a name may mean one
+        note_install_request(self._catalog, request, servers.values())
         choices = choose_together(servers.values(), target.client)
         launches = launches_by_key(choices)
         return self._frame.render(

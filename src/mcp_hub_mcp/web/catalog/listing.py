@@ -8,6 +8,7 @@ from rapidfuzz import fuzz, process
 from starlette.requests import Request
 from starlette.responses import Response
 
+from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.search.results import PAGE_SIZE, SearchResults, ServerHit
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.view import Sort, View, folded, server_filter
@@ -16,6 +17,7 @@ from mcp_hub_mcp.web.catalog.gateway import gateway_states
 from mcp_hub_mcp.web.catalog.lookup import loaded_view
 from mcp_hub_mcp.web.catalog.paging import Page, page_asked_for
 from mcp_hub_mcp.web.catalog.selection import LABEL_KINDS, Label, LabelKind, Selection, labels_in
+from mcp_hub_mcp.web.catalog.usage import note_search
 from mcp_hub_mcp.web.frame import Frame
 
 _LIST_SIZE = 25
@@ -37,6 +39,10 @@ class Listing:
     is_weak: bool = False  # the hits do not fit: they are only the nearest, or come after the matches
     weaker_offset: int | None = None  # where further weak hits begin, if this page offers them
 
+    @property
+    def servers(self) -> list[Server]:
+        return [hit.server for hit in self.hits]
+
 
 @dataclass(frozen=True, slots=True)
 class UnknownLabel:
@@ -57,6 +63,7 @@ class ListPage:
         if selection.query:
             results = await self._catalog.search(selection.query, selection.keep)
             listing = await _ARRANGING.run(search_listing, request, selection, results)
+            note_search(self._catalog, request, results, listing.servers, listing.page.offset)
         else:
             view, _notices = await self._catalog.browse()
             listing = await _ARRANGING.run(_browse_listing, request, selection, view)
@@ -72,7 +79,7 @@ class ListPage:
             selection=selection,
             listing=listing,
             unknown=unknown,
-            gateway_states=await gateway_states(self._catalog, request, [hit.server for hit in listing.hits]),
+            gateway_states=await gateway_states(self._catalog, request, listing.servers),
             facets={kind: list(islice(labels_in(counted, kind), _FACET_SIZE)) for kind in LABEL_KINDS},
         )
 

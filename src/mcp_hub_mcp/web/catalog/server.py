@@ -16,6 +16,7 @@ from mcp_hub_mcp.web.catalog.lookup import MAX_KEY_CHARS, is_id, look_up
 from mcp_hub_mcp.web.catalog.paging import page_asked_for
 from mcp_hub_mcp.web.catalog.selection import Selection
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
+from mcp_hub_mcp.web.catalog.usage import note_install_request
 from mcp_hub_mcp.web.frame import Frame
 
 _OFFERS_PER_PAGE = 100
@@ -59,6 +60,8 @@ class ServerPage:
             *(Offer("resource", resource) for resource in server.resources),
         ]
         page = page_asked_for(request, _OFFERS_PER_PAGE, len(offers), offset_param)
+        if not page.offset:
+            note_install_request(self._catalog, request, [server])
         return self._frame.render(
             request,
             "catalog/server.html",

@@ -11,6 +11,7 @@ from mcp_hub_mcp.web.frame import Frame
 
 SYSTEMS: dict[System, str] = {"macos": "macOS", "windows": "Windows", "linux": "Linux"}
 
+_DEFAULT_CLIENT = next(iter(CLIENTS.values()))
 _COOKIE = "mcp_hub_target"
 _FORM_MARKERS = ("chosen", "wanted")  # the chooser sends them, and a link to share must not have them
 
@@ -30,9 +31,7 @@ class Target:
 def target_of(request: Request, form: ImmutableMultiDict[str, str] | None = None) -> Target:
     """What the form or the address says, or else what the visitor chose earlier, or else the browser's system."""
     params = request.query_params if form is None else form
-    client = (
-        CLIENTS.get(params.get("client", "")) or remembered_client(request) or next(iter(CLIENTS.values()))
-    )
+    client = CLIENTS.get(params.get("client", "")) or remembered_client(request) or _DEFAULT_CLIENT
     wishes = (params.get("os"), request.cookies.get(_COOKIE, "").partition(".")[2])
     system = next((system for wish in wishes for system in SYSTEMS if system == wish), None)
     return Target(client, system or _browsers_system(request))
@@ -40,6 +39,12 @@ def target_of(request: Request, form: ImmutableMultiDict[str, str] | None = None
 
 def remembered_client(request: Request) -> Client | None:
     return CLIENTS.get(request.cookies.get(_COOKIE, "").partition(".")[0])
+
+
+def chosen_client(request: Request) -> Client | None:
+    """The page's client, unless it is only the default. That is in the address too, after the redirect."""
+    client = target_of(request).client
+    return client if client is not _DEFAULT_CLIENT or client is remembered_client(request) else None
 
 
 def remember_if_chosen(frame: Frame, request: Request, response: Response) -> None:
