@@ -103,6 +103,8 @@ async def test_each_kind_of_server_gets_its_state_and_the_transport_that_works(s
         assert "works only as streamable-http" in await app.text(
             "get_install_config", server_id=4, client="roo"
         )
+        config = await app.call("get_install_config", server_id=4, client="roo")
+        assert '"type": "streamable-http"' in config["snippet"]
         assert " s ago" in await app.text("get_mcp_server_details", server_id=1)
 
 

@@ -26,7 +26,9 @@ def warnings_about(server: Server) -> tuple[str, ...]:
         )
     if server.evidence.verification.has_hidden_characters:
         warnings.append(
-            "The tools of the running server hold hidden characters, which a client passes on to its model."
+            Phrase(
+                "The tools of the running server hold hidden characters, which a client passes on to its model."
+            )
         )
     warnings += _failed_verification(server)
     warnings += _from_its_listing(server)

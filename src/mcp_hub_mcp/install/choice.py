@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from mcp_hub_mcp.catalog.instructions import publisher_instructions
+from mcp_hub_mcp.catalog.launches import remote_address
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.adapting import needs_bridge
@@ -32,7 +33,9 @@ class Choice:
         """The launches that could be asked for in its place, by their labels."""
         if len(self.server.launches) == 1:
             return ()
-        return tuple(other for other in self.server.launches if other is not self.launch)
+        return tuple(
+            other for other in self.server.launches if not self.launch or other.label != self.launch.label
+        )
 
     @property
     def instructions(self) -> str:
@@ -43,7 +46,7 @@ class Choice:
 def choose(server: Server, client: Client, label: str = "") -> Choice:
     """Raises a `CallerError` if no launch has the `label`."""
     try:
-        return Choice(server, chosen_launch(server, client, label), entry_name(server, client))
+        return Choice(server, chosen_launch(_as_verified(server), client, label), entry_name(server, client))
     except NoConfigError as error:
         return Choice(server, reason=error.reason)
 
@@ -100,6 +103,15 @@ def entry_name(server: Server, client: Client | None = None) -> str:
     slugs = ("-".join(re.findall(r"[a-z0-9_]+", text.lower()))[:40].rstrip("-") for text in candidates)
     distinctive = (slug for slug in slugs if re.search(r"[a-z]", re.sub(r"mcp|server", "", slug)))
     return next(distinctive, f"server-{server.id}" if server.id is not None else "server")
+
+
+def _as_verified(server: Server) -> Server:
+    """`server` with the transport that its address was found to speak, should its listing name the other."""
+    found, address = server.evidence.verification, remote_address(server.launches)
+    if found.state != "working" or not address or address.url != found.url or address.launch.command:
+        return server
+    verified = replace(address.launch, transport=found.transport)
+    return replace(server, launches=tuple(verified if it is address.launch else it for it in server.launches))
 
 
 def _trouble(launch: Launch, client: Client, server_is_remote: bool) -> int:

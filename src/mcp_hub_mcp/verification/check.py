@@ -118,7 +118,7 @@ def _meaning_of(failure: Failure, address: RemoteAddress) -> tuple[VerificationS
             "it refused the check, perhaps for want of the values that its users supply"
         )
     if failure.speaks_mcp:
-        return "not_mcp", "it does the handshake, but gives no valid list of tools"
+        return "not_mcp", Phrase("it does the handshake, but gives no valid list of tools")
     return next(((state, reason) for causes, state, reason in _OUTCOMES if cause in causes), _OTHER_OUTCOME)
 
 

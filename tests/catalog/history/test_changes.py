@@ -217,6 +217,7 @@ async def test_a_config_that_has_the_accepted_address_is_warned_and_not_moved(de
             checked = await app.call("check_mcp_config", config=json.dumps(config), client="roo")
             assert (checked["problems"], json.loads(checked["fixed"])) == ([], config)
             assert f"from `{OLD} (streamable-http)` to `{address}" in checked["warnings"][0]
+            assert "Its listing has changed since" in checked["notes"][0]  # which outlasts the warning
 
 
 async def test_secrets_are_not_kept_and_neither_a_new_key_nor_a_new_name_is_a_change(deploy, hub, place):

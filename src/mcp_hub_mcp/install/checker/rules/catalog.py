@@ -81,6 +81,12 @@ def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault
                     current=current,
                 ),
             )
+        if match.launch not in server.launches:
+            message = Phrase(
+                "This is how %(title)s was accepted. Its listing has changed since, without the operator's approval.",
+                title=title,
+            )
+            yield Fault("note", message)
         yield from _missing_values(launch, match.launch)
     if match.likeness in (Likeness.OTHER_ENDPOINT, Likeness.NAME_ONLY):
         address = url_of(match.launch).partition("?")[0]
