@@ -40,7 +40,7 @@ def build_server(toolbox: Toolbox) -> Server[Any]:
         request_id.set(scope.get("request_id") or uuid4().hex)
         wants_progress = "progress_token" in (context.meta or ())
         progress = context.session.report_progress if wants_progress else ignore_progress
-        caller = Caller(owner_of(scope), _client_name(context, scope), progress)
+        caller = Caller(owner_of(scope), _client_name(context, scope), progress, _request_key(context))
         reply = await toolbox.call(params.name, params.arguments or {}, caller)
         if params.name not in definitions:  # the specification makes this a protocol error
             raise MCPError(code=INVALID_PARAMS, message=reply.text)
@@ -84,6 +84,11 @@ def _for_revision(block: Block, revision: str) -> Block:
     if block["type"] == "audio" and not is_version_at_least(revision, "2025-03-26"):
         return json_block(block | {"data": "[left out: this client's revision of MCP has no audio]"})
     return block
+
+
+def _request_key(context: Context) -> str:
+    proxys_id = context.request and context.request.headers.get("x-request-id")
+    return f"{proxys_id} {context.request_id}" if proxys_id else ""
 
 
 def _client_name(context: Context, scope: Scope) -> str:

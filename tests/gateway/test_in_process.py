@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 
 from mcp_hub_mcp.app import open_app
-from mcp_hub_mcp.gateway import limits, pool, remainders
+from mcp_hub_mcp.gateway import limits, pool, remainders, repeats
 from mcp_hub_mcp.gateway.approval import accept_tools, held_tools
 from mcp_hub_mcp.settings import load_settings
 from mcp_hub_mcp.toolkit import Caller
@@ -167,6 +167,25 @@ async def test_kept_results_expire_and_a_users_oldest_make_room(replica, upstrea
         await remainders.Remainders(store).drop_expired()
         owners = await store.read(lambda it: list(it.execute("SELECT owner FROM catalog_result_pages")))
         assert sorted(owners) == [("a",), ("a",), ("b",)]
+
+
+async def test_of_two_replicas_one_runs_a_request_and_forgets_it_in_time(
+    replica, upstream, database_url, monkeypatch
+):
+    async def book(app):
+        wanted = {"server_id": upstream.id, "tool": "book"}
+        return (await app.toolbox.call("call_server_tool", wanted, Caller(request_key="f00d 1"))).is_error
+
+    monkeypatch.setattr(repeats, "_KEPT_MINUTES", 0)
+    upstream.add("book", read_only=False)
+    async with (
+        replica(MCP_HUB_DATABASE_URL=database_url) as one,
+        replica(MCP_HUB_DATABASE_URL=database_url) as other,
+    ):
+        assert sorted(await asyncio.gather(book(one), book(other))) == [False, True]
+        assert len(upstream.runs) == 1
+        await repeats.Repeats(await one.catalog_store()).drop_expired()
+        assert not await book(other)
 
 
 async def test_the_agent_can_read_through_the_gateway_but_not_write(replica, upstream):

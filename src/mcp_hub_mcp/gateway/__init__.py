@@ -2,6 +2,7 @@
 
 `service.py` takes a call through these steps:
 
+    repeats.py      has a proxy sent this request before?
     routes.py       may this server be called, and at which launch?
     credentials/    what does this user send to it?
     limits.py       is there room for one more call to it?

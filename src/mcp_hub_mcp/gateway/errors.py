@@ -22,6 +22,12 @@ class HeldError(OperatorError):
     outcome = "held"
 
 
+class RepeatedError(CallerError):
+    """A request has come a second time, and its tool may have run at the first."""
+
+    outcome = "repeated"
+
+
 class DeadlineError(UpstreamError):
     """A listed server did not answer in time."""
 

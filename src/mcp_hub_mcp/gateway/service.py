@@ -20,6 +20,7 @@ from mcp_hub_mcp.gateway.limits import CallLimits
 from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Connection, Listing, Pool
 from mcp_hub_mcp.gateway.records import CallRecord
 from mcp_hub_mcp.gateway.remainders import Remainders
+from mcp_hub_mcp.gateway.repeats import Repeats, digest_of
 from mcp_hub_mcp.gateway.results import Results
 from mcp_hub_mcp.gateway.routes import launch_to_call
 from mcp_hub_mcp.gateway.rules import Rules
@@ -75,6 +76,7 @@ class Gateway:
         self.catalog = catalog
         self.rules = Rules(settings)
         self._remainders = Remainders(store)
+        self._repeats = Repeats(store)
         self.results = Results(self._remainders)
         self.availability = Availability(policy, credentials, self._background)
         self._policy = policy
@@ -125,13 +127,10 @@ class Gateway:
         # An odd name is a caller's own text, which stays out of the log unless the server is seen to have it.
         record = CallRecord(caller.owner, call.server, call.tool if is_plain_name(call.tool) else "unknown")
         try:
-            launch = await self._launch_of(call.server)
-            record.has_route = True
-            async with self._connection(call.server, caller) as connection:
-                try:
-                    answer = await self._forward(call, caller, launch, connection, record)
-                except SessionLostError:  # so the tool did not run. The new session's tools are judged anew
-                    answer = await self._forward(call, caller, launch, connection, record)
+            if caller.request_key and not call.read_only:
+                answer = await self._forward_unless_repeated(call, caller, record)
+            else:
+                answer = await self._forward(call, caller, record)
             record.outcome = "tool_error" if answer.result.get("isError") is True else "ok"
         except Exception as error:
             record.outcome = error.outcome if isinstance(error, ExpectedError) else "internal_error"
@@ -154,7 +153,27 @@ class Gateway:
                 f"It did not answer within {self._seconds:g} s (MCP_HUB_GATEWAY_SECONDS)."
             ) from None
 
-    async def _forward(
+    async def _forward_unless_repeated(self, call: _Call, caller: Caller, record: CallRecord) -> Answer:
+        digest = digest_of(caller, call.server.ref, call.tool, call.arguments)
+        await self._repeats.claim(digest)
+        try:
+            return await self._forward(call, caller, record)
+        except ExpectedError:
+            if not record.was_sent:
+                with suppress(ExpectedError):  # the caller must hear of the first failure
+                    await self._repeats.release(digest)
+            raise
+
+    async def _forward(self, call: _Call, caller: Caller, record: CallRecord) -> Answer:
+        launch = await self._launch_of(call.server)
+        record.has_route = True
+        async with self._connection(call.server, caller) as connection:
+            try:
+                return await self._attempt(call, caller, launch, connection, record)
+            except SessionLostError:  # so the tool did not run. The new session's tools are judged anew
+                return await self._attempt(call, caller, launch, connection, record)
+
+    async def _attempt(
         self, call: _Call, caller: Caller, launch: Launch, connection: Connection, record: CallRecord
     ) -> Answer:
         now = time.monotonic()
@@ -184,6 +203,7 @@ class Gateway:
             self._pool.close_idle(IDLE_SECONDS)
             with suppress(ExpectedError):  # the store's faults reach those who call
                 await self._remainders.drop_expired()
+                await self._repeats.drop_expired()
 
 
 def _fate(call: _Call, record: CallRecord) -> str:

@@ -25,6 +25,7 @@ class Caller:
     owner: str = "local"  # or token:NAME, or oidc:ISSUER:SUBJECT
     client: str = ""  # the name in the client's info or, failing that, its User-Agent
     progress: Callable[[float, float | None, str], Awaitable[None]] = ignore_progress
+    request_key: str = ""  # stays the same if a proxy sends the request again. Empty if none has named it
 
     @property
     def wants_progress(self) -> bool:

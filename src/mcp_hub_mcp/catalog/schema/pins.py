@@ -1,4 +1,4 @@
-"""The gateway's tables: the definitions of listed servers' tools, and the unread parts of long results.
+"""The gateway's tables: the definitions of listed servers' tools, the unread parts of long results, and recent writes.
 
 `server` is a `Server.ref`, `owner` is a caller's identity, and times are ISO 8601 in UTC.
 """
@@ -37,4 +37,10 @@ TABLES: tuple[str, ...] = (
     )""",
     "CREATE INDEX catalog_result_pages_by_owner ON catalog_result_pages (owner)",
     "CREATE INDEX catalog_result_pages_by_expiry ON catalog_result_pages (expires_at)",
+    # The writes that a replica has taken on, so that no other does. These rows expire in minutes too.
+    """CREATE TABLE catalog_claimed_calls (
+        digest TEXT NOT NULL PRIMARY KEY,
+        expires_at TEXT NOT NULL
+    )""",
+    "CREATE INDEX catalog_claimed_calls_by_expiry ON catalog_claimed_calls (expires_at)",
 )

@@ -1,0 +1,68 @@
+"""A request that a proxy sends twice runs its write once."""
+
+import asyncio
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+from starlette.responses import Response
+
+from tests.gateway.support import TOKENS, answer, error, gateways, on
+from tests.support.nginx import shipped_nginx
+from tests.support.product import PATIENCE, call_message, eventually, lasting_port
+
+AS_ADA = {"authorization": f"Bearer {TOKENS['ada']}"}
+
+
+def has_a_session(replica):
+    return "mcp_hub_gateway_connections 1.0" in replica.get("/metrics", headers=AS_ADA).text
+
+
+def test_a_write_that_nginx_resends_after_a_replicas_crash_is_not_run_again(listed, upstream, tmp_path):
+    async def hang(context, arguments):
+        if len(upstream.runs) == 1:
+            await asyncio.Event().wait()
+        return {"content": []}
+
+    upstream.add("book", hang, read_only=False)
+    port, message = lasting_port(), call_message("call_server_tool", server_id=upstream.id, tool="book")
+    with (
+        gateways(2, tmp_path, listed) as replicas,
+        shipped_nginx(tmp_path, port, [replica.port for replica in replicas]) as certificate,
+        ThreadPoolExecutor() as threads,
+    ):
+        call = threads.submit(
+            httpx.post,
+            f"https://localhost:{port}/mcp",
+            json=message,
+            headers=AS_ADA,
+            verify=ssl.create_default_context(cafile=certificate.ca),
+            timeout=PATIENCE,
+            trust_env=False,
+        )
+        eventually(lambda: upstream.runs)
+        [working] = filter(has_a_session, replicas)
+        working.process.kill()
+        assert "may have run" in error(call.result().json()["result"])
+    assert len(upstream.runs) == 1
+
+
+def test_only_the_very_same_request_counts_as_a_repeat(ada, bob, product, upstream):
+    def call(user, message_id=1, our_tool="call_server_tool", **arguments):
+        message = call_message(our_tool, server_id=upstream.id, tool="book", arguments=arguments)
+        headers = user.headers | {"x-request-id": "one-trace"}
+        return product.post("/mcp", json=message | {"id": message_id}, headers=headers).json()["result"]
+
+    upstream.add("book").intercept = on("tools/call", lambda _: Response(status_code=429))
+    assert "did not run" in error(call(ada))  # so it can be made again
+    upstream.intercept = None
+    answer(call(ada))
+    assert "has reached the gateway before" in error(call(ada))
+    assert len(upstream.runs) == 1
+
+    answer(call(bob))
+    answer(call(ada, message_id=2))
+    answer(call(ada, room=301))
+    for _ in range(2):
+        answer(call(ada, our_tool="call_read_only_tool"))
+        answer(ada.write(upstream, "book"))  # with no X-Request-ID
