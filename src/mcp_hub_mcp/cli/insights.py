@@ -63,7 +63,7 @@ async def _report(app: "App") -> "Report":
     if app.demo:  # no server has been there before, to verify its sample servers
         verifier, (view, _) = await app.verifier(), await app.catalog.load()
         targets = [it for server in view.servers if isinstance(it := verifier.target_for(server), Target)]
-        await verifier.verify(targets, lambda server, outcome: None)
+        await verifier.verify(targets)
     with Console(stderr=True).status("Grouping the needs and checking the listings"):
         return await build_report(app.catalog, await app.catalog_store(), await app.embedder(), app.settings)
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcp_hub_mcp.catalog.search.learned import typical_query, unit
+from mcp_hub_mcp.catalog.search.likeness import typical_query, unit
 from mcp_hub_mcp.catalog.usage.reads import UnmetNeed
 from mcp_hub_mcp.search import Embedder, Floats, terms_of
 
-# A cosine around the typical query. Wordings of one need have about this; fewer than 1% of other pairs reach it.
-_SAME_NEED = 0.48
+# The likeness at which a query joins a group. On made-up needs in four languages, it brought together two thirds of the
+# pairs that belong together, and one pair in ten that it brought together did not.
+_SAME_NEED = 0.38
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +39,8 @@ async def group_by_meaning(needs: Sequence[UnmetNeed], embedder: Embedder) -> li
         if answer is None:
             return None
         vectors.append(answer[0])
-    assert embedder.scale
     matrix = np.array(vectors)
+    assert embedder.scale
     directions = unit(matrix - typical_query(matrix, embedder.scale.mean_vector))
     return _grouped(needs, _cluster(directions))
 

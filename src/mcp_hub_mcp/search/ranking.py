@@ -28,8 +28,11 @@ class Rescorer(Protocol):
     @property
     def keys(self) -> Sequence[Hashable]: ...
 
-    def rescore(self, text: str, vector: Floats | None, scores: Floats) -> Floats:
-        """New scores for the entries of `keys`, given a query and their `scores` for it."""
+    def rescore(self, text: str, vector: Floats | None, scores: Floats, *, is_met: bool) -> Floats:
+        """New scores for the entries of `keys`, given a query and their `scores` for it.
+
+        `is_met` says whether any entry at all is relevant as it is.
+        """
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,10 +97,10 @@ def rank(
     if not table.passage_count:
         return Ranking(())
     scores, *need_scores = score(table, (query.text, *query.needs), query_vectors, style)
+    own_scores = scores.entries.copy()
     if query.rescorer:
         vector = query_vectors.vectors[0] if query_vectors else None
         _rescore(table, scores, query.rescorer, query.text, vector)
-    unnamed_scores = scores.entries.copy()
     _boost(table, scores, query.boosts)
     exact_slots = [table.slots[key] for key in query.exact if key in table.slots]
     scores.entries[exact_slots] = _EXACT_SCORE
@@ -107,8 +110,8 @@ def rank(
     ranked = _filter_and_sort(table, scores, query.keep, limit=None if query.needs else query.limit)
     if not len(ranked):
         return Ranking(())
-    # Without what a name adds, or one server called Docker would make all other Docker servers weak matches.
-    best_score = float(unnamed_scores[ranked].max())
+    # Before anything was added, or one server called Docker would make all other Docker servers weak matches.
+    best_score = float(own_scores[ranked].max())
     ranked, needs_met = _promote_best_for_each_need(ranked, need_scores, max(_LEADERS, len(exact_slots)))
     ranked = ranked[: query.limit]
 
@@ -134,7 +137,7 @@ def _rescore(
     """The rescorer may know entries that the table no longer has. What it says of those is dropped."""
     slots = np.array([table.slots.get(key, -1) for key in rescorer.keys], np.intp)
     before = scores.entries[slots]
-    after = rescorer.rescore(text, vector, before)
+    after = rescorer.rescore(text, vector, before, is_met=bool(scores.entries.max() >= RELEVANT_SCORE))
     is_present = slots >= 0
     scores.entries[slots[is_present]] = after[is_present]
     scores.is_candidate[slots[is_present & (after > before)]] = True

@@ -15,24 +15,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mcp_hub_mcp.catalog.search.likeness import typical_query, unit
 from mcp_hub_mcp.search import Floats, terms_of
 
-# The learned score, on the scale of search/scoring.py: this, plus the weighted likeness, plus the share of words.
-_BASE_SCORE = 0.15
+# The learned score, on the scale of search/scoring.py, is this,
+# plus the weighted likeness (likeness.py), plus the share of words.
+_BASE_SCORE = 0.3
 _LIKENESS_WEIGHT = 4
-_LIFT_SHARE = 0.85  # of the way from a server's own score up to the learned one
+_LIFT_SHARE = 0.8  # of the way from a server's own score up to the learned one
 _MAX_LIFT_PER_PERSON = 0.2
+# Where no listing fits, a loose likeness must not hide that. It takes much the same query, or the same words.
+_LIKENESS_TO_MEET = 0.6
 
 # A server that many people chose, but never for anything like this query, drops a little. Without that, those
 # that nobody has chosen yet would lose to every lift.
 _MAX_DROP = 0.2
 _PEOPLE_FOR_FULL_DROP = 8
-_LIKENESS_FOR_FULL_DROP, _LIKENESS_FOR_NO_DROP = 0.15, 0.3
+_LIKENESS_FOR_FULL_DROP, _LIKENESS_FOR_NO_DROP = 0.15, 0.35
 
 # One person's words count for nothing: they could be an owner's, or private.
 _MIN_PEOPLE_PER_TERM = 2
 _MAX_TERMS_PER_SERVER = 200
-_UNSEEN = 20  # a statistic over few servers or queries is taken as if there were this many more
+_UNSEEN_SERVERS = (
+    20  # a term's IDF is taken as if there were this many more, or none would be rare among a few
+)
 
 
 class Choice(NamedTuple):
@@ -89,7 +95,7 @@ def profile_of(choices: Sequence[Choice], half_life: float) -> Profile:
 class Learned:
     """The profiles of all chosen servers, as arrays with a row for each of `keys`. It never changes.
 
-    `typical_text` is the model's vector for a text about nothing in particular, or None without a model.
+    `typical_text` is the model's vector for any text at all. Without a model it is None, and only words count.
     """
 
     def __init__(
@@ -109,7 +115,7 @@ class Learned:
         self._term_rows = np.repeat(np.arange(len(rows)), [len(row.terms) for row in rows])[order]
         self._term_people = np.concatenate([row.people_by_term for row in rows])[order]
 
-    def rescore(self, text: str, vector: Floats | None, scores: Floats) -> Floats:
+    def rescore(self, text: str, vector: Floats | None, scores: Floats, *, is_met: bool) -> Floats:
         """The servers' `scores` for a query, in the light of what was chosen."""
         fading = 0.5 ** (np.maximum(time.time() - self._as_of, 0) / self._half_life)
         people = self._people * fading
@@ -121,6 +127,8 @@ class Learned:
         likeness = self._meanings.likeness_to(vector)
         learned_scores = _BASE_SCORE + _LIKENESS_WEIGHT * likeness + words
         lift = np.clip(_LIFT_SHARE * (learned_scores - scores), 0, max_lift)
+        if not is_met:
+            lift[np.maximum(likeness, words) < _LIKENESS_TO_MEET] = 0
         unlikeness = np.interp(likeness, (_LIKENESS_FOR_FULL_DROP, _LIKENESS_FOR_NO_DROP), (1, 0))
         unlikeness[~self._meanings.is_known] = 0
         drop = _MAX_DROP * unlikeness * np.minimum(people / _PEOPLE_FOR_FULL_DROP, 1)
@@ -134,33 +142,23 @@ class Learned:
             start, end = (np.searchsorted(self._terms, hash(term), side) for side in ("left", "right"))
             rows = self._term_rows[start:end]
             people = self._term_people[start:end] * fading[rows]
-            idf = math.log((len(self.keys) + _UNSEEN + 1) / (len(rows) + 0.5))
+            idf = math.log((len(self.keys) + _UNSEEN_SERVERS + 1) / (len(rows) + 0.5))
             shares[rows] += idf * people / (people + 1)
             total_idf += idf
         return shares / total_idf if total_idf else shares
 
 
 class _Meanings:
-    """In which direction each server's queries lie from the typical query, which says nothing of any server."""
+    """The direction of each server's mean query, where its choices have vectors."""
 
     def __init__(self, profiles: Sequence[Profile], typical_text: Floats) -> None:
         self.is_known = np.array([profile.mean_query is not None for profile in profiles])
         known = [profile.mean_query for profile in profiles if profile.mean_query is not None]
-        means = np.array(known, np.float32).reshape(len(known), len(typical_text))
+        dimensions = len(typical_text)
+        means = np.array(known, np.float32).reshape(len(known), dimensions)
         self._typical_query = typical_query(means, typical_text)
-        self._directions = np.zeros((len(profiles), len(typical_text)), np.float32)
+        self._directions = np.zeros((len(profiles), dimensions), np.float32)
         self._directions[self.is_known] = unit(means - self._typical_query)
 
     def likeness_to(self, query: Floats) -> Floats:
-        """A cosine for each server: about 0 for an unrelated query, and 0.5 for one of the same kind."""
         return self._directions @ unit(query - self._typical_query)
-
-
-def typical_query(queries: Floats, typical_text: Floats) -> Floats:
-    """The mean of these vectors: what all queries have in common. Of a few it stays near `typical_text`."""
-    return np.asarray((queries.sum(axis=0) + _UNSEEN * typical_text) / (len(queries) + _UNSEEN), np.float32)
-
-
-def unit(vectors: Floats) -> Floats:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.maximum(lengths, 1e-6), np.float32)

@@ -9,6 +9,7 @@ from typing import NoReturn, Self
 import numpy as np
 
 from mcp_hub_mcp.catalog.search.learned import Choice, Learned, Profile, profile_of
+from mcp_hub_mcp.catalog.search.likeness import unit
 from mcp_hub_mcp.catalog.search.needs import read_request
 from mcp_hub_mcp.catalog.usage import reads, writes
 from mcp_hub_mcp.catalog.usage.events import ServerKey
@@ -130,6 +131,5 @@ class Learner:
             if vectors is None:
                 self._model = ""  # so that they are made once it is back
                 return {}
-            total = vectors.sum(axis=0)
-            by_query[query] = (total / np.linalg.norm(total)).astype(_STORED_FLOAT).tobytes()
+            by_query[query] = unit(vectors.sum(axis=0)).astype(_STORED_FLOAT).tobytes()
         return {choice.id: by_query[choice.query] for choice in choices if choice.query in by_query}
