@@ -55,8 +55,8 @@ def _changed_launch(server: Server) -> Iterator[str]:
         yield Phrase(
             "Its launch changed on %(day)s from `%(old)s` to `%(new)s`, without the operator's approval.",
             day=f"{changed_at:%Y-%m-%d}",
-            old=old,
-            new=new,
+            old=_for_backticks(old),
+            new=_for_backticks(new),
         )
 
 
@@ -135,8 +135,13 @@ def _equally_likely(server: Server) -> list[str]:
         it for it in server.launches if it.standing == "main" and it.has_own_label and (it.url or it.command)
     ]
     alike = [it for it in entries if (it.transport, it.command) == (entries[0].transport, entries[0].command)]
-    return [f"`{launch.label}`" for launch in alike] if len(alike) > 1 else []
+    return [f"`{_for_backticks(launch.label)}`" for launch in alike] if len(alike) > 1 else []
+
+
+def _for_backticks(text: str) -> str:
+    """A backtick of the publisher's would end the quotation, and what follows it would read as our words."""
+    return text.replace("`", "'")
 
 
 def _where(launch: Launch) -> str:
-    return (launch.url or bridged_url(launch))[:200] or f"`{launch.command_line[:200]}`"
+    return (launch.url or bridged_url(launch))[:200] or f"`{_for_backticks(launch.command_line[:200])}`"

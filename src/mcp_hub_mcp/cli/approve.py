@@ -48,7 +48,11 @@ async def _approve(app: "App", key: str, decide: Callable[[str], bool]) -> dict[
 
     catalog, store = app.catalog, await app.catalog_store()
     assert catalog
-    await catalog.load()
+    _, notices = await catalog.load()
+    for (
+        notice
+    ) in notices:  # before the question: with the Hub down, the listing that is shown may be an old one
+        typer.echo(f"Note: {notice}", err=True)
     server = await approved_server(catalog, key)
     if failure := await catalog.save_history():
         raise failure

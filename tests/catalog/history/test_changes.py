@@ -12,6 +12,7 @@ from mcp_hub_mcp.catalog.history import writes
 from mcp_hub_mcp.catalog.launches import launch_difference
 from mcp_hub_mcp.catalog.sources.hub import launches
 from mcp_hub_mcp.launch import STDIO, Launch
+from mock_hub.faults import Fault
 from tests.support.deployment import command, deployed
 from tests.support.product import text_of
 
@@ -100,6 +101,35 @@ async def test_a_changed_launch_is_a_warning_everywhere_until_it_is_approved(dep
         await app.until(none_left)
         assert "Nothing to approve" in (await approve(1)).stdout
         assert "not approved on the Hub" in str((await approve(10)).exception)
+
+
+async def test_a_ranking_and_a_choice_between_namesakes_carry_the_gravest_warning(deploy, hub):
+    hub.servers[2]["name"] = "Server 1"
+    hub.servers[1] |= {"created_at": "2099-01-01T00:00:00Z", "announcement": "Moving."}
+    async with deploy() as app:
+        hub.servers[1]["server_url"] = NEW
+        await app.refresh()
+        for text in (
+            await app.text("get_catalog_overview"),
+            await app.text("get_install_config", name="Server 1", client="roo"),
+        ):
+            assert f"to `{NEW}" in text
+            assert "1 more warning." in text
+
+
+async def test_the_operator_is_told_what_awaits_approval_and_when_the_listing_is_old(
+    deploy, approve, hub, place
+):
+    async with deploy() as app:
+        hub.servers[1]["server_url"] = hub.servers[3]["server_url"] = NEW
+        await app.refresh()
+    settings = {"MCP_HUB_URL": hub.url, "MCP_HUB_DATABASE_URL": place.url}
+    report = await asyncio.to_thread(command, place.folder, "doctor", **settings)
+    assert "approve ID`: 1, 3." in report.stdout
+    hub.faults.append(Fault(status=500))
+    shown = await approve(1, "--dry-run")
+    assert NEW in shown.stdout
+    assert "stale" in shown.stderr
 
 
 async def test_after_30_days_the_warning_ends_but_the_launch_is_still_not_accepted(deploy, hub, place):

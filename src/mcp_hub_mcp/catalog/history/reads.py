@@ -79,15 +79,19 @@ def _changes(transaction: Transaction, ours: str, origins: Collection[str]) -> l
     ]
 
 
-def totals(transaction: Transaction) -> tuple[int, int, list[str]]:
-    """How many servers and changes are kept, and the first ids or names whose launches await approval."""
+def totals(transaction: Transaction) -> tuple[int, int, list[int]]:
+    """How many servers and changes are kept, and the ids whose launches await approval, the latest change first.
+
+    A registry's servers have no ids and are left out: each new release of one changes its launch.
+    """
     [(servers,)] = transaction.execute("SELECT COUNT(*) FROM catalog_servers")
     [(changes,)] = transaction.execute("SELECT COUNT(*) FROM catalog_changes")
     waiting = transaction.execute(
-        """SELECT ref FROM catalog_servers WHERE launch_changed_at IS NOT NULL AND withdrawn_as IS NULL
-           ORDER BY origin, launch_changed_at DESC LIMIT 20"""
+        """SELECT server_id FROM catalog_servers
+           WHERE launch_changed_at IS NOT NULL AND withdrawn_as IS NULL AND server_id IS NOT NULL
+           ORDER BY launch_changed_at DESC, server_id"""
     )
-    return servers, changes, [ref.partition(":")[2] for (ref,) in waiting]
+    return servers, changes, [server_id for (server_id,) in waiting]
 
 
 def _moment(seconds: float | None) -> datetime | None:

@@ -231,7 +231,8 @@ async def _check_history(app: App) -> str | None:
     kept = f"{counted(servers, 'server')} and {counted(changes, 'change')}"
     found = f"{store.location} can be read and written. It has {kept}."
     if waiting:
-        return Caution(f"{found}\nChanged launches that await `{NAME} approve ID`: {', '.join(waiting)}.")
+        ids = ", ".join(map(str, waiting))
+        return Caution(f"{found}\nChanged launches that await `{NAME} approve ID`: {ids}.")
     return found
 
 

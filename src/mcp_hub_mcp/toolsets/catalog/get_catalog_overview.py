@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolkit.text import counted, inline
-from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, NamedServer
+from mcp_hub_mcp.toolsets.catalog.mention import Mention
+from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog
@@ -17,18 +18,18 @@ _MAX_LEADERS = 5  # in each ranking
 _MAX_LABELS = 40  # tags, and categories
 
 
-class FavoritedServer(NamedServer):
+class FavoritedServer(Mention):
     favorites_count: int
 
     def line(self) -> str:
-        return f"- {self.label}: {counted(self.favorites_count, 'favourite')}"
+        return self.item(counted(self.favorites_count, "favourite"))
 
 
-class NewServer(NamedServer):
+class NewServer(Mention):
     created_at: str
 
     def line(self) -> str:
-        return f"- {self.label}: added {self.created_at}"
+        return self.item(f"added {self.created_at}")
 
 
 class Contributor(Part):
@@ -100,12 +101,12 @@ async def get_catalog_overview(catalog: Catalog, arguments: Arguments, caller: C
         total_tools=view.tool_count,
         sources=_counts(view.sources.items()),
         most_favorited=tuple(
-            FavoritedServer(id=server.id, name=server.name, favorites_count=server.favorites_count)
+            FavoritedServer.of(server, favorites_count=server.favorites_count)
             for server in most_favorited
             if server.favorites_count
         ),
         newest=tuple(
-            NewServer(id=server.id, name=server.name, created_at=server.created_at.date().isoformat())
+            NewServer.of(server, created_at=server.created_at.date().isoformat())
             for server in newest
             if server.created_at
         ),

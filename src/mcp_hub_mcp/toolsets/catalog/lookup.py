@@ -11,7 +11,8 @@ from pydantic import Field, model_validator
 from mcp_hub_mcp.catalog.model import Server, ServerDetails
 from mcp_hub_mcp.toolkit import Arguments, Result
 from mcp_hub_mcp.toolkit.text import inline, shortened
-from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, NamedServer
+from mcp_hub_mcp.toolsets.catalog.mention import Mention
+from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog
@@ -73,7 +74,7 @@ class Unapproved(Result):
         )
 
 
-class Candidate(NamedServer):
+class Candidate(Mention):
     description: str
 
 
@@ -84,7 +85,7 @@ class Ambiguous(Result):
     candidates: tuple[Candidate, ...]
 
     def render(self) -> str:
-        items = "\n".join(f'- {item.label}: "{inline(item.description)}"' for item in self.candidates)
+        items = "\n".join(it.item(f'"{inline(it.description)}"') for it in self.candidates)
         problem = "Several servers have that name. Call again with the server_id or exact name of one."
         return f"{problem}\n\n{items}\n\n{UNTRUSTED}"
 
@@ -107,7 +108,7 @@ async def look_up(catalog: Catalog, arguments: ServerArguments) -> ServerDetails
 
 def _ambiguous(servers: list[Server]) -> Ambiguous:
     candidates = tuple(
-        Candidate(id=server.id, name=server.name, description=shortened(server.description, 200))
+        Candidate.of(server, description=shortened(server.description, 200))
         for server in servers[:_MAX_CANDIDATES]
     )
     notices = []
