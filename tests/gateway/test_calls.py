@@ -16,6 +16,7 @@ from tests.support.product import connected, eventually, text_of
 ROOM = {"properties": {"floor": {"type": "integer"}, "name": {"type": "string"}}, "required": ["floor"]}
 FORM = {"type": "object", "properties": {"sure": {"type": "boolean"}}}
 BYTES = base64.b64encode(bytes(range(256)) * 400).decode()
+DATA_URL = {"type": "image", "data": "data:image/png;base64,AAAA", "mimeType": "image/png"}
 EVERY_KIND = {
     "content": [
         {"type": "text", "text": "3층 회의실", "annotations": {"priority": 0.5}},
@@ -205,6 +206,7 @@ def test_a_server_that_goes_on_without_an_answer_has_its_result_passed_on_with_a
         ('{"content": [{"type": "text", "text": "half \\ud83d"}]}', ["half ?"]),
         ('{"content": [{"type": "video"}, "plain"]}', ['{"type": "video"}', '"plain"']),
         ('{"content": [], "structuredContent": {"a": 1}}', ['{"a": 1}']),
+        (json.dumps({"content": [DATA_URL]}), [json.dumps(DATA_URL)]),
         ('{"structuredContent": [1, 2]}', ["Its structured content:", "[1, 2]"]),
     ],
 )

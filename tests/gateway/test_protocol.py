@@ -215,6 +215,16 @@ def test_an_answer_that_puts_the_result_off_is_neither_a_success_nor_a_question(
     assert calls_sent(upstream) == 1
 
 
+def test_an_optional_field_that_is_null_is_left_out(ada, upstream):
+    """TypeScript clients would refuse the whole result for it."""
+    resource = {"uri": "file:///a", "text": "A"}
+    block = {"type": "resource", "resource": resource | {"mimeType": None}, "annotations": None}
+    upstream.add("look").intercept = on(
+        "tools/call", lambda message: reply(message, result={"content": [block]})
+    )
+    assert ada.read(upstream, "look")["content"][1:] == [{"type": "resource", "resource": resource}]
+
+
 def test_numbers_that_json_lacks_become_null(ada, upstream):
     def respond(message):
         result = '{"content": [], "structuredContent": {"mean": NaN, "max": Infinity, "count": 0}}'

@@ -7,18 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 from starlette.responses import Response
 
-from tests.gateway.support import TOKENS, answer, error, gateways, on
+from tests.gateway.support import answer, error, gateways, on
 from tests.support.nginx import shipped_nginx
 from tests.support.product import PATIENCE, call_message, eventually, lasting_port
 
-AS_ADA = {"authorization": f"Bearer {TOKENS['ada']}"}
 
-
-def has_a_session(replica):
-    return "mcp_hub_gateway_connections 1.0" in replica.get("/metrics", headers=AS_ADA).text
-
-
-def test_a_write_that_nginx_resends_after_a_replicas_crash_is_not_run_again(listed, upstream, tmp_path):
+def test_a_write_that_nginx_resends_after_a_replicas_crash_is_not_run_again(
+    ada, product, listed, upstream, tmp_path
+):
     async def hang(context, arguments):
         if len(upstream.runs) == 1:
             await asyncio.Event().wait()
@@ -27,22 +23,21 @@ def test_a_write_that_nginx_resends_after_a_replicas_crash_is_not_run_again(list
     upstream.add("book", hang, read_only=False)
     port, message = lasting_port(), call_message("call_server_tool", server_id=upstream.id, tool="book")
     with (
-        gateways(2, tmp_path, listed) as replicas,
-        shipped_nginx(tmp_path, port, [replica.port for replica in replicas]) as certificate,
+        gateways(1, product.folder, listed) as [doomed],
+        shipped_nginx(tmp_path, port, [doomed.port, product.port]) as certificate,  # tried in this order
         ThreadPoolExecutor() as threads,
     ):
         call = threads.submit(
             httpx.post,
             f"https://localhost:{port}/mcp",
             json=message,
-            headers=AS_ADA,
+            headers=ada.headers,
             verify=ssl.create_default_context(cafile=certificate.ca),
             timeout=PATIENCE,
             trust_env=False,
         )
         eventually(lambda: upstream.runs)
-        [working] = filter(has_a_session, replicas)
-        working.process.kill()
+        doomed.process.kill()
         assert "may have run" in error(call.result().json()["result"])
     assert len(upstream.runs) == 1
 

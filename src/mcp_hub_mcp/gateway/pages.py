@@ -1,6 +1,7 @@
 """Cuts a listed server's result into pages that each fit the size limit, and loses nothing of it."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from mcp_hub_mcp.toolkit.relayed import Block, json_block, text_block
 PAGE_CHARS = MAX_RESULT_CHARS - 2_000  # the rest is for our own words
 
 _CONTENT_BLOCK: TypeAdapter[ContentBlock] = TypeAdapter(ContentBlock)
+_BASE64 = re.compile(r"[A-Za-z0-9+/=\s]*", re.ASCII)
 _BLOCK_CHARS = 30  # what each block costs besides its text, so that a page cannot hold countless empty ones
 
 
@@ -51,8 +53,19 @@ def _valid(block: Any) -> Block:
     if isinstance(block, dict) and "type" in block:
         with suppress(ValidationError):
             _CONTENT_BLOCK.validate_python(block, strict=True, by_name=False)
-            return block
+            if _BASE64.fullmatch(_binary_of(block)):  # which TypeScript clients check, and pydantic does not
+                return block
     return json_block(block)
+
+
+def _binary_of(block: Block) -> str:
+    match block:
+        case {"type": "image" | "audio", "data": str(data)} | {
+            "type": "resource",
+            "resource": {"blob": str(data)},
+        }:
+            return data
+    return ""
 
 
 def _spells_out(block: Block, value: Any) -> bool:
