@@ -35,12 +35,15 @@ async def answer(url, tool, /, **arguments):
     return result.structured_content
 
 
-def test_the_readmes_exchange_is_what_the_demo_answers(serve, tmp_path):
-    demo = serve("--demo", **model_env(MULTILINGUAL, tmp_path / "cache")).until_indexed()
-    turns = re.findall(r"→ (\w+) (.*)\n([^…]*)…", example("README.md", "→"))
-    assert len(turns) == 2
+def test_the_readmes_exchanges_are_what_the_demo_answers(serve, tmp_path):
+    _, *flags = example("README.md", "catalog,gateway").split()
+    demo = serve(*flags, **model_env(MULTILINGUAL, tmp_path / "cache")).until_indexed()
+    exchanges = example("README.md", "→ get_install_config") + example("README.md", "→ call_server_tool")
+    turns = re.findall(r"→ (\w+) (.*)\n([^…]*)", exchanges)
+    assert len(turns) == 5
     for tool, arguments, shown in turns:
-        assert text_of(demo.call(tool, **json.loads(arguments)))[: len(shown)] == shown
+        blocks = demo.call(tool, **json.loads(arguments))["content"]
+        assert "".join(block["text"] + "\n" for block in blocks)[: len(shown)] == shown
 
 
 async def test_the_readme_serves_a_hub_to_the_client_it_configures(shell, shared_hub):
@@ -56,7 +59,7 @@ async def test_the_readme_names_every_tool_of_all_toolsets(shell):
     with shell.serving(example("README.md", "--toolsets all")) as url:
         async with connected(f"{url}/mcp") as client:
             names = [tool.name for tool in (await client.list_tools()).tools]
-    assert len(names) == 19
+    assert len(names) == 20
     assert [name for name in names if f"`{name}`" not in text("README.md")] == []
 
 
