@@ -28,8 +28,9 @@ def site(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    """It has reviews, warnings and verified servers."""
-    with Product(tmp_path_factory.mktemp("demo"), "--demo", MCP_HUB_URL=None) as product:
+    """It has reviews, warnings, verified servers, and some that the gateway calls."""
+    options = ("--demo", "--toolsets", "catalog,gateway")
+    with Product(tmp_path_factory.mktemp("demo"), *options, MCP_HUB_URL=None) as product:
         eventually(lambda: "delete_flag" in product.get("/servers/41").text)
         yield product
 

@@ -27,7 +27,8 @@ def test_another_way_to_connect_can_be_chosen(site, visitor):
     for label in ("local", "hosted"):
         config = install(site, server_id=4, client="cursor", os="macos", launch=label)
         assert page.submit(".chooser", launch=label).snippet == config["snippet"]
-    assert "PAYROLL_TOKEN secret" in page.submit(".chooser", launch="local").words
+    words = page.submit(".chooser", launch="local").words
+    assert words.index("PAYROLL_TOKEN secret") < words.index("Merge into")
 
 
 @pytest.mark.parametrize(

@@ -206,8 +206,10 @@ def test_the_site_speaks_the_browsers_language_until_the_visitor_switches(site):
         assert visitor.open("/servers/999").texts("h1") == ["No server has the id 999"]
 
 
-def test_the_demo_shows_reviews_and_each_kind_of_verification(serve):
-    with Visitor(serve("--demo", MCP_HUB_URL=None).until_indexed().url) as visitor:
+def test_the_demo_shows_reviews_each_kind_of_verification_and_what_the_gateway_calls(serve):
+    with Visitor(
+        serve("--demo", "--toolsets", "catalog,gateway", MCP_HUB_URL=None).until_indexed().url
+    ) as visitor:
 
         def verification(server_id):
             def checked():
@@ -222,6 +224,16 @@ def test_the_demo_shows_reviews_and_each_kind_of_verification(serve):
         assert "Tools that its listing does not name: delete_flag." in verification(41)
         assert "delete_flag" in visitor.open("/servers/41").texts(".offers h3")
         assert "this site never starts a listed command" in visitor.open("/servers/1").words
+
+        assert [bool(visitor.open(f"/servers/{key}").texts("#gateway")) for key in (37, 35, 1)] == [
+            True,
+            False,
+            False,
+        ]
+        assert (
+            "runs on your own machine, so there is nothing to connect"
+            in visitor.open("/connections/hub:1").words
+        )
 
         wiki = visitor.open("/servers/2")
         assert "They are other people’s words" in wiki.texts("#reviews")[0]
@@ -240,7 +252,7 @@ def test_the_site_follows_the_hub_through_outages_and_changes(hub, serve):
     hub.faults.append(Fault(status=503))
     product = serve(MCP_HUB_URL=hub.url, MCP_HUB_REFRESH_SECONDS=0.5).until_indexed()
     with Visitor(product.url) as visitor:
-        home, search = visitor.open("/"), visitor.open("/servers?q=github")
+        home, search = visitor.open("/"), visitor.open("/servers", q=server["name"])
         assert (home.status, search.status) == (200, 503)
         assert "Unavailable Hub Not answering" in home.texts("footer")[0]
         assert f"{product.url}/mcp" in home.words
@@ -251,6 +263,7 @@ def test_the_site_follows_the_hub_through_outages_and_changes(hub, serve):
 
         hub.faults.clear()
         eventually(lambda: "The history begins" in visitor.open("/new").words)
+        assert search.click("Try again").servers
         server.update(server_url="https://moved.example.com/mcp", config=None)
         eventually(lambda: "moved.example.com" in visitor.open("/new").words)
         page = visitor.open("/new").click(server["name"])

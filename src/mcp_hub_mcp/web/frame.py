@@ -70,7 +70,8 @@ class Frame:
 
     def problem(self, request: Request, status: int, title: str, message: str = "") -> Response:
         """The error page. Give `title` and `message` as a `Phrase`, or they stay English."""
-        return self.render(request, "problem.html", status, title=title, message=message)
+        may_retry = status == 503 and request.method == "GET"
+        return self.render(request, "problem.html", status, title=title, message=message, may_retry=may_retry)
 
     def redirect(self, address: str) -> Response:
         """Sends the browser on, with a GET, to an address that `link` or `here` made."""

@@ -24,8 +24,6 @@ class HomePage:
 
     async def show(self, request: Request) -> Response:
         params = request.query_params
-        if not self._frame.is_signed_in(request):
-            return self._frame.render(request, "catalog/connect.html", endpoint=None)
         if key := params.get("server"):
             return await self._server.show_server(request, key, offset_param="offset")
         if "q" in params or "tag" in params:
