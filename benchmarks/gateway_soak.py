@@ -41,6 +41,13 @@ FAILURES = {
 }
 
 
+class ProxiedClient(Client):
+    """Names each request as nginx does, so that each write is claimed in the store."""
+
+    async def ask(self, method: str, params: Json, headers: dict[str, str]) -> Json:
+        return await super().ask(method, params, headers | {"x-request-id": secrets.token_hex(16)})
+
+
 class ServerProcess:
     """A listed server that can be killed, started and frozen."""
 
@@ -95,7 +102,7 @@ class Soak:
         tickets = iter(range(calls))
 
         async def work(user: str, transport: str) -> None:
-            clients = [Client(Target(it.port, token=self.tokens[user]), transport) for it in replicas]
+            clients = [ProxiedClient(Target(it.port, token=self.tokens[user]), transport) for it in replicas]
             for ticket in tickets:
                 [tool] = self._random.choices(list(TOOL_WEIGHTS), list(TOOL_WEIGHTS.values()))
                 self._random.shuffle(clients)
