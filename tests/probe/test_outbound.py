@@ -193,3 +193,13 @@ async def test_a_proxy_is_asked_for_the_checked_address_so_that_it_resolves_noth
 def test_an_entry_that_would_not_mean_what_it_seems_to_is_refused(hosts, advice):
     with pytest.raises(ValidationError, match=advice):
         Settings(_env_file=None, connect_hosts=hosts)
+
+
+async def test_a_connection_that_is_reset_as_it_opens_counts_as_not_made():
+    def lose_the_socket(request):
+        None.getpeername()  # as anyio then does on uvloop
+
+    recorder = Recorder("*.corp.example", lose_the_socket)
+    with pytest.raises(httpx2.ConnectError, match="reset"):
+        await recorder.get("dual.corp.example")
+    assert recorder.contacted == ["fd12::5", "10.1.2.4"]

@@ -151,6 +151,15 @@ class _Origin:
         self.addresses: list[Address] = []
         self.expires_at = 0.0
 
+    async def send(self, request: httpx2.Request) -> httpx2.Response:
+        try:
+            return await self.transport.handle_async_request(request)
+        except AttributeError as error:
+            # On uvloop, a connection that is reset as it opens has no socket left, which anyio does not expect.
+            if error.name != "getpeername":
+                raise
+            raise httpx2.ConnectError("it was reset as soon as it was made") from None
+
 
 class GuardedTransport(httpx2.AsyncBaseTransport):
     """An HTTP transport that sends each request to an address that the policy has checked.
@@ -172,10 +181,10 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         *others, last = origin.addresses
         for address in others:
             try:
-                return await origin.transport.handle_async_request(_addressed(request, host, address))
+                return await origin.send(_addressed(request, host, address))
             except (httpx2.ConnectError, httpx2.ConnectTimeout):  # so nothing was sent
                 origin.addresses = [*(other for other in origin.addresses if other != address), address]
-        return await origin.transport.handle_async_request(_addressed(request, host, last))
+        return await origin.send(_addressed(request, host, last))
 
     async def aclose(self) -> None:
         while self._origins:
