@@ -11,15 +11,15 @@ import argparse
 import asyncio
 import json
 import multiprocessing
+import sqlite3
 import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import cycle
 from statistics import median, quantiles
 
-import httpx
 import psutil
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -27,6 +27,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from benchmarks.search_server import Record, Served, read_catalog, read_options, read_queries, serving
+from mcp_hub_mcp.catalog.schema import CATALOG_STORE
 from mock_hub import MockHub, running
 
 SERVERS = 500
@@ -83,6 +84,13 @@ async def search_times(
     return times
 
 
+def saved_states(folder: str) -> dict[str, int]:
+    """How many servers have each state. The metrics would count a server again each time that it is retried."""
+    query = "SELECT json_extract(verification, '$.state'), COUNT(*) FROM catalog_verifications GROUP BY 1"
+    with closing(sqlite3.connect(f"{folder}/{CATALOG_STORE.file_name}")) as store:
+        return dict(store.execute(query))
+
+
 def p95(times: list[float]) -> float:
     return quantiles(times, n=20)[-1]
 
@@ -104,19 +112,13 @@ async def measure(options: argparse.Namespace, hub: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         settings = {"connect_hosts": "127.0.0.1", "data_dir": folder}
-        async with (
-            serving(hub, options.model, options.cache, **settings) as served,
-            httpx.AsyncClient() as http,
-        ):
+        async with serving(hub, options.model, options.cache, **settings) as served:
             server = psutil.Process(served.pid)
-            [port] = {it.laddr.port for it in server.net_connections() if it.status == psutil.CONN_LISTEN}
-            states: dict[str, float] = {}
+            states: dict[str, int] = {}
 
             async def all_are_checked(count: int) -> bool:
                 if count % 10 == 0:
-                    for line in (await http.get(f"http://127.0.0.1:{port}/metrics")).text.splitlines():
-                        if line.startswith("mcp_hub_verifications_total"):
-                            states[line.split('"')[1]] = float(line.split()[-1])
+                    states.update(saved_states(folder))
                 return sum(states.values()) >= SERVERS
 
             times = await search_times(served, queries, all_are_checked)
