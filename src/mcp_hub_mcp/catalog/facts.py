@@ -10,21 +10,24 @@ from mcp_hub_mcp.launch.faults import bridged_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
 from mcp_hub_mcp.runtime.phrases import Phrase
 
-_DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|downloadstring)\b"
+_DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"
 _INTERPRETER = (
     r"(?:(?:ba|z|da|k|fi)?sh|python[\d.]*|node|perl|ruby|pwsh|powershell|iex|invoke-expression)(?![\w-])"
 )
-_RUNS_A_DOWNLOAD = re.compile(
+_DOWNLOAD = re.compile(_DOWNLOADER, re.IGNORECASE)
+_PIPE_TO_INTERPRETER = re.compile(
     rf"""
-      {_DOWNLOADER} [^;\n]{{0,1000}}? (?<!\|) \| [\s'"]*                               # curl … |
-      (?: (?:sudo|\S{{0,20}}env|\w+=\S{{0,80}}) \s+ (?:[^\s|;&]{{1,80}}\s+){{0,4}}? )?  # sudo -u root, NAME=value
-      (?:\S{{0,40}}/)? {_INTERPRETER}
-      (?! \s+ (?:-[cem]\b | \S{{1,200}}\.(?:[cm]?js|py|sh|rb|pl)\b) )  # with a program of its own, it reads only data
-    | \b (?:{_INTERPRETER}|eval|source) [^;|\n]{{0,40}}? (?:[<$\s]\(|`)              # bash <(curl …), eval `curl …`
-      (?: \s* | [^;|\n]{{0,40}} webclient\)\. ) {_DOWNLOADER}
+    (?<!\|) \| [\s'"]*+
+    (?: (?:sudo|[\w/]{{0,20}}env|\w++=[^\s|]*+) \s++ (?:[^\s|&]++\s++){{0,4}}? )?  # sudo -u root, NAME=value
+    (?:[^\s|]{{0,40}}/)? {_INTERPRETER}
+    (?! \s+ (?:-[cem]\b | [^\s|]+\.(?:[cm]?js|py|sh|rb|pl)\b) )  # with a program of its own, it reads only data
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# bash <(curl …), sh -c "$(curl …)", eval `curl …`, iex (New-Object Net.WebClient).DownloadString(…)
+_SUBSTITUTED_DOWNLOAD = re.compile(rf"(?:[<$\s]\(|`)\s*+{_DOWNLOADER}|\.downloadstring\b", re.IGNORECASE)
+_EVALUATOR = re.compile(rf"\b(?:{_INTERPRETER}|eval|source)", re.IGNORECASE)
+_EVALUATOR_CHARS = 50  # how far before a substituted download its interpreter may stand
 # For a container that a script or Compose starts, whose options the table of runners does not parse.
 _IN_A_SCRIPT = re.compile(r"\b(?:docker|podman|nerdctl)\b[^;&|]{0,200}?\srun\s([^;&|]*)")
 _OFF = ("false", "f", "0")  # as Docker reads a switch's value, in any case
@@ -39,11 +42,20 @@ def launch_warnings(server: Server) -> list[str]:
     """What any of a server's launches does that its users may not expect, each fact once."""
     facts = [fact for launch in server.launches for fact in _facts_of(launch)]
     commands = [" ".join((launch.command, *launch.args)) for launch in server.launches]
-    if any(_RUNS_A_DOWNLOAD.search(text) for text in (*commands, server.instructions)):
+    statements = re.split(r"[;\n]", "\n".join((*commands, server.instructions)))
+    if any(map(_runs_a_download, statements)):
         facts.append(
             Phrase("Its command pipes a download into a shell, which runs whatever that address then serves.")
         )
     return list(dict.fromkeys(facts))
+
+
+def _runs_a_download(statement: str) -> bool:
+    """In two steps, since one pattern would take quadratic time, and this runs for every server in a list."""
+    if (download := _DOWNLOAD.search(statement)) and _PIPE_TO_INTERPRETER.search(statement, download.end()):
+        return True
+    starts = (found.start() for found in _SUBSTITUTED_DOWNLOAD.finditer(statement))
+    return any(_EVALUATOR.search(statement, max(0, start - _EVALUATOR_CHARS), start) for start in starts)
 
 
 def _facts_of(launch: Launch) -> Iterator[str]:
