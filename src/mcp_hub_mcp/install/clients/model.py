@@ -81,6 +81,11 @@ class Client:
     dialect: Dialect = field(default_factory=Dialect)
 
     @property
+    def is_generic(self) -> bool:
+        """Whether this row stands for any client that the table lacks, so that its title names no product."""
+        return self.id == "generic"
+
+    @property
     def keeps_file_in_project(self) -> bool:
         """Whether `file` is a path from the project's root. A bare name stands for a place that we do not know."""
         return self.file.startswith(".")

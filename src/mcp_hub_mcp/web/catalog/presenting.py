@@ -54,7 +54,7 @@ def _monogram(server: Server) -> tuple[str, int]:
 
 TEMPLATE_HELPERS: dict[str, Any] = {
     # In the order of the alphabet, with the one for any other client last.
-    "clients": sorted(CLIENTS.values(), key=lambda client: (client.id == "generic", client.title.lower())),
+    "clients": sorted(CLIENTS.values(), key=lambda client: (client.is_generic, client.title.lower())),
     "systems": SYSTEMS,
     "transport_titles": {SSE: "SSE", HTTP: "Streamable HTTP"},
     "max_query_chars": MAX_QUERY_CHARS,
