@@ -38,7 +38,7 @@ def names_an_endpoint(request, message):
 
 
 NOT_MCP = [
-    *(lambda *_, status=status: Response(PRIVATE, status) for status in (200, 400, 403, 404, 429, 500)),
+    *(lambda *_, status=status: Response(PRIVATE, status) for status in (200, 400, 404, 429, 500)),
     lambda *_: RedirectResponse(f"http://127.0.0.1:1/{PRIVATE}", 307),
     lambda *_: RedirectResponse(f"/{PRIVATE}", 302),
     lambda *_: Response(status_code=307, headers={"location": f"http://[{PRIVATE}"}),

@@ -51,9 +51,12 @@ def test_a_key_left_in_a_listing_is_never_used(ada, start):
     assert upstream.runs == []
 
 
-def test_a_401_leads_to_the_page_for_connections(ada, any_upstream):
-    any_upstream.intercept = lambda request, message: Response(status_code=401)
-    assert "/connections/" in error(ada.tools(any_upstream))
+def test_a_refused_handshake_leads_to_the_page_for_connections(ada, any_upstream):
+    for status in (401, 403):
+        any_upstream.intercept = lambda *_, status=status: Response("An intranet page", status)
+        refusal = error(ada.tools(any_upstream))
+        assert "/connections/" in refusal
+        assert "intranet" not in refusal
 
 
 @pytest.mark.parametrize(("kind", "listed_as"), [("sse", "streamable-http"), ("streamed", "sse")])
@@ -81,6 +84,7 @@ def test_a_server_that_says_400_for_a_lost_session_is_recovered_from(ada, upstre
     ("response", "fate"),
     [
         (Response("no", 400), "did not run"),
+        (Response("not your room", 403), "did not run"),
         (Response("slow down", 429), "did not run"),
         (Response("oops", 500), "may have run"),
         (Response("no answer", 504), "may have run"),

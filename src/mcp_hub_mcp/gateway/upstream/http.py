@@ -75,6 +75,9 @@ class Channel:
                 raise UpstreamError("It redirects to an address that is not valid.") from None
             except TokenUnavailableError as error:
                 raise NotRunError(str(error)) from None
+            if response.status_code == 403 and not self.is_mcp:  # as many proxies ask for a key
+                await response.aclose()
+                raise self.access.refused()
             if response.next_request is None:
                 return response
             await response.aclose()

@@ -68,7 +68,7 @@ class StreamableSession(Session):
     def _kind_of_failure(self, response: httpx2.Response) -> type[UpstreamError]:
         if response.is_server_error:
             return UpstreamError
-        if not self.channel.is_mcp and response.status_code not in (403, 429):
+        if not self.channel.is_mcp and response.status_code != 429:
             return WrongTransportError
         return NotRunError if response.is_client_error else UpstreamError
 
