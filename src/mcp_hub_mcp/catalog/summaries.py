@@ -20,6 +20,10 @@ _MIN_SENTENCE_WORDS = 3
 # A Chinese or Japanese word is about two characters long.
 _WORD = re.compile(r"[぀-鿿]{2}|[^\W\d_]+")
 _MARKUP = re.compile(r"[\n#*_`<\[&\\]|^[>+-]")
+_ADDRESS = re.compile(r"https?://\S+")
+# [![text][image]][link] is no image to the parser, since the two are defined at the end, past what is read.
+_BADGE_BY_REFERENCE = re.compile(r"\[?!\[[^][]*\]\[[^][]*\](?:\]\[[^][]*\]|\]\([^()]*\))?")
+_ALERT = re.compile(r"\[![A-Z]+\]")  # opens an aside on GitHub, such as [!NOTE]
 _LINK_TAG = re.compile(r"<(/?)a\b", re.IGNORECASE)
 # One word in angle brackets is a placeholder, such as <token>, unless it is a tag that READMEs use.
 _PLACEHOLDER = re.compile(
@@ -56,9 +60,13 @@ def _first_sentence(description: str) -> str:
 def _first_prose(markdown: str) -> str:
     """The first paragraph from its first line of prose on. Failing that, the first text of any kind."""
     first_text = ""
-    for is_paragraph, lines in _blocks(markdown):
+    for is_paragraph, lines in _blocks(_BADGE_BY_REFERENCE.sub("", markdown)):
         prose = list(dropwhile(_is_decoration, lines))
-        if is_paragraph and _is_sentence(" ".join(line.outside_links for line in prose)):
+        if (
+            is_paragraph
+            and not _ALERT.match(lines[0].text)
+            and _is_sentence(" ".join(line.outside_links for line in prose))
+        ):
             return " ".join(line.text for line in prose)
         first_text = first_text or " ".join(line.text for line in lines).strip()
     return first_text
@@ -102,7 +110,7 @@ def _is_decoration(line: _Line) -> bool:
 
 
 def _is_sentence(text: str) -> bool:
-    return len(_WORD.findall(text)) >= _MIN_SENTENCE_WORDS
+    return len(_WORD.findall(_ADDRESS.sub("", text))) >= _MIN_SENTENCE_WORDS
 
 
 @cache
