@@ -59,3 +59,29 @@ async def test_a_refresh_drops_adds_and_updates_servers(small):
         assert [hit.server for hit in (await search.find("mail")).hits] == [updated, new]
         await search.index([])
         assert not (await search.find("mail")).hits
+
+
+AUTHORS = [
+    Server("hub", "Alpha", 1, author="Jane Okafor (Platform)", author_username="jokafor"),
+    Server("hub", "Beta", 2, author="김민수", author_username="minsu.kim"),
+    Server("hub", "Gamma", 3, author="田中太郎"),
+    Server("hub", "Delta", 4, author="Jane Okafor (Platform)", author_username="jokafor"),
+    Server("hub", "Reader", 5, description="Reads a web page."),
+    Server("hub", "Epsilon", 6, author="Mark Page"),
+]
+
+
+@pytest.mark.parametrize(
+    ("queries", "ids"),
+    [
+        (["Jane Okafor", "okafor jane", "Okafor", "@jokafor", "servers by Jane Okafor"], [1, 4]),
+        (["김민수", "민수", "김민수님", "김민수가 만든 서버", "Minsu Kim", "Kim Minsu"], [2]),
+        (["田中太郎", "田中", "田中太郎さんのサーバー"], [3]),
+        (["page", "read a page"], [5]),  # a word that the listings use is no surname
+    ],
+)
+async def test_an_authors_name_finds_their_servers(tmp_path, queries, ids):
+    async with CatalogSearch(Embedder(None, tmp_path)) as search:
+        await search.index(AUTHORS)
+        for query in queries:
+            assert [hit.server.id for hit in (await search.find(query)).hits if hit.fits] == ids, query

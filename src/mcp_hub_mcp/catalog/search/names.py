@@ -9,14 +9,14 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from operator import attrgetter
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.search.sounds import WRITTEN_BY_EAR, SoundIndex
+from mcp_hub_mcp.catalog.search.sounds import SCRIPT_RUN, SoundIndex
 from mcp_hub_mcp.search import LISTINGS, fold, keywords_of, split_identifier, words_of
 
 _GENERIC_WORDS = frozenset(("mcp", "server", "servers", "서버", "サーバー"))
@@ -24,6 +24,8 @@ _MAX_PHRASE_WORDS = 3  # of a part of a name
 _MAX_QUERY_WORDS = 40  # that are checked against names
 _SEPARATORS = re.compile(r"[\s_.-]+")
 _BRACKETED = re.compile(r"\([^()]*\)")
+_UNSPACED_NAME = re.compile("[가-힣一-鿿]{3,4}")
+_HONORIFIC = re.compile("(?<=..)[님씨様氏]$")
 _IDENTIFIER = re.compile(r"\w[_.-]\w|[a-z][A-Z]")  # snake_case, kebab-case, dotted or camelCase
 
 # Lengths of words, in letters, for correcting typos.
@@ -135,11 +137,12 @@ class NameIndex:
     def _heard_in(self, words: Sequence[str]) -> list[str]:
         """The English for each word, or pair of words, that Hangul or katakana spells by ear."""
         heard = []
-        runs = [run for run in WRITTEN_BY_EAR.findall(" ".join(words)) if run not in LISTINGS.implied_words]
-        for run in (*runs, *map("".join, pairwise(runs))):
+        runs = [run for run in SCRIPT_RUN.findall(" ".join(words)) if run not in LISTINGS.implied_words]
+        for run in filterfalse(str.isascii, (*runs, *map("".join, pairwise(runs)))):
             # A Korean word may end in a particle, or only seem to. One syllable sounds like too many words.
-            readings = [reading for reading in dict.fromkeys((run, *keywords_of(run))) if len(reading) > 1]
-            if keywords_of(run) and (word := next(filter(None, map(self._sounds.find, readings)), "")):
+            bare = "".join(keywords_of(run))
+            readings = [reading for reading in dict.fromkeys((run, bare)) if len(reading) > 1]
+            if bare and (word := next(filter(None, map(self._sounds.find, readings)), "")):
                 heard.append(self._spellings.get(word, word))
         return heard
 
@@ -180,23 +183,25 @@ class _AuthorIndex:
             for name in {server.author, _BRACKETED.sub("", server.author), server.author_username}:
                 keys_by_name[name].append(key)
         self._by_joined_name: dict[str, list[Hashable]] = defaultdict(list)
-        self._by_word: dict[str, list[Hashable]] = defaultdict(list)
+        self._by_part: dict[str, list[Hashable]] = defaultdict(list)
         for name, keys in keys_by_name.items():
             if words := _distinctive_words(name):
-                self._by_joined_name["".join(words)] += keys
-            for word in words:
-                self._by_word[word] += keys
+                # The surname may come first or last.
+                for joined in {"".join(words), "".join(reversed(words))}:
+                    self._by_joined_name[joined] += keys
+            for part in {part for word in words for part in _parts_of_a_name(word)}:
+                self._by_part[part] += keys
 
     def boosts(self, words: Sequence[str], is_known_word: Callable[[str], bool]) -> dict[Hashable, float]:
         """A word that the listings use is more likely a subject than a person, unless it is all of both."""
-        keywords = keywords_of(" ".join(words))
+        keywords = [_HONORIFIC.sub("", keyword) for keyword in keywords_of(" ".join(words))]
         boosts: dict[Hashable, float] = {}
         for phrase in (*_phrases(words), *_phrases(keywords)):
             keys = self._by_joined_name.get("".join(phrase))
             if keys and (len(phrase) > 1 or not is_known_word(phrase[0])):
                 boosts |= dict.fromkeys(keys, _AUTHOR_MENTION_BOOST)
         if len(keywords) == 1 and not is_known_word(keywords[0]):  # a given name or a surname
-            boosts |= dict.fromkeys(self._by_word.get(keywords[0], ()), _AUTHOR_BOOST)
+            boosts |= dict.fromkeys(self._by_part.get(keywords[0], ()), _AUTHOR_BOOST)
         for whole_query in (words, keywords):
             boosts |= dict.fromkeys(self._by_joined_name.get("".join(whole_query), ()), _AUTHOR_BOOST)
         return boosts
@@ -237,6 +242,11 @@ def searchable_name(server: Server) -> str:
 def _tool_names(server: Server) -> set[str]:
     """Only those that are plainly identifiers: a tool called "search" is not what that word asks for."""
     return {fold(tool.name) for tool in server.known_tools if _IDENTIFIER.search(tool.name)}
+
+
+def _parts_of_a_name(word: str) -> list[str]:
+    """The word and, where names are written without a space (김민수, 田中太郎), its first and last two characters."""
+    return [word, word[:2], word[-2:]] if _UNSPACED_NAME.fullmatch(word) else [word]
 
 
 def _distinctive_words(text: str) -> list[str]:

@@ -8,12 +8,16 @@ know sounds and no products, so a company's own names are found as well as famou
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from string import ascii_lowercase
 
-WRITTEN_BY_EAR = re.compile("[가-힣]+|[ァ-ヴー]+")
+# A run of Hangul, of katakana, or of Latin letters and digits.
+SCRIPT_RUN = re.compile("[가-힣]+|[ァ-ヴー]+|[a-z0-9]+")
+# Part of a name may be left in Latin letters, as in 몽고db.
+_PARTLY_BY_EAR = re.compile("([a-z0-9]*)([가-힣]+|[ァ-ヴー]+)([a-z0-9]*)")
 
 # From a romanised sound to its usual English spellings, and after a bar the rare ones. "-" stands for no letter,
-# and in a sound "^" is the start of the word and ":" lengthens a vowel.
+# and "ç" for a c before e, i or y. In a sound, "^" is the start of the word and ":" lengthens a vowel.
 _SPELLINGS_IN_BOTH = {
     "^": "-",
     "b": "b v",
@@ -23,7 +27,7 @@ _SPELLINGS_IN_BOTH = {
     "k": "k c ck q | ch qu",
     "m": "m",
     "n": "n | kn",
-    "s": "s c | sh th sc",
+    "s": "s ç | sh th sç",
     "t": "t | th",
     "e": "e | a ea ai",
     "i": "i y | e ee ea ie ey ui",
@@ -33,7 +37,7 @@ _SPELLINGS_IN_BOTH = {
     "y": "y i | -",
     "au": "ou ow",
     "ai": "i y | igh ie",
-    "ei": "a ay | ai",
+    "ei": "a ay ai",
     "ia": "ia | ear eer",
     "yu": "u you | ew ue eu",
     "syon": "tion sion",
@@ -42,9 +46,9 @@ _SPELLINGS_IN_KOREAN = _SPELLINGS_IN_BOTH | {
     "c": "ch | tch ts",  # ㅊ
     "j": "j z | g s",
     "l": "l",  # ㄹ at the end of a syllable
-    "r": "r | l",  # and at the start of one
+    "r": "r | l wr",  # and at the start of one
     "p": "p f ph",
-    "^r": "l | wr",
+    "^r": "l",
     "lr": "l",
     "G": "k c ck g",  # ㄱ at the end of a syllable
     "B": "p b",  # likewise ㅂ
@@ -59,17 +63,12 @@ _SPELLINGS_IN_KOREAN = _SPELLINGS_IN_BOTH | {
     "ou": "o ow",
     "ci": "ch | tch",
     "ji": "ge | dge g",
-    "si": "sh | c",
-    "bi": "| b v",  # the names of letters, as in 몽고디비
-    "di": "| d",
-    "pi": "| p",
-    "ti": "| t",
+    "si": "sh | ç",
     "sy": "sh",
     "syeon": "tion sion",
     "weo": "wa wor | war ua",
-    "ia": "ia | ear eer",
     "eeo": "air are",
-    "ieo": "ear eer ier",
+    "ieo": "ear eer ier ea",
 }
 _SPELLINGS_IN_JAPANESE = _SPELLINGS_IN_BOTH | {
     "f": "f ph",
@@ -83,80 +82,125 @@ _SPELLINGS_IN_JAPANESE = _SPELLINGS_IN_BOTH | {
     "a:": "er ar or ur ir | ure",
     "i:": "ee ea",
     "o:": "or oa ow | au aw al",
-    "u": "- u oo | o ou ew ue",  # it often only carries a consonant
+    "u": "- u oo | o ou ew ue w",  # it often only carries a consonant
     "e:": "a | ai ay",
     "ea": "air are",
     "ru": "le",
     "to": "t",
     "do": "d",
+    "ki": "| k",
     "hu": "f ph",
     "sy": "sh",
     "ti": "ch chi | tch",
     "ty": "ch",
     "tu": "ts | t",
     "zi": "ge | dge",
+    "zy": "j g",
 }
+# The names of the letters from a to z, in which an abbreviation is spelt out: 디비 is "db".
+_LETTERS_IN_KOREAN = (
+    "에이 비 씨 디 이 에프 지 에이치 아이 제이 케이 엘 엠 "
+    "엔 오 피 큐 알 에스 티 유 브이 더블유 엑스 와이 제트"
+)
+_LETTERS_IN_JAPANESE = (
+    "エー ビー シー ディー イー エフ ジー エイチ アイ ジェー ケー エル エム "
+    "エヌ オー ピー キュー アール エス ティー ユー ブイ ダブリュー エックス ワイ ゼット"
+)
 _VOWEL = re.compile("[aeiouy]")
-_LONGEST_SOUND = 5
+_SOFT_C = re.compile("c(?=[eiy])")
 _HANGUL_FINALS = {"g": "G", "b": "B", "s": "t"}  # these sound otherwise at the end of a syllable
 _MIN_LETTERS = 3
-_LETTERS_PER_RARE_SPELLING = 3  # a short word with rare spellings would sound like many native ones
 _MAX_CHARACTERS = 20  # of a word that is looked up
+
+# A usual spelling costs nothing. A short word may cost little, or it would sound like many native ones.
+_RARE_SPELLING_COST = 2
+_LETTER_NAME_COST = 1
+_COST_ALLOWED_PER_LETTER = 2 / 3  # after the first
 
 
 class SoundIndex:
     """A vocabulary of words in lower case, to be searched by ear."""
 
     def __init__(self, words: Iterable[str]) -> None:
-        # An x is two sounds, which may lie in two syllables.
         self._words = {
-            word.replace("x", "ks"): word for word in words if word.isascii() and len(word) >= _MIN_LETTERS
+            _as_sounded(word): word for word in words if word.isascii() and len(word) >= _MIN_LETTERS
         }
         self._sorted = sorted(self._words)
 
     def find(self, word: str) -> str:
         """The word that this one sounds most like, or "" if there is none."""
-        if len(word) > _MAX_CHARACTERS or not WRITTEN_BY_EAR.fullmatch(word):
+        if len(word) > _MAX_CHARACTERS or not (parts := _PARTLY_BY_EAR.fullmatch(word)):
             return ""
-        if word[0] >= "가":
-            spelt = self._spell("^" + _romanised_hangul(word), _SPELLINGS_IN_KOREAN)
-        else:
-            spelt = self._spell("^" + _romanised_katakana(word), _SPELLINGS_IN_JAPANESE)
-        likely = [
-            (rare_count, len(letters), self._words[letters])
-            for letters, rare_count in spelt.items()
-            if letters in self._words and rare_count <= (len(letters) - 1) // _LETTERS_PER_RARE_SPELLING
-        ]
+        before, by_ear, after = parts.groups()
+        script = _KOREAN if by_ear[0] >= "가" else _JAPANESE
+        likely = []
+        for beginning, cost in self._spell(
+            _as_sounded(before), "^" + script.romanised(by_ear), script
+        ).items():
+            letters = beginning + _as_sounded(after)
+            allowed_cost = (max(len(letters), len(word)) - 1) * _COST_ALLOWED_PER_LETTER
+            if letters in self._words and cost <= allowed_cost:
+                likely.append((cost, len(letters), self._words[letters]))
         return min(likely)[-1] if likely else ""
 
-    def _spell(self, sounds: str, table: dict[str, str]) -> dict[str, int]:
-        """The spellings of `sounds` with which some word starts, each with its count of rare choices."""
-        spelt_up_to: list[dict[str, int]] = [{"": 0}, *({} for _ in sounds)]
-        for start in range(len(sounds)):
-            for end in range(start + 1, min(start + _LONGEST_SOUND, len(sounds)) + 1):
-                for prefix, rare_count in spelt_up_to[start].items():
-                    for longer, is_rare in _continued(prefix, table.get(sounds[start:end], "")):
-                        if self._has_word_starting(longer):
-                            count = rare_count + 1 if is_rare else rare_count
-                            spelt_up_to[end][longer] = min(count, spelt_up_to[end].get(longer, count))
+    def _spell(self, before: str, sounds: str, script: "_Script") -> dict[str, int]:
+        """The beginnings of words that are `before` and then a spelling of `sounds`, each with its cost."""
+        spelt_up_to: list[dict[str, int]] = [{before: 0}, *({} for _ in sounds)]
+        for start, prefixes in enumerate(spelt_up_to):
+            if not prefixes:
+                continue
+            for end, spelling, cost in script.spellings_at(sounds, start):
+                reached = spelt_up_to[end]
+                for prefix, cost_so_far in prefixes.items():
+                    for longer in self._continued(prefix, spelling):
+                        reached[longer] = min(cost_so_far + cost, reached.get(longer, cost_so_far + cost))
         return spelt_up_to[-1]
+
+    def _continued(self, prefix: str, spelling: str) -> list[str]:
+        """The beginnings of words that this spelling can make of the prefix."""
+        longer = prefix + spelling
+        if not self._has_word_starting(longer):
+            return []
+        if not spelling or _VOWEL.match(spelling[-1]):
+            return [longer]
+        # A consonant may be doubled, or have a silent e after it.
+        variants = [longer + spelling[-1], longer + "e"] if _VOWEL.search(longer) else [longer + spelling[-1]]
+        return [longer, *filter(self._has_word_starting, variants)]
 
     def _has_word_starting(self, prefix: str) -> bool:
         place = bisect_left(self._sorted, prefix)
         return place < len(self._sorted) and self._sorted[place].startswith(prefix)
 
 
-def _continued(prefix: str, row: str) -> Iterator[tuple[str, bool]]:
-    """The prefix with each spelling in a row of a table, and whether that spelling is rare."""
-    usual, _, rare = row.partition("|")
-    for spellings, is_rare in ((usual, False), (rare, True)):
-        for spelling in spellings.split():
-            longer = prefix + spelling.strip("-")
-            yield longer, is_rare
-            if spelling[-1] not in "aeiouy-":  # a consonant may be doubled, or have a silent e after it
-                yield longer + spelling[-1], is_rare
-                if _VOWEL.search(longer):
-                    yield longer + "e", is_rare
+class _Script:
+    """How one script writes English: its romanisation, and the spellings of each sound with their costs."""
+
+    def __init__(self, romanised: Callable[[str], str], table: dict[str, str], letter_names: str) -> None:
+        self.romanised = romanised
+        self._spellings: dict[str, list[tuple[str, int]]] = {}
+        for sound, row in table.items():
+            usual, _, rare = row.partition("|")
+            self._spellings[sound] = [(spelling.strip("-"), 0) for spelling in usual.split()]
+            self._spellings[sound] += [
+                (spelling.strip("-"), _RARE_SPELLING_COST) for spelling in rare.split()
+            ]
+        for letter, name in zip(ascii_lowercase, letter_names.split(), strict=True):
+            spellings = "cç" if letter == "c" else [_as_sounded(letter)]
+            self._spellings.setdefault(romanised(name), []).extend(
+                (it, _LETTER_NAME_COST) for it in spellings
+            )
+        self._longest_sound = max(map(len, self._spellings))
+
+    def spellings_at(self, sounds: str, start: int) -> Iterator[tuple[int, str, int]]:
+        """Each way to spell a sound that begins at `start`: where the sound ends, its spelling, and the cost."""
+        for end in range(start + 1, min(start + self._longest_sound, len(sounds)) + 1):
+            for spelling, cost in self._spellings.get(sounds[start:end], ()):
+                yield end, spelling, cost
+
+
+def _as_sounded(word: str) -> str:
+    """The word as the tables spell it. An x is two sounds, which may lie in two syllables."""
+    return _SOFT_C.sub("ç", word).replace("x", "ks")
 
 
 def _romanised_hangul(word: str) -> str:
@@ -184,3 +228,7 @@ def _romanised_katakana(word: str) -> str:
         else:  # ティ is "ti", and キャ is "kya"
             sounds = sounds[:-1] + syllable
     return sounds
+
+
+_KOREAN = _Script(_romanised_hangul, _SPELLINGS_IN_KOREAN, _LETTERS_IN_KOREAN)
+_JAPANESE = _Script(_romanised_katakana, _SPELLINGS_IN_JAPANESE, _LETTERS_IN_JAPANESE)
