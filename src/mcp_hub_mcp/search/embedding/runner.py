@@ -6,12 +6,16 @@ It sends the model's identity, then answers each line, a JSON list of texts, wit
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from pathlib import Path
 
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.runtime.child import Send, run_as_child
 from mcp_hub_mcp.search.embedding import layout
 from mcp_hub_mcp.search.embedding.encoder import Encoder
+
+_CACHED_VECTORS = 64
+_MAX_CACHED_TOKENS = 5  # with the two that go around every text
 
 
 def serve(folder: Path, send: Send) -> None:
@@ -23,14 +27,19 @@ def serve(folder: Path, send: Send) -> None:
         raise OperatorError(f"The cached model did not load, and will be built again: {error}") from error
     send(identity)
 
+    # A need of one word, such as "filesystem", comes with query after query.
+    recurring_vector = lru_cache(_CACHED_VECTORS)(encoder.vector)
+
+    def vector_of(token_ids: list[int]) -> bytes:
+        is_short = len(token_ids) <= _MAX_CACHED_TOKENS
+        return recurring_vector(tuple(token_ids)) if is_short else encoder.vector(token_ids)
+
     with ThreadPoolExecutor(2) as threads:
         for line in sys.stdin.buffer:
-            tokenized = [encoder.token_ids(text) for text in json.loads(line)]
+            texts = json.loads(line)
             # A query comes in several wordings, which may use a second core. Indexing sends one text at a time.
-            if len(tokenized) > 1:
-                send(b"".join(threads.map(encoder.vector, tokenized)))
-            else:
-                send(b"".join(map(encoder.vector, tokenized)))
+            run = threads.map if len(texts) > 1 else map
+            send(b"".join(run(vector_of, map(encoder.token_ids, texts))))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ _SCHEMA = """
     CREATE TABLE pieces (piece TEXT PRIMARY KEY, id INTEGER, score REAL) WITHOUT ROWID;
     CREATE TABLE settings (json TEXT);
 """
+_PIECES_AMONG = "SELECT pieces.id, piece, score FROM json_each(?) CROSS JOIN pieces ON piece = value"
 _CACHED_WORDS = 10_000
 _LONGEST_CACHED_WORD = 32  # characters; in a script without spaces, a "word" is a sentence that never recurs
 
@@ -115,12 +116,10 @@ class DiskTokenizer:
 
     def _pieces_in(self, word: str) -> dict[int, tuple[str, float]]:
         """The vocabulary's pieces that occur in the word, each with its score, by token id."""
-        pieces = {}
-        for start in range(len(word)):
-            rest = word[start : start + self._longest_piece]
-            prefixes = [rest[:end] for end in range(1, len(rest) + 1)]
-            placeholders = ",".join("?" * len(prefixes))
-            query = f"SELECT id, piece, score FROM pieces WHERE piece IN ({placeholders})"
-            for token_id, piece, score in self._database.execute(query, prefixes):
-                pieces[token_id] = (piece, score)
-        return pieces
+        substrings = {
+            word[start:end]
+            for start in range(len(word))
+            for end in range(start + 1, min(start + self._longest_piece, len(word)) + 1)
+        }
+        rows = self._database.execute(_PIECES_AMONG, [json.dumps(sorted(substrings), ensure_ascii=False)])
+        return {token_id: (piece, score) for token_id, piece, score in rows}
