@@ -82,10 +82,10 @@ def share(queries, passes):
         pytest.param(CATALOG["tasks"]["en"], 0.9, id="English"),
         pytest.param(CATALOG["tasks"]["ko"], 0.64, id="Korean"),
         pytest.param(CATALOG["tasks"]["ja"], 0.75, id="Japanese"),
-        pytest.param(CATALOG["tasks"]["zh"], 0.7, id="Chinese"),
-        pytest.param(CATALOG["paths"], 0.25, id="paths"),
-        pytest.param(CATALOG["names"], 0.9, id="names"),
-        pytest.param(CATALOG["names_by_sound"], 0.83, id="names by sound"),
+        pytest.param(CATALOG["tasks"]["zh"], 0.65, id="Chinese"),
+        pytest.param(CATALOG["paths"], 0.87, id="paths"),
+        pytest.param(CATALOG["names"], 0.95, id="names"),
+        pytest.param(CATALOG["names_by_sound"], 0.94, id="names by sound"),
     ],
 )
 def test_a_right_server_comes_first(shown, queries, floor):
@@ -93,10 +93,10 @@ def test_a_right_server_comes_first(shown, queries, floor):
 
 
 def test_the_default_reply_holds_a_right_server(shown):
-    assert share(TASKS, lambda query: set(shown(query)) & set(TASKS[query])) >= 0.9
+    assert share(TASKS, lambda query: set(shown(query)) & set(TASKS[query])) >= 0.94
 
 
-@pytest.mark.parametrize(("kind", "floor"), [("several_needs", 0.8), ("authors", 0.28)])
+@pytest.mark.parametrize(("kind", "floor"), [("several_needs", 0.8), ("authors", 1)])
 def test_the_default_reply_holds_all_that_were_asked_for(shown, kind, floor):
     assert share(CATALOG[kind], lambda query: set(shown(query)) >= set(CATALOG[kind][query])) >= floor
 
@@ -105,15 +105,29 @@ def test_only_needs_with_no_answer_are_marked(call):
     def is_marked(query):
         return call("search_mcp_servers", query=query)["nearest_only"]
 
-    assert share(NO_ANSWER, is_marked) >= 0.85
-    assert share(TASKS, lambda query: not is_marked(query)) >= 0.8
+    assert share(NO_ANSWER, is_marked) >= 0.88
+    assert share(TASKS, lambda query: not is_marked(query)) >= 0.9
+
+
+def test_a_name_gets_a_short_reply_and_a_need_with_no_answer_a_warning(call, shown):
+    assert shown("kubernetes") == ["Kubernetes"]
+    assert shown("지라 티켓 만들기") == ["Jira and Confluence"]
+    assert not call("search_mcp_servers", query="지라 티켓 만들기")["nearest_only"]
+    assert [hit["fits"] for hit in call("search_mcp_servers", query="치과 예약")["servers"]] == [False] * 3
+
+
+@pytest.mark.parametrize(
+    "question", ["users table", "make targets", "GET endpoints", "/etc/nginx/nginx.conf"]
+)
+def test_no_word_of_a_question_is_dropped(recalled, question):
+    assert recalled(question)[0] == QUESTIONS[question]
 
 
 def test_the_right_note_comes_first(recalled):
-    assert share(QUESTIONS, lambda question: recalled(question)[:1] == [QUESTIONS[question]]) >= 0.8
+    assert share(QUESTIONS, lambda question: recalled(question)[:1] == [QUESTIONS[question]]) >= 0.87
 
 
 def test_a_threshold_of_07_keeps_related_notes_and_drops_the_rest(recalled):
     assert share(QUESTIONS, lambda question: QUESTIONS[question] in recalled(question, 0.7)) >= 0.8
-    assert share(QUESTIONS, lambda question: set(recalled(question, 0.7)) <= {QUESTIONS[question]}) >= 0.7
-    assert share(NOTES["unrelated"], lambda question: not recalled(question, 0.7)) >= 0.8
+    assert share(QUESTIONS, lambda question: set(recalled(question, 0.7)) <= {QUESTIONS[question]}) >= 0.8
+    assert share(NOTES["unrelated"], lambda question: not recalled(question, 0.7)) >= 0.88

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from mcp_hub_mcp.documents.model import Chunk, Document
-from mcp_hub_mcp.search import PROSE, RELEVANT, Embedder, Entry, Index, Match, Query
+from mcp_hub_mcp.search import PROSE, RELEVANT, Embedder, Entry, Index, Match, Query, wordings_of
 
 _CANDIDATES = 100
 # The odds of a passage are divided by this for each better one from its file, and again from its section.
@@ -63,7 +63,8 @@ class DocumentSearch:
 
     async def find(self, query: str, limit: int) -> SearchResult:
         """The relevant passages, best first."""
-        ranking = await self._index.search(Query(query, limit=_CANDIDATES))
+        wordings = await asyncio.to_thread(wordings_of, query)
+        ranking = await self._index.search(Query(query, limit=_CANDIDATES, wordings=wordings))
         passages = await asyncio.to_thread(_diversify, ranking.matches)
         return SearchResult(passages[:limit], ranking.notice)
 

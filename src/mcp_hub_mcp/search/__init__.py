@@ -40,6 +40,7 @@ from mcp_hub_mcp.search.text import (
     passages_of,
     split_identifier,
     terms_of,
+    wordings_of,
     words_of,
 )
 
@@ -68,5 +69,6 @@ __all__ = [
     "rank_once",
     "split_identifier",
     "terms_of",
+    "wordings_of",
     "words_of",
 ]

@@ -54,7 +54,9 @@ class SimilarityScale:
     """What one model's cosines are like. A similarity is 0 for unrelated texts, and 1 for a loose answer."""
 
     mean_vector: Floats  # of the sample texts: what all texts have in common
-    filler_directions: Floats  # unit vectors from that mean, towards "the user" and towards any single word
+    user_direction: Floats  # a unit vector from that mean towards "the user"
+    sentence_mean: Floats  # of the sample texts that are no single words
+    short_text_direction: Floats  # a unit vector from there towards any single word
     unrelated_cosine: float  # the mean for a question and another question's answer
     cosine_range: float  # from there up to the mean for a question and its own answer
 
@@ -63,30 +65,44 @@ class SimilarityScale:
         """The scale of the model that gave these vectors for `CALIBRATION_TEXTS`."""
         samples, the_user = np.split(vectors, [-len(_THE_USER)])
         pairs, words = np.split(samples, [2 * len(_QUESTIONS_AND_ANSWERS)])
-        mean_vector = samples.mean(axis=0)
-        directions = np.array([the_user.mean(axis=0), words.mean(axis=0)]) - mean_vector
-        directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-6)
+        mean_vector, sentence_mean = samples.mean(axis=0), pairs.mean(axis=0)
 
         cosines = pairs[::2] @ pairs[1::2].T
         is_own_answer = np.eye(len(cosines), dtype=np.bool_)
         unrelated = float(cosines[~is_own_answer].mean())
         related = float(cosines.diagonal().mean())
-        return cls(mean_vector, directions, unrelated, cosine_range=max(related - unrelated, 1e-3))
+        return cls(
+            mean_vector=mean_vector,
+            user_direction=_unit(the_user.mean(axis=0) - mean_vector),
+            sentence_mean=sentence_mean,
+            short_text_direction=_unit(words.mean(axis=0) - sentence_mean),
+            unrelated_cosine=unrelated,
+            cosine_range=max(related - unrelated, 1e-3),
+        )
 
-    def filler_in(self, queries: Floats) -> Floats:
-        """The part of each query's vector that says only that it is short, or that it speaks of the user."""
-        filler = np.zeros_like(queries)
-        for direction in self.filler_directions:
-            lengths = np.maximum((queries - filler - self.mean_vector) @ direction, 0)
-            filler += np.outer(lengths, direction)
-        return filler
+    def user_component(self, queries: Floats) -> Floats:
+        """The part of each query's vector that says only that it speaks of the user."""
+        return _component(queries - self.mean_vector, self.user_direction)
 
-    def vagueness(self, query: Floats) -> float:
-        """By how much a query's cosine to the sample texts is above the usual one."""
-        return float((query - self.mean_vector) @ self.mean_vector)
+    def short_text_component(self, queries: Floats) -> Floats:
+        """The part of each query's vector that says only that it is short."""
+        return _component(queries - self.sentence_mean, self.short_text_direction)
+
+    def vagueness(self, vectors: Floats) -> Floats:
+        """By how much each text's cosine to the sample texts is above the usual one."""
+        return (vectors - self.mean_vector) @ self.mean_vector
 
     def similarity(self, cosines: Floats) -> Floats:
         return (cosines - np.float32(self.unrelated_cosine)) / np.float32(self.cosine_range)
+
+
+def _unit(vector: Floats) -> Floats:
+    return vector / np.float32(max(float(np.linalg.norm(vector)), 1e-6))
+
+
+def _component(vectors: Floats, direction: Floats) -> Floats:
+    """The part of each vector that points in this direction, if any does."""
+    return np.outer(np.maximum(vectors @ direction, 0), direction).astype(np.float32)
 
 
 def relevance_of(score: float) -> float:

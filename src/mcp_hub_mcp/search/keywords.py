@@ -4,6 +4,7 @@ import math
 from array import array
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,6 @@ from mcp_hub_mcp.search.text import query_terms, terms_of, words_of
 _K1 = 1.2  # BM25's k1: how soon repeats of a term stop adding to the score
 # A term's IDF is computed as if the corpus had this many more rows. Otherwise no word would be rare in two notes.
 _UNSEEN_ROWS = 20
-# Every one of those rows is taken to have these words, which fit any subject. So they count for little in a small
-# corpus, where chance would make them rare, but they still tell "users table" from "orders table".
-_EVERYDAY_WORDS = "user like prefer use work want get make know 사용자 ユーザー 用户"
-_EVERYDAY_TERMS = frozenset(term for word in _EVERYDAY_WORDS.split() for term in query_terms(word))
 # A longer query has more words that no answer repeats. Past this many terms, the weight that a row needs for
 # full coverage grows only as the square root of their number.
 _FULLY_COUNTED_TERMS = 4
@@ -45,36 +42,50 @@ class KeywordIndex:
 
     def coverage(
         self,
-        query: str,
+        queries: Sequence[str],
         live: NDArray[np.bool_],
         length_normalisation: float,
+        *,
         implied_words: Sequence[str] = (),
+        everyday_words: Sequence[str] = (),
     ) -> NDArray[np.float32]:
-        """Each row's BM25 score as a share of the query's total IDF: 1 for a row of usual length with every word.
+        """For each query, each row's BM25 score as a share of the query's total IDF.
 
-        `length_normalisation` is BM25's b. `implied_words` are true of every row, so they count for next to nothing.
+        It is 1 for a row of usual length with every word. `length_normalisation` is BM25's b. `implied_words` are
+        true of every row, so they count for next to nothing. `everyday_words` fit any subject, and are taken to be
+        in every unseen row: they count for little in a small corpus, where chance would make them rare.
         """
-        scores = np.zeros(len(live), np.float32)
-        terms = dict.fromkeys(term for word in words_of(query) for term in query_terms(word))
-        implied_terms = {term for word in implied_words for term in query_terms(word)}
+        coverages = np.zeros((len(queries), len(live)), np.float32)
         live_count = int(np.count_nonzero(live))
-        if not terms or not live_count:
-            return scores
+        if not live_count:
+            return coverages
+        implied_terms = {term for word in implied_words for term in query_terms(word)}
+        everyday_terms = {term for word in everyday_words for term in query_terms(word)}
         lengths = np.array(self._lengths, np.float32)
         mean_length = max(float(lengths[live].mean()), 1)
         saturation = _K1 * (1 - length_normalisation + length_normalisation * lengths / mean_length)
-        total_idf = 0.0
-        for term in terms:
+
+        @cache  # the needs of a request repeat its terms
+        def weigh(term: str) -> tuple[float, NDArray[np.intc], NDArray[np.float32]]:
+            """The term's IDF, the rows that have it, and its score in each."""
             rows, counts = self._postings_of(term).T
-            counts = np.where(live[rows], counts, 0)
+            counts = np.where(live[rows], counts, 0).astype(np.float32)
             rows_with_term = live_count if term in implied_terms else np.count_nonzero(counts)
-            if term in _EVERYDAY_TERMS:
+            if term in everyday_terms:
                 rows_with_term += _UNSEEN_ROWS
             idf = math.log((live_count + _UNSEEN_ROWS + 1) / (rows_with_term + 0.5))
-            scores[rows] += idf * counts * (_K1 + 1) / (counts + saturation[rows])
-            total_idf += idf
-        scores *= math.sqrt(max(1, len(terms.keys() - implied_terms) / _FULLY_COUNTED_TERMS)) / total_idf
-        return scores
+            return idf, rows, idf * (_K1 + 1) * counts / (counts + saturation[rows])
+
+        for query, coverage in zip(queries, coverages, strict=True):
+            terms = dict.fromkeys(term for word in words_of(query) for term in query_terms(word))
+            total_idf = 0.0
+            for idf, rows, scores in map(weigh, terms):
+                coverage[rows] += scores
+                total_idf += idf
+            if terms:
+                leniency = math.sqrt(max(1, len(terms.keys() - implied_terms) / _FULLY_COUNTED_TERMS))
+                np.multiply(coverage, leniency / total_idf, out=coverage)
+        return coverages
 
     def compact(self, live: NDArray[np.bool_]) -> None:
         """Forgets the dead rows, and renumbers the live ones from zero."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Generic, Protocol, TypeVar, overload
 
@@ -9,17 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcp_hub_mcp.search.calibration import RELEVANT_SCORE, Floats, relevance_of
-from mcp_hub_mcp.search.scoring import QueryVectors, Scores, Style, score
+from mcp_hub_mcp.search.scoring import QueryVectors, Scores, Style, score, score_to_answer
 from mcp_hub_mcp.search.table import Entry, PassageTable
 
 T = TypeVar("T")
 _Slots = NDArray[np.intp]
 
 _EXACT_SCORE = 100  # more than any text can score
-_LEADERS = 2  # how many of the best entries for the whole query stay ahead of the best for each need
+_LEADERS = 2  # at most this many of the best entries for the whole query stay ahead of the best for each need
 _MAX_PASSAGES = 10  # in one match
-# The share of the best score that a match needs to fit, by its place. The longer a list, the less another entry adds.
-_SHARES_TO_FIT = np.linspace(0.635, 0.95, 10).tolist()
+# Once the best entry answers a query, another fits if it has this share of its score. The right one is seldom past
+# the first few places, so there it must be all but as good as the best.
+_EARLY_PLACES = 5
+_EARLY_SHARE_TO_FIT = 0.65
+_LATE_SHARE_TO_FIT = 0.95
+_LOWEST_SCORE_TO_FIT = 1
 
 
 class Rescorer(Protocol):
@@ -55,7 +60,7 @@ class Match(Generic[T]):
 
     value: T
     relevance: float  # from 0 to 1
-    fits: bool  # it is relevant and not far behind the best, or it is the best for one of the query's needs
+    fits: bool  # it is worth showing unasked. Those that fit come before all that do not
     passages: Mapping[int, float]  # the numbers of its best passages and their relevance, best first
 
 
@@ -110,9 +115,15 @@ def rank(
     ranked = _filter_and_sort(table, scores, query.keep, limit=None if query.needs else query.limit)
     if not len(ranked):
         return Ranking(())
-    # Before anything was added, or one server called Docker would make all other Docker servers weak matches.
-    best_score = float(own_scores[ranked].max())
-    ranked, needs_met = _promote_best_for_each_need(ranked, need_scores, max(_LEADERS, len(exact_slots)))
+    bar_of = partial(score_to_answer, table, query_vectors, style)
+    needs_met = _needs_met(ranked, need_scores, bar_of)
+    count_fitting = partial(_count_fitting, scores.entries, own_scores, bar_of, meets_a_need=bool(needs_met))
+    fitting_count = count_fitting(ranked)
+    if needs_met:
+        leaders = max(1, min(_LEADERS, fitting_count), len(exact_slots))
+        goes_first = (np.arange(len(ranked)) < leaders) | np.isin(ranked, list(needs_met))
+        ranked = np.concatenate([ranked[goes_first], ranked[~goes_first]])
+        fitting_count = max(count_fitting(ranked), int(goes_first.sum()))
     ranked = ranked[: query.limit]
 
     # Copies, since the matches are made later, when the table may have changed.
@@ -123,10 +134,8 @@ def rank(
         slot = int(ranked[place])
         entry = entries[slot]
         assert entry
-        share = _SHARES_TO_FIT[min(place, len(_SHARES_TO_FIT) - 1)]
-        lowest_fit = max(RELEVANT_SCORE, share * best_score)
-        fits = slot in needs_met or bool(scores.entries[slot] >= lowest_fit)
-        return _match(entry, slot, first_rows[slot], [scores, *needs_met.get(slot, ())], fits=fits)
+        all_scores = [scores, *needs_met.get(slot, ())]
+        return _match(entry, slot, first_rows[slot], all_scores, fits=place < fitting_count)
 
     return Ranking(Lazy(len(ranked), match_at))
 
@@ -178,22 +187,31 @@ def _best_first(scores: Scores, orders: NDArray[np.int64], limit: int | None) ->
     return slots[np.lexsort((orders[slots], sort_keys))]
 
 
-def _promote_best_for_each_need(
-    ranked: _Slots, need_scores: Sequence[Scores], leaders: int
-) -> tuple[_Slots, dict[int, list[Scores]]]:
-    """Moves each need's best entry, if it is relevant, up to just behind the first `leaders` entries.
+def _count_fitting(
+    scores: Floats, own_scores: Floats, bar_of: Callable[[int], float], ranked: _Slots, *, meets_a_need: bool
+) -> int:
+    """How far down `ranked` the entries fit. `own_scores` lack what names and the rescorer add."""
+    # Measured against a name, one server called Docker would make all other Docker servers weak matches.
+    best_slot = int(ranked[own_scores[ranked].argmax()])
+    best_score = float(own_scores[best_slot])
+    if meets_a_need or best_score >= bar_of(best_slot):
+        shares = np.where(np.arange(len(ranked)) < _EARLY_PLACES, _EARLY_SHARE_TO_FIT, _LATE_SHARE_TO_FIT)
+        fits = scores[ranked] >= np.maximum(shares * best_score, _LOWEST_SCORE_TO_FIT)
+    else:  # no text answers the query, but a name or the rescorer may
+        fits = (scores[ranked] > own_scores[ranked]) & (scores[ranked] >= RELEVANT_SCORE)
+    return int(np.flatnonzero(fits)[-1]) + 1 if fits.any() else 0
 
-    Returns the new order, and by slot the scores of the needs that each such entry meets.
-    """
+
+def _needs_met(
+    ranked: _Slots, need_scores: Sequence[Scores], bar_of: Callable[[int], float]
+) -> dict[int, list[Scores]]:
+    """The slot of each need's best entry, if that answers it, with the scores of the needs that it meets."""
     needs_met: dict[int, list[Scores]] = {}
-    goes_first = np.arange(len(ranked)) < leaders
     for need in need_scores:
-        place = int(need.entries[ranked].round(3).argmax())
-        slot = int(ranked[place])
-        if need.entries[slot] >= RELEVANT_SCORE:
+        slot = int(ranked[need.entries[ranked].round(3).argmax()])
+        if need.entries[slot] >= bar_of(slot):
             needs_met.setdefault(slot, []).append(need)
-            goes_first[place] = True
-    return np.concatenate([ranked[goes_first], ranked[~goes_first]]), needs_met
+    return needs_met
 
 
 def _match(

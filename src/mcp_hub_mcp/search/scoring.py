@@ -22,7 +22,8 @@ _NEUTRAL_CORPUS_SIZE = 8  # passages; `corpus_size_penalty` lowers scores above 
 _PRIOR_VECTORS = 20  # in a corpus's mean vector, the model's sample texts count as this many
 _NEIGHBOUR_OFFSETS = (-2, -1, 1, 2)
 _MAX_NEIGHBOUR_RATIO = 4  # neighbours count for at most this many times an entry's own margin
-_BLOCK_ROWS = 256
+_BLOCK_ROWS = 128
+_EVERYDAY_WORDS = "user like prefer use work want get make know 사용자 ユーザー 用户"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,17 +33,24 @@ class Style:
     # Keywords.
     keyword_weight: float  # what full keyword coverage adds to a score
     implied_words: tuple[str, ...] = ()  # true of every entry, whether or not it says so
+    everyday_words: tuple[
+        str, ...
+    ] = ()  # they fit any subject, but still tell "users table" from "orders table"
     length_normalisation: float = 0.75  # BM25's b: how much more a word counts in a short passage
     fallback_similarity: float = 0.6  # for a passage with no vector and hardly a word of the query
 
     # Meaning. Some texts are near all others, whatever they say. Each weight is the share of one such effect
-    # that is taken off the cosines. A third, `SimilarityScale.filler_in`, is always taken off.
+    # that is taken off the cosines.
+    model_mean_weight: float = 0  # a passage that is like any text
     corpus_mean_weight: float = 0  # a passage that is like the average one of its corpus
     vagueness_weight: float = 0  # a query that is like any text
+    short_text_weight: float = 0  # a query and a passage that are both short
+    user_mention_weight: float = 0  # a query and a passage that both speak of "the user"
     similarity_offset: float = 0  # added to every similarity: it sets what counts as relevant
 
     # The two combined.
     corpus_size_penalty: float = 0  # how fast scores shrink as the corpus, and its best chance match, grows
+    vague_answer_weight: float = 0  # how much more an entry that is like any text must score to be an answer
     first_passage_is_summary: bool = False  # it describes the whole entry, and the others describe its parts
     neighbour_boost: float = 0  # the weight of the scores of the entries put just before and after
 
@@ -53,25 +61,30 @@ class Style:
 PROSE = Style(
     keyword_weight=1.3,
     fallback_similarity=0.55,
-    corpus_mean_weight=0.4,
-    vagueness_weight=0.25,
-    similarity_offset=0.01,
-    corpus_size_penalty=0.085,
+    model_mean_weight=0.5,  # not the corpus's: one large table would lift every passage that is unlike its rows
+    vagueness_weight=0.5,
+    short_text_weight=1,
+    similarity_offset=0.05,
+    corpus_size_penalty=0.1,
 )
 # A need is seldom put in a listing's words, and one part that happens to match should not speak for the whole.
 LISTINGS = Style(
     keyword_weight=0.6,
     implied_words=("mcp", "server", "tool", "서버", "도구", "サーバー", "ツール", "服务器", "工具"),
     vagueness_weight=1,
-    similarity_offset=0.05,
+    similarity_offset=0.03,
+    vague_answer_weight=0.5,
     first_passage_is_summary=True,
 )
 # There may be two notes or 100,000, and those written together tend to be about one thing.
 NOTES = Style(
     keyword_weight=1.1,
+    everyday_words=tuple(_EVERYDAY_WORDS.split()),
     length_normalisation=0.4,
     fallback_similarity=0.3,
     corpus_mean_weight=0.6,
+    short_text_weight=1,
+    user_mention_weight=1,
     similarity_offset=0.085,
     corpus_size_penalty=0.1,
     neighbour_boost=0.5,
@@ -99,82 +112,91 @@ def score(
     table: PassageTable[Any], texts: Sequence[str], query_vectors: QueryVectors | None, style: Style
 ) -> list[Scores]:
     """The scores for each of `texts`. Without `query_vectors` they come from keywords alone."""
-    if query_vectors is None or not table.embedded_count:
-        return [_score_text(table, text, None, style) for text in texts]
-    similarities = _similarities(table, query_vectors, style)
-    return [
-        _score_text(table, text, by_meaning, style)
-        for text, by_meaning in zip(texts, similarities, strict=True)
-    ]
-
-
-@dataclass(frozen=True, slots=True)
-class _Similarities:
-    """How near in meaning a table's contents are to one text. Valid only where they have a vector."""
-
-    passages: Floats  # by row
-    centroids: Floats  # by slot: for the entry's vectors taken as one
-
-
-def _similarities(table: PassageTable[Any], query_vectors: QueryVectors, style: Style) -> list[_Similarities]:
-    """The similarities for each query: its cosines, less the nearness that says nothing, on the model's scale."""
-    queries, scale = query_vectors.vectors, query_vectors.scale
-    corpus_mean = (table.vector_sum + _PRIOR_VECTORS * scale.mean_vector) / (
-        table.embedded_count + _PRIOR_VECTORS
+    # With these indices, `reduceat` turns a value for each row into one for each entry. It and every other step
+    # work on all the texts at once, one to a line.
+    first_rows = np.array(table.first_rows, np.intp)
+    live, embedded = table.live, table.embedded
+    coverage = table.keywords.coverage(
+        texts,
+        live,
+        style.length_normalisation,
+        implied_words=style.implied_words,
+        everyday_words=style.everyday_words,
     )
-    common = style.corpus_mean_weight * corpus_mean
-    filler = scale.filler_in(queries)
-    all_cosines = _dot_products(table.vectors, (queries - common - filler).astype(np.float32))
-    # What an average passage lost by that is given back, so that the cosines stay on the model's scale.
-    average_losses = common @ corpus_mean + filler @ scale.mean_vector
+    best_coverage = np.maximum.reduceat(coverage, first_rows, axis=1)
 
-    first_rows = np.array(table.first_rows, np.intp)
-    vector_sum_norms = np.array(table.vector_sum_norms, np.float32)
-    similarities = []
-    for query, cosines, average_loss in zip(queries, all_cosines, average_losses, strict=True):
-        shift = np.float32(average_loss - style.vagueness_weight * scale.vagueness(query))
-        centroid_cosines: Floats = np.add.reduceat(cosines, first_rows)
-        centroid_cosines /= vector_sum_norms
-        passages, centroids = (
-            scale.similarity(each + shift) + style.similarity_offset for each in (cosines, centroid_cosines)
-        )
-        similarities.append(_Similarities(passages, centroids))
-    return similarities
+    if query_vectors is None or not table.embedded_count:
+        similarity = _estimated_similarity(coverage, style)
+        centroid = None
+        has_vector = np.zeros(len(first_rows), np.bool_)
+    else:
+        similarity, centroid = _similarities(table, query_vectors, first_rows, style)
+        similarity[:, ~embedded] = _estimated_similarity(coverage[:, ~embedded], style)
+        has_vector = np.logical_or.reduceat(embedded, first_rows)
 
-
-def _score_text(
-    table: PassageTable[Any], text: str, by_meaning: _Similarities | None, style: Style
-) -> Scores:
-    # With these indices, `reduceat` turns a value for each row into one for each entry.
-    first_rows = np.array(table.first_rows, np.intp)
-    live = table.live
-
-    coverage = table.keywords.coverage(text, live, style.length_normalisation, style.implied_words)
-    best_coverage = np.maximum.reduceat(coverage, first_rows)
-    similarity = np.where(coverage > 0, style.fallback_similarity + _FALLBACK_SIMILARITY_SLOPE * coverage, 0)
-    has_vector = np.zeros(len(first_rows), np.bool_)
-    if by_meaning:
-        similarity = np.where(table.embedded, by_meaning.passages, similarity)
-        has_vector = np.logical_or.reduceat(table.embedded, first_rows)
-
-    keyword_score = style.keyword_weight * coverage
-    passages = (similarity + keyword_score).astype(np.float32)
+    passages = similarity + np.float32(style.keyword_weight) * coverage
     passages /= 1 + style.corpus_size_penalty * math.log(max(table.passage_count, 2) / _NEUTRAL_CORPUS_SIZE)
 
     if style.first_passage_is_summary:
         # Three similarities count alike: the summary's, the best passage's, and that of all passages as one.
-        summary = similarity[first_rows]
-        best = np.maximum.reduceat(similarity, first_rows)
-        centroid = np.where(has_vector, by_meaning.centroids, best) if by_meaning else best
-        entries = (summary + best + centroid) / 3
-        entries += style.keyword_weight * (coverage[first_rows] + best_coverage) / 2
+        best = np.maximum.reduceat(similarity, first_rows, axis=1)
+        centroid = best if centroid is None else np.where(has_vector, centroid, best)
+        entries = (similarity[:, first_rows] + best + centroid) / 3
+        entries += style.keyword_weight * (coverage[:, first_rows] + best_coverage) / 2
     else:
-        entries = np.maximum.reduceat(passages, first_rows)
+        entries = np.maximum.reduceat(passages, first_rows, axis=1)
 
     if style.neighbour_boost:
         live_entries = live[first_rows]
-        entries[live_entries] += style.neighbour_boost * _neighbour_scores(entries[live_entries])
-    return Scores(passages, entries, is_candidate=has_vector | (best_coverage > 0))
+        for line in entries:
+            line[live_entries] += style.neighbour_boost * _neighbour_scores(line[live_entries])
+    return list(map(Scores, passages, entries, has_vector | (best_coverage > 0)))
+
+
+def score_to_answer(
+    table: PassageTable[Any], query_vectors: QueryVectors | None, style: Style, slot: int
+) -> float:
+    """The score at which an entry counts as an answer. One that is like any text comes near any query by chance."""
+    if query_vectors is None or (centroid := table.centroid(slot)) is None:
+        return RELEVANT_SCORE
+    scale = query_vectors.scale
+    return RELEVANT_SCORE + style.vague_answer_weight * float(scale.vagueness(centroid)) / scale.cosine_range
+
+
+def _estimated_similarity(coverage: Floats, style: Style) -> Floats:
+    """For passages that have no vector."""
+    estimate = style.fallback_similarity + _FALLBACK_SIMILARITY_SLOPE * coverage
+    return np.where(coverage > 0, estimate, np.float32(0))
+
+
+def _similarities(
+    table: PassageTable[Any], query_vectors: QueryVectors, first_rows: NDArray[np.intp], style: Style
+) -> tuple[Floats, Floats]:
+    """Each query's similarity to each passage, and to each entry's vectors taken as one, where there are vectors.
+
+    It is their cosine, less the nearness that says nothing, on the model's scale.
+    """
+    queries, scale = query_vectors.vectors, query_vectors.scale
+    corpus_mean = (table.vector_sum + _PRIOR_VECTORS * scale.mean_vector) / (
+        table.embedded_count + _PRIOR_VECTORS
+    )
+    corpus_part = style.corpus_mean_weight * corpus_mean
+    user_part = style.user_mention_weight * scale.user_component(queries)
+    short_text_part = style.short_text_weight * scale.short_text_component(queries - user_part)
+    model_part = style.model_mean_weight * scale.sentence_mean + short_text_part
+    cosines = _dot_products(
+        table.vectors, (queries - corpus_part - user_part - model_part).astype(np.float32)
+    )
+    centroid_cosines = np.add.reduceat(cosines, first_rows, axis=1) / np.array(
+        table.vector_sum_norms, np.float32
+    )
+
+    # What an average passage lost is given back, so that the cosines stay on the model's scale.
+    shifts = corpus_part @ corpus_mean + user_part @ scale.mean_vector + model_part @ scale.sentence_mean
+    shifts -= style.vagueness_weight * scale.vagueness(queries)
+    shifts += style.similarity_offset * scale.cosine_range
+    shift = shifts.astype(np.float32)[:, None]
+    return scale.similarity(cosines + shift), scale.similarity(centroid_cosines + shift)
 
 
 def _neighbour_scores(scores: Floats) -> Floats:
@@ -190,11 +212,11 @@ def _neighbour_scores(scores: Floats) -> Floats:
 
 
 def _dot_products(rows: Floats, queries: Floats) -> Floats:
-    """`queries @ rows.T`, in blocks that fit the processor's cache: several queries cost one pass through memory."""
+    """`queries @ rows.T`, in blocks that fit the processor's cache and are too small for BLAS to start threads."""
     products = np.empty((len(queries), len(rows)), np.float32)
     in_blocks = len(rows) - len(rows) % _BLOCK_ROWS
-    blocks = rows[:in_blocks].reshape(-1, 1, _BLOCK_ROWS, rows.shape[1])
-    by_block = blocks @ queries[:, :, None]  # indexed by block, query and row
+    blocks = rows[:in_blocks].reshape(-1, _BLOCK_ROWS, rows.shape[1])
+    by_block = queries @ blocks.swapaxes(1, 2)  # indexed by block, query and row
     products[:, :in_blocks] = by_block.swapaxes(0, 1).reshape(len(queries), in_blocks)
     products[:, in_blocks:] = queries @ rows[in_blocks:].T
     return products

@@ -84,6 +84,13 @@ class PassageTable(Generic[T]):
             self._vectors = grown
         return self._vectors[:rows]
 
+    def centroid(self, slot: int) -> Floats | None:
+        """The entry's vectors taken as one unit vector, or None if it has none yet."""
+        rows = self._rows(slot)
+        if not any(self._embedded[rows]):
+            return None
+        return np.asarray(self._vectors[rows].sum(axis=0) / self.vector_sum_norms[slot], np.float32)
+
     def put(self, entries: Iterable[Entry[T]]) -> None:
         """Adds or replaces entries. One whose text is unchanged keeps its rows and vectors."""
         for entry in entries:

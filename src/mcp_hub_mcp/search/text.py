@@ -89,6 +89,11 @@ def keywords_of(query: str) -> list[str]:
     return list(found.values())
 
 
+def wordings_of(query: str) -> tuple[str, str]:
+    """Two texts to embed for a query. Its keywords are free of its phrasing, and the whole has what they leave out."""
+    return query, " ".join(keywords_of(query)) or query
+
+
 def needs_of(query: str, most: int = 4) -> list[str]:
     """The clauses of a request that may ask for several things, or none if it has only one."""
     clauses = [clause.strip() for clause in _CLAUSE_BOUNDARY.split(query)]

@@ -85,6 +85,9 @@ def names(client, query, **arguments):
         ("KUBRENETES", "Kubernetes"),
         ("is my postgersql up", "PostgreSQL"),
         ("create_issue", "Tracker"),
+        ("슬랙", "Slack MCP Server"),
+        ("ハギングフェイス", "Hugging Face"),
+        ("/var/run/kubernetes/admin.conf", "Kubernetes"),
         ("메뉴가", "사내 식당"),
         (unicodedata.normalize("NFD", "점심"), "사내 식당"),
         ("余票", "火车票"),
@@ -133,6 +136,33 @@ def test_nearest_entries_are_called_that(by_meaning):
     assert result.structured_content["servers"]
     assert "only the nearest entries" in text_of(result)
     assert not search(by_meaning, "weather in Paris")["nearest_only"]
+
+
+def test_with_no_limit_the_reply_ends_where_the_matches_end(by_meaning):
+    result = by_meaning.call("search_mcp_servers", query="kubernetes")
+    reply = result.structured_content
+    assert [(hit["name"], hit["fits"]) for hit in reply["servers"]] == [("Kubernetes", True)]
+    assert "For weaker matches, call again with offset=1." in text_of(result)
+    following = names(by_meaning, "kubernetes", offset=reply["next_offset"])
+    assert ["Kubernetes", *following] == names(by_meaning, "kubernetes", limit=11)
+
+
+def test_with_a_limit_the_weak_hits_are_set_apart(by_meaning):
+    result = by_meaning.call("search_mcp_servers", query="kubernetes", limit=4)
+    assert [hit["fits"] for hit in result.structured_content["servers"]] == [True, False, False, False]
+    best, weak = text_of(result).split("Weaker matches:\n\n")
+    assert "**Kubernetes**" in best
+    assert len(weak.split("\n\n")[0].splitlines()) == 3  # a line for each
+
+
+@pytest.mark.parametrize(
+    "query", ["slack and weather", "read ~/a.txt, then book a dentist", "log", "zzz qqq"]
+)
+def test_the_hits_that_fit_come_first_and_are_the_default_reply(either, query):
+    hits = search(either, query, limit=50)["servers"]
+    fitting = [hit for hit in hits if hit["fits"]]
+    assert hits[: len(fitting)] == fitting
+    assert search(either, query)["servers"] == (fitting[:10] or hits[:3])
 
 
 def test_without_a_model_the_result_says_so(by_keywords):

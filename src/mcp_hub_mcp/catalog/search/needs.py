@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mcp_hub_mcp.search import keywords_of, needs_of, words_of
+from mcp_hub_mcp.search import keywords_of, needs_of, wordings_of, words_of
 
 # Every entry is an MCP server with tools, so these words bring a request near to all of them. They remain keywords,
 # but are embedded only where they may be the subject: "restart a server that hangs", "build an MCP server".
@@ -48,10 +48,8 @@ def read_request(text: str, spellings: Sequence[str] = ()) -> Request:
     needs = [*needs_of(subject, most=3), "filesystem"] if path_count else needs_of(subject)
     whole = " ".join((request, *spellings))
     wording = " ".join((subject, *spellings))
-    if needs:
-        return Request(whole, [wording], needs)
-    # The keywords alone are free of the request's phrasing, and the whole has what they leave out.
-    return Request(whole, [wording, " ".join(keywords_of(wording)) or wording], needs)
+    # With needs there are texts enough to embed.
+    return Request(whole, [wording] if needs else wordings_of(wording), needs)
 
 
 def _in_words(path: re.Match[str]) -> str:

@@ -16,9 +16,7 @@ class ServerHit:
 
     server: Server
     matched_tools: tuple[str, ...] = ()
-    fits: bool = (
-        True  # if not, it is a weak match, which is shown only on request or for want of a better one
-    )
+    fits: bool = True  # a weak match is shown only on request, or for want of a better one
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,7 @@ class CatalogSearch:
         self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS)
         self._names = NameIndex({})
         self._entries: dict[Hashable, Entry[Server]] = {}  # as the index and the names have them, by key
-        self._keys: set[Hashable] = (
-            set()
-        )  # all that the index may have, also after an update that was cut short
+        self._keys: set[Hashable] = set()  # all that the index may have, even after a cancelled update
         self._updating = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -194,8 +192,9 @@ def _results(ranking: Ranking[Server]) -> SearchResults:
 
     def hit_at(position: int) -> ServerHit:
         match = ranking.matches[position]
+        known_tools = match.value.known_tools
         tools = [
-            match.value.known_tools[passage - 1].name
+            known_tools[passage - 1].name
             for passage, relevance in match.passages.items()
             if passage > 0 and relevance >= _MIN_TOOL_RELEVANCE
         ]

@@ -66,6 +66,13 @@ class MatchedServer(ServerSummary):
             lines.append(_GATEWAY_ADVICE[self.gateway])
         return "\n  ".join(lines)
 
+    def brief_lines(self) -> str:
+        """It still says that a server can be called, since some clients read only the text."""
+        lines = [super().brief_lines()]
+        if self.gateway and self.gateway != "not_callable":
+            lines.append(_GATEWAY_ADVICE[self.gateway])
+        return "\n  ".join(lines)
+
 
 class Matches(Result):
     servers: tuple[MatchedServer, ...]
