@@ -1,4 +1,4 @@
-"""How often search_mcp_servers finds the right server, beside three baselines.
+"""How often search_mcp_servers finds the right server, beside three baselines, and where its replies stop.
 
     python benchmarks/search_quality.py --data FOLDER
 
@@ -10,14 +10,15 @@ import asyncio
 import random
 import re
 import sqlite3
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from itertools import chain, zip_longest
+from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
 from benchmarks.search_server import Record, Served, read_catalog, read_options, read_queries, serving
+from benchmarks.search_unanswerable import UNANSWERABLE
 from mcp_hub_mcp.catalog.model import Operation, Server
 from mcp_hub_mcp.catalog.search.servers import entry_of
 from mcp_hub_mcp.search import Embedder, digest_of, keywords_of
@@ -26,15 +27,21 @@ from mock_hub import MockHub, running
 Search = Callable[[str], Awaitable[list[int]]]  # from a query to server ids, best first
 
 
+def server_of(record: Record) -> Server:
+    """A record of the catalog, with the fields that search reads."""
+    return Server(
+        "hub",
+        record["name"],
+        record["id"],
+        description=record["description"] or "",
+        tags=tuple(record["tags"] or ()),
+        tools=tuple(Operation(tool["name"], tool["description"] or "") for tool in record["tools"]),
+    )
+
+
 def embedded_texts(catalog: list[Record]) -> list[tuple[int, str]]:
     """The texts that the product embeds, each with its server's id."""
-    found = []
-    for record in catalog:
-        tools = tuple(Operation(tool["name"], tool["description"] or "") for tool in record["tools"])
-        description, tags = record["description"] or "", tuple(record["tags"] or ())
-        server = Server("hub", record["name"], description=description, tags=tags, tools=tools)
-        found += [(record["id"], text) for text in entry_of(server, 0).passages]
-    return found
+    return [(record["id"], text) for record in catalog for text in entry_of(server_of(record), 0).passages]
 
 
 def substring_search(catalog: list[Record]) -> Search:
@@ -86,7 +93,7 @@ def product_search(served: Served) -> Search:
     """The search_mcp_servers tool."""
 
     async def search(query: str) -> list[int]:
-        return [server["id"] for server in (await served.search(query))["servers"]]
+        return [server["id"] for server in (await served.search(query, limit=10))["servers"]]
 
     return search
 
@@ -113,6 +120,7 @@ def two_task_queries(tasks: list[Record]) -> list[Record]:
     return [
         {
             "query": f"{first['query']} and {second['query']}",
+            "parts": [first, second],
             "relevant": first["relevant"] + second["relevant"],
             "groups": [first["relevant"], second["relevant"]],
         }
@@ -120,19 +128,22 @@ def two_task_queries(tasks: list[Record]) -> list[Record]:
     ]
 
 
-async def main(options: argparse.Namespace) -> None:
+def query_sets(folder: Path) -> dict[str, dict[str, list[Record]]]:
+    """The sets of labelled queries by name, under the file of the catalog that they are asked of."""
     names = ("model-tasks", "model-names", "model-noanswer", "public-livemcpbench", "public-metatool")
     tasks, by_name, unanswerable, livemcpbench, metatool = (
-        read_queries(options.data / f"{n}.jsonl") for n in names
+        read_queries(folder / f"{name}.jsonl") for name in names
     )
     english = [row for row in tasks if row["lang"] == "en"]
-    sets = {
+    return {
         "catalog.json": {
             "English tasks": english,
             "Korean tasks": [row for row in tasks if row["lang"] == "ko"],
             "Japanese and Chinese tasks": [row for row in tasks if row["lang"] in ("ja", "zh")],
             "Names": by_name,
             "Two English tasks in one request": two_task_queries(english),
+            "No answer": unanswerable,
+            "No answer, further queries": [{"query": query, "relevant": []} for query in UNANSWERABLE],
         },
         "catalog-livemcpbench.json": {
             "LiveMCPBench questions": livemcpbench,
@@ -140,9 +151,28 @@ async def main(options: argparse.Namespace) -> None:
         },
         "catalog-metatool.json": {"MetaTool": metatool},
     }
-    nearest_only = defaultdict(list)
+
+
+async def default_replies(served: Served, rows: Sequence[Record]) -> list[str]:
+    """The cells that describe the replies to calls with no `limit`."""
+    results = [await served.client.call_tool("search_mcp_servers", {"query": row["query"]}) for row in rows]
+    replies = [result.structured_content for result in results]
+    holds_a_right_one = [
+        any(server["id"] in row["relevant"] for server in reply["servers"])
+        for row, reply in zip(rows, replies, strict=True)
+    ]
+    return [
+        f"{mean(len(reply['servers']) for reply in replies):.1f}",
+        f"{mean(len(result.content[0].text) for result in results):,.0f}",
+        f"{mean(holds_a_right_one):.2f}" if rows[0]["relevant"] else "",
+        f"{sum(reply['nearest_only'] for reply in replies)} of {len(rows)}",
+    ]
+
+
+async def main(options: argparse.Namespace) -> None:
+    replies = {}
     print("| Set | Hub substring | BM25 | Embedding only | This server |\n|---|---|---|---|---|")
-    for file, query_sets in sets.items():
+    for file, rows_by_name in query_sets(options.data).items():
         catalog = read_catalog(options.data / file)
         with running(MockHub(catalog)) as hub:
             async with (
@@ -150,27 +180,22 @@ async def main(options: argparse.Namespace) -> None:
                 Embedder(options.model, options.cache) as embedder,
             ):
                 await embedder.until("ready", "failed")
-                baselines = (
+                searches = (
                     substring_search(catalog),
                     bm25_search(catalog),
                     await cosine_search(catalog, embedder),
+                    product_search(served),
                 )
-                for name, rows in query_sets.items():
-                    cells = [
-                        await recall_and_mrr(search, rows) for search in (*baselines, product_search(served))
-                    ]
-                    print(f"| {name} ({len(rows)}) | {' | '.join(cells)} |", flush=True)
-                nearest_only_sets = {
-                    "catalog.json": {"No answer": unanswerable, "Tasks": tasks, "Names": by_name},
-                    "catalog-livemcpbench.json": {"LiveMCPBench questions": livemcpbench},
-                }
-                for name, rows in nearest_only_sets.get(file, query_sets).items():
-                    nearest_only[name] += [
-                        (await served.search(row["query"]))["nearest_only"] for row in rows
-                    ]
-    print("\n| Queries | Answered with only the nearest entries |\n|---|---|")
-    for name, flags in nearest_only.items():
-        print(f"| {name} | {sum(flags)} of {len(flags)} |")
+                for name, rows in rows_by_name.items():
+                    if rows[0]["relevant"]:
+                        cells = [await recall_and_mrr(search, rows) for search in searches]
+                        print(f"| {name} ({len(rows)}) | {' | '.join(cells)} |", flush=True)
+                    if "queries" not in rows[0]:
+                        replies[name] = await default_replies(served, rows)
+    print("\n| Set | Servers | Characters | Holds a right server | Marked `nearest_only` |")
+    print("|---|--:|--:|--:|--:|")
+    for name, cells in replies.items():
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
