@@ -184,18 +184,16 @@ def _similarities(
     user_part = style.user_mention_weight * scale.user_component(queries)
     short_text_part = style.short_text_weight * scale.short_text_component(queries - user_part)
     model_part = style.model_mean_weight * scale.sentence_mean + short_text_part
-    cosines = _dot_products(
-        table.vectors, (queries - corpus_part - user_part - model_part).astype(np.float32)
-    )
-    centroid_cosines = np.add.reduceat(cosines, first_rows, axis=1) / np.array(
-        table.vector_sum_norms, np.float32
-    )
+    corrected = queries - corpus_part - user_part - model_part
+    cosines = _dot_products(table.vectors, corrected.astype(np.float32))
+    centroid_cosines: Floats = np.add.reduceat(cosines, first_rows, axis=1)
+    centroid_cosines /= np.array(table.vector_sum_norms, np.float32)
 
     # What an average passage lost is given back, so that the cosines stay on the model's scale.
     shifts = corpus_part @ corpus_mean + user_part @ scale.mean_vector + model_part @ scale.sentence_mean
     shifts -= style.vagueness_weight * scale.vagueness(queries)
     shifts += style.similarity_offset * scale.cosine_range
-    shift = shifts.astype(np.float32)[:, None]
+    shift: Floats = shifts.astype(np.float32)[:, None]
     return scale.similarity(cosines + shift), scale.similarity(centroid_cosines + shift)
 
 
