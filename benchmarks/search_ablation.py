@@ -141,20 +141,23 @@ async def catalog(options: argparse.Namespace, embedder: Embedder) -> tuple[Meas
         await searches[file].index([server_of(record) for record in read_catalog(options.data / file)])
         await searches[file].wait_until_embedded()
 
-    async def top_ten(search: CatalogSearch, query: str) -> list[int]:
-        return [hit.server.id or 0 for hit in (await search.find(query)).hits[:10]]
+    async def top_ten(file: str, is_marked: dict[str, bool], query: str) -> list[int]:
+        results = await searches[file].find(query)
+        is_marked[query] = results.nearest_only
+        return [hit.server.id or 0 for hit in results.hits[:10]]
 
     async def measure() -> dict[str, str]:
         cells = {}
         marked: dict[bool, list[bool]] = {False: [], True: []}  # by whether the query has an answer
         for file, rows_by_name in sets.items():
             for name, rows in rows_by_name.items():
-                if rows[0]["relevant"]:
-                    cells[name] = await recall_and_mrr(partial(top_ten, searches[file]), rows)
-                for row in rows:
-                    if "queries" not in row and "parts" not in row:
-                        results = await searches[file].find(row["query"])
-                        marked[bool(row["relevant"])].append(results.nearest_only)
+                is_marked: dict[str, bool] = {}
+                cell = await recall_and_mrr(partial(top_ten, file, is_marked), rows)
+                has_answers = bool(rows[0]["relevant"])
+                if has_answers:
+                    cells[name] = cell
+                if not rows[0].keys() & {"queries", "parts"}:  # those repeat other sets
+                    marked[has_answers] += is_marked.values()
         return cells | {"Marked: no answer / others": f"{mean(marked[False]):.0%} / {mean(marked[True]):.0%}"}
 
     no_names = NameMatches(exact=(), boosts={}, is_name=False, spellings=())
