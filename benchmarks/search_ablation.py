@@ -47,9 +47,9 @@ from mcp_hub_mcp.search import (
     Index,
     Query,
     digest_of,
-    ranking,
 )
-from mcp_hub_mcp.search.scoring import Style, score
+from mcp_hub_mcp.search.ranking import rank
+from mcp_hub_mcp.search.scoring import Style
 
 Switch = AbstractContextManager[Any]  # while it is entered, a signal is off
 Measure = Callable[[], Awaitable[dict[str, str]]]  # gives one row of the table, by column
@@ -104,8 +104,8 @@ class CachingEmbedder(Embedder):
 
 
 def scoring_with(style: Style) -> Switch:
-    return patch.object(
-        ranking, "score", lambda table, texts, vectors, _: score(table, texts, vectors, style)
+    return patch(
+        "mcp_hub_mcp.search.index.rank", lambda table, query, vectors, _: rank(table, query, vectors, style)
     )
 
 
@@ -133,9 +133,20 @@ async def single_words(embedder: Embedder, style: Style) -> Measure:
     return measure
 
 
+def framed(row: Record) -> Record:
+    """The same queries as people often put them. No set has many of that kind."""
+    queries = row.get("queries", [row["query"]])
+    return row | {"queries": [f"is there an MCP server to {query}" for query in queries]}
+
+
 async def catalog(options: argparse.Namespace, embedder: Embedder) -> tuple[Measure, dict[str, Switch]]:
     searches = {}
     sets = query_sets(options.data)
+    for file, name in (
+        ("catalog.json", "English tasks"),
+        ("catalog-livemcpbench.json", "LiveMCPBench steps"),
+    ):
+        sets[file][f"{name}, framed"] = list(map(framed, sets[file][name]))
     for file in sets:
         searches[file] = CatalogSearch(embedder)
         await searches[file].index([server_of(record) for record in read_catalog(options.data / file)])

@@ -23,7 +23,7 @@ _MAX_PASSAGES = 10  # in one match
 # the first few places, so there it must be all but as good as the best.
 _EARLY_PLACES = 5
 _EARLY_SHARE_TO_FIT = 0.65
-_LATE_SHARE_TO_FIT = 0.95
+_LATE_SHARE_TO_FIT = 0.97
 _LOWEST_SCORE_TO_FIT = 1
 
 

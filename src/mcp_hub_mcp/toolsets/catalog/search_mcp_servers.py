@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.catalog.search.results import PAGE_SIZE, SearchResults, ServerHit
-from mcp_hub_mcp.catalog.summaries import SUMMARY_CHARS
 from mcp_hub_mcp.catalog.view import server_filter
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_QUERY_CHARS = 4000
 
+_SUMMARY_CHARS = 150
 _WEAK_SUMMARY_CHARS = 100
 _GATEWAY_ADVICE = {
     "callable": "Callable now, with nothing installed: see get_server_tools.",
@@ -53,7 +53,7 @@ class MatchedServer(ServerSummary):
 
     @classmethod
     def of_hit(cls, hit: ServerHit, gateway: str) -> MatchedServer:
-        summary_chars = SUMMARY_CHARS if hit.fits else _WEAK_SUMMARY_CHARS
+        summary_chars = _SUMMARY_CHARS if hit.fits else _WEAK_SUMMARY_CHARS
         return cls.of(
             hit.server, summary_chars, matched_tools=hit.matched_tools, fits=hit.fits, gateway=gateway
         )

@@ -56,7 +56,7 @@ class ServerSummary(NamedServer):
         facts = [self.label]
         if self.author:
             facts.append(f"by {inline(self.author)}")
-        if self.favorites_count is not None:
+        if self.favorites_count:
             facts.append(counted(self.favorites_count, "favourite"))
         if extra_fact:
             facts.append(extra_fact)
