@@ -41,11 +41,11 @@ def load_format_1(place):
         shutil.copy(STORES / "format-1.sqlite3", place.file)
 
 
-def structure(place):
+def structure(place, format_table="memory_format"):
     """A store's stamp, tables, constraints and indexes."""
     if place.url:
         queries = (
-            "SELECT * FROM memory_format",
+            f"SELECT * FROM {format_table}",
             """SELECT table_name, ordinal_position, column_name, data_type, is_nullable, identity_generation
             FROM information_schema.columns WHERE table_schema = current_schema()""",
             """SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint
@@ -57,14 +57,14 @@ def structure(place):
     return [sorted(place.sql(query)) for query in queries]
 
 
-def snapshot(place):
+def snapshot(place, format_table="memory_format"):
     """All that a store holds: the file's bytes, or the structure and every row."""
     if not place.url:
         return place.file.read_bytes()
     tables = place.sql("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
     # xmin names the transaction that wrote a row, so even a write of the same values shows.
     rows = {table: sorted(place.sql(f"SELECT xmin::text, * FROM {table}")) for (table,) in tables}
-    return structure(place), rows
+    return structure(place, format_table), rows
 
 
 async def test_a_new_store_is_built_exactly_as_format_1(database, tmp_path):
