@@ -4,11 +4,14 @@ import json
 import re
 import shlex
 import tomllib
+from dataclasses import replace
 
 import pytest
 
+from mcp_hub_mcp.catalog.model import Verification
 from mcp_hub_mcp.exports.allowlist import POLICIES, build_allowlist
 from mcp_hub_mcp.exports.registry.rows import server_json
+from mcp_hub_mcp.install import CLIENTS, choose, render
 from tests.exports.consumers import vscode_install
 from tests.exports.listings import OWN_URL, accepted, edited, listed, table, with_entries
 
@@ -69,6 +72,18 @@ def test_every_launch_is_listed_as_it_is_written_on_every_system():
         {"serverUrl": URL},
         *commands("npx -y notes", "cmd /c npx -y notes"),
     ]
+
+
+@pytest.mark.parametrize(("listed_as", "found"), [("sse", "streamable-http"), ("streamable-http", "sse")])
+def test_the_config_for_a_verified_transport_is_allowed_and_so_is_the_listed_one(listed_as, found):
+    unverified = listed({"type": listed_as, "url": URL})
+    verification = Verification("working", url=URL, transport=found)
+    verified = replace(unverified, evidence=replace(unverified.evidence, verification=verification))
+    document, remarks = export("codex", verified)
+    for server, name in ((verified, "notes"), (unverified, "notes-7")):
+        config = render({"notes": choose(server, CLIENTS["codex"]).launch}, CLIENTS["codex"], "linux")
+        assert codex_admits(document, name, tomllib.loads(config.snippet)["mcp_servers"]["notes"])
+    assert "only under the name notes-7" in remarks
 
 
 def test_what_vscode_installs_from_our_registry_is_allowed_too():

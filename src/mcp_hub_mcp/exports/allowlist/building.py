@@ -10,7 +10,7 @@ from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.exports.accepted import as_accepted
 from mcp_hub_mcp.exports.allowlist.forms import SYSTEMS, Form, as_requested, gallery_forms, written_form
 from mcp_hub_mcp.exports.allowlist.policies import Entries, Policy, fit_one_name
-from mcp_hub_mcp.install import CLIENTS, NoConfigError, chosen_launch, entry_name
+from mcp_hub_mcp.install import CLIENTS, NoConfigError, choose, entry_name
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.toolkit.text import shortened
 
@@ -53,8 +53,8 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
         for launch in _default_first(server, policy):
             exact, omission = _exact_forms(launch, name, policy, gallery=gallery and policy.has_gallery)
             forms += exact
-            if omission:
-                remarks.append(f"{_label(server)}: {omission}")
+            if omission and (remark := f"{_label(server)}: {omission}") not in remarks:
+                remarks.append(remark)
         if forms:
             allowed.append(_Allowed(server, name, tuple(dict.fromkeys(forms))))
 
@@ -69,11 +69,13 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
 
 
 def _default_first(server: Server, policy: Policy) -> list[Launch]:
-    try:
-        default = chosen_launch(server, CLIENTS[policy.clients[0]])
-    except NoConfigError:
-        return list(server.launches)
-    return [default, *(launch for launch in server.launches if launch is not default)]
+    """The launches as `get_install_config` gives them, with any verified transport, and then as they are listed."""
+    client, labels = CLIENTS[policy.clients[0]], ["", *(launch.label for launch in server.launches)]
+    launches: list[Launch] = []
+    for launch in (*(choose(server, client, label).launch for label in labels), *server.launches):
+        if launch and launch not in launches:
+            launches.append(launch)
+    return launches
 
 
 def _exact_forms(launch: Launch, name: str, policy: Policy, *, gallery: bool) -> tuple[list[Form], str]:
