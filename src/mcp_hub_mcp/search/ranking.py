@@ -36,7 +36,7 @@ class Rescorer(Protocol):
     def rescore(self, text: str, vector: Floats | None, scores: Floats, *, is_met: bool) -> Floats:
         """New scores for the entries of `keys`, given a query and their `scores` for it.
 
-        `is_met` says whether any entry at all is relevant as it is.
+        `is_met` says whether any entry at all answers the query as it is.
         """
 
 
@@ -103,9 +103,12 @@ def rank(
         return Ranking(())
     scores, *need_scores = score(table, (query.text, *query.needs), query_vectors, style)
     own_scores = scores.entries.copy()
+    bar_of = partial(score_to_answer, table, query_vectors, style)
     if query.rescorer:
         vector = query_vectors.vectors[0] if query_vectors else None
-        _rescore(table, scores, query.rescorer, query.text, vector)
+        best = _filter_and_sort(table, scores, keep=None, limit=1)[:1].tolist()
+        is_met = any(own_scores[slot] >= bar_of(slot) for slot in best)
+        _rescore(table, scores, query.rescorer, query.text, vector, is_met=is_met)
     _boost(table, scores, query.boosts)
     exact_slots = [table.slots[key] for key in query.exact if key in table.slots]
     scores.entries[exact_slots] = _EXACT_SCORE
@@ -115,7 +118,6 @@ def rank(
     ranked = _filter_and_sort(table, scores, query.keep, limit=None if query.needs else query.limit)
     if not len(ranked):
         return Ranking(())
-    bar_of = partial(score_to_answer, table, query_vectors, style)
     needs_met = _needs_met(ranked, need_scores, bar_of)
     count_fitting = partial(_count_fitting, scores.entries, own_scores, bar_of, meets_a_need=bool(needs_met))
     fitting_count = count_fitting(ranked)
@@ -141,12 +143,18 @@ def rank(
 
 
 def _rescore(
-    table: PassageTable[T], scores: Scores, rescorer: Rescorer, text: str, vector: Floats | None
+    table: PassageTable[T],
+    scores: Scores,
+    rescorer: Rescorer,
+    text: str,
+    vector: Floats | None,
+    *,
+    is_met: bool,
 ) -> None:
     """The rescorer may know entries that the table no longer has. What it says of those is dropped."""
     slots = np.array([table.slots.get(key, -1) for key in rescorer.keys], np.intp)
     before = scores.entries[slots]
-    after = rescorer.rescore(text, vector, before, is_met=bool(scores.entries.max() >= RELEVANT_SCORE))
+    after = rescorer.rescore(text, vector, before, is_met=is_met)
     is_present = slots >= 0
     scores.entries[slots[is_present]] = after[is_present]
     scores.is_candidate[slots[is_present & (after > before)]] = True

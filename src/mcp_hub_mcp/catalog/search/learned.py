@@ -29,9 +29,9 @@ _LIKENESS_TO_MEET = 0.6
 
 # A server that many people chose, but never for anything like this query, drops a little. Without that, those
 # that nobody has chosen yet would lose to every lift.
-_MAX_DROP = 0.2
+_MAX_DROP = 0.25
 _PEOPLE_FOR_FULL_DROP = 8
-_LIKENESS_FOR_FULL_DROP, _LIKENESS_FOR_NO_DROP = 0.15, 0.35
+_LIKENESS_FOR_FULL_DROP, _LIKENESS_FOR_NO_DROP = 0.2, 0.45
 
 # One person's words count for nothing: they could be an owner's, or private.
 _MIN_PEOPLE_PER_TERM = 2
