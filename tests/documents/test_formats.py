@@ -51,6 +51,11 @@ def test_any_encoding_and_line_ending_gives_the_same_document(parse, text, encod
 
 
 @pytest.mark.parametrize("text", ["BMW fleet policy", "MZ series", "ID3 tags", "OTTO orders"])
+def test_a_word_that_is_also_a_formats_signature_is_read_as_text(parse, text):
+    assert parse("a.txt", text).text == text
+
+
+@pytest.mark.parametrize("text", ["GIF89a is a format", "%PDF-1.4 is a header"])
 def test_text_that_is_taken_for_binary_is_told_a_cure_that_works(parse, text):
     assert parse("a.txt", text).reason.endswith("save it as UTF-8 with a byte order mark")
     assert parse("a.txt", text.encode("utf-8-sig")).text == text
