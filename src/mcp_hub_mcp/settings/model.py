@@ -160,6 +160,7 @@ class Settings(BaseSettings):
             deadlines = {"agent": self.agent_seconds, "gateway": self.gateway_seconds}
             needed = [seconds + 5 for toolset, seconds in deadlines.items() if toolset in self.toolsets]
             self.grace_seconds = max([self.grace_seconds, *needed])
+            self.model_fields_set.remove("grace_seconds")  # it is still a default, and not the operator's
         return self
 
     @model_validator(mode="after")
