@@ -9,6 +9,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+
+from tests.support import forking
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "mcp_hub_mcp"]
@@ -55,12 +58,32 @@ def environment(folder, **settings):
     }
 
 
+def start(folder, args, settings, stdin, stdout, stderr):
+    """The command as a process, whose streams are these files."""
+    args, env = list(map(str, args)), environment(folder, **settings)
+    # An interpreter reads these as it starts, which a forked one has done already.
+    sets_up_python = any(name.startswith(("PYTHON", "LC_", "LANG", "OTEL_")) for name in settings)
+    if forking.IS_AVAILABLE and not sets_up_python and COMMAND[0] == sys.executable:
+        return forking.Forked(args, env=env, cwd=folder, stdin=stdin, stdout=stdout, stderr=stderr)
+    with stdin.open("rb") as source, stdout.open("ab") as output, stderr.open("ab") as errors:
+        return subprocess.Popen(
+            [*COMMAND, *args], env=env, cwd=folder, stdin=source, stdout=output, stderr=errors
+        )
+
+
 def run(folder, *args, input="", **settings):
     """A command, run to its end."""
-    command, env = [*COMMAND, *map(str, args)], environment(folder, **settings)
-    return subprocess.run(
-        command, env=env, cwd=folder, input=input, capture_output=True, encoding="utf-8", timeout=2 * PATIENCE
-    )
+    with tempfile.TemporaryDirectory() as streams:
+        stdin, stdout, stderr = (Path(streams, name) for name in ("stdin", "stdout", "stderr"))
+        stdin.write_text(input, encoding="utf-8")
+        process = start(folder, args, settings, stdin, stdout, stderr)
+        try:
+            code = process.wait(2 * PATIENCE)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(
+            args, code, *(it.read_text(encoding="utf-8") for it in (stdout, stderr))
+        )
 
 
 class Product:
@@ -69,9 +92,8 @@ class Product:
     def __init__(self, folder, *args, **settings):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self._log = folder, folder / f"server-{time.monotonic_ns()}.log"
-        with self._log.open("wb") as log:
-            env = environment(folder, **settings)
-            self.process = subprocess.Popen([*COMMAND, *args], env=env, cwd=folder, stdout=log, stderr=log)
+        self._log.touch()
+        self.process = start(folder, args, settings, Path(os.devnull), self._log, self._log)
 
     def __enter__(self):
         try:
