@@ -136,7 +136,11 @@ def test_stopping_it_leaves_no_process_behind(tmp_path, stop):
     ids, received = tmp_path / "ids", tmp_path / "received"
     file = write(tmp_path, {"a": local("--children", ids, "--record", received, "--hang-on", "initialize")})
     command, env = [*COMMAND, "try", file, "--timeout", "600"], environment(tmp_path)
-    with subprocess.Popen(command, cwd=tmp_path, env=env, stderr=subprocess.PIPE, encoding="utf-8") as trying:
+    # A shell's background job ignores SIGINT, and would hand that down.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    trying = subprocess.Popen(command, cwd=tmp_path, env=env, stderr=subprocess.PIPE, encoding="utf-8")
+    signal.signal(signal.SIGINT, inherited)
+    with trying:
         eventually(received.exists)
         started = [psutil.Process(pid) for pid in json.loads(ids.read_text(encoding="utf-8"))]
         trying.send_signal(stop)
