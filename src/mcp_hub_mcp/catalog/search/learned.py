@@ -161,4 +161,5 @@ class _Meanings:
         self._directions[self.is_known] = unit(means - self._typical_query)
 
     def likeness_to(self, query: Floats) -> Floats:
-        return self._directions @ unit(query - self._typical_query)
+        # Not `@`: BLAS would start threads, which then spin and take a core from the model.
+        return np.asarray(np.einsum("sd,d->s", self._directions, unit(query - self._typical_query)))
