@@ -11,12 +11,11 @@ import asyncio
 import random
 import sqlite3
 import tempfile
-import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from itertools import cycle
 from pathlib import Path
-from statistics import mean, median, quantiles
+from statistics import mean
 
 from mcp import Client
 
@@ -29,7 +28,7 @@ from benchmarks.search_server import (
     read_queries,
     serving,
 )
-from benchmarks.search_speed import resident_megabytes
+from benchmarks.search_speed import print_row
 from mcp_hub_mcp.catalog.schema import CATALOG_STORE
 from mcp_hub_mcp.catalog.usage.events import stored_key
 from mock_hub import MockHub, running
@@ -153,27 +152,16 @@ async def speed(options: argparse.Namespace) -> None:
     queries = [row["query"] for file in files for row in read_queries(options.data / f"{file}.jsonl")]
     history = read_queries(options.data / "public-metatool-history.jsonl")
 
-    async def measure(name: str, served: Served) -> None:
-        await served.search("a first call, for which the client fetches the tool's schema")
-        times = []
-        for query in queries * 3:
-            started = time.perf_counter()
-            await served.search(query)
-            times.append((time.perf_counter() - started) * 1000)
-        latency = f"{median(times):.0f} ms | {quantiles(times, n=20)[-1]:.0f} ms"
-        memory = resident_megabytes(served.pid)
-        print(f"| {name} | {latency} | {served.start_seconds:.1f} s | {memory:.0f} MB |", flush=True)
-
     print("| Choices kept | Median | p95 | Until all is loaded | Memory |\n|---|---|---|---|---|")
     with running(MockHub(catalog)) as hub, tempfile.TemporaryDirectory() as folder:
         async with company(hub, options, data_dir=folder) as (served, people):
-            await measure("None", served)
+            await print_row("None", served, queries * 3)
             for row, person in zip(history[::4], cycle(people), strict=False):
                 await person.choose((await person.search(row["query"]))[0])
             await asyncio.sleep(LEARNING_SECONDS)
         fill_with_choices(Path(folder), catalog)
         async with company(hub, options, data_dir=folder) as (served, _):
-            await measure(f"{KEPT_CHOICES:,}", served)
+            await print_row(f"{KEPT_CHOICES:,}", served, queries * 3)
 
 
 async def main(options: argparse.Namespace) -> None:

@@ -14,13 +14,26 @@ from statistics import median, quantiles
 
 import psutil
 
-from benchmarks.search_server import read_catalog, read_options, read_queries, serving
+from benchmarks.search_server import Served, read_catalog, read_options, read_queries, serving
 from mock_hub import MockHub, running
 
 
 def resident_megabytes(pid: int) -> float:
     server = psutil.Process(pid)
     return sum(process.memory_info().rss for process in (server, *server.children(recursive=True))) / 1e6
+
+
+async def print_row(name: str, served: Served, queries: list[str]) -> None:
+    """Times the queries, and prints the row of a table."""
+    await served.search("a first call, for which the client fetches the tool's schema")
+    times = []
+    for query in queries:
+        started = time.perf_counter()
+        await served.search(query)
+        times.append((time.perf_counter() - started) * 1000)
+    latency = f"{median(times):.0f} ms | {quantiles(times, n=20)[-1]:.0f} ms"
+    memory = resident_megabytes(served.pid)
+    print(f"| {name} | {latency} | {served.start_seconds:.1f} s | {memory:.0f} MB |", flush=True)
 
 
 async def main(options: argparse.Namespace) -> None:
@@ -55,15 +68,7 @@ async def main(options: argparse.Namespace) -> None:
             async with serving(hub, model, options.cache, **settings):
                 pass  # leaves the snapshot and the vectors on disk
             async with serving(hub, model, options.cache, **settings) as served:
-                await served.search("a first call, for which the client fetches the tool's schema")
-                times = []
-                for query in queries:
-                    started = time.perf_counter()
-                    await served.search(query)
-                    times.append((time.perf_counter() - started) * 1000)
-                latency = f"{median(times):.0f} ms | {quantiles(times, n=20)[-1]:.0f} ms"
-                memory = resident_megabytes(served.pid)
-                print(f"| {name} | {latency} | {served.start_seconds:.1f} s | {memory:.0f} MB |", flush=True)
+                await print_row(name, served, queries)
 
 
 if __name__ == "__main__":
