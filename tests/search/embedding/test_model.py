@@ -21,7 +21,7 @@ from mcp_hub_mcp.search import Embedder, Entry, Index, Query
 from mcp_hub_mcp.search.calibration import CALIBRATION_TEXTS
 from mcp_hub_mcp.search.embedding import embedder as embedder_module
 from mcp_hub_mcp.search.embedding import layout
-from tests.support.models import SHARED
+from tests.support.models import SHARED, SMALL, cache_with
 from tests.support.product import unavailable
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -299,3 +299,15 @@ async def test_a_fault_of_ours_while_loading_is_reported_and_tried_again(tiny, t
             assert "TypeError" in (await outcome(embedder)).reason
         assert "embedding model" in crashed_tasks()
         await outcome(embedder, "ready")
+
+
+async def test_running_the_model_leaves_no_telemetry_behind(tmp_path, monkeypatch):
+    """Unless it is told not to, ONNX Runtime keeps a device id and a queue of events in the user's cache folder."""
+    cache, home = cache_with(SMALL, tmp_path / "cache"), tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    for name in ("XDG_CACHE_HOME", "ORT_DISABLE_TELEMETRY", "CI"):
+        monkeypatch.delenv(name, raising=False)
+    async with Embedder(SMALL, cache) as embedder:
+        assert (await embedder.until("ready", "failed")).state == "ready"
+    assert list(home.iterdir()) == []
