@@ -32,13 +32,13 @@ def opened_by_a_later_release(place, *migration):
     return Store(definition, place.file.parent, place.settings())
 
 
-def load_format_1(place):
+def load_format_1(place, stores=STORES):
     if place.url:
-        dump = (STORES / "format-1.postgres.sql").read_text(encoding="utf-8")
+        dump = (stores / "format-1.postgres.sql").read_text(encoding="utf-8")
         place.sql(dump.replace("public.", f"{place.schema}."))
     else:
         place.file.parent.mkdir()
-        shutil.copy(STORES / "format-1.sqlite3", place.file)
+        shutil.copy(stores / "format-1.sqlite3", place.file)
 
 
 def structure(place, format_table="memory_format"):

@@ -5,7 +5,6 @@ They hold a day in the life of the Hub in `hub_as_it_was_left`, with invented pe
 
 import asyncio
 import json
-import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +24,7 @@ from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.toolkit import Caller
 from mock_hub import MockHub, running
 from tests.memory.support import Place
-from tests.memory.test_format import snapshot, structure
+from tests.memory.test_format import load_format_1, snapshot, structure
 from tests.support.deployment import command, deployed
 
 STORES = Path(__file__).parent / "stores"
@@ -65,15 +64,6 @@ def at(folder, database):
     return place
 
 
-def load_format_1(place):
-    if place.url:
-        dump = (STORES / "format-1.postgres.sql").read_text(encoding="utf-8")
-        place.sql(dump.replace("public.", f"{place.schema}."))
-    else:
-        place.file.parent.mkdir()
-        shutil.copy(STORES / "format-1.sqlite3", place.file)
-
-
 def as_if_just_written(place, hub_url):
     """Moves the rows to this Hub and to the present, since much of the store expires."""
     [(written_at,)] = place.sql("SELECT MAX(searched_at) FROM catalog_recent_searches")
@@ -92,7 +82,7 @@ def opened(place, *migration):
 
 async def test_a_new_store_is_built_exactly_as_format_1(database, tmp_path):
     released, new = at(tmp_path / "released", database), at(tmp_path / "new", database)
-    load_format_1(released)
+    load_format_1(released, STORES)
     async with opened(new) as store:
         assert await store.read(reads.totals) == (0, 0, [])
     assert all(structure(new, "catalog_format"))
@@ -100,7 +90,7 @@ async def test_a_new_store_is_built_exactly_as_format_1(database, tmp_path):
 
 
 async def test_a_store_of_format_1_is_read_whole_and_written(place):
-    load_format_1(place)
+    load_format_1(place, STORES)
     with running(hub_as_it_was_left()) as url:
         as_if_just_written(place, url)
         settings = {
@@ -147,7 +137,7 @@ async def test_a_store_of_format_1_is_read_whole_and_written(place):
 
 
 async def test_a_later_release_migrates_all_or_nothing_and_an_earlier_one_then_keeps_off(place):
-    load_format_1(place)
+    load_format_1(place, STORES)
     step = "ALTER TABLE catalog_servers ADD COLUMN note TEXT"
     async with opened(place, step, "A STEP THAT FAILS") as broken:
         with pytest.raises(OperatorError, match="could not be opened"):
