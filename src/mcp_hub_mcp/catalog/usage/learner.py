@@ -22,9 +22,8 @@ from mcp_hub_mcp.storage import Store
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1
-_ROUND_SECONDS = (
-    2  # of catching up, after which searches get what there is and the newest choices get their turn
-)
+# After catching up for this long, searches get what there is, and the newest choices get their turn.
+_ROUND_SECONDS = 2
 _HALF_LIVES_KEPT = 3  # so a choice has faded to an eighth when it is removed
 _STORED_FLOAT = "<f2"
 
