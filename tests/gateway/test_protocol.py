@@ -1,7 +1,10 @@
 """The gateway's own MCP client, against what the specification allows and what real servers do besides."""
 
+import asyncio
+import gc
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 from types import SimpleNamespace
 
 import httpx2
@@ -154,6 +157,22 @@ async def test_a_flood_of_lines_is_read_slowly_and_a_long_message_is_not(monkeyp
     monkeypatch.setattr("mcp_hub_mcp.gateway.upstream.http.asyncio", SimpleNamespace(sleep=sleep))
     assert [event async for event in read_events(response)] == []
     assert sum(pauses) == pytest.approx(seconds)
+
+
+async def test_a_stream_that_is_left_half_read_is_closed_once():
+    class SlowToClose(httpx2.ByteStream):
+        async def aclose(self):
+            await asyncio.sleep(0.01)
+
+    unseen_errors = []
+    asyncio.get_running_loop().set_exception_handler(lambda _, error: unseen_errors.append(error))
+    request = httpx2.Request("GET", "http://127.0.0.1/")
+    response = httpx2.Response(200, stream=SlowToClose(b"data: 1\n\ndata: 2\n\n"), request=request)
+    async with aclosing(read_events(response)) as events:
+        assert (await anext(events)).data == "1"
+    assert response.is_closed
+    gc.collect()
+    assert unseen_errors == []
 
 
 def test_an_error_without_an_id_answers_the_request_on_whose_stream_it_came(ada, upstream):

@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import jsonrpc_message_adapter
 
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.probe.body import Body
 from mcp_hub_mcp.probe.conversation import MAX_BYTES, Conversation
 from mcp_hub_mcp.probe.model import Cause, Failure, HttpTransport, Success
 from mcp_hub_mcp.probe.network import explain_network_error
@@ -110,7 +111,7 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
             self._stream_opened.set()
         elif not self._is_sse and _expects_answer(request) and media_type(response) != "text/event-stream":
             return await self._handle_json(response)
-        return _with_body(response, _Body(response, self._chunks(response, essential)))
+        return _with_body(response, Body(response, self._chunks(response, essential)))
 
     async def _handle_unsuccessful(self, response: httpx2.Response) -> httpx2.Response:
         request, status = response.request, response.status_code
@@ -218,21 +219,6 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
             f"{self._route.quote.url(self._url)} opened a stream, but never said where to send messages."
         )
         return Failure(Cause.BAD_SSE_ENDPOINT, message, _PROXY_ADVICE)
-
-
-class _Body(httpx2.AsyncByteStream):
-    """A response's body as read through `chunks`."""
-
-    def __init__(self, response: httpx2.Response, chunks: AsyncGenerator[bytes]) -> None:
-        self._response = response
-        self._chunks = chunks
-
-    def __aiter__(self) -> AsyncGenerator[bytes]:
-        return self._chunks
-
-    async def aclose(self) -> None:
-        async with aclosing(self._response):
-            await self._chunks.aclose()
 
 
 def _with_body(response: httpx2.Response, decoded_body: httpx2.AsyncByteStream) -> httpx2.Response:

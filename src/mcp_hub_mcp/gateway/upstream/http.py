@@ -13,6 +13,7 @@ from mcp_hub_mcp.errors import CallerError, UpstreamError
 from mcp_hub_mcp.gateway.credentials import Access
 from mcp_hub_mcp.gateway.credentials.access import TokenUnavailableError
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError
+from mcp_hub_mcp.probe.body import Body
 from mcp_hub_mcp.probe.model import Failure
 from mcp_hub_mcp.probe.network import encode_headers, explain_network_error, parse_url
 from mcp_hub_mcp.probe.quoting import Quoter
@@ -127,11 +128,11 @@ async def read_events(response: httpx2.Response) -> AsyncGenerator[httpx2.Server
     """A stream's events, until it ends or breaks."""
     # Its Content-Type is replaced because an event stream is UTF-8, whatever charset that names.
     headers = {"content-type": f"{EVENT_STREAM}; charset=utf-8-sig"}
-    chunks = _paced(response)
-    paced = httpx2.Response(200, headers=headers, content=chunks, request=response.request)
+    body = Body(response, _paced(response))
+    paced = httpx2.Response(200, headers=headers, stream=body, request=response.request)
     source = httpx2.EventSource(paced, max_event_size=MAX_MESSAGE_BYTES)
     try:
-        async with aclosing(response), aclosing(chunks), aclosing(aiter(source)) as events:  # type: ignore[type-var]
+        async with aclosing(paced), aclosing(aiter(source)) as events:  # type: ignore[type-var]
             async for event in events:
                 yield event
     except httpx2.SSEError:
