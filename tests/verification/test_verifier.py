@@ -119,6 +119,7 @@ async def test_no_tool_is_called_and_no_credential_is_sent(stack, tmp_path):
     assert {request.path for request in server.requests} == {"/mcp?format=json"}
     sent = {name.lower() for request in server.requests for name in request.headers}
     assert not sent & {"authorization", "cookie", "x-team"}
+    assert all(request.headers["user-agent"].endswith("(verification)") for request in server.requests)
     methods = [json.loads(request.body)["method"] for request in server.requests if request.body]
     assert methods == ["initialize", "notifications/initialized", "tools/list"]
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.catalog.launches import RemoteAddress
 from mcp_hub_mcp.catalog.model import Operation, Parameter, Verification, VerificationState
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE
@@ -26,6 +27,8 @@ _DESCRIPTION_CHARS = 500
 _PARAMETER_CHARS = 100
 _MAX_TOTAL_CHARS = 100_000  # of one server's tools. Past it, only their names are kept
 
+# So that an owner can tell our checks from their users' calls.
+_HEADERS = {"user-agent": f"{NAME}/{__version__} (verification)"}
 _READING = Lane("reading servers' tools")
 
 # The reasons are our own words. Anyone can list any allowed address, and must not get to read what it answers.
@@ -89,7 +92,9 @@ async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTra
     """Connects to `url`, which is `address` without credentials, first over the transport that is listed."""
 
     async def attempt(over: str) -> Success | Failure:
-        endpoint = Endpoint(url, "sse" if over == SSE else "streamable-http" if over == HTTP else "auto")
+        endpoint = Endpoint(
+            url, "sse" if over == SSE else "streamable-http" if over == HTTP else "auto", _HEADERS
+        )
         # Nothing is cleaned yet: only what is kept is worth that, and it is done off the event loop.
         return await probe(
             endpoint,
