@@ -20,7 +20,7 @@ from benchmarks.load import Client, Target, cpu_seconds, machine
 from benchmarks.proxy import FASTMCP, fastmcp_python
 from mock_hub import MockHub, running
 from tests.gateway.support import SETTINGS, TOKENS, listing
-from tests.support.product import ROOT, Product, eventually, is_listening, lasting_port, process
+from tests.support.product import ROOT, Product, eventually, free_port, is_listening, process
 
 RIVALS = Path(__file__).with_name("gateway_rivals.py")
 OURS = "mcp-hub-mcp"
@@ -40,7 +40,7 @@ class Contender:
 
 
 def start_upstream(stack: ExitStack, kind: str) -> str:
-    port = lasting_port()
+    port = free_port()
     stack.enter_context(process([sys.executable, "-m", "benchmarks.gateway_upstream", kind, port], cwd=ROOT))
     eventually(lambda: is_listening(port))
     return f"http://127.0.0.1:{port}/mcp"
@@ -64,7 +64,7 @@ def start_contenders(stack: ExitStack, folder: Path, calls: int) -> list[Contend
         target = Target(product.port, token=TOKENS["ada"])
         contenders.append(Contender(OURS, era, product.process.pid, target, calls, server_id))
         for name, python, kind, count in rivals:
-            port = lasting_port()
+            port = free_port()
             started = stack.enter_context(process([python, RIVALS, kind, port, url, ERAS[era][1]]))
             eventually(lambda port=port: is_listening(port))
             contenders.append(Contender(name, era, started.pid, Target(port), count))

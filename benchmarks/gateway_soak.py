@@ -30,7 +30,7 @@ from mock_hub import MockHub, running
 from tests.gateway.support import SETTINGS, continuation, listing
 from tests.gateway.upstream import KINDS
 from tests.memory.support import postgres_server
-from tests.support.product import ROOT, Product, environment, eventually, is_listening, lasting_port
+from tests.support.product import ROOT, Product, environment, eventually, free_port, is_listening
 
 DEADLINE_SECONDS = 2
 TOOL_WEIGHTS = {"book": 500, "look": 470, "report": 28, "hang": 2}
@@ -52,7 +52,7 @@ class ServerProcess:
     """A listed server that can be killed, started and frozen."""
 
     def __init__(self, server_id: int, kind: str, folder: Path) -> None:
-        self.id, self.log, self._port = server_id, folder / f"{kind}.jsonl", lasting_port()
+        self.id, self.log, self._port = server_id, folder / f"{kind}.jsonl", free_port()
         self._command = [sys.executable, "-m", "benchmarks.gateway_upstream", kind, str(self._port), self.log]
         path, transport = ("sse", "sse") if kind == "sse" else ("mcp", "streamable-http")
         self.listing = listing(

@@ -25,7 +25,7 @@ import platformdirs
 import uvloop
 
 from benchmarks.load import TRANSPORTS, Client, Target, cpu_seconds, machine, percentile
-from tests.support.product import Product, eventually, hub_state, is_listening, lasting_port, process
+from tests.support.product import Product, eventually, free_port, hub_state, is_listening, process
 
 FASTMCP_VERSION = "4.2.10"
 RIVALS = Path(__file__).with_name("proxy_rivals.py")
@@ -75,7 +75,7 @@ def fastmcp_python() -> Path:
 
 def start_hub(stack: ExitStack, folder: Path, copies: int) -> str:
     """Starts a mock Hub with the recorded data, and a copy of the sample server for each cold call."""
-    state, port = hub_state(), lasting_port()
+    state, port = hub_state(), free_port()
     original = next(server for server in state["servers"] if server["id"] == SAMPLE_ID)
     state["servers"] += [original | {"id": FIRST_COPY_ID + number} for number in range(copies)]
     (folder / "hub.json").write_text(json.dumps(state), encoding="utf-8")
@@ -88,7 +88,7 @@ def start_hub(stack: ExitStack, folder: Path, copies: int) -> str:
 def start_contenders(stack: ExitStack, folder: Path, hub: str, calls: int) -> list[Contender]:
     def start_rival(python: Path | str, kind: str, endpoint: str) -> tuple[int, int]:
         """Its process id and port."""
-        port = lasting_port()
+        port = free_port()
         started = stack.enter_context(process([python, RIVALS, kind, endpoint, port, hub]))
         eventually(lambda: is_listening(port))
         return started.pid, port

@@ -21,7 +21,7 @@ import uvloop
 
 from benchmarks.load import TRANSPORTS, CallFailedError, Client, Json, Target, machine, percentile
 from tests.support.cluster import TOKENS, Cluster, cluster
-from tests.support.product import ROOT, eventually, hub_state, is_listening, lasting_port, process
+from tests.support.product import ROOT, eventually, free_port, hub_state, is_listening, process
 
 HANG_SECONDS = 30
 DETAILS = "get_mcp_server_details"
@@ -39,7 +39,7 @@ CALLS = [*((DETAILS, {"server_id": it}) for it in (*SERVERS, UNKNOWN_ID)), *OTHE
 
 class Hub:
     def __init__(self, stack: ExitStack) -> None:
-        self._stack, self._port = stack, lasting_port()
+        self._stack, self._port = stack, free_port()
         self.url = f"http://127.0.0.1:{self._port}"
         self.start()
 

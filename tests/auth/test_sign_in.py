@@ -8,7 +8,7 @@ import pytest
 
 from mock_hub import running
 from tests.support.oidc import LoginIssuer
-from tests.support.product import Product, call_message, lasting_port
+from tests.support.product import Product, call_message, free_port
 from tests.support.visitor import Visitor, link, notice, soup
 from tests.support.wire import PING, bearer, log_lines
 
@@ -19,7 +19,7 @@ SENT_LINK = "/hub/servers/%ED%95%9C?q=a+b&tag=%26"
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    origin = f"http://127.0.0.1:{(port := lasting_port())}"
+    origin = f"http://127.0.0.1:{(port := free_port())}"
     issuer = LoginIssuer(f"{origin}/hub", {"site": CLIENT_SECRET})
     with (
         running(issuer) as issuer.url,

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.nginx import plain_nginx
-from tests.support.product import Product, connected, lasting_port
+from tests.support.product import Product, connected, free_port
 from tests.support.wire import DETAILS, PING, SERVER_2, http, name_in, stream
 
 HOST = "mcp.corp.example"
@@ -23,7 +23,7 @@ def product(prefix, shared_hub, tmp_path_factory):
 
 @pytest.fixture(scope="module", params=["kept", "stripped"])
 def origin(request, prefix, product, tmp_path_factory):
-    port, target = lasting_port(), product.url + ("/" if request.param == "stripped" else "")
+    port, target = free_port(), product.url + ("/" if request.param == "stripped" else "")
     location = f'location "{prefix.replace("%20", " ")}/" {{ proxy_pass {target}; }}'
     with plain_nginx(tmp_path_factory.mktemp("nginx"), port, location):
         yield f"http://127.0.0.1:{port}"

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from mock_hub import MockHub, running
 from mock_hub.state import register
 from tests.gateway.upstream import Upstream
-from tests.support.product import Product, lasting_port
+from tests.support.product import Product, free_port
 
 SETTINGS = {
     "MCP_HUB_TOOLSETS": "catalog,gateway",
@@ -59,12 +59,16 @@ class Listings:
         return record["id"]
 
     @contextmanager
-    def serving(self, kind="streamed", listed_as=None, *, with_key=False):
-        """A running, listed server with no tools yet. `with_key` leaves `OWNERS_KEY` in its listing."""
+    def serving(self, kind="streamed", listed_as=None, *, with_key=False, verified=False):
+        """A running, listed server with no tools yet. `with_key` leaves `OWNERS_KEY` in its listing.
+
+        Verification comes when it likes, so it is turned away unless `verified`: a test sees only its own requests.
+        """
         transport, path = ("sse", "sse") if kind == "sse" else ("streamable-http", "mcp")
         server_id, reservation = self._unused[listed_as or transport, path, with_key].pop()
         upstream = Upstream(kind, reservation.getsockname()[1])
         upstream.id, upstream.name = server_id, self.hub.servers[server_id]["name"]
+        upstream.admits_verification = verified
         reservation.close()
         try:
             yield upstream.start()
@@ -73,7 +77,7 @@ class Listings:
 
     def _list_in_advance(self, transport, path, with_key):
         reservation = self._stack.enter_context(socket.socket())
-        reservation.bind(("127.0.0.1", port := lasting_port()))
+        reservation.bind(("127.0.0.1", port := free_port()))
         headers = {"X-API-Key": OWNERS_KEY} if with_key else None
         return self.add(
             listing(f"server-{port}", f"http://127.0.0.1:{port}/{path}", transport, headers)

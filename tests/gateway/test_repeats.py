@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from tests.gateway.support import answer, error, gateways, on
 from tests.support.nginx import shipped_nginx
-from tests.support.product import PATIENCE, call_message, eventually, lasting_port
+from tests.support.product import PATIENCE, call_message, eventually, free_port
 
 
 def test_a_write_that_nginx_resends_after_a_replicas_crash_is_not_run_again(
@@ -21,7 +21,7 @@ def test_a_write_that_nginx_resends_after_a_replicas_crash_is_not_run_again(
         return {"content": []}
 
     upstream.add("book", hang, read_only=False)
-    port, message = lasting_port(), call_message("call_server_tool", server_id=upstream.id, tool="book")
+    port, message = free_port(), call_message("call_server_tool", server_id=upstream.id, tool="book")
     with (
         gateways(1, product.folder, listed) as [doomed],
         shipped_nginx(tmp_path, port, [doomed.port, product.port]) as certificate,  # tried in this order

@@ -41,7 +41,7 @@ def rooms(listed):
     async def hang(context, arguments):
         await asyncio.Event().wait()
 
-    with listed.serving() as upstream:
+    with listed.serving(verified=True) as upstream:
         upstream.add("look", text("Room 301 is free")).add("book", read_only=False).add("hang", hang)
         yield upstream.add("by_id", read_only=None).add("by_name", read_only=None)
 

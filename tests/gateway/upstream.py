@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from mock_hub import running
-from tests.support.product import eventually, lasting_port
+from tests.support.product import eventually, free_port
 
 # "stateless" speaks only 2026-07-28. The first two have sessions, and answer on streams or in JSON.
 KINDS = ("streamed", "json", "stateless", "sse")
@@ -39,10 +39,11 @@ class Upstream:
     """`intercept(request, message)` may return a response to send in place of the server's."""
 
     def __init__(self, kind="streamed", port=None):
-        self.kind, self.port = kind, port or lasting_port()
+        self.kind, self.port = kind, port or free_port()
         self.url = f"http://127.0.0.1:{self.port}/{'sse' if kind == 'sse' else 'mcp'}"
         self.tools, self.handlers, self.runs, self.requests = {}, {}, [], []
         self.intercept = None
+        self.admits_verification = True
         self._stack = ExitStack()
 
     def add(self, name, answer=None, *, read_only=True, schema=None, **definition):
@@ -93,6 +94,8 @@ class Upstream:
             if scope["type"] != "http":
                 return await streamable(scope, receive, send)
             request = Request(scope, receive)
+            if "verification" in request.headers.get("user-agent", "") and not self.admits_verification:
+                return await JSONResponse({}, 503)(scope, receive, send)
             body = await request.body()
             message = json.loads(body or "{}")
             self.requests.append((request.method, message.get("method"), request.headers))

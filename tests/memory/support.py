@@ -22,7 +22,7 @@ from tests.support.product import (
     call_message,
     environment,
     eventually,
-    lasting_port,
+    free_port,
     program,
     run,
     text_of,
@@ -42,7 +42,7 @@ class PostgresServer:
     def __init__(self, folder):
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         self._programs = (debian[-1] if debian else Path(program("initdb")).resolve()).parent
-        self._folder, self.port = folder, lasting_port()
+        self._folder, self.port = folder, free_port()
         self.url = f"postgresql://tester@127.0.0.1:{self.port}/postgres"
         self._options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": folder}
         if os.name == "posix" and os.geteuid() == 0:  # it refuses to run as root

@@ -3,7 +3,7 @@
 from contextlib import ExitStack, contextmanager
 
 from tests.support.nginx import shipped_nginx
-from tests.support.product import Product, eventually, lasting_port
+from tests.support.product import Product, eventually, free_port
 from tests.support.redis import Redis
 
 TOKENS = {"ada": "ada-0f8c1d", "bob": "bob-77e2a9", "eve": "eve-51b6c3"}
@@ -14,7 +14,7 @@ class Cluster:
 
     def __init__(self, stack, folder, prefix, settings):
         self._stack, self._folder = stack, folder
-        self.port, self._ports = lasting_port(), (lasting_port(), lasting_port())
+        self.port, self._ports = free_port(), (free_port(), free_port())
         self.url = f"https://localhost:{self.port}{prefix}"
         self.redis = stack.enter_context(Redis())
         self.certificate = stack.enter_context(shipped_nginx(folder, self.port, self._ports))

@@ -2,8 +2,8 @@
 
 import json
 import os
+import random
 import re
-import secrets
 import shutil
 import socket
 import ssl
@@ -196,19 +196,23 @@ def eventually(check, seconds=PATIENCE):
     return value
 
 
+def _share_of_ports():
+    """Ports that no other worker has. They lie below the range from which the system hands out its own."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(20_000 + worker, 32_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+    return iter(random.sample(ports, len(ports)))  # shuffled, for two runs at once
+
+
+_UNUSED_PORTS = _share_of_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def lasting_port():
-    """A free port below the range that the system hands out, so that nothing takes it during a restart."""
-    while True:
-        with (
-            suppress(OSError),
-            socket.create_server(("127.0.0.1", port := 20_000 + secrets.randbelow(12_000))),
-        ):
+    """A port that no other test gets, so that it stays closed until it is used, and free during a restart."""
+    for port in _UNUSED_PORTS:
+        with suppress(OSError), socket.socket() as trial:
+            trial.bind(("127.0.0.1", port))
             return port
+    raise OSError("No port is left for the tests.")
 
 
 def is_listening(port):

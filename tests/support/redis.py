@@ -5,13 +5,13 @@ import subprocess
 
 import redis
 
-from tests.support.product import eventually, is_listening, lasting_port, program
+from tests.support.product import eventually, free_port, is_listening, program
 
 
 class Redis:
     def __init__(self, *options, certificate=None):
         """`options` go on its command line. With `certificate`, a PEM file with its key, it speaks only TLS."""
-        self.port, self._process = lasting_port(), None
+        self.port, self._process = free_port(), None
         self.url = f"{'rediss' if certificate else 'redis'}://127.0.0.1:{self.port}/0"
         self._options = ["--port", self.port, *options]
         if certificate:

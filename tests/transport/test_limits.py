@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mcp_hub_mcp.transport.middleware.body_limit import MAX_NESTING, is_too_deep
 from tests.support.nginx import plain_nginx
-from tests.support.product import PATIENCE, Product, eventually, lasting_port
+from tests.support.product import PATIENCE, Product, eventually, free_port
 from tests.support.wire import DETAILS, PING, SERVER_2, http, metric, name_in, stream
 
 JSON = {"content-type": "application/json"}
@@ -136,7 +136,7 @@ def test_stalled_clients_are_dropped_but_an_idle_one_outlives_a_proxys_timeout(p
     location = f"location / {{ proxy_pass {product.url}; proxy_read_timeout 20s; }}"
     with ExitStack() as stack:
         enter = stack.enter_context
-        enter(plain_nginx(tmp_path, port := lasting_port(), location))
+        enter(plain_nginx(tmp_path, port := free_port(), location))
         idle = enter(stream(enter(http(f"http://127.0.0.1:{port}"))))
         silent, half_a_head, half_a_body, half_a_second_head = (
             enter(raw(product, sent))

@@ -15,7 +15,7 @@ from mcp_hub_mcp.memory.schema import MEMORY_STORE
 from mcp_hub_mcp.storage.postgres import Postgres
 from tests.memory.support import postgres_server
 from tests.runtime.network.standins import OldAuthority
-from tests.support.product import eventually, is_listening, lasting_port, process, program, run
+from tests.support.product import eventually, free_port, is_listening, process, program, run
 
 USER = "nobody" if os.name == "posix" and os.geteuid() == 0 else None  # neither program runs as root
 
@@ -68,7 +68,7 @@ def test_the_documented_way_to_pick_a_schema_works_behind_pgbouncer(postgres, fo
         "CREATE SCHEMA notes AUTHORIZATION pooled",
         "ALTER ROLE pooled SET search_path = notes",
     )
-    port, config = lasting_port(), folder / "pgbouncer.ini"
+    port, config = free_port(), folder / "pgbouncer.ini"
     config.write_text(
         f"[databases]\npostgres = host=127.0.0.1 port={postgres.port} user=pooled\n"
         f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
