@@ -13,6 +13,7 @@ from mcp_hub_mcp.catalog.history.writes import Sighting
 from mcp_hub_mcp.catalog.model import Change, Server, Verification
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.storage import Store
 
 logger = logging.getLogger(__name__)
@@ -28,7 +29,6 @@ class History:
     """
 
     def __init__(self, store: Store, origins: Mapping[str, str]) -> None:
-        self.failure: ExpectedError | None = None  # of the latest sync
         self.is_loaded = False
         self.version = 0  # rises whenever this copy has changed
         self.began_at: datetime | None = None
@@ -46,6 +46,12 @@ class History:
         self._unsaved_sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
         self._unsaved_checks: dict[str, tuple[str, Server, Verification]] = {}
         self._syncing = asyncio.Lock()
+        self._outage = Outage(logger, "The catalog keeps no history for now.")
+
+    @property
+    def failure(self) -> ExpectedError | None:
+        """That of the latest sync."""
+        return self._outage.failure
 
     def acceptance_of(self, server: Server) -> Acceptance | None:
         return self._acceptances.get(server.ref)
@@ -99,17 +105,11 @@ class History:
     async def sync(self) -> None:
         """Saves what was noted, and reads what others have saved. A failure is kept in `failure`."""
         async with self._syncing:
-            try:
+            with self._outage.attempt():
                 try:
                     await self._save()
                 finally:
                     await self._load()  # a store that can only be read still knows the accepted launches
-            except ExpectedError as error:
-                if str(error) != str(self.failure):
-                    logger.warning("The catalog keeps no history for now. %s", error)
-                self.failure = error
-            else:
-                self.failure = None
 
     async def _save(self) -> None:
         for unsaved in list(self._unsaved_sightings.values()):

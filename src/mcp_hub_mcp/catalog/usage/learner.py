@@ -14,8 +14,8 @@ from mcp_hub_mcp.catalog.search.needs import read_request
 from mcp_hub_mcp.catalog.usage import reads, writes
 from mcp_hub_mcp.catalog.usage.events import ServerKey
 from mcp_hub_mcp.catalog.usage.reads import StoredChoice, Tally
-from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.storage import Store
 
@@ -56,16 +56,12 @@ class Learner:
 
     async def _keep_learning(self) -> NoReturn:
         await self._embedder.until("ready", "failed", "off")
-        failure = ""
+        outage = Outage(logger, "Nothing new is learned from use for now.")
         while True:
             try:
-                while not await self._learn_for_a_round():
-                    pass
-                failure = ""
-            except ExpectedError as error:
-                if str(error) != failure:
-                    logger.warning("Nothing new is learned from use for now. %s", error)
-                failure = str(error)
+                with outage.attempt():
+                    while not await self._learn_for_a_round():
+                        pass
             finally:
                 self.is_loading = False
             await asyncio.sleep(_POLL_SECONDS)
