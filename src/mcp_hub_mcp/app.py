@@ -5,13 +5,14 @@ Each toolset's imports are inside its function, so that one which is off costs n
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import missing_extra
-from mcp_hub_mcp.runtime.background import crashed_tasks
+from mcp_hub_mcp.runtime.background import Background, crashed_tasks
 from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.runtime.tracing import exporting_spans
 from mcp_hub_mcp.settings import Settings
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.sources import CatalogSource
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
+    from mcp_hub_mcp.catalog.usage.learner import Learner
+    from mcp_hub_mcp.catalog.usage.recorder import UsageRecorder
     from mcp_hub_mcp.documents.library import Library
     from mcp_hub_mcp.exports.registry.service import ServedRegistry
     from mcp_hub_mcp.gateway.credentials import Credentials
@@ -40,7 +43,7 @@ class App:
 
     `demo` puts the bundled mock Hub in place of the real one. `shared` says that other machines can call it.
     `purpose` says whether it contacts listed servers: a server does so in the background, and a command either
-    when it asks or, if it only reads the catalog, never.
+    when it asks or, if it only reads the catalog, never. A command that never `searches` is spared learning from use.
     """
 
     def __init__(
@@ -51,12 +54,14 @@ class App:
         demo: bool,
         shared: bool,
         purpose: Purpose = "read",
+        searches: bool = True,
     ) -> None:
         self.settings = settings
         self.stack = stack
         self.demo = demo
         self.shared = shared
         self.purpose = purpose
+        self.searches = searches
         self.toolbox = Toolbox()
         self.deferred_catalog: DeferredToolset[Catalog] | None = None
         self.catalog: Catalog | None = None  # set once the catalog toolset is open
@@ -209,11 +214,12 @@ async def open_app(
     shared: bool = False,
     defer_catalog: bool = False,
     purpose: Purpose = "serve",
+    searches: bool = True,
 ) -> AsyncIterator[App]:
     """An app with its toolsets open. With `defer_catalog`, the caller goes on to `open_deferred_catalog`."""
     async with AsyncExitStack() as stack:
         stack.enter_context(exporting_spans())
-        app = App(settings, stack, demo=demo, shared=shared, purpose=purpose)
+        app = App(settings, stack, demo=demo, shared=shared, purpose=purpose, searches=searches)
         for name in settings.toolsets:
             if name == "catalog" and defer_catalog:
                 app.defer_catalog()
@@ -238,18 +244,33 @@ async def _open_catalog(app: App) -> Toolset[Any]:
     # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
     folder = None if app.demo else settings.cache_dir / "snapshots"
     embedder, store = await app.embedder(), await app.catalog_store()
-    recorder = learner = None
-    if settings.usage:
-        from mcp_hub_mcp.catalog.usage.learner import Learner
-        from mcp_hub_mcp.catalog.usage.recorder import UsageRecorder
-
-        recorder = await enter(UsageRecorder(store, settings))
-        learner = await enter(Learner(store, embedder, settings.usage_days))
+    recorder, learner = await _open_usage(app)
     search = await enter(CatalogSearch(embedder, learner))
     app.catalog = await enter(Catalog(sources, search, store, folder, settings.timeout_seconds, recorder))
     if app.purpose == "serve" and (app.demo or settings.connect_hosts):
         (await app.verifier()).start()
     return toolset(app.catalog, demo=app.demo)
+
+
+async def _open_usage(app: App) -> "tuple[UsageRecorder | None, Learner | None]":
+    """Starts expiring what is stored. Gives the recorder and the learner, each if it is needed."""
+    from mcp_hub_mcp.catalog.usage.expiry import keep_expiring
+
+    settings, enter, store = app.settings, app.stack.enter_async_context, await app.catalog_store()
+    # A command with usage off may lack the server's MCP_HUB_USAGE_DAYS too, and would then remove too much.
+    if settings.usage or app.purpose == "serve":
+        background = await enter(Background())
+        background.keep_running("expiring usage", partial(keep_expiring, store, settings.usage_days))
+    if not settings.usage:
+        return None, None
+
+    from mcp_hub_mcp.catalog.usage.learner import Learner
+    from mcp_hub_mcp.catalog.usage.recorder import UsageRecorder
+
+    recorder = await enter(UsageRecorder(store, settings))
+    if not app.searches:
+        return recorder, None
+    return recorder, await enter(Learner(store, await app.embedder(), settings.usage_days))
 
 
 async def _open_gateway(app: App) -> Toolset[Any]:

@@ -3,13 +3,14 @@
 import asyncio
 import json
 from contextlib import asynccontextmanager
+from unittest.mock import patch
 
 import pytest
 
 from mcp_hub_mcp.catalog.usage import writes
 from mock_hub import running
 from tests.memory.support import Place
-from tests.support.deployment import deployed
+from tests.support.deployment import command, deployed
 from tests.support.models import MULTILINGUAL, SMALL, cache_with
 from tests.usage.support import CALENDAR, LEDGER, NEED, TRAVEL, Person, colleagues_choose, office_hub
 
@@ -85,6 +86,20 @@ async def test_without_a_model_the_words_of_several_people_count(sqlite, hub):
         newcomer = Person(app, "newcomer")
         assert await newcomer.search("greenbook") == [LEDGER]
         assert await newcomer.search("hushhush") == []
+
+
+async def test_of_the_commands_only_search_reads_the_choices(sqlite, hub):
+    def run(*args):
+        result = command(sqlite.folder, *args, "--json", MCP_HUB_URL=hub.url, MCP_HUB_USAGE="true")
+        return json.loads(result.stdout)
+
+    async with learning(sqlite, hub, None) as app:
+        await colleagues_choose(app, "file greenbook", LEDGER, count=3)
+    found = await asyncio.to_thread(run, "search", "greenbook")
+    assert [server["id"] for server in found["servers"]] == [LEDGER]
+    with patch("mcp_hub_mcp.catalog.usage.learner.Learner") as learner:
+        await asyncio.to_thread(run, "config", LEDGER, "--client=codex")
+    learner.assert_not_called()
 
 
 async def test_an_owner_cannot_promote_their_own_server(sqlite, hub):

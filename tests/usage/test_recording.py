@@ -2,13 +2,19 @@
 
 import asyncio
 import json
+import threading
 import time
+from pathlib import Path
 
 import pytest
 
-from mcp_hub_mcp.catalog.usage import writes
+from mcp_hub_mcp.catalog.schema import CATALOG_STORE
+from mcp_hub_mcp.catalog.usage import expiry, writes
+from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage import Store
 from mock_hub import running
 from tests.support.deployment import command, deployed
+from tests.support.product import PATIENCE
 from tests.usage.support import BARE, CALENDAR, NEED, RECEIPTS, TRAVEL, Person, office_hub
 
 TABLES = ("catalog_recent_searches", "catalog_choices", "catalog_unmet_needs", "catalog_installs")
@@ -129,6 +135,41 @@ async def test_searches_are_forgotten_after_an_hour_and_the_rest_after_the_state
     async with deploy(usage_days=30) as app:
         await app.until(lambda: asyncio.to_thread(lambda: not choices(place)))
     assert await rows_left_after(31 * writes.DAY) == [0, 0, 0, 0]
+
+
+async def test_a_server_expires_what_is_left_after_usage_is_turned_off(deploy, place):
+    async with deploy() as app:
+        await Person(app, "ada").choose("schedule meetings", CALENDAR)
+        await Person(app, "ada").search("zebra")
+    place.sql(f"UPDATE catalog_choices SET chosen_at = chosen_at - {31 * writes.DAY}")
+    async with deploy(usage=False, usage_days=30, purpose="serve") as app:
+        await app.until(lambda: asyncio.to_thread(lambda: not choices(place)))
+    assert place.sql("SELECT query FROM catalog_unmet_needs") == [("zebra",)]
+
+
+async def test_expiry_creates_no_store_and_does_not_write_to_one_without_usage(place):
+    settings = Settings(_env_file=None, database_url=place.url)
+    async with Store(CATALOG_STORE, place.file.parent, settings) as store:
+        await expiry.expire_once(store, 30)
+        assert not await store.exists()
+
+        await store.read(lambda transaction: None)
+    async with Store(CATALOG_STORE, place.file.parent, settings) as store:
+        assert await store.exists()
+        await expiry.expire_once(store, 30)
+    assert place.sql("SELECT revision, salt FROM catalog_usage") == [(0, None)]
+
+
+async def test_a_shutdown_saves_the_searches_that_wait_for_a_busy_store(tmp_path, hub_url):
+    is_free = threading.Event()
+    async with deployed(tmp_path, url=hub_url, usage=True) as app:
+        store = await app.app.catalog_store()
+        await Person(app, "ada").search("zebra")
+        busy = asyncio.create_task(store.write(lambda transaction: is_free.wait(PATIENCE)))
+        await app.until(lambda: asyncio.sleep(0, not app.catalog._usage._searches))  # it is on its way
+        asyncio.get_running_loop().call_later(0.2, is_free.set)
+    await busy
+    assert b"zebra" in Path(store.location).read_bytes()
 
 
 async def test_queries_are_erased_by_their_text_or_all_together(deploy, run, place):

@@ -9,7 +9,7 @@ from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.app import App
+    from mcp_hub_mcp.app import App, Purpose
     from mcp_hub_mcp.catalog.model import Server
     from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.settings import Settings
@@ -39,11 +39,16 @@ def log_errors_only(settings: "Settings") -> None:
 
 
 def with_app(
-    context: typer.Context, work: "Callable[[App], Awaitable[T]]", *, connects: bool = False, **overrides: str
+    context: typer.Context,
+    work: "Callable[[App], Awaitable[T]]",
+    *,
+    connects: bool = False,
+    searches: bool = False,
+    **overrides: str,
 ) -> T:
     """Opens an app with the catalog toolset, and returns what `work` does with it.
 
-    `connects` says that it contacts listed servers. `overrides` are settings.
+    `connects` says that it contacts listed servers, and `searches` that it ranks them. `overrides` are settings.
     """
     import asyncio
 
@@ -55,7 +60,8 @@ def with_app(
     demo = bool(context.params.get("demo") or context.find_root().params.get("demo"))
 
     async def run() -> T:
-        async with open_app(settings, demo=demo, purpose="connect" if connects else "read") as app:
+        purpose: Purpose = "connect" if connects else "read"
+        async with open_app(settings, demo=demo, purpose=purpose, searches=searches) as app:
             return await work(app)
 
     return asyncio.run(run())

@@ -34,7 +34,7 @@ def search(
         await _wait_until_indexed(app)
         return await app.toolbox.run("search_mcp_servers", arguments)
 
-    result = cast("Matches", with_app(context, work))
+    result = cast("Matches", with_app(context, work, searches=True))
     if as_json:
         print(json.dumps(result.structured, indent=2))
     else:

@@ -24,6 +24,9 @@ class Database(Protocol):
     location: str  # for messages, so it holds no password
     max_writers: int  # how many transactions can usefully write at once
 
+    def exists(self) -> bool:
+        """Whether the store has been created. Asking does not create it."""
+
     def prepare(self) -> None:
         """Creates or migrates the store. A newer store, or another program's data, is refused untouched."""
 

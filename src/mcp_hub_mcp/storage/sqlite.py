@@ -49,6 +49,12 @@ class SQLite:
         self._file = (folder / definition.file_name).absolute()
         self.location = str(self._file)
 
+    def exists(self) -> bool:
+        try:
+            return self._file.exists()
+        except OSError as error:
+            raise self._error("opened", error.strerror, _CHECK_PERMISSIONS) from None
+
     def prepare(self) -> None:
         definition = self._definition
         # The file is judged by its bytes first, since merely opening it may replay another program's journal.

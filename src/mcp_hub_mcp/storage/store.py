@@ -50,6 +50,10 @@ class Store:
             await asyncio.to_thread(threads.shutdown, cancel_futures=True)
         await asyncio.to_thread(self._database.close)
 
+    async def exists(self) -> bool:
+        """Whether the store has been created, as any `read` or `write` would do."""
+        return self._prepared or await asyncio.wrap_future(self._readers.submit(self._database.exists))
+
     async def read(self, operation: Operation[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Calls `operation(transaction, ...)` in a reading transaction."""
         return await self._submit(lambda transaction: operation(transaction, *args, **kwargs), write=False)
@@ -83,6 +87,9 @@ class _Unusable:
 
     def __init__(self, problem: str) -> None:
         self._problem = problem
+
+    def exists(self) -> NoReturn:
+        self.prepare()
 
     def prepare(self) -> NoReturn:
         raise OperatorError(self._problem)

@@ -2,5 +2,5 @@
 
 `recorder.py` takes searches and requests for install configs to the store, where `writes.py` pairs them into
 choices. `learner.py` follows the store, and so the other replicas too, and keeps what `catalog/search/learned.py`
-makes of the choices up to date.
+makes of the choices up to date. `expiry.py` removes what is too old.
 """

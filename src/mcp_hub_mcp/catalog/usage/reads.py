@@ -35,6 +35,11 @@ class ServerInstalls(NamedTuple):
     requests: int
 
 
+def has_usage(transaction: Transaction) -> bool:
+    tables = ("catalog_recent_searches", "catalog_choices", "catalog_unmet_needs", "catalog_installs")
+    return any(list(transaction.execute(f"SELECT 1 FROM {table} LIMIT 1")) for table in tables)
+
+
 def revision(transaction: Transaction) -> int:
     """A number that changes whenever any choice does."""
     [(number,)] = transaction.execute("SELECT revision FROM catalog_usage")

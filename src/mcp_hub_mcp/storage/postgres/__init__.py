@@ -54,6 +54,10 @@ class Postgres:
         self._definition = definition
         self._pool = Pool(make_conninfo("", **parameters), MAX_READERS + self.max_writers)
 
+    def exists(self) -> bool:
+        with self._transaction(_BEGIN_READ, "opened") as connection:
+            return self._stored_version(connection) > 0
+
     def prepare(self) -> None:
         with self._transaction(_BEGIN_READ, "opened") as connection:
             if self._stored_version(connection) == self._definition.stamp.version:
