@@ -76,12 +76,23 @@ async def test_the_demo_has_a_listing_to_mend_for_each_reason(tmp_path):
     assert by_name["Feature Flags"] == "tools_differ"
     assert by_name["Data Catalog"] == "secret_left_in"
     assert "no_usable_config" in by_name.values()
+    assert "With --demo, each process has a store of its own" in report["notices"][-1]
 
 
 def test_an_empty_text_does_not_erase_everything(tmp_path):
     assert "--erase-matching: it is empty" in str(
         command(tmp_path, "insights", "--erase-matching= ").exception
     )
+
+
+def test_erasing_everything_and_only_some_is_refused(tmp_path):
+    assert "not both" in str(command(tmp_path, "insights", "--erase", "--erase-matching=zebra").exception)
+
+
+def test_erasing_nothing_says_which_store_it_looked_in(tmp_path):
+    result = command(tmp_path, "insights", "--erase", "--json")
+    assert json.loads(result.stdout) == {"erased_queries": 0}
+    assert str(tmp_path / "catalog") in result.stderr
 
 
 async def test_searches_with_no_match_are_counted_even_with_usage_off(tmp_path, hub_url):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 import time
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -177,6 +178,9 @@ async def test_queries_are_erased_by_their_text_or_all_together(deploy, run, pla
         await Person(app, "ada").choose(f"{NEED} for Project ÉCLAIR", RECEIPTS)
         await Person(app, "bob").choose(NEED, RECEIPTS)
         await Person(app, "bob").search("éclair recipes")
+        await Person(app, "bob").search("zebra  치과 ＡＢＣ")
+    as_typed_elsewhere = unicodedata.normalize("NFD", "--erase-matching=zebra  치과 abc")
+    assert json.loads(await run("insights", as_typed_elsewhere, "--json")) == {"erased_queries": 1}
     assert json.loads(await run("insights", "--erase-matching=Éclair", "--json")) == {"erased_queries": 2}
     assert choices(place) == [(RECEIPTS, NEED)]
     assert "clair" not in everything(place).lower()

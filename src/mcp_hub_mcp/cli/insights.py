@@ -13,6 +13,7 @@ from mcp_hub_mcp.errors import CallerError
 if TYPE_CHECKING:
     from mcp_hub_mcp.app import App
     from mcp_hub_mcp.insights.report import Report
+    from mcp_hub_mcp.storage import Store
 
 _WORDINGS_IN_A_ROW = 3
 
@@ -32,6 +33,8 @@ def insights(
     """Show the needs that found nothing, what is installed most, and the listings to mend."""
     if erase_matching is not None and not erase_matching.strip():
         raise CallerError("Bad option --erase-matching: it is empty. --erase erases everything.")
+    if erase and erase_matching:
+        raise CallerError("Give --erase for everything, or --erase-matching for some queries, but not both.")
     if erase or erase_matching:
         count = with_app(context, lambda app: _erase(app, erase_matching), embedding_model="none")
         print(json.dumps({"erased_queries": count}) if as_json else f"Different queries erased: {count:,}.")
@@ -50,7 +53,16 @@ async def _erase(app: "App", containing: str | None) -> int:
     store = await app.catalog_store()
     count = await store.write(writes.erase, containing)
     await store.scrub()
+    if not count:
+        typer.echo(f"Note: No such query was found. {_where_usage_is(app, store)}", err=True)
     return count
+
+
+def _where_usage_is(app: "App", store: "Store") -> str:
+    """For one who found none, and may have looked in another store than their server's."""
+    if app.demo:
+        return "With --demo, each process has a store of its own, which lasts only as long as it runs."
+    return f"This looked in {store.location}. A server with other settings may keep its usage elsewhere."
 
 
 async def _report(app: "App") -> "Report":
@@ -64,8 +76,12 @@ async def _report(app: "App") -> "Report":
         verifier, (view, _) = await app.verifier(), await app.catalog.load()
         targets = [it for server in view.servers if isinstance(it := verifier.target_for(server), Target)]
         await verifier.verify(targets)
+    store = await app.catalog_store()
     with Console(stderr=True).status("Grouping the needs and checking the listings"):
-        return await build_report(app.catalog, await app.catalog_store(), await app.embedder(), app.settings)
+        report = await build_report(app.catalog, store, await app.embedder(), app.settings)
+    if not report["unmet_needs"] and not report["servers"]:
+        report["notices"].append(f"No usage was found. {_where_usage_is(app, store)}")
+    return report
 
 
 def _print_report(report: "Report", limit: int) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mcp_hub_mcp.catalog.usage.events import InstallRequest, Search, stored_key
+from mcp_hub_mcp.catalog.view import folded
 from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.runtime.secret_key import derive
 from mcp_hub_mcp.storage import Transaction
@@ -71,13 +72,14 @@ def expire(transaction: Transaction, now: float, days: int) -> None:
 
 
 def erase(transaction: Transaction, containing: str | None = None) -> int:
-    """Removes all usage, or only the queries with this text, in any case. Says how many different queries went."""
+    """Removes all usage, or only the queries with this text. Says how many different queries went."""
     _lock(transaction)
+    text = folded(containing or "")
     erased: set[str] = set()
     for table in (_RECENT_SEARCHES, _CHOICES, _UNMET_NEEDS):
         # Compared here, since SQLite knows the case of ASCII letters only.
         rows = list(transaction.execute(f"SELECT id, query FROM {table.name}"))
-        unwanted = [row for row in rows if containing is None or containing.casefold() in row[1].casefold()]
+        unwanted = [row for row in rows if text in folded(row[1])]
         transaction.executemany(f"DELETE FROM {table.name} WHERE id = ?", [row[:1] for row in unwanted])
         erased.update(query for _, query in unwanted)
     if containing is None:
