@@ -54,7 +54,7 @@ async def _erase(app: "App", containing: str | None) -> int:
     count = await store.write(writes.erase, containing)
     await store.scrub()
     if not count:
-        typer.echo(f"Note: No such query was found. {_where_usage_is(app, store)}", err=True)
+        typer.echo(f"Note: No query was found to erase. {_where_usage_is(app, store)}", err=True)
     return count
 
 

@@ -26,7 +26,7 @@ def _csp_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(digest).decode()}'"
 
 
-_HEADERS = {
+HEADERS = {
     "content-security-policy": (
         f"default-src 'none'; style-src {_csp_hash(STYLE)}; script-src {_csp_hash(SCRIPT)}; img-src data:; "
         "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -61,7 +61,7 @@ class Frame:
             "here": partial(self.here, request),
         }
         html = environment(language).get_template(template).render(self.helpers | common | values)
-        response = HTMLResponse(html, status, _HEADERS | {"content-language": language})
+        response = HTMLResponse(html, status, HEADERS | {"content-language": language})
         if request.query_params.get("lang") == language:
             self.remember(request, response, LANGUAGE_COOKIE, language)
         for finish in self.on_page:
@@ -75,7 +75,7 @@ class Frame:
 
     def redirect(self, address: str) -> Response:
         """Sends the browser on, with a GET, to an address that `link` or `here` made."""
-        return RedirectResponse(address, 303, _HEADERS)
+        return RedirectResponse(address, 303, HEADERS)
 
     def link(self, path: str = "/", /, **params: object) -> str:
         """The address of a page, under the public prefix. A parameter that is None or empty is left out."""

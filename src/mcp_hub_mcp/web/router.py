@@ -3,15 +3,19 @@
 import logging
 from functools import partial
 from importlib import import_module
+from uuid import uuid4
 
 from starlette.applications import Starlette
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.errors import BusyError, CallerError, ExpectedError
 from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.transport.refusal import Refusal
-from mcp_hub_mcp.web.frame import Frame
+from mcp_hub_mcp.web.frame import HEADERS, Frame
+from mcp_hub_mcp.web.languages import language_of, translations
 from mcp_hub_mcp.web.sections import SECTIONS
 from mcp_hub_mcp.web.site import Site
 
@@ -24,6 +28,7 @@ def site_app(site: Site) -> Starlette:
     error_page = partial(_error_page, frame)
     return Starlette(
         routes=[route for section in sections for route in section.routes(frame)],
+        middleware=[Middleware(_ShowFaults, frame)],
         exception_handlers={404: partial(_not_found, frame), ExpectedError: error_page, Refusal: error_page},
     )
 
@@ -52,3 +57,33 @@ async def _error_page(frame: Frame, request: Request, error: Exception) -> Respo
         "Try again in a few minutes, and tell whoever runs this site if it lasts."
     )
     return frame.problem(request, 503, Phrase("Not available right now"), advice)
+
+
+class _ShowFaults:
+    """Middleware that logs an unexpected exception, and answers with a page that has only the id to find it by.
+
+    Starlette's handler for 500 would raise it again, for uvicorn to log without the id and drop the connection.
+    """
+
+    def __init__(self, app: ASGIApp, frame: Frame) -> None:
+        self._app = app
+        self._frame = frame
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._app(scope, receive, send)
+        except Exception:  # no page is streamed, so nothing has been sent
+            request_id = scope.get("request_id") or uuid4().hex  # only JSON logs give every request one
+            logger.exception("A page failed. Its request id is %s.", request_id)
+            await self._page(Request(scope), request_id)(scope, receive, send)
+
+    def _page(self, request: Request, request_id: str) -> Response:
+        advice = Phrase(
+            "This page failed because of a fault in this server. "
+            "If it happens again, give whoever runs this site the request id `%(id)s`.",
+            id=request_id,
+        )
+        try:
+            return self._frame.problem(request, 500, Phrase("Something went wrong"), advice)
+        except Exception:  # noqa: BLE001 (the fault is in what all pages share, and has just been logged)
+            return PlainTextResponse(translations(language_of(request)).say(advice), 500, HEADERS)
