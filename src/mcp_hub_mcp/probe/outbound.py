@@ -20,8 +20,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 import httpx2
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.hosts import is_loopback
 from mcp_hub_mcp.runtime.network import Network
-from mcp_hub_mcp.settings import is_loopback
 
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Awaitable[Sequence[str]]]

@@ -16,14 +16,17 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies
 
 import certifi
 
 from mcp_hub_mcp.errors import OperatorError
-from mcp_hub_mcp.settings import Settings, is_loopback
+from mcp_hub_mcp.hosts import is_loopback
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +62,7 @@ class Network:
     verify_tls: bool = True
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def of(cls, settings: "Settings") -> Self:
         return cls(settings.ca_file, settings.verify_tls)
 
     def to_json(self) -> str:

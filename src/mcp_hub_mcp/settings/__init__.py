@@ -4,7 +4,7 @@
 warns of variables that were probably mistyped.
 """
 
-from mcp_hub_mcp.settings.fields import TOOLSETS, is_loopback
+from mcp_hub_mcp.settings.fields import TOOLSETS
 from mcp_hub_mcp.settings.loading import check_authentication, load_settings
 from mcp_hub_mcp.settings.model import PREFIX, VARIABLES, Settings
 
@@ -14,6 +14,5 @@ __all__ = [
     "VARIABLES",
     "Settings",
     "check_authentication",
-    "is_loopback",
     "load_settings",
 ]

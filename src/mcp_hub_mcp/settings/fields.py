@@ -14,6 +14,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, AnyHttpUrl, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import NoDecode
 
+from mcp_hub_mcp.hosts import is_loopback
+
 TOOLSETS = ("catalog", "gateway", "memory", "docs", "utility", "agent")
 # The gateway is on only by name: it would widen what callers can do, and stop a server with no authentication.
 _ALL_TOOLSETS = frozenset(TOOLSETS) - {"gateway"}
@@ -88,14 +90,6 @@ Toolsets = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_read_toolsets)]
 
 
 # Hosts and URLs
-
-
-def is_loopback(host: str) -> bool:
-    """Whether a host name or an address means this machine alone."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _read_host(value: str) -> str:

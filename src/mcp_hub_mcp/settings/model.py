@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.hosts import is_loopback
 from mcp_hub_mcp.settings import fields
 from mcp_hub_mcp.settings.env_file import Variable
 
@@ -147,7 +148,7 @@ class Settings(BaseSettings):
     def exposed(self) -> bool:
         """Whether other machines can call us, directly or through a proxy."""
         hosts = (self.host, urlsplit(self.public_url or "").hostname, *self.allowed_hosts)
-        return not all(fields.is_loopback(host) for host in hosts if host)
+        return not all(is_loopback(host) for host in hosts if host)
 
     @property
     def prefix(self) -> str:

@@ -26,13 +26,14 @@ from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.catalog.history import reads as history_reads
 from mcp_hub_mcp.catalog.history import writes as history_writes
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, missing_extra
+from mcp_hub_mcp.hosts import is_loopback
 from mcp_hub_mcp.memory import reads, writes
 from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.memory.service import check_privacy
 from mcp_hub_mcp.runtime.network import Network, tls_context
 from mcp_hub_mcp.runtime.secret_key import lasting_key
 from mcp_hub_mcp.search import Embedder
-from mcp_hub_mcp.settings import Settings, check_authentication, is_loopback
+from mcp_hub_mcp.settings import Settings, check_authentication
 from mcp_hub_mcp.settings.mistakes import find_mistakes
 from mcp_hub_mcp.toolkit.text import counted
 from mcp_hub_mcp.transport.listener import bind

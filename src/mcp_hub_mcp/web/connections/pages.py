@@ -21,10 +21,10 @@ from mcp_hub_mcp.gateway.credentials.connections import Connection
 from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH, fingerprint
 from mcp_hub_mcp.gateway.credentials.values import BadValueError, address_of, fields_of
 from mcp_hub_mcp.gateway.routes import host_of, launch_to_call
+from mcp_hub_mcp.hosts import is_loopback
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.probe.outbound import OutboundPolicy
 from mcp_hub_mcp.runtime.phrases import Phrase
-from mcp_hub_mcp.settings import is_loopback
 from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.web.connections.problems import PROBLEMS, about_value, problem_of, why_not_called
