@@ -11,7 +11,7 @@ test: .venv/dev  ## Four at a time even on two cores, since tests mostly wait fo
 	$(BIN)/pytest -n 4 --dist loadfile --ignore tests/clients
 
 test-clients: .venv/dev  ## Other people's clients and servers. One at a time: they give ours only seconds to start
-	$(BIN)/pytest tests/clients
+	tests/clients/loopback-only $(BIN)/pytest tests/clients
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Fixtures for every test. `client` runs a test once over each transport, against the recorded Hub's data."""
 
+import gc
 from contextlib import ExitStack, contextmanager
 from uuid import uuid4
 
@@ -15,6 +16,14 @@ TRANSPORTS = {
     "mcp-2026": ("/mcp", "2026-07-28"),
     "stdio": (None, "legacy"),
 }
+
+
+def pytest_configure():
+    gc.set_threshold(20_000, 20, 20)  # as in the product
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests last to the end, so no collection need scan them
 
 
 @pytest.fixture(autouse=True)

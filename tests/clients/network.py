@@ -3,10 +3,19 @@
 import subprocess
 from contextlib import contextmanager
 
+import psutil
+
 from tests.support.product import PATIENCE, program, unavailable
 
 # When a command ends, its own PID namespace takes with it all that it started, such as Cline's daemon.
 OWN_PROCESSES = ["--pid", "--fork", "--kill-child", "--mount-proc"]
+
+
+def isolated_environment(home, **variables):
+    """For a third-party program that shares pytest's own network, which must therefore have only loopback."""
+    if [name for name, interface in psutil.net_if_stats().items() if interface.isup] != ["lo"]:
+        unavailable("this network has more than loopback: run `make test-clients`")
+    return {name: str(value) for name, value in {"HOME": home, "PATH": "/usr/bin:/bin", **variables}.items()}
 
 
 class Network:

@@ -34,7 +34,7 @@ class Program:
 
 def installed_package(package, path):
     """A path in node_modules, if the package has its pinned version. A copy elsewhere is never used."""
-    pinned = _read(HERE / "package.json")["devDependencies"][package]
+    pinned = _read(HERE / "package.json")["devDependencies"][package].rpartition("@")[2]  # past an alias
     manifest = HERE / "node_modules" / package / "package.json"
     path = HERE / "node_modules" / path
     if not path.exists() or _read(manifest)["version"] != pinned:

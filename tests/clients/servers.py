@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tests.clients.node import node
 from tests.clients.programs import HERE, installed_package
-from tests.support.node import node
 from tests.support.product import unavailable
 
 PYTHON_BIN = HERE / ".venv/bin"

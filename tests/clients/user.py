@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from tests.support.node import node
+from tests.clients.node import node
 
 RECORDING_SERVER = Path(__file__).with_name("recording_server.py")
 

@@ -14,15 +14,20 @@ import time
 IS_AVAILABLE = sys.platform == "linux"
 
 _PRELOADED = [
+    "filelock",
+    "httpcore",
     "mcp",
     "numpy",
+    "uvloop",
     "mcp_hub_mcp.cli.serve",
     "mcp_hub_mcp.catalog.service",
     "mcp_hub_mcp.catalog.search.servers",
     "mcp_hub_mcp.catalog.sources.hub.source",
     "mcp_hub_mcp.toolsets.catalog",
+    "mcp_hub_mcp.toolsets.memory",
     "mcp_hub_mcp.transport.http",
     "mcp_hub_mcp.transport.listener",
+    "uvicorn.protocols.http.httptools_impl",
 ]
 
 

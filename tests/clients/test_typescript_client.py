@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from tests.clients.node import typescript_client
 from tests.support.cluster import TOKENS, cluster
-from tests.support.node import typescript_client
 from tests.support.product import eventually
 from tests.support.wire import DETAILS, SERVER_2, http, name_in
 
@@ -19,8 +19,9 @@ def site(shared_hub, tmp_path_factory):
 
 
 @pytest.fixture
-def details(site):
-    with typescript_client(f"{site.url}/sse", TOKENS["ada"], NODE_EXTRA_CA_CERTS=site.certificate.ca) as ask:
+def details(site, tmp_path):
+    trust = {"NODE_EXTRA_CA_CERTS": site.certificate.ca}
+    with typescript_client(tmp_path, f"{site.url}/sse", TOKENS["ada"], **trust) as ask:
         assert name_of(ask(2)) == SERVER_2
         yield ask
 
@@ -47,15 +48,15 @@ def repeating(*actions):
         list(runs)
 
 
-def test_it_gets_the_details_of_server_2(shared_product):
-    with typescript_client(f"{shared_product.url}/sse") as details:
+def test_it_gets_the_details_of_server_2(shared_product, tmp_path):
+    with typescript_client(tmp_path, f"{shared_product.url}/sse") as details:
         result = details(2)
     assert result == shared_product.call("get_mcp_server_details", server_id=2)
     assert name_of(result) == SERVER_2
 
 
-def test_it_trusts_a_private_ca_only_once_told_to(site, details):
-    with typescript_client(f"{site.url}/sse", TOKENS["ada"], NODE_EXTRA_CA_CERTS="") as untold:
+def test_it_trusts_a_private_ca_only_once_told_to(site, details, tmp_path):
+    with typescript_client(tmp_path, f"{site.url}/sse", TOKENS["ada"]) as untold:
         assert "certificate" in untold(2)["failed"]
 
 

@@ -1,8 +1,8 @@
 // node sse_client.mjs URL [TOKEN]
 // One SSE client. Each line on stdin is a server id to ask for, and each line on stdout is the outcome.
 import { createInterface } from "node:readline";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
+import { Client } from "roo-code-sdk/client/index.js";
+import { SSEClientTransport } from "roo-code-sdk/client/sse.js";
 
 const [url, token] = process.argv.slice(2);
 const headers = token ? { authorization: `Bearer ${token}` } : {};
