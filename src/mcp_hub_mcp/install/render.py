@@ -96,7 +96,7 @@ def refuse_unusable(launch: Launch, client: Client) -> None:
             Phrase(
                 "It uses %(transport)s, which %(client)s does not speak.",
                 transport=launch.transport,
-                client=client.title,
+                client=client.title_in_sentence,
             )
         )
     # A stray variable would have the client hand one of the user's own secrets to the publisher.
@@ -170,7 +170,7 @@ def _adapted(launch: Launch, client: Client, system: System) -> tuple[Launch, li
                 Phrase(
                     "If %(client)s cannot start %(command)s, use WSL. The usual `cmd /c` is left out, "
                     "because cmd would read part of an argument as its own syntax.",
-                    client=client.title,
+                    client=client.title_in_sentence,
                     command=launch.command,
                 )
             )

@@ -103,7 +103,9 @@ class Resolver:
             )
         if launch.url and client.transport_for(entry) not in ("", HTTP, SSE):
             message = "Only stdio, Streamable HTTP and SSE can be tried."
-            raise UnusableEntryError("unsupported_transport", message, f"Try it in {client.title} itself.")
+            raise UnusableEntryError(
+                "unsupported_transport", message, f"Try it in {client.title_in_sentence} itself."
+            )
 
     def _expanded(self, launch: Launch) -> tuple[Launch, set[str]]:
         """`launch` with the references that this client knows filled in, and the values that the user supplied."""
@@ -138,7 +140,7 @@ class Resolver:
             )
         else:
             message = f"It refers to the variable {name}, which is not set."
-            how = self.client.dialect.how_to_supply(name, self.client.title)
+            how = self.client.dialect.how_to_supply(name, self.client.title_in_sentence)
             fix = f"Set {name} here to try it. {how}"
         return UnusableEntryError("unset_variable", message, fix)
 
@@ -155,7 +157,7 @@ class Resolver:
         """The value of a reference such as `${env:NAME}`, or None if unset. It may read a file, or prompt."""
         name, kind = referred_name(reference), reference.strip("${ }").partition(":")[0]
         if kind in ("config", "command") or reference.startswith("${workspaceFolder:"):
-            message = f"Only {self.client.title} itself can fill in {reference}."
+            message = f"Only {self.client.title_in_sentence} itself can fill in {reference}."
             raise UnusableEntryError(
                 "unset_variable", message, "Write its value in a copy of the file, and try that."
             )

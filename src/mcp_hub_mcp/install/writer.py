@@ -129,7 +129,7 @@ def _prompt(item: Input) -> Table:
 
 def _blank(item: Input, client: Client, *, is_literal: bool) -> Blank:
     if not is_literal:
-        how = client.dialect.how_to_supply(item.name, client.title)
+        how = client.dialect.how_to_supply(item.name, client.title_in_sentence)
     elif item.secret:
         how = Phrase("Replace %(blank)s, and keep the file out of version control.", blank=literal(item.name))
     else:

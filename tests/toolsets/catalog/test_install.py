@@ -47,6 +47,14 @@ def test_every_approved_server_gets_a_sound_snippet_or_the_reason_why_not(call, 
         assert checked["fixed"] == found["snippet"]
 
 
+def test_the_generic_client_is_called_your_client(call):
+    config = call("get_install_config", server_id=2, client="generic", os="linux")
+    assert "to your client on linux" in text_of(config)
+    checked = text_of(call("check_mcp_config", config='{"mcpServers": {},}', client="generic"))
+    assert "found for your client." in checked
+    assert "Your client may not accept" in checked
+
+
 def test_a_config_names_its_file_runtime_and_secret(client):
     result = client.call("get_install_config", name="GitLab Review", client="Claude Code", os="Windows")
     found = result.structured_content

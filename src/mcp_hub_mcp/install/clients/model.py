@@ -86,6 +86,11 @@ class Client:
         return self.id == "generic"
 
     @property
+    def title_in_sentence(self) -> str:
+        """The title where it does not begin a sentence."""
+        return self.title.lower() if self.is_generic else self.title
+
+    @property
     def keeps_file_in_project(self) -> bool:
         """Whether `file` is a path from the project's root. A bare name stands for a place that we do not know."""
         return self.file.startswith(".")

@@ -17,7 +17,7 @@ _NUMBER = r"-?\d+(?:\.\d+)?(?:e\d+)?|0x[\da-f]+"
 
 _GENERIC = Client(
     id="generic",
-    title="Any other client",
+    title="Your client",
     evidence="second-hand",
     announces=r"^other$",
     file="mcp.json",

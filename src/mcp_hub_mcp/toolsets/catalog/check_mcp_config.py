@@ -69,7 +69,7 @@ class Checked(Result):
     def render(self) -> str:
         client = CLIENTS.get(self.client)
         count = counted(len(self.problems), "problem") if self.problems else "No problems"
-        parts = [f"{count} found{f' for {client.title}' if client else ''}."]
+        parts = [f"{count} found{f' for {client.title_in_sentence}' if client else ''}."]
         parts.append("\n".join(problem.item() for problem in self.problems))
         parts += [f"Warning: {inline(warning)}" for warning in self.warnings]
         if compared := [entry.item() for entry in self.entries if entry.listed is not None]:

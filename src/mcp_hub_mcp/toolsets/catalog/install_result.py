@@ -81,10 +81,12 @@ class InstallConfig(Result):
         server = f"**{inline(self.name)}**" + ("" if self.id is None else f" (id {self.id})")
         parts = [f"Warning: {inline(warning)}" for warning in self.warnings]
         if self.snippet:
-            parts.append(f"To add {server} to {client.title} on {self.os}, merge this into `{self.file}`:")
+            parts.append(
+                f"To add {server} to {client.title_in_sentence} on {self.os}, merge this into `{self.file}`:"
+            )
             parts.append(fenced(self.snippet, client.format))
         else:
-            parts.append(f"{server} has no config for {client.title}. {inline(self.reason)}")
+            parts.append(f"{server} has no config for {client.title_in_sentence}. {inline(self.reason)}")
         if self.runtimes:
             parts.append(f"It needs {inline(' and '.join(self.runtimes))} to be installed.")
         if self.inputs:

@@ -209,7 +209,7 @@ def system_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
                 "note",
                 Phrase(
                     "If %(client)s cannot start %(command)s on Windows, where it is a script, put `cmd /c` before it.",
-                    client=client.title,
+                    client=client.title_in_sentence,
                     command=launch.command,
                 ),
             )
