@@ -17,12 +17,19 @@ class Outage:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Catches an `ExpectedError`, and logs it unless the attempt before failed in the same way."""
+        """Catches an `ExpectedError`, and notes it. An attempt that works ends the outage."""
         try:
             yield
         except ExpectedError as error:
-            if str(error) != str(self.failure):
-                self._logger.warning("%s %s", self._consequence, error)
-            self.failure = error
+            self.note(error)
         else:
-            self.failure = None
+            self.end()
+
+    def note(self, error: ExpectedError) -> None:
+        """Logs a failure, unless the attempt before failed in the same way."""
+        if str(error) != str(self.failure):
+            self._logger.warning("%s %s", self._consequence, error)
+        self.failure = error
+
+    def end(self) -> None:
+        self.failure = None

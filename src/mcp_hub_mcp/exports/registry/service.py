@@ -12,6 +12,7 @@ from mcp_hub_mcp.errors import BusyError, ExpectedError, OperatorError, Upstream
 from mcp_hub_mcp.exports.accepted import approved_in, has_history, hub_mirror, view_with_hub
 from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
 from mcp_hub_mcp.exports.registry.query import Query, cursor_after
+from mcp_hub_mcp.runtime.outage import Outage
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class ServedRegistry:
         self._updating = asyncio.Lock()
         self._searching = asyncio.Semaphore(_SEARCHES_AT_ONCE)
         self._searches = 0
-        self._logged_failure = ""
+        self._outage = Outage(logger, "The registry's routes answer 503.")
 
     async def servers(self, parameters: Mapping[str, str]) -> bytes:
         query = Query.read(parameters)
@@ -116,7 +117,8 @@ class ServedRegistry:
         except ExpectedError as error:
             raise self._for_strangers(error, _NO_HISTORY) from None
         self._edition = await asyncio.to_thread(self._edition.updated, known, withdrawn_ids, self._site_url)
-        self._view, self._logged_failure = view, ""
+        self._view = view
+        self._outage.end()
 
     async def _withdrawn_ids(self) -> set[int]:
         """The servers that were withdrawn before this process began. An edition notices the later ones itself."""
@@ -124,7 +126,5 @@ class ServedRegistry:
         return {it.server_id for it in changes if it.kind == "withdrawn" and it.server_id is not None}
 
     def _for_strangers(self, error: ExpectedError, message: str) -> OperatorError:
-        if str(error) != self._logged_failure:
-            self._logged_failure = str(error)
-            logger.warning("The registry's routes answer 503. %s", error)
+        self._outage.note(error)
         return OperatorError(message)
