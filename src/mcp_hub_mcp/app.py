@@ -254,11 +254,11 @@ async def _open_catalog(app: App) -> Toolset[Any]:
 
 async def _open_usage(app: App) -> "tuple[UsageRecorder | None, Learner | None]":
     """Starts expiring what is stored. Gives the recorder and the learner, each if it is needed."""
-    from mcp_hub_mcp.catalog.usage.expiry import keep_expiring
-
     settings, enter, store = app.settings, app.stack.enter_async_context, await app.catalog_store()
     # A command with usage off may lack the server's MCP_HUB_USAGE_DAYS too, and would then remove too much.
     if settings.usage or app.purpose == "serve":
+        from mcp_hub_mcp.catalog.usage.expiry import keep_expiring
+
         background = await enter(Background())
         background.keep_running("expiring usage", partial(keep_expiring, store, settings.usage_days))
     if not settings.usage:

@@ -5,7 +5,7 @@ import logging
 import time
 from typing import NoReturn
 
-from mcp_hub_mcp.catalog.usage import reads, writes
+from mcp_hub_mcp.catalog.usage import reads
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.storage import Store
@@ -25,6 +25,8 @@ async def keep_expiring(store: Store, days: int) -> NoReturn:
 
 async def expire_once(store: Store, days: int) -> None:
     if await _holds_usage(store):
+        from mcp_hub_mcp.catalog.usage import writes  # which a server that never had usage on is spared
+
         await store.write(writes.expire, time.time(), days)
 
 
