@@ -29,8 +29,8 @@ from benchmarks.search_server import (
     serving,
 )
 from benchmarks.search_speed import print_row
-from mcp_hub_mcp.catalog.schema import CATALOG_STORE
-from mcp_hub_mcp.catalog.usage.events import stored_key
+from mcp_hub_mcp.catalog_store import CATALOG_STORE
+from mcp_hub_mcp.discovery.usage.events import stored_key
 from mock_hub import MockHub, running
 
 IDENTITIES = 40

@@ -28,10 +28,10 @@ from benchmarks.memory_quality import SETS as MEMORY_SETS
 from benchmarks.memory_quality import recall
 from benchmarks.search_quality import query_sets, recall_and_mrr, server_of
 from benchmarks.search_server import Record, option_parser, read_catalog, read_queries
-from mcp_hub_mcp.catalog.search import needs
-from mcp_hub_mcp.catalog.search.names import NameIndex, NameMatches
-from mcp_hub_mcp.catalog.search.servers import CatalogSearch
-from mcp_hub_mcp.catalog.search.sounds import SoundIndex
+from mcp_hub_mcp.discovery.search import needs
+from mcp_hub_mcp.discovery.search.names import NameIndex, NameMatches
+from mcp_hub_mcp.discovery.search.servers import CatalogSearch
+from mcp_hub_mcp.discovery.search.sounds import SoundIndex
 from mcp_hub_mcp.documents import search as documents
 from mcp_hub_mcp.documents.chunking import document_of
 from mcp_hub_mcp.documents.formats import markdown

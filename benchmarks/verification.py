@@ -27,7 +27,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from benchmarks.search_server import Record, Served, read_catalog, read_options, read_queries, serving
-from mcp_hub_mcp.catalog.schema import CATALOG_STORE
+from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mock_hub import MockHub, running
 
 SERVERS = 500

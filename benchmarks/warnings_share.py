@@ -11,11 +11,11 @@ from collections import Counter
 from dataclasses import replace
 
 from benchmarks.search_server import read_catalog, read_options
-from mcp_hub_mcp.catalog.facts import launch_warnings
-from mcp_hub_mcp.catalog.lookalikes import find_lookalikes
 from mcp_hub_mcp.catalog.model import Evidence, Server
 from mcp_hub_mcp.catalog.sources.hub.records import read_server
-from mcp_hub_mcp.catalog.warnings import notes_about, warnings_about
+from mcp_hub_mcp.trust.lookalikes import find_lookalikes
+from mcp_hub_mcp.trust.risks import launch_warnings
+from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
 
 
 def share(count: int, total: int) -> str:

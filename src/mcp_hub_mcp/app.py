@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import missing_extra
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.background import Background, crashed_tasks
-from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.runtime.tracing import exporting_spans
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox, Toolset
@@ -24,16 +24,16 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.sources import CatalogSource
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
-    from mcp_hub_mcp.catalog.usage.learner import Learner
-    from mcp_hub_mcp.catalog.usage.recorder import UsageRecorder
+    from mcp_hub_mcp.discovery.usage.learner import Learner
+    from mcp_hub_mcp.discovery.usage.recorder import UsageRecorder
     from mcp_hub_mcp.documents.library import Library
     from mcp_hub_mcp.exports.registry.service import ServedRegistry
     from mcp_hub_mcp.gateway.credentials import Credentials
     from mcp_hub_mcp.gateway.service import Gateway
-    from mcp_hub_mcp.probe.outbound import OutboundPolicy
+    from mcp_hub_mcp.net.outbound import OutboundPolicy
     from mcp_hub_mcp.search import Embedder
     from mcp_hub_mcp.storage import Store
-    from mcp_hub_mcp.verification.verifier import Verifier
+    from mcp_hub_mcp.trust.verification.verifier import Verifier
 
 Purpose = Literal["serve", "connect", "read"]
 
@@ -83,7 +83,7 @@ class App:
 
     async def catalog_store(self) -> "Store":
         """The store of the catalog's history, usage and credentials. The demo's lasts only as long as it runs."""
-        from mcp_hub_mcp.catalog.schema import CATALOG_STORE
+        from mcp_hub_mcp.catalog_store import CATALOG_STORE
         from mcp_hub_mcp.storage import Store
 
         if self._catalog_store is None:
@@ -97,13 +97,13 @@ class App:
 
     def outbound_policy(self) -> "OutboundPolicy":
         """Which listed addresses may be contacted. The demo contacts its own sample servers and no others."""
-        from mcp_hub_mcp.probe.outbound import OutboundPolicy
+        from mcp_hub_mcp.net.outbound import OutboundPolicy
 
         return OutboundPolicy(["127.0.0.1/32"] if self.demo else self.settings.connect_hosts)
 
     async def verifier(self) -> "Verifier":
         """A new verifier of the catalog's servers."""
-        from mcp_hub_mcp.verification.verifier import Verifier
+        from mcp_hub_mcp.trust.verification.verifier import Verifier
 
         assert self.catalog
         verifier = Verifier(self.catalog, self.outbound_policy(), Network.of(self.settings))
@@ -235,8 +235,8 @@ CATALOG_SOURCES: list[Callable[[App], Awaitable["CatalogSource | None"]]] = [App
 
 
 async def _open_catalog(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.catalog.search.servers import CatalogSearch
     from mcp_hub_mcp.catalog.service import Catalog
+    from mcp_hub_mcp.discovery.search.servers import CatalogSearch
     from mcp_hub_mcp.toolsets.catalog import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context
@@ -257,15 +257,15 @@ async def _open_usage(app: App) -> "tuple[UsageRecorder | None, Learner | None]"
     settings, enter, store = app.settings, app.stack.enter_async_context, await app.catalog_store()
     # A command with usage off may lack the server's MCP_HUB_USAGE_DAYS too, and would then remove too much.
     if settings.usage or app.purpose == "serve":
-        from mcp_hub_mcp.catalog.usage.expiry import keep_expiring
+        from mcp_hub_mcp.discovery.usage.expiry import keep_expiring
 
         background = await enter(Background())
         background.keep_running("expiring usage", partial(keep_expiring, store, settings.usage_days))
     if not settings.usage:
         return None, None
 
-    from mcp_hub_mcp.catalog.usage.learner import Learner
-    from mcp_hub_mcp.catalog.usage.recorder import UsageRecorder
+    from mcp_hub_mcp.discovery.usage.learner import Learner
+    from mcp_hub_mcp.discovery.usage.recorder import UsageRecorder
 
     recorder = await enter(UsageRecorder(store, settings))
     if not app.searches:
@@ -276,7 +276,7 @@ async def _open_usage(app: App) -> "tuple[UsageRecorder | None, Learner | None]"
 async def _open_gateway(app: App) -> Toolset[Any]:
     from mcp_hub_mcp.gateway.credentials import Credentials
     from mcp_hub_mcp.gateway.service import Gateway, require_authentication
-    from mcp_hub_mcp.probe.outbound import GuardedTransport
+    from mcp_hub_mcp.net.outbound import GuardedTransport
     from mcp_hub_mcp.toolsets.gateway import toolset
 
     settings, enter = app.settings, app.stack.enter_async_context

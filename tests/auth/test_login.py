@@ -6,7 +6,7 @@ import pytest
 
 from mcp_hub_mcp.auth.login_errors import LoginError
 from mcp_hub_mcp.auth.tokens import open_authenticator
-from mcp_hub_mcp.runtime.network import Network
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.settings import Settings
 from mock_hub import running
 from tests.support.nginx import Certificate

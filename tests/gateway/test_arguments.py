@@ -3,7 +3,7 @@
 import pytest
 
 from mcp_hub_mcp.gateway.arguments import find_problems
-from mcp_hub_mcp.gateway.definitions import read_definitions
+from mcp_hub_mcp.trust.pins.definitions import read_definitions
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 DRAFT_2020 = "https://json-schema.org/draft/2020-12/schema"

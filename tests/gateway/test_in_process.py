@@ -7,10 +7,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 
 from mcp_hub_mcp.app import open_app
-from mcp_hub_mcp.gateway import limits, pool, remainders, repeats
-from mcp_hub_mcp.gateway.approval import accept_tools, held_tools
+from mcp_hub_mcp.gateway import limits, pool, repeats
+from mcp_hub_mcp.gateway import stored_pages as remainders
 from mcp_hub_mcp.settings import load_settings
 from mcp_hub_mcp.toolkit import Caller
+from mcp_hub_mcp.trust.pins.approval import accept_tools, held_tools
 from tests.agent.scripted import calls, says, scripted
 from tests.gateway.support import continuation
 from tests.gateway.upstream import text

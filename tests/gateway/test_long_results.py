@@ -5,7 +5,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_hub_mcp.gateway.pages import PAGE_CHARS, paginate
+from mcp_hub_mcp.gateway.paging import PAGE_CHARS, paginate
 from mcp_hub_mcp.toolkit import MAX_RESULT_CHARS
 from tests.gateway.support import continuation, error
 from tests.gateway.upstream import text

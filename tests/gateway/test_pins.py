@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mcp_hub_mcp.gateway.definitions import read_definitions
+from mcp_hub_mcp.trust.pins.definitions import read_definitions
 from tests.gateway.support import User, answer, error, gateways, listing
 from tests.support.product import eventually, run, text_of
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_hub_mcp.catalog.search.needs import read_request
+from mcp_hub_mcp.discovery.search.needs import read_request
 from mcp_hub_mcp.search import Entry, Query, keywords_of, needs_of, passages_of, rank_once, words_of
 
 

@@ -21,7 +21,7 @@ _PRELOADED = [
     "uvloop",
     "mcp_hub_mcp.cli.serve",
     "mcp_hub_mcp.catalog.service",
-    "mcp_hub_mcp.catalog.search.servers",
+    "mcp_hub_mcp.discovery.search.servers",
     "mcp_hub_mcp.catalog.sources.hub.source",
     "mcp_hub_mcp.toolsets.catalog",
     "mcp_hub_mcp.toolsets.memory",

@@ -16,8 +16,8 @@ from langsmith import tracing_context
 from mcp_hub_mcp.agent.model import ChatModel, Message, ToolCall
 from mcp_hub_mcp.agent.transcript import Call, Transcript
 from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Caller, Reply, Toolbox
-from mcp_hub_mcp.toolkit.text import counted
 
 MAX_CALLS_PER_STEP = 8
 

@@ -10,7 +10,7 @@ from urllib.parse import parse_qs
 
 from mcp_hub_mcp.agent.reason import reason_given
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, UpstreamRefusedError
-from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream
+from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Tool
 

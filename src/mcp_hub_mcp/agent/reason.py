@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from mcp_hub_mcp.toolkit.text import shortened
+from mcp_hub_mcp.text import shortened
 
 _MAX_BODY_BYTES = 100_000
 _MAX_REASON_CHARS = 500

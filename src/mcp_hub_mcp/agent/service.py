@@ -12,7 +12,7 @@ import httpx
 from mcp_hub_mcp.agent.model import ChatModel
 from mcp_hub_mcp.agent.transcript import Transcript
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, missing_extra
-from mcp_hub_mcp.runtime.network import Network
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Caller, Tool, Toolbox
 

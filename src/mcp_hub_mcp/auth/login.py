@@ -23,7 +23,7 @@ from mcp_hub_mcp.auth.claims import ClaimError, names_its_resource
 from mcp_hub_mcp.auth.login_errors import Failure, LoginError
 from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.errors import UpstreamError
-from mcp_hub_mcp.runtime.network import Network
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.secret_key import derive
 from mcp_hub_mcp.settings import Settings
 

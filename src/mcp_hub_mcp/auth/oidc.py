@@ -14,8 +14,8 @@ from mcp.server.auth.provider import AccessToken
 from mcp_hub_mcp.auth.claims import ClaimError, granted_scopes, owner_from_claims
 from mcp_hub_mcp.auth.key_cache import Jwk, KeyCache
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -5,7 +5,6 @@ import time
 from dataclasses import replace
 
 from mcp_hub_mcp.catalog import waiting
-from mcp_hub_mcp.catalog.merged import MergedSources
 from mcp_hub_mcp.catalog.mirror import Mirror
 from mcp_hub_mcp.catalog.model import Evidence, Feedback, Server, ServerDetails
 from mcp_hub_mcp.catalog.notices import outage_notice
@@ -14,6 +13,7 @@ from mcp_hub_mcp.catalog.sources import MalformedRecordError, RecordApi
 from mcp_hub_mcp.errors import BusyError, CallerError, UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.cache import Cached, LoadingCache
+from mcp_hub_mcp.trust.service import MergedSources
 
 
 class DetailsReader:

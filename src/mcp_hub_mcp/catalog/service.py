@@ -13,21 +13,21 @@ from typing import TYPE_CHECKING, Self
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.details import DetailsReader
 from mcp_hub_mcp.catalog.fallback import FallbackSearch
-from mcp_hub_mcp.catalog.history.service import History
-from mcp_hub_mcp.catalog.merged import MergedSources
 from mcp_hub_mcp.catalog.model import Change, Server, ServerDetails, ServerFilter, Verification
-from mcp_hub_mcp.catalog.search.results import SearchResults
 from mcp_hub_mcp.catalog.sources import CatalogSource
-from mcp_hub_mcp.catalog.usage.events import InstallRequest, Search
-from mcp_hub_mcp.catalog.view import View, folded
+from mcp_hub_mcp.discovery.search.results import SearchResults
+from mcp_hub_mcp.discovery.usage.events import InstallRequest, Search
 from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.runtime import metrics
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.trust.history.service import History
+from mcp_hub_mcp.trust.service import MergedSources
+from mcp_hub_mcp.trust.view import View, folded
 
 if TYPE_CHECKING:  # it brings numpy, which listing the tools does not need
-    from mcp_hub_mcp.catalog.search.servers import CatalogSearch
-    from mcp_hub_mcp.catalog.usage.recorder import UsageRecorder
+    from mcp_hub_mcp.discovery.search.servers import CatalogSearch
+    from mcp_hub_mcp.discovery.usage.recorder import UsageRecorder
 
 _SUGGESTED_NAMES = 3
 _CHANGES_IN_DETAILS = 5

@@ -43,8 +43,8 @@ def approve(
 
 async def _approve(app: "App", key: str, decide: Callable[[str], bool]) -> dict[str, Any]:
     """Accepts exactly what `decide` was shown, whatever the listing says by the time it has answered."""
-    from mcp_hub_mcp.catalog.launches import described
-    from mcp_hub_mcp.gateway.approval import accept_tools, held_tools
+    from mcp_hub_mcp.trust.launch_changes import described
+    from mcp_hub_mcp.trust.pins.approval import accept_tools, held_tools
 
     catalog, store = app.catalog, await app.catalog_store()
     assert catalog

@@ -12,8 +12,8 @@ from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.app import App
-    from mcp_hub_mcp.insights.report import Report
     from mcp_hub_mcp.storage import Store
+    from mcp_hub_mcp.usecases.insights import Report
 
 _WORDINGS_IN_A_ROW = 3
 
@@ -48,7 +48,7 @@ def insights(
 
 
 async def _erase(app: "App", containing: str | None) -> int:
-    from mcp_hub_mcp.catalog.usage import writes
+    from mcp_hub_mcp.discovery.usage import writes
 
     store = await app.catalog_store()
     count = await store.write(writes.erase, containing)
@@ -68,8 +68,8 @@ def _where_usage_is(app: "App", store: "Store") -> str:
 async def _report(app: "App") -> "Report":
     from rich.console import Console
 
-    from mcp_hub_mcp.insights.report import build_report
-    from mcp_hub_mcp.verification.verifier import Target
+    from mcp_hub_mcp.trust.verification.verifier import Target
+    from mcp_hub_mcp.usecases.insights import build_report
 
     assert app.catalog
     if app.demo:  # no server has been there before, to verify its sample servers

@@ -21,10 +21,10 @@ from mcp_hub_mcp.launch import SSE, STDIO, Launch
 from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.launch.values import values_of
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.probe import Command, Endpoint, Failure, probe
 from mcp_hub_mcp.redaction import Kind, classify, clean
-from mcp_hub_mcp.runtime.network import Network
-from mcp_hub_mcp.toolkit.text import counted
+from mcp_hub_mcp.text import counted
 
 _ADDRESS_OR_PATH = re.compile(r"https?://[^@?]*$|(?:[A-Za-z]:)?[/\\]")
 _AT_ONCE = 4

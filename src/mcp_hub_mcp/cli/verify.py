@@ -13,7 +13,7 @@ from mcp_hub_mcp.errors import OperatorError
 if TYPE_CHECKING:
     from mcp_hub_mcp.app import App
     from mcp_hub_mcp.catalog.model import Server, Verification
-    from mcp_hub_mcp.verification.check import Outcome
+    from mcp_hub_mcp.trust.verification.check import Outcome
 
 _COLOURS = {
     "working": "green",
@@ -48,10 +48,10 @@ async def _verify(app: "App", key: str | None) -> tuple[list[dict[str, Any]], li
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from mcp_hub_mcp.catalog.launches import remote_address
     from mcp_hub_mcp.catalog.model import Verification
-    from mcp_hub_mcp.verification.check import Outcome
-    from mcp_hub_mcp.verification.verifier import Target
+    from mcp_hub_mcp.trust.launch_changes import remote_address
+    from mcp_hub_mcp.trust.verification.check import Outcome
+    from mcp_hub_mcp.trust.verification.verifier import Target
 
     if app.outbound_policy().is_empty:
         raise OperatorError(

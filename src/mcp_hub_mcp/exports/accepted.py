@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.catalog.model import Server, Verification
-from mcp_hub_mcp.catalog.view import View
 from mcp_hub_mcp.errors import OperatorError, UpstreamError
+from mcp_hub_mcp.trust.view import View
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.mirror import Mirror

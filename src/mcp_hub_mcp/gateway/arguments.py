@@ -19,8 +19,8 @@ from jsonschema.protocols import Validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 from referencing import Registry
 
-from mcp_hub_mcp.gateway.definitions import Definition
-from mcp_hub_mcp.toolkit.text import inline, shortened
+from mcp_hub_mcp.text import inline, shortened
+from mcp_hub_mcp.trust.pins.definitions import Definition
 
 Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError] | None]
 

@@ -10,7 +10,7 @@ from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials import Credentials
 from mcp_hub_mcp.gateway.routes import host_of, launch_to_call
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.probe.outbound import NotAllowedError, OutboundPolicy
+from mcp_hub_mcp.net.outbound import NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.cache import LoadingCache
 

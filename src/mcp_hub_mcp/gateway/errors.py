@@ -3,7 +3,7 @@
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.errors import CallerError, OperatorError, UpstreamError
-from mcp_hub_mcp.toolkit.text import inline
+from mcp_hub_mcp.text import inline
 
 
 class NotRemoteError(CallerError):

@@ -11,13 +11,13 @@ import httpx2
 
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.credentials import Access
-from mcp_hub_mcp.gateway.definitions import Definition, is_plain_name
-from mcp_hub_mcp.gateway.pins import find_held
 from mcp_hub_mcp.gateway.upstream import Channel, Session, list_tools, open_session
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CONNECTIONS
 from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.trust.pins.definitions import Definition, is_plain_name
+from mcp_hub_mcp.trust.pins.service import find_held
 
 MAX_CONNECTIONS = 500
 MAX_CONNECTIONS_PER_USER = 32  # so that nobody can push everyone else's sessions out

@@ -6,8 +6,8 @@ from pydantic_core import to_json
 
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.large import run_by_size
-from mcp_hub_mcp.gateway.pages import paginate
-from mcp_hub_mcp.gateway.remainders import KEPT_MINUTES, Continuation, Remainders
+from mcp_hub_mcp.gateway.paging import paginate
+from mcp_hub_mcp.gateway.stored_pages import KEPT_MINUTES, Continuation, Remainders
 from mcp_hub_mcp.toolkit.relayed import Block, Relayed, text_block
 
 

@@ -5,14 +5,14 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.catalog.launches import remote_address
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.errors import CallerError, OperatorError
 from mcp_hub_mcp.gateway.errors import HeldError, NotRemoteError, label_of, who_can_approve
 from mcp_hub_mcp.launch import HTTP, Launch
 from mcp_hub_mcp.launch.values import HEADER_FLAGS
-from mcp_hub_mcp.probe.outbound import NotAllowedError, OutboundPolicy
-from mcp_hub_mcp.toolkit.text import inline
+from mcp_hub_mcp.net.outbound import NotAllowedError, OutboundPolicy
+from mcp_hub_mcp.text import inline
+from mcp_hub_mcp.trust.launch_changes import remote_address
 
 
 def launch_to_call(server: Server, policy: OutboundPolicy) -> Launch:

@@ -7,12 +7,12 @@ from typing import Any
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.gateway.arguments import find_problems
-from mcp_hub_mcp.gateway.definitions import Definition
 from mcp_hub_mcp.gateway.errors import HeldError, NotReadOnlyError, label_of, who_can_approve
 from mcp_hub_mcp.gateway.pool import Listing
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.toolkit.text import fenced, inline
+from mcp_hub_mcp.text import fenced, inline
+from mcp_hub_mcp.trust.pins.definitions import Definition
 
 _MAX_SCHEMA_CHARS = 16_000  # in an error
 

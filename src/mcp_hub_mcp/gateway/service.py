@@ -14,25 +14,25 @@ from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.gateway.availability import Availability
 from mcp_hub_mcp.gateway.credentials import Credentials
-from mcp_hub_mcp.gateway.definitions import is_plain_name
 from mcp_hub_mcp.gateway.errors import DeadlineError, label_of
 from mcp_hub_mcp.gateway.limits import CallLimits
 from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Connection, Listing, Pool
 from mcp_hub_mcp.gateway.records import CallRecord
-from mcp_hub_mcp.gateway.remainders import Remainders
 from mcp_hub_mcp.gateway.repeats import Repeats, digest_of
 from mcp_hub_mcp.gateway.results import Results
 from mcp_hub_mcp.gateway.routes import launch_to_call
 from mcp_hub_mcp.gateway.rules import Rules
+from mcp_hub_mcp.gateway.stored_pages import Remainders
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError, RpcError, SessionLostError
 from mcp_hub_mcp.gateway.upstream.session import Answer
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.probe.outbound import OutboundPolicy
+from mcp_hub_mcp.net.outbound import OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.toolkit import Caller
 from mcp_hub_mcp.toolkit.relayed import Relayed
+from mcp_hub_mcp.trust.pins.definitions import is_plain_name
 
 # How old a list of tools may be when a call is judged by it. Calls in quick succession share one.
 LISTING_SECONDS = 2

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from mcp_hub_mcp.catalog.instructions import publisher_instructions
-from mcp_hub_mcp.catalog.launches import remote_address
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.adapting import needs_bridge
 from mcp_hub_mcp.install.clients import Client
+from mcp_hub_mcp.install.instructions import publisher_instructions
 from mcp_hub_mcp.install.render import NoConfigError, refuse_unusable
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.trust.launch_changes import remote_address
 
 MAX_SERVERS_TOGETHER = 20
 

@@ -8,11 +8,11 @@ import anyio
 import httpx2
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.probe.http_attempt import NETWORK_ERRORS, HttpAttempt, Route
 from mcp_hub_mcp.probe.model import Cause, Endpoint, Failure, HttpTransport, Success
 from mcp_hub_mcp.probe.network import PROXY_FIX, encode_headers, explain_network_error, parse_url
 from mcp_hub_mcp.probe.quoting import Quoter
-from mcp_hub_mcp.runtime.network import Network
 
 _SEARCH_SECONDS = 5
 _NAMES = {"streamable-http": "Streamable HTTP", "sse": "SSE"}

@@ -17,7 +17,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.hosts import is_loopback
+from mcp_hub_mcp.net.urls import is_loopback
 from mcp_hub_mcp.settings import fields
 from mcp_hub_mcp.settings.env_file import Variable
 

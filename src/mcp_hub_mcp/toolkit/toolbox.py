@@ -8,9 +8,9 @@ from typing import Any
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.runtime.logs import audit
+from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.toolkit.relayed import Relayed
 from mcp_hub_mcp.toolkit.results import MAX_RESULT_CHARS, Result
-from mcp_hub_mcp.toolkit.text import shortened
 from mcp_hub_mcp.toolkit.tool import Caller, Tool, Toolset
 
 logger = logging.getLogger(__name__)

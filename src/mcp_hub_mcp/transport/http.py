@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.auth.tokens import open_authenticator
 from mcp_hub_mcp.errors import missing_extra
-from mcp_hub_mcp.runtime.network import Network
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Toolbox
 from mcp_hub_mcp.transport.middleware.authentication import IdentifyCaller, RequireToken

@@ -6,7 +6,7 @@ from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 
 from mcp_hub_mcp.runtime.phrases import Phrase
-from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.runtime.thread_pools import Lane
 from mcp_hub_mcp.transport.middleware.body_limit import read_body
 from mcp_hub_mcp.transport.refusal import Refusal
 

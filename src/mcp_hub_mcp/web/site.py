@@ -18,7 +18,7 @@ from mcp_hub_mcp.transport.http import Pages
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.gateway.credentials import Credentials
-    from mcp_hub_mcp.probe.outbound import OutboundPolicy
+    from mcp_hub_mcp.net.outbound import OutboundPolicy
 
 ENDPOINT_PATHS = ("/mcp", "/sse")  # for MCP clients, though people try them in a browser
 

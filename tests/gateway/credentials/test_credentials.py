@@ -8,14 +8,14 @@ import pytest
 from mcp.client.oauth import AuthorizationFailedError, OAuthError
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.schema import CATALOG_STORE
+from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.credentials import Credentials, CredentialsNeededError, connections
 from mcp_hub_mcp.gateway.upstream import Channel, open_session
 from mcp_hub_mcp.launch import HTTP, Input, Launch
-from mcp_hub_mcp.probe.outbound import GuardedTransport, OutboundPolicy
+from mcp_hub_mcp.net.network import Network
+from mcp_hub_mcp.net.outbound import GuardedTransport, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
 from mock_hub import running

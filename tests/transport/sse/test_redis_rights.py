@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from mcp_hub_mcp.runtime.network import Network
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.transport.sse.relay import Replicas
 from tests.support.product import PATIENCE, ROOT, eventually
 from tests.support.redis import Redis

@@ -23,20 +23,20 @@ from cryptography import x509
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.app import App
 from mcp_hub_mcp.auth.oidc import OidcVerifier
-from mcp_hub_mcp.catalog.history import reads as history_reads
-from mcp_hub_mcp.catalog.history import writes as history_writes
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, missing_extra
-from mcp_hub_mcp.hosts import is_loopback
 from mcp_hub_mcp.memory import reads, writes
 from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.memory.service import check_privacy
-from mcp_hub_mcp.runtime.network import Network, tls_context
+from mcp_hub_mcp.net.network import Network, tls_context
+from mcp_hub_mcp.net.urls import is_loopback
 from mcp_hub_mcp.runtime.secret_key import lasting_key
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings, check_authentication
 from mcp_hub_mcp.settings.mistakes import find_mistakes
-from mcp_hub_mcp.toolkit.text import counted
+from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.transport.listener import bind
+from mcp_hub_mcp.trust.history import reads as history_reads
+from mcp_hub_mcp.trust.history import writes as history_writes
 
 _EXPIRES_SOON = timedelta(days=14)
 _TIME_LIMIT_SECONDS = 60
@@ -301,8 +301,8 @@ async def _check_gateway(app: App) -> str | None:
     settings = app.settings
     if "gateway" not in settings.toolsets:
         return None
-    from mcp_hub_mcp.gateway.approval import servers_with_held_tools
     from mcp_hub_mcp.gateway.service import require_authentication
+    from mcp_hub_mcp.trust.pins.approval import servers_with_held_tools
 
     require_authentication(settings, shared=app.shared)
     held = await servers_with_held_tools(await app.catalog_store())

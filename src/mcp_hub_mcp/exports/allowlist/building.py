@@ -12,7 +12,7 @@ from mcp_hub_mcp.exports.allowlist.forms import SYSTEMS, Form, as_requested, gal
 from mcp_hub_mcp.exports.allowlist.policies import Entries, Policy, fit_one_name
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, choose, entry_name
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.toolkit.text import shortened
+from mcp_hub_mcp.text import shortened
 
 _OWN_NAME = "mcp-hub"
 _MAX_QUOTED_CHARS = 300

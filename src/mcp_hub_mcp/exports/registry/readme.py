@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.summaries import summary_of
-from mcp_hub_mcp.toolkit.text import shortened
+from mcp_hub_mcp.discovery.summaries import summary_of
+from mcp_hub_mcp.text import shortened
 
 # They keep a page of a hundred rows small, whatever an owner writes.
 _SUMMARY_CHARS = 500

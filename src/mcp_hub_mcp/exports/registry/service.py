@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import islice
 
 from mcp_hub_mcp.catalog.service import Catalog
-from mcp_hub_mcp.catalog.view import View
 from mcp_hub_mcp.errors import BusyError, ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.exports.accepted import approved_in, has_history, hub_mirror, view_with_hub
 from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
 from mcp_hub_mcp.exports.registry.query import Query, cursor_after
 from mcp_hub_mcp.runtime.outage import Outage
+from mcp_hub_mcp.trust.view import View
 
 logger = logging.getLogger(__name__)
 

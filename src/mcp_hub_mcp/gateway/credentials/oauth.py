@@ -21,7 +21,7 @@ from mcp.client.oauth import (
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials.oauth_store import SealedOAuthStore
-from mcp_hub_mcp.probe.outbound import NotAllowedError
+from mcp_hub_mcp.net.outbound import NotAllowedError
 
 NOT_ALLOWED = "not_allowed"  # the `reason` of an `OAuthError` for a request that the outbound policy refused
 _CHALLENGE_SECONDS = 24 * 3600

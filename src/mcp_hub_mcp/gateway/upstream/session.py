@@ -21,7 +21,6 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERS
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import ExpectedError, UpstreamError
-from mcp_hub_mcp.gateway.definitions import Definition
 from mcp_hub_mcp.gateway.upstream.errors import (
     NotRunError,
     QuestionError,
@@ -33,6 +32,7 @@ from mcp_hub_mcp.gateway.upstream.http import Channel
 from mcp_hub_mcp.gateway.upstream.messages import Message, read_messages, without_secrets
 from mcp_hub_mcp.gateway.upstream.spans import traced
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.trust.pins.definitions import Definition
 
 Progress = Callable[[float, float | None, str], Awaitable[None]]
 

@@ -5,11 +5,11 @@ from typing import Any
 from mcp_types import METHOD_NOT_FOUND
 
 from mcp_hub_mcp.errors import UpstreamError
-from mcp_hub_mcp.gateway.definitions import Definition, read_definitions
 from mcp_hub_mcp.gateway.upstream.errors import RpcError
 from mcp_hub_mcp.gateway.upstream.http import MAX_MESSAGE_BYTES
 from mcp_hub_mcp.gateway.upstream.session import Session
 from mcp_hub_mcp.probe.conversation import MAX_PAGES, MAX_TOOLS
+from mcp_hub_mcp.trust.pins.definitions import Definition, read_definitions
 
 
 async def list_tools(session: Session) -> tuple[dict[str, Definition], bool]:

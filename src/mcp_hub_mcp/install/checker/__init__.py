@@ -7,6 +7,5 @@ function, gives the faults of one entry. The corrected config is the writer's ou
 from mcp_hub_mcp.install.checker.checking import check
 from mcp_hub_mcp.install.checker.listings import Listings
 from mcp_hub_mcp.install.checker.report import Report
-from mcp_hub_mcp.install.checker.service import CatalogCheck, check_with_catalog
 
-__all__ = ["CatalogCheck", "Listings", "Report", "check", "check_with_catalog"]
+__all__ = ["Listings", "Report", "check"]

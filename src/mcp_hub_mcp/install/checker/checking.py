@@ -18,7 +18,7 @@ from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.redaction import MASK, clean
 from mcp_hub_mcp.runtime.phrases import Phrase
-from mcp_hub_mcp.runtime.workers import check_deadline
+from mcp_hub_mcp.runtime.thread_pools import check_deadline
 
 
 def check(text: str, client: Client | None, listings: Listings, system: System | None = None) -> Report:

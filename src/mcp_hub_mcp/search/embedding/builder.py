@@ -18,8 +18,8 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.child import Send, run_as_child
-from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.search.embedding import layout
 from mcp_hub_mcp.search.embedding.compact import write_compact_form
 from mcp_hub_mcp.search.embedding.graph import Architecture, build_graph

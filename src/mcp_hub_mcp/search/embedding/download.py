@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download, is_offline_mode, set_client_factory
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from mcp_hub_mcp.errors import OperatorError
-from mcp_hub_mcp.runtime.network import Network
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.search.embedding import layout
 
 _REQUIRED = (layout.CONFIG, layout.POOLING, layout.TOKENIZER, layout.WEIGHTS)

@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple, NoReturn, Self
 import numpy as np
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.child import Child, spawn
-from mcp_hub_mcp.runtime.network import Network
 from mcp_hub_mcp.search.calibration import CALIBRATION_TEXTS, Floats, SimilarityScale
 from mcp_hub_mcp.search.embedding import layout
 from mcp_hub_mcp.search.embedding.vectors import VectorCache

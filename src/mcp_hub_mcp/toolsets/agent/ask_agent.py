@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.agent import Agent, Call
+from mcp_hub_mcp.text import inline, shortened
 from mcp_hub_mcp.toolkit import MAX_RESULT_CHARS, Arguments, Caller, Part, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import inline, shortened
 
 MAX_QUESTION_CHARS = 8000
 

@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Any, Self
 
 from mcp_hub_mcp.catalog.model import Change
+from mcp_hub_mcp.text import inline
 from mcp_hub_mcp.toolkit import Part
-from mcp_hub_mcp.toolkit.text import inline
 
 
 class ChangeItem(Part):

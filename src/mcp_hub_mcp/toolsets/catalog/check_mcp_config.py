@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.warnings import warnings_about
 from mcp_hub_mcp.install import CLIENTS, client_called
-from mcp_hub_mcp.install.checker import check_with_catalog
+from mcp_hub_mcp.text import counted, fenced, inline, shortened
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
-from mcp_hub_mcp.toolkit.text import counted, fenced, inline, shortened
 from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
+from mcp_hub_mcp.trust.warnings import warnings_about
+from mcp_hub_mcp.usecases.check import check_with_catalog
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog

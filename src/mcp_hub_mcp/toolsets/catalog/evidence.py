@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from typing import Self
 
-from mcp_hub_mcp.catalog.launches import remote_address
 from mcp_hub_mcp.catalog.model import Review, Server
 from mcp_hub_mcp.catalog.notices import ago
+from mcp_hub_mcp.text import inline
 from mcp_hub_mcp.toolkit import Part
-from mcp_hub_mcp.toolkit.text import inline
+from mcp_hub_mcp.trust.launch_changes import remote_address
 
 
 class ReviewItem(Part):

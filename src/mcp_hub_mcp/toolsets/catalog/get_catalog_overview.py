@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from mcp_hub_mcp.text import counted, inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
-from mcp_hub_mcp.toolkit.text import counted, inline
 from mcp_hub_mcp.toolsets.catalog.mention import Mention
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED
 

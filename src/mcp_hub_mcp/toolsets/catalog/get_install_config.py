@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from mcp_hub_mcp.catalog.model import Server, ServerDetails
-from mcp_hub_mcp.catalog.warnings import status_warning, warnings_about
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import (
     CLIENTS,
@@ -24,11 +23,12 @@ from mcp_hub_mcp.install import (
     render,
 )
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.toolkit import Caller, fit, tool
-from mcp_hub_mcp.toolkit.text import shortened
 from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
 from mcp_hub_mcp.toolsets.catalog.install_result import Alternative, InstallConfig, Member, ValueToSupply
 from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
+from mcp_hub_mcp.trust.warnings import status_warning, warnings_about
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog

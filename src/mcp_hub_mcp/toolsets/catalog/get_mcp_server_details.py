@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from pydantic import Field
 
 from mcp_hub_mcp.catalog.model import Operation, Resource, ServerDetails
-from mcp_hub_mcp.catalog.warnings import notes_about, status_warning, warnings_about
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.text import counted, inline, quoted
 from mcp_hub_mcp.toolkit import Caller, Part, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import counted, inline, quoted
 from mcp_hub_mcp.toolsets.catalog.changes import ChangeItem
 from mcp_hub_mcp.toolsets.catalog.evidence import ReviewItem, VerificationItem
 from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, next_offset
+from mcp_hub_mcp.trust.warnings import notes_about, status_warning, warnings_about
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog

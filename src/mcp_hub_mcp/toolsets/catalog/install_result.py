@@ -3,8 +3,8 @@
 from typing import Literal
 
 from mcp_hub_mcp.install.clients import CLIENTS
+from mcp_hub_mcp.text import fenced, inline, quoted
 from mcp_hub_mcp.toolkit import Part, Result
-from mcp_hub_mcp.toolkit.text import fenced, inline, quoted
 
 
 class ValueToSupply(Part):

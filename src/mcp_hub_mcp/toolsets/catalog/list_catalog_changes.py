@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field, field_validator
 
+from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import counted
 from mcp_hub_mcp.toolsets.catalog.changes import ChangeItem
 from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, next_offset, page_text
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from mcp_hub_mcp.catalog.view import Sort, server_filter
-from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import counted
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, ServerSummary, next_offset, page_text
+from mcp_hub_mcp.trust.view import Sort, server_filter
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from mcp_hub_mcp.catalog.model import Server, ServerDetails
+from mcp_hub_mcp.text import inline, shortened
 from mcp_hub_mcp.toolkit import Arguments, Result
-from mcp_hub_mcp.toolkit.text import inline, shortened
 from mcp_hub_mcp.toolsets.catalog.mention import Mention
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED
 

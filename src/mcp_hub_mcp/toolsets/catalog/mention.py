@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.toolkit.text import counted, inline
+from mcp_hub_mcp.text import counted, inline
 from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, ServerSummary
 
 

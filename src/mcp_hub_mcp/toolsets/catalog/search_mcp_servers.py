@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field, field_validator
 
-from mcp_hub_mcp.catalog.search.results import PAGE_SIZE, SearchResults, ServerHit
-from mcp_hub_mcp.catalog.view import server_filter
+from mcp_hub_mcp.discovery.search.results import PAGE_SIZE, SearchResults, ServerHit
 from mcp_hub_mcp.redaction import visible
+from mcp_hub_mcp.text import inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import inline
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, ServerSummary, footer, more_text, next_offset
+from mcp_hub_mcp.trust.view import server_filter
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog

@@ -7,8 +7,8 @@ from typing import ClassVar
 from pydantic import Field
 
 from mcp_hub_mcp.documents.library import Library
+from mcp_hub_mcp.text import counted, inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import counted, inline
 from mcp_hub_mcp.toolsets.docs.wording import normalize_source, state_notices
 
 

@@ -9,8 +9,8 @@ from rapidfuzz import process, utils
 
 from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.text import inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import inline
 from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED_NOTE, normalize_source, quote_document
 
 _PAGE_CHARS = 12_000

@@ -9,15 +9,15 @@ from pydantic import Field, field_validator, model_validator
 from pydantic_core import from_json
 
 from mcp_hub_mcp.catalog.model import Server, ServerDetails
-from mcp_hub_mcp.catalog.view import folded
 from mcp_hub_mcp.errors import CallerError
-from mcp_hub_mcp.gateway.definitions import MAX_NAME_CHARS
 from mcp_hub_mcp.gateway.errors import NotRemoteError, label_of
 from mcp_hub_mcp.install import client_called
 from mcp_hub_mcp.toolkit import Caller
 from mcp_hub_mcp.toolkit.relayed import Relayed
 from mcp_hub_mcp.toolsets.catalog.get_install_config import InstallArguments, get_install_config
 from mcp_hub_mcp.toolsets.catalog.lookup import ServerArguments, look_up
+from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS
+from mcp_hub_mcp.trust.view import folded
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.gateway.service import Gateway

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pydantic import Field
 
 from mcp_hub_mcp.catalog.model import Server, ServerDetails
-from mcp_hub_mcp.catalog.warnings import warnings_about
-from mcp_hub_mcp.gateway.definitions import MAX_NAME_CHARS, Definition
 from mcp_hub_mcp.gateway.errors import NotRemoteError, label_of, who_can_approve
 from mcp_hub_mcp.redaction import visible
+from mcp_hub_mcp.text import counted, fenced, inline, quoted, shortened
 from mcp_hub_mcp.toolkit import Caller, Part, Result, fit, tool
-from mcp_hub_mcp.toolkit.text import counted, fenced, inline, quoted, shortened
 from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
 from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, next_offset
 from mcp_hub_mcp.toolsets.gateway.calling import with_install_config
+from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS, Definition
+from mcp_hub_mcp.trust.warnings import warnings_about
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.gateway.pool import Listing

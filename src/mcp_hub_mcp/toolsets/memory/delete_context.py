@@ -2,8 +2,8 @@
 
 from mcp_hub_mcp.memory.model import Key
 from mcp_hub_mcp.memory.service import Memories
+from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
-from mcp_hub_mcp.toolkit.text import counted
 from mcp_hub_mcp.toolsets.memory.items import quoted_key
 
 

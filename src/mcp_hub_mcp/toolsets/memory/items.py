@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from mcp_hub_mcp.memory.model import Memory
+from mcp_hub_mcp.text import fenced
 from mcp_hub_mcp.toolkit import Part, Result, fit
-from mcp_hub_mcp.toolkit.text import fenced
 
 R = TypeVar("R", bound=Result)
 

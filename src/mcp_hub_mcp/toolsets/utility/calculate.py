@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.runtime.thread_pools import Lane
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
 from mcp_hub_mcp.toolsets.utility.calculator import MAX_CHARS, evaluate
 from mcp_hub_mcp.toolsets.utility.value_only import ValueOnlyResult

@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.types import Receive, Scope
 
 from mcp_hub_mcp.errors import BusyError
-from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.runtime.thread_pools import Lane
 from mcp_hub_mcp.transport import MAX_MESSAGE_BYTES
 from mcp_hub_mcp.transport.refusal import Refusal
 

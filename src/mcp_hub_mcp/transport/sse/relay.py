@@ -25,8 +25,8 @@ from redis.exceptions import NoPermissionError
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.net.network import VERIFY_FLAGS_OFF, VERIFY_FLAGS_ON, Network
 from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.runtime.network import VERIFY_FLAGS_OFF, VERIFY_FLAGS_ON, Network
 from mcp_hub_mcp.transport.refusal import Refusal
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.runtime.thread_pools import Lane
 
 MAX_CHARS = 20_000
 

@@ -9,10 +9,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.search.results import PAGE_SIZE, SearchResults, ServerHit
 from mcp_hub_mcp.catalog.service import Catalog
-from mcp_hub_mcp.catalog.view import Sort, View, folded, server_filter
-from mcp_hub_mcp.runtime.workers import Lane
+from mcp_hub_mcp.discovery.search.results import PAGE_SIZE, SearchResults, ServerHit
+from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.trust.view import Sort, View, folded, server_filter
 from mcp_hub_mcp.web.catalog.gateway import gateway_states
 from mcp_hub_mcp.web.catalog.lookup import loaded_view
 from mcp_hub_mcp.web.catalog.paging import Page, page_asked_for

@@ -5,8 +5,8 @@ from itertools import islice
 
 from mcp_hub_mcp.catalog.model import Server, ServerDetails
 from mcp_hub_mcp.catalog.service import Catalog
-from mcp_hub_mcp.catalog.view import Sort, View
 from mcp_hub_mcp.errors import CallerError, ExpectedError
+from mcp_hub_mcp.trust.view import Sort, View
 
 MAX_KEY_CHARS = 300
 

@@ -3,14 +3,14 @@
 from typing import Any
 from zlib import crc32
 
-from mcp_hub_mcp.catalog.launches import remote_address
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.service import Catalog
-from mcp_hub_mcp.catalog.summaries import summary_of
-from mcp_hub_mcp.catalog.warnings import notes_about, warnings_about
+from mcp_hub_mcp.discovery.summaries import summary_of
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.trust.launch_changes import remote_address
+from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
 from mcp_hub_mcp.web.catalog import descriptions
 from mcp_hub_mcp.web.catalog.lookup import key_of
 from mcp_hub_mcp.web.catalog.selection import MAX_QUERY_CHARS

@@ -7,10 +7,10 @@ from typing import Literal, Self
 from starlette.requests import Request
 
 from mcp_hub_mcp.catalog.model import ServerFilter
-from mcp_hub_mcp.catalog.view import View, server_filter
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.trust.view import View, server_filter
 
 LabelKind = Literal["category", "tag", "author"]
 LABEL_KINDS: tuple[LabelKind, ...] = ("category", "tag", "author")

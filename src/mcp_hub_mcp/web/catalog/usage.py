@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from starlette.requests import Request
 
 from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.search.results import SearchResults
 from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.discovery.search.results import SearchResults
 from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.web.catalog.selection import Selection
 from mcp_hub_mcp.web.catalog.target import chosen_client

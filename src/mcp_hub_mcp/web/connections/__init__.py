@@ -11,7 +11,7 @@ def routes(frame: Frame) -> list[Route]:
         return []
     # Imported here, so that a site without the gateway loads none of it.
     from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH
-    from mcp_hub_mcp.web.connections.pages import CALLBACK_PATH, ConnectionPages
+    from mcp_hub_mcp.web.connections.handlers import CALLBACK_PATH, ConnectionPages
 
     pages = ConnectionPages(frame, site.credentials, site.catalog, site.outbound_policy())
     return [

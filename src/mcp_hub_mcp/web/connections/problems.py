@@ -8,7 +8,7 @@ from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials.oauth import NOT_ALLOWED
 from mcp_hub_mcp.gateway.credentials.values import MAX_VALUE_CHARS, BadValueError
 from mcp_hub_mcp.gateway.errors import HeldError, NotRemoteError
-from mcp_hub_mcp.probe.outbound import NotAllowedError
+from mcp_hub_mcp.net.outbound import NotAllowedError
 from mcp_hub_mcp.runtime.phrases import Phrase
 
 logger = logging.getLogger(__name__)

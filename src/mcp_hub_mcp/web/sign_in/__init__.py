@@ -14,7 +14,7 @@ from mcp_hub_mcp.web.frame import Frame
 def routes(frame: Frame) -> list[Route]:
     if not frame.site.settings.authenticates:
         return []
-    from mcp_hub_mcp.web.sign_in.pages import SignInPages
+    from mcp_hub_mcp.web.sign_in.handlers import SignInPages
 
     pages = SignInPages(frame)
     return [

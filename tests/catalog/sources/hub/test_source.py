@@ -12,8 +12,8 @@ from starlette.responses import JSONResponse
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.sources.hub.source import Hub
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
-from mcp_hub_mcp.runtime.network import tls_context
-from mcp_hub_mcp.runtime.upstream import ATTEMPTS, MAX_REPLY_BYTES
+from mcp_hub_mcp.net.network import tls_context
+from mcp_hub_mcp.net.upstream import ATTEMPTS, MAX_REPLY_BYTES
 from mcp_hub_mcp.settings import Settings
 from mock_hub import Fault, MockHub, running
 from tests.support.product import hub_state

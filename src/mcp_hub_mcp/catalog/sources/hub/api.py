@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.net.upstream import BadReplyError, JsonReply, Upstream
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.cache import LoadingCache
-from mcp_hub_mcp.runtime.upstream import BadReplyError, JsonReply, Upstream
 
 
 class HubApi:

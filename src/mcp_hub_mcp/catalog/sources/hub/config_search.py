@@ -10,7 +10,7 @@ from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.launch.command_lines import entry_in_line
 from mcp_hub_mcp.launch.entries import TOP_KEYS, is_entry, read_entry
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError, parse
-from mcp_hub_mcp.runtime.workers import check_deadline
+from mcp_hub_mcp.runtime.thread_pools import check_deadline
 
 MAX_ENTRY_CHARS = 10_000  # more than a launch may keep, since a long key becomes a short placeholder
 

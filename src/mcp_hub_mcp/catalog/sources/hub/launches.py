@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from mcp_hub_mcp.catalog.sources.hub.address_and_config import reconciled
 from mcp_hub_mcp.catalog.sources.hub.config_search import (
     MAX_ENTRY_CHARS,
     FoundEntry,
@@ -13,7 +14,6 @@ from mcp_hub_mcp.catalog.sources.hub.config_search import (
     entries_in_prose,
     is_for_testing,
 )
-from mcp_hub_mcp.catalog.sources.hub.reconciling import reconciled
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import (
     host_of,

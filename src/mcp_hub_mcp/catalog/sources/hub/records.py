@@ -9,7 +9,7 @@ from mcp_hub_mcp.catalog.sources.digests import digest_of
 from mcp_hub_mcp.catalog.sources.hub.launches import read_launches
 from mcp_hub_mcp.catalog.sources.timestamps import read_time
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
-from mcp_hub_mcp.runtime.workers import check_deadline
+from mcp_hub_mcp.runtime.thread_pools import check_deadline
 
 Record = dict[str, Any]
 CleanText = Callable[[object, int], str]  # makes a field safe to show, and cuts it to a length

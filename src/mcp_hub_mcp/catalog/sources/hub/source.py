@@ -18,9 +18,9 @@ from mcp_hub_mcp.catalog.sources.hub.known_records import KnownRecords
 from mcp_hub_mcp.catalog.sources.hub.records import read_server, secrets_of
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.launch.addresses import host_of
+from mcp_hub_mcp.net.upstream import BadReplyError, Upstream, UpstreamTimeoutError
 from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream, UpstreamTimeoutError
-from mcp_hub_mcp.runtime.workers import Lane, check_deadline
+from mcp_hub_mcp.runtime.thread_pools import Lane, check_deadline
 from mcp_hub_mcp.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from mcp_hub_mcp.catalog.sources.registry.records import RegistryRow, is_server_
 from mcp_hub_mcp.catalog.sources.registry.sync import PageQuery, Sync
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.launch.addresses import host_of
-from mcp_hub_mcp.runtime.upstream import BadReplyError, Upstream
+from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
 
 MAX_SERVERS = 100_000

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import parse_qsl
 
-from mcp_hub_mcp.catalog.warnings import status_warning
 from mcp_hub_mcp.install.checker.listings import Likeness, ListingMatch, url_of
 from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.launch import PLACEHOLDER, Launch
@@ -13,6 +12,7 @@ from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS, values_of
 from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.trust.warnings import status_warning
 
 
 def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault]:

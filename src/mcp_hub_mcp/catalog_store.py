@@ -1,0 +1,22 @@
+"""The catalog's own store, whose tables are the same in SQLite and PostgreSQL. docs/history.md describes it.
+
+Each module here holds the tables of one feature, as of format 1. Every later release must read what this one wrote:
+to change the format, append a migration to `CATALOG_STORE`.
+"""
+
+from mcp_hub_mcp.discovery.usage import tables as usage
+from mcp_hub_mcp.gateway import tables as gateway
+from mcp_hub_mcp.storage import StoreDefinition
+from mcp_hub_mcp.trust.history import tables as history
+from mcp_hub_mcp.trust.pins import tables as pins
+
+_FORMAT_1 = (*history.FORMAT_1, *usage.FORMAT_1, *pins.FORMAT_1, *gateway.FORMAT_1)
+
+CATALOG_STORE = StoreDefinition(
+    file_name="mcp-hub-catalog.sqlite3",
+    format_table="catalog_format",
+    application_id=int.from_bytes(b"MHMc"),
+    migrations=(_FORMAT_1,),
+    label="catalog store",
+    folder_setting="MCP_HUB_DATA_DIR",
+)

@@ -1,0 +1,1 @@
+"""Finding servers: the search of the catalog (search/), and what it learns from use (usage/)."""

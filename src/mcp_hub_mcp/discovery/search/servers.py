@@ -1,0 +1,204 @@
+"""Finds the servers that fit a need: the catalog as entries of the search engine."""
+
+import asyncio
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+from mcp_hub_mcp.catalog.model import Server, ServerFilter
+from mcp_hub_mcp.discovery.search.names import NameIndex, searchable_name
+from mcp_hub_mcp.discovery.search.needs import read_request
+from mcp_hub_mcp.discovery.search.results import SearchResults, ServerHit
+from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.search import (
+    LISTINGS,
+    Embedder,
+    Entry,
+    Index,
+    Lazy,
+    Query,
+    Ranking,
+    Rescorer,
+    keywords_of,
+    rank_once,
+    split_identifier,
+)
+
+if TYPE_CHECKING:  # it is imported only if usage is on
+    from mcp_hub_mcp.discovery.usage.learner import Learner
+
+# How many characters are indexed. A description says what it is for at the start, and goes on to examples.
+_SERVER_EMBEDDED_CHARS = 1000
+_TOOL_EMBEDDED_CHARS = 300
+_TOOL_KEYWORD_CHARS = 500
+# Each tool is embedded, and read by every search. Real servers have a few hundred at most.
+_MAX_INDEXED_TOOLS = 1000
+_MAX_MATCHED_TOOLS = 3  # that a hit names
+_MIN_TOOL_RELEVANCE = 0.5  # for a hit to name a tool
+
+# For a source's own search, which looks for each keyword as one literal string.
+_MAX_LITERAL_QUERY_CHARS = 40
+_MAX_LITERAL_KEYWORDS = 4
+_UNINDEXED_RANKING = Lane("ranking the Hub's search results", max_jobs=1000)
+
+_Entries = Mapping[Hashable, Entry[Server]]  # by key
+
+
+class CatalogSearch:
+    """The search index of the catalog's approved servers, by keywords, meaning, name and past choices."""
+
+    def __init__(self, embedder: Embedder, learner: "Learner | None" = None) -> None:
+        self._learner = learner
+        self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS)
+        self._names = NameIndex({})
+        self._entries: dict[Hashable, Entry[Server]] = {}  # as the index and the names have them, by key
+        self._keys: set[Hashable] = set()  # all that the index may have, even after a cancelled update
+        self._updating = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self._index.aclose()
+
+    @property
+    def indexing(self) -> bool:
+        is_learning = self._learner is not None and self._learner.is_loading
+        return self._index.indexing or self._updating.locked() or is_learning
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """How many texts are embedded, and how many there are."""
+        return self._index.progress
+
+    async def wait_until_embedded(self) -> None:
+        await self._index.settled()
+
+    async def index(self, servers: Sequence[Server]) -> None:
+        """Replaces the indexed servers. It returns once keywords find them, and embeds them in the background.
+
+        A server that is the same object as last time costs next to nothing.
+        """
+        async with self._updating:
+            known, self._entries = self._entries, {}  # so that the next update redoes one that is cut short
+            entries = await asyncio.to_thread(_entries_of, servers, known)
+            self._names = await asyncio.to_thread(_updated_names, self._names, known, entries)
+            await self._index.remove(self._keys - entries.keys())
+            self._keys = set(entries)
+            await self._index.put([entry for key, entry in entries.items() if entry is not known.get(key)])
+            self._entries = entries
+
+    async def find(self, query: str, keep: ServerFilter | None = None) -> SearchResults:
+        """The indexed servers that fit `query` and pass `keep`."""
+        learned = self._learner.learned if self._learner else None
+        engine_query = await asyncio.to_thread(
+            _engine_query, query, keep, self._names, self._index.knows, learned
+        )
+        return _results(await self._index.search(engine_query))
+
+    @staticmethod
+    def literal_keywords(query: str) -> list[str]:
+        """What to ask of a search that matches only literal text: the query if it is short, and its keywords."""
+        whole_query = [query] if len(query) <= _MAX_LITERAL_QUERY_CHARS else []
+        return [*whole_query, *keywords_of(query)[:_MAX_LITERAL_KEYWORDS]]
+
+    @staticmethod
+    async def rank_unindexed(
+        servers: Sequence[Server], query: str, keep: ServerFilter | None = None
+    ) -> SearchResults:
+        """Runs `rank_by_words` off the event loop."""
+        return await _UNINDEXED_RANKING.run(rank_by_words, servers, query, keep)
+
+
+def rank_by_words(servers: Sequence[Server], query: str, keep: ServerFilter | None = None) -> SearchResults:
+    """Ranks a short list of servers once, by keywords and names alone."""
+    entries = _entries_of(servers, known={})
+    names = NameIndex({key: entry.value for key, entry in entries.items()})
+    engine_query = _engine_query(query, keep, names, is_known_word=lambda word: False)
+    return _results(rank_once(entries.values(), engine_query, LISTINGS))
+
+
+def _entries_of(servers: Sequence[Server], known: _Entries) -> dict[Hashable, Entry[Server]]:
+    """An entry for each server, by key. Those of `known` that still hold are used again."""
+    entries: dict[Hashable, Entry[Server]] = {}
+    for order, server in enumerate(sorted(servers, key=_tie_breaker)):
+        entry = known.get(server.key)
+        if entry is None or entry.value is not server:
+            entry = entry_of(server, order)
+        elif entry.order != order:
+            entry = replace(entry, order=order)
+        entries[entry.key] = entry
+    return entries
+
+
+def _tie_breaker(server: Server) -> tuple[bool, bool, int]:
+    """Of equal matches, those that are not down come first, then the company's own, then the most favourited."""
+    return server.evidence.verification.is_down, not server.in_house, -(server.favorites_count or 0)
+
+
+def _updated_names(names: NameIndex, before: _Entries, after: _Entries) -> NameIndex:
+    """The names of `after`, given those of `before`. They are indexed anew only if a listing has changed."""
+    if before and before.keys() == after.keys():
+        changed = [
+            (before[key].value, entry.value) for key, entry in after.items() if entry is not before[key]
+        ]
+        if all(NameIndex.reads_alike(old, new) for old, new in changed):
+            for old, new in changed:
+                names.replace_tools(old, new)
+            return names
+    return NameIndex({key: entry.value for key, entry in after.items()})
+
+
+def entry_of(server: Server, order: int) -> Entry[Server]:
+    """A server as the engine indexes it: passage 0 is the server itself, and then comes one for each tool."""
+    name = split_identifier(server.title or server.short_name)
+    tags = ", ".join(server.tags)
+    passages = [_one_line(f"{name}: {server.description[:_SERVER_EMBEDDED_CHARS]} {tags}")]
+    keywords = [f"{searchable_name(server)} {server.title} {server.description} {tags}"]
+    for tool in server.known_tools[:_MAX_INDEXED_TOOLS]:
+        description = tool.description[:_TOOL_KEYWORD_CHARS]
+        passage = _one_line(f"{name}: {split_identifier(tool.name)}. {description}")
+        passages.append(passage[:_TOOL_EMBEDDED_CHARS])
+        keywords.append(f"{tool.name} {description}")
+    return Entry(server.key, server, passages, keywords, order)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _engine_query(
+    text: str,
+    keep: ServerFilter | None,
+    names: NameIndex,
+    is_known_word: Callable[[str], bool],
+    learned: Rescorer | None = None,
+) -> Query[Server]:
+    named = names.match(text, is_known_word)
+    request = read_request(text, named.spellings)
+    return Query(
+        request.text,
+        keep,
+        exact=named.exact,
+        boosts=named.boosts,
+        wordings=request.wordings,
+        needs=request.needs,
+        rescorer=None if named.is_name else learned,
+    )
+
+
+def _results(ranking: Ranking[Server]) -> SearchResults:
+    """The ranking in the catalog's terms. A hit is built only when it is read, as most never are."""
+
+    def hit_at(position: int) -> ServerHit:
+        match = ranking.matches[position]
+        known_tools = match.value.known_tools
+        tools = [
+            known_tools[passage - 1].name
+            for passage, relevance in match.passages.items()
+            if passage > 0 and relevance >= _MIN_TOOL_RELEVANCE
+        ]
+        return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]), fits=match.fits)
+
+    notices = (ranking.notice,) if ranking.notice else ()
+    return SearchResults(Lazy(len(ranking.matches), hit_at), notices)

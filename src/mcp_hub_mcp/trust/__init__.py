@@ -1,0 +1,1 @@
+"""Whether a launch or a tool may be used, and what people must know about a server."""

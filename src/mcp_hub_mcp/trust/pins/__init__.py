@@ -1,0 +1,1 @@
+"""The accepted definitions of listed servers' tools."""

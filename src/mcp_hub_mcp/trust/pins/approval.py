@@ -1,0 +1,116 @@
+"""The operator's side of pinning: showing how held tools differ, and accepting them. It needs only the store."""
+
+import difflib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from mcp_hub_mcp.redaction import visible
+from mcp_hub_mcp.storage import Store, Transaction
+from mcp_hub_mcp.text import counted
+from mcp_hub_mcp.trust.pins.service import lock_server
+
+
+@dataclass(frozen=True, slots=True)
+class HeldTool:
+    """A definition that waits for approval. It and `accepted` are JSON."""
+
+    name: str
+    digest: str
+    definition: str
+    accepted: str | None  # the one that was last accepted under this name. None for a new tool
+    seen_at: str
+    users: int  # how many had it in their latest list
+
+    @property
+    def text(self) -> str:
+        """A heading and a diff, for a terminal. Characters that would not be seen are written as escapes."""
+        state = "is new" if self.accepted is None else "has changed"
+        seen = f"first seen {datetime.fromisoformat(self.seen_at):%Y-%m-%d %H:%M} UTC"
+        heading = f"The tool {self.name} {state} ({seen}, offered to {counted(self.users, 'user')}):"
+        _from_file, _to_file, *diff = difflib.unified_diff(_lines(self.accepted), _lines(self.definition))
+        lines = ["  …" if line.startswith("@@") else line for line in diff[1:]]
+        return "\n".join(map(_escaped, [heading, *lines]))
+
+    @property
+    def structured(self) -> dict[str, Any]:
+        return {
+            "tool": self.name,
+            "digest": self.digest,
+            "before": json.loads(self.accepted) if self.accepted else None,
+            "after": json.loads(self.definition),
+            "seen_at": self.seen_at,
+            "users": self.users,
+        }
+
+
+async def held_tools(store: Store, server: str) -> list[HeldTool]:
+    """The held definitions that the gateway has met at a server, which is named by its `ref`."""
+    return await store.read(_held_tools, server)
+
+
+async def servers_with_held_tools(store: Store) -> list[str]:
+    return await store.read(_servers_with_held_tools)
+
+
+async def accept_tools(store: Store, server: str, tools: Sequence[HeldTool]) -> None:
+    """Accepts exactly these definitions, whatever the server has listed since they were read."""
+    if tools:
+        await store.write(_accept, server, tools)
+
+
+def _servers_with_held_tools(transaction: Transaction) -> list[str]:
+    rows = transaction.execute(
+        "SELECT DISTINCT server FROM catalog_tool_definitions WHERE accepted_at IS NULL ORDER BY server"
+    )
+    return [server for (server,) in rows]
+
+
+def _held_tools(transaction: Transaction, server: str) -> list[HeldTool]:
+    latest_accepted = dict(
+        transaction.execute(
+            """SELECT tool, definition FROM catalog_tool_definitions
+               WHERE server = ? AND accepted_at IS NOT NULL ORDER BY accepted_at""",
+            [server],
+        )
+    )
+    users = dict(
+        transaction.execute(
+            "SELECT digest, count(*) FROM catalog_tool_sightings WHERE server = ? GROUP BY digest", [server]
+        )
+    )
+    held = transaction.execute(
+        """SELECT tool, digest, definition, seen_at FROM catalog_tool_definitions
+           WHERE server = ? AND accepted_at IS NULL ORDER BY tool, seen_at""",
+        [server],
+    )
+    return [
+        HeldTool(name, digest, definition, latest_accepted.get(name), seen_at, users.get(digest, 0))
+        for name, digest, definition, seen_at in held
+    ]
+
+
+def _accept(transaction: Transaction, server: str, tools: Sequence[HeldTool]) -> None:
+    now = datetime.now(UTC).isoformat()
+    lock_server(transaction, server)
+    transaction.executemany(
+        """INSERT INTO catalog_tool_definitions VALUES (?, ?, ?, ?, ?, ?)
+           ON CONFLICT (server, digest) DO UPDATE SET accepted_at = excluded.accepted_at""",
+        [(server, tool.digest, tool.name, tool.definition, tool.seen_at, now) for tool in tools],
+    )
+    transaction.executemany(
+        "DELETE FROM catalog_tool_sightings WHERE server = ? AND digest = ?",
+        [(server, tool.digest) for tool in tools],
+    )
+
+
+def _lines(definition: str | None) -> list[str]:
+    if definition is None:
+        return []
+    return json.dumps(json.loads(definition), indent=2, ensure_ascii=False).split("\n")
+
+
+def _escaped(line: str) -> str:
+    return "".join(char if visible(char) == char else ascii(char).strip("'") for char in line)

@@ -1,0 +1,1 @@
+"""What tools, pages and commands share."""

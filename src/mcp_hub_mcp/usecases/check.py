@@ -1,0 +1,58 @@
+"""Checks a config against the catalog, off the event loop, for the tool and for the site."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.install.checker.checking import check
+from mcp_hub_mcp.install.checker.listings import Listings
+from mcp_hub_mcp.install.checker.report import Report
+from mcp_hub_mcp.install.clients import Client, System
+from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.trust.view import View
+
+if TYPE_CHECKING:  # it brings httpx, which listing the tools does not need
+    from mcp_hub_mcp.catalog.service import Catalog
+
+_CHECKS = Lane("checking configs")
+_CATALOG_SECONDS = 5  # most faults show without the catalog, so a slow source is not waited out
+_KEY_CHARS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class CatalogCheck:
+    """A report that is fit to show: it names only approved servers, and the entries' keys are cleaned."""
+
+    report: Report
+    compared: bool  # false if the catalog could not be asked
+    notices: tuple[str, ...]
+
+
+async def check_with_catalog(
+    catalog: "Catalog", text: str, client: Client | None, system: System | None
+) -> CatalogCheck:
+    view: View | None = None
+    try:
+        async with asyncio.timeout(_CATALOG_SECONDS):
+            view, notices = await catalog.browse()
+    except (ExpectedError, TimeoutError) as error:
+        notices = (f"The config was not compared with the catalog. {str(error) or 'It is still loading.'}",)
+    report = await _CHECKS.run(lambda: _fit_to_show(check(text, client, _listings(view), system)))
+    return CatalogCheck(report, compared=view is not None, notices=notices)
+
+
+def _fit_to_show(report: Report) -> Report:
+    problems = (replace(problem, server=clean(problem.server, _KEY_CHARS)) for problem in report.problems)
+    listed = (
+        (clean(key, _KEY_CHARS), server if server and server.approved else None)
+        for key, server in report.listed
+    )
+    return replace(report, problems=tuple(problems), listed=tuple(listed))
+
+
+@lru_cache(maxsize=1)  # a view never changes
+def _listings(view: View | None) -> Listings:
+    return Listings(view.everything if view else ())

@@ -1,0 +1,166 @@
+"""The report that `insights` prints, as its JSON has it."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple, TypedDict
+
+from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.discovery.unmet_needs import group_by_meaning, group_by_words
+from mcp_hub_mcp.discovery.usage import reads, writes
+from mcp_hub_mcp.discovery.usage.events import ServerKey
+from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.install import CLIENTS, choose
+from mcp_hub_mcp.search import Embedder
+from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.storage import Store
+
+_MAX_GROUPED_QUERIES = 2000  # each is embedded while the operator waits
+_MAX_WORDINGS = 10  # that a need shows
+
+
+class NeedRow(TypedDict):
+    need: str  # its commonest wording
+    searches: int
+    last_searched_on: str
+    other_wordings: list[str]
+
+
+class ServerRow(TypedDict):
+    id: int | None
+    name: str
+    people: int
+    requests: int
+
+
+class ClientRow(TypedDict):
+    client: str
+    requests: int
+
+
+class DefectRow(TypedDict):
+    id: int | None
+    name: str
+    author: str
+    hub_url: str
+    reason: str
+    detail: str
+
+
+class Report(TypedDict):
+    usage: bool
+    days: int
+    unmet_needs: list[NeedRow]
+    servers: list[ServerRow]
+    clients: list[ClientRow]
+    listings: list[DefectRow]
+    notices: list[str]
+
+
+async def build_report(catalog: Catalog, store: Store, embedder: Embedder, settings: Settings) -> Report:
+    """Usage needs only the store, and the listings only the catalog. If one fails, the other is still reported."""
+    report = Report(
+        usage=settings.usage,
+        days=settings.usage_days,
+        unmet_needs=[],
+        servers=[],
+        clients=[],
+        listings=[],
+        notices=[],
+    )
+    since = time.time() - settings.usage_days * writes.DAY
+    people: dict[ServerKey, int] = {}
+    failures: list[ExpectedError] = []
+    try:
+        needs = await store.read(reads.unmet_needs, since)
+        installs = await store.read(reads.installs_by_server, since)
+        clients = await store.read(reads.installs_by_client, since)
+    except ExpectedError as error:
+        failures.append(error)
+        report["notices"].append(f"Usage could not be read. {error}")
+    else:
+        report["unmet_needs"] = await _need_rows(needs, embedder, report["notices"])
+        report["servers"] = [
+            ServerRow(id=row.server[1], name=row.server[2], people=row.people, requests=row.requests)
+            for row in installs
+        ]
+        report["clients"] = [ClientRow(client=client, requests=count) for client, count in clients.items()]
+        people = {row.server: row.people for row in installs}
+
+    try:
+        view, stale = await catalog.load()
+    except ExpectedError as error:
+        if failures:
+            raise
+        report["notices"].append(f"The listings could not be checked. {error}")
+    else:
+        report["listings"] = _defect_rows(view.servers, people)
+        report["notices"] += stale
+    if not settings.usage:
+        report["notices"].append("MCP_HUB_USAGE is off here. A server keeps no searches unless it is on.")
+    return report
+
+
+async def _need_rows(
+    needs: Sequence[reads.UnmetNeed], embedder: Embedder, notices: list[str]
+) -> list[NeedRow]:
+    """Adds to `notices` whatever limits the grouping."""
+    if not needs:
+        return []
+    if len(needs) > _MAX_GROUPED_QUERIES:
+        notices.append(f"Only the {_MAX_GROUPED_QUERIES:,} commonest of {len(needs):,} queries were grouped.")
+        needs = needs[:_MAX_GROUPED_QUERIES]
+    groups = await group_by_meaning(needs, embedder)
+    if groups is None:
+        notices.append("There is no embedding model, so needs are grouped by their words and not by meaning.")
+        groups = group_by_words(needs)
+    return [
+        NeedRow(
+            need=group.wordings[0].query,
+            searches=group.searches,
+            # The day alone, since the minute could tell who asked.
+            last_searched_on=f"{datetime.fromtimestamp(group.last_searched_at, UTC):%Y-%m-%d}",
+            other_wordings=[wording.query for wording in group.wordings[1:_MAX_WORDINGS]],
+        )
+        for group in groups
+    ]
+
+
+def _defect_rows(servers: Sequence[Server], people: Mapping[ServerKey, int]) -> list[DefectRow]:
+    """Only the company's own listings can be mended. Those that most people want come first."""
+    ours = [server for server in servers if server.in_house]
+    ours.sort(key=lambda server: (-people.get(server.key, 0), -(server.favorites_count or 0)))
+    return [
+        DefectRow(
+            id=server.id,
+            name=server.name,
+            author=server.author,
+            hub_url=server.page_url,
+            reason=defect.reason,
+            detail=defect.detail,
+        )
+        for server in ours
+        for defect in defects_of(server)
+    ]
+
+
+class Defect(NamedTuple):
+    reason: Literal["secret_left_in", "no_usable_config", "unreachable", "tools_differ"]
+    detail: str
+
+
+def defects_of(server: Server) -> Iterator[Defect]:
+    """The gravest first. Those that need a connection are as the last verification found them."""
+    if server.has_exposed_secret:
+        yield Defect("secret_left_in", "Its config holds a secret, which the Hub shows to all. Revoke it.")
+
+    if not any(choose(server, client).launch for client in CLIENTS.values()):
+        yield Defect("no_usable_config", choose(server, CLIENTS["generic"]).reason)
+
+    found = server.evidence.verification
+    if found.state in ("unreachable", "not_mcp"):
+        since = found.since or found.checked_at
+        yield Defect("unreachable", f"It has not worked since {since:%Y-%m-%d %H:%M} UTC: {found.reason}.")
+    elif found.differences:
+        yield Defect("tools_differ", " ".join(found.differences))

@@ -1,0 +1,153 @@
+"""The catalog's store is a promise. The files in `stores` were written by a release, and are never regenerated.
+
+They hold a day in the life of the Hub in `hub_as_it_was_left`, with invented people and keys.
+"""
+
+import asyncio
+import json
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from mcp.client.oauth import OAuthApp
+
+from mcp_hub_mcp.catalog_store import CATALOG_STORE
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.gateway.credentials.oauth_store import SealedOAuthStore
+from mcp_hub_mcp.gateway.credentials.sealing import Sealer
+from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.toolkit import Caller
+from mcp_hub_mcp.trust.history import reads
+from mcp_hub_mcp.trust.pins.approval import held_tools
+from mcp_hub_mcp.trust.pins.definitions import read_definitions
+from mcp_hub_mcp.trust.pins.service import find_held
+from mock_hub import MockHub, running
+from tests.memory.support import Place
+from tests.memory.test_format import load_format_1, snapshot, structure
+from tests.support.deployment import command, deployed
+
+STORES = Path(__file__).parent / "stores"
+KEY = "format-1-fixture-key-0123456789ab"
+OLD, NEW = "https://wiki.example.com/mcp", "https://wiki.example.net/mcp"
+TOOLS = [
+    {"name": "read", "description": "Reads a page.", "inputSchema": {"type": "object"}},
+    {"name": "write", "description": "페이지를 씁니다.", "inputSchema": {"type": "object"}},
+]
+_TIMES = {
+    "catalog_baselines": ["taken_at"],
+    "catalog_servers": ["seen_at", "launch_changed_at"],
+    "catalog_changes": ["noticed_at"],
+    "catalog_verifications": ["checked_at"],
+    "catalog_recent_searches": ["searched_at"],
+    "catalog_choices": ["chosen_at"],
+    "catalog_unmet_needs": ["searched_at"],
+    "catalog_installs": ["day_began_at"],
+}
+
+
+def hub_as_it_was_left():
+    config = {"url": "https://tickets.example.com/mcp", "headers": {"X-Api-Key": "<your key>"}}
+    return MockHub(
+        [
+            {"name": "위키 Wiki", "description": "Team pages.", "protocol": "http", "server_url": NEW},
+            {"name": "Tickets", "description": "Team tasks.", "config": {"mcpServers": {"tickets": config}}},
+            {"name": "Calendar", "protocol": "http", "server_url": "https://calendar.example.com/mcp"},
+            {"name": "Local", "status": "rejected", "server_url": "npx -y local-example@1.0.0"},
+        ]
+    )
+
+
+def at(folder, database):
+    place = Place(folder, database)
+    place.file = folder / "catalog" / CATALOG_STORE.file_name
+    return place
+
+
+def as_if_just_written(place, hub_url):
+    """Moves the rows to this Hub and to the present, since much of the store expires."""
+    [(written_at,)] = place.sql("SELECT MAX(searched_at) FROM catalog_recent_searches")
+    age = time.time() - written_at - 60
+    for table, columns in _TIMES.items():
+        place.sql(f"UPDATE {table} SET {', '.join(f'{name} = {name} + {age}' for name in columns)}")
+    for table in ("catalog_baselines", "catalog_servers", "catalog_changes", "catalog_verifications"):
+        place.sql(f"UPDATE {table} SET origin = 'hub at {hub_url.removeprefix('http://')}'")
+
+
+def opened(place, *migration):
+    """The store as this release has it, or as a later one would, which adds a migration."""
+    migrations = (*CATALOG_STORE.migrations, migration) if migration else CATALOG_STORE.migrations
+    return Store(replace(CATALOG_STORE, migrations=migrations), place.file.parent, place.settings())
+
+
+async def test_a_new_store_is_built_exactly_as_format_1(database, tmp_path):
+    released, new = at(tmp_path / "released", database), at(tmp_path / "new", database)
+    load_format_1(released, STORES)
+    async with opened(new) as store:
+        assert await store.read(reads.totals) == (0, 0, [])
+    assert all(structure(new, "catalog_format"))
+    assert structure(new, "catalog_format") == structure(released, "catalog_format")
+
+
+async def test_a_store_of_format_1_is_read_whole_and_written(place):
+    load_format_1(place, STORES)
+    with running(hub_as_it_was_left()) as url:
+        as_if_just_written(place, url)
+        settings = {
+            "database_url": place.url,
+            "secret_key": KEY,
+            "usage": True,
+            "toolsets": "catalog,gateway",
+        }
+        async with deployed(place.folder, url=url, **settings) as app:
+            assert sorted(await app.changes()) == [
+                (1, "address_changed", f"{OLD} (streamable-http)", f"{NEW} (streamable-http)"),
+                (3, "added", None, None),
+                (4, "withdrawn", "listed", "rejected"),
+            ]
+            assert f"from `{OLD}" in (await app.details(1))["warnings"][0]
+            verified = await app.details(2)
+            assert verified["verification"]["state"] == "working"
+            assert [tool["name"] for tool in verified["tools"]] == ["read"]
+
+            store, tickets = await app.app.catalog_store(), (await app.catalog.by_id(2)).server
+            assert [tool.name for tool in await held_tools(store, "hub:2")] == ["write"]
+            assert await find_held(store, "hub:2", "token:bob", read_definitions(TOOLS).values()) == {"write"}
+
+            access = await app.app.credentials.access_for("token:ada", tickets, tickets.accepted_launches[0])
+            assert access.headers == {"X-Api-Key": "sample-key-of-ada"}
+            assert await app.app.credentials.connected("token:bob") == {"hub:3"}
+            oauth = OAuthApp("test", store=SealedOAuthStore(store, Sealer(KEY.encode)))
+            auth = oauth.auth("https://calendar.example.com/mcp", user_id="token:bob", account="hub:3")
+            assert (await auth.get_tokens()).access_token == "sample-token-of-bob"
+
+            await app.until(lambda: asyncio.sleep(0, not app.catalog.indexing))
+            learned = await app.call("search_mcp_servers", query="greenbook")
+            assert [server["id"] for server in learned["servers"]] == [2]
+            await app.app.toolbox.run(
+                "get_install_config", {"server_id": 2, "client": "roo"}, Caller("token:ada")
+            )
+
+        settings = {"MCP_HUB_URL": url, "MCP_HUB_DATABASE_URL": place.url}
+        report = json.loads(
+            (await asyncio.to_thread(command, place.folder, "insights", "--json", **settings)).stdout
+        )
+        assert {row["need"] for row in report["unmet_needs"]} == {"치과 예약", "greenbook tasks", "greenbook"}
+        assert report["servers"] == [{"id": 2, "name": "Tickets", "people": 2, "requests": 3}]
+
+
+async def test_a_later_release_migrates_all_or_nothing_and_an_earlier_one_then_keeps_off(place):
+    load_format_1(place, STORES)
+    step = "ALTER TABLE catalog_servers ADD COLUMN note TEXT"
+    async with opened(place, step, "A STEP THAT FAILS") as broken:
+        with pytest.raises(OperatorError, match="could not be opened"):
+            await broken.read(reads.totals)
+    async with opened(place, step) as later:
+        assert await later.read(reads.totals) == (4, 3, [1])
+
+    before = snapshot(place, "catalog_format")
+    with running(hub_as_it_was_left()) as url:
+        async with deployed(place.folder, url=url, database_url=place.url, usage=True) as earlier:
+            assert (await earlier.call("search_mcp_servers", query="tasks"))["servers"][0]["id"] == 2
+            assert "is in format 2" in await earlier.text("list_catalog_changes")
+    assert snapshot(place, "catalog_format") == before

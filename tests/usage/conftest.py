@@ -1,5 +1,0 @@
-"""A test that takes `place` runs once on SQLite and once on PostgreSQL."""
-
-from tests.catalog.history.conftest import database, place
-
-__all__ = ["database", "place"]
