@@ -33,7 +33,7 @@ from mcp_hub_mcp.catalog.sources.hub.records import read_server
 from mcp_hub_mcp.documents.model import Document
 from mcp_hub_mcp.documents.worker import outcome_of
 from mcp_hub_mcp.install import CLIENTS
-from mcp_hub_mcp.install.checker import Listings, check
+from mcp_hub_mcp.install.checker import ListingIndex, check
 from mock_hub import MockHub, running
 from tests.support.product import Product, run
 
@@ -192,7 +192,7 @@ def configs() -> Iterator[Case]:
     }
 
     def measure(shape: Callable[[int], str], count: int) -> Cost:
-        return cost_of_call(partial(check, shape(count), CLIENTS["cursor"], Listings(()), "linux"))
+        return cost_of_call(partial(check, shape(count), CLIENTS["cursor"], ListingIndex(()), "linux"))
 
     for name, (size, shape) in shapes.items():
         yield Case(f"Config: {name}", size, partial(measure, shape))

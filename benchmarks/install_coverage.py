@@ -19,7 +19,7 @@ from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.sources.hub import launches as hub_launches
 from mcp_hub_mcp.catalog.sources.registry import launches as registry_launches
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, System, chosen_launch, entry_name, render
-from mcp_hub_mcp.install.checker import Listings, check
+from mcp_hub_mcp.install.checker import ListingIndex, check
 
 PLANTED = "hunter22"  # no issuer's format, and too short to look random
 
@@ -30,7 +30,7 @@ def hub_server(record: dict[str, Any]) -> tuple[Server, frozenset[str]]:
 
 
 def faults(server: Server, secrets: frozenset[str]) -> Iterator[str]:
-    listings = Listings([server])
+    listings = ListingIndex([server])
     for client, system in product(CLIENTS.values(), get_args(System)):
         snippet = render({entry_name(server, client): chosen_launch(server, client)}, client, system).snippet
         yield from (f"{client.id}: holds a secret" for secret in secrets if secret in snippet)

@@ -23,7 +23,7 @@ from mcp_hub_mcp.documents.formats import delimited
 from mcp_hub_mcp.documents.model import UnreadableError
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import CLIENTS, entry_name, render
-from mcp_hub_mcp.install.checker import Listings, check
+from mcp_hub_mcp.install.checker import ListingIndex, check
 from mcp_hub_mcp.launch import STDIO, Launch
 from mcp_hub_mcp.launch.command_lines import entry_in_line, split_words
 from mcp_hub_mcp.launch.entries import read_entry
@@ -62,7 +62,7 @@ def checker(text):
     """For any client, the corrected config parses, and neither it nor a message holds the token."""
     client, system = _pick([*CLIENTS.values(), None], text), _pick([*_SYSTEMS, None], text + "system")
     try:
-        report = check(_planted(text), client, Listings(()), system)
+        report = check(_planted(text), client, ListingIndex(()), system)
     except CallerError as error:
         _assert_no_token(str(error))
         return

@@ -8,7 +8,7 @@ import pytest
 
 from mcp_hub_mcp.app import open_app
 from mcp_hub_mcp.gateway import limits, pool, repeats
-from mcp_hub_mcp.gateway import stored_pages as remainders
+from mcp_hub_mcp.gateway import stored_pages as stored_pages
 from mcp_hub_mcp.settings import load_settings
 from mcp_hub_mcp.toolkit import Caller
 from mcp_hub_mcp.trust.pins.approval import accept_tools, held_tools
@@ -156,16 +156,16 @@ async def test_replicas_share_pins_approvals_and_long_results(replica, upstream,
 
 
 async def test_kept_results_expire_and_a_users_oldest_make_room(replica, upstream, database_url, monkeypatch):
-    monkeypatch.setattr(remainders, "MAX_BYTES_PER_USER", 20_000)
+    monkeypatch.setattr(stored_pages, "MAX_BYTES_PER_USER", 20_000)
     upstream.add("export", text("x" * 30_000))
     async with replica(MCP_HUB_DATABASE_URL=database_url) as app:
         replies = [(owner, await call(app, owner, upstream, "export")) for owner in "baaa"]
         assert [(await read_on(app, *it)).is_error for it in replies] == [False, True, False, False]
 
-        monkeypatch.setattr(remainders, "KEPT_MINUTES", 0)
+        monkeypatch.setattr(stored_pages, "KEPT_MINUTES", 0)
         assert (await read_on(app, "c", await call(app, "c", upstream, "export"))).is_error
         store = await app.catalog_store()
-        await remainders.Remainders(store).drop_expired()
+        await stored_pages.StoredPages(store).drop_expired()
         owners = await store.read(lambda it: list(it.execute("SELECT owner FROM catalog_result_pages")))
         assert sorted(owners) == [("a",), ("a",), ("b",)]
 

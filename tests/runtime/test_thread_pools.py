@@ -1,4 +1,4 @@
-"""Heavy work keeps to its lane, its queue and its deadline."""
+"""Heavy work keeps to its pool, its queue and its deadline."""
 
 import asyncio
 import threading
@@ -9,7 +9,7 @@ import pytest
 
 from mcp_hub_mcp.app import open_app
 from mcp_hub_mcp.errors import BusyError, CallerError
-from mcp_hub_mcp.runtime.thread_pools import Lane, check_deadline
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool, check_deadline
 from mcp_hub_mcp.settings import Settings
 from tests.support.product import PATIENCE
 
@@ -42,24 +42,24 @@ async def test_search_answers_while_more_heavy_calls_wait_than_there_are_threads
 
 
 async def test_a_full_lane_refuses_at_once_and_takes_work_again_later(release):
-    lane = Lane("testing", max_jobs=2, seconds=PATIENCE)
-    admitted = asyncio.gather(lane.run(release.wait), lane.run(release.wait))
+    pool = ThreadPool("testing", max_jobs=2, seconds=PATIENCE)
+    admitted = asyncio.gather(pool.run(release.wait), pool.run(release.wait))
     await asyncio.sleep(0)
     with pytest.raises(BusyError, match="This server is busy testing for other calls"):
-        await lane.run(int)
+        await pool.run(int)
     release.set()
     assert await admitted == [True, True]
-    assert await lane.run(int, "ff", base=16) == 255
+    assert await pool.run(int, "ff", base=16) == 255
 
 
 async def test_at_the_deadline_callers_are_answered_and_waiting_work_never_starts(release):
-    lane, ran = Lane("testing", seconds=0.05), []
-    stuck = lane._executor.submit(release.wait)
+    pool, ran = ThreadPool("testing", seconds=0.05), []
+    stuck = pool._executor.submit(release.wait)
     with pytest.raises(BusyError, match="busy testing"):
-        await lane.run(ran.append, "late")
+        await pool.run(ran.append, "late")
     release.set()
     await asyncio.wrap_future(stuck)
-    await asyncio.wrap_future(lane._executor.submit(int))
+    await asyncio.wrap_future(pool._executor.submit(int))
     assert ran == []
 
 
@@ -69,11 +69,11 @@ async def test_work_that_checks_the_deadline_gives_its_thread_back():
             check_deadline()
             time.sleep(0.001)
 
-    lane = Lane("testing", seconds=0.2)
+    pool = ThreadPool("testing", seconds=0.2)
     with pytest.raises(BusyError, match="testing"):
-        await lane.run(endless)
+        await pool.run(endless)
     async with asyncio.timeout(PATIENCE):
-        assert await asyncio.wrap_future(lane._executor.submit(int)) == 0
+        assert await asyncio.wrap_future(pool._executor.submit(int)) == 0
 
 
 async def test_the_works_own_error_reaches_the_caller():
@@ -81,4 +81,4 @@ async def test_the_works_own_error_reaches_the_caller():
         raise CallerError("no")
 
     with pytest.raises(CallerError, match="no"):
-        await Lane("testing").run(refuse)
+        await ThreadPool("testing").run(refuse)

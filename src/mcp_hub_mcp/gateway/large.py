@@ -8,7 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _LARGE_BYTES = 100_000  # this many, all in tiny values, take about 10 ms to walk
-# Not a `Lane`, which turns work away when it is busy: the tool has run, so its result must not be lost.
+# Not a `ThreadPool`, which turns work away when it is busy: the tool has run, so its result must not be lost.
 _WORKER = ThreadPoolExecutor(1, "gateway results")
 
 

@@ -25,7 +25,7 @@ IDLE_SECONDS = 600
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class ToolList:
     """The tools that a server offered in `session`. The verdict on them holds for that session alone."""
 
     session: Session
@@ -47,7 +47,7 @@ class Listing:
         )
 
 
-class Connection:
+class PooledSession:
     """One user's tie to one server. It opens a session when there is none, and replaces one that has failed."""
 
     def __init__(self, pool: "Pool", owner: str, server: str) -> None:
@@ -57,43 +57,43 @@ class Connection:
         self._owner = owner
         self._server = server
         self._opened_with: tuple[Launch, str] | None = None  # and the revision of the credentials
-        self._listing: Listing | None = None
+        self._tool_list: ToolList | None = None
         self._lock = asyncio.Lock()  # calls that come together share one handshake and one list
 
-    async def listing(self, launch: Launch, access: Access, since: float) -> Listing:
+    async def tool_list(self, launch: Launch, access: Access, since: float) -> ToolList:
         """The server's tools, from a list that was asked for no earlier than `since`."""
         async with self._lock:
             if self._opened_with != (launch, access.revision):
                 self.close()
                 self._opened_with = (launch, access.revision)
-            if self._listing and self._listing.is_valid_since(since):
-                return self._listing
-            if self._listing and not self._listing.session.is_retired:
+            if self._tool_list and self._tool_list.is_valid_since(since):
+                return self._tool_list
+            if self._tool_list and not self._tool_list.session.is_retired:
                 with suppress(UpstreamError):  # listing is harmless, so a new session may try again
-                    return await self._list(self._listing.session)
+                    return await self._list(self._tool_list.session)
             # The old session, in which the server may keep the user's state, ends only once a new one works.
             channel = Channel(self._pool.transport, access)
             session = await open_session(channel, launch.transport, self._pool.background)
-            replaced = self._listing
+            replaced = self._tool_list
             try:
-                listing = await self._list(session)
+                tool_list = await self._list(session)
             except UpstreamError:
                 session.retire()
                 raise
             if replaced:
                 replaced.session.retire()
-            return listing
+            return tool_list
 
     def close(self) -> Session | None:
         """Retires its session, if it has one, and returns that."""
-        listing, self._listing = self._listing, None
-        if listing is None:
+        tool_list, self._tool_list = self._tool_list, None
+        if tool_list is None:
             return None
-        listing.session.retire()
-        return listing.session
+        tool_list.session.retire()
+        return tool_list.session
 
-    async def _list(self, session: Session) -> Listing:
-        previous, listed_at, tool_changes = self._listing, time.monotonic(), session.tool_changes
+    async def _list(self, session: Session) -> ToolList:
+        previous, listed_at, tool_changes = self._tool_list, time.monotonic(), session.tool_changes
         try:
             tools, is_complete = await list_tools(session)
             if previous and previous.tools == tools and not previous.held:
@@ -105,8 +105,8 @@ class Connection:
         except BaseException:
             session.retire()  # also at a deadline, since a session that has gone silent may stay so
             raise
-        self._listing = Listing(session, tools, held, is_complete, listed_at, tool_changes)
-        return self._listing
+        self._tool_list = ToolList(session, tools, held, is_complete, listed_at, tool_changes)
+        return self._tool_list
 
 
 class Pool:
@@ -117,11 +117,11 @@ class Pool:
         self.store = store
         self.background = background
         # By owner and server, with the least recently used first.
-        self._connections: OrderedDict[tuple[str, str], Connection] = OrderedDict()
+        self._connections: OrderedDict[tuple[str, str], PooledSession] = OrderedDict()
         GATEWAY_CONNECTIONS.set_function(lambda: len(self._connections))
 
     @contextmanager
-    def connection(self, owner: str, server: str) -> Iterator[Connection]:
+    def connection(self, owner: str, server: str) -> Iterator[PooledSession]:
         """The connection of `owner` to `server`, which stays open until the block ends."""
         key = (owner, server)
         if key not in self._connections:
@@ -129,7 +129,7 @@ class Pool:
                 [other for other in self._connections if other[0] == owner], MAX_CONNECTIONS_PER_USER
             )
             self._make_room(list(self._connections), MAX_CONNECTIONS)
-            self._connections[key] = Connection(self, owner, server)
+            self._connections[key] = PooledSession(self, owner, server)
         self._connections.move_to_end(key)
         connection = self._connections[key]
         connection.calls += 1

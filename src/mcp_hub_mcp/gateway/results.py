@@ -7,15 +7,15 @@ from pydantic_core import to_json
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.large import run_by_size
 from mcp_hub_mcp.gateway.paging import paginate
-from mcp_hub_mcp.gateway.stored_pages import KEPT_MINUTES, Continuation, Remainders
+from mcp_hub_mcp.gateway.stored_pages import KEPT_MINUTES, Continuation, StoredPages
 from mcp_hub_mcp.toolkit.relayed import Block, Relayed, text_block
 
 
 class Results:
     """Hands results out a page at a time. A `title` says what a result is, and from which server."""
 
-    def __init__(self, remainders: Remainders) -> None:
-        self._remainders = remainders
+    def __init__(self, stored_pages: StoredPages) -> None:
+        self._stored_pages = stored_pages
 
     async def first_page(self, title: str, result: dict[str, Any], owner: str) -> Relayed:
         """The start of a `tools/call` result. The tool has run, so no failure of ours may cost the caller this."""
@@ -40,7 +40,7 @@ class Results:
         return await self._keep(title, paginate({"content": [text_block(text)]}).pages, 1, owner)
 
     async def later_page(self, continuation: str, owner: str) -> Relayed:
-        page, position = await self._remainders.read(owner, continuation)
+        page, position = await self._stored_pages.read(owner, continuation)
         return Relayed(
             heading=_heading(f"{page['title']}, part {position.page} of {page['count']}"),
             blocks=tuple(page["blocks"]),
@@ -54,7 +54,7 @@ class Results:
     ) -> Continuation:
         count = first_number - 1 + len(pages)
         kept = [{"title": title, "count": count, "blocks": blocks} for blocks in pages]
-        return await self._remainders.keep(owner, kept, first_number)
+        return await self._stored_pages.keep(owner, kept, first_number)
 
 
 def _heading(title: str) -> str:

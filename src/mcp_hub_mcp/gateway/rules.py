@@ -8,7 +8,7 @@ from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.gateway.arguments import find_problems
 from mcp_hub_mcp.gateway.errors import HeldError, NotReadOnlyError, label_of, who_can_approve
-from mcp_hub_mcp.gateway.pool import Listing
+from mcp_hub_mcp.gateway.pool import ToolList
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.text import fenced, inline
@@ -28,20 +28,20 @@ class Rules:
         keys = [server.name] if server.id is None else [server.name, str(server.id)]
         return tool.read_only or any(f"{key}:{tool.name}" in self._named_read_only for key in keys)
 
-    def accepted_tool(self, server: Server, listing: Listing, name: str) -> Definition:
+    def accepted_tool(self, server: Server, tool_list: ToolList, name: str) -> Definition:
         """The tool with this name. A refusal quotes nothing of a held tool."""
-        if name in listing.held:
+        if name in tool_list.held:
             raise HeldError(
                 f"The tool {name} of {label_of(server)} is held, because it is new or has changed since it was "
                 f"accepted. {who_can_approve(server)} The server's other tools still work."
             )
-        if name not in listing.tools:
-            nearest = get_close_matches(name, listing.tools.keys() - listing.held)
+        if name not in tool_list.tools:
+            nearest = get_close_matches(name, tool_list.tools.keys() - tool_list.held)
             hint = f" The nearest names are {inline(', '.join(nearest))}." if nearest else ""
             raise CallerError(
                 f"{label_of(server)} has no tool {name!r} at present.{hint} get_server_tools lists what it has."
             )
-        return listing.tools[name]
+        return tool_list.tools[name]
 
     def check_call(
         self, server: Server, tool: Definition, arguments: dict[str, Any], *, read_only: bool

@@ -16,13 +16,13 @@ from mcp_hub_mcp.gateway.availability import Availability
 from mcp_hub_mcp.gateway.credentials import Credentials
 from mcp_hub_mcp.gateway.errors import DeadlineError, label_of
 from mcp_hub_mcp.gateway.limits import CallLimits
-from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Connection, Listing, Pool
+from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Pool, PooledSession, ToolList
 from mcp_hub_mcp.gateway.records import CallRecord
 from mcp_hub_mcp.gateway.repeats import Repeats, digest_of
 from mcp_hub_mcp.gateway.results import Results
 from mcp_hub_mcp.gateway.routes import launch_to_call
 from mcp_hub_mcp.gateway.rules import Rules
-from mcp_hub_mcp.gateway.stored_pages import Remainders
+from mcp_hub_mcp.gateway.stored_pages import StoredPages
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError, RpcError, SessionLostError
 from mcp_hub_mcp.gateway.upstream.session import Answer
 from mcp_hub_mcp.launch import Launch
@@ -35,7 +35,7 @@ from mcp_hub_mcp.toolkit.relayed import Relayed
 from mcp_hub_mcp.trust.pins.definitions import is_plain_name
 
 # How old a list of tools may be when a call is judged by it. Calls in quick succession share one.
-LISTING_SECONDS = 2
+TOOL_LIST_SECONDS = 2
 _UNANSWERED = "The server asked a question that the gateway cannot pass on, and went on without an answer."
 _TIDY_SECONDS = 60
 _GOODBYE_SECONDS = 1  # at shutdown, for ending the sessions
@@ -75,9 +75,9 @@ class Gateway:
         self._background = Background()
         self.catalog = catalog
         self.rules = Rules(settings)
-        self._remainders = Remainders(store)
+        self._stored_pages = StoredPages(store)
         self._repeats = Repeats(store)
-        self.results = Results(self._remainders)
+        self.results = Results(self._stored_pages)
         self.availability = Availability(policy, credentials, self._background)
         self._policy = policy
         self._credentials = credentials
@@ -101,13 +101,13 @@ class Gateway:
             server = self.catalog.with_evidence(server)
         return launch_to_call(server, self._policy)
 
-    async def list_tools(self, server: Server, caller: Caller) -> Listing:
+    async def list_tools(self, server: Server, caller: Caller) -> ToolList:
         """The tools that a server offers this caller now."""
         launch, now = await self._launch_of(server), time.monotonic()
         try:
             async with self._connection(server, caller) as connection:
                 access = await self._credentials.access_for(caller.owner, server, launch)
-                return await connection.listing(launch, access, since=now)
+                return await connection.tool_list(launch, access, since=now)
         except UpstreamError as error:
             error.args = (f"The tools of {label_of(server)} could not be listed. {error}",)
             raise
@@ -142,7 +142,7 @@ class Gateway:
         return answer
 
     @asynccontextmanager
-    async def _connection(self, server: Server, caller: Caller) -> AsyncIterator[Connection]:
+    async def _connection(self, server: Server, caller: Caller) -> AsyncIterator[PooledSession]:
         """The caller's connection to a server, for as long as the deadline allows."""
         try:
             async with asyncio.timeout(self._seconds), self._limits.place(caller.owner, server.ref):
@@ -174,22 +174,22 @@ class Gateway:
                 return await self._attempt(call, caller, launch, connection, record)
 
     async def _attempt(
-        self, call: _Call, caller: Caller, launch: Launch, connection: Connection, record: CallRecord
+        self, call: _Call, caller: Caller, launch: Launch, connection: PooledSession, record: CallRecord
     ) -> Answer:
         now = time.monotonic()
         access = await self._credentials.access_for(caller.owner, call.server, launch)
-        listing = await connection.listing(launch, access, since=now - LISTING_SECONDS)
-        if call.tool not in listing.tools or call.tool in listing.held:  # a refusal rests on the present
-            listing = await connection.listing(launch, access, since=now)
-        if call.tool in listing.tools:
+        tool_list = await connection.tool_list(launch, access, since=now - TOOL_LIST_SECONDS)
+        if call.tool not in tool_list.tools or call.tool in tool_list.held:  # a refusal rests on the present
+            tool_list = await connection.tool_list(launch, access, since=now)
+        if call.tool in tool_list.tools:
             record.tool = call.tool
-        tool = self.rules.accepted_tool(call.server, listing, call.tool)
+        tool = self.rules.accepted_tool(call.server, tool_list, call.tool)
         self.rules.check_call(call.server, tool, call.arguments, read_only=call.read_only)
 
         record.was_sent = True
         try:
             progress = caller.progress if caller.wants_progress else None
-            return await listing.session.call_tool(tool, call.arguments, progress)
+            return await tool_list.session.call_tool(tool, call.arguments, progress)
         except RpcError as error:
             return Answer(error.as_tool_result())
         except ExpectedError as error:
@@ -202,7 +202,7 @@ class Gateway:
             await asyncio.sleep(_TIDY_SECONDS)
             self._pool.close_idle(IDLE_SECONDS)
             with suppress(ExpectedError):  # the store's faults reach those who call
-                await self._remainders.drop_expired()
+                await self._stored_pages.drop_expired()
                 await self._repeats.drop_expired()
 
 

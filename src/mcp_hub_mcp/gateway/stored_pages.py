@@ -49,7 +49,7 @@ class Continuation:
         return self.page.to_bytes(12)  # a key seals each page once
 
 
-class Remainders:
+class StoredPages:
     """Keeps pages, which may be any JSON values, for the caller whose result they are part of."""
 
     def __init__(self, store: Store) -> None:

@@ -1,9 +1,9 @@
-"""Separate thread pools, called lanes, for heavy work on untrusted input, so that it cannot starve other calls.
+"""A bounded thread pool for each kind of heavy work on untrusted input, so that it cannot starve other calls.
 
-    _CHECKS = Lane("checking a config")
+    _CHECKS = ThreadPool("checking a config")
     report = await _CHECKS.run(check, text, client)
 
-A lane bounds how many threads one kind of work can take, how much of it may wait, and how long its caller waits.
+A pool bounds how many threads one kind of work can take, how much of it may wait, and how long its caller waits.
 Python cannot interrupt a thread, so the work itself must be bounded too: limit its input before it starts, and
 call `check_deadline` in any loop that may still run long.
 """
@@ -25,7 +25,7 @@ T = TypeVar("T")
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
 
-class Lane:
+class ThreadPool:
     """A bounded thread pool for one kind of work. `activity` completes "This server is busy …".
 
     `max_jobs` counts running and waiting jobs, and `seconds` covers both the wait and the work. One thread is
@@ -64,6 +64,6 @@ class Lane:
 
 
 def check_deadline() -> None:
-    """Ends work in a lane once its caller has stopped waiting for it. Outside a lane it does nothing."""
+    """Ends work in a pool once its caller has stopped waiting for it. Outside a pool it does nothing."""
     if time.monotonic() > _deadline.get():
         raise TimeoutError

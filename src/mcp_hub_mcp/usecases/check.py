@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.install.checker.checking import check
-from mcp_hub_mcp.install.checker.listings import Listings
+from mcp_hub_mcp.install.checker.listings import ListingIndex
 from mcp_hub_mcp.install.checker.report import Report
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.redaction import clean
-from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.trust.view import View
 
 if TYPE_CHECKING:  # it brings httpx, which listing the tools does not need
     from mcp_hub_mcp.catalog.service import Catalog
 
-_CHECKS = Lane("checking configs")
+_CHECKS = ThreadPool("checking configs")
 _CATALOG_SECONDS = 5  # most faults show without the catalog, so a slow source is not waited out
 _KEY_CHARS = 60
 
@@ -54,5 +54,5 @@ def _fit_to_show(report: Report) -> Report:
 
 
 @lru_cache(maxsize=1)  # a view never changes
-def _listings(view: View | None) -> Listings:
-    return Listings(view.everything if view else ())
+def _listings(view: View | None) -> ListingIndex:
+    return ListingIndex(view.everything if view else ())

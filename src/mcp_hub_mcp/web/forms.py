@@ -6,12 +6,12 @@ from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 
 from mcp_hub_mcp.runtime.phrases import Phrase
-from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.transport.middleware.body_limit import read_body
 from mcp_hub_mcp.transport.refusal import Refusal
 
 _MAX_FIELDS = 200
-_PARSING = Lane("reading forms")
+_PARSING = ThreadPool("reading forms")
 
 
 async def read_form(request: Request, max_kib: int = 64) -> ImmutableMultiDict[str, str]:

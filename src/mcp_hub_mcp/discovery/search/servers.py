@@ -9,7 +9,7 @@ from mcp_hub_mcp.catalog.model import Server, ServerFilter
 from mcp_hub_mcp.discovery.search.names import NameIndex, searchable_name
 from mcp_hub_mcp.discovery.search.needs import read_request
 from mcp_hub_mcp.discovery.search.results import SearchResults, ServerHit
-from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.search import (
     LISTINGS,
     Embedder,
@@ -39,7 +39,7 @@ _MIN_TOOL_RELEVANCE = 0.5  # for a hit to name a tool
 # For a source's own search, which looks for each keyword as one literal string.
 _MAX_LITERAL_QUERY_CHARS = 40
 _MAX_LITERAL_KEYWORDS = 4
-_UNINDEXED_RANKING = Lane("ranking the Hub's search results", max_jobs=1000)
+_UNINDEXED_RANKING = ThreadPool("ranking the Hub's search results", max_jobs=1000)
 
 _Entries = Mapping[Hashable, Entry[Server]]  # by key
 

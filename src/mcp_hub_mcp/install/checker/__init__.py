@@ -5,7 +5,7 @@ function, gives the faults of one entry. The corrected config is the writer's ou
 """
 
 from mcp_hub_mcp.install.checker.checking import check
-from mcp_hub_mcp.install.checker.listings import Listings
+from mcp_hub_mcp.install.checker.listings import ListingIndex
 from mcp_hub_mcp.install.checker.report import Report
 
-__all__ = ["Listings", "Report", "check"]
+__all__ = ["ListingIndex", "Report", "check"]

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.install.checker.config_file import ConfigFile, FileEntry, read_config_file
 from mcp_hub_mcp.install.checker.entry import CheckedEntry, check_entry
-from mcp_hub_mcp.install.checker.listings import Listings
+from mcp_hub_mcp.install.checker.listings import ListingIndex
 from mcp_hub_mcp.install.checker.report import Problem, Report
 from mcp_hub_mcp.install.checker.rules.values import Surroundings, scrubbed
 from mcp_hub_mcp.install.clients import Client, System
@@ -21,7 +21,7 @@ from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.runtime.thread_pools import check_deadline
 
 
-def check(text: str, client: Client | None, listings: Listings, system: System | None = None) -> Report:
+def check(text: str, client: Client | None, listings: ListingIndex, system: System | None = None) -> Report:
     """The problems of a config, and a corrected one. Without a `system`, what depends on one is not checked."""
     try:
         file = read_config_file(text, client)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.install import adapting
 from mcp_hub_mcp.install.checker.config_file import FileEntry
-from mcp_hub_mcp.install.checker.listings import Listings
+from mcp_hub_mcp.install.checker.listings import ListingIndex
 from mcp_hub_mcp.install.checker.rules import values as value_rules
 from mcp_hub_mcp.install.checker.rules.catalog import catalog_faults, listed_transport
 from mcp_hub_mcp.install.checker.rules.spelling import TITLES, mended_settings, spelling_faults, type_faults
@@ -30,7 +30,7 @@ class CheckedEntry:
     prompts: tuple[Table, ...] = ()
 
 
-def check_entry(item: FileEntry, around: Surroundings, listings: Listings) -> CheckedEntry:
+def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -> CheckedEntry:
     if not isinstance(item.table, dict):
         return CheckedEntry(
             [Fault("error", Phrase("The entry must be an object with a `command` or a URL; it is left out."))]

@@ -50,7 +50,7 @@ class _Listed(NamedTuple):
     launch: Launch
 
 
-class Listings:
+class ListingIndex:
     """An index of the catalog's launches by all that a config may know them by."""
 
     def __init__(self, servers: Iterable[Server]) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, ServerSummary, next_offset, page_text
@@ -15,7 +15,7 @@ from mcp_hub_mcp.trust.view import Sort, server_filter
 if TYPE_CHECKING:
     from mcp_hub_mcp.catalog.service import Catalog
 
-_FILTERING = Lane("filtering the catalog")
+_FILTERING = ThreadPool("filtering the catalog")
 
 
 class ListArguments(Arguments):

@@ -20,7 +20,7 @@ from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS, Definition
 from mcp_hub_mcp.trust.warnings import warnings_about
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.gateway.pool import Listing
+    from mcp_hub_mcp.gateway.pool import ToolList
     from mcp_hub_mcp.gateway.service import Gateway
 
 _ABOUT = (
@@ -105,14 +105,14 @@ async def get_server_tools(
         return found
     server = found.server
     try:
-        listing = await gateway.list_tools(server, caller)
+        tool_list = await gateway.list_tools(server, caller)
     except NotRemoteError as error:
         raise await with_install_config(error, gateway, server, caller) from None
     if arguments.tool:
         return await _one_tool(
-            gateway, server, gateway.rules.accepted_tool(server, listing, arguments.tool), caller
+            gateway, server, gateway.rules.accepted_tool(server, tool_list, arguments.tool), caller
         )
-    return _all_tools(gateway, server, listing, arguments.offset)
+    return _all_tools(gateway, server, tool_list, arguments.offset)
 
 
 def _result(server: Server, **fields: Any) -> LiveTools:
@@ -129,18 +129,18 @@ def _in_brief(definition: Definition, read_only: bool) -> LiveTool:
     )
 
 
-def _all_tools(gateway: Gateway, server: Server, listing: Listing, offset: int) -> LiveTools:
-    accepted = [definition for name, definition in listing.tools.items() if name not in listing.held]
+def _all_tools(gateway: Gateway, server: Server, tool_list: ToolList, offset: int) -> LiveTools:
+    accepted = [definition for name, definition in tool_list.tools.items() if name not in tool_list.held]
     tools = [_in_brief(it, gateway.rules.is_read_only(server, it)) for it in accepted[offset:]]
     notices = []
-    if listing.held:
+    if tool_list.held:
         notices.append(
-            f"The gateway holds {counted(len(listing.held), 'tool')} of this server as new or changed, and neither "
+            f"The gateway holds {counted(len(tool_list.held), 'tool')} of this server as new or changed, and neither "
             f"describes nor runs a held tool. {who_can_approve(server)}"
         )
-    if not listing.is_complete:
+    if not tool_list.is_complete:
         notices.append(
-            f"The server's list is too long, so only {len(listing.tools):,} of its tools can be used."
+            f"The server's list is too long, so only {len(tool_list.tools):,} of its tools can be used."
         )
     writing = (
         "call_server_tool the others" if gateway.rules.allows_writes else "the others are turned off here"
@@ -153,7 +153,7 @@ def _all_tools(gateway: Gateway, server: Server, listing: Listing, offset: int) 
         return _result(
             server,
             tools=tuple(tools[:count]),
-            held=tuple(listing.held_names[:_MAX_HELD_NAMES]),
+            held=tuple(tool_list.held_names[:_MAX_HELD_NAMES]),
             next_offset=next_offset(offset, count, len(accepted)),
             next_step=next_step if tools else "",
             notices=tuple(notices),

@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
 from mcp_hub_mcp.toolsets.utility.calculator import MAX_CHARS, evaluate
 from mcp_hub_mcp.toolsets.utility.value_only import ValueOnlyResult
 
-_CALCULATIONS = Lane("calculating", max_jobs=1000)
+_CALCULATIONS = ThreadPool("calculating", max_jobs=1000)
 
 
 class CalculateArguments(Arguments):

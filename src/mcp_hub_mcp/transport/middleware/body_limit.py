@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.types import Receive, Scope
 
 from mcp_hub_mcp.errors import BusyError
-from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.transport import MAX_MESSAGE_BYTES
 from mcp_hub_mcp.transport.refusal import Refusal
 
@@ -21,7 +21,7 @@ _UPLOAD_SECONDS = 30
 _TOO_LARGE = f"The request body is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB."
 
 _SMALL_BODY_BYTES = 20_000  # checked in well under a millisecond, so on the event loop
-_LARGE_BODIES = Lane("reading large requests", max_jobs=256)
+_LARGE_BODIES = ThreadPool("reading large requests", max_jobs=256)
 
 _BRACES_TO_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))

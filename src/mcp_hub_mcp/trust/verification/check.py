@@ -15,7 +15,7 @@ from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE
 from mcp_hub_mcp.probe import Cause, Endpoint, Failure, ListedTool, Success, probe
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
 from mcp_hub_mcp.runtime.phrases import Phrase
-from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.trust.launch_changes import RemoteAddress
 
 CHECK_SECONDS = 10  # a reason below repeats it: the site translates stored reasons only if they are fixed
@@ -29,7 +29,7 @@ _MAX_TOTAL_CHARS = 100_000  # of one server's tools. Past it, only their names a
 
 # So that an owner can tell our checks from their users' calls.
 _HEADERS = {"user-agent": f"{NAME}/{__version__} (verification)"}
-_READING = Lane("reading servers' tools")
+_READING = ThreadPool("reading servers' tools")
 
 # The reasons are our own words. Anyone can list any allowed address, and must not get to read what it answers.
 _OUTCOMES: list[tuple[set[Cause], VerificationState, str]] = [

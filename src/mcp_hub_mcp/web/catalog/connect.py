@@ -11,7 +11,7 @@ from mcp_hub_mcp.web.frame import Frame
 
 
 @dataclass(frozen=True, slots=True)
-class Connection:
+class OwnConfig:
     """This server's address, and the config that connects the visitor's client to it."""
 
     base_url: str
@@ -33,8 +33,8 @@ class ConnectPage:
         """For someone who opened an address that is meant for an MCP client."""
         return self._frame.render(request, "catalog/connect.html", 406, endpoint=request.scope["path"])
 
-    def connection(self, request: Request) -> Connection:
+    def connection(self, request: Request) -> OwnConfig:
         settings, target = self._frame.site.settings, target_of(request)
         base_url = self._frame.base_url(request)
         config = own_config(base_url, target.client, target.system, token=bool(settings.tokens))
-        return Connection(base_url, target, config)
+        return OwnConfig(base_url, target, config)

@@ -6,11 +6,11 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 
 MAX_CHARS = 20_000
 
-_SETTING = Lane("setting descriptions")
+_SETTING = ThreadPool("setting descriptions")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
 
 

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.discovery.search.results import PAGE_SIZE, SearchResults, ServerHit
-from mcp_hub_mcp.runtime.thread_pools import Lane
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.trust.view import Sort, View, folded, server_filter
 from mcp_hub_mcp.web.catalog.gateway import gateway_states
 from mcp_hub_mcp.web.catalog.lookup import loaded_view
@@ -25,11 +25,11 @@ _FACET_SIZE = 8
 _MAX_MATCHES = 200  # hits further down count as weak
 _SORTS: dict[str, Sort] = {"favorites": "favorites", "newest": "created_at", "name": "name"}
 
-_ARRANGING = Lane("arranging lists")
+_ARRANGING = ThreadPool("arranging lists")
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class ServerList:
     """One page of a list."""
 
     hits: Sequence[ServerHit]
@@ -84,16 +84,16 @@ class ListPage:
         )
 
 
-def _browse_listing(request: Request, selection: Selection, view: View) -> Listing:
+def _browse_listing(request: Request, selection: Selection, view: View) -> ServerList:
     if keep := selection.keep:
         view = View(list(filter(keep, view.servers)))
     sort = selection.sort if selection.sort in _SORTS else "favorites"
     page = page_asked_for(request, _LIST_SIZE, len(view.servers))
     servers = page.of(view.ordered(_SORTS[sort], descending=sort != "name"))
-    return Listing([ServerHit(server) for server in servers], page, view, sort)
+    return ServerList([ServerHit(server) for server in servers], page, view, sort)
 
 
-def search_listing(request: Request, selection: Selection, results: SearchResults) -> Listing:
+def search_listing(request: Request, selection: Selection, results: SearchResults) -> ServerList:
     """The pages stop where the matches end. Weak hits come only in their place, or after them on request."""
     hits, fitting = results.hits, _fitting_places(results)
     matches = [hits[place] for place in fitting]
@@ -106,14 +106,16 @@ def search_listing(request: Request, selection: Selection, results: SearchResult
         # By their places, since a hit is worked out only when it is read.
         places = [*fitting, *sorted(set(range(len(hits))) - set(fitting))]
         weak = [hits[place] for place in page.of(places)]
-        return Listing(weak, page, view, sort, is_weak=True, weaker_offset=page.next_offset)
+        return ServerList(weak, page, view, sort, is_weak=True, weaker_offset=page.next_offset)
 
     if sort:
         by_key = {hit.server.key: hit for hit in matches}
         matches = [by_key[server.key] for server in view.ordered(_SORTS[sort], descending=sort != "name")]
     page = replace(page, total=len(matches))
     offers_weaker = page.next_offset is None and len(hits) > len(matches)
-    return Listing(page.of(matches), page, view, sort, weaker_offset=len(matches) if offers_weaker else None)
+    return ServerList(
+        page.of(matches), page, view, sort, weaker_offset=len(matches) if offers_weaker else None
+    )
 
 
 def _fitting_places(results: SearchResults) -> list[int]:

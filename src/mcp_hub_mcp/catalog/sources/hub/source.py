@@ -20,7 +20,7 @@ from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.launch.addresses import host_of
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream, UpstreamTimeoutError
 from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.runtime.thread_pools import Lane, check_deadline
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool, check_deadline
 from mcp_hub_mcp.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ _PAGE_SIZES = (500, 370, 230)  # chosen so that their pages seldom end at the sa
 _MAX_SERVERS = 100_000
 
 # For the replies that calls wait for. The list is read by one task, which can hold only one shared thread.
-_READING = Lane("reading the Hub's records", threads=2, max_jobs=1000)
+_READING = ThreadPool("reading the Hub's records", threads=2, max_jobs=1000)
 
 
 class Hub(CatalogSource):
