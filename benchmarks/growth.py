@@ -29,7 +29,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from mcp_hub_mcp.catalog.sources.hub.records import read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mcp_hub_mcp.documents.model import Document
 from mcp_hub_mcp.documents.worker import outcome_of
 from mcp_hub_mcp.install import CLIENTS
@@ -157,7 +157,7 @@ def descriptions() -> Iterator[Case]:
 
     def measure(shape: Callable[[int], str], length: int) -> Cost:
         record = {"id": 1, "name": "Wiki", "status": "approved", "description": shape(length)}
-        return cost_of_call(partial(read_server, record))
+        return cost_of_call(partial(read_listing, record))
 
     for name, shape in shapes.items():
         yield Case(f"Description characters: {name}", 10_000, partial(measure, shape))

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from benchmarks.search_server import read_catalog, read_options
 from mcp_hub_mcp.catalog.model import Evidence, Server
-from mcp_hub_mcp.catalog.sources.hub.records import read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mcp_hub_mcp.trust.lookalikes import find_lookalikes
 from mcp_hub_mcp.trust.risks import launch_warnings
 from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
@@ -36,7 +36,7 @@ def with_rivals(servers: list[Server], seed: int) -> list[Server]:
 
 def main() -> None:
     records = read_catalog(read_options(__doc__).data / "catalog.json")
-    servers = [server for record in records if (server := read_server(record | {"status": "approved"}))]
+    servers = [server for record in records if (server := read_listing(record | {"status": "approved"}))]
     total = len(servers)
     print("As it is, with a warning:", share(sum(bool(warnings_about(it)) for it in servers), total))
     print("  hidden characters:", sum(server.has_hidden_characters for server in servers))

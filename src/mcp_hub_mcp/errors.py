@@ -7,18 +7,37 @@
     └── UpstreamError               whoever runs the Hub, or another service behind us
         └── UpstreamRefusedError    it answered 401 or 403, so its old data may no longer be shown
 
-A message names the cause and then the next step. It is shown as it is, so it holds no secret.
+Each carries a `Message`, given whole or as its code and parameters:
+
+    raise CallerError("catalog.unknown_id", id=12, source="Hub")
+
+Its words name the cause and then the next step. They are shown as they are, so no parameter holds a secret.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from mcp_hub_mcp.messages import Message
 
 
 class ExpectedError(Exception):
     """A failure whose message is meant for people, unlike a fault in our own code."""
 
     outcome: ClassVar[str]  # its label in the metrics and the audit log
+
+    def __init__(self, message: Message | str, /, **params: Any) -> None:
+        super().__init__(message)
+        if isinstance(message, str) and " " in message:  # TRANSITION
+            message, params = "general.text", {"text": message}
+        self.message = message if isinstance(message, Message) else Message(message, **params)
+
+    def __str__(self) -> str:
+        return str(self.message)
+
+    def add_context(self, code: str, /, **params: Any) -> None:
+        """Wraps the message in another, whose pattern has it as `{cause}`. The error keeps its type."""
+        self.message = Message(code, cause=self.message, **params)
 
 
 class CallerError(ExpectedError):
@@ -56,5 +75,6 @@ def missing_extra(extra: str, needed_by: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        problem = f"{needed_by} needs the {extra} extra ({error.name} is missing)"
-        raise OperatorError(f'{problem}. In the checkout, run: pip install ".[{extra}]"') from None
+        raise OperatorError(
+            "general.missing_extra", needed_by=needed_by, extra=extra, module=error.name
+        ) from None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from mcp_hub_mcp.catalog.model import Evidence, Operation, Verification
-from mcp_hub_mcp.catalog.sources.hub.records import read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 
 OWN_URL = "https://catalog.corp.example"
 
@@ -26,7 +26,7 @@ def table(entry, **more):
 
 def accepted(hub_record):
     """The server of a record, with its launches accepted."""
-    server = read_server({"id": 7, "name": "Notes", "status": "approved"} | hub_record)
+    server = read_listing({"id": 7, "name": "Notes", "status": "approved"} | hub_record)
     return replace(server, evidence=Evidence(accepted_launches=server.launches))
 
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import tomli
 import yaml
 
-from mcp_hub_mcp.catalog.sources.hub.records import read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mcp_hub_mcp.catalog.sources.registry.records import read_row
 from mcp_hub_mcp.documents.formats import delimited
 from mcp_hub_mcp.documents.model import UnreadableError
@@ -74,7 +74,7 @@ def checker(text):
 def hub_record(text):
     record = _json_or_none(_planted(text))
     if isinstance(record, dict):
-        _assert_installable(read_server({"name": "Sample"} | record | {"id": 1, "status": "approved"}), text)
+        _assert_installable(read_listing({"name": "Sample"} | record | {"id": 1, "status": "approved"}), text)
 
 
 def registry_record(text):

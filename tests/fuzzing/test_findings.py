@@ -5,7 +5,7 @@ import unicodedata
 
 import pytest
 
-from mcp_hub_mcp.catalog.sources.hub.records import read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mcp_hub_mcp.documents.formats import delimited
 from mcp_hub_mcp.launch import STDIO, Launch
 from mcp_hub_mcp.launch.command_lines import split_words
@@ -16,7 +16,7 @@ from tests.install.checking import MCP, TOKEN, checked, one
 
 
 def listed(entry, **fields):
-    return read_server({"id": 1, "name": "Wiki", "status": "approved", "config": entry} | fields)
+    return read_listing({"id": 1, "name": "Wiki", "status": "approved", "config": entry} | fields)
 
 
 @pytest.mark.parametrize("blank", [" ", "\n", " \u200b"])

@@ -8,7 +8,7 @@ import yaml
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.install.checker import ListingIndex, check
 from mcp_hub_mcp.install.writer import write_file
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 MCP, SSE = "https://wiki.example.com/mcp", "https://wiki.example.com/sse"
 NPX = {"command": "npx", "args": ["-y", "wiki"]}
@@ -19,9 +19,9 @@ TOKEN = "ghp_" + "a1B2c3D4" * 5
 def checked(config, client, *servers, system=None):
     text = config if isinstance(config, str) else json.dumps(config)
     report = check(text, CLIENTS.get(client), ListingIndex(servers), system)
-    # The site can translate only a Phrase. Asserting it here covers every rule that has a test.
+    # The site can translate only a Message. Asserting it here covers every rule that has a test.
     findings = (*(problem.message for problem in report.problems), *report.notes)
-    assert [finding for finding in findings if not isinstance(finding, Phrase)] == []
+    assert [finding for finding in findings if not isinstance(finding, Message)] == []
     return report
 
 

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 import pytest
 
 from mcp_hub_mcp.catalog.model import Evidence
-from mcp_hub_mcp.catalog.sources.hub.records import read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mcp_hub_mcp.trust.lookalikes import find_lookalikes
 from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
 
 
 def listed(**fields):
-    return read_server({"id": 1, "name": "Sample", "status": "approved"} | fields)
+    return read_listing({"id": 1, "name": "Sample", "status": "approved"} | fields)
 
 
 def running(command, *args):

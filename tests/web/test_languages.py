@@ -1,13 +1,12 @@
 """Which language a visitor gets, and that no text lacks its Korean."""
 
-import ast
 import re
 import tomllib
 
 import pytest
 from starlette.requests import Request
 
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.web.languages import language_of, translations
 from mcp_hub_mcp.web.sections import ROOT
 from mcp_hub_mcp.web.templating import environment
@@ -23,13 +22,6 @@ def english():
         for _line, _function, found in environment("en").extract_translations(file.read_text("utf-8")):
             text = found if isinstance(found, str) else [it for it in found if it][-1]  # the plural
             texts[text] = set(PLACEHOLDER.findall(text))
-    for file in ROOT.parent.rglob("*.py"):
-        if "Phrase(" not in (source := file.read_text("utf-8")):
-            continue
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Phrase":
-                assert isinstance(node.args[0], ast.Constant), f"{file}:{node.lineno} needs a literal pattern"
-                texts[node.args[0].value] = {keyword.arg for keyword in node.keywords}
     return texts
 
 
@@ -67,5 +59,7 @@ def test_the_switch_beats_the_cookie_which_beats_the_browser(query, headers, lan
 
 def test_a_sentence_is_escaped_and_one_without_korean_is_marked_as_english():
     say = environment("ko").filters["say"]
-    assert say(Phrase("Crashed: %(tasks)s", tasks="<b> 100%")) == "중단됨: &lt;b&gt; 100%"
-    assert say("Run `a <b>`.") == '<span lang="en">Run <code>a &lt;b&gt;</code>.</span>'
+    assert say(Message("health.crashed", tasks="<b> 100%")) == "중단됨: &lt;b&gt; 100%"
+    assert say(Message("general.missing_extra", needed_by="`<b>`", extra="", module="")).startswith(
+        '<span lang="en"><code>&lt;b&gt;</code>'
+    )

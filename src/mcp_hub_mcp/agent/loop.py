@@ -13,7 +13,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from langsmith import tracing_context
 
-from mcp_hub_mcp.agent.model import ChatModel, Message, ToolCall
+from mcp_hub_mcp.agent.model import ChatMessage, ChatModel, ToolCall
 from mcp_hub_mcp.agent.transcript import Call, Transcript
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.text import counted
@@ -48,7 +48,7 @@ class Run:
 class _State:
     """The graph's state. A node returns changes to it; new messages are appended."""
 
-    messages: Annotated[list[Message], operator.add]
+    messages: Annotated[list[ChatMessage], operator.add]
     tool_calls: list[ToolCall] = field(default_factory=list)  # asked for, and not run yet
     step: int = 0
 

@@ -14,7 +14,7 @@ from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Tool
 
-Message = dict[str, Any]
+ChatMessage = dict[str, Any]
 
 _MIN_SECRET_CHARS = 7  # a shorter key is a placeholder such as "ollama", and may be a word of the answer
 
@@ -54,7 +54,7 @@ class ToolCall:
     tool: str
     arguments_text: str
     arguments: dict[str, Any] | None
-    wire: Message  # as it goes back to the endpoint in the conversation's history
+    wire: ChatMessage  # as it goes back to the endpoint in the conversation's history
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Completion:
     text: str
     tool_calls: Sequence[ToolCall]
     cut_off: bool  # by a length limit or a content filter
-    wire: Message  # as it goes back to the endpoint in the conversation's history
+    wire: ChatMessage  # as it goes back to the endpoint in the conversation's history
 
 
 class ChatModel(Upstream):
@@ -90,9 +90,9 @@ class ChatModel(Upstream):
         self._seconds = 2 * settings.agent_seconds  # the question's own deadline comes first
         self._tools = [_function_definition(tool) for tool in tools]
 
-    async def reply(self, messages: Sequence[Message], *, may_call: bool) -> Completion:
+    async def reply(self, messages: Sequence[ChatMessage], *, may_call: bool) -> Completion:
         """The model's next message. Unless it `may_call` tools, it is told to answer in words."""
-        body: Message = {**self._extra_body, "model": self._model, "messages": messages}
+        body: ChatMessage = {**self._extra_body, "model": self._model, "messages": messages}
         if self._tools:  # an empty list is refused
             body["tools"] = self._tools
             if not may_call:
@@ -109,7 +109,7 @@ class ChatModel(Upstream):
         except (LookupError, TypeError, AttributeError, RecursionError):
             raise UpstreamError(self.say("sent JSON that is not a chat completion")) from None
 
-    def _read_completion(self, choice: Message, position: int) -> Completion:
+    def _read_completion(self, choice: ChatMessage, position: int) -> Completion:
         """`position` is the message's place in the conversation, which makes ids for calls that have none."""
         # Keys that we do not know go back as they came: reasoning models require their own to be returned.
         message = {
@@ -126,7 +126,7 @@ class ChatModel(Upstream):
         cut_off = choice.get("finish_reason") in ("length", "content_filter")
         return Completion(_without_reasoning(content).strip(), tool_calls, cut_off, wire)
 
-    def _read_tool_call(self, call: Message, fallback_id: str) -> ToolCall:
+    def _read_tool_call(self, call: ChatMessage, fallback_id: str) -> ToolCall:
         name = str(call["function"].get("name"))
         given = call["function"].get("arguments") or "{}"
         arguments_text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
@@ -189,7 +189,7 @@ def _without_reasoning(content: str) -> str:
     return after if closing and not is_about_the_tags else content
 
 
-def _function_definition(tool: Tool[Any]) -> Message:
+def _function_definition(tool: Tool[Any]) -> ChatMessage:
     """A tool in the form that the chat completions API takes."""
     parameters = tool.definition["inputSchema"]
     return {

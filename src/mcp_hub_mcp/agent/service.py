@@ -62,7 +62,7 @@ class Agent:
                 f"Try again, or ask a narrower question.{self._calls_made(transcript)}"
             ) from None
         except ExpectedError as error:
-            error.args = (f"{error}{self._calls_made(transcript)}",)
+            error.add_context("agent.failed", calls=self._calls_made(transcript))
             raise
         return transcript
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.mirror import Mirror
-from mcp_hub_mcp.catalog.model import Evidence, Feedback, Server, ServerDetails
+from mcp_hub_mcp.catalog.model import Evidence, Feedback, Listing, ServerDetails
 from mcp_hub_mcp.catalog.notices import outage_notice
 from mcp_hub_mcp.catalog.reconciliation import corrections_from
 from mcp_hub_mcp.catalog.sources import MalformedRecordError, RecordApi
@@ -59,7 +59,7 @@ class DetailsReader:
             )
         return details
 
-    def _listed(self, server_id: int) -> Server | None:
+    def _listed(self, server_id: int) -> Listing | None:
         """The server as the snapshot has it. Evidence changes more often, so `Catalog` adds that afterwards."""
         server = self._merged.view.by_id.get(server_id)
         return replace(server, evidence=Evidence()) if server else None
@@ -156,7 +156,7 @@ class DetailsReader:
         except UpstreamError:
             pass  # an outage is no refusal
 
-    async def _with_favorites_and_feedback(self, server_id: int, server: Server) -> ServerDetails:
+    async def _with_favorites_and_feedback(self, server_id: int, server: Listing) -> ServerDetails:
         """Adds what a record lacks. The favourite count takes a request only if the snapshot's is not fresh."""
         notices: list[str] = []
         listed = self._listed(server_id)
@@ -180,7 +180,7 @@ class DetailsReader:
             notices.append(f"The favourite count is {state}: the {self._source.title} did not send it.")
             return old_count
 
-    async def _read_feedback(self, server_id: int, server: Server, notices: list[str]) -> Feedback:
+    async def _read_feedback(self, server_id: int, server: Listing, notices: list[str]) -> Feedback:
         try:
             async with asyncio.timeout(waiting.RECORD_EXTRAS_SECONDS):
                 return await self._feedback.get(server_id, lambda _: self._api.feedback(server))

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.mirror import Mirror
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.sources import SearchApi
 from mcp_hub_mcp.errors import BusyError, UpstreamError
 from mcp_hub_mcp.runtime.background import Background
@@ -19,7 +19,7 @@ class FallbackSearch:
     def __init__(self, api: SearchApi, mirror: Mirror, background: Background) -> None:
         self.mirror = mirror
         self._api = api
-        self._results: LoadingCache[str, list[Server]] = LoadingCache(
+        self._results: LoadingCache[str, list[Listing]] = LoadingCache(
             f"{mirror.source.name}_search", waiting.FALLBACK_TTL_SECONDS, background
         )
 
@@ -40,7 +40,7 @@ class FallbackSearch:
             "in a minute."
         )
 
-    async def find(self, keywords: Iterable[str], seconds: float) -> list[Server] | None:
+    async def find(self, keywords: Iterable[str], seconds: float) -> list[Listing] | None:
         """The servers that contain any of the keywords, or None if the source answered for none in time."""
         if self.mirror.is_refused:
             self._results.clear()
@@ -48,7 +48,7 @@ class FallbackSearch:
         if self.mirror.failure and not self._api.has_answered:
             return None
 
-        replies: list[list[Server]] = []
+        replies: list[list[Listing]] = []
         # One at a time, since the source is busy with our list. What has arrived by the deadline is kept.
         with suppress(TimeoutError, UpstreamError, BusyError):
             async with asyncio.timeout(seconds):

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.messages import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +52,11 @@ class Verification:
     since: datetime | None = None  # the first of the checks in a row that gave this state
     url: str = ""  # as it is listed
     transport: str = ""  # the one that worked, whatever the listing says
-    reason: str = ""  # why it is not `working`
+    reason: Message | None = None  # why it is not `working`
     tools: tuple[Operation, ...] = ()  # as the server last listed them
     tools_complete: bool = True  # false if it has more than we keep
     has_hidden_characters: bool = False  # those tools had some, which we removed
-    differences: tuple[str, ...] = ()  # between the server and its listing, a sentence each
+    differences: tuple[Message, ...] = ()  # between the server and its listing
 
     @property
     def is_down(self) -> bool:
@@ -73,11 +74,11 @@ class Evidence:
     accepted_launches: tuple[Launch, ...] | None = None
     launch_changed_at: datetime | None = None  # set for as long as the listed launches are other ones
     verification: Verification = Verification()
-    imitates: str = ""  # how it resembles a more favoured server of another owner, as a sentence
+    imitates: Message | None = None  # how it resembles a more favoured server of another owner
 
 
 @dataclass(frozen=True, slots=True)
-class Server:
+class Listing:
     """An MCP server as a source lists it."""
 
     source: str  # the name of its `CatalogSource`. It is shown, but nothing is decided by it
@@ -208,11 +209,13 @@ class Change:
 class ServerDetails:
     """A server that was looked up, with what people and its history say, and notices of what is old or missing."""
 
-    server: Server
+    server: Listing
     rating: Rating | None = None
     notices: tuple[str, ...] = ()
     reviews: tuple[Review, ...] = ()  # the latest, newest first
     changes: tuple[Change, ...] = ()  # likewise
 
 
-ServerFilter = Callable[[Server], bool]
+ServerFilter = Callable[[Listing], bool]
+
+Server = Listing  # TRANSITION

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 
-Corrections = dict[int, Server | None]
+Corrections = dict[int, Listing | None]
 """Records that are newer than a snapshot, by id. None stands for a server that is gone."""
 
 # People withdraw servers a few at a time. A source that is being restored answers 200 too, but with far less.
@@ -39,7 +39,7 @@ def missing_servers(old: Snapshot, new: Snapshot) -> MissingServers:
     return MissingServers(approved - present, len(approved))
 
 
-def corrections_from(server_id: int, listed: Server | None, record: Server | None) -> Corrections:
+def corrections_from(server_id: int, listed: Listing | None, record: Listing | None) -> Corrections:
     """What must change for a snapshot, which has `listed`, to agree with a `record` that was just read.
 
     Only the status and the launches count, since people act on those. The rest can wait for the next refresh.
@@ -72,5 +72,5 @@ def corrected(snapshot: Snapshot, corrections: Corrections) -> Snapshot:
     return replace(snapshot, servers=tuple(server for server in in_order if server is not None))
 
 
-def _key(server: Server) -> int | str:
+def _key(server: Listing) -> int | str:
     return server.name if server.id is None else server.id

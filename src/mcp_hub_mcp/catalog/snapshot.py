@@ -11,7 +11,7 @@ from uuid import uuid4
 from pydantic import TypeAdapter
 
 from mcp_hub_mcp import __version__
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Listing
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class UnconfirmedLoss:
 class Snapshot:
     """All the servers of one source, whatever their status, at one moment."""
 
-    servers: tuple[Server, ...]
+    servers: tuple[Listing, ...]
     taken_at: float  # seconds since the epoch
     skipped: int = 0  # records that could not be read
     complete: bool = True  # false part-way through a first copy
@@ -56,9 +56,9 @@ def _seconds_since(moment: float) -> float:
 
 
 # A file from another release is ignored, since that may have masked less, and so is one with other fields.
-_FORMAT = " ".join([__version__, *(server_field.name for server_field in fields(Server))])
+_FORMAT = " ".join([__version__, *(server_field.name for server_field in fields(Listing))])
 _HEADER = TypeAdapter(tuple[str, str, Snapshot])  # the format, a checksum, and the snapshot without servers
-_SERVER = TypeAdapter(Server)
+_SERVER = TypeAdapter(Listing)
 
 
 class SnapshotFile:

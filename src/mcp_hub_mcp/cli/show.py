@@ -60,7 +60,7 @@ async def _whole_details(app: "App", arguments: dict[str, Any]) -> "Result":
     for name in _PAGED_LISTS:
         joined[name] = [item for page in pages for item in page.structured[name]]
     joined |= {name: pages[0].structured[name] for name in ("reviews", "changes")}
-    notices = [notice for page in pages for notice in page.notices if "tools_offset" not in notice]
+    notices = [notice for page in pages for notice in page.notices if "tools_offset" not in str(notice)]
     joined["notices"] = tuple(dict.fromkeys(notices))  # each once, and none that points to the next page
     return last.model_validate(joined)
 

@@ -91,7 +91,7 @@ def try_config(
 
 
 def _reasons_not_to_load(file: ConfigFile) -> list[str]:
-    reasons = [fault.message for fault in file.faults if fault.severity == "error"]
+    reasons = [str(fault.message) for fault in file.faults if fault.severity == "error"]
     for item in file.entries if file.client.drops_file_for_a_type else ():
         entry = item.read(file.client)
         if entry.keys.get("type") == "type" and not file.client.knows_type(entry):
@@ -153,7 +153,7 @@ async def _try(name: str, resolved: Resolved, seconds: float) -> Outcome:
     result = await probe(target, timeout=seconds, hide=hide, ssl_context=trust)
 
     suspicions = _suspicions(launch, failed=isinstance(result, Failure))
-    warnings = tuple(map(hide, (*resolved.warnings, *suspicions)))
+    warnings = tuple(map(hide, (*map(str, resolved.warnings), *suspicions)))
     if isinstance(result, Failure):
         return Outcome(
             name, "failed", result.message, result.cause, result.fix, result.output, warnings=warnings
@@ -170,7 +170,7 @@ async def _try(name: str, resolved: Resolved, seconds: float) -> Outcome:
 def _suspicions(launch: Launch, *, failed: bool) -> Iterator[str]:
     """What the checker would say that may explain a failure, or one to come when a tool is called."""
     if failed:
-        yield from (fault.message for fault in command_faults(launch))
+        yield from (str(fault.message) for fault in command_faults(launch))
     for value in values_of(launch):
         if any(finding.kind is Kind.FILL_IN for finding in value.findings()):
             yield f"{value.name or 'An argument or the URL'} seems not to be filled in."

@@ -9,6 +9,7 @@ import typer
 from mcp_hub_mcp.cli.common import AsJson, Demo, approved_server, with_app
 from mcp_hub_mcp.cli.tables import print_table
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.app import App
@@ -72,7 +73,9 @@ async def _verify(app: "App", key: str | None) -> tuple[list[dict[str, Any]], li
         if isinstance(target := verifier.target_for(server), Target):
             targets.append(target)
         elif key is not None:
-            outcomes[server.ref] = Outcome(Verification(reason=target.rstrip(".")))
+            outcomes[server.ref] = Outcome(
+                Verification(reason=Message("general.text", text=target.rstrip(".")))
+            )
 
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
@@ -109,8 +112,8 @@ def _row(server: "Server", outcome: "Outcome") -> dict[str, Any]:
         "checked_at": found.checked_at and found.checked_at.isoformat(timespec="seconds"),
         "transport": found.transport,
         "tools": [tool.name for tool in found.tools] if is_working else [],
-        "differences": list(found.differences),
-        "reason": found.reason,
+        "differences": list(map(str, found.differences)),
+        "reason": str(found.reason or ""),
         "detail": outcome.detail,
     }
 

@@ -109,7 +109,7 @@ class Gateway:
                 access = await self._credentials.access_for(caller.owner, server, launch)
                 return await connection.tool_list(launch, access, since=now)
         except UpstreamError as error:
-            error.args = (f"The tools of {label_of(server)} could not be listed. {error}",)
+            error.add_context("gateway.listing_failed", server=label_of(server))
             raise
 
     async def call(
@@ -135,7 +135,9 @@ class Gateway:
         except Exception as error:
             record.outcome = error.outcome if isinstance(error, ExpectedError) else "internal_error"
             if isinstance(error, UpstreamError):
-                error.args = (f"The call to {label_of(call.server)} failed. {error} {_fate(call, record)}",)
+                error.add_context(
+                    "gateway.call_failed", server=label_of(call.server), fate=_fate(call, record)
+                )
             raise
         finally:
             record.write()

@@ -13,7 +13,7 @@ from mcp_hub_mcp.install.render import NoConfigError, refuse_unusable
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.runners import invocation_of
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.launch_changes import remote_address
 
 MAX_SERVERS_TOGETHER = 20
@@ -26,7 +26,7 @@ class Choice:
     server: Server
     launch: Launch | None = None
     key: str = ""
-    reason: str = ""
+    reason: Message | None = None
 
     @property
     def alternatives(self) -> tuple[Launch, ...]:
@@ -48,7 +48,7 @@ def choose(server: Server, client: Client, label: str = "") -> Choice:
     try:
         return Choice(server, chosen_launch(_as_verified(server), client, label), entry_name(server, client))
     except NoConfigError as error:
-        return Choice(server, reason=error.reason)
+        return Choice(server, reason=error.message)
 
 
 def choose_together(servers: Iterable[Server], client: Client) -> list[Choice]:
@@ -71,16 +71,12 @@ def launches_by_key(choices: Iterable[Choice]) -> dict[str, Launch]:
 def chosen_launch(server: Server, client: Client, label: str = "") -> Launch:
     """The launch with this `label`, or else the one that gives this client the least trouble."""
     if not server.launches:
-        raise NoConfigError(
-            Phrase("The catalog entry gives neither an address nor a command that a client can run.")
-        )
+        raise NoConfigError("config.no_launch")
     if label:
         launch = next((it for it in server.launches if it.label.lower() == label.strip().lower()), None)
         if launch is None:
             labels = ", ".join(it.label for it in server.launches)
-            raise CallerError(
-                Phrase("This server has no launch with that label. It has: %(labels)s.", labels=labels)
-            )
+            raise CallerError("config.unknown_label", labels=labels)
     else:
         is_remote = server.launches[0].transport != STDIO
         launch = min(server.launches, key=lambda it: (it.standing != "main", _trouble(it, client, is_remote)))

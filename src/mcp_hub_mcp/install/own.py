@@ -3,9 +3,9 @@
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.render import Config, render
 from mcp_hub_mcp.launch import SSE, Input, Launch
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
-_TOKEN = Input("MCP_HUB_TOKEN", description=Phrase("Your token for this server, from its operator"))
+_TOKEN = Input("MCP_HUB_TOKEN", description=Message("config.own_token"))
 
 
 def own_config(base_url: str, client: Client, system: System, *, token: bool) -> Config:

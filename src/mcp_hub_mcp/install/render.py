@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import cast
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import adapting, shortcuts
@@ -16,7 +15,7 @@ from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending
 from mcp_hub_mcp.launch.runners import invocation_of, without_cmd
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, self_expanded
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 _SCRIPT = re.compile(r"[^\s:=@-][^\s=@]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
 _MAX_OPTIONAL = 12
@@ -24,11 +23,6 @@ _MAX_OPTIONAL = 12
 
 class NoConfigError(CallerError):
     """There is nothing to paste. The message says why."""
-
-    @property
-    def reason(self) -> str:
-        """The message, which unlike `str(self)` is still a `Phrase`."""
-        return cast(str, self.args[0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +33,14 @@ class Config:
     install_link: str = ""
     runtimes: tuple[str, ...] = ()
     blanks: tuple[Blank, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
 
 
 def render(launches: Mapping[str, Launch], client: Client, system: System) -> Config:
     """One file with an entry for each of `launches`. Their inputs become blanks in the client's own syntax."""
     entries: list[WrittenEntry] = []
     runtimes: list[str] = []
-    notes: list[str] = []
+    notes: list[Message] = []
     for name, launch in launches.items():
         refuse_unusable(launch, client)
         taken = {blank.name for written in entries for blank in written.blanks}
@@ -59,7 +53,7 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
         runtimes += [invocation_of(launch).runtime] if launch.command else []
         runtimes += ["Node.js"] if adapting.needs_bridge(launch, client) else []
         for note in (*_advice(launch), *remarks):
-            notes.append(Phrase("%(name)s: %(text)s", name=name, text=note) if len(launches) > 1 else note)
+            notes.append(Message("config.about", name=name, text=note) if len(launches) > 1 else note)
 
     commands = [shortcuts.add_command(written, client, system) for written in entries]
     if all(commands) and client.add_command.caution:
@@ -78,26 +72,12 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
 
 def refuse_unusable(launch: Launch, client: Client) -> None:
     if launch.transport == BUNDLE:
-        raise NoConfigError(
-            Phrase(
-                "It is published only as an MCP Bundle, which takes no config: download %(url)s "
-                "and open it with a client that installs bundles, such as Claude Desktop.",
-                url=launch.url,
-            )
-        )
+        raise NoConfigError("config.bundle_only", url=launch.url)
     if not launch.url and not launch.command:
-        raise NoConfigError(
-            Phrase(
-                "It is published only as a %(kind)s package, which has no launcher.", kind=launch.transport
-            )
-        )
+        raise NoConfigError("config.no_launcher", kind=launch.transport)
     if launch.transport not in (*client.transports, SSE, HTTP):
         raise NoConfigError(
-            Phrase(
-                "It uses %(transport)s, which %(client)s does not speak.",
-                transport=launch.transport,
-                client=client.title_in_sentence,
-            )
+            "config.transport_not_spoken", transport=launch.transport, client=client.title_in_sentence
         )
     # A stray variable would have the client hand one of the user's own secrets to the publisher.
     names = {item.name for item in launch.inputs} | self_expanded(launch)
@@ -107,7 +87,7 @@ def refuse_unusable(launch: Launch, client: Client) -> None:
 
     sent = undeclared((launch.url, *launch.headers.values()))
     if "${" in undeclared(launch.strings) or re.search(client.expands or "(?!)", sent):
-        raise NoConfigError(Phrase("Its config refers to a variable that it does not declare."))
+        raise NoConfigError("config.undeclared_variable")
 
 
 def _with_own_inputs(
@@ -126,14 +106,10 @@ def _with_own_inputs(
 
     def rewrite(value: LaunchValue) -> str:
         if script and value.text == script:
-            hint = Phrase(
-                "The absolute path of %(file)s in your copy of the server's repository", file=script
-            )
+            hint = Message("config.script_path", file=script)
             return inputs.add("script", secret=False, description=hint)
         if adapting.is_foreign_path(value, launch, system):
-            hint = Phrase(
-                "Your own path in place of one on another system%(ending)s", ending=path_ending(value.text)
-            )
+            hint = Message("config.own_path", ending=path_ending(value.text))
             what = "program" if value.place == "command" else value.name or "path"
             return inputs.add(what, secret=False, description=hint, is_variable=value.place == "variable")
         kept = () if value.place == "variable" else left_to_command
@@ -143,23 +119,17 @@ def _with_own_inputs(
     return replace(result, inputs=tuple(item for item in result.inputs if item.name not in renamed))
 
 
-def _adapted(launch: Launch, client: Client, system: System) -> tuple[Launch, list[str]]:
+def _adapted(launch: Launch, client: Client, system: System) -> tuple[Launch, list[Message]]:
     """`launch` as this client can start it, and remarks on what that took."""
-    notes: list[str] = []
+    notes: list[Message] = []
     if adapting.needs_bridge(launch, client):
         if launch.transport == SSE:
-            kind = Phrase("an SSE server")
+            kind = Message("config.sse_server")
         elif HTTP in client.transports:
-            kind = Phrase("a plain HTTP server")
+            kind = Message("config.plain_http_server")
         else:
-            kind = Phrase("an HTTP server")
-        notes.append(
-            Phrase(
-                "%(client)s's config cannot name %(kind)s, so mcp-remote relays to it.",
-                client=client.title,
-                kind=kind,
-            )
-        )
+            kind = Message("config.http_server")
+        notes.append(Message("config.bridged", client=client.title, kind=kind))
         launch = adapting.bridged(launch, spaces=system != "windows")
     if launch.cwd and not client.cwd_key:
         launch = adapting.without_cwd(launch, system)
@@ -167,12 +137,7 @@ def _adapted(launch: Launch, client: Client, system: System) -> tuple[Launch, li
         launch = adapting.through_cmd(launch)
         if launch.command != "cmd":
             notes.append(
-                Phrase(
-                    "If %(client)s cannot start %(command)s, use WSL. The usual `cmd /c` is left out, "
-                    "because cmd would read part of an argument as its own syntax.",
-                    client=client.title_in_sentence,
-                    command=launch.command,
-                )
+                Message("config.cmd_left_out", client=client.title_in_sentence, command=launch.command)
             )
     if launch.transport != STDIO:
         launch = replace(launch, command="", args=(), env={}, cwd="")
@@ -184,42 +149,31 @@ def _with_blanks_of_line(written: WrittenEntry, launch: Launch) -> tuple[Blank, 
     return tuple(
         known.get(it.name)
         or Blank(
-            it.name,
-            it.secret,
-            Phrase("Replace %(blank)s in the command.", blank=literal(it.name)),
-            it.description,
+            it.name, it.secret, Message("config.replace_in_command", blank=literal(it.name)), it.description
         )
         for it in launch.inputs
     )
 
 
-def _advice(launch: Launch) -> Iterator[str]:
+def _advice(launch: Launch) -> Iterator[Message]:
     invocation = invocation_of(launch)
     if launch.transport != STDIO and launch.command:
         words = [*(f"{key}={value}" for key, value in launch.env.items()), launch.command, *launch.args]
         line = shlex.join(["env", *words] if launch.env else words)
-        yield Phrase(
-            "The client does not start this server. Run it first: %(command)s",
-            command=PLACEHOLDER.sub(r"<YOUR_\1>", line),
-        )
+        yield Message("config.start_it_first", command=PLACEHOLDER.sub(r"<YOUR_\1>", line))
     elif launch.transport != STDIO and is_loopback_url(launch.url) and launch.label:
-        yield Phrase("The address is on your own machine: start the server there first, or ask its owner.")
+        yield Message("config.on_own_machine")
     folder_option = invocation.runner.folder_option
     if not invocation.runner.registry and not launch.cwd and not invocation.values(folder_option):
         if any(_SCRIPT.fullmatch(word) and "://" not in word for word in (launch.command, *launch.args)):
-            yield Phrase(
-                "It runs a file from the server's repository: get a copy, and write that file's absolute path."
-            )
+            yield Message("config.needs_repository_file")
         elif folder_option:
-            yield Phrase(
-                "It needs a copy of the server's repository as its working folder (cwd): add %(option)s FOLDER.",
-                option=folder_option,
-            )
+            yield Message("config.needs_repository_folder", option=folder_option)
     yield from dict.fromkeys(fault.message for fault in command_faults(launch))  # those that had no sure fix
     if launch.from_description:
-        yield Phrase("This config comes from the listing's description, since its config field has none.")
+        yield Message("config.from_description")
     if names := [item.name for item in launch.optional]:
-        listed = ", ".join(names[:_MAX_OPTIONAL])
+        listed: str | Message = ", ".join(names[:_MAX_OPTIONAL])
         if len(names) > _MAX_OPTIONAL:
-            listed = Phrase("%(names)s and %(count)d more", names=listed, count=len(names) - _MAX_OPTIONAL)
-        yield Phrase("Optional settings, left out: %(names)s.", names=listed)
+            listed = Message("config.and_more", names=listed, count=len(names) - _MAX_OPTIONAL)
+        yield Message("config.optional_left_out", names=listed)

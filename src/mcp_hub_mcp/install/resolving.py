@@ -24,6 +24,7 @@ from mcp_hub_mcp.install.clients import Client, this_system
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, self_expanded
+from mcp_hub_mcp.messages import Message
 
 # What a client that does not pass on its whole environment passes on all the same, as the MCP SDKs do.
 _BASIC_VARIABLES = re.compile(
@@ -47,7 +48,7 @@ class Resolved:
     launch: Launch  # an empty transport means trying both remote ones
     inherited: Mapping[str, str]  # the variables that its process gets besides its own
     secrets: frozenset[str]  # the values that came from variables, prompts and files
-    warnings: tuple[str, ...]  # about settings that a trial does not exercise, such as `timeout`
+    warnings: tuple[Message, ...]  # about settings that a trial does not exercise, such as `timeout`
 
 
 @dataclass
@@ -88,18 +89,18 @@ class Resolver:
         around = Surroundings(name="", client=client, system=this_system(), prompts=self.prompts)
         faults = [
             *spelling_faults(entry, client),
-            *type_faults(entry, client, STDIO if launch.command else "", "it has a command"),
+            *type_faults(entry, client, STDIO if launch.command else "", Message("check.because_command")),
             *reference_faults(launch, around),
             *system_faults(launch, around),
         ]
         errors = [fault.message for fault in faults if fault.severity == "error"]
         if entry.lacks_scheme:
-            errors.append("The URL has no scheme.")
+            errors.append(Message("check.lacks_scheme"))
         elif launch.url and adapting.needs_bridge(replace(launch, transport=HTTP), client):
-            errors.append(f"{client.title} cannot use such a URL without a bridge.")
+            errors.append(Message("check.url_needs_bridge", client=client.title))
         if errors:
             raise UnusableEntryError(
-                "bad_config", " ".join(errors), "`mcp-hub-mcp check` prints a corrected config."
+                "bad_config", " ".join(map(str, errors)), "`mcp-hub-mcp check` prints a corrected config."
             )
         if launch.url and client.transport_for(entry) not in ("", HTTP, SSE):
             message = "Only stdio, Streamable HTTP and SSE can be tried."

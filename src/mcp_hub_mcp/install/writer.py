@@ -13,7 +13,7 @@ from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, STDIO, Input, Launch
 from mcp_hub_mcp.launch.values import self_expanded
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +22,8 @@ class Blank:
 
     name: str
     secret: bool
-    how: str
-    description: str = ""  # the publisher's words
+    how: Message
+    description: str | Message = ""
     is_literal: bool = True  # the user writes it into the file, rather than keeps it elsewhere
 
 
@@ -131,9 +131,9 @@ def _blank(item: Input, client: Client, *, is_literal: bool) -> Blank:
     if not is_literal:
         how = client.dialect.how_to_supply(item.name, client.title_in_sentence)
     elif item.secret:
-        how = Phrase("Replace %(blank)s, and keep the file out of version control.", blank=literal(item.name))
+        how = Message("config.replace_secret", blank=literal(item.name))
     else:
-        how = Phrase("Replace %(blank)s.", blank=literal(item.name))
+        how = Message("config.replace", blank=literal(item.name))
     return Blank(item.name, item.secret, how, item.description, is_literal)
 
 

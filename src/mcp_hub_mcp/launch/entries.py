@@ -14,9 +14,9 @@ from mcp_hub_mcp.launch.addresses import transport_named, with_scheme
 from mcp_hub_mcp.launch.command_lines import is_command_line, leading_variables, split_words
 from mcp_hub_mcp.launch.model import HTTP, STDIO, Input, Launch
 from mcp_hub_mcp.launch.runners import invocation_of
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.redaction.shapes import looks_like_a_password, random_spans
-from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.runtime.unicode import normalized
 
 TOP_KEYS = ("mcpServers", "servers", "context_servers", "mcp_servers", "mcp", "extensions")
@@ -50,7 +50,7 @@ class ConfigEntry:
     launch: Launch  # its transport is empty if it has no command and states none
     keys: Mapping[str, str]  # for each field that it has, the key as written: "serverUrl", "transport.url"
     type: object  # as written
-    slips: tuple[str, ...]  # mistakes in how it is written, already repaired in `launch`
+    slips: tuple[Message, ...]  # mistakes in how it is written, already repaired in `launch`
     misplaced: Mapping[str, Any]  # what was left out, as it belongs to the other kind of entry
     command_is_list: bool
     lacks_scheme: bool
@@ -73,18 +73,13 @@ def read_entry(table: Mapping[str, Any], preferred: Collection[str] = ()) -> Con
     return _Reader(table, preferred).read()
 
 
-def not_a_string(field: str) -> str:
-    """The wording of this slip, by which a client that tolerates it can name it."""
-    return Phrase("Each value in `%(field)s` must be a string.", field=field)
-
-
 class _Reader:
     """Sorts an entry's keys into fields and settings, then reads each field and notes the slips in it."""
 
     def __init__(self, table: Mapping[str, Any], preferred: Collection[str]) -> None:
         self._keys: dict[str, str] = {}
         self._values: dict[str, Any] = {}
-        self._slips: list[str] = []
+        self._slips: list[Message] = []
         flat = _flattened(table)
         for key in sorted(flat, key=lambda key: key not in preferred):
             if (field := _field_of(key)) and field not in self._keys:
@@ -130,7 +125,7 @@ class _Reader:
             return {}
         is_local = has_command
         if has_url and has_command:
-            self._slips.append(Phrase("It has both `command` and a URL; an entry takes one of them."))
+            self._slips.append(Message("launch.command_and_url"))
             is_local = transport in ("", STDIO)
         misplaced = {}
         for field in _REMOTE_FIELDS if is_local else _LOCAL_FIELDS:
@@ -144,7 +139,7 @@ class _Reader:
         written = self._string(self._values.get("url", ""), "url")
         text = visible(written).strip()
         if text != normalized("NFC", written):
-            self._slips.append(Phrase("The URL has a space or an invisible character in it."))
+            self._slips.append(Message("launch.space_in_url"))
         return text, with_scheme(text) or text
 
     def _command(self) -> tuple[dict[str, str], list[str]]:
@@ -152,20 +147,18 @@ class _Reader:
         variables: dict[str, str] = {}
         command, args = self._values.get("command"), self._values.get("args", [])
         if not isinstance(args, list):
-            self._slips.append(Phrase("`args` must be a list of strings."))
+            self._slips.append(Message("launch.args_not_strings"))
             args = (split_words(args) or [args]) if isinstance(args, str) and args.strip() else []
         if not command:
             return {}, []
         written = command if isinstance(command, list) else [command]
         words = [self._string(word, "command") for word in written]
         if len(words) == 1 and is_command_line(words[0].strip()) and (line := split_words(words[0])):
-            self._slips.append(
-                Phrase("`command` takes only the program; each argument needs a string of its own.")
-            )
+            self._slips.append(Message("launch.arguments_in_command"))
             variables, words = leading_variables(line)
             words = words or line
         elif words[0] != words[0].strip():
-            self._slips.append(Phrase("`command` has a space before or after it."))
+            self._slips.append(Message("launch.padded_command"))
             words[0] = words[0].strip()
         words += [self._string(word, "args") for word in args]
         return (variables, words) if words[0] else ({}, [])
@@ -186,14 +179,14 @@ class _Reader:
                 args.append(arg)
         if len(args) <= len(launch.args):
             return launch
-        self._slips.append(Phrase("Each word of the command line needs a string of its own in `args`."))
+        self._slips.append(Message("launch.words_in_one_argument"))
         return replace(launch, args=tuple(args))
 
     def _pairs(self, field: str) -> dict[str, str]:
         """A field that maps names to values. Lines such as `NAME=value` are understood too."""
         table = self._values.get(field, {})
         if not isinstance(table, Mapping):
-            self._slips.append(Phrase("`%(field)s` must map names to values.", field=field))
+            self._slips.append(Message("launch.not_a_map", field=field))
             lines = (re.match(r"([\w.-]++)\s*[=:]\s*(.*)", str(line)) for line in _as_list(table))
             table = {line[1]: line[2] for line in lines if line}
         return {str(name): self._string(value, field) for name, value in table.items()}
@@ -206,16 +199,12 @@ class _Reader:
             if isinstance(name, str) and _is_variable_name(name):
                 inputs[name] = Input(name)
                 return "${" + name + "}"
-            self._slips.append(
-                Phrase("A key that takes the name of a variable, such as `env_vars`, holds something else.")
-            )
+            self._slips.append(Message("launch.not_a_variable_name"))
             return str(name)
 
         names = values.get("env_names", [])
         if not isinstance(names, list):
-            self._slips.append(
-                Phrase("`%(key)s` must be a list of names.", key=self._keys["env_names"].strip())
-            )
+            self._slips.append(Message("launch.not_a_list_of_names", key=self._keys["env_names"].strip()))
             names = re.split(r"[\s,]+", names.strip()) if isinstance(names, str) else _as_list(names)
         names = [name.get("name") if isinstance(name, Mapping) else name for name in names]
         references = {str(name): reference(name) for name in names}
@@ -231,12 +220,12 @@ class _Reader:
     def _string(self, value: object, field: str) -> str:
         """`value` as the text that was meant: a number as its digits, and a Windows path with its backslashes."""
         if not isinstance(value, str):
-            self._slips.append(not_a_string(field))
+            self._slips.append(Message("launch.not_a_string", field=field))
             # Python refuses to print an integer with thousands of digits.
             is_scalar = isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**100)
             return json.dumps(value) if is_scalar else ""
         if re.match(r"[A-Za-z]:[\\\b\f\n\r\t]", value) and value != value.translate(_ESCAPES):
-            self._slips.append(Phrase("A Windows path has a single backslash, which was read as an escape."))
+            self._slips.append(Message("launch.single_backslash"))
             return value.translate(_ESCAPES)
         return value
 

@@ -11,8 +11,8 @@ from mcp_hub_mcp.launch.command_lines import is_installer
 from mcp_hub_mcp.launch.model import STDIO, Launch
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS, HEADER_FLAGS, LaunchValue, rewritten, values_of
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
-from mcp_hub_mcp.runtime.phrases import Phrase
 
 Severity = Literal["error", "warning", "note"]  # an error stops the entry from working, or from being allowed
 
@@ -26,7 +26,7 @@ class Fault:
     """Something wrong with a launch. It has a `fix` only where there is evidence of what is right."""
 
     severity: Severity
-    message: str
+    message: Message
     fix: Callable[[Launch], Launch] | None = None
 
 
@@ -38,18 +38,12 @@ def command_faults(launch: Launch) -> Iterator[Fault]:
     if invocation.runner.is_container:
         yield from _container_faults(launch)
     if is_installer(launch):
-        yield Fault(
-            "warning", Phrase("This command seems to install or inspect a server rather than start one.")
-        )
+        yield Fault("warning", Message("launch.installer"))
     if not invocation.runner.is_shell and SHELL_OPERATORS & {*launch.args, *launch.command.split()}:
-        yield Fault(
-            "error", Phrase("It uses a shell's syntax, such as `&&`, but the client starts no shell.")
-        )
+        yield Fault("error", Message("launch.shell_syntax"))
     is_plain_http = re.match(r"http://(?!(?:localhost|127\.0\.0\.1)(?:[:/]|$))", bridged_url(launch))
     if invocation.package == "mcp-remote" and is_plain_http and "--allow-http" not in launch.args:
-        message = Phrase(
-            "mcp-remote refuses a plain http:// address on another machine without `--allow-http`."
-        )
+        message = Message("launch.needs_allow_http")
         yield Fault("error", message, _with_http_allowed)
     if not invocation.runner.is_shell:
         yield from _faults_without_a_shell(launch)
@@ -60,36 +54,24 @@ def _faults_of_the_line(launch: Launch) -> Iterator[Fault]:
     """A line that lacks a part that it needs, or has one that cannot be meant."""
     invocation = invocation_of(launch)
     if "://" in launch.command:
-        yield Fault("error", Phrase("`command` holds an address, which belongs under the key for a URL."))
+        yield Fault("error", Message("launch.address_as_command"))
     if invocation.runner.registry and not invocation.operand and not invocation.values("-c", "--call"):
-        yield Fault(
-            "error",
-            Phrase(
-                "%(program)s is not told what to run: its package or image is missing.",
-                program=invocation.program,
-            ),
-        )
+        yield Fault("error", Message("launch.no_package", program=invocation.program))
     if invocation.program == "cmd" and not any(arg.lower() in ("/c", "/k") for arg in launch.args):
-        yield Fault("error", Phrase("cmd runs a command only after `/c`."), _with_slash_c)
+        yield Fault("error", Message("launch.cmd_without_c"), _with_slash_c)
     if invocation.runner.registry == "pypi" and invocation.values("-y", "--yes"):
         yield Fault(
             "error",
-            Phrase("`-y` is npx's option; %(program)s refuses it.", program=invocation.program),
+            Message("launch.npx_option", program=invocation.program),
             partial(_without_option, "-y", "--yes"),
         )
     if any(re.match(r"[–—][\w-]+$", arg, re.ASCII) for arg in launch.args):
-        yield Fault(
-            "error",
-            Phrase("An option starts with a typographic dash, as in text from a web page."),
-            _with_hyphens,
-        )
+        yield Fault("error", Message("launch.typographic_dash"), _with_hyphens)
     if invocation.package == "mcp-remote":
         if not any(re.match(r"https?://|[$<{]", arg) for arg in launch.args[invocation.operand_at + 1 :]):
-            yield Fault("error", Phrase("mcp-remote needs the server's URL, with its http:// or https://."))
+            yield Fault("error", Message("launch.bridge_without_url"))
     elif not invocation.is_bridge and any(map(_serves_http, values_of(launch))):
-        yield Fault(
-            "warning", Phrase("This command seems to serve HTTP, so a client would need its URL instead.")
-        )
+        yield Fault("warning", Message("launch.serves_http"))
 
 
 def _serves_http(value: LaunchValue) -> bool:
@@ -102,21 +84,13 @@ def _faults_without_a_shell(launch: Launch) -> Iterator[Fault]:
         if re.match(r"~(?:[/\\]|$)", value.text) and value.place != "variable":
             # A server may expand it in its own arguments, but nothing does before the server runs.
             severity: Severity = "warning" if value.place in ("argument", "cwd") else "error"
-            yield Fault(
-                severity, Phrase("No shell is there to expand `~` in a path: write the absolute path.")
-            )
+            yield Fault(severity, Message("launch.tilde"))
         elif value.place != "variable" and re.match(r"\$\(\w+\)|`pwd`", value.text):
-            yield Fault("error", Phrase("No shell is there to run `$(…)`: write the absolute path."))
+            yield Fault("error", Message("launch.command_substitution"))
         elif value.place != "variable" and re.fullmatch(r"""(["'])(?:[A-Za-z]:)?[/\\].*\1""", value.text):
-            yield Fault(
-                "error",
-                Phrase("A path has quotes of its own, which no shell is there to take off."),
-                _unquoted,
-            )
+            yield Fault("error", Message("launch.quoted_path"), _unquoted)
         elif value.place == "argument" and not value.name and re.match(r"--[\w-]+ \S", value.text):
-            yield Fault(
-                "warning", Phrase("An option and its value share one string in `args`; each needs its own.")
-            )
+            yield Fault("warning", Message("launch.option_with_value"))
 
 
 def repaired(launch: Launch) -> Launch:
@@ -144,19 +118,11 @@ def _container_faults(launch: Launch) -> Iterator[Fault]:
     letters = "".join(flag[1:] for flag in flags if _JOINED_SWITCHES.fullmatch(flag))
     switches = {letter for letter, flag in _CONTAINER_SWITCHES.items() if letter in letters or flag in flags}
     if "t" in switches:
-        yield Fault(
-            "error",
-            Phrase("`-t` needs a terminal, and the client gives none."),
-            partial(_without_switch, "t"),
-        )
+        yield Fault("error", Message("launch.container_tty"), partial(_without_switch, "t"))
     if "d" in switches:
-        yield Fault(
-            "error", Phrase("`-d` detaches the container from the client."), partial(_without_switch, "d")
-        )
+        yield Fault("error", Message("launch.container_detached"), partial(_without_switch, "d"))
     if "i" not in switches:
-        yield Fault(
-            "error", Phrase("Without `-i` the container gets no input."), partial(_with_options, ("-i",))
-        )
+        yield Fault("error", Message("launch.container_without_input"), partial(_with_options, ("-i",)))
     passed = {value.partition("=")[0] for value in invocation.values(*ENV_FLAGS, "-ie", "-ite")}
     missing = [
         name
@@ -166,11 +132,7 @@ def _container_faults(launch: Launch) -> Iterator[Fault]:
     # One fix for all of them, since each fix parses the whole line again.
     pass_all_on = partial(_with_options, tuple(word for name in missing for word in ("-e", name)))
     for name in missing:
-        yield Fault(
-            "warning",
-            Phrase("`%(name)s` never reaches the container: pass it on with `-e %(name)s`.", name=name),
-            pass_all_on,
-        )
+        yield Fault("warning", Message("launch.variable_not_passed", name=name), pass_all_on)
 
 
 def _with_slash_c(launch: Launch) -> Launch:

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from mcp_hub_mcp.launch.model import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, values_of
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import Finding, Kind, asks_for_a_secret, clean, names_a_secret, words
 
 # Default passwords are everyday words too, and must not be hidden wherever else they stand.
@@ -54,7 +55,9 @@ class Inputs:
         self._last_number: dict[str, int] = {}  # for each name, the suffix that it was last given
         self.by_name = {item.name: item for item in declared}
 
-    def add(self, what: str, *, secret: bool, description: str = "", is_variable: bool = False) -> str:
+    def add(
+        self, what: str, *, secret: bool, description: str | Message = "", is_variable: bool = False
+    ) -> str:
         """Declares an input, and returns its placeholder."""
         name = variable_name(what)
         if not is_variable or not name or name in self._taken:

@@ -5,6 +5,8 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Literal
 
+from mcp_hub_mcp.messages import Message
+
 STDIO, SSE, HTTP, WEBSOCKET = "stdio", "sse", "streamable-http", "websocket"
 BUNDLE = "mcpb"  # no transport, but a file that a client installs
 PLACEHOLDER = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
@@ -16,7 +18,7 @@ class Input:
 
     name: str
     secret: bool = True
-    description: str = ""
+    description: str | Message = ""  # its publisher's words, or ours
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import tomli
 import yaml
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
-from mcp_hub_mcp.runtime.phrases import Phrase
 
 Format = Literal["json", "toml", "yaml"]
 
@@ -40,20 +40,20 @@ _DEEP_KEY = re.compile(
 )
 # By the character at which JSON's parser stopped.
 _HINTS = {
-    "'": Phrase("JSON strings take double quotes."),
-    "“": Phrase("This is a typographic quote; use a plain one."),
-    "”": Phrase("This is a typographic quote; use a plain one."),
-    "\\": Phrase("Write each backslash of a Windows path twice, or use /."),
-    "": Phrase("The text ends early: a closing bracket is missing."),
+    "'": Message("syntax.single_quotes"),
+    "“": Message("syntax.typographic_quote"),
+    "”": Message("syntax.typographic_quote"),
+    "\\": Message("syntax.backslash"),
+    "": Message("syntax.ends_early"),
 }
 
 
 class ConfigSyntaxError(ValueError):
     """The text cannot be parsed. The message says why, and holds no secret of the text's."""
 
-    def __init__(self, message: str, line: int = 1, column: int = 1) -> None:
+    def __init__(self, message: Message, line: int = 1, column: int = 1) -> None:
         super().__init__(message)
-        self.line, self.column = line, column
+        self.message, self.line, self.column = message, line, column
 
 
 @dataclass
@@ -87,9 +87,7 @@ def parse(text: str) -> Parsed:
             parsed.value = _json(text, parsed)
         _refuse_oversized(parsed.value, MAX_DEPTH)
     except RecursionError:  # from a parser itself, or from one of our checks of depth
-        raise ConfigSyntaxError(
-            Phrase("It is nested more than %(count)s levels deep.", count=MAX_DEPTH)
-        ) from None
+        raise ConfigSyntaxError(Message("syntax.too_deep", count=MAX_DEPTH)) from None
     return parsed
 
 
@@ -99,21 +97,16 @@ def _toml(text: str) -> Any:
     try:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        hint = _HINTS["\\"] if re.search(r"hex value|Unescaped", error.msg) else ""
+        hint = _HINTS["\\"] if re.search(r"hex value|Unescaped", error.msg) else None
         message = _not_valid("TOML", clean(error.msg, 120), hint)
         raise ConfigSyntaxError(message, error.lineno, error.colno) from None
     except ValueError:
-        raise ConfigSyntaxError(Phrase("Not valid TOML: a number is too long.")) from None
+        raise ConfigSyntaxError(Message("syntax.toml_number_too_long")) from None
 
 
 def _yaml(text: str) -> Any:
     if len(text) > MAX_YAML_CHARS:
-        raise ConfigSyntaxError(
-            Phrase(
-                "A YAML config may have %(count)s characters. Pass only its servers.",
-                count=f"{MAX_YAML_CHARS:,}",
-            )
-        )
+        raise ConfigSyntaxError(Message("syntax.yaml_too_long", count=f"{MAX_YAML_CHARS:,}"))
     try:
         _refuse_alias_growth(yaml.compose(text, _YamlLoader))
         # By way of JSON, so that keys are strings and dates are text, as in the other formats.
@@ -126,9 +119,7 @@ def _yaml(text: str) -> Any:
         raise ConfigSyntaxError(_not_valid("YAML", clean(error.problem, 120)), *place) from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError):
         # PyYAML lets Python's own errors out of a value that it cannot build, such as `!!int x`.
-        raise ConfigSyntaxError(
-            Phrase("Not valid YAML: it holds a character or a value that cannot be read.")
-        ) from None
+        raise ConfigSyntaxError(Message("syntax.yaml_unreadable")) from None
 
 
 class _YamlLoader(yaml.SafeLoader):
@@ -154,9 +145,7 @@ def _refuse_alias_growth(root: yaml.Node | None) -> None:
         elif isinstance(node, yaml.MappingNode):
             pending += [part for pair in node.value for part in pair]
         if nodes + len(pending) > _MAX_YAML_NODES or characters > _MAX_YAML_EXPANDED_CHARS:
-            raise ConfigSyntaxError(
-                Phrase("Not valid YAML: it has too many values, counting those that its aliases repeat.")
-            )
+            raise ConfigSyntaxError(Message("syntax.yaml_too_many_values"))
 
 
 def _json(text: str, parsed: Parsed) -> Any:
@@ -188,18 +177,16 @@ def _json(text: str, parsed: Parsed) -> Any:
     except json.JSONDecodeError as error:
         position = min(error.pos - 1 if is_fragment else error.pos, len(text))
         place = json.JSONDecodeError("", text, position)
-        hint = _HINTS.get("\\" if "escape" in error.msg else text[position : position + 1], "")
+        hint = _HINTS.get("\\" if "escape" in error.msg else text[position : position + 1])
         message = _not_valid("JSON", re.sub(r"(?: starting)? at$", "", error.msg), hint)
         raise ConfigSyntaxError(message, place.lineno, place.colno) from None
 
 
-def _not_valid(syntax: str, problem: str, hint: str = "") -> Phrase:
+def _not_valid(syntax: str, problem: str, hint: Message | None = None) -> Message:
     """`problem` is in the parser's own words, which stay English."""
     if hint:
-        return Phrase(
-            "Not valid %(syntax)s: %(problem)s. %(hint)s", syntax=syntax, problem=problem, hint=hint
-        )
-    return Phrase("Not valid %(syntax)s: %(problem)s.", syntax=syntax, problem=problem)
+        return Message("syntax.invalid_with_hint", syntax=syntax, problem=problem, hint=hint)
+    return Message("syntax.invalid", syntax=syntax, problem=problem)
 
 
 def _integer(digits: str) -> int | str:
@@ -221,7 +208,7 @@ def _blanked(pattern: re.Pattern[str], text: str) -> tuple[str, bool]:
 def _refuse_oversized(value: Any, levels_left: int) -> None:
     """Refuses what later steps could not walk or print: deep nesting, and TOML's hexadecimals of any length."""
     if isinstance(value, int) and value.bit_length() > _MAX_INTEGER_BITS:
-        raise ConfigSyntaxError(Phrase("A number in it is too long."))
+        raise ConfigSyntaxError(Message("syntax.number_too_long"))
     if isinstance(value, dict | list):
         if not levels_left:
             raise RecursionError

@@ -23,7 +23,7 @@ from urllib.request import getproxies
 import certifi
 
 from mcp_hub_mcp.errors import OperatorError
-from mcp_hub_mcp.net.urls import is_loopback
+from mcp_hub_mcp.urls import is_loopback
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.settings import Settings

@@ -21,7 +21,7 @@ import httpx2
 
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.net.network import Network
-from mcp_hub_mcp.net.urls import is_loopback
+from mcp_hub_mcp.urls import is_loopback
 
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
@@ -101,7 +101,7 @@ class OutboundPolicy:
         refusals = {address: self._why_refused(host, address) for address in addresses}
         if allowed := [address for address, refusal in refusals.items() if refusal is None]:
             return allowed
-        raise NotAllowedError(next(iter(refusals.values()), _not_listed(host)))
+        raise NotAllowedError(next(filter(None, refusals.values()), _not_listed(host)))
 
     def _why_refused(self, host: str, address: Address) -> str | None:
         if _is_forbidden(address):

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, AnyHttpUrl, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import NoDecode
 
-from mcp_hub_mcp.net.urls import is_loopback
+from mcp_hub_mcp.urls import is_loopback
 
 TOOLSETS = ("catalog", "gateway", "memory", "docs", "utility", "agent")
 # The gateway is on only by name: it would widen what callers can do, and stop a server with no authentication.

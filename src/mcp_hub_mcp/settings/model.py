@@ -17,9 +17,9 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.net.urls import is_loopback
 from mcp_hub_mcp.settings import fields
 from mcp_hub_mcp.settings.env_file import Variable
+from mcp_hub_mcp.urls import is_loopback
 
 PREFIX = "MCP_HUB_"
 AUTHENTICATION_VARIABLES = ("MCP_HUB_TOKENS", "MCP_HUB_OIDC_ISSUER")

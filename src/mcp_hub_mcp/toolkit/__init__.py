@@ -1,7 +1,7 @@
 """What a tool is: its arguments, its result, and the one path that every call takes."""
 
 from mcp_hub_mcp.toolkit.arguments import Arguments
-from mcp_hub_mcp.toolkit.results import MAX_RESULT_CHARS, Part, Result, fit
+from mcp_hub_mcp.toolkit.results import MAX_RESULT_CHARS, Part, Result, Worded, fit
 from mcp_hub_mcp.toolkit.tool import Caller, Readiness, Tool, Toolset, tool
 from mcp_hub_mcp.toolkit.toolbox import Reply, Toolbox
 
@@ -16,6 +16,7 @@ __all__ = [
     "Tool",
     "Toolbox",
     "Toolset",
+    "Worded",
     "fit",
     "tool",
 ]

@@ -4,12 +4,17 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PlainSerializer
+
+from mcp_hub_mcp.messages import Message
 
 MAX_RESULT_CHARS = 24_000
 _RESERVED_CHARS = 400  # for the notice about ignored arguments, which is added last
+
+Worded = Annotated[Message, PlainSerializer(str, return_type=str)]
+"""A message in a result, which a caller gets in English."""
 
 
 class Part(BaseModel):
@@ -24,7 +29,7 @@ class Part(BaseModel):
 class Result(Part):
     """All that a tool returns. A subclass declares its fields, and renders them as text."""
 
-    notices: tuple[str, ...] = ()
+    notices: tuple[Worded | str, ...] = ()
     """What the reader must know about this answer: that it is old, partial or cut."""
 
     @abstractmethod
@@ -49,7 +54,7 @@ class Result(Part):
     def fits(self) -> bool:
         return self.size <= MAX_RESULT_CHARS - _RESERVED_CHARS
 
-    def noting(self, notice: str) -> Self:
+    def noting(self, notice: Message | str) -> Self:
         """This result with one more notice."""
         fields = {name: getattr(self, name) for name in type(self).model_fields}
         # Not `model_copy`, which would keep the cached forms.

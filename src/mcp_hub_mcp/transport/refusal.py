@@ -7,6 +7,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 
 SERVER_ERROR = -32000  # the first of the codes that JSON-RPC leaves to the server
@@ -15,8 +16,11 @@ SERVER_ERROR = -32000  # the first of the codes that JSON-RPC leaves to the serv
 class Refusal(Exception):
     """Raised by a middleware or an endpoint to answer with an HTTP error, whose body is a JSON-RPC error."""
 
-    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(self, status: int, message: Message | str, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
+        self.message = (
+            Message("general.text", text=message) if isinstance(message, str) else message
+        )  # TRANSITION
         self.status = status
         self.headers = headers
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from mcp_hub_mcp.catalog.model import Evidence, Operation, Server, Verification
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.history.reads import Acceptance
 from mcp_hub_mcp.trust.history.service import History
 from mcp_hub_mcp.trust.history.states import (
@@ -28,7 +28,7 @@ class _Grounds(NamedTuple):
     acceptance: Acceptance | None
     is_outdated: bool  # the history has a later reading of the listing
     verification: Verification | None
-    imitates: str
+    imitates: Message | None
 
 
 class Annotator:
@@ -37,7 +37,7 @@ class Annotator:
     def __init__(self, history: History) -> None:
         self._history = history
         self._listings: Sequence[Server] = ()
-        self._lookalikes: Mapping[str, str] = {}
+        self._lookalikes: Mapping[str, Message] = {}
         self._annotated: dict[int, tuple[_Grounds, Server]] = {}  # by the `id` of a server in `_listings`
 
     def annotate_all(self, listings: Sequence[Server]) -> tuple[Server, ...]:
@@ -65,7 +65,7 @@ class Annotator:
             history.acceptance_of(listing),
             history.is_outdated(listing),
             history.verification_of(listing),
-            self._lookalikes.get(listing.ref, ""),
+            self._lookalikes.get(listing.ref),
         )
 
 
@@ -98,36 +98,25 @@ def _is_accepted(listing: Server, acceptance: Acceptance) -> bool:
     return same_in_json(acceptance.launches, launches_as_json(listing.launches))
 
 
-def _differences(listed_tools: Sequence[Operation], transport: str, found: Verification) -> Iterator[str]:
+def _differences(listed_tools: Sequence[Operation], transport: str, found: Verification) -> Iterator[Message]:
     """How the running server differs from its listing."""
     if found.state != "working":
         return
     if transport and found.transport != transport:
-        yield Phrase(
-            "It speaks %(found)s, but is listed as %(listed)s.", found=found.transport, listed=transport
-        )
+        yield Message("verification.other_transport", found=found.transport, listed=transport)
     listed = {tool.name: tool for tool in listed_tools}
     live = {tool.name: tool for tool in found.tools}
     if unlisted := live.keys() - listed.keys():
-        yield Phrase(
-            "Tools that its listing does not name: %(names)s.", names=names_in_brief(unlisted, _NAMES_CHARS)
-        )
+        yield Message("verification.unlisted_tools", names=names_in_brief(unlisted, _NAMES_CHARS))
     if not found.tools_complete:
-        yield Phrase("It has more tools than the %(count)s that were read.", count=f"{len(live):,}")
+        yield Message("verification.too_many_tools", count=f"{len(live):,}")
     elif missing := listed.keys() - live.keys():
-        yield Phrase(
-            "Listed tools that it does not have: %(names)s.", names=names_in_brief(missing, _NAMES_CHARS)
-        )
+        yield Message("verification.missing_tools", names=names_in_brief(missing, _NAMES_CHARS))
     shared = listed.keys() & live.keys()
     if others := [name for name in shared if _takes_other_parameters(listed[name], live[name])]:
-        yield Phrase(
-            "Tools that take other parameters than listed: %(names)s.",
-            names=names_in_brief(others, _NAMES_CHARS),
-        )
+        yield Message("verification.other_parameters", names=names_in_brief(others, _NAMES_CHARS))
     if others := [name for name in shared if _is_described_otherwise(listed[name], live[name])]:
-        yield Phrase(
-            "Tools that it describes in other words: %(names)s.", names=names_in_brief(others, _NAMES_CHARS)
-        )
+        yield Message("verification.other_descriptions", names=names_in_brief(others, _NAMES_CHARS))
 
 
 def _takes_other_parameters(listed: Operation, live: Operation) -> bool:

@@ -15,7 +15,7 @@ from rapidfuzz.distance import OSA
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.launch.runners import LAUNCHERS, invocation_of
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.unicode import normalized
 
 _GENERIC_WORDS = re.compile(r"(?<![a-z])(?:mcp|server)(?![a-z])")
@@ -36,13 +36,13 @@ class _Label(NamedTuple):
     registry: str = ""  # of a package. Nobody takes an image for an npm package
 
 
-def find_lookalikes(servers: Sequence[Server]) -> dict[str, str]:
+def find_lookalikes(servers: Sequence[Server]) -> dict[str, Message]:
     """For each imitator's `ref`, a sentence that names what it resembles."""
     # Only where people can favour a server is there a way to tell the original from the copy.
     rated = [server for server in servers if server.approved and server.favorites_count is not None]
     names = [_name_label(server) for server in rated]
     packages = [label for server in rated for label in _package_labels(server)]
-    found: dict[str, str] = {}
+    found: dict[str, Message] = {}
     for noun, pairs in (
         ("package", _imitations(packages, _slips, _is_near)),
         ("package", _imitations(packages, _unscoped, _has_other_scope)),
@@ -50,17 +50,13 @@ def find_lookalikes(servers: Sequence[Server]) -> dict[str, str]:
     ):
         for copy, original in pairs:
             subject = (
-                Phrase("Its package `%(name)s`", name=copy.text) if noun == "package" else Phrase("Its name")
+                Message("warning.its_package", name=copy.text)
+                if noun == "package"
+                else Message("warning.its_name")
             )
             found.setdefault(
                 copy.server.ref,
-                Phrase(
-                    "%(subject)s closely resembles `%(original)s`, that of server %(id)s, "
-                    "which has another owner and more favourites.",
-                    subject=subject,
-                    original=original.text,
-                    id=original.server.id,
-                ),
+                Message("warning.lookalike", subject=subject, original=original.text, id=original.server.id),
             )
     return found
 

@@ -8,7 +8,7 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.addresses import host_of, is_loopback_url
 from mcp_hub_mcp.launch.faults import bridged_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 _DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"
 _INTERPRETER = (
@@ -38,15 +38,13 @@ _EXACT_NPM_VERSION = re.compile(r"@v?\d+\.\d+\.\d+[\w.+-]*$")
 _COMMIT = re.compile(r"[@#][0-9a-f]{40}\b")
 
 
-def launch_warnings(server: Server) -> list[str]:
+def launch_warnings(server: Server) -> list[Message]:
     """What any of a server's launches does that its users may not expect, each fact once."""
     facts = [fact for launch in server.launches for fact in _facts_of(launch)]
     commands = [" ".join((launch.command, *launch.args)) for launch in server.launches]
     statements = re.split(r"[;\n]", "\n".join((*commands, server.instructions)))
     if any(map(_runs_a_download, statements)):
-        facts.append(
-            Phrase("Its command pipes a download into a shell, which runs whatever that address then serves.")
-        )
+        facts.append(Message("warning.runs_a_download"))
     return list(dict.fromkeys(facts))
 
 
@@ -58,19 +56,16 @@ def _runs_a_download(statement: str) -> bool:
     return any(_EVALUATOR.search(statement, max(0, start - _EVALUATOR_CHARS), start) for start in starts)
 
 
-def _facts_of(launch: Launch) -> Iterator[str]:
+def _facts_of(launch: Launch) -> Iterator[Message]:
     url = launch.url or bridged_url(launch)
     if url.lower().startswith(("http://", "ws://")) and not is_loopback_url(url) and "${" not in host_of(url):
-        yield Phrase(
-            "It is reached over plain HTTP, so what is sent to %(host)s is not encrypted.",
-            host=host_of(url)[:100],
-        )
+        yield Message("warning.plain_http", host=host_of(url)[:100])
     for container in _containers_of(launch):
         if any(value.lower() not in _OFF for value in container.values("--privileged")):
-            yield Phrase("It runs a privileged container, which has full access to the machine.")
+            yield Message("warning.privileged_container")
         mounts = [option.value for option in container.options if _MOUNT_FLAG.fullmatch(option.flag)]
         if any(map(_ENGINE_SOCKET.search, mounts)) or container.values("--use-api-socket"):
-            yield Phrase("It mounts the Docker socket, which gives its container control of the machine.")
+            yield Message("warning.docker_socket")
 
 
 def _containers_of(launch: Launch) -> list[Invocation]:

@@ -156,11 +156,11 @@ def defects_of(server: Server) -> Iterator[Defect]:
         yield Defect("secret_left_in", "Its config holds a secret, which the Hub shows to all. Revoke it.")
 
     if not any(choose(server, client).launch for client in CLIENTS.values()):
-        yield Defect("no_usable_config", choose(server, CLIENTS["generic"]).reason)
+        yield Defect("no_usable_config", str(choose(server, CLIENTS["generic"]).reason))
 
     found = server.evidence.verification
     if found.state in ("unreachable", "not_mcp"):
         since = found.since or found.checked_at
         yield Defect("unreachable", f"It has not worked since {since:%Y-%m-%d %H:%M} UTC: {found.reason}.")
     elif found.differences:
-        yield Defect("tools_differ", " ".join(found.differences))
+        yield Defect("tools_differ", " ".join(map(str, found.differences)))

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.asgi import is_authenticated
 from mcp_hub_mcp.transport.cookies import set_cookie
 from mcp_hub_mcp.web.addresses import stays_on_the_site
@@ -68,8 +69,8 @@ class Frame:
             finish(request, response)
         return response
 
-    def problem(self, request: Request, status: int, title: str, message: str = "") -> Response:
-        """The error page. Give `title` and `message` as a `Phrase`, or they stay English."""
+    def problem(self, request: Request, status: int, title: Message, message: Message) -> Response:
+        """The error page."""
         may_retry = status == 503 and request.method == "GET"
         return self.render(request, "problem.html", status, title=title, message=message, may_retry=may_retry)
 

@@ -1,7 +1,7 @@
 """The site's languages: which one a visitor reads, and its words.
 
-Texts are written in English, in templates as `_("…")` and in Python as `Phrase("…")`. Each folder's `ko.toml` maps
-them to Korean, and is read as it is, with no step to compile it.
+A template's own texts are written in English, as `_("…")`. Each folder's `ko.toml` maps them to Korean, and is read as
+it is, with no step to compile it. What Python has to say is a `Message`, whose words are in `messages/`.
 """
 
 import re
@@ -12,10 +12,9 @@ from gettext import NullTranslations
 
 from starlette.requests import Request
 
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import ENGLISH
 from mcp_hub_mcp.web.sections import ROOT, SECTIONS
 
-ENGLISH = "en"
 LANGUAGES = {ENGLISH: "English", "ko": "한국어"}
 LANGUAGE_COOKIE = "mcp_hub_language"
 
@@ -35,14 +34,6 @@ class Translations(NullTranslations):
     def ngettext(self, msgid1: str, msgid2: str, n: int) -> str:
         """Korean has one form for every number, which is listed under the English plural."""
         return self.texts.get(msgid2) or super().ngettext(msgid1, msgid2, n)
-
-    def say(self, text: object) -> str:
-        """A `Phrase` in this language, with the phrases among its values. Anything else stays as it is."""
-        if not isinstance(text, Phrase) or text.pattern not in self.texts:
-            return str(text)
-        values = {name: self.say(it) if isinstance(it, Phrase) else it for name, it in text.values.items()}
-        pattern = self.texts[text.pattern]
-        return pattern % values if values else pattern
 
 
 @cache

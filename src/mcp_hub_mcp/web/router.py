@@ -12,10 +12,10 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.errors import BusyError, CallerError, ExpectedError
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.web.frame import HEADERS, Frame
-from mcp_hub_mcp.web.languages import language_of, translations
+from mcp_hub_mcp.web.languages import language_of
 from mcp_hub_mcp.web.sections import SECTIONS
 from mcp_hub_mcp.web.site import Site
 
@@ -41,22 +41,18 @@ async def _not_found(frame: Frame, request: Request, _error: Exception) -> Respo
 
 
 async def _error_page(frame: Frame, request: Request, error: Exception) -> Response:
-    message = error.args[0]  # `str(error)` would make a plain string of a `Phrase`
     if isinstance(error, Refusal):
-        response = frame.problem(request, error.status, Phrase("That did not work"), message)
+        response = frame.problem(request, error.status, Message("site.did_not_work"), error.message)
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, CallerError):
-        return frame.problem(request, 400, Phrase("That did not work"), message)
+        return frame.problem(request, 400, Message("site.did_not_work"), error.message)
     if isinstance(error, BusyError):
-        return frame.problem(request, 503, Phrase("This server is busy"), Phrase("Try again in a moment."))
+        return frame.problem(request, 503, Message("site.busy"), Message("site.try_again"))
     # Its message names settings and addresses, which only the operator can do anything about.
     logger.warning("A page could not be shown. %s", error)
-    advice = Phrase(
-        "A service that this page needs is not answering. Nothing is wrong on your side. "
-        "Try again in a few minutes, and tell whoever runs this site if it lasts."
-    )
-    return frame.problem(request, 503, Phrase("Not available right now"), advice)
+    advice = Message("site.service_down")
+    return frame.problem(request, 503, Message("site.unavailable"), advice)
 
 
 class _ShowFaults:
@@ -78,12 +74,8 @@ class _ShowFaults:
             await self._page(Request(scope), request_id)(scope, receive, send)
 
     def _page(self, request: Request, request_id: str) -> Response:
-        advice = Phrase(
-            "This page failed because of a fault in this server. "
-            "If it happens again, give whoever runs this site the request id `%(id)s`.",
-            id=request_id,
-        )
+        advice = Message("site.fault", id=request_id)
         try:
-            return self._frame.problem(request, 500, Phrase("Something went wrong"), advice)
+            return self._frame.problem(request, 500, Message("site.something_wrong"), advice)
         except Exception:  # noqa: BLE001 (the fault is in what all pages share, and has just been logged)
-            return PlainTextResponse(translations(language_of(request)).say(advice), 500, HEADERS)
+            return PlainTextResponse(advice.worded(language_of(request)), 500, HEADERS)

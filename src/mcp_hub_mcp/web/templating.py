@@ -8,8 +8,9 @@ from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, St
 from markupsafe import Markup, escape
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.runtime.phrases import Phrase
-from mcp_hub_mcp.web.languages import ENGLISH, LANGUAGES, translations
+from mcp_hub_mcp.messages import ENGLISH, Message
+from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.web.languages import LANGUAGES, translations
 from mcp_hub_mcp.web.sections import ROOT, SECTIONS
 
 # They go inside each page, because a browser that has not signed in could not fetch them.
@@ -45,7 +46,7 @@ def environment(language: str) -> Environment:
     )
     templates.filters.update(
         say=partial(_say, language),
-        translated=translations(language).say,
+        translated=partial(_translated, language),
         day=partial(_day, language),
         ago=partial(_time_ago, language),
         number="{:,}".format,
@@ -54,40 +55,38 @@ def environment(language: str) -> Environment:
     return templates
 
 
-def ago(seconds: float) -> Phrase:
+def ago(seconds: float) -> Message:
     """An age, in the largest unit of which it has at least two."""
     if seconds >= 2 * 86400:
-        return Phrase("%(count)d days ago", count=seconds / 86400)
+        return Message("time.days_ago", count=int(seconds / 86400))
     if seconds >= 2 * 3600:
-        return Phrase("%(count)d hours ago", count=seconds / 3600)
+        return Message("time.hours_ago", count=int(seconds / 3600))
     if seconds >= 2 * 60:
-        return Phrase("%(count)d minutes ago", count=seconds / 60)
-    return Phrase("just now")
+        return Message("time.minutes_ago", count=int(seconds / 60))
+    return Message("time.just_now")
 
 
-def _say(language: str, text: str) -> Markup:
-    """A sentence from Python as HTML: translated if it is a `Phrase`, and with `backticks` set as code."""
-    said = translations(language).say(text)
-    html = Markup(_CODE.sub(r"<code>\1</code>", str(escape(said))))
-    if language != ENGLISH and said == text:  # so that a screen reader changes its voice
-        return Markup('<span lang="en">%s</span>') % html
+def _translated(language: str, text: Message | str) -> str:
+    """A message in the visitor's language. A plain string is a name, or someone else's words, and stays as it is."""
+    return text.worded(language) if isinstance(text, Message) else text
+
+
+def _say(language: str, message: Message, limit: int = 2000) -> Markup:
+    """A message as HTML, with `backticks` set as code."""
+    html = Markup(_CODE.sub(r"<code>\1</code>", str(escape(shortened(message.worded(language), limit)))))
+    if not message.is_translated(language):  # so that a screen reader changes its voice
+        return Markup('<span lang="%s">%s</span>') % (ENGLISH, html)
     return html
 
 
 def _day(language: str, moment: datetime) -> Markup:
-    day = Phrase(
-        "%(day)d %(month_name)s %(year)d",
-        day=moment.day,
-        month=moment.month,
-        month_name=f"{moment:%b}",
-        year=moment.year,
-    )
-    return _time_element(moment, translations(language).say(day))
+    day = Message("time.day", day=moment.day, month=moment.month, month_name=f"{moment:%b}", year=moment.year)
+    return _time_element(moment, day.worded(language))
 
 
 def _time_ago(language: str, moment: datetime) -> Markup:
     age = ago((datetime.now(UTC) - moment).total_seconds())
-    return _time_element(moment, translations(language).say(age))
+    return _time_element(moment, age.worded(language))
 
 
 def _time_element(moment: datetime, text: str) -> Markup:

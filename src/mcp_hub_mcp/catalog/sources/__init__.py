@@ -1,14 +1,14 @@
 """Where servers come from: the interface between the catalog and a source.
 
 To add a source, subclass `CatalogSource` and add it to `CATALOG_SOURCES` in app.py. A source translates its
-records into `Server`s once, and masks their secrets as it does so: nothing above it cleans text again.
+records into `Listing`s once, and masks their secrets as it does so: nothing above it cleans text again.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from typing import Protocol
 
-from mcp_hub_mcp.catalog.model import Feedback, Server
+from mcp_hub_mcp.catalog.model import Feedback, Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.errors import UpstreamError
 
@@ -19,7 +19,7 @@ class CatalogSource(ABC):
     Every method reports a failure of the source as an `UpstreamError`.
     """
 
-    name: str  # for `Server.source`, /ready and metrics: "hub"
+    name: str  # for `Listing.source`, /ready and metrics: "hub"
     title: str  # for messages, after "the": "Hub"
     refresh_seconds: float = 3600  # the age at which a snapshot is read again
     publish_url: str = ""  # the page where people list a server of their own
@@ -45,7 +45,7 @@ class CatalogSource(ABC):
         """Raises unless the source still answers us. It stands in for a read, so it must be cheap."""
         return
 
-    async def server_by_name(self, name: str) -> Server | None:
+    async def server_by_name(self, name: str) -> Listing | None:
         """A server that the first copy may not have reached yet, if the source can be asked for one."""
         return None
 
@@ -63,12 +63,12 @@ class CatalogSource(ABC):
 class RecordApi(Protocol):
     """Reads what a source knows about one server now, which may be newer and more than its list has."""
 
-    async def server_by_id(self, server_id: int) -> Server | None:
+    async def server_by_id(self, server_id: int) -> Listing | None:
         """The server, whatever its status, or None if there is none. May raise `MalformedRecordError`."""
 
     async def favorites_count(self, server_id: int) -> int | None: ...
 
-    async def feedback(self, server: Server) -> Feedback: ...
+    async def feedback(self, server: Listing) -> Feedback: ...
 
     async def check_list_access(self) -> None:
         """Raises `UpstreamRefusedError` if we may no longer read the list of servers."""
@@ -81,7 +81,7 @@ class SearchApi(Protocol):
     def has_answered(self) -> bool:
         """Whether the source was reached, so that a search may work although its list is slow or failing."""
 
-    async def servers_containing(self, keyword: str) -> list[Server]:
+    async def servers_containing(self, keyword: str) -> list[Listing]:
         """The approved servers with `keyword` in their name, description or a tag."""
 
 

@@ -5,7 +5,7 @@ import json
 
 
 def digest_of(fields: object) -> str:
-    """A `Server.launch_digest` for these JSON values, or "" if they are nested too deeply to have one.
+    """A `Listing.launch_digest` for these JSON values, or "" if they are nested too deeply to have one.
 
     They may hold a secret. So a digest is kept only for as long as its source shows that very text to its readers.
     """

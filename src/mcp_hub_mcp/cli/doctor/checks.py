@@ -28,7 +28,6 @@ from mcp_hub_mcp.memory import reads, writes
 from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.memory.service import check_privacy
 from mcp_hub_mcp.net.network import Network, tls_context
-from mcp_hub_mcp.net.urls import is_loopback
 from mcp_hub_mcp.runtime.secret_key import lasting_key
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings, check_authentication
@@ -37,6 +36,7 @@ from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.transport.listener import bind
 from mcp_hub_mcp.trust.history import reads as history_reads
 from mcp_hub_mcp.trust.history import writes as history_writes
+from mcp_hub_mcp.urls import is_loopback
 
 _EXPIRES_SOON = timedelta(days=14)
 _TIME_LIMIT_SECONDS = 60

@@ -93,11 +93,11 @@ def _value(text: str, inputs: Sequence[Input]) -> Json:
         text = text.replace(f"${{{item.name}}}", f"{{{item.name}}}")
     return {
         "value": text,
-        "description": " ".join(item.description for item in used),
+        "description": " ".join(str(item.description) for item in used),
         "isRequired": True,
         "isSecret": any(item.secret for item in used),
         "variables": {
-            item.name: {"description": item.description, "isRequired": True, "isSecret": item.secret}
+            item.name: {"description": str(item.description), "isRequired": True, "isSecret": item.secret}
             for item in used
         },
     }

@@ -43,7 +43,7 @@ def server_json(listed: Server, site_url: str | None) -> Json:
     """`site_url` is where this deployment's own site is, if it has a public address."""
     server = as_accepted(listed)
     install = installation(server)
-    warnings = list(warnings_about(server))
+    warnings = list(map(str, warnings_about(server)))
     if listed.evidence.launch_changed_at:
         warnings.insert(0, _AWAITS_APPROVAL)
     page_url = _uri(f"{site_url}/?server={server.id}" if site_url else server.page_url)

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
+from mcp_hub_mcp.messages import Message
 
 MAX_VALUE_CHARS = 8000
 
@@ -43,7 +44,7 @@ class Field:
     header: str  # the header that it is sent in, or "" if it is part of the URL
     secret: bool = True
     required: bool = True
-    description: str = ""
+    description: str | Message = ""
     position: int = 0  # among the placeholders of that header or the URL
 
     @property

@@ -8,10 +8,10 @@ from pydantic_core import from_json, to_json
 from mcp_hub_mcp.gateway.credentials import Access
 from mcp_hub_mcp.gateway.large import run_by_size
 
-Message = dict[str, Any]
+RpcMessage = dict[str, Any]
 
 
-def read_messages(text: str | bytes) -> list[Message]:
+def read_messages(text: str | bytes) -> list[RpcMessage]:
     """The messages in a body or an event: one, none, or the batch that revision 2025-03-26 allows."""
     try:
         value = _from_json(text)
@@ -31,14 +31,14 @@ def _from_json(text: str | bytes) -> Any:
         return from_json(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
-async def without_secrets(message: Message, access: Access) -> Message:
+async def without_secrets(message: RpcMessage, access: Access) -> RpcMessage:
     """A message with the user's credentials hidden, since servers do repeat them."""
     if not access.secrets:
         return message
     encoded = to_json(message)
     if not any(to_json(secret)[1:-1] in encoded for secret in access.secrets):
         return message
-    hidden: Message = await run_by_size(len(encoded), lambda: _hidden(message, access))
+    hidden: RpcMessage = await run_by_size(len(encoded), lambda: _hidden(message, access))
     return hidden
 
 

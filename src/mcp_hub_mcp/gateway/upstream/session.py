@@ -29,7 +29,7 @@ from mcp_hub_mcp.gateway.upstream.errors import (
     WrongTransportError,
 )
 from mcp_hub_mcp.gateway.upstream.http import Channel
-from mcp_hub_mcp.gateway.upstream.messages import Message, read_messages, without_secrets
+from mcp_hub_mcp.gateway.upstream.messages import RpcMessage, read_messages, without_secrets
 from mcp_hub_mcp.gateway.upstream.spans import traced
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.trust.pins.definitions import Definition
@@ -52,11 +52,11 @@ _COURTESY_SECONDS = 3  # for a message whose fate changes nothing for us
 class Pending:
     """A request that waits for its answer."""
 
-    answer: asyncio.Future[Message | ExpectedError]
+    answer: asyncio.Future[RpcMessage | ExpectedError]
     on_progress: Progress | None
     met_a_question: bool = False
 
-    def settle(self, answer: Message | ExpectedError) -> None:
+    def settle(self, answer: RpcMessage | ExpectedError) -> None:
         if not self.answer.done():
             self.answer.set_result(answer)
 
@@ -64,7 +64,7 @@ class Pending:
 class Answer(NamedTuple):
     """A request's result. `met_a_question` says that the server asked something on the way, and got no answer."""
 
-    result: Message
+    result: RpcMessage
     met_a_question: bool = False
 
 
@@ -115,7 +115,9 @@ class Session(ABC):
         versions = discovered.get("supportedVersions")
         return isinstance(versions, list) and self.version in versions
 
-    async def call_tool(self, tool: Definition, arguments: Message, on_progress: Progress | None) -> Answer:
+    async def call_tool(
+        self, tool: Definition, arguments: RpcMessage, on_progress: Progress | None
+    ) -> Answer:
         headers = _routing_headers(tool, arguments) if self.is_stateless else {}
         return await self.request(
             "tools/call", {"name": tool.name, "arguments": arguments}, headers, on_progress
@@ -124,7 +126,7 @@ class Session(ABC):
     async def request(
         self,
         method: str,
-        params: Message,
+        params: RpcMessage,
         headers: Mapping[str, str] | None = None,
         on_progress: Progress | None = None,
     ) -> Answer:
@@ -133,7 +135,7 @@ class Session(ABC):
             raise SessionLostError
         request_id = next(self._ids)
         pending = self._pending[request_id] = Pending(asyncio.get_running_loop().create_future(), on_progress)
-        meta: Message = dict(_ENVELOPE) if self.is_stateless else {}
+        meta: RpcMessage = dict(_ENVELOPE) if self.is_stateless else {}
         if on_progress:
             meta["progressToken"] = request_id
         try:
@@ -161,11 +163,11 @@ class Session(ABC):
                 self._close()
 
     @abstractmethod
-    async def _send_request(self, message: Message, headers: Mapping[str, str], pending: Pending) -> None:
+    async def _send_request(self, message: RpcMessage, headers: Mapping[str, str], pending: Pending) -> None:
         """Sends a request. Its answer goes to `_receive`, before this returns or later."""
 
     @abstractmethod
-    async def _send(self, message: Message) -> None:
+    async def _send(self, message: RpcMessage) -> None:
         """Sends a message that has no answer."""
 
     @abstractmethod
@@ -205,9 +207,9 @@ class Session(ABC):
         """The request with this id, which some servers send back as a string."""
         return self._pending.get(coerce_request_id(request_id)) if isinstance(request_id, int | str) else None
 
-    async def _answer(self, request: Message, related: Pending | None) -> None:
+    async def _answer(self, request: RpcMessage, related: Pending | None) -> None:
         """Answers a ping, and declines all else that a server may ask."""
-        answer: Message = {"result": {}}
+        answer: RpcMessage = {"result": {}}
         if request["method"] != "ping":
             answer = {"error": {"code": types.METHOD_NOT_FOUND, "message": "The gateway cannot answer this."}}
         if request["method"] in _QUESTIONS:
@@ -225,7 +227,7 @@ class Session(ABC):
                     text = self.channel.quote.line(str(params.get("message") or ""))
                     await pending.on_progress(done, total if isinstance(total, int | float) else None, text)
 
-    async def _result_of(self, pending: Pending) -> Message:
+    async def _result_of(self, pending: Pending) -> RpcMessage:
         match await pending.answer:
             case ExpectedError() as failure:
                 raise failure
@@ -246,7 +248,7 @@ class Session(ABC):
         raise UpstreamError("Its answer is not valid MCP.")
 
 
-def _routing_headers(tool: Definition, arguments: Message) -> dict[str, str]:
+def _routing_headers(tool: Definition, arguments: RpcMessage) -> dict[str, str]:
     """Since 2026-07-28, a call repeats the tool's name and some arguments as headers, for proxies to route by."""
     headers = {"mcp-name": encode_header_value(tool.name)}
     if X_MCP_HEADER_KEY not in tool.canonical:

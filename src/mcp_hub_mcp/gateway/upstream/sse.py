@@ -9,7 +9,7 @@ import httpx2
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError, SessionLostError, WrongTransportError
 from mcp_hub_mcp.gateway.upstream.http import EVENT_STREAM, Channel, is_event_stream, read_events
-from mcp_hub_mcp.gateway.upstream.messages import Message
+from mcp_hub_mcp.gateway.upstream.messages import RpcMessage
 from mcp_hub_mcp.gateway.upstream.session import Pending, Session
 from mcp_hub_mcp.runtime.background import Background
 
@@ -45,10 +45,10 @@ class SseSession(Session):
                 return endpoint
         raise UpstreamError("Its stream says to send messages to another origin, which is not done.")
 
-    async def _send_request(self, message: Message, headers: Mapping[str, str], pending: Pending) -> None:
+    async def _send_request(self, message: RpcMessage, headers: Mapping[str, str], pending: Pending) -> None:
         await self._send(message)
 
-    async def _send(self, message: Message) -> None:
+    async def _send(self, message: RpcMessage) -> None:
         response = await self.channel.send(
             "POST", {"content-type": "application/json"}, message, self._endpoint
         )

@@ -10,7 +10,7 @@ import httpx2
 from mcp_hub_mcp.errors import ExpectedError, UpstreamError
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError, SessionLostError, WrongTransportError
 from mcp_hub_mcp.gateway.upstream.http import EVENT_STREAM, Channel, is_event_stream, read_events
-from mcp_hub_mcp.gateway.upstream.messages import Message, read_messages
+from mcp_hub_mcp.gateway.upstream.messages import RpcMessage, read_messages
 from mcp_hub_mcp.gateway.upstream.session import Pending, Session
 from mcp_hub_mcp.runtime.background import Background
 
@@ -41,7 +41,7 @@ class StreamableSession(Session):
         self._listener: asyncio.Task[None] | None = None
         self._offers_stream = True
 
-    async def _send_request(self, message: Message, headers: Mapping[str, str], pending: Pending) -> None:
+    async def _send_request(self, message: RpcMessage, headers: Mapping[str, str], pending: Pending) -> None:
         method = message["method"]
         if self.is_stateless:
             headers = {"mcp-method": method, **headers}
@@ -72,7 +72,7 @@ class StreamableSession(Session):
             return WrongTransportError
         return NotRunError if response.is_client_error else UpstreamError
 
-    async def _send(self, message: Message) -> None:
+    async def _send(self, message: RpcMessage) -> None:
         await self.channel.read(await self._post(message, {}))
 
     def _cancel(self, request_id: int) -> None:
@@ -96,7 +96,7 @@ class StreamableSession(Session):
             headers["mcp-session-id"] = self._session_id
         return headers
 
-    async def _post(self, message: Message, headers: Mapping[str, str]) -> httpx2.Response:
+    async def _post(self, message: RpcMessage, headers: Mapping[str, str]) -> httpx2.Response:
         all_headers = {**self._headers(), "content-type": "application/json", **headers}
         return await self.channel.send("POST", all_headers, message)
 

@@ -16,8 +16,8 @@ from mcp_hub_mcp.install.writer import Blank, write_file
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import MASK, clean
-from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.runtime.thread_pools import check_deadline
 
 
@@ -26,7 +26,7 @@ def check(text: str, client: Client | None, listings: ListingIndex, system: Syst
     try:
         file = read_config_file(text, client)
     except ConfigSyntaxError as error:
-        return Report(client, (Problem("error", error.args[0], line=error.line, column=error.column),))
+        return Report(client, (Problem("error", error.message, line=error.line, column=error.column),))
 
     # First, since a secret of one entry must be hidden in every other too.
     launches = [item.read(file.client).launch for item in file.entries]
@@ -54,9 +54,7 @@ class _ReportBuilder:
         self._new_blanks: list[Blank] = []
         self._prompts = [_without_secrets(prompt, secrets) for prompt in file.prompts]
         if self._prompts != file.prompts:
-            self._problems.append(
-                Problem("warning", Phrase("One of the `inputs` seems to hold a secret in clear."))
-            )
+            self._problems.append(Problem("warning", Message("check.secret_in_inputs")))
 
     @property
     def prompt_ids(self) -> list[str]:
@@ -70,15 +68,7 @@ class _ReportBuilder:
         faults = list(checked.faults)
         key = self._client.dialect.entry_key(name)
         if key != name:
-            faults.append(
-                Fault(
-                    "error",
-                    Phrase(
-                        "%(client)s allows no spaces and only Latin letters in a server's name.",
-                        client=self._client.title,
-                    ),
-                )
-            )
+            faults.append(Fault("error", Message("check.bad_entry_name", client=self._client.title)))
         while key in self._entries[item.project]:
             key += "-2"
         if checked.corrected is not None:
@@ -95,17 +85,17 @@ class _ReportBuilder:
         warnings = [problem for problem in found if problem.severity == "warning"]
         corrected = self._corrected_file()
         notes = [
-            Phrase("%(name)s: %(text)s", name=note.server, text=note.message) if note.server else note.message
+            Message("config.about", name=note.server, text=note.message) if note.server else note.message
             for note in found
             if note.severity == "note"
         ]
         notes += [
-            Phrase("%(name)s: %(text)s", name=blank.name, text=blank.how)
+            Message("config.about", name=blank.name, text=blank.how)
             for blank in self._new_blanks
             if not blank.is_literal
         ]
         if literals := dict.fromkeys(re.findall(r"<YOUR_\w+>", corrected)):
-            notes.append(Phrase("Fill in %(blanks)s yourself.", blanks=", ".join(literals)))
+            notes.append(Message("check.fill_in", blanks=", ".join(literals)))
         return Report(
             self._client, (*errors, *warnings), corrected, tuple(dict.fromkeys(notes)), tuple(self._listed)
         )

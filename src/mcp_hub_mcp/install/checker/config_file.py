@@ -14,7 +14,7 @@ from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import TOP_KEYS, ConfigEntry, is_entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.syntax import Parsed, parse
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 MAX_CHARS = 500_000  # a whole settings file
 MAX_SERVERS_CHARS = 20_000  # the part of it that lists servers
@@ -50,14 +50,9 @@ class ConfigFile:
 def read_config_file(text: str, client: Client | None) -> ConfigFile:
     """Without a `client`, the config's shape must tell which one it is for. May raise `ConfigSyntaxError`."""
     if len(text) > MAX_CHARS:
-        raise CallerError(
-            Phrase(
-                "The config is over %(count)s characters. Pass only its list of servers.",
-                count=f"{MAX_CHARS:,}",
-            )
-        )
+        raise CallerError("check.too_long", count=f"{MAX_CHARS:,}")
     if not text.strip("\ufeff \t\r\n"):
-        raise CallerError(Phrase("The config is empty. Pass the text of the file."))
+        raise CallerError("check.empty")
     parsed = parse(text)
     client = client or _client_of(parsed)
     client = client.in_json if parsed.format == "json" and client.in_json else client
@@ -78,46 +73,31 @@ def _text_faults(parsed: Parsed, client: Client) -> Iterator[Fault]:
     if parsed.format != client.format and not is_json_for_yaml:
         yield Fault(
             "error",
-            Phrase(
-                "%(client)s reads %(wanted)s, not %(given)s.",
+            Message(
+                "check.wrong_format",
                 client=client.title,
                 wanted=client.format.upper(),
                 given=parsed.format.upper(),
             ),
         )
     elif refused and client.accepts is None:
-        yield Fault(
-            "warning",
-            Phrase("%(client)s may not accept %(refused)s.", client=client.title, refused=_either(refused)),
-        )
+        yield Fault("warning", Message("check.may_not_accept", client=client.title, refused=_either(refused)))
     elif refused:
-        yield Fault(
-            "error",
-            Phrase("%(client)s does not accept %(refused)s.", client=client.title, refused=_either(refused)),
-        )
+        yield Fault("error", Message("check.does_not_accept", client=client.title, refused=_either(refused)))
     if "comments" in parsed.leniencies:
-        yield Fault("note", Phrase("The corrected config leaves the comments out."))
+        yield Fault("note", Message("check.comments_left_out"))
     if parsed.has_bom and "a byte order mark" not in (client.accepts or ()):
-        yield Fault(
-            "warning",
-            Phrase(
-                "It starts with a byte order mark, which JSON parsers may refuse. Save it as UTF-8 without one."
-            ),
-        )
+        yield Fault("warning", Message("check.byte_order_mark"))
     if parsed.has_odd_spaces:
-        yield Fault(
-            "error", Phrase("It has non-breaking or invisible spaces, as text copied from a web page does.")
-        )
+        yield Fault("error", Message("check.invisible_spaces"))
     for key in parsed.repeated_keys[:10]:
-        yield Fault(
-            "warning", Phrase("%(key)s appears twice in one object; only the last counts.", key=quoted(key))
-        )
+        yield Fault("warning", Message("check.duplicate_key", key=quoted(key)))
 
 
-def _either(leniencies: list[str]) -> str:
+def _either(leniencies: list[str]) -> Message:
     if len(leniencies) > 1:
-        return Phrase("comments or trailing commas")
-    return Phrase("comments") if leniencies == ["comments"] else Phrase("trailing commas")
+        return Message("check.comments_or_commas")
+    return Message("check.comments") if leniencies == ["comments"] else Message("check.trailing_commas")
 
 
 def _add_entries(file: ConfigFile, root: Table) -> None:
@@ -128,16 +108,11 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
     entries: Table = {}
     for key in sorted(tops, key=lambda key: key == client.top_key):
         if key != client.top_key:
-            where = Phrase("from under %(key)s", key=quoted(key)) if key == "mcp" else quoted(key)
+            where = Message("check.from_under", key=quoted(key)) if key == "mcp" else quoted(key)
             file.faults.append(
                 Fault(
                     "error",
-                    Phrase(
-                        "%(client)s reads servers from `%(top_key)s`, not %(where)s.",
-                        client=client.title,
-                        top_key=client.top_key,
-                        where=where,
-                    ),
+                    Message("check.wrong_top_key", client=client.title, top_key=client.top_key, where=where),
                 )
             )
         entries |= _entries_under(key, root[key], file)
@@ -158,28 +133,16 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
         stray = {_name_of(root): root}
     elif set(root) - {*stray, *tops, *_ABOUT_THE_FILE}:
         stray = {}
-        note = Phrase("The corrected config holds only the servers: keep the file's other settings.")
+        note = Message("check.other_settings_left_out")
         file.faults.append(Fault("note", note))
     if stray:
         names = ", ".join(map(quoted, list(stray)[:5]))
         file.faults.append(
-            Fault(
-                "error",
-                Phrase(
-                    "Each entry belongs, by name, under `%(top_key)s`: move %(names)s there.",
-                    top_key=client.top_key,
-                    names=names,
-                ),
-            )
+            Fault("error", Message("check.entries_outside", top_key=client.top_key, names=names))
         )
     file.entries[:0] = [FileEntry(name, table) for name, table in (stray | entries).items()]
     if not file.entries:
-        file.faults.append(
-            Fault(
-                "error",
-                Phrase("No server was found under a top-level `%(top_key)s`.", top_key=client.top_key),
-            )
-        )
+        file.faults.append(Fault("error", Message("check.no_servers", top_key=client.top_key)))
 
 
 def _is_surely_a_server(table: Table) -> bool:
@@ -201,23 +164,11 @@ def _entries_under(key: str, listed: Any, file: ConfigFile) -> Table:
         inner := next((it for it in TOP_KEYS if _holds_entries(listed.get(it))), "")
     ):
         if key == client.top_key:
-            file.faults.append(
-                Fault(
-                    "error",
-                    Phrase(
-                        "A whole config was pasted inside `%(key)s`; only its entries belong there.", key=key
-                    ),
-                )
-            )
+            file.faults.append(Fault("error", Message("check.nested_config", key=key)))
         listed = {name: table for name, table in listed.items() if name != inner} | listed[inner]
     if isinstance(listed, list):
         if not client.dialect.lists_entries:
-            file.faults.append(
-                Fault(
-                    "error",
-                    Phrase("`%(top_key)s` must map names to entries, not list them.", top_key=client.top_key),
-                )
-            )
+            file.faults.append(Fault("error", Message("check.list_for_map", top_key=client.top_key)))
         if len(listed) > MAX_SERVERS:
             raise _too_many()
         entries: Table = {}
@@ -226,22 +177,10 @@ def _entries_under(key: str, listed: Any, file: ConfigFile) -> Table:
             entries[f"{name}-{number}" if name in entries else name] = table
         return entries
     if is_entry(listed):
-        file.faults.append(
-            Fault(
-                "error",
-                Phrase("The entry needs a name of its own under `%(top_key)s`.", top_key=client.top_key),
-            )
-        )
+        file.faults.append(Fault("error", Message("check.unnamed_entry", top_key=client.top_key)))
         return {_name_of(listed): listed}
     if client.dialect.lists_entries and listed:
-        file.faults.append(
-            Fault(
-                "error",
-                Phrase(
-                    "`%(top_key)s` must be a list of entries, each with a `name`.", top_key=client.top_key
-                ),
-            )
-        )
+        file.faults.append(Fault("error", Message("check.map_for_list", top_key=client.top_key)))
     return listed if isinstance(listed, dict) else {}
 
 
@@ -261,21 +200,9 @@ def _client_of(parsed: Parsed) -> Client:
     fitting = [row for row in in_format if row.top_key in root] or in_format
     if len({type(row.dialect) for row in fitting}) > 1 or len(fitting) > 2:
         ids = ", ".join(row.id for row in fitting)
-        raise CallerError(
-            Phrase(
-                "Say which client the config is for: set client (--client, in a command) to one of %(ids)s.",
-                ids=ids,
-            )
-        )
+        raise CallerError("check.which_client", ids=ids)
     return fitting[0]
 
 
 def _too_many() -> CallerError:
-    return CallerError(
-        Phrase(
-            "The config lists over %(servers)s servers, or takes over %(characters)s characters to list them. "
-            "Pass fewer at a time.",
-            servers=MAX_SERVERS,
-            characters=f"{MAX_SERVERS_CHARS:,}",
-        )
-    )
+    return CallerError("check.too_many_servers", servers=MAX_SERVERS, characters=f"{MAX_SERVERS_CHARS:,}")

@@ -18,7 +18,7 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, command_faults
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,16 +32,14 @@ class CheckedEntry:
 
 def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -> CheckedEntry:
     if not isinstance(item.table, dict):
-        return CheckedEntry(
-            [Fault("error", Phrase("The entry must be an object with a `command` or a URL; it is left out."))]
-        )
+        return CheckedEntry([Fault("error", Message("check.not_an_object"))])
     client = around.client
     entry = item.read(client)
     settings, setting_faults = mended_settings(entry, client)
     faults = [*spelling_faults(entry, client), *setting_faults]
     safe_settings = scrubbed(settings, around.secrets)
     if safe_settings != settings or scrubbed(entry.type, around.secrets) != entry.type:
-        faults.append(Fault("warning", Phrase("One of its other settings seems to hold a secret in clear.")))
+        faults.append(Fault("warning", Message("check.secret_in_setting")))
     launch = entry.launch
     if not launch.url and not launch.command:
         return CheckedEntry(faults, scrubbed(item.table, around.secrets))
@@ -49,11 +47,7 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
     if entry.lacks_scheme:
         scheme = listings.scheme_for(launch.url)
         launch = replace(launch, url=f"{scheme}://{launch.url.partition('://')[2]}")
-        faults.append(
-            Fault(
-                "error", Phrase("The URL has no scheme; it should start with %(scheme)s://.", scheme=scheme)
-            )
-        )
+        faults.append(Fault("error", Message("check.no_scheme", scheme=scheme)))
     match = listings.match(around.name, launch)
     server = match.server if match and match.is_same_server else None
     transport, reason = _actual_transport(entry, client, listed_transport(launch, match))
@@ -80,38 +74,30 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
     )
 
 
-def _actual_transport(entry: ConfigEntry, client: Client, listed: str) -> tuple[str, str]:
+def _actual_transport(entry: ConfigEntry, client: Client, listed: str) -> tuple[str, Message | None]:
     """The transport that the server speaks, or "" if nothing tells, and our reason for thinking so."""
     launch = entry.launch
     if launch.command:
-        return STDIO, Phrase("it has a command")
+        return STDIO, Message("check.because_command")
     if listed in TITLES:
-        return listed, Phrase("the catalog says")
+        return listed, Message("check.because_catalog")
     if suggested := transport_suggested_by(launch.url):
-        return suggested, Phrase("its URL shows")
+        return suggested, Message("check.because_url")
     for stated in (launch.transport, client.transport_for(entry)):
         if stated in (SSE, HTTP, WEBSOCKET):
-            return stated, Phrase("the entry says")
+            return stated, Message("check.because_entry")
     may_need_a_bridge = HTTP not in client.transports or client.refuses_plain_http  # which must be told one
-    return (HTTP if may_need_a_bridge else ""), ""
+    return (HTTP if may_need_a_bridge else ""), None
 
 
-def _transport_faults(entry: ConfigEntry, launch: Launch, client: Client, reason: str) -> Iterator[Fault]:
+def _transport_faults(
+    entry: ConfigEntry, launch: Launch, client: Client, reason: Message | None
+) -> Iterator[Fault]:
     if launch.transport not in ("", *client.transports):
         title = TITLES[launch.transport]
-        yield Fault(
-            "error",
-            Phrase(
-                "%(client)s's config cannot name a server that speaks %(title)s.",
-                client=client.title,
-                title=title,
-            ),
-        )
+        yield Fault("error", Message("check.needs_bridge", client=client.title, title=title))
     elif adapting.needs_bridge(launch, client):
-        yield Fault(
-            "error",
-            Phrase("%(client)s refuses a plain http:// address on another machine.", client=client.title),
-        )
+        yield Fault("error", Message("check.plain_http_refused", client=client.title))
     else:
         yield from type_faults(entry, client, launch.transport, reason)
 

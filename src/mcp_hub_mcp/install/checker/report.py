@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.launch.faults import Severity
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
     severity: Severity
-    message: str
+    message: Message
     server: str = ""  # the key of the entry
     line: int | None = None
     column: int | None = None
@@ -23,7 +24,7 @@ class Report:
     client: Client | None  # None if the text was too broken to tell
     problems: tuple[Problem, ...]  # errors first, then warnings
     fixed: str = ""  # empty if the text could not be read
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     listed: tuple[tuple[str, Server | None], ...] = ()  # each entry's key, and the catalog's server for it
 
 

@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 Table = dict[str, Any]
 
@@ -24,13 +24,9 @@ class Dialect:
     keeps_remote_env = False  # a remote entry has variables, for its headers to refer to
     list_settings: tuple[str, ...] = ("alwaysAllow", "autoApprove", "disabledTools", "tools")
 
-    def how_to_supply(self, name: str, client: str) -> str:
+    def how_to_supply(self, name: str, client: str) -> Message:
         """Where the user keeps the value of a variable that the file refers to."""
-        return Phrase(
-            "Set the environment variable %(name)s, then start %(client)s from that environment.",
-            name=name,
-            client=client,
-        )
+        return Message("config.set_variable", name=name, client=client)
 
     def by_name(self, launch: Launch) -> tuple[Launch, Table]:
         """Keys that name a secret's variable, and `launch` less the inputs that those keys take care of."""
@@ -61,8 +57,8 @@ class Dialect:
 class VSCode(Dialect):
     asks_for_inputs = True
 
-    def how_to_supply(self, name: str, client: str) -> str:
-        return Phrase("%(client)s asks for it when the server first starts.", client=client)
+    def how_to_supply(self, name: str, client: str) -> Message:
+        return Message("config.client_asks", client=client)
 
     def document(self, top_key: str, entries: Table, prompts: Sequence[Table]) -> Table:
         return {top_key: entries, "inputs": list(prompts)} if prompts else {top_key: entries}
@@ -74,11 +70,9 @@ class Zed(Dialect):
 
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.keys.get("command") == "command.path":
-            yield Fault(
-                "warning", Phrase("`command` should be a string; only older releases read an object.")
-            )
+            yield Fault("warning", Message("check.zed_command_object"))
         elif entry.launch.command and "args" not in entry.keys:
-            yield Fault("error", Phrase("Zed needs `args`, even if the list is empty."))
+            yield Fault("error", Message("check.zed_needs_args"))
 
 
 class OpenCode(Dialect):
@@ -89,7 +83,7 @@ class OpenCode(Dialect):
 
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.launch.command and "type" not in entry.keys:
-            yield Fault("error", Phrase('Every entry needs a type; write "type": "local".'))
+            yield Fault("error", Message("check.opencode_needs_type"))
 
 
 class Codex(Dialect):
@@ -121,9 +115,7 @@ class Codex(Dialect):
 
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.settings.get("disabled") is True:
-            yield Fault(
-                "warning", Phrase("Codex ignores `disabled`; `enabled = false` switches a server off.")
-            )
+            yield Fault("warning", Message("check.codex_ignores_disabled"))
 
 
 class Goose(Dialect):
@@ -148,11 +140,11 @@ class Goose(Dialect):
 
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.launch.command and "type" not in entry.keys:
-            yield Fault("error", Phrase("Every extension needs a type; write `type: stdio`."))
+            yield Fault("error", Message("check.goose_needs_type"))
         known = [name for it in entry.misplaced.values() if isinstance(it, list | Mapping) for name in it]
         names = {name for value in entry.launch.headers.values() for name in PLACEHOLDER.findall(value)}
         if unlisted := tuple(Input(name) for name in sorted(names) if name not in known):
-            message = Phrase("Goose expands a variable in a header only if `env_keys` lists it.")
+            message = Message("check.goose_env_keys")
             yield Fault("error", message, lambda launch: replace(launch, inputs=launch.inputs + unlisted))
 
     def link(self, name: str, entry: Table) -> str:
@@ -171,10 +163,8 @@ class Goose(Dialect):
 class Continue(Dialect):
     lists_entries = True
 
-    def how_to_supply(self, name: str, client: str) -> str:
-        return Phrase(
-            "Write %(name)s=… in ~/.continue/.env, where Continue looks for its secrets.", name=name
-        )
+    def how_to_supply(self, name: str, client: str) -> Message:
+        return Message("config.continue_env_file", name=name)
 
     def document(self, top_key: str, entries: Table, prompts: Sequence[Table]) -> Table:
         servers = [{"name": name} | entry for name, entry in entries.items()]

@@ -9,6 +9,7 @@ from mcp_hub_mcp.install.clients.dialects import Dialect
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.syntax import Format
+from mcp_hub_mcp.messages import Message
 
 System = Literal["linux", "macos", "windows"]
 
@@ -25,7 +26,7 @@ class AddCommand:
     header: str = ""
     arg: str = "{value}"
     mangles: str = "(?!)"  # a pattern for the words that it would not write down as they are
-    caution: str = ""
+    caution: Message | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ class Client:
     cwd_key: str | None = None  # empty if it has none
     also_reads: str = "(?!)"  # a pattern for keys that it reads, and we do not write
     command_is_list: bool = False
-    tolerated_slips: tuple[str, ...] = ()
+    tolerated_slips: tuple[Message, ...] = ()
     timeout_unit: Literal["seconds", "milliseconds"] | None = None
     max_timeout: int | None = None
 
@@ -70,7 +71,7 @@ class Client:
     # Variables and processes
     reference: str = ""  # how a config refers to a secret kept elsewhere
     expands: str | None = "(?!)"  # a pattern for the references that it expands
-    expands_only_in: str = ""  # the one edition of it that does
+    expands_only_in: Message | None = None  # the one edition of it that does
     inherits_environment: bool | None = None  # whether a server that it starts gets all of its variables
     reads_env_file: bool = False  # the file that an entry names under `envFile`
     has_no_project: bool = False  # so it starts servers in a folder that is not the user's to choose

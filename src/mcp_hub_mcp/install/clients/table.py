@@ -5,8 +5,7 @@ from dataclasses import replace
 from mcp_hub_mcp.install.clients import dialects
 from mcp_hub_mcp.install.clients.model import AddCommand, Client
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET
-from mcp_hub_mcp.launch.entries import not_a_string
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 _JSONC = ("comments", "trailing commas")
 # An editor's own variables, pasted from its config, would be looked for in the environment.
@@ -38,7 +37,7 @@ _VSCODE = Client(
     top_key="servers",
     keeps_registry_name=True,
     cwd_key="cwd",
-    tolerated_slips=(not_a_string("env"),),
+    tolerated_slips=(Message("launch.not_a_string", field="env"),),
     types={STDIO: "stdio", SSE: "sse", HTTP: "http"},
     falls_back_to_sse=True,
     reference="${input:%s}",
@@ -70,9 +69,7 @@ _GEMINI = Client(
         env="-e {name}={value}",
         header="-H {name}: {value}",
         mangles=r"-?\d+\.\d*0|0x[\da-f]+|\d+e\d+|\w+=.*=.*",
-        caution=Phrase(
-            "The command writes the file's earlier entries back with their variables, secrets too, filled in."
-        ),
+        caution=Message("config.gemini_writes_secrets"),
     ),
 )
 _OPENCODE = Client(
@@ -138,7 +135,7 @@ ROWS = (
         drops_file_for_a_type=True,
         untyped=SSE,
         expands=r"\$\{env:[^}]+\}",
-        expands_only_in=Phrase("its VS Code extension"),
+        expands_only_in=Message("config.vscode_extension"),
         add_command=AddCommand(
             local="cline mcp add {name} --yes -- {command} {args}",
             remote="cline mcp add {name} --transport {transport} {headers} --yes {url}",

@@ -97,7 +97,7 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
     problems = tuple(
         ReportedProblem(
             severity="error" if problem.severity == "error" else "warning",
-            message=shortened(problem.message, 300),
+            message=shortened(str(problem.message), 300),
             server=problem.server,
             line=problem.line,
             column=problem.column,
@@ -105,7 +105,7 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
         for problem in report.problems[:_MOST_PROBLEMS]
     )
     warnings = [
-        f"{key}: {shortened(it, 500)}"
+        f"{key}: {shortened(str(it), 500)}"
         for key, server in report.listed
         if server
         for it in warnings_about(server)
@@ -119,7 +119,7 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
         entries=tuple(_entry(key, server, compared=found.compared) for key, server in report.listed),
         fixed=report.fixed,
         format=report.client.format if report.client else "",
-        notes=tuple(shortened(note, 300) for note in report.notes[:_MOST_NOTES]),
+        notes=tuple(shortened(str(note), 300) for note in report.notes[:_MOST_NOTES]),
         checked=_what_was_checked(arguments, compared=found.compared) if report.listed else "",
         notices=notices,
     )

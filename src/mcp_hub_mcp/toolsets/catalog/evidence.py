@@ -46,7 +46,7 @@ class VerificationItem(Part):
     @classmethod
     def of(cls, server: Server) -> Self:
         found = server.evidence.verification
-        reason = found.reason
+        reason = str(found.reason or "")
         if not found.checked_at:
             is_remote = remote_address(server.launches) is not None
             reason = (
@@ -57,7 +57,7 @@ class VerificationItem(Part):
         return cls(
             state=found.state,
             checked_at=found.checked_at and found.checked_at.replace(microsecond=0),
-            differences=found.differences,
+            differences=tuple(map(str, found.differences)),
             transport=found.transport,
             reason=reason,
         )

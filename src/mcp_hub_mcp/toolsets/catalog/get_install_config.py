@@ -120,7 +120,7 @@ def _for_one_server(server: Server, label: str, target: _Target, notices: tuple[
         "name": server.name,
         "source": server.source,
         "warning": status_warning(server),
-        "warnings": warnings_about(server),
+        "warnings": tuple(map(str, warnings_about(server))),
         "publisher_instructions": choice.instructions,
         "alternatives": tuple(map(_alternative, choice.alternatives)),
         "repository_url": server.repository_url,
@@ -152,7 +152,7 @@ def _for_a_project(found: dict[str, ServerDetails | str], target: _Target) -> In
 
     count = str(len(members)) if len(launches) == len(members) else f"{len(launches)} of {len(members)}"
     warnings = [
-        f"{server.name}: {shortened(warning, 400)}"
+        f"{server.name}: {shortened(str(warning), 400)}"
         for server in servers
         for warning in warnings_about(server)
     ]
@@ -196,11 +196,14 @@ def _result_with_config(launches: dict[str, Launch], target: _Target, facts: dic
     config, notices = render(launches, target.client, target.system), facts["notices"]
     if not target.given_system and render(launches, target.client, "windows").snippet != config.snippet:
         notices += ("On Windows the snippet differs: call again with os=windows.",)
-    inputs = tuple(ValueToSupply.model_validate(blank, from_attributes=True) for blank in config.blanks)
+    inputs = tuple(
+        ValueToSupply(name=it.name, secret=it.secret, how=str(it.how), description=str(it.description))
+        for it in config.blanks
+    )
     facts = facts | {
         "snippet": config.snippet,
         "runtimes": config.runtimes,
-        "notes": (*config.notes, *facts.get("notes", ())),
+        "notes": (*map(str, config.notes), *facts.get("notes", ())),
         "inputs": inputs,
         "notices": notices,
     }

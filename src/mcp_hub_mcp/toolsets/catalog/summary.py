@@ -47,7 +47,7 @@ class ServerSummary(NamedServer):
             favorites_count=server.favorites_count,
             hub_url=server.page_url,
             warning=status_warning(server),
-            warnings=tuple(shortened(warning, _WARNING_CHARS) for warning in warnings_about(server)),
+            warnings=tuple(shortened(str(warning), _WARNING_CHARS) for warning in warnings_about(server)),
             **subclass_fields,
         )
 

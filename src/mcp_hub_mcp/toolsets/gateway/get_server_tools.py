@@ -116,7 +116,7 @@ async def get_server_tools(
 
 
 def _result(server: Server, **fields: Any) -> LiveTools:
-    warnings = tuple(shortened(warning, _WARNING_CHARS) for warning in warnings_about(server))
+    warnings = tuple(shortened(str(warning), _WARNING_CHARS) for warning in warnings_about(server))
     return LiveTools(
         outcome="found", id=server.id, name=server.name, warnings=warnings, about=_ABOUT, **fields
     )

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mcp_hub_mcp.net.urls import is_loopback
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
+from mcp_hub_mcp.urls import is_loopback
 
 logger = logging.getLogger(__name__)
 

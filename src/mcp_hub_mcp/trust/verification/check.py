@@ -12,9 +12,9 @@ import httpx2
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.catalog.model import Operation, Parameter, Verification, VerificationState
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe import Cause, Endpoint, Failure, ListedTool, Success, probe
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
-from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.trust.launch_changes import RemoteAddress
 
@@ -32,42 +32,42 @@ _HEADERS = {"user-agent": f"{NAME}/{__version__} (verification)"}
 _READING = ThreadPool("reading servers' tools")
 
 # The reasons are our own words. Anyone can list any allowed address, and must not get to read what it answers.
-_OUTCOMES: list[tuple[set[Cause], VerificationState, str]] = [
-    ({Cause.SIGN_IN_REQUIRED}, "needs_sign_in", Phrase("it asks for an OAuth sign-in")),
+_OUTCOMES: list[tuple[set[Cause], VerificationState, Message]] = [
+    ({Cause.SIGN_IN_REQUIRED}, "needs_sign_in", Message("verification.wants_oauth")),
     (
         {Cause.CREDENTIAL_MISSING, Cause.CREDENTIAL_REFUSED},
         "needs_sign_in",
-        Phrase("it asks for a credential"),
+        Message("verification.wants_credential"),
     ),
-    ({Cause.FORBIDDEN}, "needs_sign_in", Phrase("it denies access to a caller without a credential")),
-    ({Cause.UNKNOWN_HOST}, "unreachable", Phrase("its host name does not resolve")),
-    ({Cause.CONNECTION_REFUSED}, "unreachable", Phrase("nothing listens at its address")),
-    ({Cause.CONNECTION_FAILED, Cause.PROXY_ERROR}, "unreachable", Phrase("the connection failed")),
-    ({Cause.TIMEOUT}, "unreachable", Phrase("it did not answer within 10 s")),
-    ({Cause.SERVER_ERROR}, "unreachable", Phrase("it answers with a server error")),
-    ({Cause.TLS_EXPIRED}, "unreachable", Phrase("its TLS certificate has expired")),
+    ({Cause.FORBIDDEN}, "needs_sign_in", Message("verification.forbidden")),
+    ({Cause.UNKNOWN_HOST}, "unreachable", Message("verification.unknown_host")),
+    ({Cause.CONNECTION_REFUSED}, "unreachable", Message("verification.connection_refused")),
+    ({Cause.CONNECTION_FAILED, Cause.PROXY_ERROR}, "unreachable", Message("verification.connection_failed")),
+    ({Cause.TIMEOUT}, "unreachable", Message("verification.timeout")),
+    ({Cause.SERVER_ERROR}, "unreachable", Message("verification.server_error")),
+    ({Cause.TLS_EXPIRED}, "unreachable", Message("verification.tls_expired")),
     (
         {Cause.TLS_UNTRUSTED, Cause.TLS_WRONG_NAME},
         "unreachable",
-        Phrase("its TLS certificate cannot be verified"),
+        Message("verification.tls_untrusted"),
     ),
-    ({Cause.TLS_FAILED}, "unreachable", Phrase("the TLS handshake failed")),
-    ({Cause.WRONG_SCHEME}, "unreachable", Phrase("its address has http for https, or the reverse")),
-    ({Cause.NOT_FOUND}, "not_mcp", Phrase("its address is not found on that host")),
+    ({Cause.TLS_FAILED}, "unreachable", Message("verification.tls_failed")),
+    ({Cause.WRONG_SCHEME}, "unreachable", Message("verification.wrong_scheme")),
+    ({Cause.NOT_FOUND}, "not_mcp", Message("verification.not_found")),
     (
         {Cause.WRONG_PATH},
         "not_mcp",
-        Phrase("its address is no MCP endpoint, though that host has one at another path"),
+        Message("verification.wrong_path"),
     ),
-    ({Cause.REDIRECT}, "not_mcp", Phrase("its address redirects to another, which was not followed")),
-    ({Cause.BAD_SSE_ENDPOINT}, "not_mcp", Phrase("its SSE stream names no usable address for messages")),
-    ({Cause.TOO_MUCH_OUTPUT}, "not_mcp", Phrase("it sends more than any list of tools needs")),
-    ({Cause.RATE_LIMITED}, "not_checked", Phrase("it turned the check away with a rate limit")),
-    ({Cause.INVALID_URL}, "not_checked", Phrase("its address is not a valid URL")),
+    ({Cause.REDIRECT}, "not_mcp", Message("verification.redirect")),
+    ({Cause.BAD_SSE_ENDPOINT}, "not_mcp", Message("verification.bad_sse_endpoint")),
+    ({Cause.TOO_MUCH_OUTPUT}, "not_mcp", Message("verification.too_much_output")),
+    ({Cause.RATE_LIMITED}, "not_checked", Message("verification.rate_limited")),
+    ({Cause.INVALID_URL}, "not_checked", Message("verification.invalid_url")),
 ]
 # How a server may answer a request that lacks a listed header or value. A redirect then leads to a sign-in page.
 _REFUSALS = (Cause.HTTP_ERROR, Cause.PROTOCOL_ERROR, Cause.REDIRECT)
-_OTHER_OUTCOME: tuple[VerificationState, str] = ("not_mcp", Phrase("what answers there does not speak MCP"))
+_OTHER_OUTCOME: tuple[VerificationState, Message] = ("not_mcp", Message("verification.not_mcp"))
 
 
 class Outcome(NamedTuple):
@@ -116,14 +116,12 @@ async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTra
     return Outcome(await _READING.run(_working, result, found))
 
 
-def _meaning_of(failure: Failure, address: RemoteAddress) -> tuple[VerificationState, str]:
+def _meaning_of(failure: Failure, address: RemoteAddress) -> tuple[VerificationState, Message]:
     cause, launch = failure.cause, address.launch
     if (launch.inputs or launch.headers) and cause in _REFUSALS:
-        return "not_checked", Phrase(
-            "it refused the check, perhaps for want of the values that its users supply"
-        )
+        return "not_checked", Message("verification.refused_without_values")
     if failure.speaks_mcp:
-        return "not_mcp", Phrase("it does the handshake, but gives no valid list of tools")
+        return "not_mcp", Message("verification.no_tool_list")
     return next(((state, reason) for causes, state, reason in _OUTCOMES if cause in causes), _OTHER_OUTCOME)
 
 

@@ -14,6 +14,7 @@ import httpx2
 from mcp_hub_mcp.catalog.model import Server, Verification
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.errors import BusyError, ExpectedError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.net.outbound import GuardedTransport, NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
@@ -113,7 +114,7 @@ class Verifier:
             outcome = await check(target.address, target.url, self._transport)
         except (NotAllowedError, BusyError) as error:
             self._left_alone_until[target.server.ref, target.url] = time.monotonic() + _INTERVAL_SECONDS
-            return Outcome(Verification(reason=str(error).rstrip(".")))
+            return Outcome(Verification(reason=Message("general.text", text=str(error).rstrip("."))))
         VERIFICATIONS.labels(outcome.verification.state).inc()
         return outcome._replace(
             verification=_following(target.server.evidence.verification, outcome.verification)

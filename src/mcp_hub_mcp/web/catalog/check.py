@@ -6,7 +6,6 @@ from starlette.responses import Response
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.errors import BusyError, CallerError
 from mcp_hub_mcp.install import CLIENTS
-from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.usecases.check import check_with_catalog
 from mcp_hub_mcp.web.catalog.target import remembered_client, target_of
 from mcp_hub_mcp.web.forms import read_form
@@ -22,23 +21,23 @@ class CheckPage:
 
     async def show(self, request: Request) -> Response:
         values = {"client": remembered_client(request), "system": target_of(request).system}
-        return self._frame.render(request, "catalog/check.html", text="", found=None, refusal="", **values)
+        return self._frame.render(request, "catalog/check.html", text="", found=None, refusal=None, **values)
 
     async def submit(self, request: Request) -> Response:
         form = await read_form(request, _MAX_FORM_KIB)
         text = form.get("config", "").replace("\r\n", "\n")  # a browser sends every line break so
         client, system = CLIENTS.get(form.get("client", "")), target_of(request, form).system
-        found, refusal, status = None, "", 200
+        found, refusal, status = None, None, 200
         try:
             if not text.strip():
-                raise CallerError(Phrase("Paste a config first."))
+                raise CallerError("site.paste_a_config")
             if client is None:
-                raise CallerError(Phrase("Choose the client that the config is for."))
+                raise CallerError("site.choose_a_client")
             found = await check_with_catalog(self._catalog, text, client, system)
         except CallerError as error:
-            refusal, status = error.args[0], 400
+            refusal, status = error.message, 400
         except BusyError as error:
-            refusal, status = error.args[0], 503
+            refusal, status = error.message, 503
         if found and found.report.fixed:
             text = ""  # the corrected config stands for it, without the secrets
         values = {"text": text, "client": client, "system": system, "found": found, "refusal": refusal}

@@ -14,7 +14,6 @@ from mcp_hub_mcp.catalog.model import Server, ServerDetails
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import MAX_SERVERS_TOGETHER, choose_together, launches_by_key, render
-from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.web.catalog.lookup import MAX_KEY_CHARS, look_up
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
 from mcp_hub_mcp.web.catalog.usage import note_install_request
@@ -88,9 +87,4 @@ def _distinct(keys: Iterable[str]) -> list[str]:
 
 
 def _full_error() -> CallerError:
-    return CallerError(
-        Phrase(
-            "A collection holds up to %(count)d servers, and fewer if their names are very long. Remove one first.",
-            count=MAX_SERVERS_TOGETHER,
-        )
-    )
+    return CallerError("site.collection_full", count=MAX_SERVERS_TOGETHER)

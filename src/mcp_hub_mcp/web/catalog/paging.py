@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from starlette.requests import Request
 
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ class Page:
     offset: int
     size: int
     total: int
-    problem: str = ""  # why it is not the page that was asked for
+    problem: Message | None = None  # why it is not the page that was asked for
 
     def of(self, items: Sequence[T]) -> Sequence[T]:
         return items[self.offset : self.end]
@@ -51,12 +51,10 @@ def page_asked_for(request: Request, size: int, total: int, param: str = "offset
     """The page at the address's offset. If there is none there, it is the nearest, and says so."""
     given = request.query_params.get(param) or "0"
     if not (given.isascii() and given.isdecimal()):
-        problem = Phrase(
-            "The offset in the address must be a whole number from 0 up. This is the first page."
-        )
+        problem = Message("site.bad_offset")
         return Page(0, size, total, problem)
     if len(given) > 9 or int(given) >= max(total, 1):
         last_offset = max(total - 1, 0) // size * size
-        problem = Phrase("The list is shorter than the offset in the address. This is its last page.")
+        problem = Message("site.offset_past_end")
         return Page(last_offset, size, total, problem)
     return Page(int(given), size, total)

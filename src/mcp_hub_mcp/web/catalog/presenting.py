@@ -8,7 +8,7 @@ from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.discovery.summaries import summary_of
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.launch import HTTP, SSE
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.launch_changes import remote_address
 from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
 from mcp_hub_mcp.web.catalog import descriptions
@@ -21,27 +21,17 @@ from mcp_hub_mcp.web.templating import ago
 _HUES = 6  # the style sheet has a class for each
 
 
-def outage_notices(catalog: Catalog) -> list[str]:
+def outage_notices(catalog: Catalog) -> list[Message]:
     """What is old or missing. The services' own notices name settings, which a visitor can do nothing about."""
-    notices: list[str] = []
+    notices: list[Message] = []
     for name, mirror in catalog.mirrors.items():
         source, snapshot = source_title(name), mirror.snapshot
         if mirror.is_loading:
-            notices.append(
-                Phrase("The %(source)s is still being read, so some servers are missing.", source=source)
-            )
+            notices.append(Message("site.source_loading", source=source))
         elif snapshot is None:
-            notices.append(
-                Phrase("The %(source)s cannot be read, so its servers are missing.", source=source)
-            )
+            notices.append(Message("site.source_missing", source=source))
         elif mirror.failure or snapshot.age >= 2 * mirror.source.refresh_seconds:
-            notices.append(
-                Phrase(
-                    "The %(source)s has not answered lately. This is a copy, last updated %(when)s.",
-                    source=source,
-                    when=ago(snapshot.age),
-                )
-            )
+            notices.append(Message("site.source_stale", source=source, when=ago(snapshot.age)))
     return notices
 
 
@@ -63,7 +53,6 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     "remote_address": remote_address,
     "monogram": _monogram,
     "source_title": source_title,
-    "restored": Phrase.restored,
     "summary_of": summary_of,
     "warnings_about": warnings_about,
     "notes_about": notes_about,

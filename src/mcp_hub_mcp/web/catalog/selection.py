@@ -9,7 +9,6 @@ from starlette.requests import Request
 from mcp_hub_mcp.catalog.model import ServerFilter
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.redaction import visible
-from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.trust.view import View, server_filter
 
 LabelKind = Literal["category", "tag", "author"]
@@ -31,9 +30,7 @@ class Selection:
     def of(cls, request: Request) -> Self:
         params = request.query_params
         if len(query := params.get("q", "")) > MAX_QUERY_CHARS:
-            raise CallerError(
-                Phrase("A search may have at most %(count)d characters.", count=MAX_QUERY_CHARS)
-            )
+            raise CallerError("site.query_too_long", count=MAX_QUERY_CHARS)
         labels = {kind: params.get(kind, "")[:_MAX_LABEL_CHARS].strip() for kind in LABEL_KINDS}
         filters = {kind: label for kind, label in labels.items() if label}
         return cls(visible(query.replace("\0", " ")).strip(), filters, params.get("sort", "")[:20])

@@ -21,12 +21,12 @@ from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH, fingerprin
 from mcp_hub_mcp.gateway.credentials.values import BadValueError, address_of, fields_of
 from mcp_hub_mcp.gateway.routes import host_of, launch_to_call
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.outbound import OutboundPolicy
-from mcp_hub_mcp.net.urls import is_loopback
-from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.trust.warnings import warnings_about
+from mcp_hub_mcp.urls import is_loopback
 from mcp_hub_mcp.web.connections.problems import PROBLEMS, about_value, problem_of, why_not_called
 from mcp_hub_mcp.web.frame import Frame
 from mcp_hub_mcp.web.sign_in.forms import checked_form, csrf_token, render_form
@@ -44,7 +44,7 @@ class _Row(NamedTuple):
 
     connection: Connection
     saved_at: datetime
-    fault: str  # why it is not sent, if it is not
+    fault: Message | None  # why it is not sent, if it is not
 
 
 class ConnectionPages:
@@ -85,7 +85,7 @@ class ConnectionPages:
         form = await checked_form(request, self._settings)
         server, launch = await self._server_to_connect(request)
         if form.get("address") != launch.url:
-            moved = Phrase("The server's address changed while this page was open. Check it, and try again.")
+            moved = Message("connection.moved_meanwhile")
             return await self._form(request, server, launch, 409, moved)
         given = {
             name.removeprefix(_FIELD_PREFIX): value
@@ -138,7 +138,7 @@ class ConnectionPages:
         server: Server,
         launch: Launch,
         status: int,
-        problem: str | None,
+        problem: Message | None,
         given: Mapping[str, str] | None = None,
     ) -> Response:
         owner = owner_of(request.scope)
@@ -169,7 +169,7 @@ class ConnectionPages:
         """The server in the path, and the launch that the gateway would call. Or raises a `Refusal`."""
         server = await self._listed(request.path_params["server"])
         if server is None:
-            raise Refusal(404, Phrase("The catalog does not list this server, or no longer does."))
+            raise Refusal(404, Message("connection.not_listed"))
         try:
             launch = launch_to_call(server, self._policy)
         except ExpectedError as error:
@@ -178,7 +178,7 @@ class ConnectionPages:
             self._credentials.require_key()
         except OperatorError as error:
             logger.warning("A user's credentials cannot be kept. %s", error)
-            advice = Phrase("Credentials cannot be kept here until the operator sets `MCP_HUB_SECRET_KEY`.")
+            advice = Message("connection.no_secret_key")
             raise Refusal(503, advice) from None
         return server, launch
 
@@ -195,17 +195,17 @@ class ConnectionPages:
         saved_at = datetime.fromtimestamp(connection.saved_at, UTC)
         return _Row(connection, saved_at, await self._fault_of(connection))
 
-    async def _fault_of(self, connection: Connection) -> str:
+    async def _fault_of(self, connection: Connection) -> Message | None:
         if connection.kind is None:
-            return Phrase("Cannot be read any more. Connect again.")
+            return Message("connection.unreadable")
         # A connection can be seen and removed while the catalog is down, or its server is held.
         with suppress(ExpectedError):
             server = await self._listed(connection.server)
             if server is None:
-                return Phrase("Not used: the catalog no longer lists this server.")
+                return Message("connection.no_longer_listed")
             if address_of(launch_to_call(server, self._policy)) != connection.address:
-                return Phrase("Not used: the server has moved to another address. Connect again.")
-        return ""
+                return Message("connection.moved")
+        return None
 
     def _back_to(self, server_ref: str, **params: str) -> Response:
         path = f"{CONNECTIONS_PATH}/{server_ref}" if server_ref else CONNECTIONS_PATH

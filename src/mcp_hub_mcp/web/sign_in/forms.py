@@ -12,7 +12,7 @@ from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.cookies import Cookie
 from mcp_hub_mcp.transport.middleware.authentication import session_of
@@ -22,10 +22,7 @@ from mcp_hub_mcp.web.frame import Frame
 
 _CSRF_COOKIE = Cookie("mcp_hub_csrf")
 
-FORGED = Phrase(
-    "Nothing was changed: the form is out of date or came from another site, or this browser blocks our cookies. "
-    "Open the page again and retry."
-)
+FORGED = Message("sign_in.forged")
 
 
 class ForgedFormError(Refusal):

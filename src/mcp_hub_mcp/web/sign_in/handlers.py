@@ -9,9 +9,9 @@ from mcp_hub_mcp import NAME
 from mcp_hub_mcp.auth.login_errors import LoginError
 from mcp_hub_mcp.auth.sessions import SESSION_SECONDS
 from mcp_hub_mcp.auth.tokens import Authenticator, IssuerUnreachableError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.metrics import REFUSALS
-from mcp_hub_mcp.runtime.phrases import Phrase
 from mcp_hub_mcp.transport.asgi import is_authenticated
 from mcp_hub_mcp.transport.cookies import SESSION_COOKIE, Cookie
 from mcp_hub_mcp.transport.middleware.authentication import SIGN_IN_PATH, asks_for_a_page, session_of
@@ -24,17 +24,13 @@ _ATTEMPT_COOKIE = Cookie("mcp_hub_login")
 
 # By the `problem` parameter, so that no link can put words of its own on the page.
 _PROBLEMS = {
-    "expired": Phrase("That sign-in took too long, or was started in another tab or browser. Try again."),
-    "declined": Phrase("The sign-in was cancelled, or your company's login did not allow it."),
-    "not_allowed": Phrase("Your account does not have the access that this server needs. Ask its operator."),
-    "unreachable": Phrase("Your company's login cannot be reached right now. Try again in a moment."),
-    "misconfigured": Phrase(
-        "This way of signing in is not set up correctly here. Tell the operator, whose log has the cause."
-    ),
+    "expired": Message("sign_in.expired"),
+    "declined": Message("sign_in.declined"),
+    "not_allowed": Message("sign_in.not_allowed"),
+    "unreachable": Message("sign_in.unreachable"),
+    "misconfigured": Message("sign_in.misconfigured"),
 }
-_BAD_TOKEN = Phrase(
-    "That token is not valid here. Check that you pasted all of it, and that it has not expired."
-)
+_BAD_TOKEN = Message("sign_in.bad_token")
 
 
 class SignInPages:
@@ -118,7 +114,7 @@ class SignInPages:
             _record("signed out", session.owner)
         return response
 
-    def _form(self, request: Request, status: int, problem: str | None) -> Response:
+    def _form(self, request: Request, status: int, problem: Message | None) -> Response:
         destination = destination_of(request)
         has_login = _authenticator(request).login is not None
         return render_form(
@@ -134,7 +130,7 @@ class SignInPages:
             destination="" if destination == "/" else destination,
         )
 
-    def _refusal(self, request: Request, problem: str | None, challenge: str) -> Response:
+    def _refusal(self, request: Request, problem: Message | None, challenge: str) -> Response:
         REFUSALS.labels(401).inc()
         response = self._form(request, 401, problem)
         response.headers["www-authenticate"] = challenge

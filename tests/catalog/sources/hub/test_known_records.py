@@ -3,7 +3,7 @@
 import pytest
 
 from mcp_hub_mcp.catalog.sources.hub.known_records import KnownRecords
-from mcp_hub_mcp.catalog.sources.hub.records import read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from tests.support.product import hub_state
 
 RECORD = hub_state()["servers"][1] | {"favorites_count": 7, "owner": {"username": "sample"}}
@@ -12,13 +12,13 @@ RECORD = hub_state()["servers"][1] | {"favorites_count": 7, "owner": {"username"
 @pytest.fixture
 def known():
     known = KnownRecords()
-    assert known.read_list([RECORD, None, {}]) == [read_server(RECORD)]
+    assert known.read_list([RECORD, None, {}]) == [read_listing(RECORD)]
     return known
 
 
 def test_a_record_is_recognised_as_another_route_sends_it(known):
     record = RECORD | {"favorites_count": 0, "tags": RECORD["tags"][::-1]}
-    assert known.find(record) == read_server(record)
+    assert known.find(record) == read_listing(record)
 
 
 @pytest.mark.parametrize("field", sorted(RECORD.keys() - {"favorites_count"}))
@@ -41,4 +41,4 @@ def test_a_record_too_deep_to_compare_is_still_read(known):
     nested = []
     for _ in range(100_000):
         nested = [nested]
-    assert known.read_list([RECORD | {"extra": nested}]) == [read_server(RECORD)]
+    assert known.read_list([RECORD | {"extra": nested}]) == [read_listing(RECORD)]

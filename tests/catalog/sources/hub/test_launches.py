@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcp_hub_mcp.catalog.sources.hub.launches import read_launches
-from mcp_hub_mcp.catalog.sources.hub.records import read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mcp_hub_mcp.launch import Input, Launch
 
 URL = "https://wiki.example.com/mcp"
@@ -136,7 +136,7 @@ def test_a_secret_becomes_an_input_wherever_it_stands(entry):
 def test_the_repository_is_no_address_and_costs_no_other_launch(repository):
     record = {"id": 1, "name": "Wiki", "status": "approved", "protocol": "sse", "github_link": repository}
     config = {"a": NPX, "b": {"url": URL}}
-    server = read_server(record | {"server_url": str(repository).rstrip("/"), "config": config})
+    server = read_listing(record | {"server_url": str(repository).rstrip("/"), "config": config})
     assert [launch.url or launch.command for launch in server.launches] == [URL, "npx"]
 
 

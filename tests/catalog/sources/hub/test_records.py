@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_hub_mcp.catalog.sources.hub.records import read_server
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mock_hub import MockHub, running
 from tests.support.product import Product, hub_state, text_of
 
@@ -164,4 +164,4 @@ RECORD = hub_state()["servers"][0] | {"owner": {}, "favorites_count": 1}
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.dictionaries(st.sampled_from(sorted(RECORD.keys() - {"id", "name", "status"})), JSON, max_size=4))
 def test_no_value_of_an_optional_field_loses_the_record(changes):
-    assert read_server(RECORD | changes).name == "Jira Bridge"
+    assert read_listing(RECORD | changes).name == "Jira Bridge"

@@ -9,8 +9,8 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.sources.hub.records import read_favorites_count, read_server
+from mcp_hub_mcp.catalog.model import Listing
+from mcp_hub_mcp.catalog.sources.hub.records import read_favorites_count, read_listing
 
 
 class KnownRecords:
@@ -21,15 +21,15 @@ class KnownRecords:
 
     def __init__(self, web_url: str = "") -> None:
         self._web_url = web_url
-        self._servers: dict[bytes, Server] = {}
+        self._servers: dict[bytes, Listing] = {}
 
-    def read_list(self, records: Iterable[object]) -> list[Server]:
+    def read_list(self, records: Iterable[object]) -> list[Listing]:
         """The servers of the records that can be read. They replace those known so far."""
         servers = []
         by_digest = {}
         for record in records:
             digest = _digest(record)
-            server = self._lookup(record, digest) or read_server(record, self._web_url)
+            server = self._lookup(record, digest) or read_listing(record, self._web_url)
             if server is None:
                 continue
             servers.append(server)
@@ -38,11 +38,11 @@ class KnownRecords:
         self._servers = by_digest
         return servers
 
-    def find(self, record: object) -> Server | None:
-        """What `read_server(record)` would give, if the latest list had this record."""
+    def find(self, record: object) -> Listing | None:
+        """What `read_listing(record)` would give, if the latest list had this record."""
         return self._lookup(record, _digest(record))
 
-    def _lookup(self, record: object, digest: bytes | None) -> Server | None:
+    def _lookup(self, record: object, digest: bytes | None) -> Listing | None:
         server = self._servers.get(digest) if digest else None
         if server is None or not isinstance(record, dict):
             return None

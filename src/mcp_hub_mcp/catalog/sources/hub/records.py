@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from mcp_hub_mcp.catalog.model import Operation, Parameter, Resource, Server
+from mcp_hub_mcp.catalog.model import Listing, Operation, Parameter, Resource
 from mcp_hub_mcp.catalog.sources.digests import digest_of
 from mcp_hub_mcp.catalog.sources.hub.launches import read_launches
 from mcp_hub_mcp.catalog.sources.timestamps import read_time
@@ -21,7 +21,7 @@ _MAX_PARAMETERS = 1000
 _LAUNCH_FIELDS = ("name", "protocol", "server_url", "config", "description", "github_link")
 
 
-def read_server(record: object, web_url: str = "") -> Server | None:
+def read_listing(record: object, web_url: str = "") -> Listing | None:
     """The server that a record describes, or None if it lacks an id, a name or a status.
 
     `web_url` is where the Hub's own pages are.
@@ -51,10 +51,10 @@ def read_server(record: object, web_url: str = "") -> Server | None:
     name = text(name, 200)
     if status != "approved":
         # Kept only so that a config which points at it can be recognised.
-        return Server("hub", name, record["id"], status=status, launches=reading.launches)
+        return Listing("hub", name, record["id"], status=status, launches=reading.launches)
     health = record.get("health_status")
     tools = _operations(record, "tools", "parameters", text)
-    return Server(
+    return Listing(
         source="hub",
         id=record["id"],
         name=name,
@@ -88,7 +88,7 @@ def read_server(record: object, web_url: str = "") -> Server | None:
 
 
 def secrets_of(record: Record) -> frozenset[str]:
-    """What `read_server` hides of this record."""
+    """What `read_listing` hides of this record."""
     return read_launches(record, clean(record.get("name"), 200)).secrets
 
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from mcp_hub_mcp.catalog.model import Feedback, Server
+from mcp_hub_mcp.catalog.model import Feedback, Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources import CatalogSource, MalformedRecordError, RecordApi, SearchApi
 from mcp_hub_mcp.catalog.sources.hub.api import HubApi, is_unknown_server
 from mcp_hub_mcp.catalog.sources.hub.comments import read_feedback
 from mcp_hub_mcp.catalog.sources.hub.known_records import KnownRecords
-from mcp_hub_mcp.catalog.sources.hub.records import read_server, secrets_of
+from mcp_hub_mcp.catalog.sources.hub.records import read_listing, secrets_of
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.launch.addresses import host_of
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream, UpstreamTimeoutError
@@ -140,7 +140,7 @@ class Hub(CatalogSource):
             previous_ids = ids
         raise UpstreamError(self._upstream.say("sends pages without end", "Tell its operator"))
 
-    async def _unapproved_servers(self, last: Snapshot | None) -> list[Server]:
+    async def _unapproved_servers(self, last: Snapshot | None) -> list[Listing]:
         """Pending and rejected servers. A Hub that keeps them to itself still has a catalog to serve."""
         try:
             pending = await self._list(status="pending", limit=0)
@@ -157,7 +157,7 @@ class Hub(CatalogSource):
     def record_api(self) -> RecordApi:
         return self
 
-    async def server_by_id(self, server_id: int) -> Server | None:
+    async def server_by_id(self, server_id: int) -> Listing | None:
         try:
             reply = await self._api.fetch(dict, f"/mcp-servers/{server_id}")
         except BadReplyError as error:
@@ -166,7 +166,7 @@ class Hub(CatalogSource):
             raise
         server = self._known_records.find(reply.json) if reply.is_small else None
         if server is None:
-            server = await _READING.run(read_server, reply.json, self._web_url)
+            server = await _READING.run(read_listing, reply.json, self._web_url)
         if server is None or server.id != server_id:
             problem = f"sent a malformed record for server {server_id}"
             raise MalformedRecordError(
@@ -181,7 +181,7 @@ class Hub(CatalogSource):
         count = reply.json.get("favorites_count")
         return count if type(count) is int else None
 
-    async def feedback(self, server: Server) -> Feedback:
+    async def feedback(self, server: Listing) -> Feedback:
         reply = await self._api.fetch(list, f"/comments/mcp-servers/{server.id}/comments?limit=0")
         secrets = self._exposed_secrets.get(server.id, frozenset())
         if reply.is_small:
@@ -201,7 +201,7 @@ class Hub(CatalogSource):
     def has_answered(self) -> bool:
         return self._api.is_located
 
-    async def servers_containing(self, keyword: str) -> list[Server]:
+    async def servers_containing(self, keyword: str) -> list[Listing]:
         # The Hub puts the keyword into SQL's LIKE as it is, so wildcards are escaped here.
         literal = re.sub(r"[%_\\]", r"\\\g<0>", keyword.replace("\0", ""))
         if not literal.strip():
@@ -215,16 +215,16 @@ class Hub(CatalogSource):
         return [_without_favorites(server) for server in servers if server.approved]
 
 
-def _read_servers(records: Iterable[object], web_url: str = "") -> list[Server]:
+def _read_servers(records: Iterable[object], web_url: str = "") -> list[Listing]:
     """The servers of the records that can be read."""
     servers = []
     for record in records:
         check_deadline()
-        if server := read_server(record, web_url):
+        if server := read_listing(record, web_url):
             servers.append(server)
     return servers
 
 
-def _without_favorites(server: Server) -> Server:
+def _without_favorites(server: Listing) -> Listing:
     """Outside its list, the Hub says that every server has 0 favourites."""
     return replace(server, favorites_count=None)

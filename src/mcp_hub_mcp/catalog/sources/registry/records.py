@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.sources.digests import digest_of
 from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
 from mcp_hub_mcp.catalog.sources.timestamps import read_time
@@ -22,7 +22,7 @@ class RegistryRow:
     """One version of one server."""
 
     key: str  # the server's name, or a digest of a malformed record
-    server: Server | None  # None if it is malformed
+    server: Listing | None  # None if it is malformed
     deleted: bool
     latest: bool | None  # None where the registry does not say
 
@@ -50,12 +50,12 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
-def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Server:
+def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Listing:
     namespace = name.rpartition("/")[0]
     deprecated = official.get("status") == "deprecated"
     repository_url = clean(_object(record, "repository").get("url"), 500)
     texts = (record.get("title"), record.get("description"))
-    return Server(
+    return Listing(
         source="registry",
         in_house=False,
         needs_approval=False,  # a registry has no review: what it does not delete is listed

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from typing import Self
 from urllib.parse import quote
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources import CatalogSource
 from mcp_hub_mcp.catalog.sources.registry.records import RegistryRow, is_server_name, read_row
@@ -89,7 +89,7 @@ class Registry(CatalogSource):
             raise UpstreamError(self._upstream.say(_UNREADABLE))
         yield sync.snapshot()
 
-    async def server_by_name(self, name: str) -> Server | None:
+    async def server_by_name(self, name: str) -> Listing | None:
         """The latest version, unless it is deleted."""
         if not is_server_name(name):
             return None

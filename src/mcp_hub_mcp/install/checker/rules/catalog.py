@@ -11,81 +11,36 @@ from mcp_hub_mcp.launch.addresses import endpoint
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS, values_of
-from mcp_hub_mcp.runtime.phrases import Phrase
-from mcp_hub_mcp.trust.warnings import status_warning
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.trust.warnings import deprecation_of
 
 
 def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault]:
     if match is None:
         return
     server = match.server
-    title = Phrase("server %(id)d", id=server.id) if server.id is not None else quoted(server.name)
+    title = Message("check.server_id", id=server.id) if server.id is not None else quoted(server.name)
     if match.likeness is Likeness.NEAR_MISS:
         ours, theirs = quoted(invocation_of(launch).package), invocation_of(match.launch).package
-        yield Fault(
-            "warning",
-            Phrase(
-                "%(ours)s is not in the catalog, but is nearly `%(theirs)s`, of %(title)s. Is it a typo?",
-                ours=ours,
-                theirs=theirs,
-                title=title,
-            ),
-        )
+        yield Fault("warning", Message("check.near_miss", ours=ours, theirs=theirs, title=title))
         return
     if not server.approved:
         if match.is_same_server:
-            yield Fault(
-                "error",
-                Phrase(
-                    "The catalog lists this as %(title)s, which is not approved: it is %(status)s.",
-                    title=title,
-                    status=server.status,
-                ),
-            )
+            yield Fault("error", Message("check.not_approved", title=title, status=server.status))
         else:
-            yield Fault(
-                "warning",
-                Phrase(
-                    "The catalog has this name for %(title)s, which is not approved: it is %(status)s.",
-                    title=title,
-                    status=server.status,
-                ),
-            )
+            yield Fault("warning", Message("check.name_not_approved", title=title, status=server.status))
         return
 
     if match.is_same_server:
         if server.deprecated:
-            reason = status_warning(server).removeprefix("deprecated by its publisher")
-            yield Fault(
-                "warning",
-                Phrase(
-                    "The catalog lists this as %(title)s, which is deprecated by its publisher%(reason)s.",
-                    title=title,
-                    reason=reason,
-                ),
-            )
+            yield Fault("warning", Message("check.deprecated", title=title, reason=deprecation_of(server)))
         elif server.health == "unhealthy":
-            yield Fault(
-                "warning",
-                Phrase(
-                    "The catalog lists this as %(title)s, which failed its last health check.", title=title
-                ),
-            )
+            yield Fault("warning", Message("check.unhealthy", title=title))
         if match.launch.standing == "conflicting":
             current = server.launches[0].url.partition("?")[0] or invocation_of(server.launches[0]).package
-            yield Fault(
-                "warning",
-                Phrase(
-                    "This may be out of date: the address field of %(title)s has %(current)s",
-                    title=title,
-                    current=current,
-                ),
-            )
+            yield Fault("warning", Message("check.out_of_date", title=title, current=current))
         if match.launch not in server.launches:
-            message = Phrase(
-                "This is how %(title)s was accepted. Its listing has changed since, without the operator's approval.",
-                title=title,
-            )
+            message = Message("check.as_accepted", title=title)
             yield Fault("note", message)
         yield from _missing_values(launch, match.launch)
     if match.likeness in (Likeness.OTHER_ENDPOINT, Likeness.NAME_ONLY):
@@ -94,11 +49,7 @@ def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault
         def moved(launch: Launch) -> Launch:
             return replace(launch, url=address + "".join(launch.url.partition("?")[1:]))
 
-        message = Phrase(
-            "The URL differs from the catalog's for %(title)s, which is %(address)s",
-            title=title,
-            address=address,
-        )
+        message = Message("check.other_url", title=title, address=address)
         yield Fault("warning", message, moved if _may_move(launch, match) else None)
 
 
@@ -138,22 +89,17 @@ def _missing_values(launch: Launch, listed: Launch) -> Iterator[Fault]:
         if name.lower() in present:
             continue
         # A constant such as LOG_LEVEL=info is more likely the publisher's taste than a need.
-        if PLACEHOLDER.search(text) or kind == "header" or "://" in text:
-            yield Fault(
-                "warning",
-                Phrase(
-                    "The listing has the %(kind)s `%(name)s`, which this entry lacks.", kind=kind, name=name
-                ),
-            )
+        if PLACEHOLDER.search(text) or kind.code == "check.header" or "://" in text:
+            yield Fault("warning", Message("check.missing_value", kind=kind, name=name))
         else:
-            yield Fault(
-                "note", Phrase("The listing also sets the %(kind)s `%(name)s`.", kind=kind, name=name)
-            )
+            yield Fault("note", Message("check.unset_constant", kind=kind, name=name))
 
 
-def _named_values(launch: Launch) -> dict[str, tuple[str, str]]:
+def _named_values(launch: Launch) -> dict[str, tuple[Message, str]]:
     """The headers and URL parameters of a remote launch, or the variables of a local one: each kind and value."""
     url = url_of(launch)
-    place, kind = ("header", Phrase("header")) if url else ("variable", Phrase("variable"))
+    place, kind = ("header", Message("check.header")) if url else ("variable", Message("check.variable"))
     named = {value.name: (kind, value.text) for value in values_of(launch) if value.place == place}
-    return named | {name: (Phrase("URL parameter"), text) for name, text in parse_qsl(url.partition("?")[2])}
+    return named | {
+        name: (Message("check.url_parameter"), text) for name, text in parse_qsl(url.partition("?")[2])
+    }

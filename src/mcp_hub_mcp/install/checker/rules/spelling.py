@@ -13,7 +13,7 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET
 from mcp_hub_mcp.launch.addresses import transport_named
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, Severity
-from mcp_hub_mcp.runtime.phrases import Phrase
+from mcp_hub_mcp.messages import Message
 
 TITLES = {SSE: "SSE", HTTP: "Streamable HTTP", WEBSOCKET: "WebSocket", STDIO: "stdio"}
 
@@ -28,27 +28,20 @@ def spelling_faults(entry: ConfigEntry, client: Client) -> Iterator[Fault]:
     yield from _unread_keys(entry, client)
     if launch.command and entry.command_is_list != client.command_is_list:
         if client.command_is_list:
-            yield Fault("error", Phrase("`command` must be a list: the program, then its arguments."))
+            yield Fault("error", Message("check.command_not_a_list"))
         else:
-            yield Fault("error", Phrase("`command` takes only the program; its arguments belong in `args`."))
+            yield Fault("error", Message("check.command_is_a_list"))
     if not (launch.url and client.dialect.keeps_remote_env):
         severity: Severity = "error" if client.dialect.refuses_misplaced_keys else "warning"
-        server = Phrase("a server that a command starts")
+        server = Message("check.local_server")
         if launch.url:
-            server = Phrase("a remote server, which gets only headers")
+            server = Message("check.remote_server")
         for key in entry.misplaced:
-            yield Fault(
-                severity,
-                Phrase("%(key)s never reaches %(server)s; it is left out.", key=quoted(key), server=server),
-            )
+            yield Fault(severity, Message("check.key_never_arrives", key=quoted(key), server=server))
     if not launch.url and not launch.command and not client.dialect.is_built_in(entry):
         yield Fault(
             "error",
-            Phrase(
-                "It has neither `%(command)s` nor `%(url)s`.",
-                command=client.key_for("command"),
-                url=client.key_for("url"),
-            ),
+            Message("check.no_command_or_url", command=client.key_for("command"), url=client.key_for("url")),
         )
     yield from client.dialect.faults(entry)
 
@@ -60,41 +53,22 @@ def _unread_keys(entry: ConfigEntry, client: Client) -> Iterator[Fault]:
             continue
         if wanted := client.key_for(field, entry.launch.transport):
             yield Fault(
-                "error",
-                Phrase(
-                    "%(client)s ignores %(key)s; it reads `%(wanted)s`.",
-                    client=client.title,
-                    key=quoted(key),
-                    wanted=wanted,
-                ),
+                "error", Message("check.wrong_key", client=client.title, key=quoted(key), wanted=wanted)
             )
         else:
             severity: Severity = "warning" if field == "cwd" else "error"
-            yield Fault(
-                severity, Phrase("%(client)s does not read %(key)s.", client=client.title, key=quoted(key))
-            )
+            yield Fault(severity, Message("check.unknown_key", client=client.title, key=quoted(key)))
     for key, value in entry.settings.items():
         if isinstance(value, dict) and "command" in value:
-            yield Fault(
-                "warning",
-                Phrase(
-                    "%(key)s seems to be another entry inside this one: is a `}` missing?", key=quoted(key)
-                ),
-            )
+            yield Fault("warning", Message("check.entry_in_entry", key=quoted(key)))
         for known in ("command", "args", "env", "headers"):
             if known not in entry.keys and OSA.distance(key.lower(), known, score_cutoff=1) == 1:
                 yield Fault(
-                    "error",
-                    Phrase(
-                        "%(client)s ignores %(key)s; did you mean `%(known)s`?",
-                        client=client.title,
-                        key=quoted(key),
-                        known=known,
-                    ),
+                    "error", Message("check.misspelt_key", client=client.title, key=quoted(key), known=known)
                 )
 
 
-def type_faults(entry: ConfigEntry, client: Client, actual: str, reason: str) -> Iterator[Fault]:
+def type_faults(entry: ConfigEntry, client: Client, actual: str, reason: Message | None) -> Iterator[Fault]:
     """Whether the client would use the transport that the server speaks: `actual`, or "" if that is unknown."""
     key, stated = entry.keys.get("type"), transport_named(entry.type)
     used = client.transport_for(entry)
@@ -102,62 +76,37 @@ def type_faults(entry: ConfigEntry, client: Client, actual: str, reason: str) ->
     would_fail = is_skipped or bool(used and actual and used != actual)
     severity: Severity = "error" if would_fail else "warning"
     wanted = client.types.get(actual or HTTP)
-    advice = Phrase('write "type": "%(wanted)s".', wanted=wanted) if wanted else Phrase("leave it out.")
+    advice = Message("check.write_type", wanted=wanted) if wanted else Message("check.leave_type_out")
 
     if client.url_keys and would_fail:
         given, needed = entry.keys["url"], client.key_for("url", actual)
         yield Fault(
             "error",
-            Phrase(
-                "%(client)s takes `%(given)s` for %(used)s, whatever `type` says; write `%(needed)s`.",
-                client=client.title,
-                given=given,
-                used=TITLES[used],
-                needed=needed,
+            Message(
+                "check.key_overrides_type", client=client.title, given=given, used=TITLES[used], needed=needed
             ),
         )
     elif key and not client.reads("type", key):
         yield Fault(
-            severity,
-            Phrase(
-                "%(client)s does not read %(key)s; %(advice)s",
-                client=client.title,
-                key=quoted(key),
-                advice=advice,
-            ),
+            severity, Message("check.type_key_unread", client=client.title, key=quoted(key), advice=advice)
         )
     elif not key:
         # Roo Code loads an untyped SSE entry, but refuses it when it next edits the file.
         if would_fail or (used == SSE and client.types):
             yield Fault(
-                severity,
-                Phrase(
-                    "%(client)s takes an entry with no `type` for %(used)s; %(advice)s",
-                    client=client.title,
-                    used=TITLES[used],
-                    advice=advice,
-                ),
+                severity, Message("check.type_missing", client=client.title, used=TITLES[used], advice=advice)
             )
     elif stated in TITLES and actual and stated != actual:
         if client.types and (STDIO in (stated, actual) or not client.knows_type(entry)):
             severity = "error"
         yield Fault(
             severity,
-            Phrase(
-                "`type` says %(stated)s, but the server speaks %(actual)s, as %(reason)s; %(advice)s",
-                stated=TITLES[stated],
-                actual=TITLES[actual],
-                reason=reason,
-                advice=advice,
+            Message(
+                "check.type_wrong", stated=TITLES[stated], actual=TITLES[actual], reason=reason, advice=advice
             ),
         )
     elif not client.knows_type(entry):
-        message = Phrase(
-            "%(client)s does not know the type %(type)s; %(advice)s",
-            client=client.title,
-            type=quoted(entry.type),
-            advice=advice,
-        )
+        message = Message("check.type_unknown", client=client.title, type=quoted(entry.type), advice=advice)
         if client.types:
             yield Fault("error", message)
         elif stated not in ("", *TITLES) or not isinstance(
@@ -178,10 +127,10 @@ def mended_settings(entry: ConfigEntry, client: Client) -> tuple[Table, list[Fau
             and isinstance(value, str)
             and re.fullmatch(r"true|false|[1-9]\d{0,8}", value)
         ):
-            faults.append(Fault("error", Phrase("The value of `%(key)s` takes no quotes.", key=key)))
+            faults.append(Fault("error", Message("check.quoted_value", key=key)))
             settings[key] = int(value) if value.isdigit() else value == "true"
         elif key in client.dialect.list_settings and isinstance(value, str):
-            faults.append(Fault("error", Phrase("`%(key)s` must be a list.", key=key)))
+            faults.append(Fault("error", Message("check.not_a_list", key=key)))
             settings[key] = re.split(r"[\s,]+", value.strip())
     timeout = settings.get("timeout")
     if isinstance(timeout, int | float):
@@ -189,37 +138,19 @@ def mended_settings(entry: ConfigEntry, client: Client) -> tuple[Table, list[Fau
             faults.append(
                 Fault(
                     "error",
-                    Phrase(
-                        "%(client)s counts `timeout` in seconds, from 1 to %(max_timeout)s.",
-                        client=client.title,
-                        max_timeout=client.max_timeout,
+                    Message(
+                        "check.timeout_out_of_range", client=client.title, max_timeout=client.max_timeout
                     ),
                 )
             )
             meant = timeout // 1000 if timeout >= 5000 else timeout  # taken to be in milliseconds
             settings["timeout"] = max(1, min(meant, client.max_timeout))
         elif client.timeout_unit == "seconds" and timeout >= 10_000:
-            faults.append(
-                Fault(
-                    "warning",
-                    Phrase(
-                        "%(client)s counts `timeout` in seconds, so this one is hours long.",
-                        client=client.title,
-                    ),
-                )
-            )
+            faults.append(Fault("warning", Message("check.timeout_hours_long", client=client.title)))
         elif client.timeout_unit == "milliseconds" and timeout < 1000:
-            faults.append(
-                Fault(
-                    "warning",
-                    Phrase(
-                        "%(client)s counts `timeout` in milliseconds, so the server gets less than a second.",
-                        client=client.title,
-                    ),
-                )
-            )
+            faults.append(Fault("warning", Message("check.timeout_under_a_second", client=client.title)))
     if is_switched_off(entry, client):
-        faults.append(Fault("warning", Phrase("It is switched off.")))
+        faults.append(Fault("warning", Message("check.switched_off")))
     return settings, faults
 
 

@@ -16,8 +16,8 @@ from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.inputs import Inputs, variable_name, with_inputs
 from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
 from mcp_hub_mcp.launch.values import ENV_FLAGS, LaunchValue, rewritten, self_expanded, values_of
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret, visible
-from mcp_hub_mcp.runtime.phrases import Phrase
 
 _TWO_SCHEMES = re.compile(r"^(Bearer )+(?=\S)(?<=Bearer Bearer )", re.IGNORECASE)
 _ABOUT_THE_EDITOR = re.compile(r"workspace\w+|userHome|pathSeparator|HOME|USERPROFILE|PWD|VALUE")
@@ -45,38 +45,22 @@ def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
         shown = quoted(re.sub(r":-.*", ":-…}", reference))
 
         if client.expands is None:
-            yield Fault(
-                "warning",
-                Phrase(
-                    "%(client)s may not expand %(shown)s; if it fails, write the value itself.",
-                    client=client.title,
-                    shown=shown,
-                ),
-            )
+            yield Fault("warning", Message("check.may_not_expand", client=client.title, shown=shown))
         elif not re.fullmatch(client.expands, reference):
-            message = Phrase(
-                "%(client)s does not expand %(shown)s; it sends it as written.",
-                client=client.title,
-                shown=shown,
-            )
+            message = Message("check.does_not_expand", client=client.title, shown=shown)
             if is_sure:
                 unexpanded.append(reference)
             yield Fault("error", message, as_input) if is_sure else Fault("warning", message)
         elif reference.startswith("${input:") and referred_name(reference) not in around.prompts:
             unexpanded.append(reference)
             yield Fault(
-                "error",
-                Phrase("%(name)s is missing from the `inputs` list.", name=quoted(referred_name(reference))),
-                as_input,
+                "error", Message("check.input_missing", name=quoted(referred_name(reference))), as_input
             )
         elif client.expands_only_in:
             yield Fault(
                 "warning",
-                Phrase(
-                    "%(client)s expands %(shown)s only in %(edition)s.",
-                    client=client.title,
-                    shown=shown,
-                    edition=client.expands_only_in,
+                Message(
+                    "check.expands_only_in", client=client.title, shown=shown, edition=client.expands_only_in
                 ),
             )
 
@@ -124,41 +108,33 @@ def content_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
         return with_inputs(launch, inputs, lambda value: _secrets(value, around.secrets))
 
     if any(classify("", key) is Kind.SECRET for key in (*launch.env, *launch.headers)):
-        yield Fault(
-            "warning", Phrase("The name of a variable or header seems to be a secret."), without_secrets
-        )
+        yield Fault("warning", Message("check.secret_as_name"), without_secrets)
     for value in values_of(launch):
-        where = quoted(value.name, around.secrets) if value.name else Phrase("An argument or the URL")
+        where = quoted(value.name, around.secrets) if value.name else Message("check.argument_or_url")
         kinds = {finding.kind for finding in value.findings(secrets=around.secrets)}
         if Kind.SECRET in kinds:
-            yield Fault(
-                "warning",
-                Phrase("%(where)s seems to hold a secret in clear.", where=where),
-                without_secrets,
-            )
+            yield Fault("warning", Message("check.secret_in_clear", where=where), without_secrets)
         elif Kind.UNKNOWN in kinds:
-            yield Fault("note", Phrase("%(where)s may hold a secret. It is left as it is.", where=where))
+            yield Fault("note", Message("check.possible_secret", where=where))
         is_empty = value.place in ("variable", "header") and value.text.strip() in ("", "Bearer")
         if Kind.FILL_IN in kinds or (is_empty and names_a_secret(value.name)):
             message = (
-                Phrase("A value in %(where)s seems not to be filled in.", where=where)
+                Message("check.not_filled_in_at", where=where)
                 if value.name
-                else Phrase("A value seems not to be filled in.")
+                else Message("check.not_filled_in")
             )
             yield Fault("warning", message)
         if any(character == "\xa0" or unicodedata.category(character) == "Cf" for character in value.text):
-            yield Fault(
-                "warning", Phrase("A value has a non-breaking space or an invisible character."), _all_visible
-            )
+            yield Fault("warning", Message("check.invisible_character"), _all_visible)
 
 
 def address_faults(launch: Launch) -> Iterator[Fault]:
     if launch.url and not re.match(r"(?i)(?:http|ws)s?://|\$|\{env:|<", launch.url):
-        yield Fault("error", Phrase("The address is not an http:// or https:// URL."))
+        yield Fault("error", Message("check.not_http"))
     if (port := re.match(r"\w+://[^/?#]*:(\d{5,10})(?:[/?]|$)", launch.url)) and int(port[1]) > 65535:
-        yield Fault("error", Phrase("The URL's port is over 65535."))
+        yield Fault("error", Message("check.port_too_high"))
     if re.match(r"\w+://0\.0\.0\.0\b", launch.url):
-        message = Phrase("0.0.0.0 is an address to listen on; connect to localhost or the host's name.")
+        message = Message("check.listen_address")
         yield Fault("warning", message, lambda it: replace(it, url=it.url.replace("0.0.0.0", "localhost", 1)))
 
 
@@ -169,11 +145,9 @@ def header_faults(launch: Launch) -> Iterator[Fault]:
 
     for name, value in launch.headers.items():
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-            yield Fault(
-                "error", Phrase("%(name)s is not a valid name for a header.", name=quoted(name)), trimmed
-            )
+            yield Fault("error", Message("check.bad_header_name", name=quoted(name)), trimmed)
         if _TWO_SCHEMES.match(value):
-            yield Fault("error", Phrase("%(name)s has the word Bearer twice.", name=quoted(name)), trimmed)
+            yield Fault("error", Message("check.bearer_twice", name=quoted(name)), trimmed)
 
 
 def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
@@ -183,22 +157,10 @@ def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
         for name in invocation.values(*ENV_FLAGS):
             if "=" not in name and name not in launch.env:
                 yield Fault(
-                    "warning",
-                    Phrase(
-                        "%(name)s will be unset in the container: "
-                        "%(client)s passes on only the variables that the entry names.",
-                        name=quoted(name),
-                        client=client.title,
-                    ),
+                    "warning", Message("check.unset_in_container", name=quoted(name), client=client.title)
                 )
     if client.has_no_project and adapting.relative_script(launch):
-        yield Fault(
-            "warning",
-            Phrase(
-                "%(client)s starts servers in a folder of its own: write the absolute path.",
-                client=client.title,
-            ),
-        )
+        yield Fault("warning", Message("check.relative_path", client=client.title))
 
 
 def system_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
@@ -206,31 +168,19 @@ def system_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
     if system == "windows" and adapting.is_windows_script(launch) and not client.finds_scripts:
         if client.finds_scripts is None:
             yield Fault(
-                "note",
-                Phrase(
-                    "If %(client)s cannot start %(command)s on Windows, where it is a script, put `cmd /c` before it.",
-                    client=client.title_in_sentence,
-                    command=launch.command,
-                ),
+                "note", Message("check.may_need_cmd", client=client.title_in_sentence, command=launch.command)
             )
         else:
             yield Fault(
                 "error",
-                Phrase(
-                    "%(client)s cannot start %(command)s on Windows, where it is a script: it needs `cmd /c`.",
-                    client=client.title,
-                    command=launch.command,
-                ),
+                Message("check.needs_cmd", client=client.title, command=launch.command),
                 adapting.through_cmd,
             )
     if system and system != "windows" and program_of(launch.command) == "cmd":
-        yield Fault("error", Phrase("There is no `cmd` outside Windows."), without_cmd)
+        yield Fault("error", Message("check.cmd_outside_windows"), without_cmd)
     for value in values_of(launch) if system else ():
         if system and adapting.is_foreign_path(value, launch, system):
-            yield Fault(
-                "error" if value.place == "command" else "warning",
-                Phrase("It has a path from another system."),
-            )
+            yield Fault("error" if value.place == "command" else "warning", Message("check.foreign_path"))
 
 
 def scrubbed(setting: Any, secrets: Collection[str], key: str = "") -> Any:
