@@ -15,7 +15,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.catalog.sources.hub import launches as hub_launches
 from mcp_hub_mcp.catalog.sources.registry import launches as registry_launches
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, System, chosen_launch, entry_name, render

@@ -11,7 +11,8 @@ from collections import Counter
 from dataclasses import replace
 
 from benchmarks.search_server import read_catalog, read_options
-from mcp_hub_mcp.catalog.model import Evidence, Server
+from mcp_hub_mcp.catalog.model import Evidence
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mcp_hub_mcp.trust.lookalikes import find_lookalikes
 from mcp_hub_mcp.trust.risks import launch_warnings
@@ -47,7 +48,7 @@ def main() -> None:
         rivals = with_rivals(servers, seed)
         warned = share(sum(bool(warnings_about(it)) for it in rivals), total)
         print(
-            f"With owners and favourites: {warned}; imitations: {sum(bool(it.evidence.imitates) for it in rivals)}"
+            f"With owners and favourites: {warned}; imitations: {sum(bool(it.imitates) for it in rivals)}"
         )
 
 

@@ -1,191 +1,68 @@
-"""The composition root: builds the enabled toolsets from settings, and owns their lifetimes.
+"""The composition root: builds the services from the settings, once and in order, and owns their lifetimes.
 
-Each toolset's imports are inside its function, so that one which is off costs nothing.
+A feature's imports are inside the function that opens it, so that one which is off costs nothing.
 """
 
+from __future__ import annotations
+
+import hashlib
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.errors import missing_extra
+from mcp_hub_mcp.errors import OperatorError, missing_extra
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.background import Background, crashed_tasks
 from mcp_hub_mcp.runtime.tracing import exporting_spans
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.toolkit import Toolbox, Toolset
-from mcp_hub_mcp.toolkit.deferred import DeferredToolset
+from mcp_hub_mcp.toolkit import Readiness, Toolbox, Toolset
+from mcp_hub_mcp.toolkit.deferred import Deferred, deferred
+from mcp_hub_mcp.toolkit.toolbox import CallObserver
+from mcp_hub_mcp.usecases.services import Services
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.catalog.sources import CatalogSource
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
     from mcp_hub_mcp.discovery.usage.learner import Learner
     from mcp_hub_mcp.discovery.usage.recorder import UsageRecorder
     from mcp_hub_mcp.documents.library import Library
-    from mcp_hub_mcp.exports.registry.service import ServedRegistry
-    from mcp_hub_mcp.gateway.credentials import Credentials
-    from mcp_hub_mcp.gateway.service import Gateway
-    from mcp_hub_mcp.net.outbound import OutboundPolicy
     from mcp_hub_mcp.search import Embedder
     from mcp_hub_mcp.storage import Store
-    from mcp_hub_mcp.trust.verification.verifier import Verifier
+    from mcp_hub_mcp.transport.http import HttpApp
 
-Purpose = Literal["serve", "connect", "read"]
+Role = Literal["serve", "search", "connect", "read"]
+"""What the process does with the catalog. A server does it all, and verifies in the background. A command ranks
+servers, or contacts them, or only reads them, and is spared what the others need."""
+
+# How long a stdio client has to do the handshake and list the tools before the catalog opens, which holds up
+# the event loop for some tenths of a second. A call ends the wait at once.
+_HANDSHAKE_SECONDS = 0.25
 
 
+@dataclass(frozen=True)
+class Setup:
+    """What the services are built from. `demo` puts the bundled mock Hub in place of the real one."""
+
+    settings: Settings
+    demo: bool = False
+    role: Role = "serve"
+    site_url: str | None = None  # None where there is no site, and "" if its address is not known
+
+
+@dataclass(frozen=True)
 class App:
-    """The enabled toolsets, and the services that they share. All that it opens is closed with `stack`.
+    """The enabled toolsets. `services` is None if the catalog is off or deferred, and `embedder` if nothing ranks."""
 
-    `demo` puts the bundled mock Hub in place of the real one. `shared` says that other machines can call it.
-    `purpose` says whether it contacts listed servers: a server does so in the background, and a command either
-    when it asks or, if it only reads the catalog, never. A command that never `searches` is spared learning from use.
-    """
-
-    def __init__(
-        self,
-        settings: Settings,
-        stack: AsyncExitStack,
-        *,
-        demo: bool,
-        shared: bool,
-        purpose: Purpose = "read",
-        searches: bool = True,
-    ) -> None:
-        self.settings = settings
-        self.stack = stack
-        self.demo = demo
-        self.shared = shared
-        self.purpose = purpose
-        self.searches = searches
-        self.toolbox = Toolbox()
-        self.deferred_catalog: DeferredToolset[Catalog] | None = None
-        self.catalog: Catalog | None = None  # set once the catalog toolset is open
-        self.credentials: Credentials | None = None  # set once the gateway toolset is open
-        self._deferred_gateway: DeferredToolset[Gateway] | None = None
-        self._embedder: Embedder | None = None
-        self._catalog_store: Store | None = None
-
-    async def embedder(self) -> "Embedder":
-        """The one embedding model that every corpus shares, started for the first toolset that asks."""
-        from mcp_hub_mcp.search import Embedder
-
-        if self._embedder is None:
-            embedder = Embedder(
-                self.settings.embedding_model, self.settings.cache_dir, Network.of(self.settings)
-            )
-            self._embedder = await self.stack.enter_async_context(embedder)
-        return self._embedder
-
-    async def catalog_store(self) -> "Store":
-        """The store of the catalog's history, usage and credentials. The demo's lasts only as long as it runs."""
-        from mcp_hub_mcp.catalog_store import CATALOG_STORE
-        from mcp_hub_mcp.storage import Store
-
-        if self._catalog_store is None:
-            settings, folder = self.settings, self.settings.catalog_dir
-            if self.demo:
-                settings = settings.model_copy(update={"database_url": None})
-                folder = Path(self.stack.enter_context(TemporaryDirectory(prefix=f"{NAME}-demo-")))
-            store = Store(CATALOG_STORE, folder, settings, optional=True)
-            self._catalog_store = await self.stack.enter_async_context(store)
-        return self._catalog_store
-
-    def outbound_policy(self) -> "OutboundPolicy":
-        """Which listed addresses may be contacted. The demo contacts its own sample servers and no others."""
-        from mcp_hub_mcp.net.outbound import OutboundPolicy
-
-        return OutboundPolicy(["127.0.0.1/32"] if self.demo else self.settings.connect_hosts)
-
-    async def verifier(self) -> "Verifier":
-        """A new verifier of the catalog's servers."""
-        from mcp_hub_mcp.trust.verification.verifier import Verifier
-
-        assert self.catalog
-        verifier = Verifier(self.catalog, self.outbound_policy(), Network.of(self.settings))
-        return await self.stack.enter_async_context(verifier)
-
-    async def hub(self) -> "Hub | None":
-        """A new client of the Hub, or of a mock one for the demo. None if there is no Hub."""
-        from mcp_hub_mcp.catalog.sources.hub.source import Hub
-
-        settings = self.settings
-        url = settings.url
-        if self.demo:
-            from mock_hub import MockHub, running
-
-            mock = MockHub()
-            if self.purpose != "read":
-                from mock_hub.servers import sample_servers
-
-                self.stack.enter_context(sample_servers(mock))
-            url = self.stack.enter_context(running(mock))
-            # The real Hub's token is not sent, and its pages are not linked to.
-            settings = settings.model_copy(update={"api_token": None, "web_url": None})
-        if not url:
-            return None
-        return await self.stack.enter_async_context(Hub(url, settings))
-
-    async def registry(self) -> "Registry | None":
-        """A new client of the registry. None if there is no registry."""
-        from mcp_hub_mcp.catalog.sources.registry.source import Registry
-
-        url = self.settings.registry_url
-        if not url:
-            return None
-        return await self.stack.enter_async_context(Registry(url, self.settings))
-
-    def served_registry(self) -> "ServedRegistry | None":
-        """The catalog as an MCP Registry for editors. None unless the settings ask for it."""
-        if not self.settings.serve_registry:
-            return None
-        from mcp_hub_mcp.exports.registry.service import ServedRegistry
-
-        return ServedRegistry(self.catalog, self.settings.public_url)
-
-    async def library(self, embedder: "Embedder") -> "Library":
-        """The documents in `DATA_DIR`, or the samples in a demo that has none."""
-        from mcp_hub_mcp.documents import SAMPLES
-        from mcp_hub_mcp.documents.library import Library
-        from mcp_hub_mcp.documents.reader import require_parsers
-
-        with missing_extra("docs", "The docs toolset"):
-            require_parsers()
-        settings = self.settings
-        folder = SAMPLES if self.demo and "data_dir" not in settings.model_fields_set else settings.data_dir
-        return await self.stack.enter_async_context(Library(folder, embedder, settings.cache_dir))
-
-    def defer_catalog(self) -> None:
-        """Adds the catalog's tools without opening it, which would load numpy, httpx and the TLS roots."""
-        from mcp_hub_mcp.toolsets.catalog import toolset
-
-        # The settings that opening would refuse must stop start-up before a client is answered.
-        hub_url = None if self.demo else self.settings.url
-        for url in (hub_url, self.settings.registry_url):
-            if url:
-                Network.of(self.settings).check_settings(url)
-        self.deferred_catalog = DeferredToolset(toolset(cast("Catalog", None), demo=self.demo))
-        self.toolbox.add(self.deferred_catalog.toolset)
-
-    def defer_gateway(self) -> None:
-        """Adds the gateway's tools. It opens with the deferred catalog."""
-        from mcp_hub_mcp.toolsets.gateway import toolset
-
-        declared = toolset(cast("Gateway", None), writes=self.settings.gateway_writes)
-        self._deferred_gateway = DeferredToolset(declared)
-        self.toolbox.add(self._deferred_gateway.toolset)
-
-    async def open_deferred_catalog(self) -> None:
-        """Opens the catalog, and lets the calls that wait for it go on."""
-        assert self.deferred_catalog
-        opened = await _open_catalog(self)
-        if self._deferred_gateway:  # first, since it marks the hits of a search
-            self._deferred_gateway.provide((await _open_gateway(self)).service)
-        self.deferred_catalog.provide(opened.service)
+    toolbox: Toolbox
+    services: Services | None
+    embedder: Embedder | None
 
     def readiness(self) -> dict[str, Any]:
         """The report that `/ready` serves. The server is ready as soon as one toolset can answer."""
@@ -196,8 +73,8 @@ class App:
             "sources": {},
             "crashed_tasks": crashed_tasks(),
         }
-        if self._embedder:
-            status = self._embedder.status
+        if self.embedder:
+            status = self.embedder.status
             if status.state == "loading":
                 report["indexing"] = True
             report["embeddings"] = {"state": status.state, "step": status.step}
@@ -207,56 +84,196 @@ class App:
 
 
 @asynccontextmanager
-async def open_app(
-    settings: Settings,
-    *,
-    demo: bool = False,
-    shared: bool = False,
-    defer_catalog: bool = False,
-    purpose: Purpose = "serve",
-    searches: bool = True,
-) -> AsyncIterator[App]:
-    """An app with its toolsets open. With `defer_catalog`, the caller goes on to `open_deferred_catalog`."""
+async def open_app(setup: Setup, *, defer_catalog: bool = False, on_call: CallObserver | None = None) -> AsyncIterator[App]:
+    """With `defer_catalog` its tools can be listed before it opens, which loads numpy, httpx and the TLS roots."""
+    settings, enabled = setup.settings, setup.settings.toolsets
     async with AsyncExitStack() as stack:
         stack.enter_context(exporting_spans())
-        app = App(settings, stack, demo=demo, shared=shared, purpose=purpose, searches=searches)
-        for name in settings.toolsets:
-            if name == "catalog" and defer_catalog:
-                app.defer_catalog()
-            elif name == "gateway" and defer_catalog:
-                app.defer_gateway()
-            else:
-                app.toolbox.add(await _OPENERS[name](app))
-        yield app
+        ranks_now = "memory" in enabled or "docs" in enabled or ("catalog" in enabled and not defer_catalog)
+        embedder = await open_embedder(setup, stack) if ranks_now else None
+        toolsets = await _open_optional_toolsets(setup, stack, embedder)
+        services = None
+        if "catalog" in enabled and defer_catalog:
+            # The settings that opening would refuse must stop start-up before a client is answered.
+            for url in filter(None, (None if setup.demo else settings.url, settings.registry_url)):
+                Network.of(settings).check_settings(url)
+            later = await stack.enter_async_context(deferred(open_services(setup, embedder), _HANDSHAKE_SECONDS))
+            toolsets[:0] = _catalog_toolsets(setup, later, Readiness)
+        elif "catalog" in enabled:
+            services = await stack.enter_async_context(open_services(setup, embedder))
+            toolsets[:0] = _catalog_toolsets(setup, services, services.readiness)
+        if "agent" in enabled:
+            from mcp_hub_mcp.agent import Agent
+            from mcp_hub_mcp.toolsets import agent
+
+            toolsets = [*toolsets, agent.toolset(Agent(settings, Toolbox(toolsets, on_call)))]
+        yield App(Toolbox(toolsets, on_call), services, embedder)
+
+
+@asynccontextmanager
+async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
+    """The app behind its HTTP routes, with the site."""
+    from mcp_hub_mcp.auth.tokens import open_authenticator
+    from mcp_hub_mcp.server import build_server
+    from mcp_hub_mcp.transport.http import open_http
+    from mcp_hub_mcp.transport.monitoring import record_tool_call
+    from mcp_hub_mcp.web.mounting import pages_of
+    from mcp_hub_mcp.web.site import Site
+
+    settings = setup.settings
+    if "gateway" in settings.toolsets:
+        from mcp_hub_mcp.gateway.service import require_authentication
+
+        require_authentication(settings)
+    if "memory" in settings.toolsets:
+        from mcp_hub_mcp.memory.service import check_privacy
+
+        check_privacy(settings, shared=settings.exposed)
+    async with open_app(setup, on_call=record_tool_call) as app, open_authenticator(settings) as authenticator:
+        registry = None
+        if settings.serve_registry:
+            from mcp_hub_mcp.exports.registry.service import ServedRegistry
+
+            if app.services is None:
+                raise OperatorError("exporting.needs_catalog")
+            registry = ServedRegistry(app.services.catalog, app.services.index, settings.public_url)
+        site = Site(settings, setup.demo, app.readiness, authenticator, app.services)
+        async with open_http(
+            build_server(app.toolbox),
+            settings,
+            app.readiness,
+            pages_of(site),
+            authenticator=authenticator,
+            identify_client=app.toolbox.identify_client,
+            registry=registry,
+        ) as http:
+            yield http
+
+
+@asynccontextmanager
+async def open_services(setup: Setup, embedder: Embedder | None = None) -> AsyncIterator[Services]:
+    """The catalog and all that stands on it. `embedder` is the one that other toolsets use, if any does."""
+    from mcp_hub_mcp.discovery.search.servers import CatalogSearch
+    from mcp_hub_mcp.trust.history.service import History
+    from mcp_hub_mcp.trust.pins.service import Pins
+    from mcp_hub_mcp.trust.service import AssessedCatalog
+
+    settings = setup.settings
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        sources = [source for open_source in CATALOG_SOURCES if (source := await open_source(setup, stack))]
+        embedder = embedder or await open_embedder(setup, stack)
+        store = await open_catalog_store(setup, stack)
+        usage, learner = await _open_usage(setup, stack, store, embedder)
+        index = await enter(CatalogSearch(embedder, learner))
+        history = History(store, {source.name: source.origin for source in sources}, history_copy(setup, store))
+        # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
+        snapshots = None if setup.demo else settings.cache_dir / "snapshots"
+        catalog = await enter(AssessedCatalog(sources, snapshots, settings.timeout_seconds, history, index.index))
+        pins = Pins(store)
+
+        # The demo contacts its own sample servers and no others.
+        hosts = ["127.0.0.1/32"] if setup.demo else settings.connect_hosts
+        verifier = gateway = None
+        if hosts and setup.role in ("serve", "connect"):
+            from mcp_hub_mcp.net.outbound import OutboundPolicy
+            from mcp_hub_mcp.trust.verification.verifier import Verifier
+
+            verifier = await enter(Verifier(catalog, OutboundPolicy(hosts), Network.of(settings)))
+            if setup.role == "serve":
+                verifier.start()
+        if "gateway" in settings.toolsets:
+            from mcp_hub_mcp.gateway.credentials import Credentials
+            from mcp_hub_mcp.gateway.service import Gateway
+            from mcp_hub_mcp.net.outbound import GuardedTransport, OutboundPolicy
+
+            policy = OutboundPolicy(hosts)
+            transport = await enter(GuardedTransport(policy, Network.of(settings)))
+            credentials = Credentials(store, transport, settings, setup.site_url, demo=setup.demo)
+            gateway = await enter(Gateway(catalog, pins, store, policy, transport, credentials, settings))
+        yield Services(settings, setup.demo, embedder, store, index, catalog, pins, usage, verifier, gateway)
+
+
+# The parts that `doctor` also opens by themselves. Each is closed with `stack`.
+
+
+async def open_embedder(setup: Setup, stack: AsyncExitStack) -> Embedder:
+    from mcp_hub_mcp.search import Embedder
+
+    settings = setup.settings
+    return await stack.enter_async_context(Embedder(settings.embedding_model, settings.cache_dir, Network.of(settings)))
+
+
+async def open_catalog_store(setup: Setup, stack: AsyncExitStack) -> Store:
+    """The store of the catalog's history, usage and credentials. The demo's lasts only as long as it runs."""
+    from mcp_hub_mcp.catalog_store import CATALOG_STORE
+    from mcp_hub_mcp.storage import Store
+
+    settings, folder = setup.settings, setup.settings.catalog_dir
+    if setup.demo:
+        settings = settings.model_copy(update={"database_url": None})
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix=f"{NAME}-demo-")))
+    return await stack.enter_async_context(Store(CATALOG_STORE, folder, settings, optional=True))
+
+
+def history_copy(setup: Setup, store: Store) -> Path | None:
+    """Where the cache has a copy of this store's accepted launches."""
+    url = setup.settings.database_url
+    name = hashlib.sha256((url.get_secret_value() if url else store.location).encode()).hexdigest()[:32]
+    return None if setup.demo else setup.settings.cache_dir / "history" / f"{name}.json"
+
+
+async def open_hub(setup: Setup, stack: AsyncExitStack) -> Hub | None:
+    """A client of the Hub, or of a mock one for the demo. None if there is no Hub."""
+    from mcp_hub_mcp.catalog.sources.hub.source import Hub
+
+    settings, url = setup.settings, setup.settings.url
+    if setup.demo:
+        from mock_hub import MockHub, running
+
+        mock = MockHub()
+        if setup.role in ("serve", "connect"):
+            from mock_hub.servers import sample_servers
+
+            stack.enter_context(sample_servers(mock))
+        url = stack.enter_context(running(mock))
+        # The real Hub's token is not sent, and its pages are not linked to.
+        settings = settings.model_copy(update={"api_token": None, "web_url": None})
+    return await stack.enter_async_context(Hub(url, settings)) if url else None
+
+
+async def open_registry(setup: Setup, stack: AsyncExitStack) -> Registry | None:
+    if not (url := setup.settings.registry_url):
+        return None
+    from mcp_hub_mcp.catalog.sources.registry.source import Registry
+
+    return await stack.enter_async_context(Registry(url, setup.settings))
 
 
 # In order of precedence. Each opens its source, or gives None if the settings do not ask for it.
-CATALOG_SOURCES: list[Callable[[App], Awaitable["CatalogSource | None"]]] = [App.hub, App.registry]
+CATALOG_SOURCES: list[Callable[[Setup, AsyncExitStack], Awaitable[CatalogSource | None]]] = [open_hub, open_registry]
 
 
-async def _open_catalog(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.catalog.service import Catalog
-    from mcp_hub_mcp.discovery.search.servers import CatalogSearch
-    from mcp_hub_mcp.toolsets.catalog import toolset
+async def open_library(setup: Setup, stack: AsyncExitStack, embedder: Embedder) -> Library:
+    """The documents in `DATA_DIR`, or the samples in a demo that has none."""
+    from mcp_hub_mcp.documents import SAMPLES
+    from mcp_hub_mcp.documents.library import Library
+    from mcp_hub_mcp.documents.reader import require_parsers
 
-    settings, enter = app.settings, app.stack.enter_async_context
-    sources = [source for open_source in CATALOG_SOURCES if (source := await open_source(app))]
-    # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
-    folder = None if app.demo else settings.cache_dir / "snapshots"
-    embedder, store = await app.embedder(), await app.catalog_store()
-    recorder, learner = await _open_usage(app)
-    search = await enter(CatalogSearch(embedder, learner))
-    app.catalog = await enter(Catalog(sources, search, store, folder, settings.timeout_seconds, recorder))
-    if app.purpose == "serve" and (app.demo or settings.connect_hosts):
-        (await app.verifier()).start()
-    return toolset(app.catalog, demo=app.demo)
+    with missing_extra("docs", "The docs toolset"):
+        require_parsers()
+    settings = setup.settings
+    folder = SAMPLES if setup.demo and "data_dir" not in settings.model_fields_set else settings.data_dir
+    return await stack.enter_async_context(Library(folder, embedder, settings.cache_dir))
 
 
-async def _open_usage(app: App) -> "tuple[UsageRecorder | None, Learner | None]":
+async def _open_usage(
+    setup: Setup, stack: AsyncExitStack, store: Store, embedder: Embedder
+) -> tuple[UsageRecorder | None, Learner | None]:
     """Starts expiring what is stored. Gives the recorder and the learner, each if it is needed."""
-    settings, enter, store = app.settings, app.stack.enter_async_context, await app.catalog_store()
+    settings, enter = setup.settings, stack.enter_async_context
     # A command with usage off may lack the server's MCP_HUB_USAGE_DAYS too, and would then remove too much.
-    if settings.usage or app.purpose == "serve":
+    if settings.usage or setup.role == "serve":
         from mcp_hub_mcp.discovery.usage.expiry import keep_expiring
 
         background = await enter(Background())
@@ -268,67 +285,43 @@ async def _open_usage(app: App) -> "tuple[UsageRecorder | None, Learner | None]"
     from mcp_hub_mcp.discovery.usage.recorder import UsageRecorder
 
     recorder = await enter(UsageRecorder(store, settings))
-    if not app.searches:
-        return recorder, None
-    return recorder, await enter(Learner(store, await app.embedder(), settings.usage_days))
+    ranks = setup.role in ("serve", "search")
+    return recorder, await enter(Learner(store, embedder, settings.usage_days)) if ranks else None
 
 
-async def _open_gateway(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.gateway.credentials import Credentials
-    from mcp_hub_mcp.gateway.service import Gateway, require_authentication
-    from mcp_hub_mcp.net.outbound import GuardedTransport
-    from mcp_hub_mcp.toolsets.gateway import toolset
+def _catalog_toolsets(
+    setup: Setup, services: Services | Deferred[Services], readiness: Callable[[], Readiness]
+) -> list[Toolset[Any]]:
+    from mcp_hub_mcp.toolsets import catalog
 
-    settings, enter = app.settings, app.stack.enter_async_context
-    require_authentication(settings, shared=app.shared)
-    assert app.catalog  # which the settings put before it
-    store, policy = await app.catalog_store(), app.outbound_policy()
-    transport = await enter(GuardedTransport(policy, Network.of(settings)))
-    app.credentials = Credentials(store, transport, settings, demo=app.demo)
-    gateway = await enter(Gateway(app.catalog, store, policy, transport, app.credentials, settings))
-    app.catalog.ways_to_use = gateway.availability.states
-    return toolset(gateway, writes=settings.gateway_writes)
+    toolsets = [catalog.toolset(services, readiness, demo=setup.demo)]
+    if "gateway" in setup.settings.toolsets:
+        from mcp_hub_mcp.toolsets import gateway
+
+        toolsets.append(gateway.toolset(services, readiness, writes=setup.settings.gateway_writes))
+    return toolsets
 
 
-async def _open_memory(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.memory.schema import open_store
-    from mcp_hub_mcp.memory.service import Memories, check_privacy
-    from mcp_hub_mcp.toolsets.memory import toolset
+async def _open_optional_toolsets(setup: Setup, stack: AsyncExitStack, embedder: Embedder | None) -> list[Toolset[Any]]:
+    """Those that need nothing of the catalog."""
+    settings = setup.settings
+    toolsets: list[Toolset[Any]] = []
+    if embedder and "memory" in settings.toolsets:
+        from mcp_hub_mcp.memory.schema import open_store
+        from mcp_hub_mcp.memory.service import Memories
+        from mcp_hub_mcp.toolsets import memory
 
-    settings, enter = app.settings, app.stack.enter_async_context
-    check_privacy(settings, shared=app.shared)
-    store = await enter(open_store(settings))
-    # Without authentication every memory has the one owner, whose index is worth building at once.
-    preload = None if settings.authenticates else "local"
-    return toolset(
-        await enter(Memories(store, await app.embedder(), settings.memory_cache_mb * 2**20, preload))
-    )
+        store = await stack.enter_async_context(open_store(settings))
+        # Without authentication every memory has the one owner, whose index is worth building at once.
+        preload = None if settings.authenticates else "local"
+        memories = Memories(store, embedder, settings.memory_cache_mb * 2**20, preload)
+        toolsets.append(memory.toolset(await stack.enter_async_context(memories)))
+    if embedder and "docs" in settings.toolsets:
+        from mcp_hub_mcp.toolsets import docs
 
+        toolsets.append(docs.toolset(await open_library(setup, stack, embedder)))
+    if "utility" in settings.toolsets:
+        from mcp_hub_mcp.toolsets import utility
 
-async def _open_docs(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.toolsets.docs import toolset
-
-    return toolset(await app.library(await app.embedder()))
-
-
-async def _open_utility(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.toolsets.utility import toolset
-
-    return toolset()
-
-
-async def _open_agent(app: App) -> Toolset[Any]:
-    from mcp_hub_mcp.agent import Agent
-    from mcp_hub_mcp.toolsets.agent import toolset
-
-    return toolset(Agent(app.settings, app.toolbox))  # last in `settings.toolsets`, so it sees the others
-
-
-_OPENERS: dict[str, Callable[[App], Awaitable[Toolset[Any]]]] = {
-    "catalog": _open_catalog,
-    "gateway": _open_gateway,
-    "memory": _open_memory,
-    "docs": _open_docs,
-    "utility": _open_utility,
-    "agent": _open_agent,
-}
+        toolsets.append(utility.toolset())
+    return toolsets

@@ -1,6 +1,6 @@
 """The catalog's own store, whose tables are the same in SQLite and PostgreSQL. docs/history.md describes it.
 
-Each module here holds the tables of one feature, as of format 1. Every later release must read what this one wrote:
+Each feature keeps its own tables beside its code. Every later release must read what this one wrote:
 to change the format, append a migration to `CATALOG_STORE`.
 """
 
@@ -11,12 +11,13 @@ from mcp_hub_mcp.trust.history import tables as history
 from mcp_hub_mcp.trust.pins import tables as pins
 
 _FORMAT_1 = (*history.FORMAT_1, *usage.FORMAT_1, *pins.FORMAT_1, *gateway.FORMAT_1)
+_FORMAT_2 = (*history.FORMAT_2, *pins.FORMAT_2)
 
 CATALOG_STORE = StoreDefinition(
     file_name="mcp-hub-catalog.sqlite3",
     format_table="catalog_format",
     application_id=int.from_bytes(b"MHMc"),
-    migrations=(_FORMAT_1,),
+    migrations=(_FORMAT_1, _FORMAT_2),
     label="catalog store",
     folder_setting="MCP_HUB_DATA_DIR",
 )

@@ -3,7 +3,7 @@
 import json
 
 from mcp_hub_mcp import __version__
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.catalog.snapshot import Snapshot, SnapshotFile
 
 

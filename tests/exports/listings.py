@@ -4,7 +4,8 @@ import shlex
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from mcp_hub_mcp.catalog.model import Evidence, Operation, Verification
+from mcp_hub_mcp.catalog.model import Evidence, Operation
+from mcp_hub_mcp.trust.model import Verification
 from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 
 OWN_URL = "https://catalog.corp.example"

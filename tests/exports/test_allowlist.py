@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from mcp_hub_mcp.catalog.model import Verification
+from mcp_hub_mcp.trust.model import Verification
 from mcp_hub_mcp.exports.allowlist import POLICIES, build_allowlist
 from mcp_hub_mcp.exports.registry.rows import server_json
 from mcp_hub_mcp.install import CLIENTS, choose, render

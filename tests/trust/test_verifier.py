@@ -187,7 +187,7 @@ async def test_a_server_that_has_been_down_for_some_time_is_flagged_and_loses_ti
         await verify_all(app)
         assert [hit["id"] for hit in await ranked()] == [1, 2]
         server = (await app.catalog.by_id(1)).server
-        failed = server.evidence.verification
+        failed = server.verification
         await app.catalog.record_verifications(
             [(server, replace(failed, since=failed.since - timedelta(hours=1)))]
         )

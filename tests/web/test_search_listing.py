@@ -3,7 +3,7 @@
 import pytest
 from starlette.requests import Request
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.search.results import SearchResults, ServerHit
 from mcp_hub_mcp.web.catalog.listing import search_listing
 from mcp_hub_mcp.web.catalog.selection import Selection

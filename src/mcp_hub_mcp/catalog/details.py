@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.mirror import Mirror
-from mcp_hub_mcp.catalog.model import Evidence, Feedback, Listing, ServerDetails
-from mcp_hub_mcp.catalog.notices import outage_notice
+from mcp_hub_mcp.catalog.model import Feedback, Listing, ListingDetails
+from mcp_hub_mcp.catalog.snapshot import Snapshot
+from mcp_hub_mcp.messages import Message, ago
 from mcp_hub_mcp.catalog.reconciliation import corrections_from
 from mcp_hub_mcp.catalog.sources import MalformedRecordError, RecordApi
 from mcp_hub_mcp.errors import BusyError, CallerError, UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.cache import Cached, LoadingCache
-from mcp_hub_mcp.trust.service import MergedSources
 
 
 class DetailsReader:
@@ -23,15 +23,15 @@ class DetailsReader:
     """
 
     def __init__(
-        self, api: RecordApi, mirror: Mirror, merged: MergedSources, timeout: float, background: Background
+        self, api: RecordApi, mirror: Mirror, timeout: float, background: Background
     ) -> None:
         self._api = api
-        self._mirror = mirror
-        self._merged = merged
+        self.mirror = mirror
+        self._listed: dict[int | None, Listing] = {}  # the latest snapshot's, by id
         self._timeout = timeout
         self._source = source = mirror.source
         # None stands for an id that the source does not know.
-        self._details: LoadingCache[int, ServerDetails | None] = LoadingCache(
+        self._details: LoadingCache[int, ListingDetails | None] = LoadingCache(
             "details", self._time_to_live, background
         )
         self._feedback: LoadingCache[int, Feedback] = LoadingCache(
@@ -42,44 +42,36 @@ class DetailsReader:
         self._refused_ids: set[int] = set()  # listed servers that may not be shown, even in an outage
         self._outage: UpstreamError | None = None
         self._outage_until = 0.0
-        merged.on_change(source.name, self._forget_outdated)
 
-    async def get(self, server_id: int) -> ServerDetails:
-        self._mirror.refresh_if_due()
-        if self._mirror.is_refused:
+    async def get(self, server_id: int) -> ListingDetails:
+        self.mirror.refresh_if_due()
+        if self.mirror.is_refused:
             self._details.clear()
         if self._details.is_fresh(server_id):
             details = await self._details.get(server_id, self._load)
         else:
             details = await self._load_or_use_old_copy(server_id)
         if details is None:
-            raise CallerError(
-                f"Server {server_id} was not found in the {self._source.title}. "
-                "Find its id with search_mcp_servers."
-            )
+            raise CallerError("catalog.unknown_id", id=server_id, source=self._source.title)
         return details
-
-    def _listed(self, server_id: int) -> Listing | None:
-        """The server as the snapshot has it. Evidence changes more often, so `Catalog` adds that afterwards."""
-        server = self._merged.view.by_id.get(server_id)
-        return replace(server, evidence=Evidence()) if server else None
 
     # The cache
 
-    def _time_to_live(self, details: ServerDetails | None) -> float:
+    def _time_to_live(self, details: ListingDetails | None) -> float:
         is_complete = details is not None and not details.notices
         seconds = waiting.RECORD_TTL_SECONDS if is_complete else waiting.INCOMPLETE_RECORD_TTL_SECONDS
         return min(seconds, self._source.refresh_seconds)
 
-    def _forget_outdated(self) -> None:
-        """Drops what differs from a new snapshot, or details and lists would disagree."""
+    def take_in(self, snapshot: Snapshot | None) -> None:
+        """Drops the cached records that differ from a new snapshot, or details and lists would disagree."""
+        self._listed = {listing.id: listing for listing in snapshot.servers} if snapshot else {}
         for server_id, details in self._details.items():
-            if details is None or details.server != self._listed(server_id):
+            if details is None or details.listing != self._listed.get(server_id):
                 self._details.discard(server_id)
 
     # Outages
 
-    async def _load_or_use_old_copy(self, server_id: int) -> ServerDetails | None:
+    async def _load_or_use_old_copy(self, server_id: int) -> ListingDetails | None:
         if self._old_copy(server_id) is None:
             seconds = waiting.outlasting(self._timeout)
         elif self._outage and time.monotonic() < self._outage_until:
@@ -97,93 +89,90 @@ class DetailsReader:
         except UpstreamError as error:
             outage = error
         except TimeoutError:
-            outage = UpstreamError(
-                f"The {self._source.title} timed out: no answer within {seconds:g} s. Try again in a moment."
-            )
+            outage = UpstreamError("catalog.timeout", source=self._source.title, seconds=seconds)
         self._outage = outage
         self._outage_until = time.monotonic() + min(waiting.OUTAGE_SECONDS, self._source.refresh_seconds)
         return self._old_copy_or_raise(server_id, outage)
 
-    def _old_copy(self, server_id: int) -> Cached[ServerDetails] | None:
+    def _old_copy(self, server_id: int) -> Cached[ListingDetails] | None:
         """The last good data: an expired entry of the cache, or else what the snapshot has."""
         if server_id in self._refused_ids:
             return None
         cached = self._details.peek(server_id)
         if cached and cached.value:
             return Cached(cached.value, cached.age)
-        listed = self._listed(server_id)
-        if self._mirror.snapshot and listed:
-            notices = ("The rating is unknown.",) if listed.approved else ()
-            return Cached(ServerDetails(listed, notices=notices), self._mirror.snapshot.age)
+        listed = self._listed.get(server_id)
+        if self.mirror.snapshot and listed:
+            notices = (Message("catalog.no_rating"),) if listed.approved else ()
+            return Cached(ListingDetails(listed, notices=notices), self.mirror.snapshot.age)
         return None
 
-    def _old_copy_or_raise(self, server_id: int, failure: UpstreamError | BusyError) -> ServerDetails:
+    def _old_copy_or_raise(self, server_id: int, failure: UpstreamError | BusyError) -> ListingDetails:
         old = self._old_copy(server_id)
         if old is None:
             raise failure
-        return replace(old.value, notices=(outage_notice(failure, old.age), *old.value.notices))
+        stale = Message("catalog.stale", age=ago(old.age), cause=failure.message)
+        return replace(old.value, notices=(stale, *old.value.notices))
 
     # Reading from the source
 
-    async def _load(self, server_id: int) -> ServerDetails | None:
+    async def _load(self, server_id: int) -> ListingDetails | None:
         try:
-            server = await self._api.server_by_id(server_id)
+            listing = await self._api.server_by_id(server_id)
         except UpstreamRefusedError as error:
             self._details.discard(server_id)
-            if self._listed(server_id):
+            if self._listed.get(server_id):
                 self._refused_ids.add(server_id)
             await self._access_checks.get(None, lambda _: self._check_list_access())
-            raise UpstreamRefusedError(
-                f"The record of server {server_id} is not open to us. {error}"
-            ) from None
+            raise UpstreamRefusedError("catalog.record_refused", id=server_id, cause=error.message) from None
         self._refused_ids.discard(server_id)
         self._outage = None
-        if corrections := corrections_from(server_id, self._listed(server_id), server):
-            self._mirror.correct(corrections)
-        if server is None:
+        if corrections := corrections_from(server_id, self._listed.get(server_id), listing):
+            self.mirror.correct(corrections)
+        if listing is None:
             return None
-        if not server.approved:
-            return ServerDetails(server)
-        return await self._with_favorites_and_feedback(server_id, server)
+        if not listing.approved:
+            return ListingDetails(listing)
+        return await self._with_favorites_and_feedback(server_id, listing)
 
     async def _check_list_access(self) -> None:
         """Drops the catalog if the list is refused too. One record's refusal says nothing of the rest."""
         try:
             await self._api.check_list_access()
         except UpstreamRefusedError as error:
-            await self._mirror.record_failure(error)
+            await self.mirror.record_failure(error)
             raise
         except UpstreamError:
             pass  # an outage is no refusal
 
-    async def _with_favorites_and_feedback(self, server_id: int, server: Listing) -> ServerDetails:
+    async def _with_favorites_and_feedback(self, server_id: int, listing: Listing) -> ListingDetails:
         """Adds what a record lacks. The favourite count takes a request only if the snapshot's is not fresh."""
-        notices: list[str] = []
-        listed = self._listed(server_id)
+        notices: list[Message] = []
+        listed = self._listed.get(server_id)
         favorites = listed.favorites_count if listed else None
-        if favorites is not None and not self._mirror.is_due:
-            feedback = await self._read_feedback(server_id, server, notices)
+        if favorites is not None and not self.mirror.is_due:
+            feedback = await self._read_feedback(server_id, listing, notices)
         else:
             favorites, feedback = await asyncio.gather(
                 self._favorites_count(server_id, favorites, notices),
-                self._read_feedback(server_id, server, notices),
+                self._read_feedback(server_id, listing, notices),
             )
-        server = replace(server, favorites_count=favorites)
-        return ServerDetails(server, feedback.rating, tuple(notices), feedback.reviews)
+        listing = replace(listing, favorites_count=favorites)
+        return ListingDetails(listing, feedback, tuple(notices))
 
-    async def _favorites_count(self, server_id: int, old_count: int | None, notices: list[str]) -> int | None:
+    async def _favorites_count(self, server_id: int, old_count: int | None, notices: list[Message]) -> int | None:
         try:
             async with asyncio.timeout(waiting.RECORD_EXTRAS_SECONDS):
                 return await self._api.favorites_count(server_id)
         except (UpstreamError, TimeoutError):
-            state = "unknown" if old_count is None else "old"
-            notices.append(f"The favourite count is {state}: the {self._source.title} did not send it.")
+            code = "catalog.favorites_unknown" if old_count is None else "catalog.favorites_old"
+            notices.append(Message(code, source=self._source.title))
             return old_count
 
-    async def _read_feedback(self, server_id: int, server: Listing, notices: list[str]) -> Feedback:
+    async def _read_feedback(self, server_id: int, listing: Listing, notices: list[Message]) -> Feedback:
         try:
             async with asyncio.timeout(waiting.RECORD_EXTRAS_SECONDS):
-                return await self._feedback.get(server_id, lambda _: self._api.feedback(server))
+                return await self._feedback.get(server_id, lambda _: self._api.feedback(listing))
         except (UpstreamError, BusyError, TimeoutError):
-            notices.append(f"The rating is unknown: the {self._source.title} did not send it.")
+            notices.append(Message("catalog.rating_not_sent", source=self._source.title))
             return Feedback()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mcp_hub_mcp.catalog import waiting
-from mcp_hub_mcp.catalog.notices import ago, outage_notice
+from mcp_hub_mcp.messages import Message, ago
 from mcp_hub_mcp.catalog.reconciliation import Corrections, corrected, missing_servers
 from mcp_hub_mcp.catalog.snapshot import Snapshot, SnapshotFile, UnconfirmedLoss
 from mcp_hub_mcp.catalog.sources import CatalogSource
@@ -25,14 +25,6 @@ _CONFIRM_SECONDS = 30  # a large loss must last this long, or a whole refresh in
 
 Publish = Callable[[str, Snapshot | None], Awaitable[None]]
 """Takes a source's name and its new snapshot, or None when its data is dropped."""
-
-
-class _UnconfirmedLossError(UpstreamError):
-    """The source answered, but without many of its servers. `retry_after` is when a read can confirm that."""
-
-    def __init__(self, message: str, retry_after: float) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
 
 
 class _Backoff:
@@ -101,33 +93,29 @@ class Mirror:
         return self.snapshot is None or self.snapshot.age >= self.source.refresh_seconds
 
     @property
-    def _is_overdue(self) -> bool:
-        """Under steady use a refresh goes unnoticed. After a quiet spell the data is too old for that."""
+    def is_overdue(self) -> bool:
+        """Whether the snapshot is too old to answer from while it is refreshed, as it is after a quiet spell."""
         return self.snapshot is None or self.snapshot.age >= 2 * self.source.refresh_seconds
 
-    def notices(self) -> list[str]:
+    def notices(self) -> list[Message]:
         """What an answer from this copy must say about data that is old or missing."""
-        label, snapshot = self._label, self.snapshot
+        source, snapshot = self.source.title, self.snapshot
         if snapshot is None:
-            return [f"{label}'s servers are missing from this answer. {self.why_unavailable()}"]
+            return [Message("catalog.missing", source=source, cause=self.why_unavailable())]
         notices = []
         if self.failure:
-            notices.append(outage_notice(self.failure, snapshot.age))
-        elif self._is_overdue:
-            notices.append(
-                f"{label}'s data may be stale: it is from {ago(snapshot.age)} and is being refreshed."
-            )
+            notices.append(Message("catalog.stale", age=ago(snapshot.age), cause=self.failure.message))
+        elif self.is_overdue:
+            notices.append(Message("catalog.refreshing", source=source, age=ago(snapshot.age)))
         if not snapshot.complete:
-            notices.append(f"{label} is only partly copied: {len(snapshot.servers):,} servers so far.")
+            notices.append(Message("catalog.partly_copied", source=source, count=len(snapshot.servers)))
         if snapshot.skipped:
-            notices.append(f"{label} has malformed records, which are skipped: {snapshot.skipped:,}.")
+            notices.append(Message("catalog.malformed_records", source=source, count=snapshot.skipped))
         return notices
 
-    def why_unavailable(self) -> str:
+    def why_unavailable(self) -> Message:
         """Why there is no snapshot, and what to do about it."""
-        if self.failure:
-            return str(self.failure)
-        return f"{self._label} is slow to send its catalog, which is still loading. Try again in a minute."
+        return self.failure.message if self.failure else Message("catalog.loading", source=self.source.title)
 
     def status(self) -> dict[str, Any]:
         """This source's part of /ready."""
@@ -160,7 +148,7 @@ class Mirror:
         if not is_due or not is_allowed_soon or self.busy_since is not None:
             return
         self.busy_since = now
-        if self._is_overdue or self.failure:
+        if self.is_overdue or self.failure:
             self.done_waiting.clear()
         self._refresh_wanted.set()
 
@@ -190,7 +178,7 @@ class Mirror:
 
     async def record_failure(self, error: UpstreamError) -> None:
         """Notes that the list could not be read. If access to it was refused, the snapshot is dropped."""
-        if str(error) != str(self.failure):
+        if self.failure is None or self.failure.message != error.message:
             logger.warning("%s", error)
         self.failure = error
         self._backoff.record_failure(error.retry_after or 0)
@@ -232,7 +220,10 @@ class Mirror:
 
     @property
     def _must_read_unasked(self) -> bool:
-        """Whether to read though no call asks. Without data we are not ready, so a load balancer sends none."""
+        """Whether to read the source without waiting for a call.
+
+        Until there is a snapshot `/ready` fails, so a load balancer sends no call that could start a read.
+        """
         if self.snapshot is None or not self.snapshot.complete:
             return True
         return self.snapshot.unconfirmed_loss is not None
@@ -266,7 +257,7 @@ class Mirror:
         self.done_waiting.set()
 
     def _internal_error(self) -> UpstreamError:
-        return UpstreamError(f"{self._label} could not be read. This server's log says why.")
+        return UpstreamError("catalog.internal_error", source=self.source.title)
 
     async def _refresh(self) -> None:
         self._corrections = {}
@@ -301,11 +292,9 @@ class Mirror:
         elif loss.age >= confirm_seconds:
             logger.warning("%s has confirmed that %d servers are gone.", self._label, len(missing.keys))
             return
-        raise _UnconfirmedLossError(
-            f"{self._label} suddenly lacks {len(missing.keys):,} of its {missing.approved_before:,} servers. "
-            "They stay listed until a later read confirms that.",
-            retry_after=confirm_seconds - loss.age,
-        )
+        error = UpstreamError("catalog.unconfirmed_loss", source=self.source.title, count=len(missing.keys), total=missing.approved_before)
+        error.retry_after = confirm_seconds - loss.age  # when a read can confirm it
+        raise error
 
     async def _store(self, snapshot: Snapshot | None) -> None:
         """Publishes, saves and adopts a snapshot. The caller holds `_storing`."""

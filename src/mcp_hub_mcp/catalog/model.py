@@ -1,4 +1,4 @@
-"""The one shape a server has above the sources: free of secrets, e-mail addresses and invisible characters."""
+"""The one shape that a listing has above its source: free of secrets, e-mail addresses and invisible characters."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,45 +38,6 @@ class Resource:
     mime_type: str = ""
 
 
-VerificationState = Literal["working", "needs_sign_in", "unreachable", "not_mcp", "not_checked"]
-
-_DOWN_AFTER = timedelta(minutes=15)  # longer than a restart or a deployment takes
-
-
-@dataclass(frozen=True, slots=True)
-class Verification:
-    """What we found when we last connected to a server."""
-
-    state: VerificationState = "not_checked"
-    checked_at: datetime | None = None
-    since: datetime | None = None  # the first of the checks in a row that gave this state
-    url: str = ""  # as it is listed
-    transport: str = ""  # the one that worked, whatever the listing says
-    reason: Message | None = None  # why it is not `working`
-    tools: tuple[Operation, ...] = ()  # as the server last listed them
-    tools_complete: bool = True  # false if it has more than we keep
-    has_hidden_characters: bool = False  # those tools had some, which we removed
-    differences: tuple[Message, ...] = ()  # between the server and its listing
-
-    @property
-    def is_down(self) -> bool:
-        """Whether it has been unreachable for some time."""
-        if self.state != "unreachable" or not self.checked_at or not self.since:
-            return False
-        return self.checked_at - self.since >= _DOWN_AFTER
-
-
-@dataclass(frozen=True, slots=True)
-class Evidence:
-    """What we know of a server from watching it, as opposed to what its listing says."""
-
-    # The launches that we first saw, or that the operator last approved. None where there is no history.
-    accepted_launches: tuple[Launch, ...] | None = None
-    launch_changed_at: datetime | None = None  # set for as long as the listed launches are other ones
-    verification: Verification = Verification()
-    imitates: Message | None = None  # how it resembles a more favoured server of another owner
-
-
 @dataclass(frozen=True, slots=True)
 class Listing:
     """An MCP server as a source lists it."""
@@ -110,7 +71,6 @@ class Listing:
     page_url: str = ""  # its page at the source, where people comment on it
     has_hidden_characters: bool = False  # the source's record had some, which we removed
     has_exposed_secret: bool = False  # its owner left one in the config, which we replaced with an input
-    evidence: Evidence = Evidence()  # added above the sources, so a snapshot has none
 
     # How its source works. The defaults are those of a company's own catalog.
     in_house: bool = True  # not one of a public index: it wins ties, is featured, and is known by short names
@@ -118,14 +78,9 @@ class Listing:
     has_registry_name: bool = False  # `name` is an MCP Registry's identifier, such as io.github.user/weather
 
     @property
-    def key(self) -> tuple[str, int | None, str]:
-        """Tells it from every other server of the catalog."""
-        return self.source, self.id, self.name
-
-    @property
-    def ref(self) -> str:
-        """Names it in the store. Unlike `key` it outlives a change of name: `hub:12`."""
-        return f"{self.source}:{self.name if self.id is None else self.id}"
+    def handle(self) -> str:
+        """What people give to ask for it: its id, or its name if it has none."""
+        return self.name if self.id is None else str(self.id)
 
     @property
     def namespace(self) -> str:
@@ -141,19 +96,6 @@ class Listing:
     def approved(self) -> bool:
         """Whether it may be shown."""
         return self.status == "approved" or not self.needs_approval
-
-    @property
-    def accepted_launches(self) -> tuple[Launch, ...]:
-        """The only launches that may be exported or called. There are none while the history is unavailable."""
-        return self.evidence.accepted_launches or ()
-
-    @property
-    def known_tools(self) -> tuple[Operation, ...]:
-        """The listed tools, and then those that only the running server names."""
-        listed = {tool.name for tool in self.tools}
-        return self.tools + tuple(
-            tool for tool in self.evidence.verification.tools if tool.name not in listed
-        )
 
     @property
     def deprecated(self) -> bool:
@@ -187,35 +129,10 @@ class Feedback:
     reviews: tuple[Review, ...] = ()
 
 
-ChangeKind = Literal[
-    "added", "withdrawn", "announced", "address_changed", "command_changed", "tools_added", "tools_removed"
-]
-
-
 @dataclass(frozen=True, slots=True)
-class Change:
-    """One entry of the catalog's history. `before` and `after` are text for people, and either may be empty."""
+class ListingDetails:
+    """One record as its source has it now, with what people say of it, and notices of what is old or missing."""
 
-    kind: ChangeKind
-    noticed_at: datetime
-    source: str
-    server_id: int | None
-    server_name: str
-    before: str = ""
-    after: str = ""
-
-
-@dataclass(frozen=True, slots=True, eq=False)  # hashed by identity, so that what is rendered can be cached
-class ServerDetails:
-    """A server that was looked up, with what people and its history say, and notices of what is old or missing."""
-
-    server: Listing
-    rating: Rating | None = None
-    notices: tuple[str, ...] = ()
-    reviews: tuple[Review, ...] = ()  # the latest, newest first
-    changes: tuple[Change, ...] = ()  # likewise
-
-
-ServerFilter = Callable[[Listing], bool]
-
-Server = Listing  # TRANSITION
+    listing: Listing
+    feedback: Feedback = Feedback()
+    notices: tuple[Message, ...] = ()

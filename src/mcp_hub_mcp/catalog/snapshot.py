@@ -87,21 +87,27 @@ class SnapshotFile:
             return None
 
     def save(self, snapshot: Snapshot | None) -> None:
-        """Replaces the file in one step, or with None removes it. Serving goes on if that fails."""
-        draft = self._path.with_suffix(f".{uuid4().hex}.tmp")
+        """Replaces the file, or with None removes it."""
+        if snapshot is None:
+            replace_file(self._path, None)
+            return
+        lines = b"\n".join(_SERVER.dump_json(server, exclude_defaults=True) for server in snapshot.servers)
+        header = (_FORMAT, hashlib.sha256(lines).hexdigest(), replace(snapshot, servers=()))
+        replace_file(self._path, _HEADER.dump_json(header) + b"\n" + lines)
+
+
+def replace_file(path: Path, content: bytes | None) -> None:
+    """Replaces a file of the cache in one step, or with None removes it. Serving goes on if that fails."""
+    draft = path.with_suffix(f".{uuid4().hex}.tmp")
+    try:
+        if content is None:
+            path.unlink(missing_ok=True)
+            return
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
-            if snapshot is None:
-                self._path.unlink(missing_ok=True)
-                return
-            lines = b"\n".join(
-                _SERVER.dump_json(server, exclude_defaults=True) for server in snapshot.servers
-            )
-            header = (_FORMAT, hashlib.sha256(lines).hexdigest(), replace(snapshot, servers=()))
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(_HEADER.dump_json(header) + b"\n" + lines)
-                draft.replace(self._path)
-            finally:
-                draft.unlink(missing_ok=True)
-        except OSError as error:
-            logger.warning("Cannot keep the snapshot on disk (%s). Check MCP_HUB_CACHE_DIR.", error)
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        logger.warning("Cannot keep %s on disk (%s). Check MCP_HUB_CACHE_DIR.", path.parent.name, error)

@@ -2,9 +2,9 @@
 
 A call never depends on a read of a source's whole list, which takes a large Hub most of a minute. That read
 runs in the background (mirror.py), and calls use the snapshot that it leaves. Below, "the timeout" is
-MCP_HUB_TIMEOUT_SECONDS, which bounds one request to a source with its retries (runtime/upstream.py).
+MCP_HUB_TIMEOUT_SECONDS, which bounds one request to a source with its retries (net/upstream.py).
 
-A list, a search or a lookup by name first calls `wait_for_snapshots`:
+A list, a search or a lookup by name first calls `Catalog.wait_for_snapshots`:
 
     The source's snapshot is               The call waits               And then answers from
     under two refresh intervals old        not at all                   the snapshot
@@ -12,8 +12,8 @@ A list, a search or a lookup by name first calls `wait_for_snapshots`:
     missing, and another source has one    LOAD_SECONDS for the load    the others, with a notice
     missing, as are all the others         the timeout for the load     nothing: it is an error
 
-While a snapshot is missing, a search or a lookup by name also asks the source itself, if the source offers that
-(fallback.py), and so waits only LOAD_SECONDS for the load. The source gets FALLBACK_SECONDS to answer, or the
+While a snapshot is missing, a search or a lookup by name also asks the source itself, if the source offers that,
+and so waits only LOAD_SECONDS for the load. The source gets FALLBACK_SECONDS to answer, or the
 timeout if there is no snapshot at all.
 
 A lookup by id reads the one record from its source (details.py), unless that was done within RECORD_TTL_SECONDS:
@@ -24,15 +24,6 @@ A lookup by id reads the one record from its source (details.py), unless that wa
 
 Once the record is there, its rating and favourite count get RECORD_EXTRAS_SECONDS, or a notice replaces them.
 """
-
-import time
-from collections.abc import Collection
-from typing import TYPE_CHECKING
-
-from mcp_hub_mcp.runtime.background import wait_for_first
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.mirror import Mirror
 
 # Lists, searches and lookups by name.
 LOAD_SECONDS = 2  # counted from the start of the load, so that a slow one delays only the first few calls
@@ -48,12 +39,6 @@ RECORD_TTL_SECONDS = 60
 INCOMPLETE_RECORD_TTL_SECONDS = 3  # for "not found", and for a record that lacks its rating or favourites
 OUTAGE_SECONDS = 3  # after a failed read, how long older copies are served without trying the source
 
-# The history (history/), which other replicas and commands write to as well.
-SAVE_HISTORY_SECONDS = 1.5  # for a new snapshot's changes to be recorded before it is shown
-CATCH_UP_SECONDS = 0.25  # for a call to learn what others have recorded
-CATCH_UP_INTERVAL_SECONDS = 1
-CATCH_UP_RETRY_SECONDS = 10  # after the store has failed. No call waits for it then
-
 # Reads in the background. The pause after a failure doubles each time, within these bounds.
 MIN_RETRY_SECONDS = 0.5
 MAX_RETRY_SECONDS = 30.0
@@ -63,31 +48,3 @@ MAX_RETRY_AFTER_SECONDS = 3600  # the longest Retry-After that is obeyed
 def outlasting(timeout: float) -> float:
     """A wait in which a request with this timeout can end, so that the caller is told why it failed."""
     return timeout + 1
-
-
-async def wait_for_snapshots(
-    mirrors: Collection["Mirror"], request_seconds: float, *, has_fallback: bool
-) -> None:
-    """Starts the refreshes that are due, and waits for those under way, as the first table above says.
-
-    `request_seconds` is the timeout. `has_fallback` says that the call can be answered without any snapshot.
-    """
-
-    def has_data() -> bool:
-        return any(mirror.snapshot for mirror in mirrors)
-
-    for mirror in mirrors:
-        mirror.refresh_if_due(skip_backoff=not has_data())
-        await mirror.wait_for_corrections()
-
-    last_chance = time.monotonic() + outlasting(request_seconds)
-    while awaited := [mirror for mirror in mirrors if not mirror.done_waiting.is_set()]:
-        if has_fallback or has_data():
-            deadline = max(mirror.busy_since or 0 for mirror in awaited) + LOAD_SECONDS
-        else:
-            deadline = last_chance
-        seconds_left = deadline - time.monotonic()
-        if seconds_left <= 0:
-            return
-        events = [mirror.done_waiting.wait for mirror in awaited]
-        await wait_for_first(events, min(seconds_left, LOAD_SECONDS))

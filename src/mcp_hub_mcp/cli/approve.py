@@ -7,77 +7,70 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import AsJson, Demo, approved_server, with_app
+from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.app import App
+    from mcp_hub_mcp.usecases.approve import Waiting
+    from mcp_hub_mcp.usecases.services import Services
 
 
 def approve(
     context: typer.Context,
     server: Annotated[str, typer.Argument(metavar="ID", help="The server's id, or its name.")],
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask, even in a terminal.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Needed outside a terminal.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would be approved.")] = False,
     demo: Demo = False,
     as_json: AsJson = False,
 ) -> None:
     """Show how a server's launch and tools have changed, and accept them as they are now."""
+    can_ask = sys.stdin.isatty() and not as_json
 
-    def decide(difference: str) -> bool:
+    async def work(services: "Services") -> dict[str, Any]:
+        from mcp_hub_mcp.usecases import approve as approval
+
+        shown = await approval.waiting_at(services, server)
+        # Before the question: with the Hub down, the listing that is shown may be an old one.
+        print_notices([*shown.notices, *(new_history_notices(services) if shown.is_empty else ())])
+        report = _report(shown, services.store.location)
+        if shown.is_empty:
+            return report
         if not as_json:
-            print(difference)
-        if dry_run or yes or as_json or not sys.stdin.isatty():
-            return not dry_run
-        return typer.confirm("Approve this?")
+            print(_difference(shown))
+        if not dry_run and (yes or (can_ask and typer.confirm("Approve this?"))):
+            await approval.approve(services, shown, "local")
+            report["approved"] = True
+        return report
 
-    report = with_app(context, lambda app: _approve(app, server, decide), embedding_model="none")
+    report = with_services(context, work)
+    is_waiting = not report["approved"] and (report["launch"] or report["tools"])
     if as_json:
         print(json.dumps(report, indent=2))
     elif report["approved"]:
         print("Approved. Running servers take it up within seconds.")
-    elif not report["launch"] and not report["tools"]:
+    elif not is_waiting:
         print(f"Nothing to approve: {report['name']} is as it was accepted in {report['store']}.")
-    elif not dry_run:
-        sys.exit("Nothing was approved.")
+    if is_waiting and not dry_run:
+        sys.exit(str(Message("command.declined" if can_ask else "command.needs_yes")))
 
 
-async def _approve(app: "App", key: str, decide: Callable[[str], bool]) -> dict[str, Any]:
-    """Accepts exactly what `decide` was shown, whatever the listing says by the time it has answered."""
-    from mcp_hub_mcp.trust.launch_changes import described
-    from mcp_hub_mcp.trust.pins.approval import accept_tools, held_tools
-
-    catalog, store = app.catalog, await app.catalog_store()
-    assert catalog
-    _, notices = await catalog.load()
-    for (
-        notice
-    ) in notices:  # before the question: with the Hub down, the listing that is shown may be an old one
-        typer.echo(f"Note: {notice}", err=True)
-    server = await approved_server(catalog, key)
-    if failure := await catalog.save_history():
-        raise failure
-
-    launch = None
-    paragraphs = [server.name if server.id is None else f"{server.name} (id {server.id})"]
-    if changed_at := server.evidence.launch_changed_at:
-        before, after = list(map(described, server.accepted_launches)), list(map(described, server.launches))
-        launch = {"before": before, "after": after}
-        lines = [*(f"- {line}" for line in before or ["none"]), *(f"+ {line}" for line in after or ["none"])]
-        paragraphs.append("\n".join([f"Its launch changed on {changed_at:%Y-%m-%d}:", *lines]))
-
-    tools = await held_tools(store, server.ref)
-    paragraphs += [tool.text for tool in tools]
-
-    is_approved = bool(launch or tools) and decide("\n\n".join(paragraphs) + "\n")
-    if is_approved:
-        await accept_tools(store, server.ref, tools)
-        if launch:
-            await catalog.accept_launches(server)
+def _report(shown: "Waiting", store: str) -> dict[str, Any]:
+    server, change = shown.server, shown.launch_change
     return {
         "id": server.id,
         "name": server.name,
-        "approved": is_approved,
-        "launch": launch,
-        "tools": [tool.structured for tool in tools],
-        "store": store.location,
+        "approved": False,
+        "launch": change and {"before": change.before, "after": change.after},
+        "tools": [tool.structured for tool in shown.tools],
+        "store": store,
     }
+
+
+def _difference(shown: "Waiting") -> str:
+    server = shown.server
+    paragraphs = [server.name if server.id is None else f"{server.name} (id {server.id})"]
+    if change := shown.launch_change:
+        lines = [f"Its launch changed on {change.changed_at:%Y-%m-%d}:"]
+        lines += [f"- {line}" for line in change.before or ["none"]]
+        lines += [f"+ {line}" for line in change.after or ["none"]]
+        paragraphs.append("\n".join(lines))
+    return "\n\n".join([*paragraphs, *(tool.text for tool in shown.tools)]) + "\n"

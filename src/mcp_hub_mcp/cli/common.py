@@ -1,7 +1,8 @@
-"""What the commands share: their common options, and an app that lives for one command."""
+"""What the commands share: their options, the services that live for one command, and how they print."""
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -9,12 +10,15 @@ from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.app import App, Purpose
-    from mcp_hub_mcp.catalog.model import Server
-    from mcp_hub_mcp.catalog.service import Catalog
+    from mcp_hub_mcp.app import Role
     from mcp_hub_mcp.settings import Settings
+    from mcp_hub_mcp.toolkit import Result
+    from mcp_hub_mcp.usecases.services import Services
 
 T = TypeVar("T")
+
+_NEW_HISTORY = timedelta(hours=1)
+_UNBROKEN_CHARS = 16  # a column whose cells are no longer than this is never folded
 
 Demo = Annotated[bool, typer.Option("--demo", help="Use the bundled mock Hub and its sample data.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the structured result.")]
@@ -38,49 +42,66 @@ def log_errors_only(settings: "Settings") -> None:
     logs.configure("debug" if settings.log_level == "debug" else "error")
 
 
-def with_app(
-    context: typer.Context,
-    work: "Callable[[App], Awaitable[T]]",
-    *,
-    connects: bool = False,
-    searches: bool = False,
-    **overrides: str,
+def with_services(
+    context: typer.Context, work: "Callable[[Services], Awaitable[T]]", role: "Role" = "read", *, model: bool = False
 ) -> T:
-    """Opens an app with the catalog toolset, and returns what `work` does with it.
-
-    `connects` says that it contacts listed servers, and `searches` that it ranks them. `overrides` are settings.
-    """
+    """Opens the catalog, and returns what `work` does with it. Without `model`, no download of one is started."""
     import asyncio
 
-    from mcp_hub_mcp.app import open_app
+    from mcp_hub_mcp.app import Setup, open_services
 
-    settings = settings_for_command(toolsets="catalog", **overrides)
+    settings = settings_for_command(toolsets="catalog", **({} if model else {"embedding_model": "none"}))
     log_errors_only(settings)
     # --demo counts before or after the command's name.
     demo = bool(context.params.get("demo") or context.find_root().params.get("demo"))
 
     async def run() -> T:
-        purpose: Purpose = "connect" if connects else "read"
-        async with open_app(settings, demo=demo, purpose=purpose, searches=searches) as app:
-            return await work(app)
+        async with open_services(Setup(settings, demo, role)) as services:
+            return await work(services)
 
     return asyncio.run(run())
 
 
-async def approved_server(catalog: "Catalog", key: str) -> "Server":
-    """The one approved server with this id or name, as its source has it now."""
-    from mcp_hub_mcp.toolsets.catalog.lookup import ServerArguments
+async def run_tool(services: "Services", name: str, arguments: Mapping[str, Any]) -> "Result":
+    """For a command that shows what one of the catalog's tools gives."""
+    from mcp_hub_mcp.toolkit import Toolbox, Toolset
+    from mcp_hub_mcp.toolsets.catalog import TOOLS
 
-    if not 0 < len(key.strip()) <= 300:
-        raise CallerError("Give a server's id, or its name of at most 300 characters.")
-    server_id = ServerArguments.of(key.strip()).server_id
-    found = await (catalog.by_id(server_id) if server_id else catalog.by_name(key))
-    if isinstance(found, list):
-        raise CallerError(
-            f"Several servers have that name. Give one of their ids: {[it.id for it in found]}."
-        )
-    if not found.server.approved:
-        raise CallerError(
-            f"Server {found.server.id} is not approved on the Hub: it is {found.server.status}."
-        )
-    return found.server
+    return await Toolbox([Toolset(services, TOOLS)]).run(name, arguments)
+
+
+def print_notices(notices: Iterable[Message]) -> None:
+    for notice in notices:
+        typer.echo(f"Note: {notice}", err=True)
+
+
+def new_history_notices(services: "Services") -> list[Message]:
+    """For a command that may have been run without the server's settings, and so has begun a history of its own."""
+    began_at = services.catalog.history_began_at
+    if services.demo or began_at is None or datetime.now(UTC) - began_at > _NEW_HISTORY:
+        return []
+    return [Message("command.new_history", store=services.store.location, time=began_at)]
+
+
+def print_table(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Prints the rows, folded to the terminal's width unless they are piped, and a blank line.
+
+    A cell is a `rich.text.Text`, or else plain text and never markup.
+    """
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000
+    cells = [[cell if isinstance(cell, Text) else Text(str(cell)) for cell in row] for row in rows]
+    table = Table(box=None, pad_edge=False)
+    for place, title in enumerate(titles):
+        is_short = all(len(row[place]) <= _UNBROKEN_CHARS for row in cells)
+        table.add_column(title, no_wrap=is_short, overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), end="\n\n")

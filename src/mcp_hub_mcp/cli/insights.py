@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcp_hub_mcp.cli.common import AsJson, Demo, with_app
-from mcp_hub_mcp.cli.tables import print_table
+from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.app import App
+    from mcp_hub_mcp.usecases.services import Services
     from mcp_hub_mcp.storage import Store
     from mcp_hub_mcp.usecases.insights import Report
 
@@ -32,55 +31,50 @@ def insights(
 ) -> None:
     """Show the needs that found nothing, what is installed most, and the listings to mend."""
     if erase_matching is not None and not erase_matching.strip():
-        raise CallerError("Bad option --erase-matching: it is empty. --erase erases everything.")
+        raise CallerError("insights.empty_text")
     if erase and erase_matching:
-        raise CallerError("Give --erase for everything, or --erase-matching for some queries, but not both.")
+        raise CallerError("insights.both_options")
     if erase or erase_matching:
-        count = with_app(context, lambda app: _erase(app, erase_matching), embedding_model="none")
+        count = with_services(context, lambda services: _erase(services, erase_matching))
         print(json.dumps({"erased_queries": count}) if as_json else f"Different queries erased: {count:,}.")
         return
 
-    report = with_app(context, _report, connects=True)
+    report = with_services(context, _report, "connect", model=True)
     if as_json:
-        print(json.dumps(report, indent=2))
+        print(json.dumps(report, indent=2, default=str))
     else:
         _print_report(report, limit)
 
 
-async def _erase(app: "App", containing: str | None) -> int:
+async def _erase(services: "Services", containing: str | None) -> int:
     from mcp_hub_mcp.discovery.usage import writes
 
-    store = await app.catalog_store()
-    count = await store.write(writes.erase, containing)
-    await store.scrub()
+    count = await services.store.write(writes.erase, containing)
+    await services.store.scrub()
     if not count:
-        typer.echo(f"Note: No query was found to erase. {_where_usage_is(app, store)}", err=True)
+        print_notices([Message("insights.nothing_erased", where=_where_usage_is(services))])
     return count
 
 
-def _where_usage_is(app: "App", store: "Store") -> str:
-    """For one who found none, and may have looked in another store than their server's."""
-    if app.demo:
-        return "With --demo, each process has a store of its own, which lasts only as long as it runs."
-    return f"This looked in {store.location}. A server with other settings may keep its usage elsewhere."
+def _where_usage_is(services: "Services") -> Message:
+    """Someone who finds no usage may have looked in another store than their server's."""
+    if services.demo:
+        return Message("insights.demo_store")
+    return Message("insights.looked_in", store=services.store.location)
 
 
-async def _report(app: "App") -> "Report":
+async def _report(services: "Services") -> "Report":
     from rich.console import Console
 
-    from mcp_hub_mcp.trust.verification.verifier import Target
     from mcp_hub_mcp.usecases.insights import build_report
 
-    assert app.catalog
-    if app.demo:  # no server has been there before, to verify its sample servers
-        verifier, (view, _) = await app.verifier(), await app.catalog.load()
-        targets = [it for server in view.servers if isinstance(it := verifier.target_for(server), Target)]
-        await verifier.verify(targets)
-    store = await app.catalog_store()
+    if services.demo and services.verifier:  # its store is new, so nothing has verified the sample servers
+        view, _ = await services.catalog.load()
+        await services.verifier.verify(services.verifier.targets_among(view.servers))
     with Console(stderr=True).status("Grouping the needs and checking the listings"):
-        report = await build_report(app.catalog, store, await app.embedder(), app.settings)
+        report = await build_report(services)
     if not report["unmet_needs"] and not report["servers"]:
-        report["notices"].append(f"No usage was found. {_where_usage_is(app, store)}")
+        report["notices"].append(Message("insights.nothing_found", where=_where_usage_is(services)))
     return report
 
 
@@ -124,5 +118,4 @@ def _print_report(report: "Report", limit: int) -> None:
             for row in report["listings"]
         ],
     )
-    for notice in report["notices"]:
-        typer.echo(f"Note: {notice}", err=True)
+    print_notices(report["notices"])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import AsJson, Demo, with_app
+from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def try_(
     from mcp_hub_mcp.install import CLIENTS, client_called
 
     if client and not client_called(client):
-        raise CallerError(f"Bad option --client: it should be one of {', '.join(CLIENTS)}.")
+        raise CallerError("command.bad_client", known=", ".join(CLIENTS))
 
     def show(outcome: "Outcome") -> None:
         if not as_json:
@@ -104,8 +104,7 @@ def try_(
 
 
 def _run(context: typer.Context, name: str, arguments: dict[str, Any], as_json: bool) -> "Result":
-    # Neither tool ranks by meaning, so neither should start a model download.
-    result = with_app(context, lambda app: app.toolbox.run(name, arguments), embedding_model="none")
+    result = with_services(context, lambda services: run_tool(services, name, arguments))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # it will be pasted into a file that is read as UTF-8
     print(json.dumps(result.structured, indent=2) if as_json else result.text)
@@ -120,10 +119,10 @@ def _read(file: Path) -> str:
         with io.TextIOWrapper(source, encoding="utf-8", newline="") as stream:
             return stream.read(MAX_CHARS + 1)  # enough for the checker to see that it is too long
     except OSError as error:
-        raise CallerError(f"Cannot read {file}: {error.strerror}.") from None
+        raise CallerError("command.unreadable_file", file=file, reason=error.strerror) from None
     except UnicodeDecodeError:
         raise CallerError(
-            f"{file} is not UTF-8, which clients expect. Save it as UTF-8: PowerShell's > writes UTF-16."
+            "command.not_utf8", file=file
         ) from None
 
 

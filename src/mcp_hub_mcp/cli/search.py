@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.cli.common import AsJson, Demo, with_app
+from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.app import App
+    from mcp_hub_mcp.usecases.services import Services
     from mcp_hub_mcp.toolkit import Result
     from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import Matches
 
@@ -29,19 +29,21 @@ def search(
     """Find the servers that fit a need. The first search downloads the model and builds the index."""
     arguments = {"query": " ".join(query), "limit": limit, "tag": tag}
 
-    async def work(app: "App") -> "Result":
-        app.toolbox.tools["search_mcp_servers"].arguments.read(arguments)  # refuse before any waiting
-        await _wait_until_indexed(app)
-        return await app.toolbox.run("search_mcp_servers", arguments)
+    async def work(services: "Services") -> "Result":
+        from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import SearchArguments
 
-    result = cast("Matches", with_app(context, work, searches=True))
+        SearchArguments.read(arguments)  # refuse before any waiting
+        await _wait_until_indexed(services)
+        return await run_tool(services, "search_mcp_servers", arguments)
+
+    result = cast("Matches", with_services(context, work, "search", model=True))
     if as_json:
         print(json.dumps(result.structured, indent=2))
     else:
         _print_matches(result)
 
 
-async def _wait_until_indexed(app: "App") -> None:
+async def _wait_until_indexed(services: "Services") -> None:
     """Waits, with a progress bar, until search by meaning is ready.
 
     A server answers by keywords meanwhile. A command has one answer to give, so it waits for the best.
@@ -51,18 +53,17 @@ async def _wait_until_indexed(app: "App") -> None:
     from rich.console import Console
     from rich.progress import Progress
 
-    embedder = await app.embedder()
+    embedder, listings = services.embedder, services.catalog.listings
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Loading the catalog", total=None)
-        while (report := app.readiness())["indexing"]:
-            loading = any(source["state"] == "loading" for source in report["sources"].values())
-            if not loading and not report["ready"]:
+        while services.readiness().indexing or embedder.status.state == "loading":
+            if not listings.is_loading and not listings.is_ready:
                 return  # there is nothing to index, and the search will say why
             if embedder.status.step:
                 progress.update(bar, description=f"Embedding model: {embedder.status.step}")
-            elif not loading:
-                done, total = report["catalog"]["embedded"], report["catalog"]["texts"]
+            elif not listings.is_loading:
+                done, total = services.index.progress
                 progress.update(bar, description="Indexing the catalog", completed=done, total=total)
             await asyncio.sleep(0.05)
     if embedder.status.reason:

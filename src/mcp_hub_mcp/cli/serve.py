@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.app import Setup, open_app, open_http_app
 from mcp_hub_mcp.cli.banner import DEMO_NOTICE, banner, local_url
 from mcp_hub_mcp.runtime import logs
 from mcp_hub_mcp.runtime.background import wait_for_first
@@ -19,10 +19,6 @@ from mcp_hub_mcp.settings.mistakes import find_mistakes
 from mcp_hub_mcp.transport.stdio import serve_stdio
 
 logger = logging.getLogger(__name__)
-
-# How long a stdio client has to do the handshake and list the tools before the catalog opens, which holds up
-# the event loop for some tenths of a second. A call ends the wait at once.
-_HANDSHAKE_SECONDS = 0.25
 
 
 def serve(settings: Settings, *, demo: bool, stdio: bool) -> None:
@@ -54,55 +50,21 @@ def _run(main: Coroutine[Any, Any, None]) -> None:
 
 async def _over_stdio(settings: Settings, *, demo: bool) -> None:
     """Answers the client first and opens the catalog next: some clients do not wait for a slow tool list."""
-    async with open_app(settings, demo=demo, defer_catalog=True) as app:
+    async with open_app(Setup(settings, demo), defer_catalog=True) as app:
         logger.info("%s %s is serving on stdio. %s", NAME, __version__, DEMO_NOTICE if demo else "")
-        server = build_server(app.toolbox)
-        try:
-            async with asyncio.TaskGroup() as group:
-                serving = group.create_task(
-                    serve_stdio(server, lambda: app.toolbox.running, settings.grace_seconds)
-                )
-                if catalog := app.deferred_catalog:
-                    client_left = partial(asyncio.wait, [serving])
-                    await wait_for_first([catalog.called.wait, client_left], _HANDSHAKE_SECONDS)
-                    if not serving.done():
-                        await app.open_deferred_catalog()
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None  # so that `main` prints an expected one as one line
+        await serve_stdio(build_server(app.toolbox), lambda: app.toolbox.running, settings.grace_seconds)
 
 
 async def _over_http(settings: Settings, listening_socket: socket.socket, *, demo: bool) -> None:
-    # Imported here, so that a client on stdio does not wait for them.
-    from mcp_hub_mcp.transport.http import open_http
-    from mcp_hub_mcp.transport.uvicorn_adapter import HttpServer
-    from mcp_hub_mcp.web import Site
+    from mcp_hub_mcp.transport.uvicorn_adapter import HttpServer  # which a client on stdio need not wait for
 
     port = listening_socket.getsockname()[1]
-    async with open_app(settings, demo=demo, shared=settings.exposed) as app:
-        if app.credentials:
-            # Where its links lead. Beyond loopback, only the public URL says by which name users reach us.
-            app.credentials.site_url = settings.public_url or (
-                "" if settings.exposed else local_url(settings, port)
-            )
-        site = Site(
-            settings=settings,
-            readiness=app.readiness,
-            demo=demo,
-            catalog=app.catalog,
-            credentials=app.credentials,
-            outbound_policy=app.outbound_policy,
-        )
-        async with open_http(
-            build_server(app.toolbox),
-            settings,
-            app.readiness,
-            site.pages,
-            toolbox=app.toolbox,
-            registry=app.served_registry(),
-        ) as http:
-            server = HttpServer(http, settings)
-            _announce(settings, port, demo=demo)
-            await server.serve([listening_socket])
+    # Beyond loopback, only the public URL says by which name users reach us.
+    site_url = settings.public_url or ("" if settings.exposed else local_url(settings, port))
+    async with open_http_app(Setup(settings, demo, site_url=site_url)) as http:
+        server = HttpServer(http, settings)
+        _announce(settings, port, demo=demo)
+        await server.serve([listening_socket])
 
 
 def _announce(settings: Settings, port: int, *, demo: bool) -> None:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import AsJson, Demo, with_app
+from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.app import App
+    from mcp_hub_mcp.usecases.services import Services
     from mcp_hub_mcp.toolkit import Result
 
 _PAGED_LISTS = ("tools", "prompts", "resources")
@@ -25,8 +25,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print all that is known about a server. Exits with 1 unless it is one approved server."""
-    arguments = _arguments_for(server)
-    result = with_app(context, lambda app: _whole_details(app, arguments), embedding_model="none")
+    result = with_services(context, lambda services: _whole_details(services, server))
     if as_json:
         print(json.dumps(result.structured, indent=2))
     else:
@@ -35,23 +34,15 @@ def show(
         raise typer.Exit(1)
 
 
-def _arguments_for(server: str) -> dict[str, Any]:
-    """The tool's arguments for an id or a name."""
-    from pydantic import ValidationError
-
-    from mcp_hub_mcp.toolsets.catalog.lookup import ServerArguments
-
-    try:
-        return ServerArguments.of(server).model_dump(exclude_defaults=True)
-    except ValidationError:
-        return {"name": server}  # an empty or overlong name, which the tool will refuse in its own words
-
-
-async def _whole_details(app: "App", arguments: dict[str, Any]) -> "Result":
+async def _whole_details(services: "Services", server: str) -> "Result":
     """A server's details with all pages joined. Pages suit a model's context; a terminal has room for all."""
-    pages = [await app.toolbox.run("get_mcp_server_details", arguments)]
+    from mcp_hub_mcp.usecases.resolve import id_or_name
+
+    wanted = id_or_name(server)
+    arguments: dict[str, Any] = {"server_id" if isinstance(wanted, int) else "name": wanted}
+    pages = [await run_tool(services, "get_mcp_server_details", arguments)]
     while (offset := pages[-1].structured.get("next_tools_offset")) is not None:
-        pages.append(await app.toolbox.run("get_mcp_server_details", arguments | {"tools_offset": offset}))
+        pages.append(await run_tool(services, "get_mcp_server_details", arguments | {"tools_offset": offset}))
     last = pages[-1]
     if len(pages) == 1 or last.structured["outcome"] != "found":
         return last
@@ -60,7 +51,7 @@ async def _whole_details(app: "App", arguments: dict[str, Any]) -> "Result":
     for name in _PAGED_LISTS:
         joined[name] = [item for page in pages for item in page.structured[name]]
     joined |= {name: pages[0].structured[name] for name in ("reviews", "changes")}
-    notices = [notice for page in pages for notice in page.notices if "tools_offset" not in str(notice)]
+    notices = [notice for page in pages for notice in page.notices if notice.code != "result.more_tools"]
     joined["notices"] = tuple(dict.fromkeys(notices))  # each once, and none that points to the next page
     return last.model_validate(joined)
 

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import AsJson, Demo, approved_server, with_app
-from mcp_hub_mcp.cli.tables import print_table
+from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.app import App
-    from mcp_hub_mcp.catalog.model import Server, Verification
-    from mcp_hub_mcp.trust.verification.check import Outcome
+    from mcp_hub_mcp.usecases.services import Services
+    from mcp_hub_mcp.trust.model import Server, Verification
+    from mcp_hub_mcp.trust.verification.check import CheckResult
 
 _COLOURS = {
     "working": "green",
@@ -35,9 +34,9 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Connect to the remote servers in MCP_HUB_CONNECT_HOSTS now. Exits with 1 if one does not work."""
-    rows, notices = with_app(context, lambda app: _verify(app, server), connects=True, embedding_model="none")
+    rows, notices = with_services(context, lambda services: _verify(services, server), "connect")
     if as_json:
-        print(json.dumps({"servers": rows, "notices": notices}, indent=2))
+        print(json.dumps({"servers": rows, "notices": notices}, indent=2, default=str))
     else:
         _print_report(rows, notices)
     states = {row["state"] for row in rows}
@@ -45,36 +44,33 @@ def verify(
         raise typer.Exit(1)
 
 
-async def _verify(app: "App", key: str | None) -> tuple[list[dict[str, Any]], list[str]]:
+async def _verify(services: "Services", key: str | None) -> tuple[list[dict[str, Any]], list[Message]]:
+    from mcp_hub_mcp.usecases.resolve import resolve_approved
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from mcp_hub_mcp.catalog.model import Verification
-    from mcp_hub_mcp.trust.launch_changes import remote_address
-    from mcp_hub_mcp.trust.verification.check import Outcome
-    from mcp_hub_mcp.trust.verification.verifier import Target
+    from mcp_hub_mcp.trust.model import Verification
+    from mcp_hub_mcp.launch.remote import remote_address
+    from mcp_hub_mcp.trust.verification.check import CheckResult
+    from mcp_hub_mcp.trust.verification.verifier import CheckTarget
 
-    if app.outbound_policy().is_empty:
-        raise OperatorError(
-            "No listed server may be contacted. Name their hosts or networks in MCP_HUB_CONNECT_HOSTS, "
-            "such as *.corp.example,10.0.0.0/8."
-        )
-    catalog, verifier = app.catalog, await app.verifier()
-    assert catalog
+    catalog, verifier = services.catalog, services.verifier
+    if verifier is None:
+        raise OperatorError("command.no_connect_hosts")
     view, stale = await catalog.load()
     if key is None:
         servers = [server for server in view.servers if remote_address(server.launches)]
     else:
-        servers = [await approved_server(catalog, key)]
+        servers = [(await resolve_approved(services, key)).server]
 
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, CheckResult] = {}
     targets = []
     for server in servers:
-        if isinstance(target := verifier.target_for(server), Target):
+        if isinstance(target := verifier.target_for(server), CheckTarget):
             targets.append(target)
         elif key is not None:
-            outcomes[server.ref] = Outcome(
-                Verification(reason=Message("general.text", text=target.rstrip(".")))
+            outcomes[server.ref] = CheckResult(
+                Verification(reason=target)
             )
 
     console = Console(stderr=True)
@@ -82,7 +78,7 @@ async def _verify(app: "App", key: str | None) -> tuple[list[dict[str, Any]], li
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         bar = progress.add_task("Verifying", total=len(targets))
 
-        def on_done(server: "Server", outcome: Outcome) -> None:
+        def on_done(server: "Server", outcome: CheckResult) -> None:
             outcomes[server.ref] = outcome
             progress.advance(bar)
 
@@ -90,19 +86,16 @@ async def _verify(app: "App", key: str | None) -> tuple[list[dict[str, Any]], li
 
     notices = list(stale)
     if skipped := len(servers) - len(outcomes):
-        notices.append(
-            f"Remote servers that were not contacted: {skipped:,}. Their hosts are not in MCP_HUB_CONNECT_HOSTS, "
-            "or their addresses need a user's value."
-        )
+        notices.append(Message("command.not_contacted", count=skipped))
     if failure := await catalog.save_history():
-        notices.append(f"The results were not kept. {failure}")
-    checked = [catalog.with_evidence(server) for server in servers if server.ref in outcomes]
+        notices.append(Message("command.results_not_kept", cause=failure.message))
+    checked = [catalog.reassessed(server) for server in servers if server.ref in outcomes]
     return [_row(server, outcomes[server.ref]) for server in checked], notices
 
 
-def _row(server: "Server", outcome: "Outcome") -> dict[str, Any]:
+def _row(server: "Server", outcome: "CheckResult") -> dict[str, Any]:
     found: Verification = (
-        server.evidence.verification if outcome.verification.checked_at else outcome.verification
+        server.verification if outcome.verification.checked_at else outcome.verification
     )
     is_working = found.state == "working"
     return {
@@ -118,7 +111,7 @@ def _row(server: "Server", outcome: "Outcome") -> dict[str, Any]:
     }
 
 
-def _print_report(rows: list[dict[str, Any]], notices: list[str]) -> None:
+def _print_report(rows: list[dict[str, Any]], notices: list[Message]) -> None:
     from rich.text import Text
 
     if rows:
@@ -140,5 +133,4 @@ def _print_report(rows: list[dict[str, Any]], notices: list[str]) -> None:
     print(
         ", ".join(f"{counts[state]} {state}" for state in _COLOURS if counts[state]) or "Nothing was checked."
     )
-    for notice in notices:
-        typer.echo(f"Note: {notice}", err=True)
+    print_notices(notices)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials import Credentials
-from mcp_hub_mcp.gateway.routes import host_of, launch_to_call
+from mcp_hub_mcp.gateway.routes import host_to_contact, launch_to_call
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.net.outbound import NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
@@ -41,8 +41,8 @@ class Availability:
         ]
 
     async def _state_for_a_new_user(self, server: Server) -> State:
-        verified = server.evidence.verification.state
-        if verified in ("unreachable", "not_mcp"):
+        verified = server.verification.state
+        if server.verification.has_failed:
             return "not_callable"
         with suppress(ExpectedError, TimeoutError):
             launch = launch_to_call(server, self._policy)
@@ -53,8 +53,8 @@ class Availability:
 
     async def _is_allowed(self, server: Server, launch: Launch) -> bool:
         """A list of networks says nothing of a name until it is resolved, as verifying the server has done."""
-        host = host_of(launch)
-        if not host or server.evidence.verification.state in ("working", "needs_sign_in"):
+        host = host_to_contact(launch)
+        if not host or server.verification.state in ("working", "needs_sign_in"):
             return True
         return await self._hosts.get(host, self._resolves_to_an_allowed_address)
 

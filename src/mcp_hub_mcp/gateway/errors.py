@@ -1,7 +1,7 @@
-"""The gateway's own refusals and failures, and the words that they share. Each has its outcome for the audit line."""
+"""The gateway's own refusals and failures. Each has its outcome for the audit line."""
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.errors import CallerError, OperatorError, UpstreamError
 from mcp_hub_mcp.text import inline
 
@@ -16,12 +16,6 @@ class NotReadOnlyError(CallerError):
     outcome = "not_read_only"
 
 
-class HeldError(OperatorError):
-    """A launch or a tool is not the one that was accepted."""
-
-    outcome = "held"
-
-
 class RepeatedError(CallerError):
     """A request has come a second time, and its tool may have run at the first."""
 
@@ -32,12 +26,3 @@ class DeadlineError(UpstreamError):
     """A listed server did not answer in time."""
 
     outcome = "timeout"
-
-
-def label_of(server: Server) -> str:
-    return f'"{inline(server.name)}"' + ("" if server.id is None else f" (id {server.id})")
-
-
-def who_can_approve(server: Server) -> str:
-    key = inline(server.name) if server.id is None else server.id
-    return f"The operator of this gateway can see the difference, and accept it, with `{NAME} approve {key}`."

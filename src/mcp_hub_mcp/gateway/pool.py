@@ -17,7 +17,7 @@ from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CONNECTIONS
 from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.trust.pins.definitions import Definition, is_plain_name
-from mcp_hub_mcp.trust.pins.service import find_held
+from mcp_hub_mcp.trust.pins.service import Pins
 
 MAX_CONNECTIONS = 500
 MAX_CONNECTIONS_PER_USER = 32  # so that nobody can push everyone else's sessions out
@@ -99,7 +99,7 @@ class PooledSession:
             if previous and previous.tools == tools and not previous.held:
                 held = previous.held  # what was accepted stays so
             else:
-                held = await find_held(self._pool.store, self._server, self._owner, tools.values())
+                held = await self._pool.pins.find_held(self._server, self._owner, tools.values())
         except UpstreamError:
             raise
         except BaseException:
@@ -112,9 +112,9 @@ class PooledSession:
 class Pool:
     """The connections, within their limits. The one that has been idle longest makes room for a new one."""
 
-    def __init__(self, transport: httpx2.AsyncBaseTransport, store: Store, background: Background) -> None:
+    def __init__(self, transport: httpx2.AsyncBaseTransport, pins: Pins, background: Background) -> None:
         self.transport = transport
-        self.store = store
+        self.pins = pins
         self.background = background
         # By owner and server, with the least recently used first.
         self._connections: OrderedDict[tuple[str, str], PooledSession] = OrderedDict()

@@ -7,7 +7,7 @@ from functools import cache
 
 from prometheus_client import Counter, Histogram
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CALL_SECONDS, GATEWAY_CALLS
 

@@ -4,10 +4,11 @@ import json
 from difflib import get_close_matches
 from typing import Any
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.gateway.arguments import find_problems
-from mcp_hub_mcp.gateway.errors import HeldError, NotReadOnlyError, label_of, who_can_approve
+from mcp_hub_mcp.gateway.errors import NotReadOnlyError
+from mcp_hub_mcp.trust.decision import HeldError, label_of, who_can_approve
 from mcp_hub_mcp.gateway.pool import ToolList
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.settings import Settings
@@ -31,16 +32,11 @@ class Rules:
     def accepted_tool(self, server: Server, tool_list: ToolList, name: str) -> Definition:
         """The tool with this name. A refusal quotes nothing of a held tool."""
         if name in tool_list.held:
-            raise HeldError(
-                f"The tool {name} of {label_of(server)} is held, because it is new or has changed since it was "
-                f"accepted. {who_can_approve(server)} The server's other tools still work."
-            )
+            raise HeldError("gateway.tool_held", tool=name, server=label_of(server), advice=who_can_approve(server))
         if name not in tool_list.tools:
-            nearest = get_close_matches(name, tool_list.tools.keys() - tool_list.held)
-            hint = f" The nearest names are {inline(', '.join(nearest))}." if nearest else ""
-            raise CallerError(
-                f"{label_of(server)} has no tool {name!r} at present.{hint} get_server_tools lists what it has."
-            )
+            nearest = inline(", ".join(get_close_matches(name, tool_list.tools.keys() - tool_list.held)))
+            hint = Message("gateway.nearest_tools", names=nearest) if nearest else ""
+            raise CallerError("gateway.unknown_tool", server=label_of(server), tool=name, hint=hint)
         return tool_list.tools[name]
 
     def check_call(
@@ -48,21 +44,11 @@ class Rules:
     ) -> None:
         """Raises unless the tool may be called this way, with these arguments."""
         if read_only and not self.is_read_only(server, tool):
-            way = (
-                "Use call_server_tool, which the user may be asked to allow."
-                if self.allows_writes
-                else "The operator has turned off call_server_tool, so only read-only tools can be called here. "
-                "get_install_config gives a config that connects to the server directly."
-            )
-            raise NotReadOnlyError(
-                f"{label_of(server)} does not mark {tool.name} as read-only, so it was not run. {way}"
-            )
+            way = Message("gateway.use_call_server_tool" if self.allows_writes else "gateway.writes_are_off")
+            raise NotReadOnlyError("gateway.not_read_only", server=label_of(server), tool=tool.name, way=way)
         if problems := find_problems(tool, arguments):
             schema = visible(json.dumps(tool.input_schema, ensure_ascii=False))
+            shown = Message("gateway.long_schema")
             if len(schema) <= _MAX_SCHEMA_CHARS:
-                shown = f"Its input schema, which is the server's own text:\n{fenced(schema, 'json')}"
-            else:
-                shown = "Its schema is long: get_server_tools gives it, if you name the tool."
-            raise CallerError(
-                f"{tool.name} was not run, because of its arguments. {' '.join(problems)}\n\n{shown}"
-            )
+                shown = Message("gateway.schema", schema=fenced(schema, "json"))
+            raise CallerError("gateway.bad_arguments", tool=tool.name, problems=tuple(problems), schema=shown)

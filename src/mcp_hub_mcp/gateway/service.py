@@ -9,12 +9,14 @@ from typing import Any, Self
 
 import httpx2
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.service import AssessedCatalog
+from mcp_hub_mcp.trust.pins.service import Pins
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.gateway.availability import Availability
 from mcp_hub_mcp.gateway.credentials import Credentials
-from mcp_hub_mcp.gateway.errors import DeadlineError, label_of
+from mcp_hub_mcp.gateway.errors import DeadlineError
+from mcp_hub_mcp.trust.decision import label_of
 from mcp_hub_mcp.gateway.limits import CallLimits
 from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Pool, PooledSession, ToolList
 from mcp_hub_mcp.gateway.records import CallRecord
@@ -36,18 +38,14 @@ from mcp_hub_mcp.trust.pins.definitions import is_plain_name
 
 # How old a list of tools may be when a call is judged by it. Calls in quick succession share one.
 TOOL_LIST_SECONDS = 2
-_UNANSWERED = "The server asked a question that the gateway cannot pass on, and went on without an answer."
 _TIDY_SECONDS = 60
 _GOODBYE_SECONDS = 1  # at shutdown, for ending the sessions
 
 
-def require_authentication(settings: Settings, *, shared: bool) -> None:
-    """Refuses to start where strangers could call listed servers. `shared` says that other machines can call us."""
-    if shared and not settings.authenticates:
-        raise OperatorError(
-            "Other machines can reach this server and it has no authentication, so the gateway would let anyone "
-            "call listed servers, with the same credentials. Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER."
-        )
+def require_authentication(settings: Settings) -> None:
+    """Refuses to listen where strangers could call listed servers."""
+    if settings.exposed and not settings.authenticates:
+        raise OperatorError("gateway.needs_authentication")
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +63,8 @@ class Gateway:
 
     def __init__(
         self,
-        catalog: Catalog,
+        catalog: AssessedCatalog,
+        pins: Pins,
         store: Store,
         policy: OutboundPolicy,
         transport: httpx2.AsyncBaseTransport,
@@ -73,17 +72,17 @@ class Gateway:
         settings: Settings,
     ) -> None:
         self._background = Background()
-        self.catalog = catalog
+        self._catalog = catalog
         self.rules = Rules(settings)
         self._stored_pages = StoredPages(store)
         self._repeats = Repeats(store)
         self.results = Results(self._stored_pages)
         self.availability = Availability(policy, credentials, self._background)
         self._policy = policy
-        self._credentials = credentials
+        self.credentials = credentials
         self._seconds = settings.gateway_seconds
         self._limits = CallLimits()
-        self._pool = Pool(transport, store, self._background)
+        self._pool = Pool(transport, pins, self._background)
 
     async def __aenter__(self) -> Self:
         await self._background.__aenter__()
@@ -94,19 +93,16 @@ class Gateway:
         await self._pool.close(_GOODBYE_SECONDS)
         await self._background.__aexit__()
 
-    async def _launch_of(self, server: Server) -> Launch:
+    async def launch_of(self, server: Server) -> Launch:
         """The launch at which a server is called. Raises an `ExpectedError` that says why there is none."""
-        if server.evidence.accepted_launches is None:
-            await self.catalog.require_history()
-            server = self.catalog.with_evidence(server)
-        return launch_to_call(server, self._policy)
+        return launch_to_call(await self._catalog.with_decision(server), self._policy)
 
     async def list_tools(self, server: Server, caller: Caller) -> ToolList:
         """The tools that a server offers this caller now."""
-        launch, now = await self._launch_of(server), time.monotonic()
+        launch, now = await self.launch_of(server), time.monotonic()
         try:
             async with self._connection(server, caller) as connection:
-                access = await self._credentials.access_for(caller.owner, server, launch)
+                access = await self.credentials.access_for(caller.owner, server, launch)
                 return await connection.tool_list(launch, access, since=now)
         except UpstreamError as error:
             error.add_context("gateway.listing_failed", server=label_of(server))
@@ -120,7 +116,7 @@ class Gateway:
         title = f"The result of {tool} from the server {label_of(server)}"
         relayed = await self.results.first_page(title, answer.result, caller.owner)
         if answer.met_a_question:
-            return relayed.noting(_UNANSWERED)
+            return relayed.noting(Message("gateway.unanswered_question"))
         return relayed
 
     async def _recorded(self, call: _Call, caller: Caller) -> Answer:
@@ -151,9 +147,7 @@ class Gateway:
                 with self._pool.connection(caller.owner, server.ref) as connection:
                     yield connection
         except TimeoutError:
-            raise DeadlineError(
-                f"It did not answer within {self._seconds:g} s (MCP_HUB_GATEWAY_SECONDS)."
-            ) from None
+            raise DeadlineError("gateway.deadline", seconds=self._seconds) from None
 
     async def _forward_unless_repeated(self, call: _Call, caller: Caller, record: CallRecord) -> Answer:
         digest = digest_of(caller, call.server.ref, call.tool, call.arguments)
@@ -167,7 +161,7 @@ class Gateway:
             raise
 
     async def _forward(self, call: _Call, caller: Caller, record: CallRecord) -> Answer:
-        launch = await self._launch_of(call.server)
+        launch = await self.launch_of(call.server)
         record.has_route = True
         async with self._connection(call.server, caller) as connection:
             try:
@@ -179,7 +173,7 @@ class Gateway:
         self, call: _Call, caller: Caller, launch: Launch, connection: PooledSession, record: CallRecord
     ) -> Answer:
         now = time.monotonic()
-        access = await self._credentials.access_for(caller.owner, call.server, launch)
+        access = await self.credentials.access_for(caller.owner, call.server, launch)
         tool_list = await connection.tool_list(launch, access, since=now - TOOL_LIST_SECONDS)
         if call.tool not in tool_list.tools or call.tool in tool_list.held:  # a refusal rests on the present
             tool_list = await connection.tool_list(launch, access, since=now)
@@ -208,10 +202,8 @@ class Gateway:
                 await self._repeats.drop_expired()
 
 
-def _fate(call: _Call, record: CallRecord) -> str:
+def _fate(call: _Call, record: CallRecord) -> Message:
     """What a caller must know before trying again."""
     if not record.was_sent:
-        return "The tool did not run."
-    if call.read_only:
-        return "The call was not sent again."
-    return "The tool may have run, so the call was not sent again. Check its effect before you repeat it."
+        return Message("gateway.did_not_run")
+    return Message("gateway.not_sent_again" if call.read_only else "gateway.may_have_run")

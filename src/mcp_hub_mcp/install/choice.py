@@ -1,10 +1,11 @@
 """Chooses, for a catalog entry, which of its launches a client gets, and under what name."""
 
+from mcp_hub_mcp.trust.warnings import warnings_about
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.adapting import needs_bridge
 from mcp_hub_mcp.install.clients import Client
@@ -14,7 +15,7 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.trust.launch_changes import remote_address
+from mcp_hub_mcp.launch.remote import remote_address
 
 MAX_SERVERS_TOGETHER = 20
 
@@ -36,6 +37,10 @@ class Choice:
         return tuple(
             other for other in self.server.launches if not self.launch or other.label != self.launch.label
         )
+
+    @property
+    def warnings(self) -> tuple[Message, ...]:
+        return warnings_about(self.server, self.launch)
 
     @property
     def instructions(self) -> str:
@@ -103,7 +108,7 @@ def entry_name(server: Server, client: Client | None = None) -> str:
 
 def _as_verified(server: Server) -> Server:
     """`server` with the transport that its address was found to speak, should its listing name the other."""
-    found, address = server.evidence.verification, remote_address(server.launches)
+    found, address = server.verification, remote_address(server.launches)
     if found.state != "working" or not address or address.url != found.url or address.launch.command:
         return server
     verified = replace(address.launch, transport=found.transport)

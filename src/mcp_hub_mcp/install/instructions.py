@@ -2,7 +2,7 @@
 
 import re
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 
 _MAX_CHARS = 3000
 _HEADING = re.compile(r"^(#{1,6}) [^\n]*+|^```[^\n]*+", re.MULTILINE)

@@ -17,6 +17,12 @@ from typing import Any
 
 ENGLISH = "en"
 
+_AGE_UNITS = (
+    (86_400, "time.days_ago", "time.days_ago"),
+    (3600, "time.h_ago", "time.hours_ago"),
+    (60, "time.min_ago", "time.minutes_ago"),
+)
+
 
 @dataclass(frozen=True, init=False)
 class Message:
@@ -43,6 +49,14 @@ class Message:
         topic, _, name = self.code.partition(".")
         values = {key: _worded(value, language) for key, value in self.params.items()}
         return patterns(language, topic)[name].format_map(values)
+
+
+def ago(seconds: float, *, terse: bool = True) -> Message:
+    """An age in the largest unit of which it has at least two: "5 min ago" for a model, "5 minutes ago" on a page."""
+    for unit_seconds, terse_code, code in _AGE_UNITS:
+        if seconds >= 2 * unit_seconds:
+            return Message(terse_code if terse else code, count=round(seconds / unit_seconds))
+    return Message("time.s_ago", count=round(seconds)) if terse else Message("time.just_now")
 
 
 @cache

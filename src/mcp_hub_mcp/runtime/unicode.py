@@ -25,6 +25,11 @@ def normalized(form: Form, text: str) -> str:
     return unicodedata.normalize(form, presorted)
 
 
+def folded(text: str) -> str:
+    """The form in which names, tags and authors are compared."""
+    return " ".join(normalized("NFKC", text).casefold().split())
+
+
 def _in_canonical_order(decomposition: Form, run: str) -> str:
     """`run` decomposed, with its marks sorted, which leaves the insertion sort nothing to move."""
     decomposed = "".join([unicodedata.normalize(decomposition, character) for character in run])

@@ -27,6 +27,12 @@ class Database(Protocol):
     def exists(self) -> bool:
         """Whether the store has been created. Asking does not create it."""
 
+    def inspect(self) -> int:
+        """The store's format version, or 0 if it has yet to be created. It changes nothing.
+
+        Raises what `prepare` would, as far as that can be told.
+        """
+
     def prepare(self) -> None:
         """Creates or migrates the store. A newer store, or another program's data, is refused untouched."""
 

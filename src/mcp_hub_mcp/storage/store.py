@@ -54,6 +54,10 @@ class Store:
         """Whether the store has been created, as any `read` or `write` would do."""
         return self._prepared or await asyncio.wrap_future(self._readers.submit(self._database.exists))
 
+    async def inspect(self) -> int:
+        """For a diagnosis: the store's format version, or 0 if there is none. It neither creates nor migrates."""
+        return await asyncio.wrap_future(self._readers.submit(self._database.inspect))
+
     async def read(self, operation: Operation[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Calls `operation(transaction, ...)` in a reading transaction."""
         return await self._submit(lambda transaction: operation(transaction, *args, **kwargs), write=False)
@@ -89,6 +93,9 @@ class _Unusable:
         self._problem = problem
 
     def exists(self) -> NoReturn:
+        self.prepare()
+
+    def inspect(self) -> NoReturn:
         self.prepare()
 
     def prepare(self) -> NoReturn:

@@ -37,25 +37,24 @@ class Arguments(BaseModel):
         try:
             return cls.model_validate(values), unknown
         except ValidationError as error:
-            sentences = [_describe(problem) for problem in error.errors()[:_MAX_PROBLEMS]]
-            problems = " ".join(dict.fromkeys(sentences))  # each once
-            raise CallerError(f"{problems} This tool takes: {', '.join(schema['properties'])}.") from None
+            problems = tuple(dict.fromkeys(map(_describe, error.errors()[:_MAX_PROBLEMS])))  # each once
+            raise CallerError("result.bad_arguments", problems=problems, known=", ".join(schema["properties"])) from None
 
 
 def _normalized(name: str, value: Any, schema: Mapping[str, Any]) -> Any:
     """Corrects pydantic where it is too lax, taking true for 1, or too strict, about the case of a choice."""
     if isinstance(value, bool) and schema["type"] in ("integer", "number"):
-        raise CallerError(f"Bad argument {name}: it should be a number, not true or false.")
+        raise CallerError("result.not_a_number", name=name)
     if "enum" in schema and isinstance(value, str):
         return value.strip().lower()
     return value
 
 
-def _describe(problem: Mapping[str, Any]) -> str:
-    """One of pydantic's errors as a sentence. It does not repeat the value, which may be huge or hold a secret."""
+def _describe(problem: Mapping[str, Any]) -> Message:
+    """One of pydantic's errors. It does not repeat the value, which may be huge or hold a secret."""
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
     if not problem["loc"]:
-        return f"{reason}."
+        return Message("result.bad_combination", reason=reason)
     if problem["type"] == "missing":
-        return f"Missing argument {problem['loc'][0]}."
-    return f"Bad argument {problem['loc'][0]}: {reason[0].lower()}{reason[1:]}."
+        return Message("result.missing_argument", name=problem["loc"][0])
+    return Message("result.bad_argument", name=problem["loc"][0], reason=reason[0].lower() + reason[1:])

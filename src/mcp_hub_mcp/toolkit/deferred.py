@@ -1,33 +1,44 @@
-"""Listing a toolset's tools before the service behind them is open."""
+"""A service that opens after its tools have been listed."""
 
 import asyncio
-from dataclasses import replace
-from typing import Generic
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
-from mcp_hub_mcp.toolkit.arguments import Arguments
-from mcp_hub_mcp.toolkit.results import Result
-from mcp_hub_mcp.toolkit.tool import Caller, Service, Tool, Toolset
+from mcp_hub_mcp.runtime.background import wait_for_first
+
+Service = TypeVar("Service")
 
 
-class DeferredToolset(Generic[Service]):
-    """Stands in for a toolset whose service comes later. Calls wait until `provide` has been given it."""
+@dataclass(frozen=True)
+class Deferred(Generic[Service]):
+    _is_wanted: asyncio.Event
+    _opened: asyncio.Future[Service]
 
-    def __init__(self, declared: Toolset[Service]) -> None:
-        """Only the tools and the instructions of `declared` are used."""
-        tools = [self._waiting_for_the_service(tool) for tool in declared.tools]
-        self.toolset = Toolset(None, tools, declared.instructions)
-        self.called = asyncio.Event()  # set by the first call
-        self._provided = asyncio.Event()
-        self._service: Service
+    async def get(self) -> Service:
+        """Opens the service at once, if that has not begun, and waits for it."""
+        self._is_wanted.set()
+        return await asyncio.shield(self._opened)
 
-    def provide(self, service: Service) -> None:
-        self._service = service
-        self._provided.set()
 
-    def _waiting_for_the_service(self, tool: Tool[Service]) -> Tool[None]:
-        async def handler(_: None, arguments: Arguments, caller: Caller) -> Result:
-            self.called.set()
-            await self._provided.wait()
-            return await tool.handler(self._service, arguments, caller)
+@asynccontextmanager
+async def deferred(opening: AbstractAsyncContextManager[Service], seconds: float) -> AsyncIterator[Deferred[Service]]:
+    """Enters `opening` after `seconds`, or when it is first wanted. If that fails, so does the block."""
+    is_wanted, is_closing = asyncio.Event(), asyncio.Event()
+    opened: asyncio.Future[Service] = asyncio.get_running_loop().create_future()
 
-        return replace(tool, handler=handler)  # type: ignore[arg-type, return-value]
+    async def keep_open() -> None:
+        await wait_for_first([is_wanted.wait, is_closing.wait], seconds)
+        if not is_closing.is_set():
+            async with opening as service:
+                opened.set_result(service)
+                await is_closing.wait()
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(keep_open())
+            yield Deferred(is_wanted, opened)
+            is_closing.set()
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None  # so that an expected one is printed as one line

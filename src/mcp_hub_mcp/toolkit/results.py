@@ -29,7 +29,7 @@ class Part(BaseModel):
 class Result(Part):
     """All that a tool returns. A subclass declares its fields, and renders them as text."""
 
-    notices: tuple[Worded | str, ...] = ()
+    notices: tuple[Worded, ...] = ()
     """What the reader must know about this answer: that it is old, partial or cut."""
 
     @abstractmethod
@@ -54,7 +54,7 @@ class Result(Part):
     def fits(self) -> bool:
         return self.size <= MAX_RESULT_CHARS - _RESERVED_CHARS
 
-    def noting(self, notice: Message | str) -> Self:
+    def noting(self, notice: Message) -> Self:
         """This result with one more notice."""
         fields = {name: getattr(self, name) for name in type(self).model_fields}
         # Not `model_copy`, which would keep the cached forms.

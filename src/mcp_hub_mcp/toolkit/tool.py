@@ -1,5 +1,6 @@
 """Declaring a tool, and grouping tools into a toolset."""
 
+from mcp_hub_mcp.toolkit.deferred import Deferred
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -80,9 +81,7 @@ def tool(
     """
 
     def declare(handler: Handler[Service]) -> Tool[Service]:
-        # The service's type is left unresolved: listing a tool must not need the import of its service.
-        annotations = {key: handler.__annotations__[key] for key in ("arguments", "return")}
-        types = get_type_hints(SimpleNamespace(__annotations__=annotations), handler.__globals__)
+        types = get_type_hints(handler)
         results = get_args(types["return"]) or (types["return"],)
         return Tool(
             name or handler.__name__, title, description, types["arguments"], results, handler, **hints
@@ -105,7 +104,7 @@ class Readiness:
 class Toolset(Generic[Service]):
     """Tools that the operator turns on together, and the service that each of their handlers is given."""
 
-    service: Service
+    service: Service | Deferred[Service]
     tools: Sequence[Tool[Service]]
     instructions: str = ""  # for the model, in the handshake
     readiness: Callable[[], Readiness] = Readiness

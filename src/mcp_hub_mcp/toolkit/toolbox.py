@@ -1,8 +1,9 @@
-"""The one path of a call, whether it comes from an MCP client, a command, the page or the agent."""
+"""The one path of a call, whether it comes from an MCP client, a command or the agent."""
 
+from mcp_hub_mcp.toolkit.deferred import Deferred
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ from mcp_hub_mcp.toolkit.results import MAX_RESULT_CHARS, Result
 from mcp_hub_mcp.toolkit.tool import Caller, Tool, Toolset
 
 logger = logging.getLogger(__name__)
+
+CallObserver = Callable[[str, str, float], None]
 
 _LOCAL_CALLER = Caller()
 
@@ -32,21 +35,17 @@ class Reply:
 
 
 class Toolbox:
-    """The tools of the enabled toolsets. It checks each call's arguments and result size, and records the call."""
+    """The tools of the enabled toolsets. It checks each call's arguments and result size, and records the call.
 
-    def __init__(self) -> None:
-        self.toolsets: list[Toolset[Any]] = []
-        self.tools: dict[str, Tool[Any]] = {}
+    `on_call` is told each call's tool, outcome and seconds.
+    """
+
+    def __init__(self, toolsets: Sequence[Toolset[Any]], on_call: CallObserver | None = None) -> None:
+        self.toolsets = toolsets
+        self.tools: dict[str, Tool[Any]] = {tool.name: tool for it in toolsets for tool in it.tools}
         self.running = 0  # calls in flight
-        # Told each call's tool, outcome and seconds. The HTTP app sets it, since only that serves metrics.
-        self.on_call: Callable[[str, str, float], None] | None = None
-        self._services: dict[str, Any] = {}  # by tool name
-
-    def add(self, toolset: Toolset[Any]) -> None:
-        self.toolsets.append(toolset)
-        for tool in toolset.tools:
-            self.tools[tool.name] = tool
-            self._services[tool.name] = toolset.service
+        self._on_call = on_call
+        self._services = {tool.name: it.service for it in toolsets for tool in it.tools}
 
     def identify_client(self, name: str) -> str | None:
         """The id of the MCP client that gives this name in its handshake, if a toolset knows that client."""
@@ -79,34 +78,27 @@ class Toolbox:
             return Reply(shortened(str(error), MAX_RESULT_CHARS))
         except Exception:
             logger.exception("%s failed", name)
-            return Reply(
-                f"{name} failed because of a fault in this server. Its operator can find it in the log."
-            )
+            return Reply(str(Message("result.fault", tool=name)))
         return Reply(result.text, result)
 
     async def _dispatch(self, name: str, given: Mapping[str, Any], caller: Caller) -> Result:
         if name not in self.tools:
-            raise CallerError(
-                f"There is no tool {name[:80]!r}. This server has: {', '.join(self.tools)}. "
-                "Its operator turns on more with MCP_HUB_TOOLSETS."
-            )
-        tool = self.tools[name]
+            raise CallerError("result.unknown_tool", name=name[:80], known=", ".join(self.tools))
+        tool, service = self.tools[name], self._services[name]
         arguments, unknown = tool.arguments.read(given)
-        result = await tool.handler(self._services[name], arguments, caller)
+        if isinstance(service, Deferred):
+            service = await service.get()
+        result = await tool.handler(service, arguments, caller)
         if unknown:
-            result = result.noting(
-                f"Ignored arguments that this tool lacks: {shortened(repr(unknown), 120)}."
-            )
+            result = result.noting(Message("result.ignored_arguments", names=shortened(repr(unknown), 120)))
         if result.size > MAX_RESULT_CHARS:
-            raise CallerError(
-                f"The result would pass the limit of {MAX_RESULT_CHARS:,} characters. Ask for less."
-            )
+            raise CallerError("result.too_long", limit=MAX_RESULT_CHARS)
         return result
 
     def _record(self, name: str, outcome: str, seconds: float, caller: Caller) -> None:
         tool = name if name in self.tools else "unknown"  # a made-up name must not become a metric's label
-        if self.on_call:
-            self.on_call(tool, outcome, seconds)
+        if self._on_call:
+            self._on_call(tool, outcome, seconds)
         if audit.isEnabledFor(logging.INFO):
             fields = {
                 "tool": tool,

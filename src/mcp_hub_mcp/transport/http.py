@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mcp_hub_mcp.auth.tokens import open_authenticator
+from mcp_hub_mcp.auth.tokens import Authenticator
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.settings import Settings
@@ -60,15 +60,15 @@ async def open_http(
     readiness: Callable[[], dict[str, Any]],
     pages: Pages,
     *,
-    toolbox: Toolbox,
+    authenticator: Authenticator,
+    identify_client: Callable[[str], str | None],
     registry: "Registry | None" = None,
 ) -> AsyncIterator[HttpApp]:
-    """The app that serves `server` and `pages`. Calls through `toolbox` are counted in its `/metrics`."""
-    toolbox.on_call = record_tool_call
+    """The app that serves `server` and `pages`."""
     async with AsyncExitStack() as stack:
         replicas = await _connect_replicas(settings, stack)
         sse = SseEndpoints(server, unquote(settings.prefix), settings.max_streams, replicas)
-        streamable = StreamableEndpoint(server, toolbox.identify_client)
+        streamable = StreamableEndpoint(server, identify_client)
         await stack.enter_async_context(streamable.running())
         draining = asyncio.Event()
         routes = [
@@ -87,7 +87,7 @@ async def open_http(
         if settings.rate_limit:
             app = RateLimit(app, settings.rate_limit, replicas)
         if settings.authenticates:
-            app = IdentifyCaller(app, await stack.enter_async_context(open_authenticator(settings)))
+            app = IdentifyCaller(app, authenticator)
         app = SendRefusals(app)  # inside CORS, or a web page could not read them
         if settings.allowed_origins:
             app = CORSMiddleware(

@@ -1,101 +1,108 @@
-"""Adds to each server what we know of it from its history, from connecting to it, and from its neighbours."""
+"""Turns a `Listing` into a `Server`, with what its history, connecting to it, and its neighbours tell of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from mcp_hub_mcp.catalog.model import Evidence, Operation, Server, Verification
+from mcp_hub_mcp.catalog.model import Listing, Operation
+from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.trust.history.reads import Acceptance
+from mcp_hub_mcp.runtime.unicode import folded
+from mcp_hub_mcp.trust.history.changes import launches_as_json, launches_from_json, names_in_brief, same_in_json
+from mcp_hub_mcp.trust.history.ledger import Record
 from mcp_hub_mcp.trust.history.service import History
-from mcp_hub_mcp.trust.history.states import (
-    launches_as_json,
-    launches_from_json,
-    names_in_brief,
-    same_in_json,
-)
-from mcp_hub_mcp.trust.launch_changes import remote_address
 from mcp_hub_mcp.trust.lookalikes import find_lookalikes
-from mcp_hub_mcp.trust.view import folded
+from mcp_hub_mcp.trust.model import Decision, Server, Verification
 
 _NAMES_CHARS = 300
 
 
-class _Grounds(NamedTuple):
-    """All that a server's evidence is worked out from, besides its listing."""
+class _Evidence(NamedTuple):
+    """All that a server's assessment rests on, besides its listing."""
 
-    acceptance: Acceptance | None
-    is_outdated: bool  # the history has a later reading of the listing
+    record: Record | None
+    is_outdated: bool  # the record has a later reading of the listing
     verification: Verification | None
     imitates: Message | None
 
 
-class Annotator:
-    """Gives servers their `evidence`. One about which nothing has changed stays the same object."""
+class Assessor:
+    """Assesses listings. A server about which nothing has changed stays the same object, which spares the index."""
 
     def __init__(self, history: History) -> None:
         self._history = history
-        self._listings: Sequence[Server] = ()
-        self._lookalikes: Mapping[str, Message] = {}
-        self._annotated: dict[int, tuple[_Grounds, Server]] = {}  # by the `id` of a server in `_listings`
+        self._listings: Sequence[Listing] = ()
+        self._lookalikes: Mapping[int | None, Message] = {}
+        self._assessed: dict[int, tuple[_Evidence, Server]] = {}  # by the `id()` of one of `_listings`
 
-    def annotate_all(self, listings: Sequence[Server]) -> tuple[Server, ...]:
-        """The whole catalog with its evidence. It takes too long for the event loop."""
+    def assess_all(self, listings: Sequence[Listing]) -> list[Server]:
+        """The whole catalog. It takes too long for the event loop."""
         if listings is not self._listings:
             self._lookalikes = find_lookalikes(listings)
-        annotated = {}
+        assessed = {}
         for listing in listings:
-            grounds = self._grounds(listing)
-            known = self._annotated.get(id(listing))
-            is_current = known is not None and known[0] == grounds
-            annotated[id(listing)] = (
-                known if known and is_current else (grounds, _annotated(listing, grounds))
-            )
-        self._listings, self._annotated = listings, annotated
-        return tuple(annotated[id(listing)][1] for listing in listings)
+            evidence, known = self._evidence(listing), self._assessed.get(id(listing))
+            assessed[id(listing)] = known if known and known[0] == evidence else (evidence, _assessed(listing, evidence))
+        self._listings, self._assessed = listings, assessed
+        return [server for _, server in assessed.values()]
 
-    def annotate(self, listing: Server) -> Server:
-        """One server, which may be newer than the snapshot, with its evidence."""
-        return _annotated(listing, self._grounds(listing))
+    def assess(self, listing: Listing) -> Server:
+        """One listing, which may be newer than the snapshot."""
+        return _assessed(listing, self._evidence(listing))
 
-    def _grounds(self, listing: Server) -> _Grounds:
+    def _evidence(self, listing: Listing) -> _Evidence:
         history = self._history
-        return _Grounds(
-            history.acceptance_of(listing),
-            history.is_outdated(listing),
-            history.verification_of(listing),
-            self._lookalikes.get(listing.ref),
+        record = history.record_of(listing)
+        return _Evidence(
+            record,
+            record is not None and history.is_outdated(listing, record),
+            history.verification_of(history.key_of(listing, record)),
+            self._lookalikes.get(listing.id),
         )
 
 
-def _annotated(listing: Server, grounds: _Grounds) -> Server:
+def _assessed(listing: Listing, evidence: _Evidence) -> Server:
     if not listing.approved:
-        return listing
-    evidence = Evidence(imitates=grounds.imitates)
-    if acceptance := grounds.acceptance:
-        accepted, changed_at = listing.launches, None
-        if not _is_accepted(listing, acceptance):
-            accepted = launches_from_json(acceptance.launches)
-            if grounds.is_outdated and not acceptance.changed_at:
-                # The operator has approved an edit that this process has yet to read.
-                listing = replace(listing, launches=accepted)
-            else:
-                changed_at = acceptance.changed_at or datetime.now(UTC)  # it is not recorded yet
-        evidence = replace(evidence, accepted_launches=accepted, launch_changed_at=changed_at)
-    if verification := grounds.verification:
-        address = remote_address(listing.launches)
-        if address and address.url == verification.url:  # a check of another address says nothing of this one
-            differences = tuple(_differences(listing.tools, address.transport, verification))
-            evidence = replace(evidence, verification=replace(verification, differences=differences))
-    return replace(listing, evidence=evidence)
+        return Server.of(listing)
+    record, verification = evidence.record, Verification()
+    decision = _decide(listing, record, is_outdated=evidence.is_outdated)
+    launches = decision.accepted_launches if decision.state == "accepted" else listing.launches
+    found, address = evidence.verification, remote_address(launches)
+    if found and address and address.url == found.url:  # a check of another address says nothing of this one
+        verification = replace(found, differences=tuple(_differences(listing.tools, address.transport, found)))
+    health, health_checked_at = _health(listing, verification)
+    return Server.of(
+        listing,
+        launches=launches,
+        health=health,
+        health_checked_at=health_checked_at,
+        decision=decision,
+        verification=verification,
+        imitates=evidence.imitates,
+        incarnation=record.ref.removeprefix(record.identity.ref) if record else "",
+    )
 
 
-def _is_accepted(listing: Server, acceptance: Acceptance) -> bool:
-    is_as_recorded = bool(listing.launch_digest) and listing.launch_digest == acceptance.listed_digest
-    if is_as_recorded and not acceptance.changed_at:
-        return True
-    return same_in_json(acceptance.launches, launches_as_json(listing.launches))
+def _decide(listing: Listing, record: Record | None, *, is_outdated: bool) -> Decision:
+    # Another process may have seen an earlier launch, so a record counts only once the store has confirmed it.
+    if record is None or not record.is_stored:
+        return Decision("unknown")
+    accepted = record.acceptance.launches
+    is_as_recorded = bool(listing.launch_digest) and listing.launch_digest == record.state.launch_digest
+    if (is_as_recorded and not record.changed_at) or same_in_json(accepted, launches_as_json(listing.launches)):
+        return Decision("accepted", listing.launches)
+    if is_outdated and not record.changed_at:  # the operator has approved an edit that this process has yet to read
+        return Decision("accepted", launches_from_json(accepted))
+    changed_at = datetime.fromtimestamp(record.changed_at, UTC) if record.changed_at else datetime.now(UTC)
+    return Decision("pending", launches_from_json(accepted), changed_at)
+
+
+def _health(listing: Listing, found: Verification) -> tuple[str, datetime | None]:
+    """What our own check found, if it could tell, and otherwise what the source's did."""
+    if found.state == "working" or found.has_failed:
+        return "unhealthy" if found.has_failed else "healthy", found.checked_at
+    return listing.health, listing.health_checked_at
 
 
 def _differences(listed_tools: Sequence[Operation], transport: str, found: Verification) -> Iterator[Message]:
@@ -104,6 +111,8 @@ def _differences(listed_tools: Sequence[Operation], transport: str, found: Verif
         return
     if transport and found.transport != transport:
         yield Message("verification.other_transport", found=found.transport, listed=transport)
+    if not listed_tools:  # an owner who names no tool has said nothing that could be wrong
+        return
     listed = {tool.name: tool for tool in listed_tools}
     live = {tool.name: tool for tool in found.tools}
     if unlisted := live.keys() - listed.keys():

@@ -1,5 +1,7 @@
-"""A server's launches as a whole: where it is reached, whether they have changed, and the change in words."""
+"""Whether a server's launches have changed, and how to show the change."""
 
+from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.redaction import visible
 import shlex
 from collections.abc import Sequence
 from itertools import takewhile
@@ -12,31 +14,13 @@ from mcp_hub_mcp.launch.faults import bridged_url
 _CONTEXT_CHARS = 30  # that are kept before the first difference between two long texts
 
 
-class RemoteAddress(NamedTuple):
-    """Where a server is reached over HTTP. `url` may hold placeholders for the inputs of `launch`."""
-
-    url: str
-    transport: str  # as it is listed. Empty behind a bridge, which tries both
-    launch: Launch
-
-
-def remote_address(launches: Sequence[Launch]) -> RemoteAddress | None:
-    """The first address among the launches, or None for a server that its users must start themselves."""
-    for launch in launches:
-        if launch.url and not launch.command and launch.transport in (HTTP, PLACEHOLDER, SSE):
-            return RemoteAddress(launch.url, launch.transport, launch)
-        if launch.command and (url := bridged_url(launch)):
-            return RemoteAddress(url, SSE if transport_suggested_by(url) == SSE else "", launch)
-    return None
-
-
 def same_launches(some: Sequence[Launch], others: Sequence[Launch]) -> bool:
     """Whether they run and contact the same things. The order counts, since the first is the default."""
-    return list(map(_essence, some)) == list(map(_essence, others))
+    return list(map(_comparable, some)) == list(map(_comparable, others))
 
 
-def _essence(launch: Launch) -> str:
-    """Inputs are named after their server, and a server that is renamed still runs the same thing."""
+def _comparable(launch: Launch) -> str:
+    """With its inputs numbered: ${WIKI_TOKEN} becomes ${0}. They are named after the server, which may be renamed."""
     numbers = {item.name: number for number, item in enumerate(launch.inputs)}
     return PLACEHOLDER.sub(lambda found: f"${{{numbers.get(found[1], found[1])}}}", described(launch))
 
@@ -50,7 +34,14 @@ def described(launch: Launch) -> str:
     if launch.url:
         parts.append(f"{launch.url} ({launch.transport})")
     parts += [f"[{name}: {value}]" for name, value in sorted(launch.headers.items())]
-    return " ".join(filter(None, parts)) or launch.transport
+    return with_escapes(" ".join(filter(None, parts))) or launch.transport
+
+
+def with_escapes(line: str) -> str:
+    """A line for someone who must see all of it: a line break or an invisible character is written as in Python."""
+    if line.isascii() and line.isprintable():
+        return line
+    return "".join(it if it.isprintable() and visible(it) == it else ascii(it).strip("'") for it in line)
 
 
 def launch_difference(old: Sequence[Launch], new: Sequence[Launch], limit: int) -> tuple[str, str]:
@@ -68,6 +59,4 @@ def launch_difference(old: Sequence[Launch], new: Sequence[Launch], limit: int) 
 
 
 def _excerpt(text: str, start: int, limit: int) -> str:
-    if start > 0:
-        text = "…" + text[start:]
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return shortened("…" + text[start:] if start > 0 else text, limit)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.launch.runners import LAUNCHERS, invocation_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.unicode import normalized
@@ -29,20 +29,20 @@ _MAX_CHARS = 80
 class _Label(NamedTuple):
     """A name or a package of one server."""
 
-    server: Server
+    server: Listing
     text: str  # as it is shown
     plain: str  # two labels with the same plain form are the same label
     looks: str  # the plain form, with each letter replaced by the one that it looks like
     registry: str = ""  # of a package. Nobody takes an image for an npm package
 
 
-def find_lookalikes(servers: Sequence[Server]) -> dict[str, Message]:
-    """For each imitator's `ref`, a sentence that names what it resembles."""
+def find_lookalikes(servers: Sequence[Listing]) -> dict[int | None, Message]:
+    """For each imitator's id, the warning that names what it resembles."""
     # Only where people can favour a server is there a way to tell the original from the copy.
     rated = [server for server in servers if server.approved and server.favorites_count is not None]
     names = [_name_label(server) for server in rated]
     packages = [label for server in rated for label in _package_labels(server)]
-    found: dict[str, Message] = {}
+    found: dict[int | None, Message] = {}
     for noun, pairs in (
         ("package", _imitations(packages, _slips, _is_near)),
         ("package", _imitations(packages, _unscoped, _has_other_scope)),
@@ -55,7 +55,7 @@ def find_lookalikes(servers: Sequence[Server]) -> dict[str, Message]:
                 else Message("warning.its_name")
             )
             found.setdefault(
-                copy.server.ref,
+                copy.server.id,
                 Message("warning.lookalike", subject=subject, original=original.text, id=original.server.id),
             )
     return found
@@ -164,14 +164,14 @@ def _has_other_scope(copy: _Label, original: _Label) -> bool:
     return "/" in original.plain
 
 
-def _name_label(server: Server) -> _Label:
+def _name_label(server: Listing) -> _Label:
     name = normalized("NFKC", server.name)
     # A capital I inside a word passes for an l. It must be replaced before the case is folded.
     looks = _as_it_looks(_distinctive(re.sub(r"(?<=[a-z])I|(?<=[A-Z])I(?=[a-z])", "l", _in_latin(name))))
     return _Label(server, server.name, _distinctive(name), looks)
 
 
-def _package_labels(server: Server) -> Iterator[_Label]:
+def _package_labels(server: Listing) -> Iterator[_Label]:
     invocations = [invocation_of(launch) for launch in server.launches if launch.command]
     for registry, package in dict.fromkeys((it.runner.registry, it.package) for it in invocations):
         if package and package not in LAUNCHERS and "${" not in package:

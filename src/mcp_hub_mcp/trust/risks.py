@@ -1,9 +1,10 @@
 """Plain facts about what a launch would do on a user's machine. None of them is a verdict."""
 
+from mcp_hub_mcp.urls import parse_url
 import re
 from collections.abc import Iterator
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.addresses import host_of, is_loopback_url
 from mcp_hub_mcp.launch.faults import bridged_url
@@ -38,14 +39,15 @@ _EXACT_NPM_VERSION = re.compile(r"@v?\d+\.\d+\.\d+[\w.+-]*$")
 _COMMIT = re.compile(r"[@#][0-9a-f]{40}\b")
 
 
-def launch_warnings(server: Server) -> list[Message]:
-    """What any of a server's launches does that its users may not expect, each fact once."""
-    facts = [fact for launch in server.launches for fact in _facts_of(launch)]
-    commands = [" ".join((launch.command, *launch.args)) for launch in server.launches]
-    statements = re.split(r"[;\n]", "\n".join((*commands, server.instructions)))
-    if any(map(_runs_a_download, statements)):
-        facts.append(Message("warning.runs_a_download"))
-    return list(dict.fromkeys(facts))
+def risks_of(launch: Launch) -> list[Message]:
+    """What a launch does that its users may not expect, each fact once."""
+    risks = dict.fromkeys(_facts_of(launch))
+    return [*risks, *download_risk(" ".join((launch.command, *launch.args)))]
+
+
+def download_risk(commands: str) -> list[Message]:
+    runs_one = any(map(_runs_a_download, re.split(r"[;\n]", commands)))
+    return [Message("warning.runs_a_download")] if runs_one else []
 
 
 def _runs_a_download(statement: str) -> bool:
@@ -57,9 +59,9 @@ def _runs_a_download(statement: str) -> bool:
 
 
 def _facts_of(launch: Launch) -> Iterator[Message]:
-    url = launch.url or bridged_url(launch)
-    if url.lower().startswith(("http://", "ws://")) and not is_loopback_url(url) and "${" not in host_of(url):
-        yield Message("warning.plain_http", host=host_of(url)[:100])
+    url = parse_url(launch.url or bridged_url(launch))
+    if url.is_unencrypted and "${" not in url.host_and_port:
+        yield Message("warning.plain_http", host=url.host_and_port.lower()[:100])
     for container in _containers_of(launch):
         if any(value.lower() not in _OFF for value in container.values("--privileged")):
             yield Message("warning.privileged_container")

@@ -1,18 +1,14 @@
 """Every source's servers at one moment, arranged for looking up, listing and counting."""
 
+from itertools import islice
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
-from mcp_hub_mcp.catalog.model import Server, ServerFilter
-from mcp_hub_mcp.runtime.unicode import normalized
+from mcp_hub_mcp.trust.model import Server, ServerFilter
+from mcp_hub_mcp.runtime.unicode import folded
 
 Sort = Literal["favorites", "created_at", "name"]
-
-
-def folded(text: str) -> str:
-    """The form in which names, tags and authors are compared."""
-    return " ".join(normalized("NFKC", text).casefold().split())
 
 
 _SORT_KEYS: dict[Sort, Callable[[Server], Any]] = {
@@ -65,6 +61,11 @@ class View:
 
     def ordered(self, sort: Sort, *, descending: bool) -> Sequence[Server]:
         return self._sorted[sort, descending]
+
+    def top(self, sort: Sort, count: int) -> list[Server]:
+        """The most favourited or the newest of the featured servers. One without a date is not new."""
+        leaders = islice(filter(self.is_featured, self.ordered(sort, descending=True)), count)
+        return [server for server in leaders if sort != "created_at" or server.created_at]
 
     def named(self, name: str) -> list[Server]:
         """The servers that this name most likely means. Unapproved ones count only if no approved one has it."""

@@ -3,93 +3,97 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.trust.launch_changes import launch_difference, remote_address
-from mcp_hub_mcp.trust.risks import launch_warnings, unpinned_package
+from mcp_hub_mcp.trust.launch_changes import launch_difference
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.risks import download_risk, risks_of, unpinned_package
 
-CHANGE_WARNING_DAYS = 30
-
+# Nobody approves a public registry's servers, and each release changes their launch. So that is news for a while only.
+_RELEASE_WARNING = timedelta(days=30)
 _LAUNCH_CHARS = 130  # twice this and the sentence around it fit a search result's warning
 
 
-def warnings_about(server: Server) -> tuple[Message, ...]:
-    """A sentence each, the gravest first. The publisher's own words stand in quotes."""
-    warnings = list(_changed_launch(server))
-    if server.evidence.imitates:
-        warnings.append(server.evidence.imitates)
+def warnings_about(server: Server, launch: Launch | None = None) -> tuple[Message, ...]:
+    """The gravest first. Given the `launch` that is being offered, those about its other launches are left out."""
+    warnings = list(_about_its_decision(server))
+    if server.imitates:
+        warnings.append(server.imitates)
     if server.has_hidden_characters:
         warnings.append(Message("warning.hidden_characters"))
-    if server.evidence.verification.has_hidden_characters:
+    if server.verification.has_hidden_characters:
         warnings.append(Message("warning.hidden_characters_in_tools"))
-    warnings += _failed_verification(server)
+    if launch is None or (launch.url or bridged_url(launch)) == server.verification.url:
+        warnings += _about_its_verification(server)
     warnings += _from_its_listing(server)
-    warnings += launch_warnings(server)
-    return tuple(warnings)
+    warnings += risks_of(launch) if launch else _risks_of_all(server)
+    warnings += download_risk(server.instructions)
+    return tuple(dict.fromkeys(warnings))
 
 
-def notes_about(server: Server) -> tuple[Message, ...]:
-    """What is worth knowing, but too common for a warning."""
-    if server.launches and (package := unpinned_package(server.launches[0])):
-        return (Message("warning.unpinned", package=package),)
-    return ()
+def notes_about(server: Server, launch: Launch | None = None) -> tuple[Message, ...]:
+    """What is worth knowing of `launch`, or else of its first, but too common for a warning."""
+    launch = launch or next(iter(server.launches), None)
+    package = launch and unpinned_package(launch)
+    return (Message("warning.unpinned", package=package),) if package else ()
 
 
-def _changed_launch(server: Server) -> Iterator[Message]:
-    changed_at = server.evidence.launch_changed_at
-    if changed_at and datetime.now(UTC) - changed_at < timedelta(days=CHANGE_WARNING_DAYS):
-        old, new = launch_difference(server.accepted_launches, server.launches, _LAUNCH_CHARS)
-        yield Message(
-            "warning.launch_changed",
-            day=f"{changed_at:%Y-%m-%d}",
-            old=_for_backticks(old),
-            new=_for_backticks(new),
-        )
-
-
-def _failed_verification(server: Server) -> Iterator[Message]:
-    found = server.evidence.verification
-    reason = found.reason
-    if found.is_down:
-        yield Message("warning.down", time=f"{found.since:%Y-%m-%d %H:%M}", reason=reason)
-    elif found.state in ("unreachable", "not_mcp"):
-        yield Message("warning.did_not_work", time=f"{found.checked_at:%Y-%m-%d %H:%M}", reason=reason)
-    elif found.state == "working":
-        address = remote_address(server.launches)
-        if address and address.transport not in ("", found.transport):
-            yield Message("warning.other_transport", listed=address.transport, found=found.transport)
-
-
-def _from_its_listing(server: Server) -> list[Message]:
-    warnings: list[Message] = []
+def status_warning(server: Server) -> Message | None:
+    """What is held against it, as the end of a sentence."""
     if server.deprecated:
-        warnings.append(Message("warning.deprecated", reason=deprecation_of(server)))
-    elif server.health == "unhealthy":
-        warnings.append(Message("warning.unhealthy"))
-    if server.announcement:
-        warnings.append(Message("warning.announcement", text=" ".join(server.announcement.split())))
-    if conflicting := [launch for launch in server.launches if launch.standing == "conflicting"]:
-        others = " and ".join(dict.fromkeys(map(_where, conflicting[:3])))
-        warnings.append(
-            Message("warning.listing_disagrees", address=_where(server.launches[0]), others=others)
-        )
-    elif rivals := _equally_likely(server):
-        warnings.append(Message("warning.several_entries", labels=", ".join(rivals)))
-    return warnings
-
-
-def status_warning(server: Server) -> str:
-    """What its source holds against it, as the end of a sentence."""
-    if server.deprecated:
-        return f"deprecated by its publisher{deprecation_of(server)}"
-    return "failed its last health check" if server.health == "unhealthy" else ""
+        return Message("warning.status_deprecated", reason=deprecation_of(server))
+    return Message("warning.status_unhealthy") if server.health == "unhealthy" else None
 
 
 def deprecation_of(server: Server) -> str:
     """The publisher's reason, with the colon that leads to it."""
     return server.deprecation and f': "{" ".join(server.deprecation.split())}"'
+
+
+def _about_its_decision(server: Server) -> Iterator[Message]:
+    decision = server.decision
+    if decision.state == "unknown" and server.needs_approval:
+        yield Message("warning.changes_unknown")
+    if decision.changed_at and (server.needs_approval or datetime.now(UTC) - decision.changed_at < _RELEASE_WARNING):
+        old, new = map(_for_backticks, launch_difference(decision.accepted_launches, server.launches, _LAUNCH_CHARS))
+        yield Message("warning.launch_changed", day=decision.changed_at, old=old, new=new)
+
+
+def _about_its_verification(server: Server) -> Iterator[Message]:
+    found, address = server.verification, remote_address(server.launches)
+    if found.is_down:
+        yield Message("warning.down", time=found.since, reason=found.reason)
+    elif found.has_failed:
+        yield Message("warning.did_not_work", time=found.checked_at, reason=found.reason)
+    elif found.state == "working" and address and address.transport not in ("", found.transport):
+        yield Message("warning.other_transport", listed=address.transport, found=found.transport)
+
+
+def _from_its_listing(server: Server) -> Iterator[Message]:
+    if server.deprecated:
+        yield Message("warning.deprecated", reason=deprecation_of(server))
+    elif server.health == "unhealthy" and not server.verification.has_failed:  # which has a warning of its own
+        yield Message("warning.unhealthy")
+    if server.announcement:
+        yield Message("warning.announcement", text=" ".join(server.announcement.split()))
+    if conflicting := [launch for launch in server.launches if launch.standing == "conflicting"]:
+        others = " and ".join(dict.fromkeys(map(_where, conflicting[:3])))
+        yield Message("warning.listing_disagrees", address=_where(server.launches[0]), others=others)
+    elif rivals := _equally_likely(server):
+        yield Message("warning.several_entries", labels=", ".join(rivals))
+
+
+def _risks_of_all(server: Server) -> Iterator[Message]:
+    """A risk that only some of its launches have names those."""
+    labels_by_risk: dict[Message, list[str]] = {}
+    for launch in server.launches:
+        for risk in risks_of(launch):
+            labels_by_risk.setdefault(risk, []).append(f"`{_for_backticks(launch.label)}`")
+    for risk, labels in labels_by_risk.items():
+        is_of_all = len(labels) == len(server.launches)
+        yield risk if is_of_all else Message("warning.of_some_launches", labels=", ".join(labels), risk=risk)
 
 
 def _equally_likely(server: Server) -> list[str]:

@@ -1,5 +1,6 @@
 """Checks a config against the catalog, off the event loop, for the tool and for the site."""
 
+from mcp_hub_mcp.usecases.services import Services
 import asyncio
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -14,9 +15,6 @@ from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.trust.view import View
 
-if TYPE_CHECKING:  # it brings httpx, which listing the tools does not need
-    from mcp_hub_mcp.catalog.service import Catalog
-
 _CHECKS = ThreadPool("checking configs")
 _CATALOG_SECONDS = 5  # most faults show without the catalog, so a slow source is not waited out
 _KEY_CHARS = 60
@@ -28,18 +26,20 @@ class CatalogCheck:
 
     report: Report
     compared: bool  # false if the catalog could not be asked
-    notices: tuple[str, ...]
+    notices: tuple[Message, ...]
 
 
 async def check_with_catalog(
-    catalog: "Catalog", text: str, client: Client | None, system: System | None
+    services: Services, text: str, client: Client | None, system: System | None
 ) -> CatalogCheck:
     view: View | None = None
     try:
         async with asyncio.timeout(_CATALOG_SECONDS):
-            view, notices = await catalog.browse()
-    except (ExpectedError, TimeoutError) as error:
-        notices = (f"The config was not compared with the catalog. {str(error) or 'It is still loading.'}",)
+            view, notices = await services.catalog.browse()
+    except ExpectedError as error:
+        notices = (Message("result.not_compared", cause=error.message),)
+    except TimeoutError:
+        notices = (Message("result.not_compared", cause=Message("result.still_loading")),)
     report = await _CHECKS.run(lambda: _fit_to_show(check(text, client, _listings(view), system)))
     return CatalogCheck(report, compared=view is not None, notices=notices)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple, TypedDict
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.discovery.unmet_needs import group_by_meaning, group_by_words
 from mcp_hub_mcp.discovery.usage import reads, writes
-from mcp_hub_mcp.discovery.usage.events import ServerKey
+from mcp_hub_mcp.trust.model import ServerKey
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.install import CLIENTS, choose
 from mcp_hub_mcp.search import Embedder
@@ -55,11 +55,12 @@ class Report(TypedDict):
     servers: list[ServerRow]
     clients: list[ClientRow]
     listings: list[DefectRow]
-    notices: list[str]
+    notices: list[Message]
 
 
-async def build_report(catalog: Catalog, store: Store, embedder: Embedder, settings: Settings) -> Report:
+async def build_report(services: Services) -> Report:
     """Usage needs only the store, and the listings only the catalog. If one fails, the other is still reported."""
+    store, embedder, settings = services.store, services.embedder, services.settings
     report = Report(
         usage=settings.usage,
         days=settings.usage_days,
@@ -78,42 +79,42 @@ async def build_report(catalog: Catalog, store: Store, embedder: Embedder, setti
         clients = await store.read(reads.installs_by_client, since)
     except ExpectedError as error:
         failures.append(error)
-        report["notices"].append(f"Usage could not be read. {error}")
+        report["notices"].append(Message("insights.no_usage", cause=error.message))
     else:
         report["unmet_needs"] = await _need_rows(needs, embedder, report["notices"])
         report["servers"] = [
-            ServerRow(id=row.server[1], name=row.server[2], people=row.people, requests=row.requests)
+            ServerRow(id=row.server.id, name=row.server.name, people=row.people, requests=row.requests)
             for row in installs
         ]
         report["clients"] = [ClientRow(client=client, requests=count) for client, count in clients.items()]
         people = {row.server: row.people for row in installs}
 
     try:
-        view, stale = await catalog.load()
+        view, stale = await services.catalog.load()
     except ExpectedError as error:
         if failures:
             raise
-        report["notices"].append(f"The listings could not be checked. {error}")
+        report["notices"].append(Message("insights.no_listings", cause=error.message))
     else:
         report["listings"] = _defect_rows(view.servers, people)
         report["notices"] += stale
     if not settings.usage:
-        report["notices"].append("MCP_HUB_USAGE is off here. A server keeps no searches unless it is on.")
+        report["notices"].append(Message("insights.usage_is_off"))
     return report
 
 
 async def _need_rows(
-    needs: Sequence[reads.UnmetNeed], embedder: Embedder, notices: list[str]
+    needs: Sequence[reads.UnmetNeed], embedder: Embedder, notices: list[Message]
 ) -> list[NeedRow]:
     """Adds to `notices` whatever limits the grouping."""
     if not needs:
         return []
     if len(needs) > _MAX_GROUPED_QUERIES:
-        notices.append(f"Only the {_MAX_GROUPED_QUERIES:,} commonest of {len(needs):,} queries were grouped.")
+        notices.append(Message("insights.too_many_queries", count=_MAX_GROUPED_QUERIES, total=len(needs)))
         needs = needs[:_MAX_GROUPED_QUERIES]
     groups = await group_by_meaning(needs, embedder)
     if groups is None:
-        notices.append("There is no embedding model, so needs are grouped by their words and not by meaning.")
+        notices.append(Message("insights.grouped_by_words"))
         groups = group_by_words(needs)
     return [
         NeedRow(
@@ -138,7 +139,7 @@ def _defect_rows(servers: Sequence[Server], people: Mapping[ServerKey, int]) -> 
             author=server.author,
             hub_url=server.page_url,
             reason=defect.reason,
-            detail=defect.detail,
+            detail=str(defect.detail),
         )
         for server in ours
         for defect in defects_of(server)
@@ -147,20 +148,20 @@ def _defect_rows(servers: Sequence[Server], people: Mapping[ServerKey, int]) -> 
 
 class Defect(NamedTuple):
     reason: Literal["secret_left_in", "no_usable_config", "unreachable", "tools_differ"]
-    detail: str
+    detail: Message | None
 
 
 def defects_of(server: Server) -> Iterator[Defect]:
     """The gravest first. Those that need a connection are as the last verification found them."""
     if server.has_exposed_secret:
-        yield Defect("secret_left_in", "Its config holds a secret, which the Hub shows to all. Revoke it.")
+        yield Defect("secret_left_in", Message("insights.secret_left_in"))
 
     if not any(choose(server, client).launch for client in CLIENTS.values()):
-        yield Defect("no_usable_config", str(choose(server, CLIENTS["generic"]).reason))
+        yield Defect("no_usable_config", choose(server, CLIENTS["generic"]).reason)
 
-    found = server.evidence.verification
-    if found.state in ("unreachable", "not_mcp"):
+    found = server.verification
+    if found.has_failed:
         since = found.since or found.checked_at
-        yield Defect("unreachable", f"It has not worked since {since:%Y-%m-%d %H:%M} UTC: {found.reason}.")
+        yield Defect("unreachable", Message("insights.unreachable", since=since, reason=found.reason))
     elif found.differences:
-        yield Defect("tools_differ", " ".join(map(str, found.differences)))
+        yield Defect("tools_differ", Message("insights.tools_differ", differences=found.differences))

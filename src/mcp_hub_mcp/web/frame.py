@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from urllib.parse import quote, urlencode
 
@@ -41,13 +41,14 @@ HEADERS = {
 
 
 class Frame:
-    """Makes the responses of a section's handlers. `site` has the settings and the services."""
+    """Makes the responses of a section's handlers. Every template can use `helpers`."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(
+        self, site: Site, helpers: Mapping[str, object], after_render: Callable[["Frame", Request, Response], None]
+    ) -> None:
         self.site = site
-        # A section may add to these in its `routes`, for its parts of other sections' pages.
-        self.helpers: dict[str, object] = {}  # what every template can use
-        self.on_page: list[Callable[[Request, Response], None]] = []  # called with each page that is rendered
+        self._helpers = helpers
+        self._after_render = after_render
 
     def render(self, request: Request, template: str, status: int = 200, /, **values: object) -> Response:
         """A template filled with `values`, in the visitor's language."""
@@ -56,17 +57,17 @@ class Frame:
             "request": request,
             "site": self.site,
             "signed_in": signed_in,
-            "can_browse": signed_in and self.site.catalog is not None,
+            "can_browse": signed_in and self.site.services is not None,
             "health": health_of(self.site.readiness(), counts=signed_in),
             "link": self.link,
+            "base_url": partial(self.base_url, request),
             "here": partial(self.here, request),
         }
-        html = environment(language).get_template(template).render(self.helpers | common | values)
+        html = environment(language).get_template(template).render({**self._helpers, **common, **values})
         response = HTMLResponse(html, status, HEADERS | {"content-language": language})
         if request.query_params.get("lang") == language:
             self.remember(request, response, LANGUAGE_COOKIE, language)
-        for finish in self.on_page:
-            finish(request, response)
+        self._after_render(self, request, response)
         return response
 
     def problem(self, request: Request, status: int, title: Message, message: Message) -> Response:

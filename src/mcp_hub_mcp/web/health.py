@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.web.templating import ago
+from mcp_hub_mcp.messages import ago
 
 Tone = Literal["good", "fair", "bad"]
 
@@ -43,7 +43,7 @@ def health_of(report: Mapping[str, Any], *, counts: bool) -> HealthSummary:
                 "health.with_counts",
                 state=words,
                 count=f"{source['servers']:,}",
-                when=ago(source["age_seconds"]),
+                when=ago(source["age_seconds"], terse=False),
             )
         parts[source_title(name)] = (tone, words)
     if "embeddings" in report:

@@ -4,6 +4,7 @@ A template's own texts are written in English, as `_("…")`. Each folder's `ko.
 it is, with no step to compile it. What Python has to say is a `Message`, whose words are in `messages/`.
 """
 
+from pathlib import Path
 import re
 import tomllib
 from collections.abc import Iterator
@@ -13,8 +14,9 @@ from gettext import NullTranslations
 from starlette.requests import Request
 
 from mcp_hub_mcp.messages import ENGLISH
-from mcp_hub_mcp.web.sections import ROOT, SECTIONS
 
+ROOT = Path(__file__).parent
+SECTIONS = ("catalog", "connections", "sign_in")  # the folders that have templates and texts of their own
 LANGUAGES = {ENGLISH: "English", "ko": "한국어"}
 LANGUAGE_COOKIE = "mcp_hub_language"
 
@@ -47,8 +49,8 @@ def translations(language: str) -> Translations:
 
 def language_of(request: Request) -> str:
     """The language that the visitor switches to, or switched to earlier, or else that their browser prefers."""
-    wishes = (request.query_params.get("lang"), request.cookies.get(LANGUAGE_COOKIE), *_accepted(request))
-    return next((wish for wish in wishes if wish in LANGUAGES), ENGLISH)
+    candidates = (request.query_params.get("lang"), request.cookies.get(LANGUAGE_COOKIE), *_accepted(request))
+    return next((it for it in candidates if it in LANGUAGES), ENGLISH)
 
 
 def _accepted(request: Request) -> Iterator[str]:

@@ -16,18 +16,18 @@ from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.web.frame import HEADERS, Frame
 from mcp_hub_mcp.web.languages import language_of
-from mcp_hub_mcp.web.sections import SECTIONS
+from mcp_hub_mcp.web import catalog, connections, sign_in
+from mcp_hub_mcp.web.catalog.target import remember_if_chosen
 from mcp_hub_mcp.web.site import Site
 
 logger = logging.getLogger(__name__)
 
 
 def site_app(site: Site) -> Starlette:
-    frame = Frame(site)
-    sections = [import_module(f"{__package__}.{name}") for name in SECTIONS]
+    frame = Frame(site, catalog.template_helpers(site), after_render=remember_if_chosen)
     error_page = partial(_error_page, frame)
     return Starlette(
-        routes=[route for section in sections for route in section.routes(frame)],
+        routes=[*catalog.routes(frame), *connections.routes(frame), *sign_in.routes(frame)],
         middleware=[Middleware(_ShowFaults, frame)],
         exception_handlers={404: partial(_not_found, frame), ExpectedError: error_page, Refusal: error_page},
     )

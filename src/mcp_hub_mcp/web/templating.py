@@ -1,5 +1,6 @@
 """The Jinja environment of each language, and the filters that templates use."""
 
+from mcp_hub_mcp.urls import parse_url
 import re
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -8,10 +9,10 @@ from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, St
 from markupsafe import Markup, escape
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.messages import ENGLISH, Message
+from mcp_hub_mcp.messages import ENGLISH, Message, ago
 from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.web.languages import LANGUAGES, translations
-from mcp_hub_mcp.web.sections import ROOT, SECTIONS
+from mcp_hub_mcp.web.languages import ROOT, SECTIONS
 
 # They go inside each page, because a browser that has not signed in could not fetch them.
 STYLE = Markup((ROOT / "style.css").read_text(encoding="utf-8"))
@@ -55,17 +56,6 @@ def environment(language: str) -> Environment:
     return templates
 
 
-def ago(seconds: float) -> Message:
-    """An age, in the largest unit of which it has at least two."""
-    if seconds >= 2 * 86400:
-        return Message("time.days_ago", count=int(seconds / 86400))
-    if seconds >= 2 * 3600:
-        return Message("time.hours_ago", count=int(seconds / 3600))
-    if seconds >= 2 * 60:
-        return Message("time.minutes_ago", count=int(seconds / 60))
-    return Message("time.just_now")
-
-
 def _translated(language: str, text: Message | str) -> str:
     """A message in the visitor's language. A plain string is a name, or someone else's words, and stays as it is."""
     return text.worded(language) if isinstance(text, Message) else text
@@ -85,7 +75,7 @@ def _day(language: str, moment: datetime) -> Markup:
 
 
 def _time_ago(language: str, moment: datetime) -> Markup:
-    age = ago((datetime.now(UTC) - moment).total_seconds())
+    age = ago((datetime.now(UTC) - moment).total_seconds(), terse=False)
     return _time_element(moment, age.worded(language))
 
 
@@ -96,4 +86,5 @@ def _time_element(moment: datetime, text: str) -> Markup:
 
 
 def _is_web_address(url: str) -> bool:
-    return re.fullmatch(r"https?://\S+", url, re.IGNORECASE) is not None
+    parts = parse_url(url)
+    return parts.scheme in ("http", "https") and bool(parts.host) and url.split() == [url]

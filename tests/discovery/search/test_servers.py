@@ -2,7 +2,8 @@
 
 import pytest
 
-from mcp_hub_mcp.catalog.model import Operation, Server
+from mcp_hub_mcp.catalog.model import Operation
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.search.servers import CatalogSearch, rank_by_words
 from mcp_hub_mcp.search import Embedder
 from tests.search.conftest import small as small  # the fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.search.servers import rank_by_words
 
 NAMES = ("Tasknest", "Logpilot", "Deploy Bot", "VaultDB", "Metricflow", "Zephyr", "QMail", "Core", "Case")

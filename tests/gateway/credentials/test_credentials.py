@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from mcp.client.oauth import AuthorizationFailedError, OAuthError
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.credentials import Credentials, CredentialsNeededError, connections

@@ -15,7 +15,7 @@ from operator import attrgetter
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.search.sounds import SCRIPT_RUN, SoundIndex
 from mcp_hub_mcp.search import LISTINGS, fold, keywords_of, split_identifier, words_of
 

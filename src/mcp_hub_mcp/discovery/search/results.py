@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 
 PAGE_SIZE = 10
 _MAX_NEAREST = 3
@@ -24,7 +24,7 @@ class SearchResults:
     """The hits of one search, best first."""
 
     hits: Sequence[ServerHit]
-    notices: tuple[str, ...] = ()
+    notices: tuple[Message, ...] = ()
 
     @cached_property
     def shortlist(self) -> Sequence[ServerHit]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
-from mcp_hub_mcp.catalog.model import Server, ServerFilter
+from mcp_hub_mcp.trust.model import Server, ServerFilter
 from mcp_hub_mcp.discovery.search.names import NameIndex, searchable_name
 from mcp_hub_mcp.discovery.search.needs import read_request
 from mcp_hub_mcp.discovery.search.results import SearchResults, ServerHit
@@ -133,7 +133,7 @@ def _entries_of(servers: Sequence[Server], known: _Entries) -> dict[Hashable, En
 
 def _tie_breaker(server: Server) -> tuple[bool, bool, int]:
     """Of equal matches, those that are not down come first, then the company's own, then the most favourited."""
-    return server.evidence.verification.is_down, not server.in_house, -(server.favorites_count or 0)
+    return server.verification.is_down, not server.in_house, -(server.favorites_count or 0)
 
 
 def _updated_names(names: NameIndex, before: _Entries, after: _Entries) -> NameIndex:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-ServerKey = tuple[str, int | None, str]  # a `Server.key`
+from mcp_hub_mcp.trust.model import ServerKey
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +29,8 @@ class InstallRequest:
 
 def stored_key(key: ServerKey) -> str:
     """The name is part of it, so that neither another Hub's server nor a repurposed listing inherits choices."""
-    return json.dumps(key, ensure_ascii=False, separators=(",", ":"))
+    return json.dumps(key if key.incarnation else key[:3], ensure_ascii=False, separators=(",", ":"))
 
 
 def key_from_stored(text: str) -> ServerKey:
-    source, server_id, name = json.loads(text)
-    return source, server_id, name
+    return ServerKey(*json.loads(text))

@@ -12,7 +12,7 @@ from mcp_hub_mcp.discovery.search.learned import Choice, Learned, Profile, profi
 from mcp_hub_mcp.discovery.search.likeness import unit
 from mcp_hub_mcp.discovery.search.needs import read_request
 from mcp_hub_mcp.discovery.usage import reads, writes
-from mcp_hub_mcp.discovery.usage.events import ServerKey
+from mcp_hub_mcp.trust.model import ServerKey
 from mcp_hub_mcp.discovery.usage.reads import StoredChoice, Tally
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.outage import Outage

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from mcp_hub_mcp.discovery.usage.events import ServerKey, key_from_stored, stored_key
+from mcp_hub_mcp.trust.model import ServerKey
+from mcp_hub_mcp.discovery.usage.events import key_from_stored, stored_key
 from mcp_hub_mcp.storage import Transaction
 
 _MAX_CHOICES_PER_SERVER = 500  # the latest are learned from; more would hardly move their mean

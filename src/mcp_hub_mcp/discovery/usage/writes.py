@@ -9,7 +9,7 @@ from mcp_hub_mcp.discovery.usage.events import InstallRequest, Search, stored_ke
 from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.runtime.secret_key import derive
 from mcp_hub_mcp.storage import Transaction
-from mcp_hub_mcp.trust.view import folded
+from mcp_hub_mcp.runtime.unicode import folded
 
 DAY = 86_400
 

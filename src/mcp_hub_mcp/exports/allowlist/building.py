@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.exports.accepted import as_accepted
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
+from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.exports.allowlist.forms import SYSTEMS, Form, as_requested, gallery_forms, written_form
 from mcp_hub_mcp.exports.allowlist.policies import Entries, Policy, fit_one_name
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, choose, entry_name
@@ -24,7 +25,7 @@ class Allowlist:
 
     text: str
     allowed_servers: int  # those of which it lists at least one form
-    remarks: tuple[str, ...]
+    remarks: tuple[Message, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,19 +42,18 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
     allowed, remarks = [], []
     for listed in sorted(servers, key=lambda server: server.id or 0):
         server = as_accepted(listed)
-        if listed.evidence.launch_changed_at:
-            remarks.append(
-                f"{_label(server)} has a new address or command, which stays blocked. "
-                f"To accept it, run: mcp-hub-mcp approve {server.id}"
-            )
+        if server is None:  # a list without it would block a server that people rely on
+            raise OperatorError("exporting.not_in_history", server=_label(listed))
+        if awaits_approval(listed):
+            remarks.append(Message("exporting.stays_blocked", server=_label(server), id=server.id))
         if not server.launches:
-            remarks.append(f"{_label(server)} is left out: its listing gives no address or command.")
+            remarks.append(Message("exporting.no_launch", server=_label(server)))
         name = entry_name(server, CLIENTS[policy.clients[0]])
         forms: list[Form] = []
         for launch in _default_first(server, policy):
             exact, omission = _exact_forms(launch, name, policy, gallery=gallery and policy.has_gallery)
             forms += exact
-            if omission and (remark := f"{_label(server)}: {omission}") not in remarks:
+            if omission and (remark := Message("config.about", name=_label(server), text=omission)) not in remarks:
                 remarks.append(remark)
         if forms:
             allowed.append(_Allowed(server, name, tuple(dict.fromkeys(forms))))
@@ -78,10 +78,10 @@ def _default_first(server: Server, policy: Policy) -> list[Launch]:
     return launches
 
 
-def _exact_forms(launch: Launch, name: str, policy: Policy, *, gallery: bool) -> tuple[list[Form], str]:
+def _exact_forms(launch: Launch, name: str, policy: Policy, *, gallery: bool) -> tuple[list[Form], Message | None]:
     """The forms of `launch` that the policy can allow and nothing else with them, and a remark if there are others."""
     if _has_wildcard(launch.url):
-        return [], f"{_quoted(launch.url)} is left out, since a * in an address would allow other addresses."
+        return [], Message("exporting.wildcard", address=_quoted(launch.url))
     try:
         written = [
             (system, written_form(launch, name, CLIENTS[client], system))
@@ -89,24 +89,24 @@ def _exact_forms(launch: Launch, name: str, policy: Policy, *, gallery: bool) ->
             for system in SYSTEMS
         ]
     except NoConfigError as error:
-        return [], f"its launch `{launch.label}` is left out. {error}"
+        return [], Message("exporting.unusable_launch", label=launch.label, cause=error.message)
     inexact = [(system, form) for system, form in written if _why_inexact(form, policy)]
     forms = [*(form for _, form in written), *(gallery_forms(launch) if gallery else ())]
     exact = [form for form in forms if not _why_inexact(form, policy)]
     if not inexact:
-        return exact, ""
+        return exact, None
     systems, (_, example) = dict.fromkeys(system for system, _ in inexact), inexact[0]
-    where = "" if len(systems) == len(SYSTEMS) else f" on {' and '.join(systems)}"
-    return exact, f"{_quoted(str(example))} is left out{where}, since {_why_inexact(example, policy)}."
+    where = "" if len(systems) == len(SYSTEMS) else Message("exporting.on_systems", systems=" and ".join(systems))
+    return exact, Message("exporting.inexact", form=_quoted(str(example)), where=where, reason=_why_inexact(example, policy))
 
 
-def _why_inexact(form: Form, policy: Policy) -> str:
+def _why_inexact(form: Form, policy: Policy) -> Message | None:
     # Claude Code would accept a variable in its list, and then allow whatever value a user gives it.
     if form.has_blanks or any(re.search(policy.variable, word) for word in form.words):
-        return "part of it is each user's own"
+        return Message("exporting.users_own")
     if form.url and not as_requested(form.url):
-        return "it is not a valid address"
-    return ""
+        return Message("exporting.invalid_address")
+    return None
 
 
 def _has_wildcard(url: str) -> bool:
@@ -114,7 +114,7 @@ def _has_wildcard(url: str) -> bool:
     return "*" in url or "*" in as_requested(url)
 
 
-def _by_name(allowed: Sequence[_Allowed], own: Form) -> tuple[Entries, list[str]]:
+def _by_name(allowed: Sequence[_Allowed], own: Form) -> tuple[Entries, list[Message]]:
     """Entries for a policy that goes by name, and a remark for each form that cannot have its snippet's name."""
     entries = {_OWN_NAME: [own]}
 
@@ -138,10 +138,7 @@ def _by_name(allowed: Sequence[_Allowed], own: Form) -> tuple[Entries, list[str]
     remarks = []
     for it, form in displaced:
         name = next(name for name in _spare_names(it) if add(name, form))
-        remarks.append(
-            f"{_label(it.server)}: {_quoted(str(form))} is allowed only under the name {name}, "
-            f"since {it.name} stands for something else. Its users must rename their entry."
-        )
+        remarks.append(Message("exporting.renamed", server=_label(it.server), form=_quoted(str(form)), name=name, taken=it.name))
     return entries, remarks
 
 
@@ -151,7 +148,7 @@ def _spare_names(allowed: _Allowed) -> Iterator[str]:
 
 
 def _label(server: Server) -> str:
-    return f"{' '.join(server.name.split())} (id {server.id})"
+    return f"{server.name} (id {server.id})"
 
 
 def _quoted(text: str) -> str:

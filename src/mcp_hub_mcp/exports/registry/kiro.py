@@ -2,8 +2,8 @@
 
 import re
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.exports.accepted import as_accepted
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.decision import as_accepted
 from mcp_hub_mcp.exports.packages import Package, package_of
 from mcp_hub_mcp.exports.registry.installing import Json, is_plain_remote, preferred_launches, without_blanks
 from mcp_hub_mcp.exports.registry.rows import description, short_name, title, version_of
@@ -19,6 +19,7 @@ _PLAIN_NAME = re.compile(r"@?[^@=<>~!:]+")  # with no range, tag or address: Kir
 def kiro_json(listed: Server) -> Json | None:
     """None if Kiro could start no launch of it. Kiro prompts for nothing, so a secret stays a variable."""
     server = as_accepted(listed)
+    assert server  # one of which that is not known gets no row
     for launch in preferred_launches(server, _KIRO):
         if is_plain_remote(launch) and needs_bridge(launch, _KIRO):
             launch = bridged(launch)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.summaries import summary_of
 from mcp_hub_mcp.text import shortened
 

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from pydantic import AnyHttpUrl, ValidationError
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.summaries import summary_of
-from mcp_hub_mcp.exports.accepted import as_accepted
+from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
 from mcp_hub_mcp.exports.registry.installing import Json, installation, without_blanks
 from mcp_hub_mcp.exports.registry.readme import readme
 from mcp_hub_mcp.text import shortened
@@ -26,9 +26,6 @@ _WARNING_SIGN = "⚠ "  # a gallery's list shows nothing but the title and the d
 _MAX_TOPICS = 10
 _ORIGIN = re.compile(r"https?://(?:[a-z0-9._-]+|\[[0-9a-f:]+\])(?::\d+)?/")  # with no login in it
 _LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
-_AWAITS_APPROVAL = (
-    "Its owner has changed its address or command. This is the earlier one, until the operator approves that."
-)
 
 
 def short_name(server_id: int | None) -> str:
@@ -42,11 +39,12 @@ def registry_name(server_id: int | None) -> str:
 def server_json(listed: Server, site_url: str | None) -> Json:
     """`site_url` is where this deployment's own site is, if it has a public address."""
     server = as_accepted(listed)
+    assert server  # one of which that is not known gets no row
     install = installation(server)
     warnings = list(map(str, warnings_about(server)))
-    if listed.evidence.launch_changed_at:
-        warnings.insert(0, _AWAITS_APPROVAL)
-    page_url = _uri(f"{site_url}/?server={server.id}" if site_url else server.page_url)
+    if awaits_approval(listed):
+        warnings.insert(0, str(Message("exporting.awaits_approval")))
+    page_url = _uri(f"{site_url}/servers/{server.id}" if site_url else server.page_url)
     details = {
         # Without these two, VS Code would show the namespace as the publisher of every server.
         "name": server.author_username and short_name(server.id),

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.trust.service import AssessedCatalog
+from mcp_hub_mcp.trust.decision import as_accepted
+from mcp_hub_mcp.discovery.search.servers import CatalogSearch
 from mcp_hub_mcp.errors import BusyError, ExpectedError, OperatorError, UpstreamError
-from mcp_hub_mcp.exports.accepted import approved_in, has_history, hub_mirror, view_with_hub
+from mcp_hub_mcp.exports.accepted import approved_in, hub_mirror, view_with_hub
 from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
 from mcp_hub_mcp.exports.registry.query import Query, cursor_after
 from mcp_hub_mcp.runtime.outage import Outage
@@ -20,15 +22,6 @@ logger = logging.getLogger(__name__)
 _SEARCHES_AT_ONCE = 2
 _MAX_WAITING_SEARCHES = 64
 
-# For strangers. The log has the cause, which names the Hub's address or a folder.
-_NO_CATALOG = (
-    "The catalog cannot be read at the moment. Try again in a minute, or tell this server's operator."
-)
-_NO_HISTORY = (
-    "This server cannot read its history of the catalog, so it does not know which addresses and commands "
-    "are accepted, and lists none. Tell its operator."
-)
-
 
 class ServedRegistry:
     """The Hub's approved servers as a registry. Each method returns a JSON body, or None for "not found".
@@ -36,13 +29,10 @@ class ServedRegistry:
     `site_url` is the public address of this deployment's site, to which the rows link.
     """
 
-    def __init__(self, catalog: Catalog | None, site_url: str | None) -> None:
-        if catalog is None:
-            raise OperatorError(
-                "MCP_HUB_SERVE_REGISTRY needs the catalog toolset. Add it to MCP_HUB_TOOLSETS."
-            )
+    def __init__(self, catalog: AssessedCatalog, index: CatalogSearch, site_url: str | None) -> None:
         hub_mirror(catalog)  # so that start-up fails if there is no Hub
         self._catalog = catalog
+        self._index = index
         self._site_url = site_url
         self._edition = Edition()
         self._view: View | None = None  # the one that the edition was made from
@@ -84,11 +74,11 @@ class ServedRegistry:
         if named := edition.named(text):
             return [named]
         if self._searches >= _MAX_WAITING_SEARCHES:
-            raise BusyError("This server is busy searching for others. Try again in a moment.")
+            raise BusyError("exporting.busy")
         self._searches += 1
         try:
             async with self._searching:
-                results = await self._catalog.search(text, lambda server: server.id in edition.by_id)
+                results = await self._index.find(text, lambda server: server.id in edition.by_id)
         finally:
             self._searches -= 1
         return [edition.by_id[hit.server.id] for hit in results.hits[:limit] if hit.fits]
@@ -98,7 +88,7 @@ class ServedRegistry:
         try:
             view = await view_with_hub(self._catalog)
         except UpstreamError as error:
-            raise self._for_strangers(error, _NO_CATALOG) from None
+            raise self._for_strangers(error, "exporting.no_catalog") from None
         if view is not self._view:
             async with self._updating:  # first come, first served, so an older view never replaces a newer
                 if view is not self._view:
@@ -108,14 +98,14 @@ class ServedRegistry:
     async def _update(self, view: View) -> None:
         servers = approved_in(view)
         # One that came while the store was down is left out. That is no reason to withhold the others.
-        known = [server for server in servers if has_history(server)]
+        known = [server for server in servers if as_accepted(server)]
         try:
             if servers and not known:
                 await self._catalog.require_history()
-                raise OperatorError("The catalog's history has not been read yet.")
+                raise OperatorError("exporting.history_not_read")
             withdrawn_ids = await self._withdrawn_ids() if self._view is None else ()
         except ExpectedError as error:
-            raise self._for_strangers(error, _NO_HISTORY) from None
+            raise self._for_strangers(error, "exporting.no_history") from None
         self._edition = await asyncio.to_thread(self._edition.updated, known, withdrawn_ids, self._site_url)
         self._view = view
         self._outage.end()
@@ -125,6 +115,7 @@ class ServedRegistry:
         changes, _ = await self._catalog.changes()
         return {it.server_id for it in changes if it.kind == "withdrawn" and it.server_id is not None}
 
-    def _for_strangers(self, error: ExpectedError, message: str) -> OperatorError:
+    def _for_strangers(self, error: ExpectedError, code: str) -> OperatorError:
+        """The cause goes only to the log, since it names the Hub's address or a folder."""
         self._outage.note(error)
-        return OperatorError(message)
+        return OperatorError(code)

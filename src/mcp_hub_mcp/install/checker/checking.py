@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.install.checker.config_file import ConfigFile, FileEntry, read_config_file
 from mcp_hub_mcp.install.checker.entry import CheckedEntry, check_entry
 from mcp_hub_mcp.install.checker.listings import ListingIndex

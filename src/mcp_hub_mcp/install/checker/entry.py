@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.install import adapting
 from mcp_hub_mcp.install.checker.config_file import FileEntry
 from mcp_hub_mcp.install.checker.listings import ListingIndex

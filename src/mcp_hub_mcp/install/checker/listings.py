@@ -1,5 +1,6 @@
 """Finds the catalog's listing for an entry of a config, by its address, its package or its name."""
 
+from mcp_hub_mcp.trust.decision import launches_in_use
 import glob
 import re
 from collections import defaultdict
@@ -13,7 +14,7 @@ from urllib.parse import parse_qsl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.install.choice import entry_name
 from mcp_hub_mcp.launch import HTTP, SSE, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import endpoint, is_loopback_url
@@ -60,8 +61,7 @@ class ListingIndex:
         self._packages: dict[str, dict[str, _Listed]] = defaultdict(dict)  # approved ones, for each registry
         for server in servers:
             # A config that still has the accepted launch is this server's too, and must not be moved to a new one.
-            earlier = server.accepted_launches if server.evidence.launch_changed_at else ()
-            for launch in (*server.launches, *earlier):
+            for launch in launches_in_use(server):
                 self._add(_Listed(server, launch))
 
     def scheme_for(self, url: str) -> str:

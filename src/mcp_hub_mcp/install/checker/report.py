@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.launch.faults import Severity
 from mcp_hub_mcp.messages import Message

@@ -58,6 +58,16 @@ class Postgres:
         with self._transaction(_BEGIN_READ, "opened") as connection:
             return self._stored_version(connection) > 0
 
+    def inspect(self) -> int:
+        with self._transaction(_BEGIN_READ, "opened") as connection:
+            version = self._stored_version(connection)
+        if version == 0:
+            with self._transaction(_BEGIN_WRITE, "opened") as connection:
+                connection.execute("SAVEPOINT trial")
+                self._migrate(connection)
+                connection.execute("ROLLBACK TO SAVEPOINT trial")
+        return version
+
     def prepare(self) -> None:
         with self._transaction(_BEGIN_READ, "opened") as connection:
             if self._stored_version(connection) == self._definition.stamp.version:

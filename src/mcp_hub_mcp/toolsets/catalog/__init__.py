@@ -1,7 +1,7 @@
 """Find a server, judge it, and get a config that works."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
+from mcp_hub_mcp.toolkit.deferred import Deferred
 from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.install import client_called
@@ -13,9 +13,7 @@ from mcp_hub_mcp.toolsets.catalog.get_mcp_server_details import get_mcp_server_d
 from mcp_hub_mcp.toolsets.catalog.list_catalog_changes import list_catalog_changes
 from mcp_hub_mcp.toolsets.catalog.list_mcp_servers import list_mcp_servers
 from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import search_mcp_servers
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.usecases.services import Services
 
 TOOLS = (
     search_mcp_servers,
@@ -33,15 +31,9 @@ _INSTRUCTIONS = (
 )
 
 
-def toolset(catalog: Catalog, *, demo: bool) -> Toolset[Catalog]:
-    def readiness() -> Readiness:
-        sources = {name: mirror.status() for name, mirror in catalog.mirrors.items()}
-        embedded, texts = catalog.embedding_progress
-        details = {"sources": sources, "catalog": {"embedded": embedded, "texts": texts}}
-        return Readiness(catalog.ready, catalog.indexing, details)
-
+def toolset(services: Services | Deferred[Services], readiness: Callable[[], Readiness], *, demo: bool) -> Toolset[Services]:
     demo_note = " This deployment is a demo: the Hub's data is a sample." if demo else ""
-    return Toolset(catalog, TOOLS, _INSTRUCTIONS + demo_note, readiness, _identify_client)
+    return Toolset(services, TOOLS, _INSTRUCTIONS + demo_note, readiness, _identify_client)
 
 
 def _identify_client(name: str) -> str | None:

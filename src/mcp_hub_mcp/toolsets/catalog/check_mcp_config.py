@@ -1,22 +1,18 @@
 """The `check_mcp_config` tool."""
 
-from __future__ import annotations
-
 import json
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, field_validator
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.install import CLIENTS, client_called
 from mcp_hub_mcp.text import counted, fenced, inline, shortened
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
 from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.usecases.check import check_with_catalog
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.usecases.services import Services
 
 _MOST_PROBLEMS, _MOST_NOTES, _MOST_WARNINGS = 40, 10, 10
 
@@ -87,13 +83,13 @@ class Checked(Result):
     "A secret is replaced if its name or shape gives it away; any other comes back as written. "
     "Nothing is run or contacted.",
 )
-async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: Caller) -> Checked:
+async def check_mcp_config(services: Services, arguments: CheckArguments, caller: Caller) -> Checked:
     client = client_called(arguments.client or caller.client)
-    found = await check_with_catalog(catalog, arguments.config, client, arguments.os)
+    found = await check_with_catalog(services, arguments.config, client, arguments.os)
     report, notices = found.report, found.notices
 
     if len(report.problems) > _MOST_PROBLEMS:
-        notices += (f"Only {_MOST_PROBLEMS} of {len(report.problems)} problems are listed.",)
+        notices += (Message("result.problems_cut", shown=_MOST_PROBLEMS, total=len(report.problems)),)
     problems = tuple(
         ReportedProblem(
             severity="error" if problem.severity == "error" else "warning",
@@ -111,7 +107,7 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
         for it in warnings_about(server)
     ]
     if len(warnings) > _MOST_WARNINGS:
-        notices += (f"Only {_MOST_WARNINGS} of {len(warnings)} warnings about listed servers are shown.",)
+        notices += (Message("result.warnings_cut", shown=_MOST_WARNINGS, total=len(warnings)),)
     result = Checked(
         client=report.client.id if report.client else "",
         problems=problems,
@@ -124,7 +120,7 @@ async def check_mcp_config(catalog: Catalog, arguments: CheckArguments, caller: 
         notices=notices,
     )
     if not result.fits:
-        result = result.noting("The corrected config is too long to return. Pass fewer servers at a time.")
+        result = result.noting(Message("result.fixed_too_long"))
         result = result.model_copy(update={"fixed": ""})
     return result
 

@@ -1,13 +1,36 @@
-"""The parts of a server's details that do not come from its listing: reviews and verification."""
+"""The parts of a server's details that do not come from its listing: changes, reviews and verification."""
 
+from typing import Any
+from mcp_hub_mcp.trust.model import Change
 from datetime import UTC, datetime
 from typing import Self
 
-from mcp_hub_mcp.catalog.model import Review, Server
-from mcp_hub_mcp.catalog.notices import ago
+from mcp_hub_mcp.catalog.model import Review
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.messages import ago
 from mcp_hub_mcp.text import inline
-from mcp_hub_mcp.toolkit import Part
-from mcp_hub_mcp.trust.launch_changes import remote_address
+from mcp_hub_mcp.toolkit import Part, Worded
+from mcp_hub_mcp.launch.remote import remote_address
+
+
+class ChangeItem(Part):
+    kind: str
+    date: datetime
+    before: str = ""
+    after: str = ""
+
+    @classmethod
+    def of(cls, change: Change, **subclass_fields: Any) -> Self:
+        date = change.noticed_at.replace(microsecond=0)
+        return cls(kind=change.kind, date=date, before=change.before, after=change.after, **subclass_fields)
+
+    def line(self, subject: str = "") -> str:
+        values = [f'{label} "{inline(value)}"' for label, value in self._values() if value]
+        what = " ".join(filter(None, (subject, self.kind.replace("_", " "))))
+        return f"- {self.date:%Y-%m-%d %H:%M} UTC · {what}" + (f": {', '.join(values)}" if values else "")
+
+    def _values(self) -> tuple[tuple[str, str], ...]:
+        return ("before", self.before), ("after", self.after)
 
 
 class ReviewItem(Part):
@@ -39,27 +62,23 @@ class ReviewItem(Part):
 class VerificationItem(Part):
     state: str
     checked_at: datetime | None
-    differences: tuple[str, ...]
+    differences: tuple[Worded, ...]
     transport: str = ""
     reason: str = ""
 
     @classmethod
     def of(cls, server: Server) -> Self:
-        found = server.evidence.verification
-        reason = str(found.reason or "")
+        found = server.verification
+        reason = found.reason
         if not found.checked_at:
             is_remote = remote_address(server.launches) is not None
-            reason = (
-                "we connect only where the operator allows"
-                if is_remote
-                else "it has no address to connect to"
-            )
+            reason = Message("verification.not_allowed" if is_remote else "verification.nothing_to_connect_to")
         return cls(
             state=found.state,
             checked_at=found.checked_at and found.checked_at.replace(microsecond=0),
-            differences=tuple(map(str, found.differences)),
+            differences=found.differences,
             transport=found.transport,
-            reason=reason,
+            reason=str(reason or ""),
         )
 
     def line(self) -> str:
@@ -71,4 +90,4 @@ class VerificationItem(Part):
         if self.checked_at:
             age = ago(abs((datetime.now(UTC) - self.checked_at).total_seconds()))
             text += f", checked {self.checked_at:%Y-%m-%d %H:%M} UTC, {age}"
-        return " ".join((f"{text}.", *self.differences))
+        return " ".join((f"{text}.", *map(str, self.differences)))

@@ -1,18 +1,14 @@
 """The get_catalog_overview tool: totals, rankings, tags and categories."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.text import counted, inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
-from mcp_hub_mcp.toolsets.catalog.mention import Mention
+from mcp_hub_mcp.toolsets.catalog.summary import Mention
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.usecases.services import Services
 
 _MAX_LEADERS = 5  # in each ranking
 _MAX_LABELS = 40  # tags, and categories
@@ -87,15 +83,13 @@ class Overview(Result):
     "Totals for the MCP server catalog, with its most favourited and newest servers, top contributors, "
     "tags and categories. Use it for counting questions, or to see what is there.",
 )
-async def get_catalog_overview(catalog: Catalog, arguments: Arguments, caller: Caller) -> Overview:
-    view, notices = await catalog.browse()
+async def get_catalog_overview(services: Services, arguments: Arguments, caller: Caller) -> Overview:
+    view, notices = await services.catalog.browse()
     for kind, labels in (("tags", view.tags), ("categories", view.categories)):
         if len(labels) > _MAX_LABELS:
-            shown = f"the top {_MAX_LABELS} of {len(labels):,} {kind}"
-            notices += (f"Only {shown} are shown; list_mcp_servers filters by any.",)
-    most_favorited = view.ordered("favorites", descending=True)[:_MAX_LEADERS]
-    newest_first = view.ordered("created_at", descending=True)
-    newest = islice(filter(view.is_featured, newest_first), _MAX_LEADERS)
+            notices += (Message("result.labels_cut", shown=_MAX_LABELS, total=len(labels), kind=kind),)
+    most_favorited = view.top("favorites", _MAX_LEADERS)
+    newest = view.top("created_at", _MAX_LEADERS)
     return Overview(
         total_servers=len(view.servers),
         total_tools=view.tool_count,
@@ -116,7 +110,7 @@ async def get_catalog_overview(catalog: Catalog, arguments: Arguments, caller: C
         ),
         tags=_counts(view.tags[:_MAX_LABELS]),
         categories=_counts(view.categories[:_MAX_LABELS]),
-        publish_url=catalog.publish_url,
+        publish_url=services.catalog.listings.publish_url,
         about=UNTRUSTED,
         notices=notices,
     )

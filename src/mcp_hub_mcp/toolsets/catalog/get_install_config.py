@@ -1,14 +1,14 @@
 """The `get_install_config` tool."""
 
-from __future__ import annotations
-
+from mcp_hub_mcp.usecases.install_plan import InstallPlan, Target, note_install_request, plan_install, plan_together
+from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, id_or_name
 import asyncio
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from mcp_hub_mcp.catalog.model import Server, ServerDetails
+from mcp_hub_mcp.trust.model import Server, ServerDetails
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import (
     CLIENTS,
@@ -27,17 +27,15 @@ from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.toolkit import Caller, fit, tool
 from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
 from mcp_hub_mcp.toolsets.catalog.install_result import Alternative, InstallConfig, Member, ValueToSupply
-from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
+from mcp_hub_mcp.toolsets.catalog.lookup import AmbiguousResult, ServerArguments, UnapprovedResult, look_up
 from mcp_hub_mcp.trust.warnings import status_warning, warnings_about
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.usecases.services import Services
 
 _ABOUT = "The command, address and descriptions are the publisher's own: review them before running anything."
 
 
 class InstallArguments(ServerArguments):
-    servers: tuple[Annotated[str, Field(max_length=300)], ...] = Field(
+    servers: tuple[Annotated[str, Field(max_length=MAX_NAME_CHARS)], ...] = Field(
         (), max_length=MAX_SERVERS_TOGETHER, description="Ids or names, for one merged snippet"
     )
     launch: str = Field("", max_length=100, description="A label from alternatives")
@@ -56,30 +54,16 @@ class InstallArguments(ServerArguments):
     def _names_a_server(self) -> Self:
         if self.server_id is None and not self.name.strip() and not self.servers:
             raise ValueError("Missing argument server_id, name or servers. search_mcp_servers finds them")
-        if self.launch and len(self.wanted) > 1:
+        if self.launch and len(self.all_wanted) > 1:
             raise ValueError(
                 "launch picks among the ways to connect of one server, so ask for that one alone"
             )
         return self
 
     @property
-    def wanted(self) -> list[str]:
+    def all_wanted(self) -> list[str]:
         """Every server asked for, as an id or a name."""
-        first = str(self.server_id or self.name)
-        return list(dict.fromkeys(key.strip() for key in (first, *self.servers) if key.strip()))
-
-
-@dataclass(frozen=True, slots=True)
-class _Target:
-    """The client and the system that a config is for."""
-
-    client: Client
-    given_system: System | None
-
-    @property
-    def system(self) -> System:
-        # This process may run on another machine than the caller, so its own system says nothing.
-        return self.given_system or self.client.usual_system
+        return list(dict.fromkeys(key.strip() for key in (str(self.wanted), *self.servers) if key.strip()))
 
 
 @tool(
@@ -88,148 +72,115 @@ class _Target:
     "and the runtimes and secrets it needs. Give server_id, name or servers, and the user's os.",
 )
 async def get_install_config(
-    catalog: Catalog, arguments: InstallArguments, caller: Caller
-) -> InstallConfig | Unapproved | Ambiguous:
-    wanted = arguments.wanted
+    services: Services, arguments: InstallArguments, caller: Caller
+) -> InstallConfig | UnapprovedResult | AmbiguousResult:
+    wanted, needs_system = arguments.all_wanted, arguments.os is None
     if len(wanted) > 1:
-        target = _target(arguments, caller)
-        found = await asyncio.gather(*(_approved_or_reason(catalog, key) for key in wanted))
-        servers = {entry.server.key: entry.server for entry in found if isinstance(entry, ServerDetails)}
-        catalog.note_install_request(caller.owner, servers.values(), target.client.id)
-        return _for_a_project(dict(zip(wanted, found, strict=True)), target)
-    entry = await look_up(catalog, ServerArguments.of(wanted[0]) if arguments.servers else arguments)
-    if isinstance(entry, Unapproved | Ambiguous):
-        return entry
+        plan, found = await plan_together(services, wanted, _target(arguments, caller))
+        note_install_request(services, caller.owner, (it.server for it in plan.choices), plan.target.client.id)
+        return _result(plan, _about_several(plan, found), needs_system=needs_system)
+    details = await look_up(services, id_or_name(wanted[0]) if arguments.servers else arguments.wanted)
+    if not isinstance(details, ServerDetails):
+        return details
     target = _target(arguments, caller)
-    catalog.note_install_request(caller.owner, [entry.server], target.client.id)
-    return _for_one_server(entry.server, arguments.launch, target, entry.notices)
+    note_install_request(services, caller.owner, [details.server], target.client.id)
+    return config_of_one(details, target, arguments.launch, needs_system=needs_system)
 
 
-def _target(arguments: InstallArguments, caller: Caller) -> _Target:
-    if client := client_called(arguments.client or caller.client):
-        return _Target(client, arguments.os)
-    raise CallerError(
-        f"Missing argument client: yours did not say which it is. Give one of {', '.join(CLIENTS)}."
-    )
-
-
-def _for_one_server(server: Server, label: str, target: _Target, notices: tuple[str, ...]) -> InstallConfig:
-    choice = choose(server, target.client, label)
-    facts: dict[str, Any] = {
+def config_of_one(details: ServerDetails, target: Target, label: str = "", *, needs_system: bool) -> InstallConfig:
+    """`needs_system` says that the target's system is only the client's usual one."""
+    plan = plan_install(details.server, target, label)
+    [choice], server = plan.choices, details.server
+    fields: dict[str, Any] = {
         "id": server.id,
         "name": server.name,
         "source": server.source,
-        "warning": status_warning(server),
-        "warnings": tuple(map(str, warnings_about(server))),
+        "warning": str(status_warning(server) or ""),
+        "warnings": tuple(map(str, choice.warnings)),
         "publisher_instructions": choice.instructions,
         "alternatives": tuple(map(_alternative, choice.alternatives)),
         "repository_url": server.repository_url,
         "hub_url": server.page_url,
-        "notices": notices,
+        "notices": details.notices,
     }
     if choice.launch is None:
-        advice = "See its repository." if server.repository_url else "Ask its owner how to run it."
-        return _result(target, facts | {"reason": f"{choice.reason} {advice}"})
-    if choice.alternatives:
-        facts["launch"] = choice.launch.label
-    return _result_with_config(launches_by_key([choice]), target, facts)
+        advice = Message("result.see_repository" if server.repository_url else "result.ask_owner")
+        fields["reason"] = f"{choice.reason} {advice}"
+    elif choice.alternatives:
+        fields["launch"] = choice.launch.label
+    return _result(plan, fields, needs_system=needs_system)
 
 
-def _for_a_project(found: dict[str, ServerDetails | str], target: _Target) -> InstallConfig:
-    """One snippet for all the servers that have a config, and for each of the others the reason why not."""
-    approved = [entry for entry in found.values() if isinstance(entry, ServerDetails)]
-    servers = list({entry.server.key: entry.server for entry in approved}.values())
-    choices = choose_together(servers, target.client)
-    launches = launches_by_key(choices)
+def _target(arguments: InstallArguments, caller: Caller) -> Target:
+    client = client_called(arguments.client or caller.client)
+    if client is None:
+        raise CallerError("result.which_client", known=", ".join(CLIENTS))
+    # This process may run on another machine than the caller, so its own system says nothing.
+    return Target(client, arguments.os or client.usual_system)
 
-    unreported = {choice.server.key: choice for choice in choices}  # an id and a name may mean one server
+
+def _about_several(plan: InstallPlan, found: dict[str, ServerDetails | Message]) -> dict[str, Any]:
+    """The fields for a merged snippet, with the reason why each server that it lacks is left out."""
+    unreported = {choice.server.key: choice for choice in plan.choices}  # an id and a name may mean one server
     members = []
-    for wanted, entry in found.items():
-        if isinstance(entry, str):
-            members.append(Member(name=shortened(wanted, 60), reason=entry))
-        elif choice := unreported.pop(entry.server.key, None):
+    notices: list[Message] = []
+    for wanted, details in found.items():
+        if isinstance(details, Message):
+            members.append(Member(name=shortened(wanted, 60), reason=shortened(str(details), 300)))
+        elif choice := unreported.pop(details.server.key, None):
             members.append(_member(choice))
+            notices += details.notices
 
-    count = str(len(members)) if len(launches) == len(members) else f"{len(launches)} of {len(members)}"
-    warnings = [
-        f"{server.name}: {shortened(str(warning), 400)}"
-        for server in servers
-        for warning in warnings_about(server)
-    ]
-    facts: dict[str, Any] = {
-        "name": f"{count} servers",
-        "source": " and ".join(sorted({server.source for server in servers})) or "none",
-        "warnings": tuple(warnings),
+    included = sum(choice.launch is not None for choice in plan.choices)
+    fields: dict[str, Any] = {
+        "name": f"{included} servers" if included == len(members) else f"{included} of {len(members)} servers",
+        "source": " and ".join(sorted({choice.server.source for choice in plan.choices})) or "none",
+        "warnings": tuple(
+            f"{choice.server.name}: {shortened(str(it), 400)}" for choice in plan.choices for it in choice.warnings
+        ),
         "servers": tuple(members),
-        "notices": tuple(dict.fromkeys(notice for entry in approved for notice in entry.notices)),
+        "notices": tuple(dict.fromkeys(notices)),
     }
-    if not launches:
-        return _result(target, facts | {"reason": "None of them has one."})
-    if project_file := target.client.project_file:
-        facts["notes"] = (f"To share it with the project, put it in `{project_file}` instead.",)
-    return _result_with_config(launches, target, facts)
+    if plan.config is None:
+        fields["reason"] = str(Message("result.none_has_a_config"))
+    elif project_file := plan.target.client.project_file:
+        fields["notes"] = (Message("result.project_file", file=project_file),)
+    return fields
 
 
 def _member(choice: Choice) -> Member:
     server = choice.server
     if choice.launch is None:
-        return Member(name=server.name, id=server.id, reason=f"{choice.reason} Ask for it alone to see more.")
+        return Member(name=server.name, id=server.id, reason=str(Message("result.ask_alone", cause=choice.reason)))
     labels = tuple(other.label for other in choice.alternatives)
     return Member(name=server.name, id=server.id, key=choice.key, alternatives=labels)
 
 
-async def _approved_or_reason(catalog: Catalog, key: str) -> ServerDetails | str:
-    try:
-        found = await look_up(catalog, ServerArguments.of(key))
-    except CallerError as error:
-        return shortened(str(error), 300)
-    if isinstance(found, Ambiguous):
-        ids = ", ".join(str(candidate.id or candidate.name) for candidate in found.candidates[:5])
-        return f"Several servers have that name. Give one of these instead: {ids}."
-    if isinstance(found, Unapproved):
-        return f"It is not approved: its status is {found.status}."
-    return found
-
-
-def _result_with_config(launches: dict[str, Launch], target: _Target, facts: dict[str, Any]) -> InstallConfig:
+def _result(plan: InstallPlan, fields: dict[str, Any], *, needs_system: bool) -> InstallConfig:
     """If it is too long, the add command and the link go first, and then the words about each value."""
-    config, notices = render(launches, target.client, target.system), facts["notices"]
-    if not target.given_system and render(launches, target.client, "windows").snippet != config.snippet:
-        notices += ("On Windows the snippet differs: call again with os=windows.",)
+    client, system, config = plan.target.client, plan.target.system, plan.config
+    fields = fields | {"outcome": "found", "client": client.id, "os": system, "file": client.path(system), "about": _ABOUT}
+    if config is None:
+        return InstallConfig(**fields, snippet="")
+
+    if needs_system and plan.differs_on_windows:
+        fields["notices"] += (Message("result.differs_on_windows"),)
+    notes = (*config.notes, *fields.get("notes", ()))
+    fields |= {"snippet": config.snippet, "runtimes": config.runtimes, "notes": notes}
     inputs = tuple(
         ValueToSupply(name=it.name, secret=it.secret, how=str(it.how), description=str(it.description))
         for it in config.blanks
     )
-    facts = facts | {
-        "snippet": config.snippet,
-        "runtimes": config.runtimes,
-        "notes": (*map(str, config.notes), *facts.get("notes", ())),
-        "inputs": inputs,
-        "notices": notices,
-    }
-    whole = _result(target, facts | {"add_command": config.add_command, "install_link": config.install_link})
+    whole = InstallConfig(**fields, inputs=inputs, add_command=config.add_command, install_link=config.install_link)
     if whole.fits:
         return whole
 
     def describing(count: int) -> InstallConfig:
-        if count == len(inputs):
-            return _result(target, facts)
-        cut = f"Only {count} of the {len(inputs)} values to supply are described; the snippet has them all."
-        return _result(target, facts | {"inputs": inputs[:count], "notices": (*notices, cut)})
+        result = InstallConfig(**fields, inputs=inputs[:count])
+        cut = Message("result.inputs_cut", shown=count, total=len(inputs))
+        return result.noting(cut) if count < len(inputs) else result
 
     return fit(describing, len(inputs))
-
-
-def _result(target: _Target, facts: dict[str, Any]) -> InstallConfig:
-    client, system = target.client, target.system
-    common = {
-        "outcome": "found",
-        "client": client.id,
-        "os": system,
-        "file": client.path(system),
-        "about": _ABOUT,
-    }
-    return InstallConfig.model_validate(common | {"snippet": ""} | facts)
 
 
 def _alternative(launch: Launch) -> Alternative:

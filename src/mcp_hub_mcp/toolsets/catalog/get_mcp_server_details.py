@@ -1,7 +1,5 @@
 """The get_mcp_server_details tool: everything about one server, in pages that fit the size limit."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache, partial
@@ -9,18 +7,17 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import Field
 
-from mcp_hub_mcp.catalog.model import Operation, Resource, ServerDetails
+from mcp_hub_mcp.catalog.model import Operation, Resource
+from mcp_hub_mcp.trust.model import ServerDetails
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.text import counted, inline, quoted
-from mcp_hub_mcp.toolkit import Caller, Part, Result, fit, tool
-from mcp_hub_mcp.toolsets.catalog.changes import ChangeItem
+from mcp_hub_mcp.toolkit import Caller, Part, Result, Worded, fit, tool
+from mcp_hub_mcp.toolsets.catalog.evidence import ChangeItem
 from mcp_hub_mcp.toolsets.catalog.evidence import ReviewItem, VerificationItem
-from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
+from mcp_hub_mcp.toolsets.catalog.lookup import AmbiguousResult, ServerArguments, UnapprovedResult, look_up
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, next_offset
 from mcp_hub_mcp.trust.warnings import notes_about, status_warning, warnings_about
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.usecases.services import Services
 
 
 class _Limits(NamedTuple):
@@ -109,8 +106,8 @@ class DetailsPage(Result):
     source: str
     status: str
     warning: str = ""
-    warnings: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    warnings: tuple[Worded, ...] = ()
+    notes: tuple[Worded, ...] = ()
     description: str
     next_description_offset: int | None = None
     announcement: str = ""
@@ -148,9 +145,9 @@ class DetailsPage(Result):
         yield "Title", self.title
         yield "Status", f"{self.status} (source: {self.source})"
         for warning in self.warnings:
-            yield "Warning", warning
+            yield "Warning", str(warning)
         for note in self.notes:
-            yield "Note", note
+            yield "Note", str(note)
         if self.author_username and self.author_username != self.author:
             yield "Author", f"{self.author} ({self.author_username})"
         else:
@@ -163,8 +160,9 @@ class DetailsPage(Result):
         yield "Page on the Hub", self.hub_url
         yield "Created", _time_text(self.created_at)
         yield "Updated", _time_text(self.updated_at)
-        checked = f", checked {_time_text(self.health_checked_at)}" if self.health_checked_at else ""
-        yield "Health", self.health + checked
+        if self.health != "unknown" and self.verification.state not in ("working", "unreachable", "not_mcp"):
+            checked = f", checked {_time_text(self.health_checked_at)}" if self.health_checked_at else ""
+            yield "Health", self.health + checked  # the source's word, for want of a check of our own
         yield "Verification", self.verification.line()
         yield "Category", self.category
         yield "Tags", ", ".join(self.tags)
@@ -189,9 +187,9 @@ class DetailsPage(Result):
     "connects, and its tools, prompts and resources. Give server_id or name.",
 )
 async def get_mcp_server_details(
-    catalog: Catalog, arguments: DetailsArguments, caller: Caller
-) -> DetailsPage | Unapproved | Ambiguous:
-    found = await look_up(catalog, arguments)
+    services: Services, arguments: DetailsArguments, caller: Caller
+) -> DetailsPage | UnapprovedResult | AmbiguousResult:
+    found = await look_up(services, arguments.wanted)
     if not isinstance(found, ServerDetails):
         return found
     return _largest_page(found, arguments.tools_offset, arguments.description_offset)
@@ -232,34 +230,29 @@ def _page(
     prompts = server.prompts[on_this_page(len(server.known_tools))]
     resources = server.resources[on_this_page(operation_count)]
     if any(_exceeds(operation, limits) for operation in tools + prompts):
-        notices.append("Long lists of parameters were cut; the server itself reports them in full.")
+        notices.append(Message("result.parameters_cut"))
     next_tools_offset = next_offset(tools_offset, item_count, operation_count + len(server.resources))
     if next_tools_offset is not None:
-        notices.append(
-            f"It has {counted(len(server.known_tools), 'tool')}, {counted(len(server.prompts), 'prompt')} and "
-            f"{counted(len(server.resources), 'resource')}. "
-            f"For more, call again with tools_offset={next_tools_offset}."
-        )
+        counts = counted(len(server.known_tools), "tool"), counted(len(server.prompts), "prompt")
+        resource_count = counted(len(server.resources), "resource")
+        notices.append(Message("result.more_tools", tools=counts[0], prompts=counts[1], resources=resource_count, offset=next_tools_offset))
 
     description = server.description[description_offset : description_offset + limits.description_chars]
     next_description_offset = next_offset(
         description_offset, limits.description_chars, len(server.description)
     )
     if next_description_offset is not None:
-        notices.append(
-            f"The description was cut at {next_description_offset:,} of {len(server.description):,} characters. "
-            f"For more, call again with description_offset={next_description_offset}."
-        )
+        notices.append(Message("result.description_cut", offset=next_description_offset, total=len(server.description)))
     elif description_offset and not description:
-        notices.append(f"The description has only {len(server.description):,} characters.")
+        notices.append(Message("result.description_is_shorter", total=len(server.description)))
 
     if len(server.launches) > limits.connections:
-        notices.append("Further connections were cut; get_install_config picks the best for a client.")
+        notices.append(Message("result.connections_cut"))
 
     # Reviews and changes are on the first page alone.
     history_items = 0 if tools_offset or description_offset else limits.history_items
-    about = f"{UNTRUSTED} Reviews are other people's words." if details.reviews else UNTRUSTED
-    rating = details.rating
+    about = f"{UNTRUSTED} Reviews are other people's words." if details.feedback.reviews else UNTRUSTED
+    rating = details.feedback.rating
     return DetailsPage(
         outcome="found",
         id=server.id,
@@ -267,9 +260,9 @@ def _page(
         title=server.title,
         source=server.source,
         status=server.status,
-        warning=status_warning(server),
-        warnings=tuple(map(str, warnings_about(server))),
-        notes=tuple(map(str, notes_about(server))),
+        warning=str(status_warning(server) or ""),
+        warnings=warnings_about(server),
+        notes=notes_about(server),
         description=description,
         next_description_offset=next_description_offset,
         announcement=server.announcement,
@@ -284,7 +277,7 @@ def _page(
         health=server.health,
         health_checked_at=server.health_checked_at,
         verification=VerificationItem.of(server),
-        reviews=tuple(map(ReviewItem.of, details.reviews[:history_items])),
+        reviews=tuple(map(ReviewItem.of, details.feedback.reviews[:history_items])),
         changes=tuple(map(ChangeItem.of, details.changes[:history_items])),
         category=server.category,
         tags=server.tags,

@@ -4,7 +4,7 @@ from typing import Literal
 
 from mcp_hub_mcp.install.clients import CLIENTS
 from mcp_hub_mcp.text import fenced, inline, quoted
-from mcp_hub_mcp.toolkit import Part, Result
+from mcp_hub_mcp.toolkit import Part, Result, Worded
 
 
 class ValueToSupply(Part):
@@ -68,7 +68,7 @@ class InstallConfig(Result):
     install_link: str = ""
     runtimes: tuple[str, ...] = ()
     inputs: tuple[ValueToSupply, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Worded, ...] = ()
     launch: str = ""  # the label of the one that is given, where there are alternatives
     alternatives: tuple[Alternative, ...] = ()
     servers: tuple[Member, ...] = ()
@@ -98,7 +98,7 @@ class InstallConfig(Result):
         if self.install_link:
             parts.append(f"Or open: {self.install_link}")
         parts.append(
-            "\n".join([*(it.line() for it in self.servers), *(f"- {inline(it)}" for it in self.notes)])
+            "\n".join([*(it.line() for it in self.servers), *(f"- {inline(str(it))}" for it in self.notes)])
         )
         if self.alternatives:
             given = f"This is `{inline(self.launch)}`. " if self.launch else ""

@@ -1,7 +1,5 @@
 """The list_catalog_changes tool: what is new in the catalog."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -10,11 +8,9 @@ from pydantic import Field, field_validator
 
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
-from mcp_hub_mcp.toolsets.catalog.changes import ChangeItem
+from mcp_hub_mcp.toolsets.catalog.evidence import ChangeItem
 from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, next_offset, page_text
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.usecases.services import Services
 
 _AGE = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)(?: ago)?")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
@@ -51,7 +47,7 @@ class ServerChange(ChangeItem, NamedServer):
     pass
 
 
-class Changes(Result):
+class ListedChanges(Result):
     changes: tuple[ServerChange, ...]
     total: int
     next_offset: int | None
@@ -68,16 +64,16 @@ class Changes(Result):
     "What's new in the catalog, newest first: servers added or withdrawn, announcements, "
     "changed addresses or commands, tools added or removed.",
 )
-async def list_catalog_changes(catalog: Catalog, arguments: ChangesArguments, caller: Caller) -> Changes:
-    changes, notices = await catalog.changes(_moment(arguments.since))
+async def list_catalog_changes(services: Services, arguments: ChangesArguments, caller: Caller) -> ListedChanges:
+    changes, notices = await services.catalog.changes(_moment(arguments.since))
     page = [
         ServerChange.of(change, id=change.server_id, name=change.server_name)
         for change in changes[arguments.offset : arguments.offset + arguments.limit]
     ]
 
-    def page_of(count: int) -> Changes:
+    def page_of(count: int) -> ListedChanges:
         following = next_offset(arguments.offset, count, len(changes))
-        return Changes(
+        return ListedChanges(
             changes=tuple(page[:count]), total=len(changes), next_offset=following, notices=notices
         )
 

@@ -1,7 +1,5 @@
 """The list_mcp_servers tool: a page of the approved servers, sorted and filtered."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
@@ -11,9 +9,7 @@ from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, ServerSummary, next_offset, page_text
 from mcp_hub_mcp.trust.view import Sort, server_filter
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.usecases.services import Services
 
 _FILTERING = ThreadPool("filtering the catalog")
 
@@ -32,7 +28,7 @@ class ListedServer(ServerSummary):
     created_at: str = ""
 
 
-class ServerPage(Result):
+class ListedServers(Result):
     servers: tuple[ListedServer, ...]
     total: int
     next_offset: int | None
@@ -51,25 +47,23 @@ class ServerPage(Result):
     "List the catalog's approved MCP servers by popularity, date or name, optionally filtered. "
     "To find one for a task, use search_mcp_servers. Pass next_offset as offset for the next page.",
 )
-async def list_mcp_servers(catalog: Catalog, arguments: ListArguments, caller: Caller) -> ServerPage:
-    view, notices = await catalog.browse()
+async def list_mcp_servers(services: Services, arguments: ListArguments, caller: Caller) -> ListedServers:
+    view, notices = await services.catalog.browse()
     default_order = "asc" if arguments.sort == "name" else "desc"
     order = arguments.order or default_order
     servers = view.ordered(arguments.sort, descending=order == "desc")
     if keep := server_filter(arguments.tag, arguments.category, arguments.author):
         servers = await _FILTERING.run(list, filter(keep, servers))
         if not servers:
-            notices += (
-                "No server has all of those. get_catalog_overview lists tags, categories and authors.",
-            )
+            notices += (Message("result.no_server_has_all"),)
     page = [
         ListedServer.of(server, created_at=server.created_at.date().isoformat() if server.created_at else "")
         for server in servers[arguments.offset : arguments.offset + arguments.limit]
     ]
 
-    def page_of(count: int) -> ServerPage:
-        cut = f"The page was cut to {count} servers to fit the size limit."
-        return ServerPage(
+    def page_of(count: int) -> ListedServers:
+        cut = Message("result.page_cut", count=count)
+        return ListedServers(
             servers=tuple(page[:count]),
             total=len(servers),
             next_offset=next_offset(arguments.offset, count, len(servers)),

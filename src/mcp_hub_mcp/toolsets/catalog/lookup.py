@@ -1,21 +1,18 @@
 """What the tools that take `server_id` or `name` share: the arguments, and the outcomes other than `found`."""
 
-from __future__ import annotations
-
+from mcp_hub_mcp.usecases import resolve
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mcp_hub_mcp.catalog.model import Server, ServerDetails
+from mcp_hub_mcp.trust.model import Server, ServerDetails
 from mcp_hub_mcp.text import inline, shortened
 from mcp_hub_mcp.toolkit import Arguments, Result
-from mcp_hub_mcp.toolsets.catalog.mention import Mention
+from mcp_hub_mcp.toolsets.catalog.summary import Mention
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.usecases.services import Services
 
 _MAX_CANDIDATES = 20
 
@@ -26,13 +23,11 @@ class ServerArguments(Arguments):
     aliases: ClassVar[Mapping[str, str]] = {"id": "server_id", "serverId": "server_id", "server_name": "name"}
 
     server_id: int | None = Field(None, ge=1, lt=2**31, description="The id from a search or list")
-    name: str = Field("", max_length=300, description="The exact name, if there is no id")
+    name: str = Field("", max_length=resolve.MAX_NAME_CHARS, description="The exact name, if there is no id")
 
-    @staticmethod
-    def of(key: str) -> ServerArguments:
-        """The arguments for a string that is either an id or a name."""
-        is_id = key.isascii() and key.isdecimal() and len(key) < 10 and int(key) > 0
-        return ServerArguments(server_id=int(key)) if is_id else ServerArguments(name=key)
+    @property
+    def wanted(self) -> int | str:
+        return self.server_id or self.name
 
     @model_validator(mode="before")
     @classmethod
@@ -60,7 +55,7 @@ class ServerArguments(Arguments):
         return self
 
 
-class Unapproved(Result):
+class UnapprovedResult(Result):
     """The server exists, but only its status may be shown."""
 
     outcome: Literal["unapproved"]
@@ -78,7 +73,7 @@ class Candidate(Mention):
     description: str
 
 
-class Ambiguous(Result):
+class AmbiguousResult(Result):
     """Several servers have the name, and the caller must choose."""
 
     outcome: Literal["ambiguous"]
@@ -90,30 +85,20 @@ class Ambiguous(Result):
         return f"{problem}\n\n{items}\n\n{UNTRUSTED}"
 
 
-async def look_up(catalog: Catalog, arguments: ServerArguments) -> ServerDetails | Unapproved | Ambiguous:
+async def look_up(services: Services, wanted: int | str) -> ServerDetails | UnapprovedResult | AmbiguousResult:
     """An approved server, or the result to give instead."""
-    found: ServerDetails | list[Server]
-    if arguments.server_id:
-        found = await catalog.by_id(arguments.server_id)
-    else:
-        found = await catalog.by_name(arguments.name)
-    if isinstance(found, list):
-        return _ambiguous(found)
-    if not found.server.approved:
-        return Unapproved(
-            outcome="unapproved", id=found.server.id, status=found.server.status, notices=found.notices
-        )
+    found = await resolve.resolve(services, wanted)
+    if isinstance(found, resolve.Ambiguous):
+        return _ambiguous(found.candidates)
+    if isinstance(found, resolve.Unapproved):
+        return UnapprovedResult(outcome="unapproved", id=found.id, status=found.status, notices=found.notices)
     return found
 
 
-def _ambiguous(servers: list[Server]) -> Ambiguous:
+def _ambiguous(servers: list[Server]) -> AmbiguousResult:
     candidates = tuple(
         Candidate.of(server, description=shortened(server.description, 200))
         for server in servers[:_MAX_CANDIDATES]
     )
-    notices = []
-    if len(servers) > _MAX_CANDIDATES:
-        notices.append(
-            f"Only {_MAX_CANDIDATES} of {len(servers)} are shown; search_mcp_servers pages through them all."
-        )
-    return Ambiguous(outcome="ambiguous", candidates=candidates, notices=tuple(notices))
+    cut = Message("result.candidates_cut", shown=_MAX_CANDIDATES, total=len(servers))
+    return AmbiguousResult(outcome="ambiguous", candidates=candidates, notices=(cut,) if len(servers) > _MAX_CANDIDATES else ())

@@ -1,7 +1,7 @@
 """The search_mcp_servers tool: a page of the servers that fit a need or a name."""
 
-from __future__ import annotations
-
+from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS, find, gateway_states, note_search, visible_query
+from typing import Self
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
@@ -13,11 +13,7 @@ from mcp_hub_mcp.text import inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, ServerSummary, footer, more_text, next_offset
 from mcp_hub_mcp.trust.view import server_filter
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.catalog.service import Catalog
-
-MAX_QUERY_CHARS = 4000
+from mcp_hub_mcp.usecases.services import Services
 
 _SUMMARY_CHARS = 150
 _WEAK_SUMMARY_CHARS = 100
@@ -41,7 +37,7 @@ class SearchArguments(Arguments):
     @field_validator("query")
     @classmethod
     def _require_visible_text(cls, query: str) -> str:
-        if not (query := visible(query.replace("\0", " ")).strip()):
+        if not (query := visible_query(query)):
             raise ValueError("it is empty. Say what the server should do, or browse with list_mcp_servers")
         return query
 
@@ -52,7 +48,7 @@ class MatchedServer(ServerSummary):
     gateway: str = ""  # a key of `_GATEWAY_ADVICE`, if the gateway is on
 
     @classmethod
-    def of_hit(cls, hit: ServerHit, gateway: str) -> MatchedServer:
+    def of_hit(cls, hit: ServerHit, gateway: str) -> Self:
         summary_chars = _SUMMARY_CHARS if hit.fits else _WEAK_SUMMARY_CHARS
         return cls.of(
             hit.server, summary_chars, matched_tools=hit.matched_tools, fits=hit.fits, gateway=gateway
@@ -102,20 +98,20 @@ class Matches(Result):
     "Find MCP servers in the catalog for a need, by meaning and keywords over names, descriptions, tags and tools. "
     "Best first. One query may hold several needs. Follow with get_mcp_server_details.",
 )
-async def search_mcp_servers(catalog: Catalog, arguments: SearchArguments, caller: Caller) -> Matches:
-    found = await catalog.search(arguments.query, server_filter(tag=arguments.tag))
+async def search_mcp_servers(services: Services, arguments: SearchArguments, caller: Caller) -> Matches:
+    found = await find(services, arguments.query, server_filter(tag=arguments.tag))
     hits = _requested_hits(found, arguments)
     servers = [hit.server for hit in hits]
-    ways = await catalog.ways_to_use(servers, caller.owner) if catalog.ways_to_use else [""] * len(hits)
+    ways = await gateway_states(services, servers, caller.owner)
     page = [MatchedServer.of_hit(hit, way) for hit, way in zip(hits, ways, strict=True)]
     notices = found.notices
     if not found.hits:
-        notices += ("Nothing matched. Try other words, or see the tags in get_catalog_overview.",)
+        notices += (Message("result.nothing_matched"),)
     elif found.nearest_only:
-        notices += ("Nothing in the catalog fits well. These are only the nearest entries.",)
+        notices += (Message("result.nearest_only"),)
 
     def page_of(count: int) -> Matches:
-        cut = f"The page was cut to {count} of {len(found.hits):,} servers to fit the size limit."
+        cut = Message("result.hits_cut", count=count, total=len(found.hits))
         following = next_offset(arguments.offset, count, len(found.hits))
         return Matches(
             servers=tuple(page[:count]),
@@ -127,7 +123,8 @@ async def search_mcp_servers(catalog: Catalog, arguments: SearchArguments, calle
         )
 
     result = fit(page_of, len(page))
-    catalog.note_search(
+    note_search(
+        services,
         caller.owner,
         arguments.query,
         found,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.summaries import SUMMARY_CHARS, summary_of
 from mcp_hub_mcp.text import counted, inline, shortened
 from mcp_hub_mcp.toolkit import Part
@@ -46,7 +46,7 @@ class ServerSummary(NamedServer):
             author=server.author,
             favorites_count=server.favorites_count,
             hub_url=server.page_url,
-            warning=status_warning(server),
+            warning=str(status_warning(server) or ""),
             warnings=tuple(shortened(str(warning), _WARNING_CHARS) for warning in warnings_about(server)),
             **subclass_fields,
         )
@@ -75,6 +75,24 @@ class ServerSummary(NamedServer):
     @property
     def _warning_lines(self) -> list[str]:
         return [f"Warning: {inline(warning)}" for warning in self.warnings]
+
+
+class Mention(NamedServer):
+    """A server that a result only names, as in a ranking. It has room for the gravest warning, and a count of the others."""
+
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, server: Server, **subclass_fields: Any) -> Self:
+        warnings = ServerSummary.of(server).warnings
+        if len(warnings) > 1:
+            warnings = (warnings[0], f"Its details have {counted(len(warnings) - 1, 'more warning')}.")
+        return cls(id=server.id, name=server.name, warnings=warnings, **subclass_fields)
+
+    def item(self, fact: str) -> str:
+        """An item of a Markdown list."""
+        line = f"- {self.label}: {fact}"
+        return f"{line}\n  Warning: {inline(' '.join(self.warnings))}" if self.warnings else line
 
 
 def next_offset(offset: int, shown: int, total: int) -> int | None:

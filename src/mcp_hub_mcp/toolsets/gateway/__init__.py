@@ -1,16 +1,14 @@
 """Use the catalog's remote servers with nothing installed ([gateway](gateway.md)). `all` does not include it."""
 
-from __future__ import annotations
-
+from collections.abc import Callable
+from mcp_hub_mcp.toolkit.deferred import Deferred
 from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.toolkit import Readiness, Toolset
-from mcp_hub_mcp.toolsets.gateway.call_read_only_tool import call_read_only_tool
-from mcp_hub_mcp.toolsets.gateway.call_server_tool import call_server_tool
+from mcp_hub_mcp.toolsets.gateway.calling import call_read_only_tool
+from mcp_hub_mcp.toolsets.gateway.calling import call_server_tool
 from mcp_hub_mcp.toolsets.gateway.get_server_tools import get_server_tools
-
-if TYPE_CHECKING:
-    from mcp_hub_mcp.gateway.service import Gateway
+from mcp_hub_mcp.usecases.services import Services
 
 TOOLS = (get_server_tools, call_read_only_tool, call_server_tool)
 
@@ -20,6 +18,5 @@ _INSTRUCTIONS = (
 )
 
 
-def toolset(gateway: Gateway, *, writes: bool) -> Toolset[Gateway]:
-    tools = [tool for tool in TOOLS if writes or tool.read_only]
-    return Toolset(gateway, tools, _INSTRUCTIONS, lambda: Readiness(gateway.catalog.ready))
+def toolset(services: Services | Deferred[Services], readiness: Callable[[], Readiness], *, writes: bool) -> Toolset[Services]:
+    return Toolset(services, [tool for tool in TOOLS if writes or tool.read_only], _INSTRUCTIONS, readiness)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from mcp_hub_mcp.usecases.services import Services
 import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from mcp_hub_mcp.catalog.model import Server, ServerDetails
-from mcp_hub_mcp.gateway.errors import NotRemoteError, label_of, who_can_approve
+from mcp_hub_mcp.trust.model import Server, ServerDetails
+from mcp_hub_mcp.gateway.errors import NotRemoteError
+from mcp_hub_mcp.trust.decision import label_of, who_can_approve
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.text import counted, fenced, inline, quoted, shortened
 from mcp_hub_mcp.toolkit import Caller, Part, Result, fit, tool
-from mcp_hub_mcp.toolsets.catalog.lookup import Ambiguous, ServerArguments, Unapproved, look_up
+from mcp_hub_mcp.toolsets.catalog.lookup import AmbiguousResult, ServerArguments, UnapprovedResult, look_up
 from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, next_offset
-from mcp_hub_mcp.toolsets.gateway.calling import with_install_config
+from mcp_hub_mcp.toolsets.gateway.calling import offering_a_config
 from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS, Definition
 from mcp_hub_mcp.trust.warnings import warnings_about
 
@@ -98,16 +100,15 @@ class LiveTools(Result, NamedServer):
     open_world=True,
 )
 async def get_server_tools(
-    gateway: Gateway, arguments: ToolsArguments, caller: Caller
-) -> LiveTools | Unapproved | Ambiguous:
-    found = await look_up(gateway.catalog, arguments)
+    services: Services, arguments: ToolsArguments, caller: Caller
+) -> LiveTools | UnapprovedResult | AmbiguousResult:
+    found = await look_up(services, arguments.wanted)
     if not isinstance(found, ServerDetails):
         return found
-    server = found.server
-    try:
+    server, gateway = found.server, services.gateway
+    assert gateway  # or its tools would not be offered
+    with offering_a_config(services, found, caller):
         tool_list = await gateway.list_tools(server, caller)
-    except NotRemoteError as error:
-        raise await with_install_config(error, gateway, server, caller) from None
     if arguments.tool:
         return await _one_tool(
             gateway, server, gateway.rules.accepted_tool(server, tool_list, arguments.tool), caller
@@ -134,14 +135,9 @@ def _all_tools(gateway: Gateway, server: Server, tool_list: ToolList, offset: in
     tools = [_in_brief(it, gateway.rules.is_read_only(server, it)) for it in accepted[offset:]]
     notices = []
     if tool_list.held:
-        notices.append(
-            f"The gateway holds {counted(len(tool_list.held), 'tool')} of this server as new or changed, and neither "
-            f"describes nor runs a held tool. {who_can_approve(server)}"
-        )
+        notices.append(Message("gateway.tools_held", tools=counted(len(tool_list.held), "tool"), advice=who_can_approve(server)))
     if not tool_list.is_complete:
-        notices.append(
-            f"The server's list is too long, so only {len(tool_list.tools):,} of its tools can be used."
-        )
+        notices.append(Message("gateway.list_too_long", count=len(tool_list.tools)))
     writing = (
         "call_server_tool the others" if gateway.rules.allows_writes else "the others are turned off here"
     )
@@ -186,9 +182,7 @@ async def _one_tool(gateway: Gateway, server: Server, definition: Definition, ca
         server,
         tools=(_in_brief(definition, read_only),),
         next_step=next_step,
-        notices=(
-            f'Its definition is long. call_read_only_tool gives it, with continuation="{continuation}".',
-        ),
+        notices=(Message("gateway.long_definition", continuation=continuation),),
     )
 
 

@@ -53,7 +53,6 @@ class IdentifyCaller:
         self._backend = BearerAuthBackend(authenticator)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["authenticator"] = self._authenticator
         if scope["path"] in MCP_PATHS:
             # No password and no cookie: a browser sends those by itself, whichever page makes the request.
             await self._identify_by_token(scope)

@@ -1,7 +1,9 @@
-"""What each server's launch, tools and status were, kept in the catalog's store.
+"""What each server's launches, tools and status were, and which launches are accepted. docs/history.md describes it.
 
 service.py   `History`: this process's copy of the store, which never makes a call wait for a database that is down
-states.py    what is remembered of a server, and the changes between two such states
+ledger.py    a record for each server ever seen: which listing is which server, and which acceptance counts
+changes.py   what is remembered of a listing, and the changes between two such states
 reads.py     the queries
 writes.py    the updates, and the limits that keep the tables small
+tables.py    the tables
 """

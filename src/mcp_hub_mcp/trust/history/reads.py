@@ -1,98 +1,88 @@
-"""Reads the history from the store, or only what has changed since an earlier read."""
+"""Reads the history from the store, or only the parts that have changed since an earlier read."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from mcp_hub_mcp.catalog.model import Change, Verification
 from mcp_hub_mcp.storage import Transaction
+from mcp_hub_mcp.trust.history.changes import ListingState
+from mcp_hub_mcp.trust.history.ledger import Acceptance, Ledger, Record
+from mcp_hub_mcp.trust.model import Change, Verification
 
 VERIFICATION = TypeAdapter(Verification)
+RECORD_COLUMNS = "origin, ref, seen_at, accepted_launches, accepted_at, accepted_by, launch_changed_at, " + ", ".join(
+    ListingState._fields
+)
+
+RecordKey = tuple[str, str]  # a record's origin and ref
 
 
-class Acceptance(NamedTuple):
-    """A server's accepted launches, in JSON, and when its listing last moved away from them."""
+class Position(NamedTuple):
+    """How far a reader has got. Each is compared for equality, since a restored store goes back in time."""
 
-    launches: str
-    changed_at: datetime | None
-    listed_digest: str  # the `launch_digest` of the listing as it was last recorded
-    seen_at: float  # when that was read
-
-
-@dataclass(frozen=True)
-class News:
-    """What the store has gained. The mappings are by `Server.ref`."""
-
-    revision: int
-    last_change_id: int
-    acceptances: dict[str, Acceptance] = field(default_factory=dict)
-    verifications: dict[str, Verification] = field(default_factory=dict)
-    # All of them, newest first, or None if there is no new one.
-    changes: list[tuple[str, Change]] | None = None
-    began_at: datetime | None = None
+    revision: int = -1
+    servers_revision: int = -1
+    last_change_id: int = -1
 
 
-def news_since(
-    transaction: Transaction, origins: Collection[str], revision: int, last_change_id: int
-) -> News | None:
-    """What was written about these sources after `revision`. None if nothing was written at all."""
-    [(current,)] = transaction.execute("SELECT revision FROM catalog_revision")
-    if current == revision:
+class News(NamedTuple):
+    """What the store has. A part that is as it was at the reader's position is None."""
+
+    position: Position
+    ledger: Ledger | None
+    changes: list[tuple[RecordKey, Change]] | None  # newest first
+    verifications: dict[RecordKey, Verification]  # only the new ones
+    baselines: dict[str, datetime]  # by origin
+
+
+def news_since(transaction: Transaction, known: Position) -> News | None:
+    """None if nothing at all was written."""
+    [(revision,)] = transaction.execute("SELECT revision FROM catalog_revision")
+    if revision == known.revision:
         return None
-    if current < revision:  # the store was restored from a backup
-        revision = -1
-    ours = f"origin IN ({', '.join('?' for _ in origins)})"
-    newer = [*origins, revision]
-
-    rows = transaction.execute(
-        f"""SELECT ref, accepted_launches, launch_changed_at, launch_digest, seen_at FROM catalog_servers
-            WHERE {ours} AND revision > ?""",
-        newer,
+    [(servers_revision,)] = transaction.execute("SELECT COALESCE(MAX(revision), 0) FROM catalog_servers")
+    [(last_change_id,)] = transaction.execute("SELECT COALESCE(MAX(id), 0) FROM catalog_changes")
+    checks = transaction.execute(
+        "SELECT origin, ref, verification FROM catalog_verifications WHERE revision > ?", [known.revision]
     )
-    acceptances = {
-        ref: Acceptance(launches, _moment(changed_at), *rest) for ref, launches, changed_at, *rest in rows
-    }
-    rows = transaction.execute(
-        f"SELECT ref, verification FROM catalog_verifications WHERE {ours} AND revision > ?", newer
+    verifications = {(origin, ref): VERIFICATION.validate_json(text) for origin, ref, text in checks}
+    return News(
+        Position(revision, servers_revision, last_change_id),
+        None if servers_revision == known.servers_revision else ledger(transaction),
+        None if last_change_id == known.last_change_id else _changes(transaction),
+        verifications,
+        baselines(transaction),
     )
-    verifications = {ref: VERIFICATION.validate_json(text) for ref, text in rows}
-    [(began_at,)] = transaction.execute(
-        f"SELECT MIN(taken_at) FROM catalog_baselines WHERE {ours}", [*origins]
-    )
-    [(newest_id,)] = transaction.execute("SELECT COALESCE(MAX(id), 0) FROM catalog_changes")
-    changes = None if newest_id == last_change_id else _changes(transaction, ours, origins)
-    return News(current, newest_id, acceptances, verifications, changes, _moment(began_at))
 
 
-def _changes(transaction: Transaction, ours: str, origins: Collection[str]) -> list[tuple[str, Change]]:
+def ledger(transaction: Transaction) -> Ledger:
+    records = []
+    for row in transaction.execute(f"SELECT {RECORD_COLUMNS} FROM catalog_servers"):
+        origin, ref, seen_at, accepted, accepted_at, accepted_by, changed_at, *columns = row
+        state = ListingState(*columns)
+        launches = state.launches if accepted == state.launches else accepted  # one copy in memory, not two
+        acceptance = Acceptance(launches, accepted_at, accepted_by)
+        records.append(Record(origin, ref, state, seen_at, acceptance, changed_at, is_stored=True))
+    return Ledger(records)
+
+
+def baselines(transaction: Transaction) -> dict[str, datetime]:
+    rows = transaction.execute("SELECT origin, taken_at FROM catalog_baselines")
+    return {origin: datetime.fromtimestamp(taken_at, UTC) for origin, taken_at in rows}
+
+
+def change_count(transaction: Transaction) -> int:
+    [(count,)] = transaction.execute("SELECT COUNT(*) FROM catalog_changes")
+    return int(count)
+
+
+def _changes(transaction: Transaction) -> list[tuple[RecordKey, Change]]:
     rows = transaction.execute(
-        f"""SELECT ref, kind, noticed_at, server_id, name, old_value, new_value FROM catalog_changes
-            WHERE {ours} ORDER BY noticed_at DESC, id""",
-        [*origins],
+        """SELECT origin, ref, kind, noticed_at, server_id, name, old_value, new_value FROM catalog_changes
+           ORDER BY noticed_at DESC, id"""
     )
     return [
-        (ref, Change(kind, datetime.fromtimestamp(noticed_at, UTC), ref.partition(":")[0], *rest))
-        for ref, kind, noticed_at, *rest in rows
+        ((origin, ref), Change(kind, datetime.fromtimestamp(noticed_at, UTC), ref.partition(":")[0], *rest))
+        for origin, ref, kind, noticed_at, *rest in rows
     ]
-
-
-def totals(transaction: Transaction) -> tuple[int, int, list[int]]:
-    """How many servers and changes are kept, and the ids whose launches await approval, the latest change first.
-
-    A registry's servers have no ids and are left out: each new release of one changes its launch.
-    """
-    [(servers,)] = transaction.execute("SELECT COUNT(*) FROM catalog_servers")
-    [(changes,)] = transaction.execute("SELECT COUNT(*) FROM catalog_changes")
-    waiting = transaction.execute(
-        """SELECT server_id FROM catalog_servers
-           WHERE launch_changed_at IS NOT NULL AND withdrawn_as IS NULL AND server_id IS NOT NULL
-           ORDER BY launch_changed_at DESC, server_id"""
-    )
-    return servers, changes, [server_id for (server_id,) in waiting]
-
-
-def _moment(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

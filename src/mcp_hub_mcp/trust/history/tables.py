@@ -1,11 +1,11 @@
 """What each server was, how it changed, and what connecting to it showed.
 
-`origin` is a source's host and port, so that two Hubs can share a store. `ref` is `Server.ref`. Times are seconds since
-the epoch.
+`origin` is a source's host and port when a server was first seen there, and `ref` is `Server.ref`. Times are seconds
+since the epoch.
 """
 
 FORMAT_1: tuple[str, ...] = (
-    # One row. Each write raises it and stamps its rows with it, which tells other processes what to read again.
+    # One row. Each write sets it to the time and stamps its rows with it, which tells other processes what to read again.
     "CREATE TABLE catalog_revision (revision BIGINT NOT NULL)",
     "INSERT INTO catalog_revision VALUES (0)",
     # The sources whose first complete list has been recorded.
@@ -52,4 +52,68 @@ FORMAT_1: tuple[str, ...] = (
         verification TEXT NOT NULL,
         PRIMARY KEY (origin, ref)
     )""",
+)
+
+# Format 1 kept the reason why a verification failed as its English, and format 2 keeps its code.
+_REASONS = {
+    "it asks for an OAuth sign-in": "verification.wants_oauth",
+    "it asks for a credential": "verification.wants_credential",
+    "it denies access to a caller without a credential": "verification.forbidden",
+    "its host name does not resolve": "verification.unknown_host",
+    "nothing listens at its address": "verification.connection_refused",
+    "the connection failed": "verification.connection_failed",
+    "it did not answer within 10 s": "verification.timeout",
+    "it answers with a server error": "verification.server_error",
+    "its TLS certificate has expired": "verification.tls_expired",
+    "its TLS certificate cannot be verified": "verification.tls_untrusted",
+    "the TLS handshake failed": "verification.tls_failed",
+    "its address has http for https, or the reverse": "verification.wrong_scheme",
+    "its address is not found on that host": "verification.not_found",
+    "its address is no MCP endpoint, though that host has one at another path": "verification.wrong_path",
+    "its address redirects to another, which was not followed": "verification.redirect",
+    "its SSE stream names no usable address for messages": "verification.bad_sse_endpoint",
+    "it sends more than any list of tools needs": "verification.too_much_output",
+    "it turned the check away with a rate limit": "verification.rate_limited",
+    "its address is not a valid URL": "verification.invalid_url",
+    "what answers there does not speak MCP": "verification.not_mcp",
+    "it refused the check, perhaps for want of the values that its users supply": "verification.refused_without_values",
+    "it does the handshake, but gives no valid list of tools": "verification.no_tool_list",
+}
+
+FORMAT_2: tuple[str, ...] = (
+    # They tell a server from another that has its id after a restore of the Hub. The next sighting fills them in.
+    "ALTER TABLE catalog_servers ADD COLUMN created_at DOUBLE PRECISION",
+    "ALTER TABLE catalog_servers ADD COLUMN owner TEXT NOT NULL DEFAULT ''",
+    # `accepted_by` is NULL for launches that were accepted as the first seen. At time 0, none can be earlier.
+    "ALTER TABLE catalog_servers ADD COLUMN accepted_at DOUBLE PRECISION NOT NULL DEFAULT 0",
+    "ALTER TABLE catalog_servers ADD COLUMN accepted_by TEXT",
+    *(
+        f"""UPDATE catalog_verifications SET verification = REPLACE(
+            verification, '"reason":"{english}"', '"reason":{{{{"code":"{code}","params":{{{{}}}}}}}}')"""
+        for english, code in _REASONS.items()
+    ),
+    # A server, or with `tool` one of its tools, that the operator has withdrawn whatever the Hub says.
+    """CREATE TABLE catalog_blocks (
+        server TEXT NOT NULL,
+        tool TEXT NOT NULL,
+        reason TEXT NOT NULL,
+        blocked_by TEXT NOT NULL,
+        blocked_at DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (server, tool)
+    )""",
+    # Who did what. `actor` is a caller's identity, and `detail` a JSON object without arguments or results.
+    """CREATE TABLE catalog_audit (
+        id {id},
+        happened_at DOUBLE PRECISION NOT NULL,
+        event TEXT NOT NULL,
+        actor TEXT NOT NULL,
+        actor_name TEXT NOT NULL,
+        server TEXT NOT NULL,
+        tool TEXT NOT NULL,
+        outcome TEXT NOT NULL,
+        detail TEXT NOT NULL
+    )""",
+    "CREATE INDEX catalog_audit_by_time ON catalog_audit (happened_at)",
+    "CREATE INDEX catalog_audit_by_actor ON catalog_audit (actor, id)",
+    "CREATE INDEX catalog_audit_by_server ON catalog_audit (server, id)",
 )

@@ -4,73 +4,134 @@ A server has one set of accepted definitions for all users. With one for each us
 accepted by everyone who came after the change. A tool can have several, since users may be offered different ones.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from mcp_hub_mcp.storage import Store, Transaction
 from mcp_hub_mcp.trust.pins.definitions import Definition
+from mcp_hub_mcp.trust.pins.held import HeldTool, held_tools
+
+_COLUMNS = "server, digest, tool, definition, seen_at, accepted_at, accepted_by"
+_INSERT = f"INSERT INTO catalog_tool_definitions ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (server, digest)"
+_ACCEPT = f"{_INSERT} DO UPDATE SET accepted_at = excluded.accepted_at, accepted_by = excluded.accepted_by"
 
 
-async def find_held(store: Store, server: str, owner: str, offered: Collection[Definition]) -> frozenset[str]:
-    """The names of the held tools among those that `server` offers `owner`. They are noted for `approve`."""
-    held = await store.read(_held_if_noted, server, owner, offered)
-    if held is None:
-        held = await store.write(_note, server, owner, offered)
-    return frozenset(definition.name for definition in held)
+class _Pinned(NamedTuple):
+    """When a server's first list was accepted, and the rows of all its accepted definitions, by digest."""
+
+    at: str
+    accepted: Mapping[str, Sequence[Any]]
+
+    def is_lost_by(self, stored: "_Pinned | None") -> bool:
+        return stored is None or stored.at > self.at or not self.accepted.keys() <= stored.accepted.keys()
+
+    def held_among(self, offered: Collection[Definition]) -> list[Definition]:
+        return [definition for definition in offered if definition.digest not in self.accepted]
 
 
-def lock_server(transaction: Transaction, server: str) -> None:
-    """Makes other replicas' changes to this server's pins wait for the end of the transaction."""
-    transaction.execute("UPDATE catalog_pinned_servers SET pinned_at = pinned_at WHERE server = ?", [server])
+class Pins:
+    """The pins of all servers, each named by its `ref`. What a lost or restored store lacks is written back."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._remembered: dict[str, _Pinned] = {}
+
+    async def find_held(self, server: str, owner: str, offered: Collection[Definition]) -> frozenset[str]:
+        """The names of the held tools among those that `server` offers `owner`. They are noted for `approve`."""
+        remembered = self._remembered.get(server)
+        pinned = await self._store.read(_pinned_if_noted, server, owner, offered, remembered)
+        if pinned is None:
+            pinned = await self._store.write(_note, server, owner, offered, remembered)
+        self._remembered[server] = pinned
+        return frozenset(definition.name for definition in pinned.held_among(offered))
+
+    async def held(self, server: str) -> list[HeldTool]:
+        """The held definitions that the gateway has met at a server."""
+        return await self._store.read(held_tools, server)
+
+    async def approve(self, server: str, tools: Sequence[HeldTool], approver: str) -> None:
+        """Accepts exactly these definitions, whatever the server has listed since they were read."""
+        if tools:
+            await self._store.write(_approve, server, tools, approver)
 
 
-def _held_if_noted(
-    transaction: Transaction, server: str, owner: str, offered: Collection[Definition]
-) -> list[Definition] | None:
-    """The held definitions, or None if the store has something to learn from this list."""
-    if not list(transaction.execute("SELECT 1 FROM catalog_pinned_servers WHERE server = ?", [server])):
+def _pinned(transaction: Transaction, server: str) -> _Pinned | None:
+    times = list(transaction.execute("SELECT pinned_at FROM catalog_pinned_servers WHERE server = ?", [server]))
+    rows = transaction.execute(
+        f"SELECT {_COLUMNS} FROM catalog_tool_definitions WHERE server = ? AND accepted_at IS NOT NULL", [server]
+    )
+    return _Pinned(times[0][0], {row[1]: row for row in rows}) if times else None
+
+
+def _pinned_if_noted(
+    transaction: Transaction, server: str, owner: str, offered: Collection[Definition], remembered: _Pinned | None
+) -> _Pinned | None:
+    """None if the store has something to learn, from this list or from what we remember."""
+    pinned = _pinned(transaction, server)
+    if pinned is None or (remembered and remembered.is_lost_by(pinned)):
         return None
-    held = _unaccepted(transaction, server, offered)
     noted = transaction.execute(
         "SELECT digest FROM catalog_tool_sightings WHERE server = ? AND owner = ?", [server, owner]
     )
-    return held if {digest for (digest,) in noted} == {definition.digest for definition in held} else None
+    return pinned if {digest for (digest,) in noted} == {it.digest for it in pinned.held_among(offered)} else None
 
 
 def _note(
-    transaction: Transaction, server: str, owner: str, offered: Collection[Definition]
-) -> list[Definition]:
+    transaction: Transaction, server: str, owner: str, offered: Collection[Definition], remembered: _Pinned | None
+) -> _Pinned:
     now = datetime.now(UTC).isoformat()
-    is_first_list = list(
-        transaction.execute(
-            "INSERT INTO catalog_pinned_servers VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING server",
-            [server, now],
-        )
-    )
-    lock_server(transaction, server)
-    new = _unaccepted(transaction, server, offered)
-    transaction.executemany(
-        "INSERT INTO catalog_tool_definitions VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        [(server, it.digest, it.name, it.canonical, now, now if is_first_list else None) for it in new],
-    )
-    if is_first_list:
-        return []
+    insert = "INSERT INTO catalog_pinned_servers VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING server"
+    is_first_list = bool(list(transaction.execute(insert, [server, now])))
+    _lock(transaction, server)
+    if remembered:
+        _write_back(transaction, server, remembered)
+    elif is_first_list:
+        transaction.executemany(_ACCEPT, [(server, it.digest, it.name, it.canonical, now, now, None) for it in offered])
 
+    pinned = _pinned(transaction, server)
+    assert pinned
+    held = pinned.held_among(offered)
+    transaction.executemany(
+        f"{_INSERT} DO NOTHING", [(server, it.digest, it.name, it.canonical, now, None, None) for it in held]
+    )
     transaction.execute("DELETE FROM catalog_tool_sightings WHERE server = ? AND owner = ?", [server, owner])
     transaction.executemany(
-        "INSERT INTO catalog_tool_sightings VALUES (?, ?, ?)", [(server, owner, it.digest) for it in new]
+        "INSERT INTO catalog_tool_sightings VALUES (?, ?, ?)", [(server, owner, it.digest) for it in held]
     )
     transaction.execute(
         """DELETE FROM catalog_tool_definitions WHERE server = ? AND accepted_at IS NULL
            AND digest NOT IN (SELECT digest FROM catalog_tool_sightings WHERE server = ?)""",
         [server, server],
     )
-    return new
+    return pinned
 
 
-def _unaccepted(transaction: Transaction, server: str, offered: Collection[Definition]) -> list[Definition]:
-    rows = transaction.execute(
-        "SELECT digest FROM catalog_tool_definitions WHERE server = ? AND accepted_at IS NOT NULL", [server]
+def _write_back(transaction: Transaction, server: str, remembered: _Pinned) -> None:
+    """A list that the store took for the first, after the one that we remember, is accepted no longer."""
+    transaction.execute(
+        """UPDATE catalog_tool_definitions SET accepted_at = NULL WHERE server = ? AND accepted_at IN
+           (SELECT pinned_at FROM catalog_pinned_servers WHERE server = ? AND pinned_at > ?)""",
+        [server, server, remembered.at],
     )
-    accepted = {digest for (digest,) in rows}
-    return [definition for definition in offered if definition.digest not in accepted]
+    transaction.execute(
+        "UPDATE catalog_pinned_servers SET pinned_at = ? WHERE server = ? AND pinned_at > ?",
+        [remembered.at, server, remembered.at],
+    )
+    transaction.executemany(f"{_ACCEPT} WHERE catalog_tool_definitions.accepted_at IS NULL", remembered.accepted.values())
+
+
+def _approve(transaction: Transaction, server: str, tools: Sequence[HeldTool], approver: str) -> None:
+    now = datetime.now(UTC).isoformat()
+    _lock(transaction, server)
+    transaction.executemany(
+        _ACCEPT, [(server, it.digest, it.name, it.definition, it.seen_at, now, approver) for it in tools]
+    )
+    transaction.executemany(
+        "DELETE FROM catalog_tool_sightings WHERE server = ? AND digest = ?", [(server, it.digest) for it in tools]
+    )
+
+
+def _lock(transaction: Transaction, server: str) -> None:
+    """Makes other replicas' changes to this server's pins wait for the end of the transaction."""
+    transaction.execute("UPDATE catalog_pinned_servers SET pinned_at = pinned_at WHERE server = ?", [server])

@@ -24,3 +24,6 @@ FORMAT_1: tuple[str, ...] = (
         PRIMARY KEY (server, owner, digest)
     )""",
 )
+
+# NULL for a definition of the first list, and for one that was approved in format 1.
+FORMAT_2: tuple[str, ...] = ("ALTER TABLE catalog_tool_definitions ADD COLUMN accepted_by TEXT",)

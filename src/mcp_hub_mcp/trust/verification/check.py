@@ -1,5 +1,6 @@
 """One check of one server: a probe, and what its outcome means for the catalog."""
 
+from mcp_hub_mcp.urls import parse_url
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,15 +11,16 @@ from urllib.parse import urlsplit
 import httpx2
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.catalog.model import Operation, Parameter, Verification, VerificationState
+from mcp_hub_mcp.catalog.model import Operation, Parameter
+from mcp_hub_mcp.trust.model import Verification, VerificationState
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe import Cause, Endpoint, Failure, ListedTool, Success, probe
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
-from mcp_hub_mcp.trust.launch_changes import RemoteAddress
+from mcp_hub_mcp.launch.remote import RemoteAddress
 
-CHECK_SECONDS = 10  # a reason below repeats it: the site translates stored reasons only if they are fixed
+CHECK_SECONDS = 10  # the words of "verification.timeout" repeat it
 
 _MAX_BYTES = 4 * 2**20  # that a server may send. The largest real lists of tools take a few hundred KB
 _MAX_TOOLS = 300
@@ -70,7 +72,7 @@ _REFUSALS = (Cause.HTTP_ERROR, Cause.PROTOCOL_ERROR, Cause.REDIRECT)
 _OTHER_OUTCOME: tuple[VerificationState, Message] = ("not_mcp", Message("verification.not_mcp"))
 
 
-class Outcome(NamedTuple):
+class CheckResult(NamedTuple):
     """`detail` may quote the server, so it is for the operator alone."""
 
     verification: Verification
@@ -79,16 +81,13 @@ class Outcome(NamedTuple):
 
 def url_without_credentials(url: str) -> str | None:
     """A listed URL less its login and the parameters that users fill in. None if it is no address without them."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return None
+    parts = parse_url(url)
     query = "&".join(pair for pair in parts.query.split("&") if not PLACEHOLDER.search(pair))
-    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query, fragment="").geturl()
+    bare = str(parts.without_secrets()._replace(query=query))
     return None if PLACEHOLDER.search(bare) else bare
 
 
-async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTransport) -> Outcome:
+async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTransport) -> CheckResult:
     """Connects to `url`, which is `address` without credentials, first over the transport that is listed."""
 
     async def attempt(over: str) -> Success | Failure:
@@ -112,8 +111,8 @@ async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTra
     result = Verification(checked_at=datetime.now(UTC), url=address.url)
     if isinstance(found, Failure):
         state, reason = _meaning_of(found, address)
-        return Outcome(replace(result, state=state, reason=reason), clean(found.message, 400))
-    return Outcome(await _READING.run(_working, result, found))
+        return CheckResult(replace(result, state=state, reason=reason), clean(found.message, 400))
+    return CheckResult(await _READING.run(_working, result, found))
 
 
 def _meaning_of(failure: Failure, address: RemoteAddress) -> tuple[VerificationState, Message]:

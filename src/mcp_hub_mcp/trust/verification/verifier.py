@@ -11,16 +11,16 @@ from typing import NamedTuple, NoReturn, Self
 
 import httpx2
 
-from mcp_hub_mcp.catalog.model import Server, Verification
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.trust.model import Server, Verification
+from mcp_hub_mcp.trust.service import AssessedCatalog
 from mcp_hub_mcp.errors import BusyError, ExpectedError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.net.outbound import GuardedTransport, NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import VERIFICATIONS
-from mcp_hub_mcp.trust.launch_changes import RemoteAddress, remote_address
-from mcp_hub_mcp.trust.verification.check import CHECK_SECONDS, Outcome, check, url_without_credentials
+from mcp_hub_mcp.launch.remote import RemoteAddress, remote_address
+from mcp_hub_mcp.trust.verification.check import CHECK_SECONDS, CheckResult, check, url_without_credentials
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _INTERVAL_SECONDS = 3600
 _FIRST_RETRY_SECONDS = 60  # after a failure. The pause then grows with the length of the outage
 
 
-class Target(NamedTuple):
+class CheckTarget(NamedTuple):
     """A server whose address the policy may allow."""
 
     server: Server
@@ -45,7 +45,7 @@ class Target(NamedTuple):
 class Verifier:
     """Checks the catalog's approved remote servers, as far as `policy` allows."""
 
-    def __init__(self, catalog: Catalog, policy: OutboundPolicy, network: Network) -> None:
+    def __init__(self, catalog: AssessedCatalog, policy: OutboundPolicy, network: Network) -> None:
         self._catalog = catalog
         self._policy = policy
         self._transport = GuardedTransport(policy, network)
@@ -66,26 +66,26 @@ class Verifier:
         """Keeps every server's verification fresh from now on."""
         self._background.keep_running("verifying servers", self._follow_catalog)
 
-    def target_for(self, server: Server) -> Target | str:
+    def target_for(self, server: Server) -> CheckTarget | Message:
         """What to connect to, or the reason why the server is not checked."""
         if not (address := remote_address(server.launches)):
-            return "it has no address: its users start it themselves"
+            return Message("verification.no_address")
         if not (url := url_without_credentials(address.url)):
-            return "its address needs a value from its user"
+            return Message("verification.address_needs_a_value")
         try:
             host = httpx2.URL(url).raw_host.decode()
         except (httpx2.InvalidURL, ValueError):
-            return "its address is not a valid URL"
-        return self._policy.why_not(host) or Target(server, address, url, host)
+            return Message("verification.invalid_url")
+        return self._policy.why_not(host) or CheckTarget(server, address, url, host)
 
     async def verify(
-        self, targets: Sequence[Target], on_done: Callable[[Server, Outcome], None] = lambda *_: None
+        self, targets: Sequence[CheckTarget], on_done: Callable[[Server, CheckResult], None] = lambda *_: None
     ) -> None:
         """Checks these servers now, a few at a time, and returns when the catalog has the results."""
         results: list[tuple[Server, Verification]] = []
         free = asyncio.Semaphore(_MAX_AT_ONCE)
 
-        async def check_one(target: Target) -> None:
+        async def check_one(target: CheckTarget) -> None:
             try:
                 outcome = await self._check(target)
             finally:
@@ -108,16 +108,16 @@ class Verifier:
                 batch, results[:] = results[:], []
                 await self._catalog.record_verifications(batch)
 
-    async def _check(self, target: Target) -> Outcome:
+    async def _check(self, target: CheckTarget) -> CheckResult:
         try:
             await self._require_allowed(target.host)
             outcome = await check(target.address, target.url, self._transport)
         except (NotAllowedError, BusyError) as error:
             self._left_alone_until[target.server.ref, target.url] = time.monotonic() + _INTERVAL_SECONDS
-            return Outcome(Verification(reason=Message("general.text", text=str(error).rstrip("."))))
+            return CheckResult(Verification(reason=error.message))
         VERIFICATIONS.labels(outcome.verification.state).inc()
         return outcome._replace(
-            verification=_following(target.server.evidence.verification, outcome.verification)
+            verification=_following(target.server.verification, outcome.verification)
         )
 
     async def _require_allowed(self, host: str) -> None:
@@ -127,13 +127,11 @@ class Verifier:
                 await self._policy.addresses_for(host)
         except (OSError, UnicodeError):
             if not self._policy.lists_name(host):  # the probe will report a listed name that is unknown
-                raise NotAllowedError(
-                    f"{host} does not resolve to an address that may be contacted."
-                ) from None
+                raise NotAllowedError("verification.unresolved", host=host) from None
 
     async def _follow_catalog(self) -> NoReturn:
         servers: Sequence[Server] = ()
-        targets: list[Target] = []
+        targets: list[CheckTarget] = []
         while True:
             try:
                 view, _ = await self._catalog.browse()
@@ -142,7 +140,7 @@ class Verifier:
             else:
                 if view.servers is not servers:
                     servers = view.servers
-                    targets = await asyncio.to_thread(self._targets_among, servers)
+                    targets = await asyncio.to_thread(self.targets_among, servers)
                 now = datetime.now(UTC)
                 due = [target for target in targets if self._is_due(target, now)]
                 random.shuffle(due)  # so that replicas which start together check different servers first
@@ -153,17 +151,17 @@ class Verifier:
                     continue
             await asyncio.sleep(_LOOK_SECONDS)
 
-    def _targets_among(self, servers: Sequence[Server]) -> list[Target]:
-        return [target for server in servers if isinstance(target := self.target_for(server), Target)]
+    def targets_among(self, servers: Sequence[Server]) -> list[CheckTarget]:
+        return [target for server in servers if isinstance(target := self.target_for(server), CheckTarget)]
 
-    def _is_due(self, target: Target, now: datetime) -> bool:
+    def _is_due(self, target: CheckTarget, now: datetime) -> bool:
         if self._left_alone_until.get((target.server.ref, target.url), 0) > time.monotonic():
             return False
-        last = target.server.evidence.verification
+        last = target.server.verification
         if not last.checked_at or not last.since:
             return True
         interval: float = _INTERVAL_SECONDS
-        if last.state in ("unreachable", "not_mcp"):
+        if last.has_failed:
             interval = min(
                 interval, max(_FIRST_RETRY_SECONDS, (last.checked_at - last.since).total_seconds())
             )

@@ -6,39 +6,38 @@ from starlette.routing import Route
 
 from mcp_hub_mcp.web.catalog.check import CheckPage
 from mcp_hub_mcp.web.catalog.collection import CollectionPage, collected
-from mcp_hub_mcp.web.catalog.connect import ConnectPage
-from mcp_hub_mcp.web.catalog.home import HomePage
-from mcp_hub_mcp.web.catalog.labels import LabelsPage
+from mcp_hub_mcp.web.catalog.connect import ConnectPage, own_config_for
 from mcp_hub_mcp.web.catalog.listing import ListPage
-from mcp_hub_mcp.web.catalog.news import NewsPage
+from mcp_hub_mcp.web.catalog.overview import OverviewPages
 from mcp_hub_mcp.web.catalog.presenting import TEMPLATE_HELPERS, outage_notices
 from mcp_hub_mcp.web.catalog.server import ServerPage
-from mcp_hub_mcp.web.catalog.target import remember_if_chosen
 from mcp_hub_mcp.web.frame import Frame
-from mcp_hub_mcp.web.site import ENDPOINT_PATHS
+from mcp_hub_mcp.web.site import ENDPOINT_PATHS, Site
+
+
+def template_helpers(site: Site) -> dict[str, object]:
+    """What this section's templates call, also where they are part of another section's page."""
+    helpers = TEMPLATE_HELPERS | {"own_config_for": partial(own_config_for, site.settings), "collected": collected}
+    if site.services:
+        helpers["outage_notices"] = partial(outage_notices, site.services)
+    return helpers
 
 
 def routes(frame: Frame) -> list[Route]:
-    connect = ConnectPage(frame)
-    frame.helpers |= TEMPLATE_HELPERS | {"connection": connect.connection}
-    frame.on_page.append(partial(remember_if_chosen, frame))
+    connect, services = ConnectPage(frame), frame.site.services
     always = [Route("/connect", connect.show), *(Route(path, connect.endpoint) for path in ENDPOINT_PATHS)]
-    catalog = frame.site.catalog
-    if catalog is None:
+    if services is None:
         return [Route("/", connect.show), *always]
 
-    frame.helpers |= {"collected": collected, "outage_notices": partial(outage_notices, catalog)}
-    listing, server = ListPage(frame, catalog), ServerPage(frame, catalog)
-    labels, collection = LabelsPage(frame, catalog), CollectionPage(frame, catalog)
-    check = CheckPage(frame, catalog)
+    overview, collection, check = OverviewPages(frame, services), CollectionPage(frame, services), CheckPage(frame, services)
     return [
-        Route("/", HomePage(frame, catalog, listing, server).show),
-        Route("/servers", listing.show),
-        Route("/servers/{key:path}", server.show),
-        Route("/tags", partial(labels.show, "tag")),
-        Route("/categories", partial(labels.show, "category")),
-        Route("/authors", partial(labels.show, "author")),
-        Route("/new", NewsPage(frame, catalog).show),
+        Route("/", overview.home),
+        Route("/servers", ListPage(frame, services).show),
+        Route("/servers/{key:path}", ServerPage(frame, services).show),
+        Route("/tags", partial(overview.labels, "tag")),
+        Route("/categories", partial(overview.labels, "category")),
+        Route("/authors", partial(overview.labels, "author")),
+        Route("/new", overview.news),
         Route("/collection", collection.show),
         Route("/collection", collection.change, methods=["POST"]),
         Route("/check", check.show),

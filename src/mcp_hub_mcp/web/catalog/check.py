@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.errors import BusyError, CallerError
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.usecases.check import check_with_catalog
@@ -15,9 +15,9 @@ _MAX_FORM_KIB = 1536  # the checker's 500,000 characters, if each is encoded as 
 
 
 class CheckPage:
-    def __init__(self, frame: Frame, catalog: Catalog) -> None:
+    def __init__(self, frame: Frame, services: Services) -> None:
         self._frame = frame
-        self._catalog = catalog
+        self._services = services
 
     async def show(self, request: Request) -> Response:
         values = {"client": remembered_client(request), "system": target_of(request).system}
@@ -33,7 +33,7 @@ class CheckPage:
                 raise CallerError("site.paste_a_config")
             if client is None:
                 raise CallerError("site.choose_a_client")
-            found = await check_with_catalog(self._catalog, text, client, system)
+            found = await check_with_catalog(self._services, text, client, system)
         except CallerError as error:
             refusal, status = error.message, 400
         except BusyError as error:

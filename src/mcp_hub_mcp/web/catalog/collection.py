@@ -3,6 +3,8 @@
 The browser keeps it in a cookie. The address of its page names the servers, so it can be shared.
 """
 
+from mcp_hub_mcp.usecases.install_plan import plan_together
+from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS
 import asyncio
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
@@ -10,13 +12,12 @@ from urllib.parse import quote, unquote
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.catalog.model import Server, ServerDetails
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.trust.model import Server, ServerDetails
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import MAX_SERVERS_TOGETHER, choose_together, launches_by_key, render
-from mcp_hub_mcp.web.catalog.lookup import MAX_KEY_CHARS, look_up
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
-from mcp_hub_mcp.web.catalog.usage import note_install_request
+from mcp_hub_mcp.web.catalog.visit import note_install_request
 from mcp_hub_mcp.web.forms import read_form
 from mcp_hub_mcp.web.frame import Frame
 
@@ -30,9 +31,9 @@ def collected(request: Request) -> list[str]:
 
 
 class CollectionPage:
-    def __init__(self, frame: Frame, catalog: Catalog) -> None:
+    def __init__(self, frame: Frame, services: Services) -> None:
         self._frame = frame
-        self._catalog = catalog
+        self._services = services
 
     async def show(self, request: Request) -> Response:
         own, named = collected(request), _distinct(request.query_params.getlist("server"))
@@ -43,21 +44,11 @@ class CollectionPage:
         if keys and (redirect := redirect_to_shareable(self._frame, request, **missing_params)):
             return redirect
 
-        target, found = target_of(request), await self._approved(keys)
-        servers = {server.key: server for server in found.values() if server}  # an id and a name may mean one
-        note_install_request(self._catalog, request, servers.values())
-        choices = choose_together(servers.values(), target.client)
-        launches = launches_by_key(choices)
-        return self._frame.render(
-            request,
-            "catalog/collection.html",
-            keys=keys,
-            is_own=set(keys) == set(own),
-            choices=choices,
-            gone=[key for key, server in found.items() if server is None],
-            target=target,
-            config=render(launches, target.client, target.system) if launches else None,
-        )
+        plan, found = await plan_together(self._services, keys, target_of(request))
+        note_install_request(self._services, request, (choice.server for choice in plan.choices))
+        gone = [key for key, details in found.items() if not isinstance(details, ServerDetails)]
+        values = {"keys": keys, "is_own": set(keys) == set(own), "plan": plan, "gone": gone}
+        return self._frame.render(request, "catalog/collection.html", **values)
 
     async def change(self, request: Request) -> Response:
         """Adds and removes servers, and returns to the page that the form was on."""
@@ -74,16 +65,9 @@ class CollectionPage:
         self._frame.remember(request, response, _COOKIE, cookie)
         return response
 
-    async def _approved(self, keys: list[str]) -> dict[str, Server | None]:
-        found = await asyncio.gather(*(look_up(self._catalog, key) for key in keys))
-        return {
-            key: entry.server if isinstance(entry, ServerDetails) and entry.server.approved else None
-            for key, entry in zip(keys, found, strict=True)
-        }
-
 
 def _distinct(keys: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(key[:MAX_KEY_CHARS] for key in keys if key))
+    return list(dict.fromkeys(key[:MAX_NAME_CHARS] for key in keys if key))
 
 
 def _full_error() -> CallerError:

@@ -1,22 +1,15 @@
 """The page that says how to connect a client to this server."""
 
+from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.usecases.install_plan import Target
 from dataclasses import dataclass
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp.install import Config, own_config
-from mcp_hub_mcp.web.catalog.target import Target, redirect_to_shareable, target_of
+from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
 from mcp_hub_mcp.web.frame import Frame
-
-
-@dataclass(frozen=True, slots=True)
-class OwnConfig:
-    """This server's address, and the config that connects the visitor's client to it."""
-
-    base_url: str
-    target: Target
-    config: Config
 
 
 class ConnectPage:
@@ -33,8 +26,8 @@ class ConnectPage:
         """For someone who opened an address that is meant for an MCP client."""
         return self._frame.render(request, "catalog/connect.html", 406, endpoint=request.scope["path"])
 
-    def connection(self, request: Request) -> OwnConfig:
-        settings, target = self._frame.site.settings, target_of(request)
-        base_url = self._frame.base_url(request)
-        config = own_config(base_url, target.client, target.system, token=bool(settings.tokens))
-        return OwnConfig(base_url, target, config)
+
+def own_config_for(settings: Settings, request: Request, base_url: str) -> tuple[Target, Config]:
+    """The config that connects the visitor's client to this server."""
+    target = target_of(request)
+    return target, own_config(base_url, target.client, target.system, token=bool(settings.tokens))

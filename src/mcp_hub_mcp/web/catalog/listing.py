@@ -1,5 +1,6 @@
 """The list of servers: all of them, those with a label, or those that a search finds."""
 
+from mcp_hub_mcp.usecases.find import find
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,16 +9,17 @@ from rapidfuzz import fuzz, process
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.discovery.search.results import PAGE_SIZE, SearchResults, ServerHit
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
-from mcp_hub_mcp.trust.view import Sort, View, folded, server_filter
-from mcp_hub_mcp.web.catalog.gateway import gateway_states
-from mcp_hub_mcp.web.catalog.lookup import loaded_view
+from mcp_hub_mcp.trust.view import Sort, View, server_filter
+from mcp_hub_mcp.runtime.unicode import folded
+from mcp_hub_mcp.web.catalog.visit import gateway_states
+from mcp_hub_mcp.web.catalog.visit import loaded_view
 from mcp_hub_mcp.web.catalog.paging import Page, page_asked_for
 from mcp_hub_mcp.web.catalog.selection import LABEL_KINDS, Label, LabelKind, Selection, labels_in
-from mcp_hub_mcp.web.catalog.usage import note_search
+from mcp_hub_mcp.web.catalog.visit import note_search
 from mcp_hub_mcp.web.frame import Frame
 
 _LIST_SIZE = 25
@@ -54,22 +56,22 @@ class UnknownLabel:
 
 
 class ListPage:
-    def __init__(self, frame: Frame, catalog: Catalog) -> None:
+    def __init__(self, frame: Frame, services: Services) -> None:
         self._frame = frame
-        self._catalog = catalog
+        self._services = services
 
     async def show(self, request: Request) -> Response:
         selection = Selection.of(request)
         if selection.query:
-            results = await self._catalog.search(selection.query, selection.keep)
+            results = await find(self._services, selection.query, selection.keep)
             listing = await _ARRANGING.run(search_listing, request, selection, results)
-            note_search(self._catalog, request, results, listing.servers, listing.page.offset)
+            note_search(self._services, request, results, listing.servers, listing.page.offset)
         else:
-            view, _notices = await self._catalog.browse()
+            view, _notices = await self._services.catalog.browse()
             listing = await _ARRANGING.run(_browse_listing, request, selection, view)
 
         # With no matches to narrow, the labels are those of the whole catalog, to start again from.
-        counted = listing.view if listing.view.servers else await loaded_view(self._catalog)
+        counted = listing.view if listing.view.servers else await loaded_view(self._services)
         unknown = None
         if selection.filters and counted.servers and not listing.hits:
             unknown = await _ARRANGING.run(_unknown_label, selection, counted)
@@ -79,7 +81,7 @@ class ListPage:
             selection=selection,
             listing=listing,
             unknown=unknown,
-            gateway_states=await gateway_states(self._catalog, request, listing.servers),
+            gateway_states=await gateway_states(self._services, request, listing.servers),
             facets={kind: list(islice(labels_in(counted, kind), _FACET_SIZE)) for kind in LABEL_KINDS},
         )
 
@@ -89,7 +91,7 @@ def _browse_listing(request: Request, selection: Selection, view: View) -> Serve
         view = View(list(filter(keep, view.servers)))
     sort = selection.sort if selection.sort in _SORTS else "favorites"
     page = page_asked_for(request, _LIST_SIZE, len(view.servers))
-    servers = page.of(view.ordered(_SORTS[sort], descending=sort != "name"))
+    servers = page.slice(view.ordered(_SORTS[sort], descending=sort != "name"))
     return ServerList([ServerHit(server) for server in servers], page, view, sort)
 
 
@@ -105,7 +107,7 @@ def search_listing(request: Request, selection: Selection, results: SearchResult
             page = replace(page, size=max(1, len(results.shortlist)))
         # By their places, since a hit is worked out only when it is read.
         places = [*fitting, *sorted(set(range(len(hits))) - set(fitting))]
-        weak = [hits[place] for place in page.of(places)]
+        weak = [hits[place] for place in page.slice(places)]
         return ServerList(weak, page, view, sort, is_weak=True, weaker_offset=page.next_offset)
 
     if sort:
@@ -114,7 +116,7 @@ def search_listing(request: Request, selection: Selection, results: SearchResult
     page = replace(page, total=len(matches))
     offers_weaker = page.next_offset is None and len(hits) > len(matches)
     return ServerList(
-        page.of(matches), page, view, sort, weaker_offset=len(matches) if offers_weaker else None
+        page.slice(matches), page, view, sort, weaker_offset=len(matches) if offers_weaker else None
     )
 
 

@@ -20,7 +20,7 @@ class Page:
     total: int
     problem: Message | None = None  # why it is not the page that was asked for
 
-    def of(self, items: Sequence[T]) -> Sequence[T]:
+    def slice(self, items: Sequence[T]) -> Sequence[T]:
         return items[self.offset : self.end]
 
     @property

@@ -3,35 +3,34 @@
 from typing import Any
 from zlib import crc32
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.discovery.summaries import summary_of
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.trust.launch_changes import remote_address
+from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
 from mcp_hub_mcp.web.catalog import descriptions
-from mcp_hub_mcp.web.catalog.lookup import key_of
-from mcp_hub_mcp.web.catalog.selection import MAX_QUERY_CHARS
+from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS
 from mcp_hub_mcp.web.catalog.target import SYSTEMS
 from mcp_hub_mcp.web.health import source_title
-from mcp_hub_mcp.web.templating import ago
+from mcp_hub_mcp.messages import ago
 
 _HUES = 6  # the style sheet has a class for each
 
 
-def outage_notices(catalog: Catalog) -> list[Message]:
+def outage_notices(services: Services) -> list[Message]:
     """What is old or missing. The services' own notices name settings, which a visitor can do nothing about."""
     notices: list[Message] = []
-    for name, mirror in catalog.mirrors.items():
+    for name, mirror in services.catalog.listings.mirrors.items():
         source, snapshot = source_title(name), mirror.snapshot
         if mirror.is_loading:
             notices.append(Message("site.source_loading", source=source))
         elif snapshot is None:
             notices.append(Message("site.source_missing", source=source))
-        elif mirror.failure or snapshot.age >= 2 * mirror.source.refresh_seconds:
-            notices.append(Message("site.source_stale", source=source, when=ago(snapshot.age)))
+        elif mirror.failure or mirror.is_overdue:
+            notices.append(Message("site.source_stale", source=source, when=ago(snapshot.age, terse=False)))
     return notices
 
 
@@ -49,7 +48,6 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     "transport_titles": {SSE: "SSE", HTTP: "Streamable HTTP"},
     "max_query_chars": MAX_QUERY_CHARS,
     "max_description_chars": descriptions.MAX_CHARS,
-    "key_of": key_of,
     "remote_address": remote_address,
     "monogram": _monogram,
     "source_title": source_title,

@@ -1,12 +1,13 @@
 """Which servers a list shows, as its address says, and the labels that would narrow it."""
 
+from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS, visible_query
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from starlette.requests import Request
 
-from mcp_hub_mcp.catalog.model import ServerFilter
+from mcp_hub_mcp.trust.model import ServerFilter
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.trust.view import View, server_filter
@@ -14,7 +15,6 @@ from mcp_hub_mcp.trust.view import View, server_filter
 LabelKind = Literal["category", "tag", "author"]
 LABEL_KINDS: tuple[LabelKind, ...] = ("category", "tag", "author")
 
-MAX_QUERY_CHARS = 4000
 _MAX_LABEL_CHARS = 300
 
 
@@ -33,7 +33,7 @@ class Selection:
             raise CallerError("site.query_too_long", count=MAX_QUERY_CHARS)
         labels = {kind: params.get(kind, "")[:_MAX_LABEL_CHARS].strip() for kind in LABEL_KINDS}
         filters = {kind: label for kind, label in labels.items() if label}
-        return cls(visible(query.replace("\0", " ")).strip(), filters, params.get("sort", "")[:20])
+        return cls(visible_query(query), filters, params.get("sort", "")[:20])
 
     @property
     def keep(self) -> ServerFilter | None:

@@ -1,22 +1,25 @@
 """A server's page: what is known about it, and how to install it."""
 
+from mcp_hub_mcp.usecases.find import find
+from mcp_hub_mcp.usecases.install_plan import plan_install
+from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, Ambiguous, Unapproved, id_or_name, resolve
 from contextlib import suppress
 from dataclasses import dataclass
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.catalog.model import Operation, Resource, Server, ServerDetails
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.catalog.model import Operation, Resource
+from mcp_hub_mcp.trust.model import Server, ServerDetails
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.install import Choice, Client, choose, launches_by_key, render
 from mcp_hub_mcp.web.catalog.descriptions import description_html
-from mcp_hub_mcp.web.catalog.gateway import gateway_states
-from mcp_hub_mcp.web.catalog.lookup import MAX_KEY_CHARS, is_id, look_up
+from mcp_hub_mcp.web.catalog.visit import gateway_states
 from mcp_hub_mcp.web.catalog.paging import page_asked_for
 from mcp_hub_mcp.web.catalog.selection import Selection
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
-from mcp_hub_mcp.web.catalog.usage import note_install_request
+from mcp_hub_mcp.web.catalog.visit import note_install_request
 from mcp_hub_mcp.web.frame import Frame
 
 _OFFERS_PER_PAGE = 100
@@ -33,35 +36,39 @@ class Offer:
 
 
 class ServerPage:
-    def __init__(self, frame: Frame, catalog: Catalog) -> None:
+    def __init__(self, frame: Frame, services: Services) -> None:
         self._frame = frame
-        self._catalog = catalog
+        self._services = services
 
     async def show(self, request: Request) -> Response:
-        # Here `offset` is the place in the list that the visitor came from, which the back link returns to.
-        return await self.show_server(request, request.path_params["key"], offset_param="tools")
+        return await self.show_server(request, request.path_params["key"])
 
-    async def show_server(self, request: Request, key: str, *, offset_param: str) -> Response:
-        found = await look_up(self._catalog, key)
-        if found is None:
+    async def show_server(self, request: Request, key: str) -> Response:
+        try:
+            found = await resolve(self._services, id_or_name(key))
+        except CallerError:
             return self._missing(request, 404, "unknown", key, await self._nearest(key))
-        if isinstance(found, list):
-            return self._missing(request, 300, "ambiguous", key, found[:_MAX_CANDIDATES])
-        if not found.server.approved:
+        if isinstance(found, Ambiguous):
+            return self._missing(request, 300, "ambiguous", key, found.candidates[:_MAX_CANDIDATES])
+        if isinstance(found, Unapproved):
             return self._missing(request, 404, "unapproved", key, [])
-        return redirect_to_shareable(self._frame, request) or await self._page(request, found, offset_param)
+        return redirect_to_shareable(self._frame, request) or await self._page(request, found)
 
-    async def _page(self, request: Request, details: ServerDetails, offset_param: str) -> Response:
+    async def _page(self, request: Request, details: ServerDetails) -> Response:
         server, target = details.server, target_of(request)
-        choice, label_is_unknown = _choice(server, target.client, request.query_params.get("launch", ""))
+        try:
+            plan, label_is_unknown = plan_install(server, target, request.query_params.get("launch", "")), False
+        except CallerError:  # the link may be older than the listing
+            plan, label_is_unknown = plan_install(server, target), True
         offers = [
             *(Offer("tool", tool) for tool in server.known_tools),
             *(Offer("prompt", prompt) for prompt in server.prompts),
             *(Offer("resource", resource) for resource in server.resources),
         ]
-        page = page_asked_for(request, _OFFERS_PER_PAGE, len(offers), offset_param)
+        # Not by `offset`, which here is the visitor's place in the list that the back link returns to.
+        page = page_asked_for(request, _OFFERS_PER_PAGE, len(offers), "tools")
         if not page.offset:
-            note_install_request(self._catalog, request, [server])
+            note_install_request(self._services, request, [server])
         return self._frame.render(
             request,
             "catalog/server.html",
@@ -69,32 +76,23 @@ class ServerPage:
             server=server,
             description=await description_html(server.description),
             selection=Selection.of(request),
-            gateway_state=(await gateway_states(self._catalog, request, [server])).get(server.ref),
+            gateway_state=(await gateway_states(self._services, request, [server])).get(server.ref),
             target=target,
-            choice=choice,
+            choice=plan.choices[0],
             label_is_unknown=label_is_unknown,
-            config=render(launches_by_key([choice]), target.client, target.system) if choice.launch else None,
-            offers=page.of(offers),
+            config=plan.config,
+            offers=page.slice(offers),
             page=page,
-            offset_param=offset_param,
         )
 
     def _missing(self, request: Request, status: int, why: str, key: str, servers: list[Server]) -> Response:
-        shown = key[:MAX_KEY_CHARS]
-        values = {"why": why, "key": shown, "is_id": is_id(key), "servers": servers}
+        shown = key[:MAX_NAME_CHARS]
+        values = {"why": why, "key": shown, "is_id": isinstance(id_or_name(key), int), "servers": servers}
         return self._frame.render(request, "catalog/no_server.html", status, **values)
 
     async def _nearest(self, key: str) -> list[Server]:
-        if key.strip() and not is_id(key):
+        if key.strip() and isinstance(id_or_name(key), str):
             with suppress(ExpectedError):
-                results = await self._catalog.search(key[:MAX_KEY_CHARS])
+                results = await find(self._services, key[:MAX_NAME_CHARS])
                 return [hit.server for hit in results.shortlist[:_NEAREST_NAMES]]
         return []
-
-
-def _choice(server: Server, client: Client, label: str) -> tuple[Choice, bool]:
-    """The launch with this label, or else the usual one, and whether the label was unknown."""
-    try:
-        return choose(server, client, label), False
-    except CallerError:  # the link may be older than the listing
-        return choose(server, client), True

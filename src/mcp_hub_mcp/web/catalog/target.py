@@ -1,5 +1,6 @@
 """The client and the system that a page writes its config for, and how the visitor's choice is remembered."""
 
+from mcp_hub_mcp.usecases.install_plan import Target
 from dataclasses import dataclass
 
 from starlette.datastructures import ImmutableMultiDict
@@ -13,27 +14,15 @@ SYSTEMS: dict[System, str] = {"macos": "macOS", "windows": "Windows", "linux": "
 
 _DEFAULT_CLIENT = next(iter(CLIENTS.values()))
 _COOKIE = "mcp_hub_target"
-_FORM_MARKERS = ("chosen", "wanted")  # the chooser sends them, and a link to share must not have them
-
-
-@dataclass(frozen=True, slots=True)
-class Target:
-    """The client and the system that a config is for."""
-
-    client: Client
-    system: System
-
-    @property
-    def params(self) -> dict[str, str]:
-        return {"client": self.client.id, "os": self.system}
+_FORM_MARKERS = ("chosen", "wanted")  # parameters that only the form for picking a client sends
 
 
 def target_of(request: Request, form: ImmutableMultiDict[str, str] | None = None) -> Target:
     """What the form or the address says, or else what the visitor chose earlier, or else the browser's system."""
     params = request.query_params if form is None else form
     client = CLIENTS.get(params.get("client", "")) or remembered_client(request) or _DEFAULT_CLIENT
-    wishes = (params.get("os"), request.cookies.get(_COOKIE, "").partition(".")[2])
-    system = next((system for wish in wishes for system in SYSTEMS if system == wish), None)
+    candidates = (params.get("os"), request.cookies.get(_COOKIE, "").partition(".")[2])
+    system = next((system for it in candidates for system in SYSTEMS if system == it), None)
     return Target(client, system or _browsers_system(request))
 
 
@@ -42,20 +31,26 @@ def remembered_client(request: Request) -> Client | None:
 
 
 def chosen_client(request: Request) -> Client | None:
-    """The page's client, unless it is only the default. That is in the address too, after the redirect."""
+    """The client that the visitor picked, or None.
+
+    Our redirect adds the default client to every address, so the default counts only if the cookie names it too.
+    """
     client = target_of(request).client
     return client if client is not _DEFAULT_CLIENT or client is remembered_client(request) else None
 
 
 def remember_if_chosen(frame: Frame, request: Request, response: Response) -> None:
-    """Only the chooser changes what is remembered. A link from a colleague shows their choice, and leaves ours."""
+    """Keeps the client and the system in a cookie, if the visitor has just picked them in the form.
+
+    A colleague's link also names a client, but opening it must not change the visitor's own choice.
+    """
     if "chosen" in request.query_params:
         target = target_of(request)
         frame.remember(request, response, _COOKIE, f"{target.client.id}.{target.system}")
 
 
 def redirect_to_shareable(frame: Frame, request: Request, **params: object) -> Response | None:
-    """Sends a browser to the address that names all that it will see, so that a copy of it shows the same.
+    """Redirects a browser to this page with the client and system in its address, so that it can be shared.
 
     None if it is there already, or is no browser. `params` are what else that address needs.
     """
@@ -66,7 +61,8 @@ def redirect_to_shareable(frame: Frame, request: Request, **params: object) -> R
     if "text/html" not in request.headers.get("accept", ""):
         return None
     passed_on = {name: given.get(name) for name in ("lang", "launch")}  # unless they are empty
-    changes = params | target_of(request).params | passed_on | dict.fromkeys(_FORM_MARKERS)
+    target = target_of(request)
+    changes = params | {"client": target.client.id, "os": target.system} | passed_on | dict.fromkeys(_FORM_MARKERS)
     response = frame.redirect(frame.here(request, **changes))
     remember_if_chosen(frame, request, response)
     return response

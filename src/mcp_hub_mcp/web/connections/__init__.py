@@ -6,14 +6,14 @@ from mcp_hub_mcp.web.frame import Frame
 
 
 def routes(frame: Frame) -> list[Route]:
-    site = frame.site
-    if site.credentials is None or site.catalog is None:
+    services = frame.site.services
+    if services is None or services.gateway is None:
         return []
     # Imported here, so that a site without the gateway loads none of it.
     from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH
     from mcp_hub_mcp.web.connections.handlers import CALLBACK_PATH, ConnectionPages
 
-    pages = ConnectionPages(frame, site.credentials, site.catalog, site.outbound_policy())
+    pages = ConnectionPages(frame, services, services.gateway)
     return [
         Route(CONNECTIONS_PATH, pages.show_all),
         Route(CONNECTIONS_PATH, pages.remove, methods=["POST"]),

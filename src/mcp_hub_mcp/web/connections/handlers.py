@@ -12,14 +12,16 @@ from mcp.client.oauth import AuthorizationFailedError, OAuthError
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.catalog.model import Server
-from mcp_hub_mcp.catalog.service import Catalog
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.usecases.services import Services
+from mcp_hub_mcp.usecases.resolve import resolve_ref
+from mcp_hub_mcp.gateway.service import Gateway
+from mcp_hub_mcp.urls import parse_url
 from mcp_hub_mcp.errors import ExpectedError, OperatorError
 from mcp_hub_mcp.gateway.credentials import Credentials
 from mcp_hub_mcp.gateway.credentials.connections import Connection
 from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH, fingerprint
 from mcp_hub_mcp.gateway.credentials.values import BadValueError, address_of, fields_of
-from mcp_hub_mcp.gateway.routes import host_of, launch_to_call
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.outbound import OutboundPolicy
@@ -51,13 +53,13 @@ class ConnectionPages:
     """The handlers. Each acts only on the connections of whoever is signed in."""
 
     def __init__(
-        self, frame: Frame, credentials: Credentials, catalog: Catalog, policy: OutboundPolicy
+        self, frame: Frame, services: Services, gateway: Gateway
     ) -> None:
         self._frame = frame
         self._settings = frame.site.settings
-        self._credentials = credentials
-        self._catalog = catalog
-        self._policy = policy
+        self._credentials = gateway.credentials
+        self._services = services
+        self._gateway = gateway
 
     async def show_all(self, request: Request) -> Response:
         connections = await self._credentials.connections_of(owner_of(request.scope))
@@ -129,7 +131,7 @@ class ConnectionPages:
         except TimeoutError:
             return self._back_to(server.ref, problem="unreachable")
         return self._frame.render(
-            request, "connections/leave.html", server=server, url=url, host=urlsplit(url).netloc
+            request, "connections/leave.html", server=server, url=url, host=parse_url(url).host_and_port
         )
 
     async def _form(
@@ -151,12 +153,12 @@ class ConnectionPages:
             status,
             server=server,
             address=launch.url,
-            warnings=warnings_about(server),
+            warnings=warnings_about(server, launch),
             row=connection and await self._row(connection),
             problem=problem,
             has_saved="saved" in request.query_params,
             is_for_another=request.query_params.get("for", fingerprint(owner)) != fingerprint(owner),
-            is_unencrypted=launch.url.lower().startswith("http:") and not is_loopback(host_of(launch)),
+            is_unencrypted=parse_url(launch.url).is_unencrypted,
             fields=fields,
             oauth_fields=oauth_fields,
             asks_for_a_secret=any(field.secret and field.required for field in fields),
@@ -167,11 +169,11 @@ class ConnectionPages:
 
     async def _server_to_connect(self, request: Request) -> tuple[Server, Launch]:
         """The server in the path, and the launch that the gateway would call. Or raises a `Refusal`."""
-        server = await self._listed(request.path_params["server"])
+        server = await resolve_ref(self._services, request.path_params["server"])
         if server is None:
             raise Refusal(404, Message("connection.not_listed"))
         try:
-            launch = launch_to_call(server, self._policy)
+            launch = await self._gateway.launch_of(server)
         except ExpectedError as error:
             raise Refusal(409, why_not_called(error)) from None
         try:
@@ -182,15 +184,6 @@ class ConnectionPages:
             raise Refusal(503, advice) from None
         return server, launch
 
-    async def _listed(self, ref: str) -> Server | None:
-        view, _notices = await self._catalog.browse()
-        key = ref.partition(":")[2]
-        is_id = key.isascii() and key.isdigit() and len(key) < 20
-        candidates = [view.by_id.get(int(key)) if is_id else None, *view.named(key)]
-        return next(
-            (server for server in candidates if server and server.ref == ref and server.approved), None
-        )
-
     async def _row(self, connection: Connection) -> _Row:
         saved_at = datetime.fromtimestamp(connection.saved_at, UTC)
         return _Row(connection, saved_at, await self._fault_of(connection))
@@ -200,10 +193,10 @@ class ConnectionPages:
             return Message("connection.unreadable")
         # A connection can be seen and removed while the catalog is down, or its server is held.
         with suppress(ExpectedError):
-            server = await self._listed(connection.server)
+            server = await resolve_ref(self._services, connection.server)
             if server is None:
                 return Message("connection.no_longer_listed")
-            if address_of(launch_to_call(server, self._policy)) != connection.address:
+            if address_of(await self._gateway.launch_of(server)) != connection.address:
                 return Message("connection.moved")
         return None
 

@@ -34,11 +34,12 @@ _BAD_TOKEN = Message("sign_in.bad_token")
 
 
 class SignInPages:
-    """The handlers. They get the `Authenticator` from the request's scope, where the middleware put it."""
+    """The handlers of the sign-in routes."""
 
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
         self._settings = frame.site.settings
+        self._authenticator = frame.site.authenticator
 
     async def show(self, request: Request) -> Response:
         if is_authenticated(request.scope):
@@ -59,7 +60,7 @@ class SignInPages:
         if token.lower().startswith("bearer "):
             token = token[len("bearer ") :].strip()
 
-        authenticator = _authenticator(request)
+        authenticator = self._authenticator
         try:
             access = await authenticator.verify_token(token) if token else None
         except IssuerUnreachableError:
@@ -77,7 +78,7 @@ class SignInPages:
 
     async def start_company_login(self, request: Request) -> Response:
         destination = destination_of(request)
-        login = _authenticator(request).login
+        login = self._authenticator.login
         if login is None:
             return self._back_to_form("misconfigured", destination)
         try:
@@ -89,7 +90,7 @@ class SignInPages:
         return response
 
     async def finish_company_login(self, request: Request) -> Response:
-        authenticator = _authenticator(request)
+        authenticator = self._authenticator
         login = authenticator.login
         attempt = login and login.attempt_in(_ATTEMPT_COOKIE.read(request, self._settings))
         if not login or not attempt:
@@ -109,14 +110,14 @@ class SignInPages:
         # Another site's form comes without our cookie, and must not get it deleted.
         if session := session_of(request.scope):
             await checked_form(request, self._settings)
-            _authenticator(request).sessions.end(session)
+            self._authenticator.sessions.end(session)
             SESSION_COOKIE.delete(request, response, self._settings)
             _record("signed out", session.owner)
         return response
 
     def _form(self, request: Request, status: int, problem: Message | None) -> Response:
         destination = destination_of(request)
-        has_login = _authenticator(request).login is not None
+        has_login = self._authenticator.login is not None
         return render_form(
             self._frame,
             request,
@@ -147,11 +148,6 @@ class SignInPages:
 
     def _back_to_form(self, problem: str, destination: str) -> Response:
         return self._frame.redirect(self._frame.link(SIGN_IN_PATH, problem=problem, next=destination))
-
-
-def _authenticator(request: Request) -> Authenticator:
-    authenticator: Authenticator = request.scope["authenticator"]
-    return authenticator
 
 
 def _record(event: str, owner: str) -> None:

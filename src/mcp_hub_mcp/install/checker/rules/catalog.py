@@ -59,7 +59,7 @@ def listed_transport(launch: Launch, match: ListingMatch | None) -> str:
         return ""
     will_move = _may_move(launch, match)
     address = endpoint(match.launch.url if will_move else launch.url)
-    verified = match.server.evidence.verification
+    verified = match.server.verification
     if verified.state == "working" and endpoint(verified.url) == address:
         return verified.transport  # or a config that works would be corrected to a listing that is wrong
     if will_move:

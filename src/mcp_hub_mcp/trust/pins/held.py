@@ -1,16 +1,14 @@
-"""The operator's side of pinning: showing how held tools differ, and accepting them. It needs only the store."""
+"""The tools that wait for approval, and how each differs from its accepted definition."""
 
 import difflib
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
-from mcp_hub_mcp.redaction import visible
-from mcp_hub_mcp.storage import Store, Transaction
+from mcp_hub_mcp.storage import Transaction
 from mcp_hub_mcp.text import counted
-from mcp_hub_mcp.trust.pins.service import lock_server
+from mcp_hub_mcp.trust.launch_changes import with_escapes
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +30,7 @@ class HeldTool:
         heading = f"The tool {self.name} {state} ({seen}, offered to {counted(self.users, 'user')}):"
         _from_file, _to_file, *diff = difflib.unified_diff(_lines(self.accepted), _lines(self.definition))
         lines = ["  …" if line.startswith("@@") else line for line in diff[1:]]
-        return "\n".join(map(_escaped, [heading, *lines]))
+        return "\n".join(map(with_escapes, [heading, *lines]))
 
     @property
     def structured(self) -> dict[str, Any]:
@@ -46,29 +44,14 @@ class HeldTool:
         }
 
 
-async def held_tools(store: Store, server: str) -> list[HeldTool]:
-    """The held definitions that the gateway has met at a server, which is named by its `ref`."""
-    return await store.read(_held_tools, server)
-
-
-async def servers_with_held_tools(store: Store) -> list[str]:
-    return await store.read(_servers_with_held_tools)
-
-
-async def accept_tools(store: Store, server: str, tools: Sequence[HeldTool]) -> None:
-    """Accepts exactly these definitions, whatever the server has listed since they were read."""
-    if tools:
-        await store.write(_accept, server, tools)
-
-
-def _servers_with_held_tools(transaction: Transaction) -> list[str]:
+def servers_with_held_tools(transaction: Transaction) -> list[str]:
     rows = transaction.execute(
         "SELECT DISTINCT server FROM catalog_tool_definitions WHERE accepted_at IS NULL ORDER BY server"
     )
     return [server for (server,) in rows]
 
 
-def _held_tools(transaction: Transaction, server: str) -> list[HeldTool]:
+def held_tools(transaction: Transaction, server: str) -> list[HeldTool]:
     latest_accepted = dict(
         transaction.execute(
             """SELECT tool, definition FROM catalog_tool_definitions
@@ -92,25 +75,7 @@ def _held_tools(transaction: Transaction, server: str) -> list[HeldTool]:
     ]
 
 
-def _accept(transaction: Transaction, server: str, tools: Sequence[HeldTool]) -> None:
-    now = datetime.now(UTC).isoformat()
-    lock_server(transaction, server)
-    transaction.executemany(
-        """INSERT INTO catalog_tool_definitions VALUES (?, ?, ?, ?, ?, ?)
-           ON CONFLICT (server, digest) DO UPDATE SET accepted_at = excluded.accepted_at""",
-        [(server, tool.digest, tool.name, tool.definition, tool.seen_at, now) for tool in tools],
-    )
-    transaction.executemany(
-        "DELETE FROM catalog_tool_sightings WHERE server = ? AND digest = ?",
-        [(server, tool.digest) for tool in tools],
-    )
-
-
 def _lines(definition: str | None) -> list[str]:
     if definition is None:
         return []
     return json.dumps(json.loads(definition), indent=2, ensure_ascii=False).split("\n")
-
-
-def _escaped(line: str) -> str:
-    return "".join(char if visible(char) == char else ascii(char).strip("'") for char in line)

@@ -1,14 +1,16 @@
-"""What is remembered of a server, and the changes that lead from one such state to the next."""
+"""What is remembered of a listing, and the changes that lead from one such state to the next."""
 
+from mcp_hub_mcp.catalog.model import Listing
 import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 
-from mcp_hub_mcp.catalog.model import ChangeKind, Server
+from mcp_hub_mcp.trust.model import ChangeKind
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.trust.launch_changes import launch_difference, remote_address, same_launches
+from mcp_hub_mcp.trust.launch_changes import launch_difference, same_launches
+from mcp_hub_mcp.launch.remote import remote_address
 
 REMOVED = "removed"  # stands for the status of a server that its source no longer has at all
 
@@ -24,11 +26,13 @@ class Difference(NamedTuple):
     after: str = ""
 
 
-class ServerState(NamedTuple):
-    """The columns of `catalog_servers` that describe a listing. It comes from a `Server`, so it holds no secret."""
+class ListingState(NamedTuple):
+    """The columns of `catalog_servers` that describe a listing. A `Listing` holds no secret, so neither does this."""
 
     server_id: int | None
     name: str
+    created_at: float | None  # None where it is not known, and for a server that has no id
+    owner: str
     withdrawn_as: str | None
     announcement: str
     tools: str
@@ -36,21 +40,34 @@ class ServerState(NamedTuple):
     launch_digest: str
 
     @classmethod
-    def of(cls, server: Server) -> Self:
-        announcement = server.announcement
-        if server.deprecated:
-            announcement = f"Deprecated. {server.deprecation}".strip()
-        tools = json.dumps(sorted({tool.name for tool in server.tools}), ensure_ascii=False)
-        launches = launches_as_json(server.launches)
-        return cls(server.id, server.name, None, announcement, tools, launches, server.launch_digest)
+    def of(cls, listing: Listing) -> Self:
+        announcement = listing.announcement
+        if listing.deprecated:
+            announcement = f"Deprecated. {listing.deprecation}".strip()
+        return cls(
+            server_id=listing.id,
+            name=listing.name,
+            created_at=creation_time(listing),
+            owner=listing.author_username,
+            withdrawn_as=None,
+            announcement=announcement,
+            tools=json.dumps(sorted({tool.name for tool in listing.tools}), ensure_ascii=False),
+            launches=launches_as_json(listing.launches),
+            launch_digest=listing.launch_digest,
+        )
 
     def withdrawn(self, status: str) -> Self:
         return self._replace(withdrawn_as=status, launch_digest="")
 
     def has_launches_of(self, other: Self) -> bool:
-        """Whether its owner has left the launches alone, though another release may have read them otherwise."""
+        """Whether the launches are the same, or were read from the same text, which another release may read otherwise."""
         is_same_text = bool(self.launch_digest) and self.launch_digest == other.launch_digest
         return is_same_text or same_in_json(self.launches, other.launches)
+
+
+def creation_time(listing: Listing) -> float | None:
+    """A registry dates each release anew, and its names are never reused. So only a listing with an id has one."""
+    return listing.created_at.timestamp() if listing.created_at and listing.id is not None else None
 
 
 def launches_as_json(launches: Sequence[Launch]) -> str:
@@ -66,7 +83,7 @@ def same_in_json(some: str, others: str) -> bool:
     return some == others or same_launches(launches_from_json(some), launches_from_json(others))
 
 
-def differences(old: ServerState | None, new: ServerState) -> Iterator[Difference]:
+def differences(old: ListingState | None, new: ListingState) -> Iterator[Difference]:
     """What people would want to know of the step from `old` to `new`. `old` is None for a server never seen."""
     if new.withdrawn_as:
         if old and not old.withdrawn_as:

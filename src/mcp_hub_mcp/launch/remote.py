@@ -1,0 +1,26 @@
+"""Where a server is reached over HTTP, whether its launch names the address or a bridge relays to it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mcp_hub_mcp.launch.addresses import transport_suggested_by
+from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.model import HTTP, SSE, Launch
+
+
+class RemoteAddress(NamedTuple):
+    """Where a server is reached over HTTP. `url` may hold placeholders for the inputs of `launch`."""
+
+    url: str
+    transport: str  # as it is listed. Empty behind a bridge, which tries both
+    launch: Launch
+
+
+def remote_address(launches: Sequence[Launch]) -> RemoteAddress | None:
+    """The first address among the launches, or None for a server that its users must start themselves."""
+    for launch in launches:
+        if launch.url and not launch.command and launch.transport in (HTTP, SSE):
+            return RemoteAddress(launch.url, launch.transport, launch)
+        if launch.command and (url := bridged_url(launch)):
+            return RemoteAddress(url, SSE if transport_suggested_by(url) == SSE else "", launch)
+    return None

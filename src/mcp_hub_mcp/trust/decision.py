@@ -1,0 +1,85 @@
+"""What a server's `Decision` means for each use of it. Nothing outside this package works that out again.
+
+                accepted        pending                             unknown
+    offered     as listed       as listed, with a warning           as listed, with a warning   (warnings.py)
+    exported    as listed       the accepted launches               not at all                  `as_accepted`
+    called      as listed       not at all                          not at all                  `launches_to_call`
+"""
+
+from datetime import datetime
+from typing import NamedTuple
+from mcp_hub_mcp.trust.launch_changes import described
+from dataclasses import replace
+
+from mcp_hub_mcp.errors import CallerError, OperatorError
+from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.text import inline
+from mcp_hub_mcp.trust.model import Decision, Server, Verification
+
+
+class HeldError(OperatorError):
+    """A launch or a tool is not the one that was accepted."""
+
+    outcome = "held"
+
+
+class LaunchChange(NamedTuple):
+    """An edit that awaits approval, with a line for each launch."""
+
+    changed_at: datetime
+    before: list[str]
+    after: list[str]
+
+
+def launch_change(server: Server) -> LaunchChange | None:
+    decision = server.decision
+    if decision.changed_at is None:
+        return None
+    before, after = ([described(it) for it in launches] for launches in (decision.accepted_launches, server.launches))
+    return LaunchChange(decision.changed_at, before, after)
+
+
+def awaits_approval(server: Server) -> bool:
+    return server.decision.state == "pending"
+
+
+def launches_to_call(server: Server) -> tuple[Launch, ...]:
+    """Raises an `ExpectedError` that says why there are none.
+
+    An owner who has moved a server may have given up its old address, so that is not called either.
+    """
+    if not server.approved:
+        raise CallerError("trust.not_approved", server=label_of(server))
+    if server.decision.state == "pending":
+        raise HeldError("trust.launch_held", server=label_of(server), advice=who_can_approve(server))
+    if server.decision.state == "unknown":
+        raise OperatorError("trust.not_recorded", server=label_of(server))
+    return server.decision.accepted_launches
+
+
+def as_accepted(server: Server) -> Server | None:
+    """`server` as if its owner had never changed its launches, or None if it is not known which are accepted."""
+    decision = server.decision
+    if decision.state != "pending":
+        return server if decision.state == "accepted" else None
+    launches = decision.accepted_launches
+    # What we verified is the new address.
+    health = "unknown" if server.verification.checked_at else server.health
+    return replace(
+        server, launches=launches, decision=Decision("accepted", launches), verification=Verification(), health=health
+    )
+
+
+def launches_in_use(server: Server) -> tuple[Launch, ...]:
+    """Every launch that people's configs may have for it: the listed ones, and then any accepted before those."""
+    return server.launches + (server.decision.accepted_launches if awaits_approval(server) else ())
+
+
+def label_of(server: Server) -> str:
+    """How a refusal names a server: `"Wiki" (id 12)`."""
+    return f'"{inline(server.name)}"' + ("" if server.id is None else f" (id {server.id})")
+
+
+def who_can_approve(server: Server) -> Message:
+    return Message("trust.who_can_approve", server=inline(server.handle))

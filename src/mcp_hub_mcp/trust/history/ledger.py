@@ -1,0 +1,147 @@
+"""A record for each server that was ever seen, with the launches that are accepted for it.
+
+The store and each process have a ledger of their own, and any of them can lose records or fall behind. So records are
+never deleted, and two ledgers can always be merged: `Acceptance.outranks` says which of two acceptances counts.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+from mcp_hub_mcp.catalog.model import Listing
+from mcp_hub_mcp.trust.history.changes import ListingState, creation_time, same_in_json
+
+_SAME_TIME_SECONDS = 1  # the Hub gives a time with or without its fraction
+
+
+class Acceptance(NamedTuple):
+    """Launches in JSON, accepted at a time: by an approver, or with `by` None because they were the first seen."""
+
+    launches: str
+    at: float
+    by: str | None = None
+
+    def outranks(self, other: Self) -> bool:
+        """An approval beats a first sighting. Of two approvals the later counts, and of two sightings the earlier."""
+        if self.by is None:
+            return other.by is None and self.at < other.at
+        return other.by is None or self.at > other.at
+
+
+class Identity(NamedTuple):
+    """What tells which server a listing is. `ref` is a `Server.ref` without the incarnation."""
+
+    ref: str
+    created_at: float | None
+    owner: str
+    name: str
+
+    @classmethod
+    def of(cls, listing: Listing) -> Self:
+        ref = f"{listing.source}:{listing.handle}"
+        return cls(ref, creation_time(listing), listing.author_username, listing.name)
+
+
+class Record(NamedTuple):
+    """One server: a row of `catalog_servers`."""
+
+    origin: str  # the address of its source when it was first seen
+    ref: str
+    state: ListingState
+    seen_at: float  # when `state` was read
+    acceptance: Acceptance
+    changed_at: float | None = None  # when the launches of `state` stopped being the accepted ones
+    is_stored: bool = False  # the store has confirmed it to this process
+
+    @property
+    def identity(self) -> Identity:
+        state = self.state
+        ref = self.ref if state.server_id is None else self.ref.partition("@")[0]
+        return Identity(ref, state.created_at, state.owner, state.name)
+
+    def is_of(self, other: Identity) -> bool:
+        """Whether a listing with this id is this server. In doubt it is, since its launches then stay held.
+
+        A Hub that is restored from a backup gives the same ids to other servers, which have other creation times.
+        """
+        ours = self.state
+        if other.created_at is None:
+            return True
+        if ours.created_at is None:  # format 1 kept none
+            return other.name == ours.name or other.created_at <= self.seen_at
+        is_imported_anew = (other.owner, other.name) == (ours.owner, ours.name)
+        return abs(other.created_at - ours.created_at) < _SAME_TIME_SECONDS or is_imported_anew
+
+    def seen_as(self, state: ListingState, seen_at: float) -> Self:
+        """This record with a newer state. What is accepted stays so, even if the server is withdrawn and comes back."""
+        if state.created_at is None:
+            state = state._replace(created_at=self.state.created_at)
+        changed_at = self.changed_at if state.has_launches_of(self.state) else seen_at
+        acceptance = self.acceptance
+        if changed_at is None or same_in_json(acceptance.launches, state.launches):
+            acceptance, changed_at = acceptance._replace(launches=state.launches), None
+        return self._replace(state=state, seen_at=seen_at, acceptance=acceptance, changed_at=changed_at)
+
+    def accepting(self, acceptance: Acceptance) -> Self:
+        """This record with other launches accepted. If its listing has yet others, those still await approval."""
+        is_as_listed = same_in_json(acceptance.launches, self.state.launches)
+        changed_at = None if is_as_listed else self.changed_at or self.seen_at
+        return self._replace(acceptance=acceptance, changed_at=changed_at)
+
+
+class Ledger:
+    """The records, found by a server's identity and not by its source's address, so that they follow a Hub that moves."""
+
+    def __init__(self, records: Iterable[Record] = ()) -> None:
+        self._by_ref: defaultdict[str, dict[tuple[str, str], Record]] = defaultdict(dict)
+        for record in records:
+            self.put(record)
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for namesakes in self._by_ref.values() for record in namesakes.values()]
+
+    def find(self, identity: Identity, origin: str) -> Record | None:
+        """The record of a server that the source at `origin` lists."""
+        fitting = [it for it in self._by_ref.get(identity.ref, {}).values() if it.is_of(identity)]
+        if len(fitting) < 2:
+            return fitting[0] if fitting else None
+
+        # Format 1 had a history for each address of a Hub, so one server can have several records.
+        def preference(record: Record) -> tuple[bool, bool, bool, bool, float]:
+            created_at = record.state.created_at
+            is_contradicted = created_at not in (None, identity.created_at)
+            is_waiting = record.changed_at is not None
+            return not is_contradicted, record.origin == origin, created_at is not None, is_waiting, record.seen_at
+
+        return max(fitting, key=preference)
+
+    def put(self, record: Record) -> None:
+        self._by_ref[record.identity.ref][record.origin, record.ref] = record
+
+    def add(self, record: Record) -> Record:
+        """Adds a server that `find` does not know. If another has had its id, it gets a `ref` of its own."""
+        identity = record.identity
+        is_taken = bool(self._by_ref.get(identity.ref))
+        record = record._replace(ref=f"{identity.ref}@{identity.created_at or 0:.0f}" if is_taken else identity.ref)
+        self.put(record)
+        return record
+
+    def add_first_sighting(self, listing: Listing, origin: str, seen_at: float) -> Record:
+        state = ListingState.of(listing)
+        return self.add(Record(origin, Identity.of(listing).ref, state, seen_at, Acceptance(state.launches, seen_at)))
+
+    def merge(self, others: Iterable[Record]) -> list[Record]:
+        """Takes in the servers that it lacks, and the acceptances that outrank its own. Gives the changed records."""
+        changed = []
+        for other in others:
+            identity = other.identity
+            ours = self._by_ref.get(identity.ref, {}).get((other.origin, other.ref))
+            if ours is None or not ours.is_of(identity):
+                ours = self.find(identity, other.origin)
+            if ours is None:
+                changed.append(self.add(other))
+            elif other.acceptance.outranks(ours.acceptance):
+                changed.append(ours.accepting(other.acceptance))
+                self.put(changed[-1])
+        return changed

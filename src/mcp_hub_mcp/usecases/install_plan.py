@@ -1,0 +1,71 @@
+"""The one way from servers to the config that adds them to a client."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from mcp_hub_mcp.discovery.usage.events import InstallRequest
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.install import Choice, Client, Config, System, choose, choose_together, launches_by_key, render
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.trust.model import Server, ServerDetails
+from mcp_hub_mcp.usecases.resolve import resolve_approved
+from mcp_hub_mcp.usecases.services import Services
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The client and the system that a config is for."""
+
+    client: Client
+    system: System
+
+
+@dataclass(frozen=True, slots=True)
+class InstallPlan:
+    """A choice of launch for each server, with its warnings, and the one config that has them all."""
+
+    target: Target
+    choices: Sequence[Choice]
+    config: Config | None  # None if no server has a launch that the client can use
+
+    @property
+    def differs_on_windows(self) -> bool:
+        if self.config is None:
+            return False
+        return render(launches_by_key(self.choices), self.target.client, "windows").snippet != self.config.snippet
+
+
+def plan_install(server: Server, target: Target, label: str = "") -> InstallPlan:
+    """Raises a `CallerError` if none of its launches has the `label`."""
+    return _plan([choose(server, target.client, label)], target)
+
+
+async def plan_together(
+    services: Services, wanted: Sequence[str], target: Target
+) -> tuple[InstallPlan, dict[str, ServerDetails | Message]]:
+    """The plan for these ids and names, and for each of them its server, or why it names no approved one."""
+
+    async def details_or_reason(text: str) -> ServerDetails | Message:
+        try:
+            return await resolve_approved(services, text)
+        except CallerError as error:
+            return error.message
+
+    found = await asyncio.gather(*map(details_or_reason, wanted))
+    # An id and a name may mean one server.
+    servers = {it.server.key: it.server for it in found if isinstance(it, ServerDetails)}
+    return _plan(choose_together(servers.values(), target.client), target), dict(zip(wanted, found, strict=True))
+
+
+def note_install_request(services: Services, owner: str, servers: Iterable[Server], client: str) -> None:
+    """Notes that a person asked for these servers' configs, whether or not they have one."""
+    if services.usage:
+        for server in servers:
+            services.usage.note_request(InstallRequest(owner, time.time(), server.key, client))
+
+
+def _plan(choices: Sequence[Choice], target: Target) -> InstallPlan:
+    launches = launches_by_key(choices)
+    return InstallPlan(target, choices, render(launches, target.client, target.system) if launches else None)

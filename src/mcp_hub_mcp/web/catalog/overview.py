@@ -1,0 +1,62 @@
+"""The pages about the catalog as a whole: the front page, all labels of one kind, and what is new."""
+
+from datetime import UTC, datetime, timedelta
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.usecases.services import Services
+from mcp_hub_mcp.web.catalog.listing import ListPage
+from mcp_hub_mcp.web.catalog.paging import page_asked_for
+from mcp_hub_mcp.web.catalog.selection import LabelKind, labels_in
+from mcp_hub_mcp.web.catalog.server import ServerPage
+from mcp_hub_mcp.web.catalog.visit import loaded_view
+from mcp_hub_mcp.web.frame import Frame
+
+_POPULAR_AT_HOME, _NEWEST_AT_HOME, _NEWEST_IN_NEWS = 5, 3, 8
+_LABELS_PER_PAGE = 240
+_CHANGES_PER_PAGE = 50
+_NEWS_DAYS = 90
+
+
+class OverviewPages:
+    def __init__(self, frame: Frame, services: Services) -> None:
+        self._frame = frame
+        self._services = services
+
+    async def home(self, request: Request) -> Response:
+        """`/?server=ID`, `/?q=TEXT` and `/?tag=TAG` are short for a server's page and for the list."""
+        params = request.query_params
+        if wanted := params.get("server"):
+            return await ServerPage(self._frame, self._services).show_server(request, wanted)
+        if "q" in params or "tag" in params:
+            return await ListPage(self._frame, self._services).show(request)
+        view = await loaded_view(self._services)
+        popular, newest = view.top("favorites", _POPULAR_AT_HOME), view.top("created_at", _NEWEST_AT_HOME)
+        return self._frame.render(request, "catalog/home.html", view=view, popular=popular, newest=newest)
+
+    async def labels(self, kind: LabelKind, request: Request) -> Response:
+        view, _notices = await self._services.catalog.browse()
+        labels = list(labels_in(view, kind))
+        page = page_asked_for(request, _LABELS_PER_PAGE, len(labels))
+        return self._frame.render(request, "catalog/labels.html", kind=kind, labels=page.slice(labels), page=page)
+
+    async def news(self, request: Request) -> Response:
+        catalog, since = self._services.catalog, datetime.now(UTC) - timedelta(days=_NEWS_DAYS)
+        view, _notices = await catalog.browse()
+        try:
+            changes, _notices = await catalog.changes(since)
+        except ExpectedError:  # the newest servers need no history
+            changes = None
+        page, began_at = page_asked_for(request, _CHANGES_PER_PAGE, len(changes or ())), catalog.history_began_at
+        return self._frame.render(
+            request,
+            "catalog/news.html",
+            days=_NEWS_DAYS,
+            has_history=changes is not None,
+            began_at=began_at if began_at and began_at > since else None,
+            changes=page.slice(changes or ()),
+            page=page,
+            newest=view.top("created_at", _NEWEST_IN_NEWS),
+        )
