@@ -8,7 +8,7 @@ import jwt
 import pytest
 
 from mcp_hub_mcp.auth import key_cache, oidc
-from mcp_hub_mcp.auth.tokens import IssuerUnreachableError
+from mcp_hub_mcp.auth.errors import IssuerUnreachableError
 from mcp_hub_mcp.settings import Settings
 from mock_hub import MockHub, running
 from tests.support.nginx import Certificate

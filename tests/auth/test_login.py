@@ -4,7 +4,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from mcp_hub_mcp.auth.login_errors import LoginError
+from mcp_hub_mcp.auth.errors import LoginError
 from mcp_hub_mcp.auth.tokens import open_authenticator
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.settings import Settings

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from mcp_hub_mcp.auth.tokens import IssuerUnreachableError
+from mcp_hub_mcp.auth.errors import IssuerUnreachableError
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.runtime.background import Background
 

@@ -20,7 +20,7 @@ from authlib.integrations.httpx_client import AsyncOAuth2Client
 
 from mcp_hub_mcp.auth import CALLBACK_PATH
 from mcp_hub_mcp.auth.claims import ClaimError, names_its_resource
-from mcp_hub_mcp.auth.login_errors import Failure, LoginError
+from mcp_hub_mcp.auth.errors import LoginError, LoginFailure
 from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.net.network import Network
@@ -184,6 +184,6 @@ class CompanyLogin:
         return {"resource": uris[0]} if uris else {}
 
 
-def _failed(failure: Failure, cause: str) -> LoginError:
+def _failed(failure: LoginFailure, cause: str) -> LoginError:
     logger.warning("A browser could not sign in: %s.", cause.rstrip("."))
     return LoginError(failure)

@@ -21,7 +21,7 @@ _MAX_ENDED = 20_000
 
 
 @dataclass(frozen=True, slots=True)
-class Session:
+class BrowserSession:
     """One browser's sign-in."""
 
     owner: str  # the identity that the same person's MCP calls have
@@ -75,7 +75,7 @@ class Sessions:
         }
         return jwt.encode(claims, key, _ALGORITHM)
 
-    def read(self, cookie: str) -> Session | None:
+    def read(self, cookie: str) -> BrowserSession | None:
         """The session in a cookie, or None if we did not sign it or it has ended."""
         try:
             owner = str(jwt.decode(cookie, options={"verify_signature": False})["sub"])
@@ -86,10 +86,12 @@ class Sessions:
                 claims = jwt.decode(cookie, key, [_ALGORITHM], options={"require": ["exp", "jti", "name"]})
             except jwt.PyJWTError:
                 continue
-            return None if claims["jti"] in self._ended else Session(owner, claims["name"], claims["jti"])
+            return (
+                None if claims["jti"] in self._ended else BrowserSession(owner, claims["name"], claims["jti"])
+            )
         return None
 
-    def end(self, session: Session) -> None:
+    def end(self, session: BrowserSession) -> None:
         """Has this process refuse the session from now on, should someone have a copy of its cookie."""
         self._ended[session.csrf_token] = None
         if len(self._ended) > _MAX_ENDED:

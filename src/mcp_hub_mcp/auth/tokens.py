@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from mcp.server.auth.provider import AccessToken
 
-from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.settings import Settings
 
 if TYPE_CHECKING:
@@ -18,10 +17,6 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.auth.sessions import Sessions
 
 logger = logging.getLogger(__name__)
-
-
-class IssuerUnreachableError(UpstreamError):
-    """A token can be neither accepted nor refused, because the OIDC issuer's keys cannot be read."""
 
 
 class Authenticator:

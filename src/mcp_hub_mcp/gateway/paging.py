@@ -21,7 +21,7 @@ _BLOCK_CHARS = 30  # what each block costs besides its text, so that a page cann
 
 
 @dataclass(frozen=True, slots=True)
-class Pages:
+class PagedResult:
     """A result's content, cut into pages that each fit. `structured` is its structured content, if that fits."""
 
     pages: list[list[Block]]
@@ -29,23 +29,23 @@ class Pages:
     is_error: bool
 
 
-def paginate(result: dict[str, Any]) -> Pages:
+def paginate(result: dict[str, Any]) -> PagedResult:
     """The pages of a `tools/call` result. Images, audio and other binary data are never cut, and do not count."""
     content = result.get("content") or []
     blocks = [_valid(block) for block in (content if isinstance(content, list) else [content])]
     structured, is_error = result.get("structuredContent"), result.get("isError") is True
     if structured is None:
-        return Pages(_pages(blocks), None, is_error)
+        return PagedResult(_pages(blocks), None, is_error)
 
     # Some clients show only the content, and others only the structured content. So the first must never be
     # empty, and the second must not hide from its reader that there are further pages.
     if isinstance(structured, dict) and len(json.dumps(structured, ensure_ascii=False)) <= PAGE_CHARS:
         pages = _pages(blocks or [json_block(structured)])
         if len(pages) == 1:
-            return Pages(pages, structured, is_error)
+            return PagedResult(pages, structured, is_error)
     if not any(_spells_out(block, structured) for block in blocks):
         blocks += [text_block("Its structured content:"), json_block(structured)]
-    return Pages(_pages(blocks), None, is_error)
+    return PagedResult(_pages(blocks), None, is_error)
 
 
 def _valid(block: Any) -> Block:

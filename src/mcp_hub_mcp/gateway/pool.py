@@ -149,8 +149,8 @@ class Pool:
         """Closes all connections, and waits this long for their servers to hear of it."""
         sessions = [session for connection in self._connections.values() if (session := connection.close())]
         self._connections.clear()
-        if farewells := [task for session in sessions for task in session.courtesies]:
-            await asyncio.wait(farewells, timeout=seconds)
+        if sends := [task for session in sessions for task in session.best_effort_sends]:
+            await asyncio.wait(sends, timeout=seconds)
 
     def _make_room(self, keys: list[tuple[str, str]], limit: int) -> None:
         """Closes idle connections among `keys` until one more fits. Those in use may pass the limit for a while."""

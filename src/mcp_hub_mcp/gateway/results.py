@@ -5,9 +5,9 @@ from typing import Any
 from pydantic_core import to_json
 
 from mcp_hub_mcp.errors import ExpectedError
-from mcp_hub_mcp.gateway.large import run_by_size
 from mcp_hub_mcp.gateway.paging import paginate
 from mcp_hub_mcp.gateway.stored_pages import KEPT_MINUTES, Continuation, StoredPages
+from mcp_hub_mcp.runtime.thread_pools import run_by_size
 from mcp_hub_mcp.toolkit.relayed import Block, Relayed, text_block
 
 

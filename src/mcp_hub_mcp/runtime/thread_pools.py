@@ -24,6 +24,9 @@ T = TypeVar("T")
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
+_LARGE_BYTES = 100_000  # JSON of this size, all in tiny values, takes about 10 ms to walk
+_LARGE_RESULTS = ThreadPoolExecutor(1, "large results")
+
 
 class ThreadPool:
     """A bounded thread pool for one kind of work. `activity` completes "This server is busy …".
@@ -61,6 +64,16 @@ class ThreadPool:
 
     def _busy_error(self) -> BusyError:
         return BusyError(f"This server is busy {self._activity} for other calls. Try again in a moment.")
+
+
+async def run_by_size(size: int, work: Callable[[], T]) -> T:
+    """Runs `work` on a result of `size` bytes: at once if that is small, and otherwise in a thread.
+
+    Unlike a `ThreadPool` it never turns work away, so the result of a tool that has already run is not lost.
+    """
+    if size < _LARGE_BYTES:
+        return work()
+    return await asyncio.wrap_future(_LARGE_RESULTS.submit(work))
 
 
 def check_deadline() -> None:

@@ -3,7 +3,7 @@
 Our layers add these keys to a request's scope:
 
     user          the SDK's `AuthenticatedUser`, if the request has a good token or session
-    session       the browser's `Session`, if its cookie is what identified it
+    session       the browser's `BrowserSession`, if its cookie is what identified it
     authenticator the `Authenticator`, for the pages that sign browsers in
     asked_path    the path that was asked for, where the sign-in page is shown in its place
     request_id    the id that its log lines carry, if logs are JSON

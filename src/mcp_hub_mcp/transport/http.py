@@ -31,7 +31,7 @@ from mcp_hub_mcp.transport.sse.endpoints import SseEndpoints
 from mcp_hub_mcp.transport.streamable import StreamableEndpoint
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.transport.registry_routes import Registry
+    from mcp_hub_mcp.transport.registry_routes import RegistryBackend
     from mcp_hub_mcp.transport.sse.relay import Replicas
 
 
@@ -61,7 +61,7 @@ async def open_http(
     pages: Pages,
     *,
     toolbox: Toolbox,
-    registry: "Registry | None" = None,
+    registry: "RegistryBackend | None" = None,
 ) -> AsyncIterator[HttpApp]:
     """The app that serves `server` and `pages`. Calls through `toolbox` are counted in its `/metrics`."""
     toolbox.on_call = record_tool_call

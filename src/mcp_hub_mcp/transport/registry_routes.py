@@ -35,7 +35,7 @@ _VERSIONS = re.compile(r"servers/(?P<name>[^/]+/[^/]+)/versions(?:/(?P<version>[
 _HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-cache"}
 
 
-class Registry(Protocol):
+class RegistryBackend(Protocol):
     """What answers the requests: each method with a JSON body, or with None for "not found"."""
 
     async def servers(self, parameters: Mapping[str, str]) -> bytes: ...
@@ -51,7 +51,7 @@ class ServeRegistry:
     """Middleware that hands the registry its requests, and all others to `app`."""
 
     def __init__(
-        self, app: ASGIApp, registry: Registry, settings: Settings, replicas: "Replicas | None"
+        self, app: ASGIApp, registry: RegistryBackend, settings: Settings, replicas: "Replicas | None"
     ) -> None:
         self._app = app
         routes: ASGIApp = _Routes(registry)
@@ -73,7 +73,7 @@ class ServeRegistry:
 
 
 class _Routes:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: RegistryBackend) -> None:
         self._registry = registry
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -12,8 +12,8 @@ from collections.abc import Callable
 from mcp_hub_mcp.gateway.upstream.errors import WrongTransportError
 from mcp_hub_mcp.gateway.upstream.http import Channel
 from mcp_hub_mcp.gateway.upstream.session import Session
-from mcp_hub_mcp.gateway.upstream.sse import SseSession
-from mcp_hub_mcp.gateway.upstream.streamable import StreamableSession
+from mcp_hub_mcp.gateway.upstream.sse import SseClientSession
+from mcp_hub_mcp.gateway.upstream.streamable import StreamableClientSession
 from mcp_hub_mcp.gateway.upstream.tool_list import list_tools
 from mcp_hub_mcp.launch.model import SSE
 from mcp_hub_mcp.runtime.background import Background
@@ -23,7 +23,7 @@ __all__ = ["Channel", "Session", "list_tools", "open_session"]
 
 async def open_session(channel: Channel, transport: str, background: Background) -> Session:
     """A session over `transport` or, since listings are often wrong about it, over the other one."""
-    kinds: list[Callable[[Channel, Background], Session]] = [StreamableSession, SseSession]
+    kinds: list[Callable[[Channel, Background], Session]] = [StreamableClientSession, SseClientSession]
     listed, other = reversed(kinds) if transport == SSE else kinds
     try:
         return await _opened(listed(channel, background))

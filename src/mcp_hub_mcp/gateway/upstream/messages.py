@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from mcp_hub_mcp.gateway.credentials import Access
-from mcp_hub_mcp.gateway.large import run_by_size
+from mcp_hub_mcp.runtime.thread_pools import run_by_size
 
 RpcMessage = dict[str, Any]
 

@@ -45,7 +45,7 @@ _ENVELOPE = {
 }
 _QUESTIONS = ("elicitation/create", "sampling/createMessage", "roots/list")
 _QUESTION_CODES = (types.MISSING_REQUIRED_CLIENT_CAPABILITY, types.URL_ELICITATION_REQUIRED)
-_COURTESY_SECONDS = 3  # for a message whose fate changes nothing for us
+_BEST_EFFORT_SECONDS = 3  # for a message whose fate changes nothing for us
 
 
 @dataclass
@@ -76,7 +76,9 @@ class Session(ABC):
         self.version = ""  # of the protocol, once it is known
         self.is_retired = False
         self.tool_changes = 0  # how often the server has said that its tools changed
-        self.courtesies: set[asyncio.Task[None]] = set()  # a cancellation or a goodbye that is on its way
+        self.best_effort_sends: set[asyncio.Task[None]] = (
+            set()
+        )  # a cancellation or a goodbye that is on its way
         self._background = background
         self._pending: dict[int | str, Pending] = {}
         self._ids = itertools.count(1)
@@ -175,17 +177,17 @@ class Session(ABC):
 
     def _cancel(self, request_id: int) -> None:
         notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": request_id}}
-        self._as_a_courtesy(lambda: self._send(notice))
+        self._send_best_effort(lambda: self._send(notice))
 
-    def _as_a_courtesy(self, send: Callable[[], Awaitable[object]]) -> None:
+    def _send_best_effort(self, send: Callable[[], Awaitable[object]]) -> None:
         async def try_briefly() -> None:
             with suppress(ExpectedError, TimeoutError):
-                async with asyncio.timeout(_COURTESY_SECONDS):
+                async with asyncio.timeout(_BEST_EFFORT_SECONDS):
                     await send()
 
         task = self._background.start("notifying a listed server", try_briefly)
-        self.courtesies.add(task)
-        task.add_done_callback(self.courtesies.discard)
+        self.best_effort_sends.add(task)
+        task.add_done_callback(self.best_effort_sends.discard)
 
     async def _receive(self, text: str, related: Pending | None = None) -> None:
         """Acts on an event from the server. `related` is the request on whose own stream it came, if any."""

@@ -16,7 +16,7 @@ from mcp_hub_mcp.runtime.background import Background
 _ENDPOINT_SECONDS = 5  # a server names its endpoint at once. One on Streamable HTTP may open a silent stream
 
 
-class SseSession(Session):
+class SseClientSession(Session):
     """It lasts as long as its stream."""
 
     def __init__(self, channel: Channel, background: Background) -> None:

@@ -32,7 +32,7 @@ class _Position:
             self.retry_seconds = max(_MIN_RETRY_SECONDS, min(event.retry, 60_000) / 1000)
 
 
-class StreamableSession(Session):
+class StreamableClientSession(Session):
     """Posts each message, and reads a request's answer from the response."""
 
     def __init__(self, channel: Channel, background: Background) -> None:
@@ -86,7 +86,7 @@ class StreamableSession(Session):
         if self._listener:
             self._listener.cancel()
         if self._session_id:
-            self._as_a_courtesy(end_session)
+            self._send_best_effort(end_session)
 
     def _headers(self) -> dict[str, str]:
         headers = {"accept": f"application/json, {EVENT_STREAM}"}

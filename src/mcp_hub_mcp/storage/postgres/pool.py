@@ -51,7 +51,7 @@ class PooledConnection(psycopg.Connection[Any]):
         return True
 
 
-class Pool:
+class PostgresPool:
     """Up to `size` connections to one database, made when they are needed."""
 
     def __init__(self, conninfo: str, size: int) -> None:

@@ -19,7 +19,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.auth import CALLBACK_PATH
-from mcp_hub_mcp.auth.tokens import Authenticator, IssuerUnreachableError
+from mcp_hub_mcp.auth.errors import IssuerUnreachableError
+from mcp_hub_mcp.auth.tokens import Authenticator
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.asgi import is_authenticated
@@ -28,7 +29,7 @@ from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.auth.sessions import Session
+    from mcp_hub_mcp.auth.sessions import BrowserSession
 
 SIGN_IN_PATH = "/sign-in"
 COMPANY_LOGIN_PATH = "/sign-in/oidc"
@@ -149,7 +150,7 @@ class RequireToken:
         return JSONResponse(metadata)
 
 
-def session_of(scope: Scope) -> "Session | None":
+def session_of(scope: Scope) -> "BrowserSession | None":
     """The browser's session. None without authentication, and for a caller who sent a token."""
     return scope.get("session")
 
