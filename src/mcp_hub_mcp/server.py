@@ -87,8 +87,9 @@ def _for_revision(block: Block, revision: str) -> Block:
 
 
 def _request_key(context: Context) -> str:
-    proxys_id = context.request and context.request.headers.get("x-request-id")
-    return f"{proxys_id} {context.request_id}" if proxys_id else ""
+    """What stays the same when a proxy resends a request: its `X-Request-ID` and the JSON-RPC id. Else empty."""
+    proxy_id = context.request and context.request.headers.get("x-request-id")
+    return f"{proxy_id} {context.request_id}" if proxy_id else ""
 
 
 def _client_name(context: Context, scope: Scope) -> str:

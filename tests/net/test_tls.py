@@ -106,12 +106,12 @@ async def test_redis_is_verified_unless_the_setting_or_its_url_says_otherwise(au
                 await asyncio.sleep(0.02)
 
     with Redis(certificate=authority.issue()) as redis:
-        await expect(redis.url, Network(), lambda it: "set MCP_HUB_CA_FILE" in it.problem)
+        await expect(redis.url, Network(), lambda it: "set MCP_HUB_CA_FILE" in str(it.problem))
         await expect(redis.url, Network(verify_tls=False), lambda it: it.connected)
         await expect(f"{redis.url}?ssl_ca_certs={authority.file}", Network(), lambda it: it.connected)
     with Redis(certificate=authority.issue("127.0.0.9")) as redis:
         await expect(
-            redis.url, Network(authority.file), lambda it: "a name that its certificate" in it.problem
+            redis.url, Network(authority.file), lambda it: "a name that its certificate" in str(it.problem)
         )
 
 

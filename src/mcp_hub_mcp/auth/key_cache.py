@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from mcp_hub_mcp.auth.errors import IssuerUnreachableError
-from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.outage import Outage
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +31,7 @@ class KeyCache:
         self._paused_until = -math.inf
         self._refreshing: asyncio.Task[None] | None = None
         self._last_fetch_failed = False
+        self._outage = Outage(logger, "The keys that tokens are checked with cannot be renewed for now.")
 
     async def get(self, key_id: str | None) -> Jwk | None:
         """The key with this id, or None if the issuer has none. Raises `IssuerUnreachableError` if it cannot say."""
@@ -47,16 +48,15 @@ class KeyCache:
             await asyncio.shield(self._refreshing)  # others wait for it too, should this caller leave
 
         if self._last_fetch_failed and key_id not in self._keys:
-            raise IssuerUnreachableError("Tokens cannot be checked: the OIDC issuer is unreachable.")
+            raise IssuerUnreachableError("oidc.keys_unavailable")
         return self._keys.get(key_id)
 
     async def _refresh(self, wanted_id: str | None) -> None:
         keys: list[Jwk] | None = None
         try:
-            keys = await self._fetch_keys()
-            self._store(keys)
-        except ExpectedError as error:
-            logger.warning("%s", error)
+            with self._outage.attempt():
+                keys = await self._fetch_keys()
+                self._store(keys)
         finally:
             self._refreshing = None
             self._last_fetch_failed = keys is None

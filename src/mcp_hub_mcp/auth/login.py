@@ -22,10 +22,14 @@ from mcp_hub_mcp.auth import CALLBACK_PATH
 from mcp_hub_mcp.auth.claims import ClaimError, names_its_resource
 from mcp_hub_mcp.auth.errors import LoginError, LoginFailure
 from mcp_hub_mcp.auth.oidc import OidcVerifier
-from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.errors import OperatorError, UpstreamError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
+from mcp_hub_mcp.runtime.cache import LoadingCache
 from mcp_hub_mcp.runtime.secret_key import derive
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.urls import parse_url
 
 logger = logging.getLogger(__name__)
 
@@ -52,8 +56,9 @@ class CompanyLogin:
         self._settings = settings
         self._verifier = verifier
         self._key = derive(key, "login attempt")
-        self._metadata: dict[str, Any] = {}
-        self._metadata_expires_at = 0.0
+        self._metadata = LoadingCache[None, dict[str, Any]](
+            "oidc_metadata", _METADATA_SECONDS, verifier.background
+        )
 
     async def start(self, destination: str) -> tuple[str, str]:
         """The issuer's URL to send the browser to, and the cookie that it must bring back."""
@@ -88,13 +93,12 @@ class CompanyLogin:
         if not hmac.compare_digest(answer.get("state", "").encode(), attempt.state.encode()):
             raise LoginError("expired")
         if answer.get("iss", self._settings.oidc_issuer) != self._settings.oidc_issuer:
-            raise _failed("misconfigured", "the answer's iss parameter is not MCP_HUB_OIDC_ISSUER")
+            raise _failed("misconfigured", "the answer's iss parameter is not MCP_HUB_OIDC_ISSUER.")
         if answer.get("error") == "access_denied":
             raise LoginError("declined")
         if not answer.get("code"):
-            raise _failed(
-                "misconfigured", f"the issuer answered {answer.get('error', '')[:50]!r}, with no code"
-            )
+            error_code = shortened(answer.get("error", ""), 50)
+            raise _failed("misconfigured", f"the issuer answered {error_code!r}, with no code.")
 
         tokens = await self._exchange(answer["code"], attempt)
         try:
@@ -103,14 +107,14 @@ class CompanyLogin:
             )
             access = await self._verifier.verify_token(str(tokens.get("access_token")))
         except ClaimError as error:
-            raise _failed("misconfigured", f"the ID token was refused, as {error}") from None
+            raise _failed("misconfigured", f"the ID token was refused, as {error}.") from None
         except UpstreamError as error:
-            raise _failed("unreachable", str(error)) from None
+            raise _failed("unreachable", error.message) from None
         if access is None:
             raise _failed(
                 "misconfigured",
                 "the access token would not pass on /mcp. Have the issuer give MCP_HUB_OIDC_CLIENT_ID the same "
-                "JWT access tokens as it gives MCP clients",
+                "JWT access tokens as it gives MCP clients.",
             )
         if not set(self._settings.oidc_scopes) <= set(access.scopes):
             raise LoginError("not_allowed")
@@ -130,27 +134,30 @@ class CompanyLogin:
                 )
         except AuthlibBaseError as error:
             # Only the error's code: its description may quote the request.
-            refusal = f"the issuer refused the code with {str(error.error)[:50]!r}"
+            refusal = f"the issuer refused the code with {shortened(str(error.error), 50)!r}."
             if error.error == "invalid_grant":
                 raise _failed("expired", refusal) from None
-            advice = "Check MCP_HUB_OIDC_CLIENT_ID and MCP_HUB_OIDC_CLIENT_SECRET"
-            raise _failed("misconfigured", f"{refusal}. {advice}") from None
+            advice = "Check MCP_HUB_OIDC_CLIENT_ID and MCP_HUB_OIDC_CLIENT_SECRET."
+            raise _failed("misconfigured", f"{refusal} {advice}") from None
         except (httpx2.HTTPError, ssl.SSLError, ValueError, TypeError) as error:
             explanation = Network.of(self._settings).explain_certificate(error)
-            problem = ". ".join(explanation or [f"gave no usable answer ({type(error).__name__})"])
-            raise _failed("unreachable", f"the issuer's token endpoint {problem}") from None
+            problem = ". ".join(map(str, explanation or [f"gave no usable answer ({type(error).__name__})"]))
+            raise _failed("unreachable", f"the issuer's token endpoint {problem}.") from None
 
     async def _issuer_metadata(self) -> dict[str, Any]:
-        if time.monotonic() >= self._metadata_expires_at:
-            try:
-                metadata = await self._verifier.metadata()
-            except UpstreamError as error:
-                raise _failed("unreachable", str(error)) from None
-            for endpoint in ("authorization_endpoint", "token_endpoint"):
-                if not str(metadata.get(endpoint)).startswith(("https://", "http://")):
-                    raise _failed("misconfigured", f"the issuer's metadata has no {endpoint}")
-            self._metadata, self._metadata_expires_at = metadata, time.monotonic() + _METADATA_SECONDS
-        return self._metadata
+        try:
+            return await self._metadata.get(None, lambda _: self._read_metadata())
+        except UpstreamError as error:
+            raise _failed("unreachable", error.message) from None
+        except OperatorError as error:
+            raise _failed("misconfigured", error.message) from None
+
+    async def _read_metadata(self) -> dict[str, Any]:
+        metadata = await self._verifier.metadata()
+        for endpoint in ("authorization_endpoint", "token_endpoint"):
+            if parse_url(str(metadata.get(endpoint))).scheme not in ("https", "http"):
+                raise OperatorError("oidc.no_endpoint", endpoint=endpoint)
+        return metadata
 
     def _client(self, metadata: Mapping[str, Any]) -> AsyncOAuth2Client:
         """A new client for each step, since one keeps the tokens and cookies that it is given."""
@@ -184,6 +191,7 @@ class CompanyLogin:
         return {"resource": uris[0]} if uris else {}
 
 
-def _failed(failure: LoginFailure, cause: str) -> LoginError:
-    logger.warning("A browser could not sign in: %s.", cause.rstrip("."))
+def _failed(failure: LoginFailure, cause: str | Message) -> LoginError:
+    """Logs `cause` for the operator, and returns the error for the page."""
+    logger.warning("A browser could not sign in: %s", cause)
     return LoginError(failure)

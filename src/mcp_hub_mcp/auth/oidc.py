@@ -17,6 +17,7 @@ from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.text import shortened
 
 logger = logging.getLogger(__name__)
 
@@ -50,14 +51,14 @@ class OidcVerifier:
         own_urls = [f"{settings.public_url}{path}" for path in ("", "/", "/mcp", "/sse")]
         self.audience = settings.oidc_audience or own_urls
         self._upstream = Upstream("oidc", "The OIDC issuer", "MCP_HUB_OIDC_ISSUER", issuer, settings)
-        self._background = Background()
-        self._keys = KeyCache(self.signing_keys, self._background)
+        self.background = Background()
+        self._keys = KeyCache(self.signing_keys, self.background)
         self._logged_at: dict[str, float] = {}  # by the reason for refusing a token
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         await self._stack.enter_async_context(self._upstream)
-        await self._stack.enter_async_context(self._background)
+        await self._stack.enter_async_context(self.background)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -103,6 +104,7 @@ class OidcVerifier:
         """The issuer's description of itself, from the first of the standard places that has it."""
         # If no place has it, the most telling failure is raised. A 404 tells nothing: most places give one.
         failure: UpstreamError | None = None
+        address = self._upstream.address
         for url in _metadata_urls(self._issuer):
             try:
                 metadata = await self._upstream.read(url)
@@ -115,13 +117,8 @@ class OidcVerifier:
                 case {"issuer": self._issuer, "jwks_uri": str()}:
                     return dict(metadata)
                 case {"issuer": str(name)} if name != self._issuer:
-                    problem = f"calls itself {name[:200]!r}"
-                    failure = UpstreamError(
-                        self._upstream.say(problem, "Set MCP_HUB_OIDC_ISSUER to exactly that")
-                    )
-        raise failure or UpstreamError(
-            self._upstream.say("publishes no metadata with a jwks_uri", "Check MCP_HUB_OIDC_ISSUER")
-        )
+                    failure = UpstreamError("oidc.other_name", address=address, name=shortened(name, 200))
+        raise failure or UpstreamError("oidc.no_metadata", address=address)
 
     async def signing_keys(self) -> list[Jwk]:
         """The keys that the issuer publishes for signatures at this moment, with no cache."""
@@ -131,7 +128,7 @@ class OidcVerifier:
             keys = [key for key in published if key.get("use", "sig") == "sig"]
             return [key for key in keys if isinstance(key.get("kid"), str | None)]
         except (KeyError, TypeError, AttributeError, ValueError):
-            raise UpstreamError(self._upstream.say("publishes no usable jwks_uri or keys")) from None
+            raise UpstreamError("oidc.no_keys", address=self._upstream.address) from None
 
     async def _verified_claims(self, token: str, audience: Sequence[str]) -> dict[str, Any]:
         header = jwt.get_unverified_header(token)

@@ -45,7 +45,7 @@ class Sessions:
             self._key_by_token[token.get_secret_value()] = key
             self._keys_by_owner[f"token:{name}"].append(key)
 
-        # The key for all that rests on the OIDC issuer. None if replicas have none in common.
+        # Signs the cookies of those who sign in through OIDC. None if replicas share no secret key.
         self.oidc_key: bytes | None = None
         if settings.oidc_issuer and (secret or not has_replicas(settings)):
             rules = (settings.oidc_audience, settings.oidc_scopes, settings.oidc_subject_claims)
@@ -92,7 +92,7 @@ class Sessions:
         return None
 
     def end(self, session: BrowserSession) -> None:
-        """Has this process refuse the session from now on, should someone have a copy of its cookie."""
+        """Signs out: from now on this process refuses the session, even if someone has copied its cookie."""
         self._ended[session.csrf_token] = None
         if len(self._ended) > _MAX_ENDED:
             del self._ended[next(iter(self._ended))]

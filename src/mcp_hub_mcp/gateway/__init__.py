@@ -9,5 +9,5 @@
     pool.py         this user's session with it, and its live tools. `upstream/` speaks the protocol
     pins.py         is the tool as it was accepted? `approval.py` is the operator's side of that
     rules.py        may it be run this way? `arguments.py` checks its arguments against its schema
-    results.py      what does the caller get? `pages.py` cuts a long result, and `stored_pages.py` keeps the rest
+    results.py      what does the caller get? `paging.py` cuts a long result, and `stored_pages.py` keeps the rest
 """

@@ -13,7 +13,7 @@ _WAIT_SECONDS = 5
 
 
 class CallLimits:
-    """The places for calls to each server. No limit spans servers, since a slow one could fill it."""
+    """Semaphores for the calls in flight to each server. No limit spans servers, since a slow one could fill it."""
 
     def __init__(self) -> None:
         # A semaphore lasts as long as a call holds it or waits for it.
@@ -21,10 +21,10 @@ class CallLimits:
 
     @asynccontextmanager
     async def place(self, owner: str, server: str) -> AsyncIterator[None]:
-        """Holds a place for one call. Raises `BusyError` if none comes free soon."""
-        users_own = await self._acquire((owner, server), CALLS_PER_USER, "of your calls")
+        """Counts one call against both limits. Raises `BusyError` if either stays full for some seconds."""
+        users_own = await self._acquire((owner, server), CALLS_PER_USER, "forwarding.user_limit")
         try:
-            servers_own = await self._acquire(server, CALLS_PER_SERVER, "calls")
+            servers_own = await self._acquire(server, CALLS_PER_SERVER, "forwarding.server_limit")
             try:
                 yield
             finally:
@@ -32,13 +32,11 @@ class CallLimits:
         finally:
             users_own.release()
 
-    async def _acquire(self, key: Hashable, limit: int, calls: str) -> asyncio.Semaphore:
+    async def _acquire(self, key: Hashable, limit: int, busy_code: str) -> asyncio.Semaphore:
         semaphore = self._semaphores.setdefault(key, asyncio.Semaphore(limit))
         try:
             async with asyncio.timeout(_WAIT_SECONDS if semaphore.locked() else None):
                 await semaphore.acquire()
         except TimeoutError:
-            raise BusyError(
-                f"That server is still working on {limit} {calls}, so this one was not sent. Try again later."
-            ) from None
+            raise BusyError(busy_code, limit=limit) from None
         return semaphore

@@ -22,7 +22,7 @@ class CallRecord:
     server: Server
     tool: str
     outcome: str = "cancelled"
-    has_route: bool = False
+    has_route: bool = False  # the server has a launch that may be called
     was_sent: bool = False  # so the tool ran, or may have
     started: float = field(default_factory=time.perf_counter)
 

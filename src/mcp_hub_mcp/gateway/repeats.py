@@ -22,18 +22,15 @@ def digest_of(caller: Caller, server: str, tool: str, arguments: dict[str, Any])
 
 
 class Repeats:
-    """The calls that some replica has lately taken on."""
+    """The writes that any replica has forwarded in the last minutes, by digest."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
 
     async def claim(self, digest: str) -> None:
-        """Takes a call on. Raises `RepeatedError` if that has been done before."""
+        """Records a call before it is sent. Raises `RepeatedError` if it is recorded already."""
         if not await self._store.write(_insert, digest):
-            raise RepeatedError(
-                "This very request has reached the gateway before, as when a proxy resends one after a crash. "
-                "The tool may have run, so the call was not sent again. Check its effect before you repeat it."
-            )
+            raise RepeatedError("forwarding.repeated")
 
     async def release(self, digest: str) -> None:
         """Lets a call that did not run be made again."""

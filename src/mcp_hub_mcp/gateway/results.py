@@ -7,6 +7,7 @@ from pydantic_core import to_json
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.paging import paginate
 from mcp_hub_mcp.gateway.stored_pages import KEPT_MINUTES, Continuation, StoredPages
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.thread_pools import run_by_size
 from mcp_hub_mcp.toolkit.relayed import Block, Relayed, text_block
 
@@ -26,7 +27,7 @@ class Results:
             try:
                 ending = _how_to_read_on(await self._keep(title, rest, 2, owner), len(whole.pages))
             except ExpectedError as error:
-                ending = f"The result was cut here, and its rest could not be kept. {error}"
+                ending = str(Message("forwarding.rest_not_kept", cause=error.message))
         return Relayed(
             heading=_heading(title),
             blocks=tuple(first),
@@ -41,12 +42,11 @@ class Results:
 
     async def later_page(self, continuation: str, owner: str) -> Relayed:
         page, position = await self._stored_pages.read(owner, continuation)
+        is_last = position.page >= page["count"]
         return Relayed(
             heading=_heading(f"{page['title']}, part {position.page} of {page['count']}"),
             blocks=tuple(page["blocks"]),
-            ending=_how_to_read_on(position.following, page["count"])
-            if position.page < page["count"]
-            else "",
+            ending="" if is_last else _how_to_read_on(position.following, page["count"]),
         )
 
     async def _keep(
@@ -62,7 +62,11 @@ def _heading(title: str) -> str:
 
 
 def _how_to_read_on(continuation: Continuation, count: int) -> str:
-    return (
-        f"The result was cut here. For part {continuation.page} of {count}, call call_read_only_tool with "
-        f'continuation="{continuation}" within {KEPT_MINUTES} minutes. That does not run the tool again.'
+    notice = Message(
+        "forwarding.read_on",
+        page=continuation.page,
+        count=count,
+        continuation=continuation,
+        minutes=KEPT_MINUTES,
     )
+    return str(notice)

@@ -67,10 +67,7 @@ class StoredPages:
             continuation = Continuation(bytes.fromhex(parts[1]), int(parts[2]))
             if (page := await self._store.read(_select, owner, continuation)) is not None:
                 return page, continuation
-        raise CallerError(
-            f"You have no result with that continuation. One is kept for {KEPT_MINUTES} minutes, for the caller "
-            "who got it. No tool was run."
-        )
+        raise CallerError("forwarding.unknown_continuation", minutes=KEPT_MINUTES)
 
     async def drop_expired(self) -> None:
         if await self._store.read(_has_expired):

@@ -1,1 +1,1 @@
-"""What any service needs while it runs: outgoing HTTP, child processes, workers, a cache, logs and metrics."""
+"""What any service needs while it runs: background tasks, child processes, thread pools, a cache, logs and metrics."""

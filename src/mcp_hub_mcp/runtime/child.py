@@ -60,7 +60,7 @@ class Child:
         while True:
             kind, payload = await self._read_frame()
             if kind == _FAILURE:
-                raise OperatorError(payload.decode())
+                raise OperatorError("runtime.child_failed", report=payload.decode())
             if kind == _ANSWER:
                 return payload
 
@@ -70,12 +70,10 @@ class Child:
                 kind, length = _HEADER.unpack(await self._output.readexactly(_HEADER.size))
                 return kind, await self._output.readexactly(length)
         except TimeoutError:
-            raise OperatorError(f"Its process gave no sign of life for {_FROZEN_SECONDS} s.") from None
+            raise OperatorError("runtime.child_frozen", seconds=_FROZEN_SECONDS) from None
         except asyncio.IncompleteReadError:
             code = await self._process.wait()
-            raise OperatorError(
-                f"Its process ended with code {code}. Check that it has 1 GB of memory to use."
-            ) from None
+            raise OperatorError("runtime.child_ended", exit_code=code) from None
 
 
 @asynccontextmanager

@@ -26,8 +26,11 @@ class Outage:
             self.end()
 
     def note(self, error: ExpectedError) -> None:
-        """Logs a failure, unless the attempt before failed in the same way."""
-        if str(error) != str(self.failure):
+        """Logs a failure, unless the attempt before failed with the same code and parameters.
+
+        Two exceptions are never equal, so a library's error must be a parameter as `str(error)`.
+        """
+        if self.failure is None or self.failure.message != error.message:
             self._logger.warning("%s %s", self._consequence, error)
         self.failure = error
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings import Settings
 
 KEY_FILE = "secret-key"
 _MIN_LENGTH = 32
 _LOCK_SECONDS = 10
-_HOW_TO_SET = "Set MCP_HUB_SECRET_KEY, for instance to the output of `openssl rand -hex 32`."
 
 
 def has_replicas(settings: Settings) -> bool:
@@ -30,23 +30,17 @@ def lasting_key(settings: Settings) -> bytes:
     if settings.secret_key:
         return settings.secret_key.get_secret_value().encode()
     if has_replicas(settings):
-        raise OperatorError(
-            f"With Redis or PostgreSQL, every replica must be given the same secret key. {_HOW_TO_SET}"
-        )
+        raise OperatorError("runtime.key_not_shared")
     file = settings.catalog_dir / KEY_FILE
     try:
         if not file.exists():
             _make_key_file(file)
         key = file.read_bytes().strip()
     except OSError as error:
-        problem = error.strerror or "it is locked"
-        raise OperatorError(
-            f"No secret key can be kept in MCP_HUB_DATA_DIR ({problem}). {_HOW_TO_SET}"
-        ) from None
+        reason = error.strerror or Message("runtime.key_locked")
+        raise OperatorError("runtime.key_not_kept", reason=reason) from None
     if len(key) < _MIN_LENGTH:
-        raise OperatorError(
-            f"The file {KEY_FILE} in MCP_HUB_DATA_DIR is damaged. Restore it, or delete it to have a new one made."
-        )
+        raise OperatorError("runtime.key_damaged", file=KEY_FILE)
     return key
 
 

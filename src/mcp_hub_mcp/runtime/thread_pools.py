@@ -57,13 +57,10 @@ class ThreadPool:
         except TimeoutError:
             if job.cancel():  # it never got a thread
                 raise self._busy_error() from None
-            raise BusyError(
-                f"This server gave up {self._activity} after {self._seconds:g} s: it is busy, or the input "
-                "is too large. Try again, or send less."
-            ) from None
+            raise BusyError("runtime.pool_timeout", activity=self._activity, seconds=self._seconds) from None
 
     def _busy_error(self) -> BusyError:
-        return BusyError(f"This server is busy {self._activity} for other calls. Try again in a moment.")
+        return BusyError("runtime.pool_full", activity=self._activity)
 
 
 async def run_by_size(size: int, work: Callable[[], T]) -> T:

@@ -60,10 +60,10 @@ def _start_provider() -> "TracerProvider | None":
 
     names = {name.strip() for name in exporters.split(",")}
     if not names <= {"otlp", "console"}:
-        raise OperatorError("OTEL_TRACES_EXPORTER must be otlp, console or none.")
+        raise OperatorError("runtime.unknown_exporter")
     protocol = _variable("EXPORTER_OTLP_TRACES_PROTOCOL") or _variable("EXPORTER_OTLP_PROTOCOL")
     if "otlp" in names and protocol not in ("", "http/protobuf"):
-        raise OperatorError("OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf, whose usual port is 4318.")
+        raise OperatorError("runtime.unknown_otlp_protocol")
 
     defaults = Resource.create({"service.name": NAME, "service.version": __version__})
     provider = TracerProvider(resource=defaults.merge(OTELResourceDetector().detect()))

@@ -13,7 +13,9 @@ from dotenv import dotenv_values
 from dotenv.parser import Binding, parse_stream
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 
+_ENVIRONMENT = Message("settings.the_environment")
 _NAME = re.compile(r"[\w.-]+")
 _SETTING_ASSIGNMENT = re.compile(r"MCP_HUB_\w+\s*=", re.IGNORECASE)
 _QUOTED_ON_ONE_LINE = re.compile(r"""[^=]*=\s*["'].*""")
@@ -27,7 +29,7 @@ class Variable:
 
     name: str
     value: str = field(repr=False)
-    origin: str = "the environment"
+    origin: Message = _ENVIRONMENT
     references: tuple[str, ...] = ()  # the names in its `${NAME}` and `${NAME:-default}`
     required_references: tuple[str, ...] = ()  # those with no default
 
@@ -39,7 +41,7 @@ def read_env_file(path: Path) -> list[Variable]:
     for binding in parse_stream(io.StringIO(text)):
         line = _line_number(binding)
         if problem := _problem_with(binding):
-            raise OperatorError(f"Cannot read line {line} of {path}: {problem}.")
+            raise OperatorError("settings.unreadable_line", line=line, path=path, problem=problem)
         if binding.key and binding.value is not None:
             statements[binding.key] = (line, binding.value)
 
@@ -51,7 +53,7 @@ def read_env_file(path: Path) -> list[Variable]:
             Variable(
                 name,
                 values[name] or "",
-                origin=f"line {line} of {path}",
+                origin=Message("settings.line_of_file", line=line, path=path),
                 references=tuple(other for other, _ in references),
                 required_references=tuple(other for other, has_default in references if not has_default),
             )
@@ -72,37 +74,30 @@ def _read_text(path: Path) -> str:
         if path.is_dir():
             if any(path.iterdir()):
                 return ""  # a virtual environment is often given this name
-            raise OperatorError(
-                f"Cannot read {path}: it is an empty folder, which Docker makes when the file to mount is "
-                "missing. Put the file there, or remove the folder."
-            )
+            raise OperatorError("settings.empty_folder", path=path)
         return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not path.is_symlink():
             return ""
-        raise OperatorError(f"Cannot read {path}: {error.strerror}. Correct that, or remove it.") from None
+        raise OperatorError("settings.unreadable_file", path=path, reason=error.strerror) from None
 
 
-def _problem_with(binding: Binding) -> str | None:
+def _problem_with(binding: Binding) -> Message | None:
     """Why a statement cannot be trusted to mean what its author intended, or None if it can."""
     statement = binding.original.string.strip()
     if _NOT_UTF_8.search(statement):
-        return "it is not UTF-8 text. Save the file as UTF-8 (the > of Windows PowerShell writes UTF-16)"
+        return Message("settings.not_utf_8")
     if binding.error:
-        return "expected NAME=value, with any quotes around the whole value"
+        return Message("settings.bad_statement")
     if binding.key is None:
         return None  # a comment
     if not _NAME.fullmatch(binding.key):
-        return (
-            "expected NAME=value, with only letters, digits and _ in the name (look for invisible characters)"
-        )
+        return Message("settings.bad_name")
     if binding.value is None:
         # For Docker, a name alone passes a variable on. One of ours has more likely lost its value.
         if "MCP_HUB_" in binding.key.upper():
-            return "expected NAME=value, but there is no ="
+            return Message("settings.no_equals_sign")
         return None
     if _SETTING_ASSIGNMENT.search(binding.value) and not _QUOTED_ON_ONE_LINE.fullmatch(statement):
-        return (
-            "its value runs on into another setting. Close its quote, and give each setting a line of its own"
-        )
+        return Message("settings.runs_on")
     return None

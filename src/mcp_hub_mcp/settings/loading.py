@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings.env_file import Variable, read_env_file
 from mcp_hub_mcp.settings.model import (
     AUTHENTICATION_VARIABLES,
@@ -40,19 +41,15 @@ def check_authentication(settings: Settings) -> None:
         return
     for variable in settings.empty_variables():
         if variable.name.upper() in AUTHENTICATION_VARIABLES:
-            raise OperatorError(
-                f"Bad setting {variable.name}, in {variable.origin}: it is empty, and other machines can reach "
-                "this server. Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER, or remove both to serve with no "
-                "authentication."
-            )
+            raise OperatorError("settings.empty_authentication", name=variable.name, origin=variable.origin)
 
 
-def _describe(error: ValidationError, from_flags: dict[str, str]) -> str:
+def _describe(error: ValidationError, from_flags: dict[str, str]) -> Message:
     """The first problem, under the name that the user wrote. The value is left out, since it may be a secret."""
     problem = error.errors()[0]
     reason = problem["msg"].removeprefix("Value error, ")
     if not problem["loc"]:  # a rule between settings, whose message names them
-        return f"{reason}."
+        return Message("settings.conflict", reason=reason)
     keyword = str(problem["loc"][0])
     if keyword in from_flags:
         name = f"--{keyword.lower()}"
@@ -60,7 +57,7 @@ def _describe(error: ValidationError, from_flags: dict[str, str]) -> str:
         name = PREFIX + keyword.upper()
     else:
         name = keyword  # an alias, such as PORT
-    return f"Bad setting {name}: {reason[0].lower()}{reason[1:]}."
+    return Message("settings.bad", name=name, reason=reason[0].lower() + reason[1:])
 
 
 def _settings_in_file(in_file: list[Variable], in_environment: list[Variable]) -> dict[str, str]:
@@ -73,9 +70,7 @@ def _settings_in_file(in_file: list[Variable], in_environment: list[Variable]) -
         if name not in VARIABLES or name in overridden:
             continue
         if name in SECURITY_VARIABLES and not defined.issuperset(variable.required_references):
-            raise OperatorError(
-                f"Bad setting {name}, in {variable.origin}: a ${{NAME}} in it refers to a variable that is not set."
-            )
+            raise OperatorError("settings.unset_reference", name=name, origin=variable.origin)
         if variable.value:
             given[_keyword_for(VARIABLES[name])] = variable.value
     return given

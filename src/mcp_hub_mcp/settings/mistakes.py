@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings.env_file import Variable
 from mcp_hub_mcp.settings.model import (
     AUTHENTICATION_VARIABLES,
@@ -19,11 +20,10 @@ from mcp_hub_mcp.settings.model import (
     Settings,
 )
 
-_CLIENT_TOKEN = (
-    "MCP_HUB_TOKEN"  # not a setting: the configs that we print have clients read their token from it
-)
+# Not a setting: the configs that we print have clients read their token from it.
+_CLIENT_TOKEN = "MCP_HUB_TOKEN"
 _AGENT_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "LLM_MODEL")
-_OLDER_NAMES = {"OPENAI_API_BASE": "OPENAI_BASE_URL"}
+_SYNONYMS = {"OPENAI_API_BASE": "OPENAI_BASE_URL"}  # other programs' names for a setting
 _MIN_SIMILARITY = 70  # out of 100
 # Kubernetes and Docker describe each service in variables, and one may well be called mcp-hub.
 _SERVICE_LINK = re.compile(r".*_(SERVICE_(HOST|PORT\w*)|PORT_\d+_(TCP|UDP)\w*)")
@@ -34,7 +34,7 @@ _UNEXPANDED = re.compile(r"\$\{?[A-Z_]+\}?|%[A-Z_]+%")
 class Mistake:
     """A warning about one variable."""
 
-    message: str
+    message: Message
     is_likely: bool  # `doctor` fails on a likely one, and only warns of the others
 
 
@@ -55,19 +55,22 @@ def _unknown_names(settings: Settings, listens: bool) -> Iterator[Mistake]:
             continue
         if _SERVICE_LINK.fullmatch(name) or variable.value.startswith(("tcp://", "udp://")):
             continue
-        ignored = f"{variable.name}, in {variable.origin}, is not a setting and is ignored."
         if name == _CLIENT_TOKEN:
             if listens and _could_be_the_servers_tokens(variable, settings):
-                advice = "If it is a client's token, unset it for the server."
-                yield Mistake(f"{ignored} Did you mean MCP_HUB_TOKENS? {advice}", is_likely=True)
+                yield _ignored(variable, Message("settings.client_token"), is_likely=True)
         elif _without_separators(name).startswith(_without_separators(PREFIX)):
             nearest, is_close = _nearest_setting(name)
             if is_close:
-                yield Mistake(f"{ignored} Did you mean {nearest}?", is_likely=True)
+                yield _ignored(variable, Message("settings.did_you_mean", setting=nearest), is_likely=True)
             else:
-                yield Mistake(f"{ignored} The nearest setting is {nearest}.", is_likely=False)
+                yield _ignored(variable, Message("settings.nearest", setting=nearest), is_likely=False)
         elif meant := _setting_meant_by_unprefixed_name(name, settings, listens):
-            yield Mistake(f"{ignored} Did you mean {meant}?", is_likely=True)
+            yield _ignored(variable, Message("settings.did_you_mean", setting=meant), is_likely=True)
+
+
+def _ignored(variable: Variable, advice: Message, *, is_likely: bool) -> Mistake:
+    message = Message("settings.ignored", name=variable.name, origin=variable.origin, advice=advice)
+    return Mistake(message, is_likely)
 
 
 def _could_be_the_servers_tokens(variable: Variable, settings: Settings) -> bool:
@@ -104,7 +107,7 @@ def _setting_meant_by_unprefixed_name(name: str, settings: Settings, listens: bo
         ):
             continue
         max_typos = min(len(setting) // 6, 2)  # none for HOST and PORT, which are one letter from other words
-        if OSA.distance(name, setting) <= max_typos or _OLDER_NAMES.get(name) == setting:
+        if OSA.distance(name, setting) <= max_typos or _SYNONYMS.get(name) == setting:
             return setting
         if listens and setting in AUTHENTICATION_VARIABLES and not settings.authenticates:
             unprefixed = setting.removeprefix(PREFIX)
@@ -117,21 +120,16 @@ def _missing_values(settings: Settings) -> Iterator[Mistake]:
     """Security settings that are empty, or that hold a `$NAME` which no shell expanded."""
     for variable in settings.empty_variables():
         name = variable.name.upper()
-        empty = f"{variable.name}, in {variable.origin}, is empty"
         if name in AUTHENTICATION_VARIABLES:
             if not settings.authenticates:
-                yield Mistake(
-                    f"{empty}, so there is no authentication. Fill it in, or remove it.", is_likely=True
-                )
+                message = Message("settings.empty_so_open", name=variable.name, origin=variable.origin)
+                yield Mistake(message, is_likely=True)
         elif name in SECURITY_VARIABLES:
-            yield Mistake(f"{empty}, so it counts as unset. Fill it in, or remove it.", is_likely=False)
+            message = Message("settings.empty_so_unset", name=variable.name, origin=variable.origin)
+            yield Mistake(message, is_likely=False)
     for owner, token in settings.tokens:
         if _UNEXPANDED.fullmatch(token.get_secret_value()):
-            yield Mistake(
-                f"The token of {owner} in MCP_HUB_TOKENS is a variable's name, not its value, so it is easy to "
-                "guess. Write the value itself; in .env, ${NAME} works too.",
-                is_likely=True,
-            )
+            yield Mistake(Message("settings.unexpanded_token", owner=owner), is_likely=True)
 
 
 def _words_after_prefix(name: str) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import OperatorError
 
 # The statements that take a store from one format to the next, in SQL that both databases accept. They write
@@ -50,20 +49,16 @@ class StoreDefinition:
             raise self.foreign_data_error(location)
         if found.version > self.stamp.version:
             raise OperatorError(
-                f"{location} is in format {found.version}, and this release reads up to format "
-                f"{self.stamp.version}. It was left as it is. Upgrade {NAME}."
+                "storage.newer_format", location=location, found=found.version, supported=self.stamp.version
             )
 
     def check_is_current(self, location: str, found: Stamp) -> None:
         """Refuses any format but ours. Every transaction asks, since a newer release may migrate at any time."""
         self.check_can_open(location, found)
         if found.version < self.stamp.version:
-            raise OperatorError(
-                f"{location} was replaced by an older store while in use. Restart the server."
-            )
+            raise OperatorError("storage.replaced_by_older", location=location)
 
     def foreign_data_error(self, location: str) -> OperatorError:
         return OperatorError(
-            f"{location} holds data that is not a {self.label} of {NAME}. It was left as it is. "
-            f"Choose another place with {self.folder_setting} or MCP_HUB_DATABASE_URL."
+            "storage.foreign_data", location=location, label=self.label, setting=self.folder_setting
         )

@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.storage.definition import Stamp, StoreDefinition
 
 logger = logging.getLogger(__name__)
@@ -27,15 +28,15 @@ _PRAGMAS = """
     PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
 """
-_CHECK_PERMISSIONS = "Check that the file exists, and that this user may write to it and to its folder."
+_CHECK_PERMISSIONS = Message("storage.check_permissions")
 _ADVICE = {
-    sqlite3.SQLITE_BUSY: f"Another program has held it for {_BUSY_SECONDS} seconds. Try again.",
-    sqlite3.SQLITE_FULL: "Free some disk space.",
-    sqlite3.SQLITE_IOERR: "Check the disk, its free space and any quota.",
+    sqlite3.SQLITE_BUSY: Message("storage.locked", seconds=_BUSY_SECONDS),
+    sqlite3.SQLITE_FULL: Message("storage.free_space"),
+    sqlite3.SQLITE_IOERR: Message("storage.check_disk"),
     sqlite3.SQLITE_READONLY: _CHECK_PERMISSIONS,
     sqlite3.SQLITE_CANTOPEN: _CHECK_PERMISSIONS,
-    sqlite3.SQLITE_CORRUPT: "Restore it from a backup.",
-    sqlite3.SQLITE_NOTADB: "Restore it from a backup.",
+    sqlite3.SQLITE_CORRUPT: Message("storage.restore"),
+    sqlite3.SQLITE_NOTADB: Message("storage.restore"),
 }
 
 
@@ -103,7 +104,7 @@ class SQLite:
             with self._file.open("rb") as file:
                 return file.read(_HEADER.size)
         except OSError as error:
-            advice = f"Set {self._definition.folder_setting} to a folder that this user may write to."
+            advice = Message("storage.choose_folder", setting=self._definition.folder_setting)
             raise self._error("opened", error.strerror, advice) from None
 
     @contextmanager
@@ -118,11 +119,16 @@ class SQLite:
                 yield connection
         except sqlite3.Error as error:
             primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            raise self._error(action, error, _ADVICE.get(primary_code, "")) from None
+            raise self._error(action, str(error), _ADVICE.get(primary_code)) from None
 
-    def _error(self, action: str, cause: object, advice: str) -> OperatorError:
-        problem = f"The {self._definition.label} {self.location} could not be {action}: {cause}."
-        return OperatorError(f"{problem} {advice}".rstrip())
+    def _error(self, action: str, reason: str | None, advice: Message | None) -> OperatorError:
+        label = self._definition.label
+        error = OperatorError(
+            "storage.file_failed", label=label, location=self.location, action=action, reason=reason
+        )
+        if advice:
+            error.add_context("storage.with_advice", advice=advice)
+        return error
 
 
 def _stamp_in_header(header: bytes) -> Stamp:

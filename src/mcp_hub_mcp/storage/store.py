@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Concatenate, NoReturn, ParamSpec, Self, TypeVar
 
 from mcp_hub_mcp.errors import OperatorError, missing_extra
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage.database import MAX_READERS, Database, Transaction
 from mcp_hub_mcp.storage.definition import StoreDefinition
@@ -34,7 +35,7 @@ class Store:
         except OperatorError as error:
             if not optional:
                 raise
-            self._database = _Unusable(str(error))
+            self._database = _Unusable(error.message)
         self.location = self._database.location
         # Threads of its own, so that waiting for a busy database holds up nothing else.
         self._readers = ThreadPoolExecutor(MAX_READERS, f"{definition.label} reader")
@@ -85,7 +86,7 @@ class _Unusable:
     location = "MCP_HUB_DATABASE_URL"
     max_writers = 1
 
-    def __init__(self, problem: str) -> None:
+    def __init__(self, problem: Message) -> None:
         self._problem = problem
 
     def exists(self) -> NoReturn:

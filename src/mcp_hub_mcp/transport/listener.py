@@ -33,9 +33,7 @@ def bind(settings: Settings) -> socket.socket:
     except (OSError, ValueError, TypeError) as error:
         # Python adds the address in brackets, which our message already has.
         reason = str(getattr(error, "strerror", error)).partition(" (")[0].lower()
-        raise OperatorError(
-            f"Cannot listen on {host}:{settings.port}: {reason}. Change PORT or HOST."
-        ) from None
+        raise OperatorError("transport.cannot_listen", host=host, port=settings.port, reason=reason) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if sys.platform == "linux":
         # Closing a connection waits for its buffer to empty, which a client that never reads would prevent.
@@ -54,10 +52,7 @@ def check_certificate(settings: Settings) -> None:
         # With a password, so that an encrypted key is an error and not a prompt.
         context.load_cert_chain(settings.tls_cert_file, settings.tls_key_file, password="")
     except OSError:
-        raise OperatorError(
-            "Bad setting MCP_HUB_TLS_CERT_FILE or MCP_HUB_TLS_KEY_FILE: "
-            "expected a readable PEM certificate and its own unencrypted key."
-        ) from None
+        raise OperatorError("transport.bad_certificate") from None
 
 
 def _allow_open_files(count: int) -> None:

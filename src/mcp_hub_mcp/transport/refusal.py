@@ -16,11 +16,9 @@ SERVER_ERROR = -32000  # the first of the codes that JSON-RPC leaves to the serv
 class Refusal(Exception):
     """Raised by a middleware or an endpoint to answer with an HTTP error, whose body is a JSON-RPC error."""
 
-    def __init__(self, status: int, message: Message | str, headers: Mapping[str, str] | None = None) -> None:
+    def __init__(self, status: int, message: Message, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
-        self.message = (
-            Message("general.text", text=message) if isinstance(message, str) else message
-        )  # TRANSITION
+        self.message = message
         self.status = status
         self.headers = headers
 

@@ -13,6 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.middleware.host_check import HostCheck
@@ -83,8 +84,7 @@ class _Routes:
             body = await self._body(scope["path"].removeprefix(_ROOT), QueryParams(scope["query_string"]))
             response = Response(body, headers=_HEADERS, media_type="application/json")
         else:
-            message = "This registry is read-only. Servers are published on the Hub."
-            raise Refusal(405, message, {"allow": "GET, HEAD, OPTIONS"})
+            raise Refusal(405, Message("transport.registry_read_only"), {"allow": "GET, HEAD, OPTIONS"})
         await response(scope, receive, send)
 
     async def _body(self, path: str, parameters: Mapping[str, str]) -> bytes:
@@ -94,15 +94,13 @@ class _Routes:
             return await self._registry.kiro_document()
         route = _VERSIONS.fullmatch(path)
         if route is None:
-            raise Refusal(
-                404, "No such route. There are /v0.1/servers and /v0.1/servers/NAME/versions/latest."
-            )
+            raise Refusal(404, Message("transport.unknown_registry_route"))
         if route["version"]:
             body = await self._registry.version(route["name"], route["version"], parameters)
         else:
             body = await self._registry.versions(route["name"], parameters)
         if body is None:
-            raise Refusal(404, "The catalog has no such server, or no such version of it.")
+            raise Refusal(404, Message("transport.not_in_registry"))
         return body
 
 
@@ -119,8 +117,8 @@ class _SendErrors:
         except Refusal as error:
             refusal = error
         except CallerError as error:
-            refusal = Refusal(400, str(error))
+            refusal = Refusal(400, error.message)
         except ExpectedError as error:  # never a 404, which tells an editor that the server was withdrawn
-            refusal = Refusal(503, str(error), {"retry-after": "5"})
+            refusal = Refusal(503, error.message, {"retry-after": "5"})
         REFUSALS.labels(refusal.status).inc()
         await JSONResponse({"error": str(refusal)}, refusal.status, refusal.headers)(scope, receive, send)

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from mcp.server import Server
 from mcp_types import INVALID_REQUEST, PARSE_ERROR, ErrorData, JSONRPCError
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport import MAX_MESSAGE_BYTES
 from mcp_hub_mcp.transport.sdk_adapter import claim_stdin, open_stdio, serve_duplex
 
@@ -78,7 +79,7 @@ def _checked_lines(stdin: BinaryIO) -> Iterator[str | JSONRPCError]:
         if len(data.removesuffix(b"\n")) > MAX_MESSAGE_BYTES:
             while data and not data.endswith(b"\n"):  # skip the rest of the line
                 data = stdin.readline(MAX_MESSAGE_BYTES)
-            yield _error(INVALID_REQUEST, f"The message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB.")
+            yield _error(INVALID_REQUEST, Message("transport.line_too_long", mib=MAX_MESSAGE_BYTES >> 20))
             continue
         line = data.decode("utf-8-sig", errors="replace")
         if line.strip():
@@ -89,17 +90,15 @@ def _problem_with(line: str) -> JSONRPCError | None:
     try:
         message = json.loads(line)
     except (ValueError, RecursionError):
-        return _error(PARSE_ERROR, "The line cannot be read as JSON. Send each message whole, on one line.")
+        return _error(PARSE_ERROR, Message("transport.line_not_json"))
     match message:
         case list():
-            return _error(
-                INVALID_REQUEST, "Batches are not supported. Send each message on a line of its own."
-            )
+            return _error(INVALID_REQUEST, Message("transport.batch"))
         case {"method": str()} | {"id": _, "method": _} | {"result": _} | {"error": _}:
             return None  # the SDK answers a malformed request, and notifications and replies get no answer
         case {"id": request_id} if _can_be_echoed(request_id):
-            return _error(INVALID_REQUEST, "The request has no method.", request_id)
-    return _error(INVALID_REQUEST, "The line is not a JSON-RPC message: one object, with a method.")
+            return _error(INVALID_REQUEST, Message("transport.no_method"), request_id)
+    return _error(INVALID_REQUEST, Message("transport.line_not_json_rpc"))
 
 
 def _can_be_echoed(request_id: object) -> bool:
@@ -107,5 +106,5 @@ def _can_be_echoed(request_id: object) -> bool:
     return type(request_id) is int or (isinstance(request_id, str) and request_id.isprintable())
 
 
-def _error(code: int, message: str, request_id: int | str | None = None) -> JSONRPCError:
-    return JSONRPCError(jsonrpc="2.0", id=request_id, error=ErrorData(code=code, message=message))
+def _error(code: int, message: Message, request_id: int | str | None = None) -> JSONRPCError:
+    return JSONRPCError(jsonrpc="2.0", id=request_id, error=ErrorData(code=code, message=str(message)))

@@ -18,6 +18,7 @@ from typing import cast
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.http import HttpApp
 from mcp_hub_mcp.transport.listener import BACKLOG, UNREAD_SECONDS
@@ -142,7 +143,7 @@ class _LimitedConnection(HttpToolsProtocol):
             self._head_bytes += len(within_limit)
             super().data_received(_without_h2c_upgrade(within_limit))
             if self._head_bytes == _MAX_HEAD_BYTES and not self.transport.is_closing():
-                self.send_400_response(f"The headers are over the limit of {_MAX_HEAD_BYTES >> 10} KiB.")
+                self.send_400_response(str(Message("transport.headers_too_large", kib=_MAX_HEAD_BYTES >> 10)))
         if data and not self.transport.is_closing():
             super().data_received(data)
 

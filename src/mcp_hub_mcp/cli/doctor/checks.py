@@ -62,7 +62,7 @@ class Caution(str):
 async def _check_settings(app: App) -> str:
     settings = app.settings
     mistakes = find_mistakes(settings, listens=True)
-    warnings = [mistake.message for mistake in mistakes]
+    warnings = [str(mistake.message) for mistake in mistakes]
     if "catalog" in settings.toolsets and not (app.demo or settings.url or settings.registry_url):
         problem = "The catalog has no source. Set MCP_HUB_URL or MCP_HUB_REGISTRY_URL."
         raise OperatorError("\n".join([problem, *warnings]))

@@ -16,6 +16,7 @@ from mcp.client.oauth import (
 
 from mcp_hub_mcp.errors import CallerError, UpstreamError
 from mcp_hub_mcp.gateway.credentials.values import Filled
+from mcp_hub_mcp.messages import Message
 
 HIDDEN = "[hidden]"
 _MIN_SECRET_CHARS = 4  # a shorter one stands in every text by chance
@@ -24,7 +25,7 @@ _MIN_SECRET_CHARS = 4  # a shorter one stands in every text by chance
 class CredentialsNeededError(CallerError):
     """The user must give a server their credentials, or new ones. No tool has run."""
 
-    def __init__(self, message: str, link: str | None) -> None:
+    def __init__(self, message: Message, link: str | None) -> None:
         super().__init__(message)
         self.link = link  # None over stdio
 
@@ -34,7 +35,7 @@ class TokenUnavailableError(UpstreamError):
 
 
 class Access:
-    """One user's way into one server. `url` and `headers` may hold secrets, so neither is ever shown.
+    """How one user connects to one server. `url` and `headers` may hold secrets, so neither is ever shown.
 
     `revision` differs once the user has saved or removed their connection, and is "" if they have none.
     """
@@ -76,7 +77,9 @@ class _WithValues(httpx2.Auth):
         self, request: httpx2.Request
     ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
         response = yield request
-        is_bad_key = response.status_code == 403 and bool(self._access.revision)  # as many servers put it
+        is_bad_key = response.status_code == 403 and bool(
+            self._access.revision
+        )  # many servers send 403 for one
         if is_bad_key or Challenge.from_response(response, self._access.url):
             raise self._access.refused()
 
@@ -107,10 +110,8 @@ class _WithOAuth(httpx2.Auth):
                 await self._note_challenge(error.challenge)
             raise self._access.refused() from None
         except OAuthUnavailableError as error:
-            message = (
-                f"Your sign-in to this server could not be checked or renewed: {error}. Try again later."
-            )
-            raise TokenUnavailableError(self._access.hide(message)) from None
+            reason = self._access.hide(str(error))
+            raise TokenUnavailableError("credentials.token_unavailable", reason=reason) from None
         except OAuthError as error:
             if error.reason == "wrong_server":  # a fault of ours, which signing in again would not mend
                 raise

@@ -45,7 +45,7 @@ class Connections:
         self._written_at = 0.0
 
     async def recent(self, owner: str, server: str) -> Connection | None:
-        """`get`, or its answer of a moment ago."""
+        """As `get`, but the row may come from a cache, up to a second old."""
         now = time.monotonic()
         if remembered := self._recent.get((owner, server)):
             read_at, connection = remembered
@@ -85,13 +85,14 @@ class Connections:
             sealed,
         )
         await self._store.write(_upsert, row)
-        await self._outlast_recent_reads()
+        await self._expire_cached_rows()
 
     async def delete(self, owner: str, server: str) -> None:
         await self._store.write(_delete, owner, server)
-        await self._outlast_recent_reads()
+        await self._expire_cached_rows()
 
-    async def _outlast_recent_reads(self) -> None:
+    async def _expire_cached_rows(self) -> None:
+        """Ends this replica's cached rows at once, and waits until those of the other replicas have expired."""
         self._written_at = time.monotonic()
         if self._has_replicas:
             await asyncio.sleep(_FRESH_SECONDS)

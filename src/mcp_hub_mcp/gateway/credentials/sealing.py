@@ -9,6 +9,8 @@ from functools import cached_property
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.runtime.secret_key import derive
 
 logger = logging.getLogger(__name__)
@@ -24,7 +26,9 @@ class Sealer:
 
     def __init__(self, secret_key: Callable[[], bytes]) -> None:
         self._secret_key = secret_key
-        self._has_warned = False
+        self._outage = Outage(
+            logger, "Some stored credentials cannot be decrypted, so their users are asked for them again."
+        )
 
     @cached_property
     def cipher(self) -> AESGCM:
@@ -41,10 +45,5 @@ class Sealer:
         try:
             return self.cipher.decrypt(nonce, ciphertext, json.dumps(row).encode()).decode()
         except (InvalidTag, ValueError):
-            if not self._has_warned:
-                self._has_warned = True
-                logger.warning(
-                    "Some stored credentials cannot be decrypted, so their users are asked for them again. "
-                    "If MCP_HUB_SECRET_KEY was changed by mistake, put the earlier one back."
-                )
+            self._outage.note(OperatorError("credentials.key_changed"))
             return None

@@ -12,7 +12,6 @@ from urllib.parse import quote
 import httpx2
 from mcp.client.oauth import OAuthError
 
-from mcp_hub_mcp import NAME
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.gateway.credentials.access import Access, CredentialsNeededError
@@ -22,6 +21,7 @@ from mcp_hub_mcp.gateway.credentials.oauth_store import SealedOAuthStore
 from mcp_hub_mcp.gateway.credentials.sealing import Sealer
 from mcp_hub_mcp.gateway.credentials.values import BadValueError, address_of, checked, fields_of, filled
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.secret_key import has_replicas, lasting_key
 from mcp_hub_mcp.settings import Settings
@@ -67,20 +67,21 @@ class Credentials:
     async def access_for(self, owner: str, server: Server, launch: Launch) -> Access:
         """What to connect with, as `owner`. Raises `CredentialsNeededError` if the launch asks for more."""
         connection = await self._connections.recent(owner, server.ref)
+        # `code` is what the user is told if the server turns out to want more than we have.
         if connection is None:
-            state = "needs your own credentials"
+            code = "credentials.none"
         elif connection.address != address_of(launch):
-            state, connection = "has moved since you gave it your credentials, and needs them anew", None
+            code, connection = "credentials.server_moved", None
         elif connection.kind is None:
-            state, connection = "needs your credentials again", None
+            code, connection = "credentials.unreadable", None
         else:
-            state = "did not accept your credentials, which may have expired or allow too little"
+            code = "credentials.refused"
 
         with_oauth = connection is not None and connection.kind == "oauth"
         parts = filled(launch, connection.values if connection else {}, with_oauth=with_oauth)
         if parts is None:
-            raise self._needed(owner, server, "asks for another value now" if connection else state)
-        refused = partial(self._needed, owner, server, state)
+            raise self._needed(owner, server, "credentials.incomplete" if connection else code)
+        refused = partial(self._needed, owner, server, code)
         revision = connection.revision if connection else ""
         if not with_oauth:
             return Access(parts, revision, refused)
@@ -105,7 +106,7 @@ class Credentials:
         """Keeps the values that a user entered, in place of any earlier connection. Raises `BadValueError`."""
         values = checked(launch, given)
         if not values:
-            raise BadValueError(fields_of(launch)[0].name, "missing")
+            raise BadValueError("connection.value_missing", field=fields_of(launch)[0].name)
         earlier = await self._connections.get(owner, server.ref)
         await self._put(Connection(owner, server.ref, server.name, address_of(launch), "values", values))
         if earlier:
@@ -165,32 +166,21 @@ class Credentials:
                     await auth.delete_tokens()
         await self._oauth_store.delete_all(connection.owner, connection.server)
 
-    def _needed(self, owner: str, server: Server, state: str) -> CredentialsNeededError:
-        """The error that tells a user where to give their credentials."""
-        self._connections.forget_recent(owner, server.ref)  # they may do so on another replica
-        instead = "get_install_config gives a config that connects the user's own client to it."
-        problem = f"{server.name} {state}."
+    def _needed(self, owner: str, server: Server, code: str) -> CredentialsNeededError:
+        """The error that tells a user where to give their credentials. `code` says why they must."""
+        self._connections.forget_recent(owner, server.ref)  # they may save them through another replica
+        problem, path = Message(code, server=server.name), path_of(server.ref)
         try:
             self.require_key()
         except OperatorError as error:
             return CredentialsNeededError(
-                f"{problem} They cannot be kept here until the operator acts: {error} Meanwhile, {instead}",
-                None,
+                Message("credentials.no_key", problem=problem, cause=error.message), None
             )
         if self.site_url is None:
-            return CredentialsNeededError(
-                f"{problem} They are entered on this server's web site, and over stdio there is none. Start "
-                f"`{NAME}` once without --stdio, with the same settings and no authentication, and open "
-                f"{path_of(server.ref)} there. Or else, {instead}",
-                None,
-            )
-        link = f"{self.site_url}{path_of(server.ref)}?for={fingerprint(owner)}"
-        where = link if self.site_url else f"{link} at the address that their client has for {NAME}"
-        return CredentialsNeededError(
-            f"{problem} Ask the user to open {where} and connect there, then call again. "
-            "Never ask for a password or a key in the chat.",
-            link,
-        )
+            return CredentialsNeededError(Message("credentials.no_site", problem=problem, path=path), None)
+        link = f"{self.site_url}{path}?for={fingerprint(owner)}"
+        shown = link if self.site_url else Message("credentials.relative_link", path=link)
+        return CredentialsNeededError(Message("credentials.open_link", problem=problem, link=shown), link)
 
 
 def _record(action: str, connection: Connection) -> None:

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from mcp_hub_mcp.errors import CallerError
@@ -24,16 +24,9 @@ _TRANSPORT_HEADERS = (
 _URL = re.compile(r"(?P<scheme>\w+://)?(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL)
 _HOST_PART = re.compile(r"[A-Za-z0-9._-]+(:\d{1,5})?")
 
-Problem = Literal["missing", "too_long", "not_for_a_header", "not_for_a_host"]
-
 
 class BadValueError(CallerError):
     """A value cannot be used. The message names its field, and never repeats it."""
-
-    def __init__(self, field: str, problem: Problem) -> None:
-        super().__init__(f"The value of {field} is {problem.replace('_', ' ')}.")
-        self.field = field
-        self.problem = problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +42,7 @@ class Field:
 
     @property
     def place(self) -> str:
-        """What its value is stored under. Its name would not do, since that changes with the server's."""
+        """The key of its stored value, such as `x-api-key#0`. Its name changes when the server is renamed."""
         return f"{self.header.lower()}#{self.position}"
 
     @property
@@ -103,15 +96,15 @@ def checked(launch: Launch, given: Mapping[str, str], *, with_oauth: bool = Fals
         value = given.get(field.name, "").strip()
         if not value:
             if field.required:
-                raise BadValueError(field.name, "missing")
+                raise BadValueError("connection.value_missing", field=field.name)
             continue
         if len(value) > MAX_VALUE_CHARS:
-            raise BadValueError(field.name, "too_long")
+            raise BadValueError("connection.value_too_long", field=field.name, limit=MAX_VALUE_CHARS)
         is_in_header = field.header or any(f"${{{field.name}}}" in text for text in launch.headers.values())
         if is_in_header and not (value.isascii() and value.isprintable()):
-            raise BadValueError(field.name, "not_for_a_header")
+            raise BadValueError("connection.value_not_for_a_header", field=field.name)
         if field.name in in_host and not _HOST_PART.fullmatch(value):
-            raise BadValueError(field.name, "not_for_a_host")
+            raise BadValueError("connection.value_not_for_a_host", field=field.name)
         if launch.headers.get(field.header, "").lower().startswith("bearer $"):
             value = re.sub(r"(?i)^bearer\s+", "", value)  # pasted together with the word
         values[field.place] = value

@@ -22,7 +22,7 @@ class SessionLostError(NotRunError):
     """The server no longer knows the session, as after a restart."""
 
     def __init__(self) -> None:
-        super().__init__("It has ended our session.")
+        super().__init__("forwarding.session_lost")
 
 
 class WrongTransportError(UpstreamError):
@@ -35,10 +35,7 @@ class QuestionError(UpstreamError):
     outcome = "needs_input"
 
     def __init__(self) -> None:
-        super().__init__(
-            "It asked the user or the client a question, which the gateway cannot pass on. If the tool has an "
-            "argument for the answer, give it. Otherwise install the server with get_install_config."
-        )
+        super().__init__("forwarding.asked_a_question")
 
 
 class RpcError(UpstreamError):
@@ -47,7 +44,7 @@ class RpcError(UpstreamError):
     def __init__(self, error: dict[str, Any], quoted: str) -> None:
         self.code: int = error["code"] if isinstance(error.get("code"), int) else 0
         self._error = error
-        super().__init__(f'It answered with error {self.code}: "{quoted}".')
+        super().__init__("forwarding.rpc_error", error_code=self.code, quoted=quoted)
 
     def as_tool_result(self) -> dict[str, Any]:
         content = [text_block(f"Error {self.code}: {self._error.get('message', '')}")]

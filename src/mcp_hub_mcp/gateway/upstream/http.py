@@ -13,6 +13,7 @@ from mcp_hub_mcp.errors import CallerError, UpstreamError
 from mcp_hub_mcp.gateway.credentials import Access
 from mcp_hub_mcp.gateway.credentials.access import TokenUnavailableError
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe.body import Body
 from mcp_hub_mcp.probe.model import Failure
 from mcp_hub_mcp.probe.network import encode_headers, explain_network_error, parse_url
@@ -22,7 +23,7 @@ from mcp_hub_mcp.probe.replies import explain_redirect, explain_reply, media_typ
 MAX_MESSAGE_BYTES = 16 * 2**20
 EVENT_STREAM = "text/event-stream"
 
-_TOO_LARGE = f"It sent a message of more than {MAX_MESSAGE_BYTES // 2**20} MiB. Ask the tool for less."
+_TOO_LARGE = Message("forwarding.message_too_large", mib=MAX_MESSAGE_BYTES >> 20)
 _NETWORK_ERRORS = (httpx2.RequestError, OSError)
 _MAX_REDIRECTS = 3
 _LINES_PER_SECOND = 20_000  # of one stream. A message takes two or three, however long it is
@@ -44,7 +45,7 @@ class Channel:
         if isinstance(url, Failure):
             raise NotRunError(url.message)
         if isinstance(headers, Failure):
-            raise CallerError(f"{headers.message} {headers.fix}")
+            raise CallerError("forwarding.bad_headers", problem=headers.message, fix=headers.fix)
         self.url = url
         headers.setdefault("user-agent", f"{NAME}/{__version__}")
         self._headers = {name.decode().lower(): value for name, value in headers.raw}
@@ -73,9 +74,9 @@ class Channel:
             except _NETWORK_ERRORS as error:
                 raise self._network_error(error) from None
             except httpx2.InvalidURL:
-                raise UpstreamError("It redirects to an address that is not valid.") from None
+                raise UpstreamError("forwarding.invalid_redirect") from None
             except TokenUnavailableError as error:
-                raise NotRunError(str(error)) from None
+                raise NotRunError(error.message) from None
             if response.status_code == 403 and not self.is_mcp:  # as many proxies ask for a key
                 await response.aclose()
                 raise self.access.refused()
@@ -85,7 +86,7 @@ class Channel:
             request = response.next_request
             if request.method != method or not self.is_same_origin(request.url):
                 raise UpstreamError(self._describe_redirect(request.url))
-        raise NotRunError("It redirects again and again.")
+        raise NotRunError("forwarding.redirect_loop")
 
     def is_same_origin(self, url: httpx2.URL) -> bool:
         return (url.scheme, url.host, url.port) == (self.url.scheme, self.url.host, self.url.port)
@@ -103,17 +104,17 @@ class Channel:
             raise self._network_error(error) from None
         return bytes(body)
 
-    def describe(self, response: httpx2.Response, body: bytes) -> str:
-        """A sentence about a response that is not the answer that was asked for."""
+    def describe(self, response: httpx2.Response, body: bytes) -> Message:
+        """What to say of a response that is not the answer that was asked for."""
         if self.is_mcp:
             return explain_reply(response, body, False, self.quote).message
         status = f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".rstrip()
-        return f"{self.quote.url(self.url)} answered {status}, and not with an MCP handshake."
+        return Message("forwarding.no_handshake", url=self.quote.url(self.url), status=status)
 
-    def _describe_redirect(self, destination: httpx2.URL) -> str:
+    def _describe_redirect(self, destination: httpx2.URL) -> Message:
         if self.is_mcp:
             return explain_redirect(self.url, destination, self.quote).message
-        return f"{self.quote.url(self.url)} redirects to another address, and was not followed."
+        return Message("forwarding.redirect_not_followed", url=self.quote.url(self.url))
 
     def _network_error(self, error: Exception) -> UpstreamError:
         message = explain_network_error(error, self.url, False, self.quote).message

@@ -76,9 +76,7 @@ class Session(ABC):
         self.version = ""  # of the protocol, once it is known
         self.is_retired = False
         self.tool_changes = 0  # how often the server has said that its tools changed
-        self.best_effort_sends: set[asyncio.Task[None]] = (
-            set()
-        )  # a cancellation or a goodbye that is on its way
+        self.best_effort_sends: set[asyncio.Task[None]] = set()  # cancellations and DELETEs under way
         self._background = background
         self._pending: dict[int | str, Pending] = {}
         self._ids = itertools.count(1)
@@ -98,10 +96,10 @@ class Session(ABC):
                 raise
         except RpcError as refusal:  # whose words are not quoted, since other services speak JSON-RPC too
             if not await self._discover():
-                raise WrongTransportError(f"It refused the handshake, with error {refusal.code}.") from None
+                raise WrongTransportError("forwarding.handshake_refused", error_code=refusal.code) from None
         else:
             if greeting.get("protocolVersion") not in HANDSHAKE_PROTOCOL_VERSIONS:
-                raise UpstreamError("Its answer to the handshake names no known revision of MCP.")
+                raise UpstreamError("forwarding.unknown_revision")
             self.version = greeting["protocolVersion"]
         self.channel.is_mcp = True
         if not self.is_stateless:
@@ -238,16 +236,14 @@ class Session(ABC):
                 if failed_for_lack_of_an_answer or result.get("inputRequests"):
                     raise QuestionError
                 if result.get("resultType") not in (None, "complete"):
-                    raise UpstreamError(
-                        "It told us to come back for the result, which the gateway does not do."
-                    )
+                    raise UpstreamError("forwarding.deferred_result")
                 return await without_secrets(result, self.channel.access)
             case {"error": dict() as error}:
                 if pending.met_a_question or error.get("code") in _QUESTION_CODES:
                     raise QuestionError
                 error = await without_secrets(error, self.channel.access)
                 raise RpcError(error, self.channel.quote.line(str(error.get("message", ""))))
-        raise UpstreamError("Its answer is not valid MCP.")
+        raise UpstreamError("forwarding.invalid_answer")
 
 
 def _routing_headers(tool: Definition, arguments: RpcMessage) -> dict[str, str]:
@@ -256,5 +252,5 @@ def _routing_headers(tool: Definition, arguments: RpcMessage) -> dict[str, str]:
     if X_MCP_HEADER_KEY not in tool.canonical:
         return headers
     if find_invalid_x_mcp_header(tool.input_schema):
-        raise NotRunError(f"The tool's schema has an invalid {X_MCP_HEADER_KEY}, so no client may call it.")
+        raise NotRunError("forwarding.bad_routing_header", key=X_MCP_HEADER_KEY)
     return headers | mcp_param_headers(x_mcp_header_map(tool.input_schema), arguments)

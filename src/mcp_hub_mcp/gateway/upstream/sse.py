@@ -11,6 +11,7 @@ from mcp_hub_mcp.gateway.upstream.errors import NotRunError, SessionLostError, W
 from mcp_hub_mcp.gateway.upstream.http import EVENT_STREAM, Channel, is_event_stream, read_events
 from mcp_hub_mcp.gateway.upstream.messages import RpcMessage
 from mcp_hub_mcp.gateway.upstream.session import Pending, Session
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
 
 _ENDPOINT_SECONDS = 5  # a server names its endpoint at once. One on Streamable HTTP may open a silent stream
@@ -35,7 +36,7 @@ class SseClientSession(Session):
         )
         await asyncio.wait([self._named_endpoint], timeout=_ENDPOINT_SECONDS)
         if self.is_retired or not self._named_endpoint.done():
-            raise WrongTransportError("It opened a stream, but never said where to send messages.")
+            raise WrongTransportError("forwarding.no_sse_endpoint")
         self._endpoint = self._checked_endpoint(self._named_endpoint.result())
         await super().open()
 
@@ -43,7 +44,7 @@ class SseClientSession(Session):
         with suppress(httpx2.InvalidURL, ValueError):
             if self.channel.is_same_origin(endpoint := self.channel.url.join(named.strip())):
                 return endpoint
-        raise UpstreamError("Its stream says to send messages to another origin, which is not done.")
+        raise UpstreamError("forwarding.foreign_sse_endpoint")
 
     async def _send_request(self, message: RpcMessage, headers: Mapping[str, str], pending: Pending) -> None:
         await self._send(message)
@@ -65,7 +66,7 @@ class SseClientSession(Session):
             self._listener.cancel()
 
     async def _listen(self, response: httpx2.Response) -> None:
-        reason = "It closed the connection before it answered."
+        reason = Message("forwarding.closed_early")
         try:
             async with aclosing(read_events(response)) as events:
                 async for event in events:
@@ -74,7 +75,7 @@ class SseClientSession(Session):
                     else:
                         await self._receive(event.data)
         except UpstreamError as error:
-            reason = str(error)
+            reason = error.message
         finally:
             self.is_retired = True
             self._named_endpoint.cancel()

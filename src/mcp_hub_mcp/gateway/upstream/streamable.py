@@ -134,7 +134,7 @@ class StreamableClientSession(Session):
             await self._read_events(resumed, position, pending)
         if not pending.answer.done():
             kind = UpstreamError if self.channel.is_mcp else WrongTransportError
-            raise kind("It closed the connection before it answered.")
+            raise kind("forwarding.closed_early")
 
     async def _read_events(
         self, response: httpx2.Response, position: _Position, pending: Pending | None = None
@@ -144,7 +144,7 @@ class StreamableClientSession(Session):
             async with aclosing(read_events(response)) as events, asyncio.timeout(None) as linger:
                 async for event in events:
                     if event.event == "endpoint" and not self.channel.is_mcp:
-                        raise WrongTransportError("It answered with the start of an SSE session.")
+                        raise WrongTransportError("forwarding.speaks_sse")
                     position.advance(event)
                     await self._receive(event.data, pending)
                     if pending and pending.answer.done() and linger.when() is None:

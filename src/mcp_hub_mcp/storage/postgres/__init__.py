@@ -43,7 +43,7 @@ class Postgres:
     max_writers = 4
 
     def __init__(self, definition: StoreDefinition, url: str, ca_file: Path | None = None) -> None:
-        given = _parse_url(url)
+        given = _connection_parameters(url)
         parameters = {
             **_DEFAULT_PARAMETERS,
             **_ca_parameters(given, ca_file),
@@ -127,11 +127,12 @@ class Postgres:
     def _error(self, action: str, error: psycopg.Error) -> ExpectedError:
         # The first line only: the details may quote a row.
         lines = str(error).splitlines() or [type(error).__name__]
-        cause = " ".join(lines[0].rstrip(".").split())
-        problem = f"{self.location} could not be {action}: {cause}."
+        reason = " ".join(lines[0].rstrip(".").split())
         if isinstance(error, psycopg.OperationalError):
-            return UpstreamError(f"{problem} Try again; if it lasts, tell the operator.")
-        return OperatorError(f"{problem} Check MCP_HUB_DATABASE_URL and its role's rights.")
+            return UpstreamError(
+                "storage.database_unavailable", location=self.location, action=action, reason=reason
+            )
+        return OperatorError("storage.database_refused", location=self.location, action=action, reason=reason)
 
 
 class _Transaction:
@@ -147,7 +148,7 @@ class _Transaction:
         self._connection.cursor().executemany(statement.replace("?", "%s"), rows)
 
 
-def _parse_url(url: str) -> Mapping[str, Any]:
+def _connection_parameters(url: str) -> Mapping[str, Any]:
     """The connection parameters in a URL. The error for a bad one shows no part of it."""
     try:
         given = conninfo_to_dict(url)
@@ -155,10 +156,7 @@ def _parse_url(url: str) -> Mapping[str, Any]:
         given = {}
     # An @ in the host or the database name means that a password was cut in two, and errors would show a part.
     if not given or "@" in f"{given.get('host')}{given.get('dbname')}":
-        raise OperatorError(
-            "Bad setting MCP_HUB_DATABASE_URL: expected postgresql://user:password@host:5432/database, "
-            "with special characters percent-encoded."
-        )
+        raise OperatorError("storage.bad_database_url")
     return given
 
 

@@ -15,12 +15,14 @@ from starlette.authentication import AuthCredentials
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Message as AsgiMessage
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.auth import CALLBACK_PATH
 from mcp_hub_mcp.auth.errors import IssuerUnreachableError
 from mcp_hub_mcp.auth.tokens import Authenticator
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.asgi import is_authenticated
@@ -43,10 +45,7 @@ _RESOURCES = (_WHOLE_SERVER, "/mcp", "/sse")
 
 
 class IdentifyCaller:
-    """Middleware that sets `scope["user"]` if the request has a good token or session.
-
-    `RequireToken` refuses the others.
-    """
+    """Middleware that sets `scope["user"]` for a good token or session. `RequireToken` refuses the rest."""
 
     def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
         self._app = app
@@ -56,7 +55,7 @@ class IdentifyCaller:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["authenticator"] = self._authenticator
         if scope["path"] in MCP_PATHS:
-            # No password and no cookie: a browser sends those by itself, whichever page makes the request.
+            # Not by Basic password or cookie: a browser adds those by itself, even to another site's request.
             await self._identify_by_token(scope)
         elif scope["path"] not in PROBE_PATHS:
             _use_password_as_token(MutableHeaders(scope=scope))
@@ -69,7 +68,7 @@ class IdentifyCaller:
         try:
             identified = await self._backend.authenticate(HTTPConnection(scope))
         except IssuerUnreachableError as error:  # a 401 would make the client throw away a good token
-            raise Refusal(503, str(error), {"retry-after": "5"}) from None
+            raise Refusal(503, error.message, {"retry-after": "5"}) from None
         if identified:
             scope["auth"], scope["user"] = identified
 
@@ -136,9 +135,7 @@ class RequireToken:
         if resource not in _RESOURCES:
             resource = resource.removeprefix(settings.prefix)  # RFC 9728's own address has the prefix here
         if not settings.oidc_issuer or resource not in _RESOURCES:
-            raise Refusal(
-                404, "No OAuth here. Send `Authorization: Bearer TOKEN` with a token from the operator."
-            )
+            raise Refusal(404, Message("transport.no_oauth"))
         metadata: dict[str, Any] = {
             "resource": f"{settings.public_url}{resource}",
             "resource_name": NAME,
@@ -165,9 +162,9 @@ def asks_for_a_page(scope: Scope) -> bool:
 
 async def _challenge_of(guarded_app: ASGIApp, scope: Scope, receive: Receive) -> str:
     """The WWW-Authenticate header with which the SDK refuses a request that has no good token."""
-    sent: list[Message] = []
+    sent: list[AsgiMessage] = []
 
-    async def keep(message: Message) -> None:
+    async def keep(message: AsgiMessage) -> None:
         sent.append(message)
 
     await guarded_app(scope, receive, keep)
@@ -177,7 +174,7 @@ async def _challenge_of(guarded_app: ASGIApp, scope: Scope, receive: Receive) ->
 def _as_refusal(send: Send, challenge: str) -> Send:
     """A `send` that makes a page the body of a 401."""
 
-    async def send_refusal(message: Message) -> None:
+    async def send_refusal(message: AsgiMessage) -> None:
         if message["type"] == "http.response.start":
             message["status"] = 401
             MutableHeaders(scope=message)["www-authenticate"] = challenge

@@ -10,6 +10,7 @@ from starlette.datastructures import Headers
 from starlette.types import Receive, Scope
 
 from mcp_hub_mcp.errors import BusyError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.transport import MAX_MESSAGE_BYTES
 from mcp_hub_mcp.transport.refusal import Refusal
@@ -18,7 +19,7 @@ MAX_NESTING = 64
 # The SDK parses on the event loop, where 4 MiB of tiny values would take a third of a second.
 MAX_VALUES = 100_000
 _UPLOAD_SECONDS = 30
-_TOO_LARGE = f"The request body is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB."
+_TOO_LARGE = Message("transport.body_too_large", mib=MAX_MESSAGE_BYTES >> 20)
 
 _SMALL_BODY_BYTES = 20_000  # checked in well under a millisecond, so on the event loop
 _LARGE_BODIES = ThreadPool("reading large requests", max_jobs=256)
@@ -35,7 +36,7 @@ async def read_body(scope: Scope, receive: Receive) -> bytes:
         async with asyncio.timeout(_UPLOAD_SECONDS):
             body = await _receive_all(receive)
     except TimeoutError:
-        message = f"The request body did not arrive within {_UPLOAD_SECONDS} s."
+        message = Message("transport.body_too_slow", seconds=_UPLOAD_SECONDS)
         raise Refusal(408, message, {"connection": "close"}) from None  # rather than wait for the rest
 
     if len(body) <= _SMALL_BODY_BYTES:
@@ -44,7 +45,7 @@ async def read_body(scope: Scope, receive: Receive) -> bytes:
         try:
             await _LARGE_BODIES.run(_check_parsing_cost, body)
         except BusyError as error:
-            raise Refusal(503, str(error), {"retry-after": "1"}) from None
+            raise Refusal(503, error.message, {"retry-after": "1"}) from None
     return body
 
 
@@ -53,7 +54,7 @@ async def _receive_all(receive: Receive) -> bytes:
     while True:
         message = await receive()
         if message["type"] == "http.disconnect":
-            raise Refusal(400, "The request body was cut off.")
+            raise Refusal(400, Message("transport.body_cut_off"))
         body += message.get("body", b"")
         if len(body) > MAX_MESSAGE_BYTES:  # a chunked body declares no length
             raise Refusal(413, _TOO_LARGE)
@@ -62,11 +63,11 @@ async def _receive_all(receive: Receive) -> bytes:
 
 
 def _check_parsing_cost(body: bytes) -> None:
-    """Refuses JSON that is too deep or has too many values. A cheap bound spares most bodies each measurement."""
+    """Refuses JSON that is too deep or has too many values. A quick count comes first, and clears most bodies."""
     if body.count(b"[") + body.count(b"{") > MAX_NESTING and is_too_deep(body):
-        raise Refusal(400, f"The JSON is nested deeper than the limit of {MAX_NESTING} levels.")
+        raise Refusal(400, Message("transport.json_too_deep", limit=MAX_NESTING))
     if len(body) > MAX_VALUES and _count_values(body) > MAX_VALUES:
-        raise Refusal(413, f"The JSON has more than the limit of {MAX_VALUES:,} values.")
+        raise Refusal(413, Message("transport.too_many_values", limit=MAX_VALUES))
 
 
 def is_too_deep(body: bytes) -> bool:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
@@ -17,8 +18,6 @@ from mcp_hub_mcp.urls import is_loopback
 logger = logging.getLogger(__name__)
 
 _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
-_HOST_REFUSED = "This Host is not accepted. The operator can add it to MCP_HUB_ALLOWED_HOSTS."
-_ORIGIN_REFUSED = "This Origin is not accepted. The operator can add it to MCP_HUB_ALLOWED_ORIGINS."
 
 
 class HostCheck:
@@ -44,11 +43,11 @@ class HostCheck:
         respond = self._app
         # Balancers and orchestrators probe by address, whatever the public name is.
         if scope["path"] not in PROBE_PATHS and not self._accepts_host(headers.get("host", "")):
-            respond = Refusal(421, _HOST_REFUSED).response(scope)
+            respond = Refusal(421, Message("transport.host_refused")).response(scope)
         elif "origin" in headers and not (
             _is_own_form(scope, headers) or self._accepts_origin(headers["origin"])
         ):
-            respond = Refusal(403, _ORIGIN_REFUSED).response(scope)
+            respond = Refusal(403, Message("transport.origin_refused")).response(scope)
         await respond(scope, receive, send)
 
     def _check_host(self, host: str) -> bool:

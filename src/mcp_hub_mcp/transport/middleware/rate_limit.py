@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.asgi import is_authenticated, owner_of
 from mcp_hub_mcp.transport.middleware.paths import PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
@@ -47,7 +48,7 @@ class RateLimit:
                     count, seconds_left = shared
             if count > self._limit:
                 wait = max(1, math.ceil(seconds_left))
-                message = f"Over the rate limit of {self._limit} requests a minute. Try again in {wait} s."
+                message = Message("transport.rate_limited", limit=self._limit, seconds=wait)
                 raise Refusal(429, message, {"retry-after": str(wait)})
         await self._app(scope, receive, send)
 

@@ -23,7 +23,6 @@ class AssignRequestId:
         if not _SAFE_TO_LOG.fullmatch(request_id):
             request_id = uuid4().hex
         logs.request_id.set(request_id)
-        scope["request_id"] = (
-            request_id  # for an SSE call, which runs in its stream's task and not in this one
-        )
+        # An SSE call runs in its stream's task, which does not see the context variable.
+        scope["request_id"] = request_id
         await self._app(scope, receive, with_header(send, "x-request-id", request_id))

@@ -24,6 +24,7 @@ from pydantic import ValidationError
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.metrics import OPEN_STREAMS
 from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.transport.middleware.body_limit import read_body
@@ -58,20 +59,18 @@ class SseEndpoints:
         if self._replicas:
             await self._replicas.leave_all()
         for session in self._sessions.values():
-            session.finish()
+            session.drain()
 
     async def open_stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] != "GET":  # a HEAD would hold a stream that nobody can read
-            raise Refusal(405, "Open /sse with GET.", {"allow": "GET"})
+            raise Refusal(405, Message("transport.sse_needs_get"), {"allow": "GET"})
         if len(self._sessions) >= self._max_streams:
-            message = (
-                f"The limit of {self._max_streams} open streams (MCP_HUB_MAX_STREAMS) is reached. Use /mcp."
-            )
+            message = Message("transport.too_many_streams", limit=self._max_streams)
             raise Refusal(503, message, {"retry-after": "30"})
         session = SseSession(scope, send)
         self._sessions[session.id] = session
-        if self._closing:  # and not a 503, after which an EventSource would never try again
-            session.finish()
+        if self._closing:  # the stream opens and ends at once. After a 503, an EventSource never reconnects
+            session.drain()
         try:
             if self._replicas:  # before the client learns the address, or its first POST could be lost
                 await self._replicas.listen(session.id, session.owner, partial(_accept_relayed, session))
@@ -85,21 +84,17 @@ class SseEndpoints:
     async def post_message(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = await read_body(scope, receive)
         if not (found := _SESSION_ID.search(scope["query_string"])):
-            raise Refusal(400, "session_id is missing or malformed. Post to the address that /sse announces.")
+            raise Refusal(400, Message("transport.bad_session_id"))
         session_id = found[1].decode()
         message = _parse_message(body)
 
         session = self._sessions.get(session_id)
         if session and session.owner == owner_of(scope):
             if self._closing:
-                raise Refusal(503, "This server is restarting. Open /sse again.", {"retry-after": "1"})
+                raise Refusal(503, Message("transport.restarting"), {"retry-after": "1"})
             session.accept(message, scope)
         elif not await self._relay(session_id, scope, body):
-            raise Refusal(
-                404,
-                "No such session: open /sse again. If several replicas serve this address, "
-                "they need MCP_HUB_REDIS_URL, or clients must use /mcp.",
-            )
+            raise Refusal(404, Message("transport.unknown_session"))
         await Response("Accepted", 202)(scope, receive, send)
 
     async def _relay(self, session_id: str, scope: Scope, body: bytes) -> bool:
@@ -109,7 +104,10 @@ class SseEndpoints:
         return await self._replicas.relay(session_id, owner_of(scope), scope.get("request_id", ""), body)
 
     def _collect_garbage_if_due(self) -> None:
-        """Frees the 12 KB of cycles that the SDK leaves for each stream, too old for any but a rare full pass."""
+        """Runs a full garbage collection once enough streams have ended.
+
+        The SDK leaves 12 KB of reference cycles for each, in the oldest generation, which Python seldom collects.
+        """
         self._ended_since_collection += 1
         # A pass costs time for each stream still open, so it waits until more than that many have ended.
         due_at = max(_STREAMS_PER_COLLECTION, 2 * len(self._sessions))
@@ -138,4 +136,4 @@ def _parse_message(body: bytes) -> JSONRPCMessage:
         # A request with no usable id parses as a notification, and its client would wait for ever.
         if not isinstance(message, JSONRPCNotification) or message.method.startswith("notifications/"):
             return message
-    raise Refusal(400, "The body is not a JSON-RPC message: one object, with an id if it is a request.")
+    raise Refusal(400, Message("transport.body_not_json_rpc"))

@@ -24,9 +24,11 @@ from redis.backoff import NoBackoff
 from redis.exceptions import NoPermissionError
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.errors import OperatorError, UpstreamError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import VERIFY_FLAGS_OFF, VERIFY_FLAGS_ON, Network
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.transport.refusal import Refusal
 
 logger = logging.getLogger(__name__)
@@ -44,15 +46,12 @@ _FAILURES = (RedisError, OSError)  # TimeoutError is an OSError
 # Every key and channel is under `NAME:`, so that one ACL pattern covers them.
 _IDLE_CHANNEL = f"{NAME}:lobby".encode()  # a subscriber needs some channel before it can be read
 _ACL_RULES = f"~{NAME}:* &{NAME}:* +subscribe +unsubscribe +publish +ping +incr +expire +pttl +select"
-# What is lost when Redis is down, or refuses a command.
-_NO_RELAY = "SSE messages are not relayed between replicas"
-_NO_SHARED_COUNTS = "rate limits are per replica"
 
 
 class Replicas:
     """This replica's link to the others.
 
-    While Redis is away nothing waits for it; one task keeps trying, and subscribes afresh.
+    No request waits for a Redis that is down. One background task reconnects, and subscribes again.
     """
 
     def __init__(self, url: str, network: Network) -> None:
@@ -64,14 +63,16 @@ class Replicas:
                 url, max_connections=32, retry=Retry(NoBackoff(), 0), **tls
             )
         except ValueError:
-            raise OperatorError("Bad setting MCP_HUB_REDIS_URL: expected redis://host:6379/0.") from None
+            raise OperatorError("redis.bad_url") from None
         self._redis = Redis.from_pool(pool)
         self._streams: dict[bytes, Deliver] = {}  # by channel
         self._confirmations: dict[bytes, asyncio.Event] = {}  # of subscriptions under way, by channel
         self._recovered_at = -math.inf
         self._subscriber: PubSub | None = None
-        self._outage = ""  # why the last attempt to connect failed
-        self._denials: dict[str, str] = {}  # for each lost_feature, why a Redis that is up denies the command
+        self._outage = Outage(
+            logger, "SSE messages are not relayed between replicas, and rate limits are per replica."
+        )
+        self._denials: dict[str, Message] = {}  # the commands that Redis refuses though it is up, by code
         self._first_attempt_done = asyncio.Event()
         self._background = Background()
 
@@ -86,9 +87,11 @@ class Replicas:
         return "degraded" if self._denials else "ok"
 
     @property
-    def problem(self) -> str:
+    def problem(self) -> Message:
         """The cause and the next step, when the state is not ok."""
-        return " ".join(self._denials.values()) if self.connected else self._outage
+        if failure := self._outage.failure:
+            return failure.message
+        return Message("redis.denials", denials=tuple(self._denials.values()))
 
     async def __aenter__(self) -> Self:
         await self._background.__aenter__()
@@ -131,8 +134,7 @@ class Replicas:
                 # Just after an outage, the stream's replica may have yet to subscribe again.
                 if time.monotonic() > self._recovered_at + _RESUBSCRIBE_SECONDS:
                     return False
-        message = "This replica does not hold the session, and cannot reach it through Redis. Try again."
-        raise Refusal(503, message, {"retry-after": "1"})
+        raise Refusal(503, Message("redis.cannot_relay"), {"retry-after": "1"})
 
     async def count(self, caller: str, seconds: int) -> tuple[int, float] | None:
         """Counts a request. Returns the count in the caller's window and its seconds left, or None without Redis."""
@@ -143,12 +145,12 @@ class Replicas:
         return None
 
     async def _publish(self, channel: bytes, message: bytes) -> int:
-        with self._noting_denial(_NO_RELAY):
+        with self._noting_denial("redis.publish_denied"):
             return int(await self._redis.publish(channel, message))
 
     async def _increment(self, key: str, seconds: int) -> tuple[int, float]:
         """Adds one to an expiring counter, with no script or transaction, which a company's Redis often denies."""
-        with self._noting_denial(_NO_SHARED_COUNTS):
+        with self._noting_denial("redis.count_denied"):
             commands = self._redis.pipeline(transaction=False)
             commands.execute_command("INCR", key)  # the library's `incr` sends INCRBY
             commands.pttl(key)
@@ -160,18 +162,16 @@ class Replicas:
             return count, seconds
 
     @contextmanager
-    def _noting_denial(self, lost_feature: str) -> Iterator[None]:
+    def _noting_denial(self, code: str) -> Iterator[None]:
         """Records whether Redis, though up, refuses the commands inside: by an ACL, or when full or read-only."""
         try:
             yield
         except ResponseError as error:
-            if lost_feature not in self._denials:
-                self._denials[lost_feature] = (
-                    f"Redis refuses a command, so {lost_feature}. {self._advice(error)}."
-                )
-                logger.warning("%s", self._denials[lost_feature])
+            if code not in self._denials:
+                self._denials[code] = Message(code, advice=self._advice(error))
+                logger.warning("%s", self._denials[code])
             raise
-        if self._denials.pop(lost_feature, None):
+        if self._denials.pop(code, None):
             logger.info("Redis accepts a command that it had refused.")
 
     async def _try_commands(self) -> None:
@@ -181,21 +181,21 @@ class Replicas:
         with suppress(ResponseError):
             await self._increment(f"{NAME}:calls:trial", 1)
 
-    def _advice(self, error: Exception) -> str:
+    def _advice(self, error: Exception) -> Message:
         """The operator's next step after an error.
 
         Redis's own words are not quoted: those about a command that it does not know repeat the password.
         """
         if explanation := self._network.explain_certificate(error):
             problem, next_step = explanation
-            return f"It {problem}. {next_step}"
+            return Message("redis.bad_certificate", problem=problem, next_step=next_step)
         if isinstance(error, NoPermissionError):
-            return f"Give the user in MCP_HUB_REDIS_URL these rights: {_ACL_RULES}"
+            return Message("redis.grant_rights", rules=_ACL_RULES)
         if isinstance(error, AuthenticationError):
-            return "Check the user and the password in MCP_HUB_REDIS_URL"
+            return Message("redis.check_password")
         if isinstance(error, ResponseError):
-            return "Check that MCP_HUB_REDIS_URL is a primary with free memory and no command disabled"
-        return "Check MCP_HUB_REDIS_URL, and that Redis is running"
+            return Message("redis.check_primary")
+        return Message("redis.check_running")
 
     async def _subscribe(self, channel: bytes) -> None:
         """Subscribes and waits for Redis to confirm it. In an outage it does nothing: `_connect` will do it."""
@@ -224,20 +224,16 @@ class Replicas:
             except Exception as error:  # noqa: BLE001 (whatever it was, ending here would end the relay for good)
                 self._note_outage(error)
             finally:
-                self._subscriber = None  # first: a closed one that is used would connect again
+                self._subscriber = None  # before closing it, since using a closed one would reconnect it
                 with suppress(*_FAILURES):
                     await subscriber.aclose()
             self._first_attempt_done.set()
             await asyncio.sleep(_RECONNECT_SECONDS)
 
     def _note_outage(self, error: Exception) -> None:
-        """Records why the link is down, and logs it when it is news."""
         is_refused = isinstance(error, ResponseError | AuthenticationError)
-        state = "refuses us" if is_refused else "is unreachable"
-        outage = f"Redis {state} ({type(error).__name__}). {self._advice(error)}."
-        if self.connected or outage != self._outage:
-            logger.warning("%s Meanwhile %s, and %s.", outage, _NO_RELAY, _NO_SHARED_COUNTS)
-        self._outage = outage
+        code = "redis.refuses_us" if is_refused else "redis.unreachable"
+        self._outage.note(UpstreamError(code, error_type=type(error).__name__, advice=self._advice(error)))
 
     async def _connect(self, subscriber: PubSub) -> None:
         """Checks that each command works, and subscribes for the streams that are open."""
@@ -252,6 +248,7 @@ class Replicas:
             if self._first_attempt_done.is_set():
                 self._recovered_at = time.monotonic()
             await subscriber.subscribe(_IDLE_CHANNEL, *self._streams)
+        self._outage.end()
         logger.info("Redis is connected.")
         self._first_attempt_done.set()
 

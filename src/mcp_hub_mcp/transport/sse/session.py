@@ -8,6 +8,7 @@ import asyncio
 import random
 import secrets
 from contextlib import suppress
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from mcp_types import JSONRPCError, JSONRPCMessage, JSONRPCRequest, JSONRPCRespo
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.transport.sdk_adapter import Incoming, posted_message, serve_duplex, skip_handshake
@@ -28,6 +30,12 @@ _HEADERS = [
     (b"cache-control", b"no-store"),
     (b"x-accel-buffering", b"no"),  # or nginx would hold events back
 ]
+
+
+class _State(Enum):
+    OPEN = auto()
+    DRAINING = auto()  # the server is stopping, and the stream ends when every request has its reply
+    ENDED = auto()  # the last event has been written
 
 
 class SseSession:
@@ -42,11 +50,10 @@ class SseSession:
         # After a restart, clients reconnect and call with no new handshake.
         self._to_server.send_nowait(skip_handshake())
         self._unanswered: list[RequestId] = []
-        self._finishing = False
-        self._ended = False
+        self._state = _State.OPEN
 
     async def serve(self, server: Server[Any], receive: Receive, messages_path: str) -> None:
-        """Streams until the client leaves, or until `finish` has been called and no reply is owed."""
+        """Streams until the client leaves, or until `drain` has been called and no reply is owed."""
         with self._to_server, self._from_client:
             await self._send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
             await self._write(f"event: endpoint\r\ndata: {messages_path}?session_id={self.id}")
@@ -70,13 +77,14 @@ class SseSession:
         except anyio.WouldBlock:
             raise _too_many_unanswered() from None
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):
-            raise Refusal(404, "This session has ended: open /sse again.") from None
+            raise Refusal(404, Message("transport.session_ended")) from None
         if isinstance(message, JSONRPCRequest):
             self._unanswered.append(message.id)
 
-    def finish(self) -> None:
+    def drain(self) -> None:
         """Ends the stream as soon as it owes no reply."""
-        self._finishing = True
+        if self._state is _State.OPEN:
+            self._state = _State.DRAINING
         if not self._unanswered:
             self._to_server.close()
 
@@ -93,13 +101,14 @@ class SseSession:
         """Notes that a request is owed nothing more: it has its reply, or was cancelled."""
         with suppress(ValueError):
             self._unanswered.remove(request_id)
-        if self._finishing:
-            self.finish()
+        if self._state is _State.DRAINING and not self._unanswered:
+            self._to_server.close()
 
     async def _write(self, event: str, *, last: bool = False) -> None:
-        if self._ended:
+        if self._state is _State.ENDED:
             return
-        self._ended = last
+        if last:
+            self._state = _State.ENDED
         body = f"{event}\r\n\r\n".encode()
         await self._send({"type": "http.response.body", "body": body, "more_body": not last})
 
@@ -118,5 +127,5 @@ class SseSession:
 
 
 def _too_many_unanswered() -> Refusal:
-    problem = f"This stream is at the limit of {_MAX_UNANSWERED} unanswered requests. Read its replies."
+    problem = Message("transport.too_many_unanswered", limit=_MAX_UNANSWERED)
     return Refusal(429, problem, {"retry-after": "1"})

@@ -27,7 +27,7 @@ from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.urls import is_loopback
-from mcp_hub_mcp.web.connections.problems import PROBLEMS, about_value, problem_of, why_not_called
+from mcp_hub_mcp.web.connections.problems import PROBLEMS, problem_of, why_not_called
 from mcp_hub_mcp.web.frame import Frame
 from mcp_hub_mcp.web.sign_in.forms import checked_form, csrf_token, render_form
 
@@ -97,7 +97,7 @@ class ConnectionPages:
                 return await self._start_authorization(request, server, launch, given)
             await self._credentials.save(owner_of(request.scope), server, launch, given)
         except BadValueError as error:
-            return await self._form(request, server, launch, 400, about_value(error), given)
+            return await self._form(request, server, launch, 400, error.message, given)
         return self._back_to(server.ref, saved="yes")
 
     async def finish_authorization(self, request: Request) -> Response:

@@ -6,7 +6,6 @@ from mcp.client.oauth import OAuthError, OAuthUnavailableError, PreRegistrationR
 
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials.oauth import NOT_ALLOWED
-from mcp_hub_mcp.gateway.credentials.values import MAX_VALUE_CHARS, BadValueError
 from mcp_hub_mcp.gateway.errors import HeldError, NotRemoteError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.outbound import NotAllowedError
@@ -59,15 +58,3 @@ def why_not_called(error: ExpectedError) -> Message:
     if isinstance(error, NotAllowedError):
         return Message("connection.server_not_allowed")
     return Message("connection.not_callable_yet")
-
-
-def about_value(error: BadValueError) -> Message:
-    match error.problem:
-        case "missing":
-            return Message("connection.value_missing", field=error.field)
-        case "too_long":
-            return Message("connection.value_too_long", field=error.field, limit=MAX_VALUE_CHARS)
-        case "not_for_a_header":
-            return Message("connection.value_not_for_a_header", field=error.field)
-        case "not_for_a_host":
-            return Message("connection.value_not_for_a_host", field=error.field)
