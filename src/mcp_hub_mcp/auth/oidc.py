@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 import jwt
 from mcp.server.auth.provider import AccessToken
@@ -18,6 +17,7 @@ from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.urls import parse_url
 
 logger = logging.getLogger(__name__)
 
@@ -159,8 +159,8 @@ def _metadata_urls(issuer: str) -> list[str]:
 
     OpenID Connect appends the well-known path to the issuer's own, and RFC 8414 inserts it before.
     """
-    parts = urlsplit(issuer)
-    origin = f"{parts.scheme}://{parts.netloc}"
+    parts = parse_url(issuer)
+    origin = str(parts._replace(path=""))
     path = parts.path.rstrip("/")
     urls = (
         f"{origin}{path}/.well-known/openid-configuration",

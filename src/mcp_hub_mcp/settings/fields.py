@@ -9,12 +9,11 @@ import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, AnyHttpUrl, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import NoDecode
 
-from mcp_hub_mcp.urls import is_loopback
+from mcp_hub_mcp.urls import is_loopback, parse_url
 
 TOOLSETS = ("catalog", "gateway", "memory", "docs", "utility", "agent")
 # The gateway is on only by name: it would widen what callers can do, and stop a server with no authentication.
@@ -122,14 +121,13 @@ def _read_host_rule(value: str) -> str:
 
 def _read_url(value: str) -> str:
     """An http or https URL with no query, returned without a trailing slash."""
-    try:
-        parts = urlsplit(value.strip())
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid or re.search(r"[\s?#]", value.strip()):
+    text = value.strip()
+    url = parse_url(text)
+    has_host = re.fullmatch(r"[^\[\]]+|\[[0-9a-fA-F.]*:[\w:.%]+\]", url.host) and url.path[:1] in ("", "/")
+    has_valid_port = not url.port or (re.fullmatch("[0-9]{1,5}", url.port) and 0 < int(url.port) < 2**16)
+    if url.scheme not in ("http", "https") or not (has_host and has_valid_port) or re.search(r"[\s?#]", text):
         raise ValueError("expected a URL such as https://host:port/path, with no query")
-    return parts.geturl().rstrip("/")
+    return str(url).rstrip("/")
 
 
 def _read_url_with_query(value: str) -> str:
@@ -156,8 +154,8 @@ def _check_public_url(value: str) -> str:
 
 def _read_issuer(value: str) -> str:
     """Unlike a `Url` it keeps a trailing slash, since it must equal the `iss` claim."""
-    parts = urlsplit(_read_url(value))
-    if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
+    url = parse_url(_read_url(value))
+    if url.scheme != "https" and not is_loopback(url.hostname):
         raise ValueError("expected an https:// URL")
     return value.strip()
 

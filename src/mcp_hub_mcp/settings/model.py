@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import (
@@ -19,7 +18,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.settings import fields
 from mcp_hub_mcp.settings.env_file import Variable
-from mcp_hub_mcp.urls import is_loopback
+from mcp_hub_mcp.urls import is_loopback, parse_url
 
 PREFIX = "MCP_HUB_"
 AUTHENTICATION_VARIABLES = ("MCP_HUB_TOKENS", "MCP_HUB_OIDC_ISSUER")
@@ -147,13 +146,13 @@ class Settings(BaseSettings):
     @property
     def exposed(self) -> bool:
         """Whether other machines can call us, directly or through a proxy."""
-        hosts = (self.host, urlsplit(self.public_url or "").hostname, *self.allowed_hosts)
+        hosts = (self.host, parse_url(self.public_url or "").hostname, *self.allowed_hosts)
         return not all(is_loopback(host) for host in hosts if host)
 
     @property
     def prefix(self) -> str:
         """The path under which a proxy publishes the server, such as `/mcp-hub`. Empty if there is none."""
-        return urlsplit(self.public_url or "").path
+        return parse_url(self.public_url or "").path
 
     @model_validator(mode="after")
     def _let_shutdown_wait_for_long_calls(self) -> Self:

@@ -1,17 +1,17 @@
 """The site's cookies. No script can read them, and no other site's form sends them."""
 
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.urls import parse_url
 
 
 @dataclass(frozen=True)
 class Cookie:
-    """A cookie that signing in rests on, which no other host may plant where that can be prevented."""
+    """A cookie for signing in. Where possible its name starts with `__Host-`, so that no other host can set it."""
 
     name: str
 
@@ -62,6 +62,9 @@ def set_cookie(
 
 def _is_https(request: HTTPConnection, settings: Settings) -> bool:
     """Whether the browser uses HTTPS. A proxy that ends TLS may not say so, or not be trusted to."""
-    public = urlsplit(settings.public_url or "")
-    is_public_host = request.headers.get("host", "").lower() in (public.netloc.lower(), public.hostname)
+    public = parse_url(settings.public_url or "")
+    is_public_host = request.headers.get("host", "").lower() in (
+        public.host_and_port.lower(),
+        public.hostname,
+    )
     return request.scope["scheme"] == "https" or (public.scheme == "https" and is_public_host)

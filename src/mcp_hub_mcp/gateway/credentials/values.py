@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 MAX_VALUE_CHARS = 8000
 
@@ -21,7 +22,6 @@ _TRANSPORT_HEADERS = (
     *("host", "connection", "content-length", "transfer-encoding", "upgrade", "te"),
     *("proxy-authorization", "mcp-session-id"),
 )
-_URL = re.compile(r"(?P<scheme>\w+://)?(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL)
 _HOST_PART = re.compile(r"[A-Za-z0-9._-]+(:\d{1,5})?")
 
 
@@ -90,7 +90,7 @@ def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
 
 def checked(launch: Launch, given: Mapping[str, str], *, with_oauth: bool = False) -> dict[str, str]:
     """The values that `launch` asks for, `given` by name, as they are stored: by place. Raises `BadValueError`."""
-    in_host = PLACEHOLDER.findall(_url_parts(launch.url)["host"])
+    in_host = PLACEHOLDER.findall(parse_url(launch.url).host_and_port)
     values = {}
     for field in fields_of(launch, with_oauth=with_oauth):
         value = given.get(field.name, "").strip()
@@ -140,12 +140,14 @@ def filled(launch: Launch, stored: Mapping[str, str], *, with_oauth: bool = Fals
             if field.is_replaced_by_oauth:
                 secrets.add(value.split()[-1])
 
-    url = _url_parts(launch.url)
-    if PLACEHOLDER.search(url["user"]):  # `user:password@` stands for a header, as it does in a browser
-        basic = base64.b64encode(unquote(fill(url["user"], quoted=True)).encode()).decode()
+    url = parse_url(launch.url)
+    if PLACEHOLDER.search(url.login):  # `user:password@` stands for a header, as it does in a browser
+        basic = base64.b64encode(unquote(fill(url.login, quoted=True)).encode()).decode()
         headers.setdefault(_AUTHORIZATION, f"Basic {basic}")
         secrets.add(basic)
-    return Filled(url["scheme"] + fill(url["host"]) + fill(url["rest"], quoted=True), headers, secrets)
+    # Values in the host have been checked, and may hold a port. The others are percent-encoded.
+    with_host = url._replace(login="", host=fill(url.host), port=fill(url.port))
+    return Filled(fill(str(with_host), quoted=True), headers, secrets)
 
 
 def _listed_headers(launch: Launch) -> dict[str, str]:
@@ -156,10 +158,3 @@ def _listed_headers(launch: Launch) -> dict[str, str]:
         if name.lower() not in _TRANSPORT_HEADERS
         and (name.lower() not in _CREDENTIAL_HEADERS or PLACEHOLDER.search(text))
     }
-
-
-def _url_parts(url: str) -> dict[str, str]:
-    """A URL's scheme, user, host and the rest. `urlsplit` refuses some that have placeholders."""
-    parts = _URL.fullmatch(url)
-    assert parts  # each part may be empty
-    return parts.groupdict("")

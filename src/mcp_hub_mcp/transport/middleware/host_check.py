@@ -4,16 +4,16 @@ import logging
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
-from mcp_hub_mcp.urls import is_loopback
+from mcp_hub_mcp.urls import is_loopback, parse_url
 
 logger = logging.getLogger(__name__)
 
@@ -54,14 +54,18 @@ class HostCheck:
         name = _hostname(host)
         if self._accepts_any_host or is_loopback(name) or _matches(name, self._host_patterns):
             return True
-        logger.warning("Refused Host %r. If it is ours, add it to MCP_HUB_ALLOWED_HOSTS.", host[:100])
+        logger.warning(
+            "Refused Host %r. If it is ours, add it to MCP_HUB_ALLOWED_HOSTS.", shortened(host, 100)
+        )
         return False
 
     def _check_origin(self, origin: str) -> bool:
         # An Origin is not accepted for agreeing with Host: that is just how a DNS rebinding attack looks.
         if is_loopback(_hostname(origin)) or _matches(_origin(origin), self._origin_patterns):
             return True
-        logger.warning("Refused Origin %r. If it is ours, add it to MCP_HUB_ALLOWED_ORIGINS.", origin[:100])
+        logger.warning(
+            "Refused Origin %r. If it is ours, add it to MCP_HUB_ALLOWED_ORIGINS.", shortened(origin, 100)
+        )
         return False
 
 
@@ -75,7 +79,8 @@ def _is_own_form(scope: Scope, headers: Headers) -> bool:
         return False
     if headers.get("sec-fetch-site") == "same-origin":  # which holds even if a proxy has rewritten Host
         return True
-    return headers["origin"].lower().partition("://")[2] == headers.get("host", "?").lower()
+    origin = parse_url(headers["origin"].lower())
+    return bool(origin.scheme) and origin.host_and_port == headers.get("host", "?").lower()
 
 
 def _matches(name: str, patterns: list[str]) -> bool:
@@ -84,17 +89,15 @@ def _matches(name: str, patterns: list[str]) -> bool:
 
 def _hostname(address: str) -> str:
     """The host's name in a URL or in `host:port`, or "" if there is none."""
-    try:
-        name = urlsplit(address if "://" in address else f"//{address}").hostname or ""
-    except ValueError:
-        return ""
-    return name.rstrip(".")
+    url = parse_url(address)
+    return "" if "://" in address and not url.scheme else url.hostname.rstrip(".")
 
 
 def _origin(url: str) -> str:
     """Scheme, host and port as a browser writes them. A bare name in a setting stands for https."""
     if url in ("*", "null"):
         return url
+    # Not `parse_url`, which would take the first * of the pattern `*://wiki.example` for its host.
     scheme, _, rest = url.lower().rpartition("://")
     scheme = scheme or "https"
     host_and_port = rest.partition("/")[0].removesuffix(_DEFAULT_PORTS.get(scheme, ""))
