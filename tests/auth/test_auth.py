@@ -11,6 +11,7 @@ from mcp_hub_mcp.auth import key_cache, oidc
 from mcp_hub_mcp.auth.errors import IssuerUnreachableError
 from mcp_hub_mcp.settings import Settings
 from mock_hub import MockHub, running
+from tests.support.clock import Clock
 from tests.support.nginx import Certificate
 from tests.support.oidc import Issuer, Key
 from tests.support.product import Product, connected, eventually, hub_state, run
@@ -200,17 +201,20 @@ def test_while_the_issuer_is_down_known_keys_work_and_others_are_asked_to_wait(s
 
 
 async def test_old_keys_are_read_again_before_use_and_no_keys_is_not_the_tokens_fault(monkeypatch):
-    monkeypatch.setattr(key_cache, "_FRESH_SECONDS", 0)
-    monkeypatch.setattr(key_cache, "_PAUSE_SECONDS", 0)
+    clock = Clock(monkeypatch, key_cache)
     issuer = Issuer(PUBLIC)
     with running(issuer) as issuer.url:
         async with oidc.OidcVerifier(issuer.url, Settings(public_url=PUBLIC)) as verifier:
             token, issuer.down = issuer.token(), True
-            with pytest.raises(IssuerUnreachableError, match="issuer is unreachable"):
+            with pytest.raises(
+                IssuerUnreachableError, check=lambda it: it.message.code == "oidc.keys_unavailable"
+            ):
                 await verifier.verify_token(token)
             issuer.down = False
+            clock.advance(5)
             assert (await verifier.verify_token(token)).client_id == f"oidc:{issuer.url}:ada"
             del issuer.keys[0]
+            clock.advance(601)
             assert await verifier.verify_token(token) is None
 
 

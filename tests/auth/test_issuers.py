@@ -129,5 +129,5 @@ async def test_metadata_is_found_for_an_issuer_with_a_path(path, elsewhere):
         async with verifier(issuer) as checking:
             assert (await checking.verify_token(issuer.token())).client_id == f"oidc:{issuer.url}:ada"
             issuer.metadata = {"issuer": origin}
-            with pytest.raises(UpstreamError, match="calls itself"):
+            with pytest.raises(UpstreamError, check=lambda it: it.message.code == "oidc.other_name"):
                 await checking.signing_keys()

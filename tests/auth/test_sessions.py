@@ -90,7 +90,7 @@ def test_the_key_is_made_once_for_this_user_alone_and_a_damaged_one_is_not_repla
     assert sys.platform == "win32" or file.stat().st_mode & 0o077 == 0
 
     file.write_bytes(b"cut")
-    with pytest.raises(OperatorError, match="damaged"):
+    with pytest.raises(OperatorError, check=lambda it: it.message.code == "runtime.key_damaged"):
         lasting_key(settings())
     assert file.read_bytes() == b"cut"
 

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 import pytest
 
 from mock_hub import running
+from tests.support.messages import says
 from tests.support.oidc import LoginIssuer
 from tests.support.product import Product, call_message, free_port
 from tests.support.visitor import Visitor, link, notice, soup
@@ -71,7 +72,7 @@ def test_a_browser_gets_the_sign_in_page_at_any_path_with_the_status_and_challen
 
 def test_a_token_signs_in_and_leads_back_to_the_link_even_after_a_mistake(browser):
     again = browser.sign_in("틀린 token", SENT_LINK)
-    assert (again.status_code, "not valid here" in notice(again)) == (401, True)
+    assert (again.status_code, says(notice(again), "sign_in.bad_token")) == (401, True)
     assert not is_signed_in(browser)
 
     reply = browser.submit(again, "Sign in", token=f" Bearer {ADA}\n")
@@ -191,16 +192,16 @@ def test_cancelling_or_an_outage_ends_on_the_sign_in_page_which_still_knows_the_
     callback = site.issuer.answer(at_the_issuer(browser, str(page.url)), "ada")
     monkeypatch.setattr(site.issuer, "down", True)
     page = browser.follow(browser.get(callback))
-    assert "cannot be reached" in notice(page)
+    assert says(notice(page), "sign_in.unreachable")
     assert browser.submit(page, "Sign in", token=ADA).headers["location"] == SENT_LINK
 
 
 def test_an_answer_works_only_in_the_browser_that_asked(site, browser):
     with Visitor(site.origin) as other:
         callback = site.issuer.answer(at_the_issuer(other), "bob")
-    assert "another tab or browser" in notice(browser.follow(browser.get(callback)))
+    assert says(notice(browser.follow(browser.get(callback))), "sign_in.expired")
     at_the_issuer(browser)  # now it has an attempt of its own, with another state
-    assert "another tab or browser" in notice(browser.follow(browser.get(callback)))
+    assert says(notice(browser.follow(browser.get(callback))), "sign_in.expired")
     assert not is_signed_in(browser)
 
 

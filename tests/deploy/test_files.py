@@ -49,7 +49,7 @@ def test_compose_takes_tokens_or_oidc_and_never_serves_with_neither(monkeypatch)
 
     assert start_replica(MCP_HUB_OIDC_ISSUER="https://login.example").oidc_issuer == "https://login.example"
     assert start_replica(MCP_HUB_TOKENS="ada:s3cret").authenticates
-    with pytest.raises(OperatorError, match="Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER"):
+    with pytest.raises(OperatorError, check=lambda it: it.message.code == "settings.empty_authentication"):
         start_replica()
 
 

@@ -58,7 +58,9 @@ def test_the_public_name_is_accepted_and_another_is_logged_with_the_setting(prod
     assert "Refused Host 'other.example'. If it is ours, add it to MCP_HUB_ALLOWED_HOSTS." in product.log
 
 
-def test_a_public_name_without_auth_is_warned_of_though_we_listen_on_loopback(product):
+def test_a_public_name_without_auth_is_warned_of_though_we_listen_on_loopback(product, shared_product):
     assert product.get("/health").is_success
     assert "with no authentication: anyone who can reach it can call every tool" in product.log
-    assert "Only this machine" not in product.log
+    only_local = "Only this machine can connect"
+    assert only_local in shared_product.log  # which has no public name
+    assert only_local not in product.log

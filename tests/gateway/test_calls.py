@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse, Response
 
 from tests.gateway.support import TOKENS, answer, continuation, error, listing
 from tests.gateway.upstream import text
+from tests.support.messages import says
 from tests.support.product import connected, eventually, text_of
 
 ROOM = {"properties": {"floor": {"type": "integer"}, "name": {"type": "string"}}, "required": ["floor"]}
@@ -185,7 +186,7 @@ def test_a_server_that_asks_the_user_gets_a_clear_error(ada, any_upstream):
     ada.tools(any_upstream)
     if any_upstream.kind == "json":
         any_upstream.until_listened_to()
-    assert "asked the user or the client a question" in error(ada.write(any_upstream, "ask"))
+    assert says(error(ada.write(any_upstream, "ask")), "forwarding.asked_a_question")
     assert len(any_upstream.runs) == 1
 
 
@@ -228,7 +229,7 @@ def test_an_event_of_megabytes_passes_and_a_reply_past_the_limit_is_refused(ada,
     upstream.intercept = lambda request, message: (
         JSONResponse({"padding": "x" * 17 * 2**20}) if message.get("method") == "tools/call" else None
     )
-    assert "more than 16 MiB" in error(ada.read(upstream, "shot"))
+    assert says(error(ada.read(upstream, "shot")), "forwarding.message_too_large", mib=16)
 
 
 def test_each_call_has_an_audit_line_and_metrics_without_its_arguments(ada, product, upstream):

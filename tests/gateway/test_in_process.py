@@ -16,6 +16,7 @@ from tests.agent.scripted import calls, says, scripted
 from tests.gateway.support import continuation
 from tests.gateway.upstream import text
 from tests.memory.support import Place, postgres_server
+from tests.support import messages
 from tests.support.product import environment, eventually
 
 SECRET = 'ada"s-own-key-4417'
@@ -96,7 +97,9 @@ async def test_a_call_past_a_servers_limit_is_refused_unsent(replica, upstream, 
     async with replica() as app:
         hanging = asyncio.create_task(call(app, "a", upstream, "hang"))
         await until(lambda: upstream.runs)
-        assert "was not sent" in (await call(app, "b", upstream, "look")).text
+        assert messages.says(
+            (await call(app, "b", upstream, "look")).text, "forwarding.server_limit", limit=1
+        )
         hanging.cancel()
         await asyncio.wait([hanging])
         assert not (await call(app, "b", upstream, "look")).is_error
@@ -125,7 +128,7 @@ async def test_a_credential_goes_only_with_its_owners_calls_and_never_comes_back
         assert reported == [(1, None, "[hidden]")]
         assert "own-key-4417" not in echoed.text + described.text + caplog.text
 
-        assert "needs your own credentials" in (await call(app, "bob", upstream, "echo")).text
+        assert messages.says((await call(app, "bob", upstream, "echo")).text, "credentials.none")
         await app.credentials.save("ada", server, launch, {launch.inputs[0].name: "her-second-key"})
         await call(app, "ada", upstream.add("echo", echo, description="For her-second-key"), "echo")
     assert [run.headers["x-api-key"] for run in upstream.runs] == [SECRET, "her-second-key"]

@@ -9,6 +9,7 @@ from mcp_hub_mcp.gateway.paging import PAGE_CHARS, paginate
 from mcp_hub_mcp.toolkit import MAX_RESULT_CHARS
 from tests.gateway.support import continuation, error
 from tests.gateway.upstream import text
+from tests.support.messages import says
 
 REPORT = "".join(f"line {number} of the 보고서\n" for number in range(3000))
 IMAGE = {"type": "image", "data": "A" * 100_000, "mimeType": "image/png"}
@@ -44,10 +45,13 @@ def test_the_rest_is_read_without_running_the_tool_again(ada, upstream):
 
 def test_nobody_else_can_read_the_rest_and_neither_can_the_store(ada, bob, product, upstream):
     following = continuation(ada.read(upstream.add("export", text(REPORT)), "export"))
-    assert "no result with that continuation" in error(
-        bob.call("call_read_only_tool", continuation=following)
+    assert says(
+        error(bob.call("call_read_only_tool", continuation=following)), "forwarding.unknown_continuation"
     )
-    assert "No tool was run" in error(ada.call("call_read_only_tool", continuation="0" * 32 + "-2"))
+    assert says(
+        error(ada.call("call_read_only_tool", continuation="0" * 32 + "-2")),
+        "forwarding.unknown_continuation",
+    )
     stored = b"".join(file.read_bytes() for file in (product.folder / "catalog").iterdir())
     assert b"line 2999" not in stored
     assert following[:32].encode() not in stored + product.log.encode()

@@ -14,6 +14,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from mcp_hub_mcp.gateway.upstream.http import read_events
 from tests.gateway.support import EVENTS, answer, calls_sent, error, on
 from tests.gateway.upstream import text
+from tests.support.messages import says
 
 PRIVATE = "payroll-2027"
 
@@ -229,7 +230,7 @@ def test_calls_in_flight_together_each_get_their_own_answer(ada, any_upstream):
 def test_an_answer_that_puts_the_result_off_is_neither_a_success_nor_a_question(ada, upstream, result):
     upstream.add("book").intercept = on("tools/call", lambda message: reply(message, result=result))
     refusal = error(ada.write(upstream, "book"))
-    assert "to come back for the result" in refusal
+    assert says(refusal, "forwarding.deferred_result")
     assert "may have run" in refusal
     assert calls_sent(upstream) == 1
 

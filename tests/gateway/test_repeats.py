@@ -8,6 +8,7 @@ import httpx
 from starlette.responses import Response
 
 from tests.gateway.support import answer, error, gateways, on
+from tests.support.messages import says
 from tests.support.nginx import shipped_nginx
 from tests.support.product import PATIENCE, call_message, eventually, free_port
 
@@ -52,7 +53,7 @@ def test_only_the_very_same_request_counts_as_a_repeat(ada, bob, product, upstre
     assert "did not run" in error(call(ada))  # so it can be made again
     upstream.intercept = None
     answer(call(ada))
-    assert "has reached the gateway before" in error(call(ada))
+    assert says(error(call(ada)), "forwarding.repeated")
     assert len(upstream.runs) == 1
 
     answer(call(bob))

@@ -9,6 +9,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from mcp_hub_mcp.gateway.limits import CALLS_PER_USER
 from tests.gateway.support import EVENTS, OWNERS_KEY, TOKENS, answer, calls_sent, error, on
 from tests.gateway.upstream import text
+from tests.support.messages import says
 from tests.support.product import call_message, eventually
 
 
@@ -46,7 +47,7 @@ def test_nothing_of_the_callers_request_is_passed_on(ada, product, any_upstream)
 def test_a_key_left_in_a_listing_is_never_used(ada, start):
     upstream = start(with_key=True).add("look")
     refusal = error(ada.read(upstream, "look"))
-    assert "needs your own credentials" in refusal
+    assert says(refusal, "credentials.none")
     assert OWNERS_KEY not in str([refusal, upstream.requests])
     assert upstream.runs == []
 

@@ -41,7 +41,7 @@ async def test_search_answers_while_more_heavy_calls_wait_than_there_are_threads
         assert {reply.text for reply in await heavy} == {"1+1 = 2"}
 
 
-async def test_a_full_lane_refuses_at_once_and_takes_work_again_later(release):
+async def test_a_full_pool_refuses_at_once_and_takes_work_again_later(release):
     pool = ThreadPool("testing", max_jobs=2, seconds=PATIENCE)
     admitted = asyncio.gather(pool.run(release.wait), pool.run(release.wait))
     await asyncio.sleep(0)
@@ -55,7 +55,7 @@ async def test_a_full_lane_refuses_at_once_and_takes_work_again_later(release):
 async def test_at_the_deadline_callers_are_answered_and_waiting_work_never_starts(release):
     pool, ran = ThreadPool("testing", seconds=0.05), []
     stuck = pool._executor.submit(release.wait)
-    with pytest.raises(BusyError, match="busy testing"):
+    with pytest.raises(BusyError, check=lambda it: it.message.code == "runtime.pool_full"):
         await pool.run(ran.append, "late")
     release.set()
     await asyncio.wrap_future(stuck)
@@ -70,15 +70,17 @@ async def test_work_that_checks_the_deadline_gives_its_thread_back():
             time.sleep(0.001)
 
     pool = ThreadPool("testing", seconds=0.2)
-    with pytest.raises(BusyError, match="testing"):
+    with pytest.raises(BusyError, check=lambda it: it.message.code == "runtime.pool_timeout"):
         await pool.run(endless)
     async with asyncio.timeout(PATIENCE):
         assert await asyncio.wrap_future(pool._executor.submit(int)) == 0
 
 
 async def test_the_works_own_error_reaches_the_caller():
-    def refuse():
-        raise CallerError("no")
+    error = CallerError("transport.no_method")
 
-    with pytest.raises(CallerError, match="no"):
+    def refuse():
+        raise error
+
+    with pytest.raises(CallerError, check=lambda it: it is error):
         await ThreadPool("testing").run(refuse)

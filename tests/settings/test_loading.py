@@ -1,8 +1,11 @@
 """Reading single settings, and refusing bad ones."""
 
+from unittest.mock import ANY
+
 import pytest
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings import Settings, load_settings
 from tests.support.product import ROOT
 
@@ -14,6 +17,12 @@ from tests.support.product import ROOT
         ("PORT", "70000"),
         ("MCP_HUB_URL", "hub.example.com"),
         ("MCP_HUB_URL", "https://me:s3cret@hub:port"),
+        ("MCP_HUB_URL", "https://hub:0"),
+        ("MCP_HUB_URL", "https://hub:65536"),
+        ("MCP_HUB_URL", "https:///hub"),
+        ("MCP_HUB_URL", "https://[::1"),
+        ("MCP_HUB_URL", "https://[::1]8000"),
+        ("MCP_HUB_URL", "https://[hub]"),
         ("MCP_HUB_URL", "https://hub/?key=s3cret"),
         ("MCP_HUB_TOOLSETS", ","),
         ("MCP_HUB_REFRESH_SECONDS", "0"),
@@ -48,7 +57,9 @@ def test_a_bad_setting_is_named_and_its_value_is_not_repeated(monkeypatch, name,
 
 
 def test_an_empty_host_flag_does_not_mean_every_address():
-    with pytest.raises(OperatorError, match="Bad setting --host"):
+    with pytest.raises(
+        OperatorError, check=lambda it: it.message == Message("settings.bad", name="--host", reason=ANY)
+    ):
         load_settings(dotenv=False, host="")
 
 

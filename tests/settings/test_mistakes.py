@@ -8,6 +8,7 @@ import pytest
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.settings import PREFIX, VARIABLES, check_authentication, load_settings
 from mcp_hub_mcp.settings.mistakes import find_mistakes
+from tests.support.messages import says
 
 TOKENS = "MCP_HUB_TOKENS=a:s3cret"
 OIDC = {"MCP_HUB_OIDC_ISSUER": "https://login.example", "MCP_HUB_PUBLIC_URL": "https://mcp.example"}
@@ -29,7 +30,7 @@ def load(tmp_path, monkeypatch):
 
 
 def messages(settings, listens=True):
-    return [(mistake.message, mistake.is_likely) for mistake in find_mistakes(settings, listens=listens)]
+    return [(str(mistake.message), mistake.is_likely) for mistake in find_mistakes(settings, listens=listens)]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,7 @@ def test_a_broken_link_or_an_empty_mount_is_an_error_but_a_virtual_environment_i
         load()
     path.unlink()
     path.mkdir()
-    with pytest.raises(OperatorError, match="empty folder"):
+    with pytest.raises(OperatorError, check=lambda it: it.message.code == "settings.empty_folder"):
         load()
     (path / "pyvenv.cfg").touch()
     assert load().port == 10004
@@ -181,4 +182,4 @@ def test_other_lost_values_are_remarked_on(load):
         )
     ]
     ((message, is_likely),) = messages(load("MCP_HUB_TOKENS=ada:$ADAS_TOKEN"))
-    assert (message.startswith("The token of ada"), is_likely) == (True, True)
+    assert (says(message, "settings.unexpanded_token", owner="ada"), is_likely) == (True, True)

@@ -12,6 +12,7 @@ from mcp_hub_mcp.storage import Store, StoreDefinition
 from mcp_hub_mcp.storage.database import MAX_READERS
 from mcp_hub_mcp.storage.postgres import pool
 from tests.memory.support import Place, postgres_server
+from tests.support.messages import says
 from tests.support.product import eventually
 
 
@@ -59,7 +60,7 @@ async def test_two_kinds_of_store_share_a_place_and_migrate_apart(place):
         async with opened(later_films, place) as migrated:
             assert await migrated.read(rows, "films") == [(1, b"Ran")]
         assert await books.read(rows, "books") == [(1, b"Emma")]
-        with pytest.raises(OperatorError, match="is in format 2"):
+        with pytest.raises(OperatorError, check=lambda it: says(str(it), "storage.newer_format", found=2)):
             await films.read(rows, "films")
 
 

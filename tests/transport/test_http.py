@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from tests.support.messages import says
 from tests.support.product import PATIENCE, call_message, connected, text_of
 from tests.support.wire import modern
 
@@ -140,7 +141,10 @@ def test_a_probe_does_not_rule_out_the_handshake_on_sse(shared_product):
 )
 def test_a_body_of_too_many_values_is_refused_but_the_same_text_in_a_string_is_not(shared_product, many):
     refused = shared_product.post("/mcp", json=request("ping", x=many))
-    assert (refused.status_code, "limit of 100,000 values" in refused.text) == (413, True)
+    assert (refused.status_code, says(refused.text, "transport.too_many_values", limit=100_000)) == (
+        413,
+        True,
+    )
     assert shared_product.post("/mcp", json=request("ping", x=json.dumps(many))).json()["result"] == {}
 
 

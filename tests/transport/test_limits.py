@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcp_hub_mcp.transport.middleware.body_limit import MAX_NESTING, is_too_deep
+from tests.support.messages import says
 from tests.support.nginx import plain_nginx
 from tests.support.product import PATIENCE, Product, eventually, free_port
 from tests.support.wire import DETAILS, PING, SERVER_2, http, metric, name_in, stream
@@ -81,7 +82,7 @@ def test_deep_json_is_refused(web, body):
         for path in ("/mcp", opened.address):
             reply = web.post(path, content=body, headers=JSON)
             assert reply.status_code == 400
-            assert "nested deeper than the limit of 64" in reply.text
+            assert says(reply.text, "transport.json_too_deep", limit=64)
 
 
 @settings(derandomize=True, deadline=None)
@@ -152,7 +153,7 @@ def test_stalled_clients_are_dropped_but_an_idle_one_outlives_a_proxys_timeout(p
         replies = (web.post(address, json=LIST | {"id": number}) for number in range(5000))
         refused = next(reply for reply in replies if reply.status_code != 202)
         assert refused.status_code == 429
-        assert "limit of 1000 unanswered requests" in refused.text
+        assert says(refused.text, "transport.too_many_unanswered", limit=1000)
         eventually(lambda: web.post(address, json=PING).status_code == 404)
         assert "Closed a connection that its client had not read for 20 s." in product.log
 
@@ -184,7 +185,7 @@ def test_each_address_has_a_rate_limit_and_only_a_trusted_proxy_may_name_another
     direct = replies("127.0.0.1", "192.0.2.1", "192.0.2.2", "192.0.2.3")
     assert [reply.status_code for reply in direct] == [200, 200, 429]
     assert 1 <= int(direct[2].headers["retry-after"]) <= 60
-    assert "rate limit of 2 requests a minute" in direct[2].text
+    assert says(direct[2].text, "transport.rate_limited", limit=2)
     assert product.post("/mcp", headers={"origin": origin}).headers["access-control-allow-origin"] == origin
     assert [product.get(path).status_code for path in ("/health", "/metrics")] == [200, 200]
 

@@ -20,6 +20,7 @@ from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
 from mock_hub import running
 from tests.memory.support import Place, postgres_server
+from tests.support.messages import says
 from tests.support.protected_server import KEYS, protected_server
 
 ADA, BOB = "token:ada", "token:bob"
@@ -118,9 +119,9 @@ async def test_a_removal_has_reached_the_other_replica_when_it_returns(upstream,
 async def test_a_key_goes_neither_to_a_new_address_nor_to_another_listing(upstream, replica):
     one = await replica()
     await one.credentials.save(ADA, WIKI, upstream.keyed, {"KEY": ADA_KEY})
-    with pytest.raises(CredentialsNeededError, match="has moved"):
+    with pytest.raises(CredentialsNeededError, check=lambda it: says(str(it), "credentials.server_moved")):
         await one.whoami(ADA, replace(upstream.keyed, url=f"{upstream.url}/other"))
-    with pytest.raises(CredentialsNeededError, match="needs your own"):
+    with pytest.raises(CredentialsNeededError, check=lambda it: says(str(it), "credentials.none")):
         await one.whoami(ADA, upstream.keyed, replace(WIKI, id=8))
 
 
@@ -135,12 +136,12 @@ async def test_a_connection_outlives_a_new_name_of_the_server_and_so_of_its_inpu
 
 async def test_a_refusal_gives_the_link_and_says_whether_there_was_a_key(upstream, replica):
     one = await replica()
-    with pytest.raises(CredentialsNeededError, match="needs your own credentials") as needed:
+    with pytest.raises(CredentialsNeededError, check=lambda it: says(str(it), "credentials.none")) as needed:
         await one.whoami(ADA, upstream.plain)
     assert needed.value.link in str(needed.value)
     for launch, field in ((upstream.plain, "Authorization"), (upstream.keyed, "KEY")):  # 401, and 403
         await one.credentials.save(ADA, WIKI, launch, {field: "mistyped"})
-        with pytest.raises(CredentialsNeededError, match="did not accept your credentials"):
+        with pytest.raises(CredentialsNeededError, check=lambda it: says(str(it), "credentials.refused")):
             await one.whoami(ADA, launch)
 
 
@@ -161,10 +162,10 @@ async def test_the_store_shows_no_secret_and_a_row_opens_only_as_it_was_written(
     on_disk = b"".join(file.read_bytes() for file in place.folder.iterdir())
     assert not any(secret.encode() in on_disk for secret in (ADA_KEY, *upstream.issuer.access_tokens))
 
-    with pytest.raises(CredentialsNeededError, match="needs your credentials again"):
+    with pytest.raises(CredentialsNeededError, check=lambda it: says(str(it), "credentials.unreadable")):
         await (await replica(secret_key="another" * 5)).whoami(ADA, upstream.keyed)
     await one.sql("UPDATE catalog_connections SET owner = 'token:eve' WHERE owner = 'token:ada' RETURNING 1")
-    with pytest.raises(CredentialsNeededError, match="needs your credentials again"):
+    with pytest.raises(CredentialsNeededError, check=lambda it: says(str(it), "credentials.unreadable")):
         await one.whoami("token:eve", upstream.keyed)
 
 
@@ -206,7 +207,7 @@ async def test_a_scope_that_a_tool_needs_is_asked_for_at_the_next_sign_in(upstre
     one = await replica()
     await one.authorize(upstream, ADA)
     monkeypatch.setattr(upstream, "needed_scope", "write")
-    with pytest.raises(CredentialsNeededError, match="allow too little"):
+    with pytest.raises(CredentialsNeededError, check=lambda it: says(str(it), "credentials.refused")):
         await one.whoami(ADA, upstream.plain)
     await one.authorize(upstream, ADA)
     assert await one.whoami(ADA, upstream.plain) == "ada with [hidden]"
@@ -217,7 +218,7 @@ async def test_an_outage_of_the_issuer_is_not_mistaken_for_a_lost_sign_in(upstre
     await one.authorize(upstream, ADA)
     upstream.issuer.access_tokens.clear()
     monkeypatch.setattr(upstream.issuer, "down", True)
-    with pytest.raises(UpstreamError, match="Try again later"):
+    with pytest.raises(UpstreamError, check=lambda it: says(str(it), "credentials.token_unavailable")):
         await one.whoami(ADA, upstream.plain)
     await one.credentials.remove(ADA, WIKI.ref)
     assert await one.sql("SELECT * FROM catalog_oauth_records WHERE owner != ''") == []

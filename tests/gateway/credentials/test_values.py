@@ -39,7 +39,8 @@ def test_values_stay_text_in_the_place_that_the_listing_gives_them():
 def test_a_bad_value_is_refused_by_its_name_alone(field, value, problem):
     with pytest.raises(BadValueError) as refusal:
         checked(TENANT, GIVEN | {field: value})
-    assert (refusal.value.field, refusal.value.problem) == (field, problem)
+    message = refusal.value.message
+    assert (message.params["field"], message.code) == (field, f"connection.value_{problem}")
     assert value not in str(refusal.value)
 
 

@@ -55,7 +55,7 @@ async def test_a_missing_right_is_reported_before_any_call_and_clears_once_given
     redis, caplog, rules, state, loss
 ):
     async with Replicas(redis.allow(rules), Network()) as replicas:
-        await until(lambda: replicas.state == state and DOCUMENTED in replicas.problem)
+        await until(lambda: replicas.state == state and DOCUMENTED in str(replicas.problem))
         assert loss in caplog.text
         redis.allow(DOCUMENTED)
         await until(lambda: replicas.state == "ok")

@@ -7,6 +7,7 @@ import pytest
 
 from mock_hub import Fault, MockHub, running
 from tests.support.cluster import TOKENS, cluster
+from tests.support.messages import says
 from tests.support.product import call_message, connected, eventually, hub_state
 from tests.support.wire import DETAILS, PING, SERVER_2, bearer, http, log_lines, name_in, stream
 
@@ -123,7 +124,7 @@ def test_the_limit_on_unanswered_requests_holds_through_the_relay_and_cancelling
         for number in range(1000):
             holder.post(opened.address, json=slow | {"id": number}, headers=bob)
         other.post(opened.address, json=PING | {"id": "over"}, headers=bob)
-        assert "limit of 1000 unanswered requests" in opened.receive()["error"]["message"]
+        assert says(opened.receive()["error"]["message"], "transport.too_many_unanswered", limit=1000)
         cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}
         assert holder.post(opened.address, json=cancel, headers=bob).status_code == 202
         eventually(lambda: holder.post(opened.address, json=PING, headers=bob).status_code == 202)
