@@ -24,6 +24,9 @@ T = TypeVar("T")
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
+_LARGE_BYTES = 100_000  # JSON of this size, all in tiny values, takes about 10 ms to walk
+_LARGE_RESULTS = ThreadPoolExecutor(1, "large results")
+
 
 class ThreadPool:
     """A bounded thread pool for one kind of work. `activity` completes "This server is busy …".
@@ -54,13 +57,20 @@ class ThreadPool:
         except TimeoutError:
             if job.cancel():  # it never got a thread
                 raise self._busy_error() from None
-            raise BusyError(
-                f"This server gave up {self._activity} after {self._seconds:g} s: it is busy, or the input "
-                "is too large. Try again, or send less."
-            ) from None
+            raise BusyError("runtime.pool_timeout", activity=self._activity, seconds=self._seconds) from None
 
     def _busy_error(self) -> BusyError:
-        return BusyError(f"This server is busy {self._activity} for other calls. Try again in a moment.")
+        return BusyError("runtime.pool_full", activity=self._activity)
+
+
+async def run_by_size(size: int, work: Callable[[], T]) -> T:
+    """Runs `work` on a result of `size` bytes: at once if that is small, and otherwise in a thread.
+
+    Unlike a `ThreadPool` it never turns work away, so the result of a tool that has already run is not lost.
+    """
+    if size < _LARGE_BYTES:
+        return work()
+    return await asyncio.wrap_future(_LARGE_RESULTS.submit(work))
 
 
 def check_deadline() -> None:

@@ -13,6 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.middleware.host_check import HostCheck
@@ -35,7 +36,7 @@ _VERSIONS = re.compile(r"servers/(?P<name>[^/]+/[^/]+)/versions(?:/(?P<version>[
 _HEADERS = {"x-content-type-options": "nosniff", "cache-control": "no-cache"}
 
 
-class Registry(Protocol):
+class RegistryBackend(Protocol):
     """What answers the requests: each method with a JSON body, or with None for "not found"."""
 
     async def servers(self, parameters: Mapping[str, str]) -> bytes: ...
@@ -51,7 +52,7 @@ class ServeRegistry:
     """Middleware that hands the registry its requests, and all others to `app`."""
 
     def __init__(
-        self, app: ASGIApp, registry: Registry, settings: Settings, replicas: "Replicas | None"
+        self, app: ASGIApp, registry: RegistryBackend, settings: Settings, replicas: "Replicas | None"
     ) -> None:
         self._app = app
         routes: ASGIApp = _Routes(registry)
@@ -73,7 +74,7 @@ class ServeRegistry:
 
 
 class _Routes:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: RegistryBackend) -> None:
         self._registry = registry
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -83,8 +84,7 @@ class _Routes:
             body = await self._body(scope["path"].removeprefix(_ROOT), QueryParams(scope["query_string"]))
             response = Response(body, headers=_HEADERS, media_type="application/json")
         else:
-            message = "This registry is read-only. Servers are published on the Hub."
-            raise Refusal(405, message, {"allow": "GET, HEAD, OPTIONS"})
+            raise Refusal(405, Message("transport.registry_read_only"), {"allow": "GET, HEAD, OPTIONS"})
         await response(scope, receive, send)
 
     async def _body(self, path: str, parameters: Mapping[str, str]) -> bytes:
@@ -94,15 +94,13 @@ class _Routes:
             return await self._registry.kiro_document()
         route = _VERSIONS.fullmatch(path)
         if route is None:
-            raise Refusal(
-                404, "No such route. There are /v0.1/servers and /v0.1/servers/NAME/versions/latest."
-            )
+            raise Refusal(404, Message("transport.unknown_registry_route"))
         if route["version"]:
             body = await self._registry.version(route["name"], route["version"], parameters)
         else:
             body = await self._registry.versions(route["name"], parameters)
         if body is None:
-            raise Refusal(404, "The catalog has no such server, or no such version of it.")
+            raise Refusal(404, Message("transport.not_in_registry"))
         return body
 
 
@@ -119,8 +117,8 @@ class _SendErrors:
         except Refusal as error:
             refusal = error
         except CallerError as error:
-            refusal = Refusal(400, str(error))
+            refusal = Refusal(400, error.message)
         except ExpectedError as error:  # never a 404, which tells an editor that the server was withdrawn
-            refusal = Refusal(503, str(error), {"retry-after": "5"})
+            refusal = Refusal(503, error.message, {"retry-after": "5"})
         REFUSALS.labels(refusal.status).inc()
         await JSONResponse({"error": str(refusal)}, refusal.status, refusal.headers)(scope, receive, send)

@@ -4,12 +4,13 @@ import base64
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 MAX_VALUE_CHARS = 8000
 
@@ -21,19 +22,11 @@ _TRANSPORT_HEADERS = (
     *("host", "connection", "content-length", "transfer-encoding", "upgrade", "te"),
     *("proxy-authorization", "mcp-session-id"),
 )
-_URL = re.compile(r"(?P<scheme>\w+://)?(?:(?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)", re.DOTALL)
 _HOST_PART = re.compile(r"[A-Za-z0-9._-]+(:\d{1,5})?")
-
-Problem = Literal["missing", "too_long", "not_for_a_header", "not_for_a_host"]
 
 
 class BadValueError(CallerError):
     """A value cannot be used. The message names its field, and never repeats it."""
-
-    def __init__(self, field: str, problem: Problem) -> None:
-        super().__init__(f"The value of {field} is {problem.replace('_', ' ')}.")
-        self.field = field
-        self.problem = problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +42,7 @@ class Field:
 
     @property
     def place(self) -> str:
-        """What its value is stored under. Its name would not do, since that changes with the server's."""
+        """The key of its stored value, such as `x-api-key#0`. Its name changes when the server is renamed."""
         return f"{self.header.lower()}#{self.position}"
 
     @property
@@ -97,21 +90,21 @@ def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
 
 def checked(launch: Launch, given: Mapping[str, str], *, with_oauth: bool = False) -> dict[str, str]:
     """The values that `launch` asks for, `given` by name, as they are stored: by place. Raises `BadValueError`."""
-    in_host = PLACEHOLDER.findall(_url_parts(launch.url)["host"])
+    in_host = PLACEHOLDER.findall(parse_url(launch.url).host_and_port)
     values = {}
     for field in fields_of(launch, with_oauth=with_oauth):
         value = given.get(field.name, "").strip()
         if not value:
             if field.required:
-                raise BadValueError(field.name, "missing")
+                raise BadValueError("connection.value_missing", field=field.name)
             continue
         if len(value) > MAX_VALUE_CHARS:
-            raise BadValueError(field.name, "too_long")
+            raise BadValueError("connection.value_too_long", field=field.name, limit=MAX_VALUE_CHARS)
         is_in_header = field.header or any(f"${{{field.name}}}" in text for text in launch.headers.values())
         if is_in_header and not (value.isascii() and value.isprintable()):
-            raise BadValueError(field.name, "not_for_a_header")
+            raise BadValueError("connection.value_not_for_a_header", field=field.name)
         if field.name in in_host and not _HOST_PART.fullmatch(value):
-            raise BadValueError(field.name, "not_for_a_host")
+            raise BadValueError("connection.value_not_for_a_host", field=field.name)
         if launch.headers.get(field.header, "").lower().startswith("bearer $"):
             value = re.sub(r"(?i)^bearer\s+", "", value)  # pasted together with the word
         values[field.place] = value
@@ -147,12 +140,14 @@ def filled(launch: Launch, stored: Mapping[str, str], *, with_oauth: bool = Fals
             if field.is_replaced_by_oauth:
                 secrets.add(value.split()[-1])
 
-    url = _url_parts(launch.url)
-    if PLACEHOLDER.search(url["user"]):  # `user:password@` stands for a header, as it does in a browser
-        basic = base64.b64encode(unquote(fill(url["user"], quoted=True)).encode()).decode()
+    url = parse_url(launch.url)
+    if PLACEHOLDER.search(url.login):  # `user:password@` stands for a header, as it does in a browser
+        basic = base64.b64encode(unquote(fill(url.login, quoted=True)).encode()).decode()
         headers.setdefault(_AUTHORIZATION, f"Basic {basic}")
         secrets.add(basic)
-    return Filled(url["scheme"] + fill(url["host"]) + fill(url["rest"], quoted=True), headers, secrets)
+    # Values in the host have been checked, and may hold a port. The others are percent-encoded.
+    with_host = url._replace(login="", host=fill(url.host), port=fill(url.port))
+    return Filled(fill(str(with_host), quoted=True), headers, secrets)
 
 
 def _listed_headers(launch: Launch) -> dict[str, str]:
@@ -163,10 +158,3 @@ def _listed_headers(launch: Launch) -> dict[str, str]:
         if name.lower() not in _TRANSPORT_HEADERS
         and (name.lower() not in _CREDENTIAL_HEADERS or PLACEHOLDER.search(text))
     }
-
-
-def _url_parts(url: str) -> dict[str, str]:
-    """A URL's scheme, user, host and the rest. `urlsplit` refuses some that have placeholders."""
-    parts = _URL.fullmatch(url)
-    assert parts  # each part may be empty
-    return parts.groupdict("")

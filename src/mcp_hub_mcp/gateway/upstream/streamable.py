@@ -32,7 +32,7 @@ class _Position:
             self.retry_seconds = max(_MIN_RETRY_SECONDS, min(event.retry, 60_000) / 1000)
 
 
-class StreamableSession(Session):
+class StreamableClientSession(Session):
     """Posts each message, and reads a request's answer from the response."""
 
     def __init__(self, channel: Channel, background: Background) -> None:
@@ -86,7 +86,7 @@ class StreamableSession(Session):
         if self._listener:
             self._listener.cancel()
         if self._session_id:
-            self._as_a_courtesy(end_session)
+            self._send_best_effort(end_session)
 
     def _headers(self) -> dict[str, str]:
         headers = {"accept": f"application/json, {EVENT_STREAM}"}
@@ -134,7 +134,7 @@ class StreamableSession(Session):
             await self._read_events(resumed, position, pending)
         if not pending.answer.done():
             kind = UpstreamError if self.channel.is_mcp else WrongTransportError
-            raise kind("It closed the connection before it answered.")
+            raise kind("forwarding.closed_early")
 
     async def _read_events(
         self, response: httpx2.Response, position: _Position, pending: Pending | None = None
@@ -144,7 +144,7 @@ class StreamableSession(Session):
             async with aclosing(read_events(response)) as events, asyncio.timeout(None) as linger:
                 async for event in events:
                     if event.event == "endpoint" and not self.channel.is_mcp:
-                        raise WrongTransportError("It answered with the start of an SSE session.")
+                        raise WrongTransportError("forwarding.speaks_sse")
                     position.advance(event)
                     await self._receive(event.data, pending)
                     if pending and pending.answer.done() and linger.when() is None:

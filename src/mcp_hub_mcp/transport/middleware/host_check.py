@@ -4,21 +4,20 @@ import logging
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
-from mcp_hub_mcp.urls import is_loopback
+from mcp_hub_mcp.urls import is_loopback, parse_url
 
 logger = logging.getLogger(__name__)
 
 _DEFAULT_PORTS = {"https": ":443", "http": ":80"}
-_HOST_REFUSED = "This Host is not accepted. The operator can add it to MCP_HUB_ALLOWED_HOSTS."
-_ORIGIN_REFUSED = "This Origin is not accepted. The operator can add it to MCP_HUB_ALLOWED_ORIGINS."
 
 
 class HostCheck:
@@ -44,25 +43,29 @@ class HostCheck:
         respond = self._app
         # Balancers and orchestrators probe by address, whatever the public name is.
         if scope["path"] not in PROBE_PATHS and not self._accepts_host(headers.get("host", "")):
-            respond = Refusal(421, _HOST_REFUSED).response(scope)
+            respond = Refusal(421, Message("transport.host_refused")).response(scope)
         elif "origin" in headers and not (
             _is_own_form(scope, headers) or self._accepts_origin(headers["origin"])
         ):
-            respond = Refusal(403, _ORIGIN_REFUSED).response(scope)
+            respond = Refusal(403, Message("transport.origin_refused")).response(scope)
         await respond(scope, receive, send)
 
     def _check_host(self, host: str) -> bool:
         name = _hostname(host)
         if self._accepts_any_host or is_loopback(name) or _matches(name, self._host_patterns):
             return True
-        logger.warning("Refused Host %r. If it is ours, add it to MCP_HUB_ALLOWED_HOSTS.", host[:100])
+        logger.warning(
+            "Refused Host %r. If it is ours, add it to MCP_HUB_ALLOWED_HOSTS.", shortened(host, 100)
+        )
         return False
 
     def _check_origin(self, origin: str) -> bool:
         # An Origin is not accepted for agreeing with Host: that is just how a DNS rebinding attack looks.
         if is_loopback(_hostname(origin)) or _matches(_origin(origin), self._origin_patterns):
             return True
-        logger.warning("Refused Origin %r. If it is ours, add it to MCP_HUB_ALLOWED_ORIGINS.", origin[:100])
+        logger.warning(
+            "Refused Origin %r. If it is ours, add it to MCP_HUB_ALLOWED_ORIGINS.", shortened(origin, 100)
+        )
         return False
 
 
@@ -76,7 +79,8 @@ def _is_own_form(scope: Scope, headers: Headers) -> bool:
         return False
     if headers.get("sec-fetch-site") == "same-origin":  # which holds even if a proxy has rewritten Host
         return True
-    return headers["origin"].lower().partition("://")[2] == headers.get("host", "?").lower()
+    origin = parse_url(headers["origin"].lower())
+    return bool(origin.scheme) and origin.host_and_port == headers.get("host", "?").lower()
 
 
 def _matches(name: str, patterns: list[str]) -> bool:
@@ -85,17 +89,15 @@ def _matches(name: str, patterns: list[str]) -> bool:
 
 def _hostname(address: str) -> str:
     """The host's name in a URL or in `host:port`, or "" if there is none."""
-    try:
-        name = urlsplit(address if "://" in address else f"//{address}").hostname or ""
-    except ValueError:
-        return ""
-    return name.rstrip(".")
+    url = parse_url(address)
+    return "" if "://" in address and not url.scheme else url.hostname.rstrip(".")
 
 
 def _origin(url: str) -> str:
     """Scheme, host and port as a browser writes them. A bare name in a setting stands for https."""
     if url in ("*", "null"):
         return url
+    # Not `parse_url`, which would take the first * of the pattern `*://wiki.example` for its host.
     scheme, _, rest = url.lower().rpartition("://")
     scheme = scheme or "https"
     host_and_port = rest.partition("/")[0].removesuffix(_DEFAULT_PORTS.get(scheme, ""))

@@ -60,15 +60,3 @@ def why_not_called(error: ExpectedError) -> Message:
     if isinstance(error, NotAllowedError):
         return Message("connection.server_not_allowed")
     return Message("connection.not_callable_yet")
-
-
-def about_value(error: BadValueError) -> Message:
-    match error.problem:
-        case "missing":
-            return Message("connection.value_missing", field=error.field)
-        case "too_long":
-            return Message("connection.value_too_long", field=error.field, limit=MAX_VALUE_CHARS)
-        case "not_for_a_header":
-            return Message("connection.value_not_for_a_header", field=error.field)
-        case "not_for_a_host":
-            return Message("connection.value_not_for_a_host", field=error.field)
