@@ -2,11 +2,14 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
+
+from mcp_hub_mcp.runtime.unicode import normalized
 
 MAX_KEY_CHARS = 256
 MAX_CONTENT_CHARS = 100_000
@@ -46,6 +49,30 @@ def timestamp(moment: datetime | None = None) -> str:
     """A time, by default now, as it is stored: in UTC and of fixed length, so that texts sort by time."""
     moment = (moment or datetime.now(UTC)).astimezone(UTC)
     return moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def canonical_key(key: str) -> str:
+    """The spelling under which a new key is stored."""
+    nfc = normalized("NFC", key)
+    return nfc if len(nfc) <= MAX_KEY_CHARS else key  # a few characters grow, and an export must import again
+
+
+def key_spellings(key: str) -> list[str]:
+    """The spellings under which a key may be stored, in order of preference."""
+    return list(dict.fromkeys((key, normalized("NFC", key), normalized("NFD", key))))
+
+
+def resolve_key(key: str, is_stored: Callable[[str], bool]) -> str:
+    """The spelling of the memory that `key` means, or the one to store it under.
+
+    Unicode can spell "café" composed (NFC) or decomposed (NFD). New keys are stored in NFC, but a store may hold
+    either form, or both as two memories. So a key means its exact spelling if that is stored, and otherwise an
+    equivalent one.
+    """
+    candidates = key_spellings(key)
+    if len(candidates) == 1:
+        return key
+    return next(filter(is_stored, candidates), canonical_key(key))
 
 
 def matches_filter(value: Any, wanted: Any) -> bool:

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_hub_mcp.memory.keys import resolve
-from mcp_hub_mcp.memory.model import Memory, Value
+from mcp_hub_mcp.memory.model import Memory, Value, resolve_key
 from mcp_hub_mcp.storage import Transaction
 
 _SELECT_VALUES = """
@@ -65,7 +64,7 @@ def keys(transaction: Transaction, owner: str) -> set[str]:
 def stored_key(transaction: Transaction, owner: str, key: str) -> str:
     """`key` in the spelling under which it is stored, or is to be."""
     select = "SELECT 1 FROM memory_keys WHERE owner = ? AND key = ?"
-    return resolve(key, lambda spelling: bool(list(transaction.execute(select, [owner, spelling]))))
+    return resolve_key(key, lambda spelling: bool(list(transaction.execute(select, [owner, spelling]))))
 
 
 def current(transaction: Transaction, owner: str, key: str) -> Memory | None:

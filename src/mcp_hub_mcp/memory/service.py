@@ -9,8 +9,8 @@ from contextlib import suppress
 from typing import Any, Self
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError, UpstreamError
-from mcp_hub_mcp.memory import keys, passages, reads, writes
-from mcp_hub_mcp.memory.model import Memory, matches_filter
+from mcp_hub_mcp.memory import passages, reads, writes
+from mcp_hub_mcp.memory.model import Memory, canonical_key, key_spellings, matches_filter
 from mcp_hub_mcp.memory.owner_index import EMBEDDING_WAIT_SECONDS, OwnerIndex
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.search import Embedder, Match, Query, digest_of
@@ -77,7 +77,7 @@ class Memories:
         self, owner: str, key: str, content: str, metadata: dict[str, Any] | None
     ) -> tuple[writes.Outcome, Memory]:
         """Stores a memory. Its text and vectors are committed together, so every process then finds it by either."""
-        vectors, complete = await self._embed(owner, passages.embedding_texts(keys.canonical(key), content))
+        vectors, complete = await self._embed(owner, passages.embedding_texts(canonical_key(key), content))
         written = await self._store.write(writes.put, owner, key, content, metadata, vectors)
         if owner in self._indexes or not complete:
             self._index_of(owner).refresh_in_background()
@@ -88,7 +88,7 @@ class Memories:
     ) -> tuple[list[Match[Memory]], str | None]:
         """The best matches, and a notice if the ranking had to do without some vectors."""
         keep = _metadata_filter(metadata) if metadata else None
-        ranking = await self._index_of(owner).search(Query(text, keep, limit, exact=keys.spellings(text)))
+        ranking = await self._index_of(owner).search(Query(text, keep, limit, exact=key_spellings(text)))
         self._evict_indexes()
         return [match for match in ranking.matches if match.relevance >= threshold], ranking.notice
 

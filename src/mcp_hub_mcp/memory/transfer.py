@@ -12,8 +12,17 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from mcp_hub_mcp.errors import CallerError
-from mcp_hub_mcp.memory import keys, reads, writes
-from mcp_hub_mcp.memory.model import Content, Key, Metadata, Owner, Value, timestamp
+from mcp_hub_mcp.memory import reads, writes
+from mcp_hub_mcp.memory.model import (
+    Content,
+    Key,
+    Metadata,
+    Owner,
+    Value,
+    canonical_key,
+    resolve_key,
+    timestamp,
+)
 from mcp_hub_mcp.storage import Transaction
 
 Contents = dict[str, dict[str, list[Value]]]  # by owner, then key; oldest value first
@@ -123,10 +132,10 @@ def _keys_for(lines: list[ExportLine], stored: Iterable[str]) -> Iterator[str]:
     """
     known = set(stored)
     exported_keys = {line.key for line in lines if line.updated_at}
-    spelling_counts = Counter(map(keys.canonical, exported_keys))
+    spelling_counts = Counter(map(canonical_key, exported_keys))
     for line in lines:
-        key = keys.resolve(line.key, known.__contains__)
-        if line.updated_at and (key not in known or spelling_counts[keys.canonical(key)] > 1):
+        key = resolve_key(line.key, known.__contains__)
+        if line.updated_at and (key not in known or spelling_counts[canonical_key(key)] > 1):
             key = line.key
         known.add(key)
         yield key

@@ -20,9 +20,8 @@ from tokenizers import Tokenizer
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.child import Send, run_as_child
-from mcp_hub_mcp.search.embedding import layout
-from mcp_hub_mcp.search.embedding.compact import write_compact_form
-from mcp_hub_mcp.search.embedding.graph import Architecture, build_graph
+from mcp_hub_mcp.search.embedding import layout, unigram
+from mcp_hub_mcp.search.embedding.graph import Architecture, build_graph, detach_word_table
 
 _FAMILIES = ("bert", "roberta", "xlm-roberta")
 _USUAL_MAX_TOKENS = 512
@@ -52,7 +51,7 @@ def build(model: str, target: Path, network: Network, report: Send) -> None:
             (work / "built").rename(target)
         if not layout.is_compact(target):
             shutil.rmtree(work / "compact", ignore_errors=True)
-            write_compact_form(target, work / "compact")
+            _write_compact_form(target, work / "compact")
             (work / "compact").rename(target / layout.COMPACT)
         shutil.rmtree(work, ignore_errors=True)
     report(b"")
@@ -111,6 +110,33 @@ def _convert(source: Path, folder: Path) -> None:
             digest.update(hashlib.file_digest(file, "sha256").digest())
             os.fsync(file.fileno())
     (folder / layout.IDENTITY).write_text(digest.hexdigest()[:32], encoding="ascii")
+
+
+def _write_compact_form(built: Path, folder: Path) -> None:
+    """Fills the new `folder` with what lets the model in `built` run in far less memory, with the same vectors.
+
+    Nearly all of a multilingual model is its vocabulary: the tokenizer's pieces, and the word table with a row for
+    each. A text needs only a few of either, so the compact form leaves both on disk. The system's file cache then
+    holds the parts in use, once for all processes.
+    """
+    folder.mkdir(parents=True)
+    _write_compact_graph(built / layout.GRAPH, folder)
+    definition = json.loads((built / layout.TOKENIZER).read_bytes())
+    if unigram.is_supported(definition):  # other kinds have small vocabularies, and are loaded whole
+        unigram.write_vocabulary(definition, folder / layout.VOCABULARY)
+    for path in folder.iterdir():
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def _write_compact_graph(whole_graph: Path, folder: Path) -> None:
+    """Writes the graph without its word table, and where that table's bytes lie in the whole graph's file."""
+    content = whole_graph.read_bytes()
+    model = onnx.load_from_string(content)
+    table = detach_word_table(model)
+    onnx.save(model, folder / layout.GRAPH)
+    location = {"offset": content.index(table.raw_data), "width": table.dims[1], "file_size": len(content)}
+    (folder / layout.WORD_TABLE).write_text(json.dumps(location), encoding="ascii")
 
 
 def _read_architecture(source: Path) -> Architecture:

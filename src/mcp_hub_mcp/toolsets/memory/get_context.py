@@ -2,8 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from mcp_hub_mcp.memory.keys import spellings
-from mcp_hub_mcp.memory.model import Memory, Metadata
+from mcp_hub_mcp.memory.model import Memory, Metadata, key_spellings
 from mcp_hub_mcp.memory.passages import span_of
 from mcp_hub_mcp.memory.service import Memories
 from mcp_hub_mcp.search import RELEVANT, UNRELATED, Match
@@ -83,7 +82,7 @@ def _item(match: Match[Memory], max_chars: int, query: str) -> ScoredItem:
     memory = match.value
     content = memory.value.content
     start = 0
-    if len(content) > max_chars and memory.key not in spellings(query):
+    if len(content) > max_chars and memory.key not in key_spellings(query):
         passage_start, passage_end = span_of(content, next(iter(match.passages)))
         middle = (passage_start + passage_end) // 2
         start = max(0, min(middle - max_chars // 2, len(content) - max_chars))

@@ -1,8 +1,9 @@
 """Arithmetic and the time, which a language model cannot be trusted to know."""
 
 from mcp_hub_mcp.toolkit import Toolset
-from mcp_hub_mcp.toolsets.utility.calculate import calcular, calculate
-from mcp_hub_mcp.toolsets.utility.current_time import agora, current_time
+from mcp_hub_mcp.toolsets.utility.aliases import agora, calcular
+from mcp_hub_mcp.toolsets.utility.calculate import calculate
+from mcp_hub_mcp.toolsets.utility.current_time import current_time
 
 TOOLS = (calculate, current_time, calcular, agora)
 

@@ -1,8 +1,8 @@
-"""The `current_time` tool, and its alias `agora`."""
+"""The `current_time` tool."""
 
 import asyncio
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from difflib import get_close_matches
 from functools import cache
 from typing import ClassVar
@@ -12,7 +12,6 @@ from pydantic import Field
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
-from mcp_hub_mcp.toolsets.utility.value_only import ValueOnlyResult
 
 
 class TimeArguments(Arguments):
@@ -30,23 +29,11 @@ class LocalTime(Result):
         return f"{self.time} ({self.weekday}, {self.timezone})"
 
 
-class Instant(ValueOnlyResult):
-    time: str
-
-    def render(self) -> str:
-        return self.time
-
-
 @tool("Current time", "Get the date, time and weekday in a time zone, in ISO 8601 with its UTC offset.")
 async def current_time(service: None, arguments: TimeArguments, caller: Caller) -> LocalTime:
     zone = await asyncio.to_thread(_find_zone, arguments.timezone)
     now = datetime.now(zone)
     return LocalTime(time=now.isoformat(timespec="seconds"), weekday=f"{now:%A}", timezone=zone.key)
-
-
-@tool("Agora", "Same as current_time in UTC, answering the bare ISO 8601 time.", alias=True)
-async def agora(service: None, arguments: Arguments, caller: Caller) -> Instant:
-    return Instant(time=datetime.now(UTC).isoformat(timespec="seconds"))
 
 
 def _find_zone(given: str) -> ZoneInfo:

@@ -1,16 +1,41 @@
-"""What people filled in on a PDF page. It is kept in annotations, apart from the text layer."""
+"""The text layer of a PDF, and what people filled in on it, which PDF keeps in annotations. Page by page."""
 
 import ctypes
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from typing import Any
 
 import pypdfium2
 from pypdfium2 import raw
 
+from mcp_hub_mcp.documents.cleaning import cleaned
+from mcp_hub_mcp.documents.model import Section, UnreadableError
+
 _HIDDEN_FLAGS = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 
 
-def form_lines(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[str]:
+def sections(data: bytes) -> Iterator[Section]:
+    try:
+        pdf = pypdfium2.PdfDocument(data)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+            raise UnreadableError("it is encrypted. Save a copy with no password") from None
+        raise
+    has_text = False
+    with closing(pdf):
+        pdf.init_forms()
+        for number, page in enumerate(pdf, 1):
+            with closing(page):
+                # A hyphen at the end of a line comes as U+FFFE, so cleaning joins the word again.
+                text = cleaned("\n".join([page.get_textpage().get_text_range(), *_form_lines(pdf, page)]))
+            if any(map(str.isalpha, text)):  # digits do not count: a scanner may stamp page numbers
+                has_text = True
+            yield Section(text, page=number)
+    if not has_text:
+        raise UnreadableError("it has no text layer, as with scanned pages. Run OCR on it")
+
+
+def _form_lines(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[str]:
     """A line for each form field that has a value, and for each text typed onto the page."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
