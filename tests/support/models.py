@@ -44,7 +44,7 @@ def cache_with(model, cache_dir):
 @cache
 def _build(model):
     """Why the model cannot be had, or None."""
-    if layout.is_compact(layout.built_folder(model, SHARED)):
+    if layout.is_built(layout.built_folder(model, SHARED)):
         return None
 
     async def build():

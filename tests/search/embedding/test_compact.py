@@ -2,16 +2,15 @@
 
 import json
 import random
-import shutil
 from contextlib import closing
 
 import numpy as np
+import onnxruntime
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.search.embedding import layout, unigram
-from mcp_hub_mcp.search.embedding.encoder import Encoder
 from tests.support.models import MULTILINGUAL, cache_with
 
 # Special tokens, as written and as normalisation produces them; spaces and marks; runs that can be cut in
@@ -34,17 +33,19 @@ def awkward_texts(count):
 @pytest.mark.asyncio
 async def test_the_default_model_gives_the_same_ids_and_vectors_in_both_forms(tmp_path):
     built = layout.built_folder(MULTILINGUAL, cache_with(MULTILINGUAL, tmp_path))
-    whole = Encoder(shutil.copytree(built, tmp_path / "whole", ignore=shutil.ignore_patterns(layout.COMPACT)))
+    whole_tokenizer = Tokenizer.from_file(str(built / layout.TOKENIZER))
+    whole_graph = onnxruntime.InferenceSession(built / layout.GRAPH)
     texts = awkward_texts(500)
     with closing(unigram.DiskTokenizer(built / layout.COMPACT / layout.VOCABULARY)) as tokenizer:
         for text in texts:
-            assert tokenizer.token_ids(text) == whole.token_ids(text), ascii(text)
+            assert tokenizer.token_ids(text) == whole_tokenizer.encode(text).ids, ascii(text)
 
     sample = [*texts[::40], texts[-1]]
     async with Embedder(MULTILINGUAL, tmp_path) as embedder:
         assert (await embedder.until("ready", "failed")).reason is None
         for text in sample:
-            expected = np.frombuffer(whole.vector(whole.token_ids(text)), "<f4")
+            ids = np.array(whole_tokenizer.encode(text).ids, np.int64)
+            (expected,) = whole_graph.run(None, {layout.IDS_INPUT: ids})
             assert (await embedder.embed([text]))[0] == pytest.approx(expected, abs=1e-6)
 
 

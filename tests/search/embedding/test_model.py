@@ -155,9 +155,7 @@ async def test_an_unsupported_model_is_refused_by_name_before_its_weights_are_fe
     assert hub.downloads == 0
 
 
-async def test_a_cache_from_before_the_compact_form_keeps_its_vectors_and_needs_no_download(
-    hub, tmp_path, caplog
-):
+async def test_an_incomplete_cache_is_built_again_and_keeps_its_vectors(hub, tmp_path):
     async def identity_and_vector():
         async with Embedder("sample/tiny", tmp_path / "cache") as embedder:
             assert (await outcome(embedder)).reason is None
@@ -165,19 +163,9 @@ async def test_a_cache_from_before_the_compact_form_keeps_its_vectors_and_needs_
 
     expected = await identity_and_vector()
     folder = layout.built_folder("sample/tiny", tmp_path / "cache")
-    assert folder.name == "tiny-ec699323e1f6"  # where the first release put it
     shutil.rmtree(folder / layout.COMPACT)
-    hub.mode = "refusing"
-
-    # A file in place of the builder's work folder stands for a cache that cannot be written, even by root.
-    obstacle = folder.with_name(f"{folder.name}.partial")
-    obstacle.touch()
     assert await identity_and_vector() == expected
-    assert "will use more memory" in caplog.text
-
-    obstacle.unlink()
-    assert await identity_and_vector() == expected
-    assert layout.is_compact(folder)
+    assert layout.is_built(folder)
 
 
 async def test_a_missing_folder_is_named(tmp_path):

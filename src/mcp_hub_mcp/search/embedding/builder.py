@@ -29,7 +29,7 @@ _CHOOSE_ANOTHER = "Set MCP_HUB_EMBEDDING_MODEL to a BERT, RoBERTa or XLM-RoBERTa
 
 
 def build(model: str, target: Path, network: Network, report: Send) -> None:
-    """Makes whatever `target` lacks: the built model, its compact form, or both."""
+    """Builds the model into `target`, unless another process has done so meanwhile."""
     work = target.with_name(f"{target.name}.partial")
     work.parent.mkdir(parents=True, exist_ok=True)
     # The system frees the lock of a killed process, and the next one takes over what is in `work`.
@@ -43,16 +43,14 @@ def build(model: str, target: Path, network: Network, report: Send) -> None:
         if not layout.is_built(target):
             source = _find_source(model, work / "download", network, report)
             report(b"building")
+            shutil.rmtree(work / "built", ignore_errors=True)  # what a killed process left
             try:
                 _convert(source, work / "built")
             finally:
                 shutil.rmtree(work / "download", ignore_errors=True)  # a damaged one must not be tried again
+            _write_compact_form(work / "built")
             shutil.rmtree(target, ignore_errors=True)
             (work / "built").rename(target)
-        if not layout.is_compact(target):
-            shutil.rmtree(work / "compact", ignore_errors=True)
-            _write_compact_form(target, work / "compact")
-            (work / "compact").rename(target / layout.COMPACT)
         shutil.rmtree(work, ignore_errors=True)
     report(b"")
 
@@ -112,14 +110,15 @@ def _convert(source: Path, folder: Path) -> None:
     (folder / layout.IDENTITY).write_text(digest.hexdigest()[:32], encoding="ascii")
 
 
-def _write_compact_form(built: Path, folder: Path) -> None:
-    """Fills the new `folder` with what lets the model in `built` run in far less memory, with the same vectors.
+def _write_compact_form(built: Path) -> None:
+    """Adds the files that let the model in `built` give the same vectors from far less memory.
 
     Nearly all of a multilingual model is its vocabulary: the tokenizer's pieces, and the word table with a row for
     each. A text needs only a few of either, so the compact form leaves both on disk. The system's file cache then
     holds the parts in use, once for all processes.
     """
-    folder.mkdir(parents=True)
+    folder = built / layout.COMPACT
+    folder.mkdir()
     _write_compact_graph(built / layout.GRAPH, folder)
     definition = json.loads((built / layout.TOKENIZER).read_bytes())
     if unigram.is_supported(definition):  # other kinds have small vocabularies, and are loaded whole

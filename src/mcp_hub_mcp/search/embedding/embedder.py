@@ -124,21 +124,14 @@ class Embedder:
             delay = min(delay * 4, _MAX_RETRY_SECONDS)
 
     async def _ensure_built(self, model: str) -> Path:
-        """The built model's folder, after running the builder if anything is missing from it."""
+        """The built model's folder, after running the builder if it is not there yet."""
         folder = layout.built_folder(model, self._cache_dir)
-        if layout.is_compact(folder):
-            return folder
-        try:
+        if not layout.is_built(folder):
             async with spawn(
                 "search.embedding.builder", model, str(folder), self._network.to_json()
             ) as builder:
                 while step := (await builder.receive()).decode():
                     self._report_step(step)
-        except OperatorError as error:
-            if not layout.is_built(folder):
-                raise
-            # Such as a read-only cache that an earlier release filled.
-            logger.warning("The model will use more memory: its compact form could not be made. %s", error)
         return folder
 
     async def _serve(self, folder: Path) -> NoReturn:

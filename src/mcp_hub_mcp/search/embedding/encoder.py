@@ -4,7 +4,6 @@ import json
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -16,16 +15,12 @@ from mcp_hub_mcp.search.embedding.unigram import DiskTokenizer
 
 
 class Encoder:
-    """The tokenizer and graph of the built model in `folder`, in their compact form if it has one."""
+    """The tokenizer and graph of the built model in `folder`, in their compact form."""
 
     def __init__(self, folder: Path) -> None:
         compact = folder / layout.COMPACT
-        self._word_table: _WordTable | None = None
-        if layout.is_compact(folder):
-            self._word_table = _WordTable(folder / layout.GRAPH, compact / layout.WORD_TABLE)
-            self._session = _load_graph(compact / layout.GRAPH)
-        else:
-            self._session = _load_graph(folder / layout.GRAPH)
+        self._word_table = _WordTable(folder / layout.GRAPH, compact / layout.WORD_TABLE)
+        self._session = _load_graph(compact / layout.GRAPH)
         self._tokenize = _load_tokenizer(folder)
 
     def token_ids(self, text: str) -> list[int]:
@@ -34,9 +29,10 @@ class Encoder:
 
     def vector(self, token_ids: Sequence[int]) -> bytes:
         """One text's unit vector, as little-endian float32. Safe in any thread."""
-        inputs: dict[str, NDArray[Any]] = {layout.IDS_INPUT: np.array(token_ids, np.int64)}
-        if self._word_table:
-            inputs[layout.WORD_ROWS_INPUT] = self._word_table.rows(token_ids)
+        inputs = {
+            layout.IDS_INPUT: np.array(token_ids, np.int64),
+            layout.WORD_ROWS_INPUT: self._word_table.rows(token_ids),
+        }
         (vector,) = self._session.run(None, inputs)
         return bytes(vector.astype("<f4").tobytes())
 

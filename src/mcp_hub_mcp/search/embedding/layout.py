@@ -16,10 +16,9 @@ LIMITS = "sentence_bert_config.json"
 
 # A built model, which has a `TOKENIZER` too.
 GRAPH = "model.onnx"
-IDENTITY = (
-    "identity.txt"  # a digest of graph and tokenizer, so equal models share vectors wherever they were built
-)
-COMPACT = "compact"  # a subfolder, which a model built by an earlier release lacks: see compact.py
+# A digest of graph and tokenizer, so that equal models share vectors wherever they were built.
+IDENTITY = "identity.txt"
+COMPACT = "compact"  # a subfolder, with the form that the runner loads
 
 # That subfolder, which has a `GRAPH` of its own.
 WORD_TABLE = "word_table.json"  # where the word embeddings lie in the built model's `GRAPH`
@@ -60,9 +59,4 @@ def built_folder(model: str, cache_dir: Path) -> Path:
 
 def is_built(folder: Path) -> bool:
     """Whether a built model is there. Its folder appears whole, by a rename, or not at all."""
-    return (folder / IDENTITY).is_file()
-
-
-def is_compact(folder: Path) -> bool:
-    """Whether a built model is there together with its compact form, which also appears by a rename."""
-    return is_built(folder) and (folder / COMPACT).is_dir()
+    return (folder / IDENTITY).is_file() and (folder / COMPACT).is_dir()
