@@ -9,6 +9,7 @@ import pytest
 
 from tests.agent.scripted import KEY, SILENCE, Raw, calls, says
 from tests.conftest import TRANSPORTS
+from tests.support import messages
 from tests.support.product import PATIENCE, connected, eventually, over_stdio, text_of
 
 MULTIPLY = ("calculate", {"expression": "6 * 7"})
@@ -139,7 +140,7 @@ def test_a_flood_of_calls_is_cut(ask, model):
 def test_the_result_fits_whatever_the_model_says(ask, filler):
     noise = calls(*[(filler * 5000, filler * 5000)] * 8)
     result = ask(noise, noise, noise, says(filler * 200_000))
-    assert "The answer was cut to fit the size limit." in result.structured_content["notices"]
+    assert messages.says(result.structured_content["notices"], "agent.answer_cut")
     assert max(len(text_of(result)), len(json.dumps(result.structured_content, ensure_ascii=False))) <= 24_000
 
 
@@ -200,6 +201,7 @@ NEEDS_A_FIELD = "Function tools need reasoning_effort set to 'none'."
 def test_the_endpoints_own_reason_is_shown_and_the_models_name_is_not_blamed(ask, body):
     text = failure(ask(Raw(400, body)))
     assert text.endswith(f'MCP_HUB_AGENT_EXTRA_BODY. It said: "{NEEDS_A_FIELD}"')
+    assert not messages.says(text, "agent.wrong_model_or_url")
     assert "LLM_MODEL" not in text
 
 

@@ -5,6 +5,7 @@ import ssl
 import trustme
 
 from tests.agent.scripted import KEY, SILENCE, Raw, calls, says, scripted
+from tests.support import messages
 from tests.support.product import PATIENCE, free_port, run, text_of
 
 AGENT = ("--toolsets", "agent")
@@ -22,7 +23,7 @@ def answer(product):
 
 def test_without_a_key_it_starts_and_names_the_setting(serve, model):
     product = serve(*AGENT, OPENAI_BASE_URL=model.url)
-    assert "must set OPENAI_API_KEY" in failure(product)
+    assert messages.says(failure(product), "agent.no_model")
     assert product.get("/ready").status_code == 503
 
 
@@ -72,7 +73,7 @@ def test_langgraph_loads_on_first_use_and_traces_nothing(serve, model):
 def test_a_silent_model_meets_the_deadline(serve, model):
     model.script(SILENCE)
     product = serve(*AGENT, MCP_HUB_AGENT_SECONDS=1.5, **model.settings)
-    assert "timed out: no answer within 1.5 s (MCP_HUB_AGENT_SECONDS)" in failure(product)
+    assert messages.says(failure(product), "agent.timed_out", seconds=1.5)
     assert model.hung_up.wait(PATIENCE)
 
 

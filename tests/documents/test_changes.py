@@ -11,7 +11,9 @@ import pytest
 
 from mcp_hub_mcp.documents.folder import list_folder
 from mcp_hub_mcp.documents.worker import outcome_of
+from mcp_hub_mcp.messages import Message
 from tests.documents.files import read_library, sources, write
+from tests.support.messages import says
 from tests.support.product import eventually, run, text_of
 
 DOCS = ("--toolsets", "docs")
@@ -100,7 +102,7 @@ def test_a_missing_folder_is_said_plainly_and_picked_up_when_it_appears(serve, t
 
     folder.mkdir()
     eventually(lambda: product.get("/ready").status_code == 200)
-    assert "There are no documents to search yet" in text_of(product.call("rag_search", query="alpaca"))
+    assert says(text_of(product.call("rag_search", query="alpaca")), "documents.none_yet")
     write(folder, {"a.md": "alpaca"})
     assert eventually(lambda: sources(product, "alpaca")) == ["a.md"]  # with a cache that cannot be written
     assert product.log.count(said) == 1
@@ -133,7 +135,7 @@ def test_a_kubernetes_config_map_is_followed_through_an_update(tmp_path):
 def test_a_cache_inside_the_folder_is_not_read_as_documents(tmp_path):
     folder = write(tmp_path, {"a.md": "alpaca", "cache/documents/0f/1e": "alpaca"})
     listing = list_folder(folder, folder / "cache")
-    assert (list(listing.files), listing.ignored) == (["a.md"], {"cache": "it is this server's cache"})
+    assert (list(listing.files), listing.ignored) == (["a.md"], {"cache": Message("skipped.our_cache")})
 
 
 async def test_a_name_that_is_not_printable_is_cited_in_a_form_that_can_be_typed(tmp_path):

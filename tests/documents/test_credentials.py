@@ -19,7 +19,7 @@ ORDINARY_NAMES = """
 
 @pytest.mark.parametrize("name", SECRET_NAMES.split())
 def test_a_file_named_like_credentials_is_skipped(parse, name):
-    assert parse(name, "hunter2").reason.endswith("usually hold credentials")
+    assert parse(name, "hunter2").reason.code == "skipped.named_like_credentials"
 
 
 @pytest.mark.parametrize("name", ORDINARY_NAMES.split())
@@ -39,7 +39,7 @@ def test_a_file_that_is_only_about_them_is_read(parse, name):
     ids=lambda value: value[:12],
 )
 def test_a_key_under_any_name_is_skipped(parse, name, content):
-    assert parse(name, content).reason == "it holds credentials, such as a private key"
+    assert parse(name, content).reason.code == "skipped.holds_credentials"
 
 
 def test_a_manual_may_show_what_a_key_looks_like(parse):

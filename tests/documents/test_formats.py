@@ -14,7 +14,9 @@ from mcp_hub_mcp.documents.chunking import CHUNK_CHARS, document_of
 from mcp_hub_mcp.documents.formats import FORMATS, markdown
 from mcp_hub_mcp.documents.model import Document, Skipped
 from mcp_hub_mcp.documents.worker import outcome_of
+from mcp_hub_mcp.messages import Message
 from tests.documents.files import chunks, docx, paragraph, pdf, table, write
+from tests.support.messages import says
 
 KOREAN = "# 휴가 규정\n\n연차는 매년 15일입니다. 똠방각하도 예외가 아닙니다.\n"
 JAPANESE = "# 休暇規程\n\n有給休暇は毎年二十日です。①申請は前日までに行ってください。\n"
@@ -57,7 +59,7 @@ def test_a_word_that_is_also_a_formats_signature_is_read_as_text(parse, text):
 
 @pytest.mark.parametrize("text", ["GIF89a is a format", "%PDF-1.4 is a header"])
 def test_text_that_is_taken_for_binary_is_told_a_cure_that_works(parse, text):
-    assert parse("a.txt", text).reason.endswith("save it as UTF-8 with a byte order mark")
+    assert parse("a.txt", text).reason.code == "skipped.binary"
     assert parse("a.txt", text.encode("utf-8-sig")).text == text
 
 
@@ -110,7 +112,9 @@ def test_any_bytes_are_a_document_or_have_a_reason(parse, suffix, head, data):
     outcome = parse(f"a{suffix}", head + data)
     assert outcome.chunks if isinstance(outcome, Document) else outcome.reason
     if suffix not in (".pdf", ".docx", ".xlsx", ".xlsm", ".pptx") and isinstance(outcome, Skipped):
-        assert "corrupt" not in outcome.reason  # which for text could only be a fault of ours
+        assert not says(
+            str(outcome.reason), "skipped.corrupt"
+        )  # which for text could only be a fault of ours
 
 
 def test_html_keeps_what_a_reader_sees(parse):
@@ -271,14 +275,14 @@ def test_pdf_gives_what_was_filled_in(parse):
 
 
 def test_little_text_cannot_become_much_work(parse):
-    assert "more than 50,000 passages" in parse("a.md", "# a\n" * 50_001).reason
+    assert parse("a.md", "# a\n" * 50_001).reason == Message("skipped.too_many_passages", limit=50_000)
     spanning = f"<table><tr><td rowspan=9999>{'word ' * 20_000}" + "<tr><td>x" * 200
-    assert "its text passes 10,000,000 characters" in parse("a.html", spanning).reason
+    assert parse("a.html", spanning).reason == Message("skipped.too_many_characters", limit=10_000_000)
 
 
 def test_text_past_the_limit_is_refused_whole(parse):
     assert parse("a.txt", "word " * 2_000_001) == Skipped(
-        "it is too large: its text passes 10,000,000 characters. Split it"
+        Message("skipped.too_many_characters", limit=10_000_000)
     )
 
 
@@ -286,4 +290,4 @@ def test_text_past_the_limit_is_refused_whole(parse):
 def test_a_link_that_took_a_listed_files_place_is_not_followed(tmp_path):
     folder = write(tmp_path.resolve(), {"outside.md": "secret", "data/a.md": "open"}) / "data"
     (folder / "b.md").symlink_to("../outside.md")
-    assert outcome_of(folder, folder / "b.md") == Skipped("it is a link that leads out of the folder")
+    assert outcome_of(folder, folder / "b.md") == Skipped(Message("skipped.link_outside"))

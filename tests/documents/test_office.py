@@ -8,6 +8,7 @@ from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
 from mcp_hub_mcp.documents.formats import xlsx
+from mcp_hub_mcp.messages import Message
 from tests.documents.files import docx, paragraph, presentation, rewritten, saved, workbook
 
 SHEET = "xl/worksheets/sheet1.xml"
@@ -75,7 +76,7 @@ def test_a_sheet_that_is_huge_but_nearly_empty_is_refused_at_the_limit(parse, mo
         saved(workbook(S=[[1]])), SHEET, lambda xml: xml.replace(b'r="1"', b'r="999999999999"')
     )
     for data in (far_right, far_down):
-        assert parse("a.xlsx", data).reason == "it is too large: it spans more than 50,000 cells. Split it"
+        assert parse("a.xlsx", data).reason == Message("skipped.too_many_cells", limit=50_000)
 
 
 def test_each_visible_slide_is_cited_by_its_number_and_title(parse):
@@ -110,4 +111,4 @@ def test_only_text_parts_are_unpacked_and_only_up_to_the_limit(parse, suffix):
     }[suffix]()
     assert "alpaca" in parse(f"a.{suffix}", rewritten(data, "media/a.png", lambda _: bytes(51_000_000))).text
     bomb = rewritten(data, "x/media/a.xml", lambda _: bytes(51_000_000))
-    assert parse(f"a.{suffix}", bomb).reason == "it is too large: it unpacks to more than 50 MB"
+    assert parse(f"a.{suffix}", bomb).reason == Message("skipped.too_large_unpacked", limit=50)

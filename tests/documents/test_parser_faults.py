@@ -10,10 +10,12 @@ from mcp_hub_mcp.documents import library as library_module
 from mcp_hub_mcp.documents import reader
 from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.documents.model import Skipped
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.toolkit import Toolbox
 from mcp_hub_mcp.toolsets.docs import toolset
 from tests.documents.files import read_library, sources, write
+from tests.support.messages import says
 from tests.support.product import PATIENCE, eventually, run, text_of
 
 FAULTY = """
@@ -38,10 +40,10 @@ def test_a_parser_that_hangs_or_crashes_holds_up_no_other_file(serve, tmp_path, 
     folder = write(tmp_path / "data", {"hang.pdf": "hang", "crash.pdf": "crash", "a.md": LARGER})
     product = serve("--toolsets", "docs", PYTHONPATH=faulty)
     eventually(lambda: product.get("/ready").json()["documents"]["files"])
-    eventually(lambda: "Skipped crash.pdf: the parser crashed on it" in product.log)
+    eventually(lambda: f"Skipped crash.pdf: {Message('skipped.parser_crashed')}" in product.log)
     write(folder, {"b.md": "badger"})
     assert eventually(lambda: sources(product, "badger")) == ["b.md"]
-    assert "still being read" in text_of(product.call("rag_search", query="alpaca"))
+    assert says(text_of(product.call("rag_search", query="alpaca")), "documents.still_reading")
     (folder / "hang.pdf").unlink()
     assert "Skipped hang.pdf" not in product.until_indexed().log
 
@@ -51,14 +53,16 @@ async def test_a_parser_cannot_take_all_the_memory(tmp_path, faulty, monkeypatch
     monkeypatch.setenv("PYTHONPATH", str(faulty))
     library = await read_library(write(tmp_path / "data", {"swell.pdf": "swell", "a.md": LARGER}))
     assert list(library.documents) == ["a.md"]
-    assert library.skipped == {"swell.pdf": Skipped("it is too large or too deeply nested to parse")}
+    assert library.skipped == {"swell.pdf": Skipped(Message("skipped.too_large_to_parse"))}
 
 
 async def test_a_parse_is_ended_at_its_deadline(tmp_path, faulty, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(faulty))
     monkeypatch.setattr(reader, "PARSE_SECONDS", 2)
     library = await read_library(write(tmp_path / "data", {"hang.pdf": "hang"}))
-    assert library.skipped == {"hang.pdf": Skipped("parsing it took more than 2 seconds", lasting=False)}
+    assert library.skipped == {
+        "hang.pdf": Skipped(Message("skipped.parser_timed_out", seconds=2), lasting=False)
+    }
 
 
 @asynccontextmanager
@@ -86,9 +90,9 @@ async def test_a_call_during_the_first_reading_says_only_that(tmp_path, faulty, 
             "Search again in a moment."
         )
         assert found.structured["still_reading"] is True
-        assert "still being read" in (await toolbox.call("list_documents", {})).text
-        assert (await toolbox.call("read_document", {"source": "hang.pdf"})).text.startswith(
-            "The folder is still"
+        assert says((await toolbox.call("list_documents", {})).text, "documents.still_reading")
+        assert says(
+            (await toolbox.call("read_document", {"source": "hang.pdf"})).text, "documents.not_read_yet"
         )
         assert (readiness().ready, readiness().details["documents"]["state"]) == (False, "loading")
 
@@ -98,7 +102,7 @@ async def test_a_fault_in_following_the_folder_shows_and_is_got_over(tmp_path, m
     async with in_process(write(tmp_path / "data", {"a.md": "alpaca"})) as (toolbox, readiness):
         await until(lambda: readiness().details["documents"]["state"] == "failed")
         assert not readiness().ready
-        assert "a fault in this server" in (await toolbox.call("rag_search", {"query": "alpaca"})).text
+        assert says((await toolbox.call("rag_search", {"query": "alpaca"})).text, "documents.fault")
         monkeypatch.undo()
         await until(lambda: readiness().details["documents"]["state"] == "ready")
         assert (await toolbox.call("rag_search", {"query": "alpaca"})).text.endswith("from a.md]")

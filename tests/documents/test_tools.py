@@ -19,6 +19,7 @@ from tests.documents.files import (
     workbook,
     write,
 )
+from tests.support.messages import says
 from tests.support.product import Product, connected, run, text_of
 
 LONG = "\n\n".join(
@@ -159,7 +160,7 @@ def test_the_grounding_line_counts_what_is_shown(docs, query, limit, files):
         f"in {len(shown)} retrieved chunk(s) from {', '.join(dict.fromkeys(shown))}]"
     )
     assert len(re.findall(r"^\[\d+\] ", text_of(result), re.MULTILINE)) == len(shown) <= limit
-    assert ("to fit the size limit" in text_of(result)) == (limit == 50)
+    assert says(text_of(result), "documents.passages_cut") == (limit == 50)
 
 
 @pytest.mark.parametrize("query", ["volcano saxophone", "what is the", '"*) OR (', "quokka"])
@@ -232,7 +233,10 @@ def test_pages_add_up_to_the_whole_document(docs):
         assert text_of(result).endswith(f"offset={offset}." if offset else "the end of the document.")
     assert len(pages) > 3
     assert "".join(pages) == LONG
-    assert "past the end" in text_of(docs.call("read_document", source="almanac.txt", offset=len(LONG) + 1))
+    assert says(
+        text_of(docs.call("read_document", source="almanac.txt", offset=len(LONG) + 1)),
+        "documents.offset_past_end",
+    )
 
 
 @pytest.mark.parametrize("spelling", ["ops/Runbook.PDF", "./ops/Runbook.PDF", "ops\\Runbook.PDF"])

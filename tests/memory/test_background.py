@@ -45,5 +45,5 @@ async def test_a_filter_is_given_up_at_its_deadline(tmp_path, monkeypatch):
     async with opened(tmp_path) as memories:
         for key in "abc":
             await memories.put("local", key, "alpaca", {"n": [0] * 500 + [1]})
-        with pytest.raises(CallerError, match="Filter by fewer values"):
+        with pytest.raises(CallerError, check=lambda error: error.message.code == "memory.slow_filter"):
             await memories.find("local", "alpaca", 5, 0, {"n": [1] * 200})

@@ -2,6 +2,7 @@
 
 from mcp_hub_mcp.search import NOTES, RELEVANT, Entry, Query, rank_once
 from tests.memory.support import AUTH, THEME, Place, User
+from tests.support.messages import says
 from tests.support.models import MULTILINGUAL, SMALL, model_env
 from tests.support.product import over_stdio
 
@@ -55,7 +56,7 @@ def test_without_a_model_keywords_answer_and_vectors_are_made_later(tmp_path):
         user.set("n2", AUTH, metadata={"tags": ["security"]})
         found = user.call("getContext", query="dark themes", threshold=0.7)
         assert [item["key"] for item in found["results"]] == ["n1"]
-        assert "keywords only" in found["notices"][0]
+        assert says(found["notices"][0], "ranking.model_not_loaded")
         assert user.find("security") == ["n2"]
         assert user.find("How does API authentication work?", threshold=0.7) == ["n2"]
         assert user.find(BY_MEANING) == []

@@ -8,6 +8,7 @@ from unittest.mock import ANY
 import pytest
 
 from tests.memory.support import AUTH, THEME, User
+from tests.support.messages import says
 from tests.support.product import connected, text_of
 
 FILLER = "The committee reviewed item {} of the agenda and postponed it to the next quarter. "
@@ -105,7 +106,7 @@ def test_a_fact_deep_in_a_long_memory_is_found_and_the_rest_can_be_read(user):
     assert fact in part["content"]
     assert content[part["content_offset"] :].startswith(part["content"])
     assert part["content_length"] == len(content)
-    assert "content_offset" in found["notices"][0]
+    assert says(found["notices"][0], "memory.shown_in_part")
 
     read = ""
     while len(read) < len(content):
@@ -173,7 +174,7 @@ def test_a_deleted_memory_is_gone_with_its_history_and_vectors(server, user):
         ({"metadata": "[" * 50_000}, "metadata: it should be a JSON object"),
         ({"metadata": 7}, "metadata: it should be a JSON object"),
         ({"metadata": '{"a": NaN}'}, "finite"),
-        ({"metadata": '{"a": "\\ud800"}'}, "U+D800"),
+        ({"metadata": '{"a": "\\ud800"}'}, "it contains the character U+D800"),
         ({"metadata": '{"a":' * 17 + "1" + "}" * 17}, "at most 16 deep"),
         ({"metadata": {"a": "x" * 8000}}, "at most 8,000 characters"),
     ],

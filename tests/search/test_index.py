@@ -147,7 +147,7 @@ async def test_queries_go_ahead_of_a_backlog(small):
         ranking = await index.search(Query("shipment 4999"))
         assert index.indexing
     assert ranking.matches[0].value == 4999
-    assert "of 5,003 texts are indexed by meaning" in ranking.notice
+    assert (ranking.notice.code, ranking.notice.params["total"]) == ("ranking.partly_indexed", 5003)
 
 
 async def test_indexing_that_crashes_is_reported_and_goes_on_by_itself(small):
@@ -179,7 +179,7 @@ async def test_keywords_answer_while_the_model_loads_and_meaning_joins_later(tmp
         await index.put(entries(NOTES))
         ranking = await index.search(Query("dog"))
         assert ([match.value for match in ranking.matches], index.indexing) == (["pet"], True)
-        assert "still loading" in ranking.notice
+        assert ranking.notice.code == "ranking.model_loading"
         assert await found(index, "puppy") == {}
         may_load.set()
         async with asyncio.timeout(60):

@@ -10,8 +10,10 @@ from functools import cache
 
 import pytest
 
+from mcp_hub_mcp.messages import ENGLISH, patterns
 from mock_hub import MockHub, running
 from tests.conftest import blocking
+from tests.support.messages import says
 from tests.support.models import MULTILINGUAL, model_env
 from tests.support.product import ROOT, Product, connected, text_of
 
@@ -39,7 +41,7 @@ def call(tmp_path_factory):
         def call(tool, **arguments):
             result = client.call(tool, **arguments)
             assert not result.is_error, text_of(result)
-            assert "keywords only" not in text_of(result)
+            assert not any(says(text_of(result), f"ranking.{name}") for name in patterns(ENGLISH, "ranking"))
             return result.structured_content
 
         for key, note in NOTES["notes"].items():

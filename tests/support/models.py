@@ -34,7 +34,7 @@ def model_env(model, cache_dir):
 def cache_with(model, cache_dir):
     """Puts the built model into `cache_dir`, and returns that folder."""
     if reason := _build(model):
-        unavailable(reason)
+        unavailable(str(reason))
     target = layout.built_folder(model, Path(cache_dir))
     if not target.exists():
         shutil.copytree(layout.built_folder(model, SHARED), target, copy_function=_link)

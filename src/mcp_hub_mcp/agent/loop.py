@@ -16,6 +16,7 @@ from langsmith import tracing_context
 from mcp_hub_mcp.agent.model import ChatMessage, ChatModel, ToolCall
 from mcp_hub_mcp.agent.transcript import Call, Transcript
 from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Caller, Reply, Toolbox
 
@@ -69,25 +70,22 @@ async def _ask_model(state: _State, runtime: Runtime[Run]) -> dict[str, Any]:
     await _report_progress(run, state.step, f"Asking the model (step {step} of at most {run.max_steps})")
     completion = await run.model.reply(state.messages, may_call=not is_last_step)
 
-    limit = f"the limit of {counted(run.max_steps, 'step')} (MCP_HUB_AGENT_STEPS)"
+    steps = counted(run.max_steps, "step")
     if completion.tool_calls and is_last_step:
-        raise UpstreamError(f"The model was still calling tools at {limit}. Ask a narrower question.")
+        raise UpstreamError("agent.still_calling", steps=steps)
     if completion.tool_calls:
         tool_calls = completion.tool_calls[:MAX_CALLS_PER_STEP]
         if len(tool_calls) < len(completion.tool_calls):
-            run.transcript.add_notice(
-                f"The model asked for over {MAX_CALLS_PER_STEP} calls at once; the rest did not run."
-            )
+            run.transcript.add_notice(Message("agent.too_many_calls", limit=MAX_CALLS_PER_STEP))
         message = completion.wire | {"tool_calls": [tool_call.wire for tool_call in tool_calls]}
         return {"messages": [message], "tool_calls": tool_calls, "step": step}
 
     if not completion.text:
-        cause = "was cut off before it answered" if completion.cut_off else "gave an empty answer"
-        raise UpstreamError(f"The model {cause}. Try again; if it lasts, try another LLM_MODEL.")
+        raise UpstreamError("agent.cut_off_before_answer" if completion.cut_off else "agent.empty_answer")
     if completion.cut_off:
-        run.transcript.add_notice("The model's endpoint cut this answer short.")
+        run.transcript.add_notice(Message("agent.answer_cut_by_endpoint"))
     if is_last_step:
-        run.transcript.add_notice(f"The model had to answer at {limit}, so it may have missed something.")
+        run.transcript.add_notice(Message("agent.answered_at_limit", steps=steps))
     run.transcript.answer = completion.text
     return {"tool_calls": []}
 
@@ -106,9 +104,9 @@ async def _run_tool_calls(state: _State, runtime: Runtime[Run]) -> dict[str, Any
 async def _run_tool_call(run: Run, tool_call: ToolCall, step: int) -> Reply:
     if tool_call.tool not in run.offered_tools:
         allowed = ", ".join(run.offered_tools) or "none"
-        return Reply(f"Refused: the agent may call only these read-only tools: {allowed}.")
+        return Reply(str(Message("agent.tool_not_offered", tools=allowed)))
     if tool_call.arguments is None:
-        return Reply("The arguments are not a valid JSON object. Call the tool again with one.")
+        return Reply(str(Message("agent.bad_arguments")))
     await _report_progress(run, step, f"Calling {tool_call.tool}")
     # The same identity, but no progress: the tool's own count would run against ours.
     return await run.toolbox.call(

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qs
 
 from mcp_hub_mcp.agent.reason import reason_given
@@ -13,37 +13,18 @@ from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, Upst
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.toolkit import Tool
+from mcp_hub_mcp.urls import parse_url
 
 ChatMessage = dict[str, Any]
 
 _MIN_SECRET_CHARS = 7  # a shorter key is a placeholder such as "ollama", and may be a word of the answer
 
 
-class _KnownFailure(NamedTuple):
-    """A failure that can be told from the words in the endpoint's error body."""
-
-    pattern: bytes
-    error_class: type[ExpectedError]
-    problem: str
-    next_step: str
-
-
+# Failures that can be told from the words in the endpoint's error body: a pattern, the error and its code.
 _KNOWN_FAILURES = (
-    _KnownFailure(
-        rb"insufficient_quota", OperatorError, "says the quota is used up", "Check the plan of OPENAI_API_KEY"
-    ),
-    _KnownFailure(
-        rb"context[ _](length|size|window)",
-        UpstreamError,
-        "says the conversation is too long for the model",
-        "Ask a narrower question, or set LLM_MODEL to a model with a larger context",
-    ),
-    _KnownFailure(
-        rb"not support tools|tool.call.parser|--jinja",
-        OperatorError,
-        "says it cannot call tools",
-        "Turn on tool calling there, or set LLM_MODEL to a model that has it",
-    ),
+    (rb"insufficient_quota", OperatorError, "agent.quota_used_up"),
+    (rb"context[ _](length|size|window)", UpstreamError, "agent.conversation_too_long"),
+    (rb"not support tools|tool.call.parser|--jinja", OperatorError, "agent.no_tool_calling"),
 )
 
 
@@ -74,13 +55,14 @@ class ChatModel(Upstream):
     """
 
     def __init__(self, settings: Settings, key: str, tools: Sequence[Tool[Any]]) -> None:
-        base, _, query = settings.openai_base_url.partition("?")
-        base = base.removesuffix("/chat/completions")  # Azure shows a deployment's address with it
-        parameters = parse_qs(query)
+        url = parse_url(settings.openai_base_url)
+        path = url.path.removesuffix("/chat/completions")  # Azure shows a deployment's address with it
+        base = str(url._replace(path=path, query=""))
+        parameters = parse_qs(url.query)
         # Azure's versioned API, known by this parameter, documents a header of its own for the key.
         headers = {"api-key": key} if parameters.pop("api-version", None) else {}
         super().__init__("model", "The model endpoint", "OPENAI_BASE_URL", base, settings, key, headers)
-        self._url = f"{base}/chat/completions?{query}" if query else f"{base}/chat/completions"
+        self._url = str(url._replace(path=f"{path}/chat/completions"))
         self._key = key
         self._model = settings.llm_model
         self._extra_body = settings.agent_extra_body
@@ -100,14 +82,13 @@ class ChatModel(Upstream):
         try:
             completion = await self.read(self._url, body=body, seconds=self._seconds)
         except UpstreamRefusedError:
-            next_step = "Check OPENAI_API_KEY, and that it may use LLM_MODEL"
-            raise OperatorError(self.say("refused the key (HTTP 401 or 403)", next_step)) from None
+            raise OperatorError("agent.key_refused", address=self.address) from None
         except BadReplyError as error:
             raise self._error_for(error) from None
         try:
             return self._read_completion(completion["choices"][0], len(messages))
         except (LookupError, TypeError, AttributeError, RecursionError):
-            raise UpstreamError(self.say("sent JSON that is not a chat completion")) from None
+            raise UpstreamError("agent.not_a_completion", address=self.address) from None
 
     def _read_completion(self, choice: ChatMessage, position: int) -> Completion:
         """`position` is the message's place in the conversation, which makes ids for calls that have none."""
@@ -158,26 +139,27 @@ class ChatModel(Upstream):
     def _error_for(self, error: BadReplyError) -> ExpectedError:
         """The error to raise: our diagnosis, followed by the endpoint's own reason."""
         reason = reason_given(error.body, self._secrets)
-        error_class, message = self._diagnose(error, has_reason=bool(reason))
-        return error_class(f'{message} It said: "{reason}"' if reason else message)
+        diagnosis = self._diagnose(error, has_reason=bool(reason))
+        if reason:
+            diagnosis.add_context("agent.endpoint_said", reason=reason)
+        return diagnosis
 
-    def _diagnose(self, error: BadReplyError, *, has_reason: bool) -> tuple[type[ExpectedError], str]:
-        status = f"(HTTP {error.status})"
-        for pattern, error_class, problem, next_step in _KNOWN_FAILURES:
+    def _diagnose(self, error: BadReplyError, *, has_reason: bool) -> ExpectedError:
+        address, status = self.address, error.status
+        for pattern, error_class, code in _KNOWN_FAILURES:
             if re.search(pattern, error.body[:4000], re.IGNORECASE):
-                return error_class, self.say(f"{problem} {status}", next_step)
-        if error.status == 429:
-            when = f"in {error.retry_after:.0f} s" if error.retry_after else "later"
-            return UpstreamError, self.say(f"is rate limiting this server {status}", f"Try again {when}")
-        if error.status in (400, 422) and has_reason:
-            next_step = (
-                "If it needs a field in the request, the operator can set it in MCP_HUB_AGENT_EXTRA_BODY"
+                return error_class(code, address=address, status=status)
+        if status == 429 and error.retry_after:
+            return UpstreamError("agent.rate_limited_for", address=address, seconds=error.retry_after)
+        if status == 429:
+            return UpstreamError("agent.rate_limited", address=address)
+        if status in (400, 422) and has_reason:
+            return OperatorError("agent.may_need_a_field", address=address, status=status)
+        if status in (400, 404, 405, 422):
+            return OperatorError(
+                "agent.wrong_model_or_url", address=address, status=status, model=self._model
             )
-        elif error.status in (400, 404, 405, 422):
-            next_step = f"Check LLM_MODEL ({self._model}) and OPENAI_BASE_URL, which usually ends in /v1"
-        else:
-            return UpstreamError, str(error)
-        return OperatorError, self.say(f"rejected the request {status}", next_step)
+        return UpstreamError(error.message)
 
 
 def _without_reasoning(content: str) -> str:

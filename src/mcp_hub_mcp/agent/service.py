@@ -40,10 +40,7 @@ class Agent:
             async with await self._open_model(tools) as model, asyncio.timeout(seconds):
                 await model.reply([{"role": "user", "content": "Reply with the word OK."}], may_call=True)
         except TimeoutError:
-            problem = f"gave no answer within {seconds:g} s"
-            raise UpstreamError(
-                model.say(problem, "Check OPENAI_BASE_URL and MCP_HUB_AGENT_SECONDS")
-            ) from None
+            raise UpstreamError("agent.no_answer", address=model.address, seconds=seconds) from None
 
     async def ask(self, question: str, caller: Caller) -> Transcript:
         """Answers one question. An error says which calls were made before it."""
@@ -57,34 +54,29 @@ class Agent:
             async with model, asyncio.timeout(settings.agent_seconds):
                 await answer(question, run)
         except TimeoutError:
-            raise UpstreamError(
-                f"The agent timed out: no answer within {settings.agent_seconds:g} s (MCP_HUB_AGENT_SECONDS). "
-                f"Try again, or ask a narrower question.{self._calls_made(transcript)}"
-            ) from None
+            timed_out = UpstreamError("agent.timed_out", seconds=settings.agent_seconds)
+            self._add_calls_made(timed_out, transcript)
+            raise timed_out from None
         except ExpectedError as error:
-            error.add_context("agent.failed", calls=self._calls_made(transcript))
+            self._add_calls_made(error, transcript)
             raise
         return transcript
 
     async def _open_model(self, tools: Sequence[Tool[Any]]) -> ChatModel:
         """A client of the model, once all that a question needs is known to be there."""
         if not (key := self._settings.openai_api_key):
-            raise OperatorError(
-                "No model is configured. The operator must set OPENAI_API_KEY (any value, if the endpoint needs no "
-                "key), and OPENAI_BASE_URL and LLM_MODEL for a model that is not OpenAI's."
-            )
+            raise OperatorError("agent.no_model")
         with missing_extra("agent", "ask_agent"):
             await asyncio.to_thread(import_module, "mcp_hub_mcp.agent.loop")
         return ChatModel(self._settings, key.get_secret_value(), tools)
 
-    def _calls_made(self, transcript: Transcript) -> str:
-        """A sentence to add to an error, or nothing if no call was made."""
+    def _add_calls_made(self, error: ExpectedError, transcript: Transcript) -> None:
+        """Adds to an error the calls that came before it, if any: "calculate (2), rag_search (1, failed)"."""
         counts: Counter[tuple[str, str]] = Counter()
         for call in transcript.calls:
             tool = call.tool if call.tool in self._tools else "other tools"  # never a name the model made up
             outcome = ", failed" if call.reply.is_error else ""
             counts[tool, outcome] += 1
-        if not counts:
-            return ""
-        listed = ", ".join(f"{tool} ({count}{outcome})" for (tool, outcome), count in counts.items())
-        return f" Calls made: {listed}."
+        if counts:
+            listed = ", ".join(f"{tool} ({count}{outcome})" for (tool, outcome), count in counts.items())
+            error.add_context("agent.calls_made", calls=listed)

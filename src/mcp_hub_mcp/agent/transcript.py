@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.toolkit import Reply
 
 
@@ -20,8 +21,8 @@ class Transcript:
 
     answer: str = ""
     calls: list[Call] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
+    notices: list[Message] = field(default_factory=list)
 
-    def add_notice(self, notice: str) -> None:
+    def add_notice(self, notice: Message) -> None:
         if notice not in self.notices:
             self.notices.append(notice)

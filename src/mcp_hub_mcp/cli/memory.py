@@ -44,16 +44,13 @@ def export(
             sys.stdout.buffer.writelines(transfer.lines_of(memories))
             sys.stdout.buffer.flush()
         elif file.resolve() == Path(location).resolve():
-            raise CallerError(f"{file} is the memory store itself. Choose another file.")
+            raise CallerError("memory.export_onto_store", file=file)
         elif not count and file.is_file() and file.stat().st_size:
-            raise CallerError(
-                f"No memories were found in {location}, so {file} was left as it is. "
-                "Check RAG_CONTEXT_DATA_DIR, MCP_HUB_DATABASE_URL and --owner."
-            )
+            raise CallerError("memory.nothing_to_export", store=location, file=file)
         else:
             _write_atomically(file, transfer.lines_of(memories))
     except OSError as error:
-        raise CallerError(f"Cannot write to {file}: {error.strerror}.") from None
+        raise CallerError("memory.cannot_write", file=file, problem=error.strerror) from None
     print(f"Memories exported from {location}: {count:,}.", file=sys.stderr)
 
 
@@ -71,7 +68,7 @@ def import_(
     try:
         data = sys.stdin.buffer.read() if file == _STANDARD_STREAM else file.read_bytes()
     except OSError as error:
-        raise CallerError(f"Cannot read {file}: {error.strerror}.") from None
+        raise CallerError("memory.cannot_read", file=file, problem=error.strerror) from None
     memories = transfer.read_lines(data, owner)
     tally, location = _with_store(lambda store: store.write(transfer.merge, memories))
     print(
@@ -88,7 +85,7 @@ def _check_owner(owner: str | None) -> None:
     try:
         validate_owner(owner)
     except ValueError as error:
-        raise CallerError(f"Bad option --owner: {error}.") from None
+        raise CallerError("memory.bad_owner", problem=str(error)) from None
 
 
 def _with_store(work: "Callable[[Store], Awaitable[T]]") -> tuple[T, str]:

@@ -11,23 +11,25 @@ from pathlib import Path
 from mcp_hub_mcp import __version__
 from mcp_hub_mcp.documents.folder import File
 from mcp_hub_mcp.documents.model import Chunk, Document, ParseOutcome, Skipped
+from mcp_hub_mcp.messages import Message
 
 logger = logging.getLogger(__name__)
 
-_PARSERS_REVISION = 2  # raise it when the same file would now be parsed or cut differently
+_PARSERS_REVISION = 3  # raise it when the same file would now be parsed, cut or skipped differently
 
 
 def serialize(outcome: ParseOutcome) -> bytes:
     """An outcome as JSON, for the cache and for the pipe from a worker."""
     if isinstance(outcome, Skipped):
-        return json.dumps({"reason": outcome.reason, "lasting": outcome.lasting}).encode()
+        reason = outcome.reason
+        return json.dumps({"code": reason.code, "params": reason.params, "lasting": outcome.lasting}).encode()
     return json.dumps({"text": outcome.text, "chunks": outcome.chunks}, ensure_ascii=False).encode()
 
 
 def deserialize(data: bytes) -> ParseOutcome:
     fields = json.loads(data)
-    if "reason" in fields:
-        return Skipped(**fields)
+    if "code" in fields:
+        return Skipped(Message(fields["code"], **fields["params"]), fields["lasting"])
     return Document(fields["text"], tuple(Chunk(*chunk) for chunk in fields["chunks"]))
 
 

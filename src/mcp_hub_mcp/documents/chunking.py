@@ -27,11 +27,11 @@ def document_of(sections: Iterable[Section]) -> Document:
         for start, end, table_header in _chunk_spans(text):
             chunks.append(Chunk(offset + start, offset + end, *location, table_header))
         if len(chunks) > MAX_CHUNKS:  # each costs the server far more than its text does
-            raise UnreadableError(f"it is too large: it has more than {MAX_CHUNKS:,} passages. Split it")
+            raise UnreadableError("skipped.too_many_passages", limit=MAX_CHUNKS)
         texts.append(text)
         offset += len(text) + len(_SECTION_BREAK)
     if not chunks:
-        raise UnreadableError("it is empty")
+        raise UnreadableError("skipped.empty")
     return Document(_SECTION_BREAK.join(texts), tuple(chunks))
 
 

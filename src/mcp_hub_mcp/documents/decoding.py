@@ -17,5 +17,5 @@ def decoded(data: bytes) -> str:
     """A file's cleaned text. Raises `UnreadableError` if chardet takes it for binary data."""
     encoding = chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
-        raise UnreadableError("it holds binary data. If it is text, save it as UTF-8 with a byte order mark")
+        raise UnreadableError("skipped.binary")
     return cleaned(data.decode(encoding, errors="replace"))

@@ -3,9 +3,10 @@
 import re
 from pathlib import PurePath
 
+from mcp_hub_mcp.messages import Message
+
 # Kubernetes mounts a ConfigMap as links into a hidden folder with such a name.
 CONFIGMAP_FOLDER = re.compile(r"\.\.\d{4}_[\d_.]+")
-HIDDEN_REASON = "it is hidden"
 
 _TEMPORARY_FILE = re.compile(
     r"~\$.*|#.*#|.*~|.*\.(?:bak|orig|swp|tmp|part|crdownload)", re.IGNORECASE | re.DOTALL
@@ -45,29 +46,29 @@ _CREDENTIALS_CONTENT = re.compile(
 )
 
 
-def why_ignored(name: str) -> str | None:
+def why_ignored(name: str) -> Message | None:
     """Why a file or folder of this name is no document: nobody put it there to be read."""
     if name.startswith("."):
-        return HIDDEN_REASON
+        return Message("skipped.hidden")
     if _TEMPORARY_FILE.fullmatch(name):
-        return "it is a lock file, a backup or a temporary file"
+        return Message("skipped.temporary")
     if name in _PROGRAM_DATA:
-        return "a program keeps its own data there"
+        return Message("skipped.program_data")
     return None
 
 
-def why_name_is_secret(path: PurePath) -> str | None:
+def why_name_is_secret(path: PurePath) -> Message | None:
     """Why a path, relative to the documents folder, suggests credentials."""
     if path.suffix.lower() in _PROSE_SUFFIXES:
         return None
     folders = {folder.lower() for folder in path.parent.parts}
     if _CREDENTIALS_NAME.fullmatch(path.name) or folders & _CREDENTIALS_FOLDERS:
-        return "files with such a name, or in such a folder, usually hold credentials"
+        return Message("skipped.named_like_credentials")
     return None
 
 
-def why_text_is_secret(path: PurePath, text: str) -> str | None:
+def why_text_is_secret(path: PurePath, text: str) -> Message | None:
     """Why a file's text suggests credentials."""
     if path.suffix.lower() not in _PROSE_SUFFIXES and _CREDENTIALS_CONTENT.search(text):
-        return "it holds credentials, such as a private key"
+        return Message("skipped.holds_credentials")
     return None

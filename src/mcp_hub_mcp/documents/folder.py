@@ -12,9 +12,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_hub_mcp.documents.exclusions import CONFIGMAP_FOLDER, HIDDEN_REASON, why_ignored
+from mcp_hub_mcp.documents.exclusions import CONFIGMAP_FOLDER, why_ignored
 from mcp_hub_mcp.documents.model import Skipped
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.unicode import normalized
 
 _NANOSECONDS = 10**9
@@ -45,7 +46,9 @@ class FolderListing:
     cache_dir: Path | None = None  # resolved too. It is left out, or its files would multiply without end
     files: dict[str, File] = field(default_factory=dict)  # by source: the name under which it is cited
     refused: dict[str, Skipped] = field(default_factory=dict)  # broken links and the like
-    ignored: dict[str, str] = field(default_factory=dict)  # hidden files and the like, each with the reason
+    ignored: dict[str, Message] = field(
+        default_factory=dict
+    )  # hidden files and the like, each with the reason
 
 
 def list_folder(folder: Path, cache_dir: Path | None = None) -> FolderListing:
@@ -55,13 +58,9 @@ def list_folder(folder: Path, cache_dir: Path | None = None) -> FolderListing:
     try:
         _walk(listing, str(listing.root), "", frozenset())
     except FileNotFoundError:
-        raise OperatorError(
-            f"The documents folder {folder} does not exist. Create it, or set DATA_DIR to another."
-        ) from None
+        raise OperatorError("documents.no_folder", folder=folder) from None
     except OSError as error:
-        raise OperatorError(
-            f"The documents folder {folder} cannot be read: {error.strerror}. Check DATA_DIR."
-        ) from None
+        raise OperatorError("documents.unreadable_folder", folder=folder, problem=error.strerror) from None
     return listing
 
 
@@ -87,11 +86,11 @@ def _walk(listing: FolderListing, folder: str, prefix: str, followed: frozenset[
             _visit(listing, entry, source, followed)
         except FileNotFoundError:
             if entry.is_symlink():  # otherwise it was deleted meanwhile
-                listing.refused[source] = Skipped("it is a link to a file that does not exist")
+                listing.refused[source] = Skipped(Message("skipped.broken_link"))
         except OSError as error:
-            listing.refused[source] = Skipped(f"it could not be opened: {error.strerror}")
+            listing.refused[source] = Skipped(Message("skipped.cannot_open", problem=error.strerror))
         except RecursionError:
-            listing.refused[source] = Skipped("it is nested too deeply")
+            listing.refused[source] = Skipped(Message("skipped.folder_too_deep"))
 
 
 def _visit(listing: FolderListing, entry: os.DirEntry[str], source: str, followed: frozenset[Path]) -> None:
@@ -99,29 +98,25 @@ def _visit(listing: FolderListing, entry: os.DirEntry[str], source: str, followe
     status = entry.stat(follow_symlinks=False)
     attributes = getattr(status, "st_file_attributes", 0)  # on Windows, where a junction is a link too
     if attributes & stat.FILE_ATTRIBUTE_HIDDEN:
-        listing.ignored[source] = HIDDEN_REASON
+        listing.ignored[source] = Message("skipped.hidden")
         return
     if entry.is_symlink() or attributes & stat.FILE_ATTRIBUTE_REPARSE_POINT:
         target = Path(os.path.realpath(entry))
         if not is_visible_inside(listing.root, target):
-            listing.refused[source] = Skipped(
-                "it is a link that leads out of the folder, or to a hidden file"
-            )
+            listing.refused[source] = Skipped(Message("skipped.link_outside_or_hidden"))
             return
         status = target.stat()
         if stat.S_ISDIR(status.st_mode) and target != Path(entry):
             # Only a ConfigMap's links to folders are followed, since their targets are hidden. Each at most once.
             is_in_configmap = any(map(CONFIGMAP_FOLDER.fullmatch, target.parts))
             if target in followed or not is_in_configmap:
-                listing.ignored[source] = (
-                    "it is a link to a folder whose files are read under their own names"
-                )
+                listing.ignored[source] = Message("skipped.linked_folder")
                 return
             followed |= {target}
     if not stat.S_ISDIR(status.st_mode):
         listing.files[source] = File(entry.path, status.st_size, _fingerprint(status), status.st_mtime_ns)
     elif listing.cache_dir and Path(entry) in (listing.cache_dir, listing.cache_dir / "documents"):
-        listing.ignored[source] = "it is this server's cache"
+        listing.ignored[source] = Message("skipped.our_cache")
     else:
         _walk(listing, entry.path, f"{source}/", followed)
 

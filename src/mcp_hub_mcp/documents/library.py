@@ -14,6 +14,7 @@ from mcp_hub_mcp.documents.model import Document, ParseOutcome, Skipped
 from mcp_hub_mcp.documents.reader import Reader
 from mcp_hub_mcp.documents.search import DocumentSearch
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.search import Embedder
 
@@ -60,9 +61,9 @@ class Library:
         self.search = DocumentSearch(embedder)
         self.documents: dict[str, Document] = {}
         self.skipped: dict[str, Skipped] = {}
-        self.ignored: dict[str, str] = {}  # hidden files and the like, each with the reason
+        self.ignored: dict[str, Message] = {}  # hidden files and the like, each with the reason
         self.failed = False  # a fault of ours stopped the last update, so the documents may be out of date
-        self.folder_error: str | None = None  # why the folder itself cannot be read
+        self.folder_error: Message | None = None  # why the folder itself cannot be read
         self.reading = True  # some files are new or changed, and not read yet
         self._cache_dir = cache_dir
         self._cache = ParseCache(cache_dir, self.folder)
@@ -98,9 +99,7 @@ class Library:
         if self.folder_error:
             raise OperatorError(self.folder_error)
         if self.failed and (indefinitely or not self.documents):
-            raise OperatorError(
-                "The documents could not be read, by a fault in this server. Its log says why."
-            )
+            raise OperatorError("documents.fault")
 
     async def _watch_folder(self) -> None:
         while True:
@@ -140,9 +139,9 @@ class Library:
         try:
             listing = list_folder(self.folder, self._cache_dir)
         except OperatorError as error:
-            if str(error) != self.folder_error:
+            if error.message != self.folder_error:
                 logger.warning("%s It is picked up as soon as it can be read.", error)
-            listing, self.folder_error = FolderListing(self.folder), str(error)
+            listing, self.folder_error = FolderListing(self.folder), error.message
         else:
             if self.folder_error:
                 self.reading, self.folder_error = True, None
@@ -195,7 +194,7 @@ class Library:
             outcome = await self._reader.read(root, file)
         except Exception:  # whatever one file brings about, the others are still read
             logger.exception("Reading %r failed", file.path)
-            return Skipped("reading it met a fault in this server, which is in the log", lasting=False)
+            return Skipped(Message("skipped.fault"), lasting=False)
         return replace(outcome, modified=file.modified) if isinstance(outcome, Document) else outcome
 
     async def _record(self, source: str, outcome: ParseOutcome | None) -> None:

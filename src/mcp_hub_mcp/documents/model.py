@@ -3,20 +3,23 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
+
 MAX_FILE_BYTES = 50_000_000
 MAX_TEXT_CHARS = 10_000_000
 MAX_CHUNKS = 50_000
 MAX_TITLE_CHARS = 120
 
 
-class UnreadableError(Exception):
-    """A file cannot be used. The message completes "The file was skipped because …"."""
+class UnreadableError(OperatorError):
+    """A file cannot be used. The message is one of the topic `skipped`."""
 
 
 def check_length(characters: int) -> None:
     """Refuses a file whose text has grown past the limit."""
     if characters > MAX_TEXT_CHARS:
-        raise UnreadableError(f"it is too large: its text passes {MAX_TEXT_CHARS:,} characters. Split it")
+        raise UnreadableError("skipped.too_many_characters", limit=MAX_TEXT_CHARS)
 
 
 class Section(NamedTuple):
@@ -57,8 +60,8 @@ class Document:
 class Skipped:
     """Why a file gave no document."""
 
-    reason: str
-    lasting: bool = True  # false where the same bytes may fare better another time
+    reason: Message
+    lasting: bool = True  # false if another try may work though the file is unchanged, as after a timeout
 
 
 ParseOutcome = Document | Skipped

@@ -12,6 +12,7 @@ from mcp_hub_mcp.documents.cache import ParseCache, deserialize
 from mcp_hub_mcp.documents.folder import File
 from mcp_hub_mcp.documents.model import ParseOutcome, Skipped
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.child import Child, spawn
 
@@ -66,12 +67,12 @@ class Reader:
         try:
             outcome = await asyncio.to_thread(deserialize, await self._parse(root, file))
         except TimeoutError:
-            return Skipped(f"parsing it took more than {PARSE_SECONDS} seconds", lasting=False)
+            return Skipped(Message("skipped.parser_timed_out", seconds=PARSE_SECONDS), lasting=False)
         except OSError as error:
-            return Skipped(f"the parser could not be started: {error.strerror}", lasting=False)
+            return Skipped(Message("skipped.parser_not_started", problem=error.strerror), lasting=False)
         except OperatorError as error:
             logger.debug("The parser failed: %s", error)
-            return Skipped("the parser crashed on it, or ran out of memory", lasting=False)
+            return Skipped(Message("skipped.parser_crashed"), lasting=False)
         if not isinstance(outcome, Skipped) or outcome.lasting:
             await asyncio.to_thread(self._cache.save, file, outcome)
         return outcome

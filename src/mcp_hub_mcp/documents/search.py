@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from mcp_hub_mcp.documents.model import Chunk, Document
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.search import PROSE, RELEVANT, Embedder, Entry, Index, Match, Query, wordings_of
 
 _CANDIDATES = 100
@@ -29,7 +30,7 @@ class SearchResult:
     """The passages found, and a notice if the ranking had to do without some vectors."""
 
     passages: Sequence[DocumentPassage]
-    notice: str | None
+    notice: Message | None
 
 
 class DocumentSearch:

@@ -18,6 +18,7 @@ from mcp_hub_mcp.documents.exclusions import why_name_is_secret, why_text_is_sec
 from mcp_hub_mcp.documents.folder import is_visible_inside
 from mcp_hub_mcp.documents.formats import DEFAULT_FORMAT, FORMATS, UNSUPPORTED
 from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, ParseOutcome, Skipped, UnreadableError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.child import Send, run_as_child
 
 _MAX_MEMORY_BYTES = 2 * 2**30
@@ -29,22 +30,22 @@ def outcome_of(root: Path, path: Path) -> ParseOutcome:
     """Parses one file of the documents folder `root`."""
     suffix = path.suffix.lower()
     if suffix in UNSUPPORTED:
-        return Skipped(f"{suffix} files are not supported. Save it as {UNSUPPORTED[suffix]}")
+        return Skipped(Message("skipped.unsupported", suffix=suffix, formats=UNSUPPORTED[suffix]))
     parser = import_module(f"{__package__}.formats.{FORMATS.get(suffix, DEFAULT_FORMAT)}")
     try:
         data = _read_file(root, path)
     except OSError as error:
-        return Skipped(f"it could not be opened: {error.strerror}", lasting=False)
+        return Skipped(Message("skipped.cannot_open", problem=error.strerror), lasting=False)
     except UnreadableError as error:
-        return Skipped(str(error))
+        return Skipped(error.message)
     try:
         document = document_of(parser.sections(data))
     except UnreadableError as error:
-        return Skipped(str(error))
+        return Skipped(error.message)
     except (MemoryError, RecursionError):
-        return Skipped("it is too large or too deeply nested to parse")
+        return Skipped(Message("skipped.too_large_to_parse"))
     except Exception as error:  # noqa: BLE001 - a parser may raise anything at a damaged file
-        return Skipped(f"it is corrupt, or not a {suffix} file ({type(error).__name__})")
+        return Skipped(Message("skipped.corrupt", suffix=suffix, error_type=type(error).__name__))
     if reason := why_text_is_secret(path, document.text):
         return Skipped(reason)
     return document
@@ -54,19 +55,19 @@ def _read_file(root: Path, path: Path) -> bytes:
     """A file's bytes, if it is a regular file of the folder, of a fit size, and not named like credentials."""
     real = Path(os.path.realpath(path))
     if not is_visible_inside(root, real):
-        raise UnreadableError("it is a link that leads out of the folder")
+        raise UnreadableError("skipped.link_outside")
     for name in (path, real):  # a link's name and its target's
         if reason := why_name_is_secret(name.relative_to(root)):
             raise UnreadableError(reason)
     with open(real, "rb", opener=lambda name, flags: os.open(name, flags | _OPEN_FLAGS)) as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode):
-            raise UnreadableError("it is not a regular file")
+            raise UnreadableError("skipped.not_a_regular_file")
         if status.st_size > MAX_FILE_BYTES:
             size, limit = status.st_size / 1e6, MAX_FILE_BYTES // 10**6
-            raise UnreadableError(f"it is too large: {size:,.1f} MB, over the limit of {limit} MB. Split it")
+            raise UnreadableError("skipped.too_many_bytes", megabytes=size, limit=limit)
         if not (data := file.read(status.st_size)):
-            raise UnreadableError("it is empty")
+            raise UnreadableError("skipped.empty")
         return data
 
 

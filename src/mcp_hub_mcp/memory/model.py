@@ -101,7 +101,7 @@ def _validate_text(text: str) -> str:
     if not text.strip():
         raise ValueError("it is empty")
     if found := _UNSTORABLE.search(text):
-        raise ValueError(f"it matches_filter the character U+{ord(found[0]):04X}, which cannot be stored")
+        raise ValueError(f"it contains the character U+{ord(found[0]):04X}, which cannot be stored")
     return text
 
 

@@ -12,6 +12,7 @@ from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError, Upstre
 from mcp_hub_mcp.memory import passages, reads, writes
 from mcp_hub_mcp.memory.model import Memory, canonical_key, key_spellings, matches_filter
 from mcp_hub_mcp.memory.owner_index import EMBEDDING_WAIT_SECONDS, OwnerIndex
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.search import Embedder, Match, Query, digest_of
 from mcp_hub_mcp.settings import Settings
@@ -30,11 +31,7 @@ def check_privacy(settings: Settings, *, shared: bool) -> None:
     `shared` says that people on other machines can call the server.
     """
     if shared and not (settings.authenticates or settings.memory_shared):
-        raise OperatorError(
-            "Other machines can reach this server and it has no authentication, so all callers would share one "
-            "memory. Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER to give each their own, "
-            "or MCP_HUB_MEMORY_SHARED=true to share it."
-        )
+        raise OperatorError("memory.shared_by_strangers")
 
 
 class Memories:
@@ -85,7 +82,7 @@ class Memories:
 
     async def find(
         self, owner: str, text: str, limit: int, threshold: float, metadata: dict[str, Any] | None
-    ) -> tuple[list[Match[Memory]], str | None]:
+    ) -> tuple[list[Match[Memory]], Message | None]:
         """The best matches, and a notice if the ranking had to do without some vectors."""
         keep = _metadata_filter(metadata) if metadata else None
         ranking = await self._index_of(owner).search(Query(text, keep, limit, exact=key_spellings(text)))
@@ -169,7 +166,7 @@ def _metadata_filter(wanted: dict[str, Any]) -> Callable[[Memory], bool]:
     def keep(memory: Memory) -> bool:
         nonlocal spent
         if spent > _FILTER_SECONDS:
-            raise CallerError("The metadata filter takes too long on these memories. Filter by fewer values.")
+            raise CallerError("memory.slow_filter")
         started = time.monotonic()
         passes = matches_filter(memory.value.metadata, wanted)
         spent += time.monotonic() - started

@@ -23,6 +23,7 @@ from mcp_hub_mcp.memory.model import (
     resolve_key,
     timestamp,
 )
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.storage import Transaction
 
 Contents = dict[str, dict[str, list[Value]]]  # by owner, then key; oldest value first
@@ -100,7 +101,7 @@ def read_lines(data: bytes, owner: str | None) -> dict[str, list[ExportLine]]:
                 line = ExportLine.model_validate(json.loads(text))
                 found[owner or line.owner].append(line)
         except (ValueError, RecursionError) as error:
-            raise CallerError(f"Line {number}: {_describe_problem(error)}. Nothing was imported.") from None
+            raise CallerError(_describe_problem(error, number)) from None
     return dict(found)
 
 
@@ -174,15 +175,17 @@ class _MergedHistory:
         return sorted(self._values, key=lambda value: value.updated_at)
 
 
-def _describe_problem(error: Exception) -> str:
+def _describe_problem(error: Exception, line: int) -> Message:
     """What is wrong with a line, without quoting it."""
     if isinstance(error, UnicodeError):
-        return "it is not UTF-8. Save the file as UTF-8"
+        return Message("memory.line_not_utf8", line=line)
     if not isinstance(error, ValidationError):
-        return "it is not JSON. Each line should be one whole object, in UTF-8"
+        return Message("memory.line_not_json", line=line)
     problem = error.errors()[0]
     if not problem["loc"]:
-        return "it should be a JSON object"
+        return Message("memory.line_not_an_object", line=line)
     reason = problem["msg"].removeprefix("Value error, ")
     field = ".".join(map(str, problem["loc"]))[:80]
-    return f"bad field {field!r}: {reason[0].lower()}{reason[1:]}"
+    return Message(
+        "memory.line_has_bad_field", line=line, field=field, problem=reason[0].lower() + reason[1:]
+    )

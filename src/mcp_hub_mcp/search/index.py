@@ -12,6 +12,7 @@ from typing import Generic, ParamSpec, Self, TypeVar
 import numpy as np
 
 from mcp_hub_mcp.errors import BusyError, ExpectedError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import wait_for_first
 from mcp_hub_mcp.search.embedding.embedder import Embedder
 from mcp_hub_mcp.search.embedding.vectors import VectorStore, digest_of
@@ -121,7 +122,7 @@ class Index(Generic[T]):
             async with asyncio.timeout(_SEARCH_WAIT_SECONDS):
                 ranking = await self._run_locked(lambda: rank(self._table, query, vectors, self._style))
         except TimeoutError:
-            raise BusyError("This server is busy with other searches. Try again in a moment.") from None
+            raise BusyError("ranking.busy") from None
         return replace(ranking, notice=self._notice(embedded, total, by_meaning=vectors is not None))
 
     @property
@@ -140,21 +141,21 @@ class Index(Generic[T]):
         text_vector /= np.linalg.norm(text_vector)
         return QueryVectors(np.vstack([text_vector, need_vectors]), self._embedder.scale)
 
-    def _notice(self, embedded: int, total: int, *, by_meaning: bool) -> str | None:
+    def _notice(self, embedded: int, total: int, *, by_meaning: bool) -> Message | None:
         """Why a ranking rests wholly or partly on keywords alone, or None if it does not."""
         match self._embedder.status.state:
             case "off":
-                return "Ranked by keywords only: search by meaning is turned off."
+                return Message("ranking.model_off")
             case "loading":
-                return "Ranked by keywords only: the embedding model is still loading."
+                return Message("ranking.model_loading")
             case "failed" if self._embedder.identity:  # so it was ready once
-                return "Ranked by keywords only: the embedding model stopped answering. The log says why."
+                return Message("ranking.model_stopped")
             case "failed":
-                return "Ranked by keywords only: the embedding model could not be loaded. The log says why."
+                return Message("ranking.model_not_loaded")
         if embedded and not by_meaning:
-            return "Ranked by keywords only: the embedding model did not answer in time."
+            return Message("ranking.model_late")
         if embedded < total:
-            return f"Ranked partly by keywords only: {embedded:,} of {total:,} texts are indexed by meaning so far."
+            return Message("ranking.partly_indexed", embedded=embedded, total=total)
         return None
 
     def _start_embedding(self) -> None:

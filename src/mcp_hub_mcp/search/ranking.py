@@ -9,6 +9,7 @@ from typing import Generic, Protocol, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.search.calibration import RELEVANT_SCORE, Floats, relevance_of
 from mcp_hub_mcp.search.scoring import QueryVectors, Scores, Style, score, score_to_answer
 from mcp_hub_mcp.search.table import Entry, PassageTable
@@ -92,7 +93,7 @@ class Ranking(Generic[T]):
     """The result of a search."""
 
     matches: Sequence[Match[T]]  # best first; later changes to the index leave it as it is
-    notice: str | None = None  # tells the user when some or all of it was ranked by keywords only
+    notice: Message | None = None  # tells the user when some or all of it was ranked by keywords only
 
 
 def rank(

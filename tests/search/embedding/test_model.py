@@ -15,6 +15,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime import child
 from mcp_hub_mcp.runtime.background import crashed_tasks
 from mcp_hub_mcp.search import Embedder, Entry, Index, Query
@@ -142,8 +143,12 @@ async def test_a_folder_needs_no_network_and_is_built_again_when_it_changes(tiny
 @pytest.mark.parametrize(
     ("file", "content", "named"),
     [
-        ("config.json", {"model_type": "mpnet"}, "architecture 'mpnet' is not supported"),
-        ("1_Pooling/config.json", {"pooling_mode_max_tokens": True}, "pooling 'max_tokens' is not supported"),
+        ("config.json", {"model_type": "mpnet"}, {"setting": "architecture", "value": "mpnet"}),
+        (
+            "1_Pooling/config.json",
+            {"pooling_mode_max_tokens": True},
+            {"setting": "pooling", "value": "max_tokens"},
+        ),
     ],
 )
 async def test_an_unsupported_model_is_refused_by_name_before_its_weights_are_fetched(
@@ -151,7 +156,7 @@ async def test_an_unsupported_model_is_refused_by_name_before_its_weights_are_fe
 ):
     write_json(tiny / file, content)
     async with Embedder("sample/tiny", tmp_path / "cache") as embedder:
-        assert named in (await outcome(embedder)).reason
+        assert (await outcome(embedder)).reason == Message("embedding.unsupported", **named)
     assert hub.downloads == 0
 
 
@@ -170,7 +175,9 @@ async def test_an_incomplete_cache_is_built_again_and_keeps_its_vectors(hub, tmp
 
 async def test_a_missing_folder_is_named(tmp_path):
     async with Embedder(str(tmp_path / "absent"), tmp_path / "cache") as embedder:
-        assert "absent is not a folder" in (await outcome(embedder)).reason
+        assert (await outcome(embedder)).reason == Message(
+            "embedding.not_a_folder", path=str(tmp_path.resolve() / "absent")
+        )
 
 
 async def test_a_failed_download_leaves_keywords_and_is_tried_again(hub, tmp_path, monkeypatch):
@@ -178,10 +185,11 @@ async def test_a_failed_download_leaves_keywords_and_is_tried_again(hub, tmp_pat
     hub.mode = "refusing"
     async with Embedder("sample/tiny", tmp_path / "cache") as embedder, Index(embedder, "colours") as index:
         await index.put([Entry(word, word, [word]) for word in ("red", "blue")])
-        assert "sample/tiny could not be downloaded" in (await outcome(embedder)).reason
+        reason = (await outcome(embedder)).reason
+        assert (reason.code, reason.params["model"]) == ("embedding.download_failed", "sample/tiny")
         ranking = await index.search(Query("red"))
         assert ([match.value for match in ranking.matches], index.indexing) == (["red"], False)
-        assert "keywords only" in ranking.notice
+        assert ranking.notice.code == "ranking.model_not_loaded"
         hub.mode = "up"
         await outcome(embedder, "ready")
         await index.settled()
@@ -223,7 +231,7 @@ async def test_a_dead_process_is_noticed_unasked_and_replaced_as_is_a_damaged_fi
         before = await embedder.embed(["red"])
         (layout.built_folder(str(tiny), tmp_path / "cache") / file).write_bytes(b"damaged")
         started[-1].kill()
-        assert "process ended" in (await outcome(embedder, "failed")).reason
+        assert "process ended" in str((await outcome(embedder, "failed")).reason)
         assert await embedder.embed(["red"]) is None
         await outcome(embedder, "ready")
         assert np.array_equal(await embedder.embed(["red"]), before)
@@ -240,7 +248,7 @@ async def test_keywords_answer_while_the_process_is_frozen_and_it_is_replaced_if
             runner.send_signal(signal.SIGSTOP)
             ranking = await index.search(Query("red"))
             assert [match.value for match in ranking.matches] == ["red"]
-            assert "keywords only: the embedding model stopped answering" in ranking.notice
+            assert ranking.notice.code == "ranking.model_stopped"
             assert embedder.status.state == "failed"
 
     async with Embedder(str(tiny), tmp_path / "cache") as embedder, Index(embedder, "colours") as index:
@@ -266,7 +274,7 @@ async def test_a_frozen_download_is_given_up(hub, tmp_path, started, monkeypatch
         while not started:
             await asyncio.sleep(0)
         started[0].send_signal(signal.SIGSTOP)
-        assert "no sign of life" in (await outcome(embedder)).reason
+        assert "no sign of life" in str((await outcome(embedder)).reason)
         assert started[0].returncode == -signal.SIGKILL
 
 
@@ -276,7 +284,7 @@ async def test_a_path_that_leads_nowhere_fails_in_one_line(model, tmp_path, monk
     (tmp_path / "loop").symlink_to("loop")
     async with Embedder(model, tmp_path / "cache") as embedder:
         status = await outcome(embedder)
-    assert (status.state, "MCP_HUB_EMBEDDING_MODEL" in status.reason) == ("failed", True)
+    assert (status.state, status.reason.code) == ("failed", "embedding.bad_path")
     assert [(record.levelname, record.exc_info) for record in caplog.records] == [("WARNING", None)]
 
 
@@ -284,7 +292,7 @@ async def test_a_fault_of_ours_while_loading_is_reported_and_tried_again(tiny, t
     async with Embedder(str(tiny), tmp_path / "cache") as embedder:
         with monkeypatch.context() as broken:
             broken.setattr(layout, "built_folder", None)
-            assert "TypeError" in (await outcome(embedder)).reason
+            assert (await outcome(embedder)).reason == Message("embedding.fault", error_type="TypeError")
         assert "embedding model" in crashed_tasks()
         await outcome(embedder, "ready")
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.toolsets.utility.calculator import MAX_CHARS, MAX_DEPTH, evaluate
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
@@ -59,23 +60,25 @@ ANSWERS = {
     "(" * MAX_DEPTH + "1" + ")" * MAX_DEPTH: "1",
 }
 
+# By the error's code or, for a syntax error, by the code of what was expected.
 REFUSALS = {
-    "Names, units and functions": ["pi", "sqrt(4)", "True + 1", "0x10", "2j", "3 x 4", "5 km", "nan", "1e"],
-    "comma": ["1,000 + 1", "1,5 * 2", "(1, 2)", "１，０００"],
-    "not a percentage": ["50%", "100 + 10% - 5", "200 * 15% + 3", "10 % - 5", "15% of 80", "10%-5"],
-    "Expected a number": ["", "1 +", "()", "[1]", "'1'", "$5", "½", "1 * * 2", "√4", "\0"],
-    "Expected an operator": ["1 000", "2(3)", "1.000.000", "(1", "1)", "5!", "1 # 2", "1 << 2", "1½", "2²3"],
-    "Division by zero": ["1 / 0", "1 // 0.0", "1 % (2 - 2)", "0 ** -1", "1 / (0.1 + 0.2 - 0.3)"],
-    "too large or too small": ["9**9**9", "9**-9**9", "1e1000", "1e999 * 10", "1e-1001", "1e" + "9" * 900],
-    "not a real number": ["(-4) ** 0.5", "(-2) ** 2 ** 0.5"],
-    "uncertain": [
+    "calculator.name": ["pi", "sqrt(4)", "True + 1", "0x10", "2j", "3 x 4", "5 km", "nan", "1e"],
+    "calculator.comma": ["1,000 + 1", "1,5 * 2", "(1, 2)", "１，０００"],
+    "calculator.percentage": ["50%", "100 + 10% - 5", "200 * 15% + 3", "10 % - 5", "15% of 80", "10%-5"],
+    "calculator.a_number": ["", "1 +", "()", "[1]", "'1'", "$5", "½", "1 * * 2", "√4", "\0"],
+    "calculator.an_operator": ["1 000", "2(3)", "1.000.000", "1)", "5!", "1 # 2", "1 << 2", "1½", "2²3"],
+    "calculator.an_operator_or_bracket": ["(1"],
+    "calculator.division_by_zero": ["1 / 0", "1 // 0.0", "1 % (2 - 2)", "0 ** -1", "1 / (0.1 + 0.2 - 0.3)"],
+    "calculator.out_of_range": ["9**9**9", "9**-9**9", "1e1000", "1e999 * 10", "1e-1001", "1e" + "9" * 900],
+    "calculator.not_real": ["(-4) ** 0.5", "(-2) ** 2 ** 0.5"],
+    "calculator.uncertain": [
         "(2 ** 0.5) ** 2 - 2",
         "(2 ** 0.5) ** 2 // 1",
         "(1e200 + 1) ** 0.5 - 1e100",
         "(1 + 1e-99) ** 1e99",
     ],
-    "nested more than": ["(" * 400 + "1" + ")" * 400, "-" * 900 + "1", "1" + "^1" * 400],
-    "over the limit": ["1" * (MAX_CHARS + 1)],
+    "calculator.too_deep": ["(" * 400 + "1" + ")" * 400, "-" * 900 + "1", "1" + "^1" * 400],
+    "calculator.too_long": ["1" * (MAX_CHARS + 1)],
 }
 
 
@@ -87,8 +90,10 @@ def test_it_answers(expression):
 @pytest.mark.parametrize("cause", REFUSALS)
 def test_a_refusal_names_its_cause(cause):
     for expression in REFUSALS[cause]:
-        with pytest.raises(CallerError, match=cause):
+        with pytest.raises(CallerError) as refusal:
             evaluate(expression)
+        message = refusal.value.message
+        assert message.params.get("expected", message).code == cause, expression
 
 
 def test_compound_interest_too_long_for_a_fraction_is_still_right():
@@ -120,8 +125,9 @@ def test_it_agrees_with_python_on_fractions(expression):
     try:
         expected = eval(source.replace("FractionFraction", "Fraction"))
     except ZeroDivisionError:
-        with pytest.raises(CallerError, match="Division by zero"):
+        with pytest.raises(CallerError) as refusal:
             evaluate(expression)
+        assert refusal.value.message == Message("calculator.division_by_zero")
     else:
         assert abs(Fraction(evaluate(expression)) - Fraction(expected)) <= abs(expected) * Fraction(1, 10**15)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.messages import Message
 
 PAGE_SIZE = 10
 _MAX_NEAREST = 3
@@ -24,7 +25,7 @@ class SearchResults:
     """The hits of one search, best first."""
 
     hits: Sequence[ServerHit]
-    notices: tuple[str, ...] = ()
+    notices: tuple[Message | str, ...] = ()
 
     @cached_property
     def shortlist(self) -> Sequence[ServerHit]:

@@ -132,7 +132,7 @@ def _repeat_spanning_cells(rows: list[Tag], grid: Sequence[Sequence[Tag]]) -> No
                 repeated_characters += len(cell.get_text())
                 check_length(repeated_characters)
                 if repeated_cells > _MAX_REPEATED_CELLS:
-                    raise UnreadableError("it is too large: its table cells span too many rows")
+                    raise UnreadableError("skipped.too_many_spanned_rows")
             else:
                 cell = waiting.pop()
                 if (height := _int_attribute(cell, "rowspan")) > 1:

@@ -16,9 +16,7 @@ _COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 def text_parts(data: bytes, rewrite: Callable[[bytes], bytes] = bytes) -> BytesIO:
     """A copy of the archive, of bounded size. XML parts pass through `rewrite`, and all others are emptied."""
     if data.startswith(_COMPOUND_FILE):
-        raise UnreadableError(
-            "it is encrypted, or in Office's old format. Save a copy in the current one, with no password"
-        )
+        raise UnreadableError("skipped.encrypted_or_old")
     copy = BytesIO()
     with zipfile.ZipFile(BytesIO(data)) as archive, zipfile.ZipFile(copy, "w") as target:
         _check_parts(archive.infolist())
@@ -33,13 +31,13 @@ def text_parts(data: bytes, rewrite: Callable[[bytes], bytes] = bytes) -> BytesI
 
 def _check_parts(parts: list[zipfile.ZipInfo]) -> None:
     if len(parts) > _MAX_PARTS:
-        raise UnreadableError(f"it is too large: it has more than {_MAX_PARTS:,} parts. Split it")
+        raise UnreadableError("skipped.too_many_parts", limit=_MAX_PARTS)
     if any(part.flag_bits & _ENCRYPTED_FLAG for part in parts):
-        raise UnreadableError("it is encrypted. Save a copy with no password")
+        raise UnreadableError("skipped.encrypted")
     if any(part.compress_type not in _COMPRESSIONS for part in parts):
-        raise UnreadableError("it is compressed in a way that Office does not use. Save it again")
+        raise UnreadableError("skipped.odd_compression")
     if sum(part.file_size for part in parts if _is_xml(part)) > MAX_FILE_BYTES:
-        raise UnreadableError(f"it is too large: it unpacks to more than {MAX_FILE_BYTES // 10**6} MB")
+        raise UnreadableError("skipped.too_large_unpacked", limit=MAX_FILE_BYTES // 10**6)
 
 
 def _is_xml(part: zipfile.ZipInfo) -> bool:

@@ -19,7 +19,7 @@ def sections(data: bytes) -> Iterator[Section]:
         pdf = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise UnreadableError("it is encrypted. Save a copy with no password") from None
+            raise UnreadableError("skipped.encrypted") from None
         raise
     has_text = False
     with closing(pdf):
@@ -32,7 +32,7 @@ def sections(data: bytes) -> Iterator[Section]:
                 has_text = True
             yield Section(text, page=number)
     if not has_text:
-        raise UnreadableError("it has no text layer, as with scanned pages. Run OCR on it")
+        raise UnreadableError("skipped.scanned")
 
 
 def _form_lines(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[str]:

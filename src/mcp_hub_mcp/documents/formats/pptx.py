@@ -29,7 +29,7 @@ def sections(data: bytes) -> Iterator[Section]:
             has_text = True
         yield Section(text, title[:MAX_TITLE_CHARS], slide=number)
     if not has_text:
-        raise UnreadableError("its slides have no text. Pictures are not read")
+        raise UnreadableError("skipped.slides_without_text")
 
 
 def _texts(shapes: Iterable[Any]) -> Iterator[str]:

@@ -54,7 +54,7 @@ class _SheetReader:
         for number, (values, written) in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
             self._cells += max(len(values), 1)
             if self._cells > _MAX_CELLS:
-                raise UnreadableError(f"it is too large: it spans more than {_MAX_CELLS:,} cells. Split it")
+                raise UnreadableError("skipped.too_many_cells", limit=_MAX_CELLS)
             cells = [self._text(*pair) for pair in zip(values, written, strict=True)]
             if any(cells):
                 rows.append(Row(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1))

@@ -25,7 +25,6 @@ from mcp_hub_mcp.search.embedding.graph import Architecture, build_graph, detach
 
 _FAMILIES = ("bert", "roberta", "xlm-roberta")
 _USUAL_MAX_TOKENS = 512
-_CHOOSE_ANOTHER = "Set MCP_HUB_EMBEDDING_MODEL to a BERT, RoBERTa or XLM-RoBERTa sentence-transformers model."
 
 
 def build(model: str, target: Path, network: Network, report: Send) -> None:
@@ -61,7 +60,7 @@ def _find_source(model: str, download_folder: Path, network: Network, report: Se
     if source is None:
         return _from_hugging_face(model, download_folder, network, report)
     if not source.is_dir():
-        raise OperatorError(f"{source} is not a folder. Check MCP_HUB_EMBEDDING_MODEL.")
+        raise OperatorError("embedding.not_a_folder", path=str(source))
     return source
 
 
@@ -143,17 +142,17 @@ def _read_architecture(source: Path) -> Architecture:
     config = _read_json(_required_file(source, layout.CONFIG))
     family = config.get("model_type")
     if family not in _FAMILIES:
-        raise OperatorError(f"The architecture {family!r} is not supported. {_CHOOSE_ANOTHER}")
+        raise OperatorError("embedding.unsupported", setting="architecture", value=family)
     for key, supported in (("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
         if config.get(key, supported) != supported:
-            raise OperatorError(f"The {key} {config[key]!r} is not supported. {_CHOOSE_ANOTHER}")
+            raise OperatorError("embedding.unsupported", setting=key, value=config[key])
     for module in _read_json(source / layout.MODULES):
         kind = module["type"].rpartition(".")[2]
         if kind not in ("Transformer", "Pooling", "Normalize"):
-            raise OperatorError(f"The module {kind!r} is not supported. {_CHOOSE_ANOTHER}")
+            raise OperatorError("embedding.unsupported", setting="module", value=kind)
     pooling = _read_pooling(source)
     if pooling not in ("cls", "cls_token", "mean", "mean_tokens"):
-        raise OperatorError(f"The pooling {pooling!r} is not supported. {_CHOOSE_ANOTHER}")
+        raise OperatorError("embedding.unsupported", setting="pooling", value=pooling)
     return Architecture(
         layers=config["num_hidden_layers"],
         heads=config["num_attention_heads"],
@@ -176,10 +175,7 @@ def _read_pooling(source: Path) -> str:
 
 def _required_file(source: Path, name: str) -> Path:
     if not (source / name).is_file():
-        raise OperatorError(
-            f"The model has no {name}. Set MCP_HUB_EMBEDDING_MODEL to a model or folder that has "
-            f"{layout.CONFIG}, {layout.WEIGHTS}, {layout.TOKENIZER} and {layout.POOLING}."
-        )
+        raise OperatorError("embedding.missing_file", file=name)
     return source / name
 
 

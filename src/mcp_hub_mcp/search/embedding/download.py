@@ -13,7 +13,6 @@ from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.search.embedding import layout
 
 _REQUIRED = (layout.CONFIG, layout.POOLING, layout.TOKENIZER, layout.WEIGHTS)
-_USE_A_FOLDER = "set MCP_HUB_EMBEDDING_MODEL to a folder that holds the model"
 
 
 class _PerOriginTransport(httpx2.BaseTransport):
@@ -38,7 +37,7 @@ class _PerOriginTransport(httpx2.BaseTransport):
             if explanation := self._network.explain_certificate(error):
                 problem, next_step = explanation
                 raise OperatorError(
-                    f"The model could not be downloaded: {request.url.host} {problem}. {next_step}."
+                    "embedding.bad_certificate", host=request.url.host, problem=problem, next_step=next_step
                 ) from None
             raise
 
@@ -54,10 +53,7 @@ def cached_folder(name: str) -> Path | None:
     if not missing:
         return Path(str(found[layout.CONFIG])).parent
     if is_offline_mode():
-        raise OperatorError(
-            f"HF_HUB_OFFLINE is set, and the cache in HF_HOME lacks {', '.join(missing)} of {name}. "
-            f"Run `hf download {name}` where Hugging Face can be reached, or {_USE_A_FOLDER}."
-        )
+        raise OperatorError("embedding.offline", files=", ".join(missing), model=name)
     return None
 
 
@@ -75,6 +71,5 @@ def download(name: str, files: Iterable[str], folder: Path, network: Network) ->
             raise
         except Exception as error:  # the library lets through the errors of its HTTP client
             raise OperatorError(
-                f"{name} could not be downloaded ({type(error.__cause__ or error).__name__}). Check the "
-                f"name and that Hugging Face can be reached, or {_USE_A_FOLDER}."
+                "embedding.download_failed", model=name, error_type=type(error.__cause__ or error).__name__
             ) from error

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple, NoReturn, Self
 import numpy as np
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.child import Child, spawn
@@ -38,7 +39,7 @@ class ModelStatus:
 
     state: Literal["off", "loading", "ready", "failed"]
     model: str | None
-    reason: str | None = None  # for "failed": the cause and the fix
+    reason: Message | None = None  # for "failed": the cause and the fix
     step: str | None = None  # for "loading": what is being done, such as "downloading"
 
 
@@ -113,11 +114,15 @@ class Embedder:
                 if self._has_served:
                     self._has_served = False
                     delay = _FIRST_RETRY_SECONDS
-                if str(error) != self.status.reason:
+                if isinstance(error, OperatorError):
+                    reason = error.message
+                else:
+                    reason = Message("embedding.system_error", problem=str(error))
+                if reason != self.status.reason:
                     logger.warning("Searching by keywords only, until the model can be loaded. %s", error)
-                self._set_status(ModelStatus("failed", model, reason=str(error)))
+                self._set_status(ModelStatus("failed", model, reason=reason))
             except Exception as error:
-                reason = f"Loading or running it failed ({type(error).__name__}). The log says why."
+                reason = Message("embedding.fault", error_type=type(error).__name__)
                 self._set_status(ModelStatus("failed", model, reason=reason))
                 raise
             await asyncio.sleep(delay)
@@ -161,10 +166,10 @@ class Embedder:
             async with asyncio.timeout(_START_SECONDS):
                 identity = (await runner.receive()).decode()
                 if self.identity not in ("", identity):  # the indexes hold the first one's vectors
-                    raise OperatorError("The model's files changed while it was in use. Restart the server.")
+                    raise OperatorError("embedding.files_changed")
                 vectors = await _ask(runner, CALIBRATION_TEXTS)
         except TimeoutError:
-            raise OperatorError(f"Its process did not load it within {_START_SECONDS} s.") from None
+            raise OperatorError("embedding.slow_start", seconds=_START_SECONDS) from None
         self.identity = identity
         self.scale = SimilarityScale.measure(_as_matrix(vectors, len(CALIBRATION_TEXTS)))
 
@@ -175,7 +180,7 @@ class Embedder:
 
         def overdue() -> None:
             logger.warning("Searching by keywords only: the model's process is not answering.")
-            self._set_status(ModelStatus("failed", model, reason="Its process is not answering."))
+            self._set_status(ModelStatus("failed", model, reason=Message("embedding.overdue")))
             # Counted from now: if this whole machine was asleep, the process still gets its chance.
             deadline.reschedule(loop.time() + _FROZEN_SECONDS - _OVERDUE_SECONDS)
 
@@ -184,9 +189,7 @@ class Embedder:
             async with asyncio.timeout(None) as deadline:
                 vectors = await _ask(runner, texts)
         except TimeoutError:
-            raise OperatorError(
-                f"Its process did not answer for {_FROZEN_SECONDS} s, and is being replaced."
-            ) from None
+            raise OperatorError("embedding.frozen", seconds=_FROZEN_SECONDS) from None
         finally:
             overdue_timer.cancel()
         if self.status.state == "failed":

@@ -41,9 +41,7 @@ def source_folder(model: str) -> Path | None:
             return None
         return path.resolve()
     except (RuntimeError, ValueError, OSError) as error:  # such as an unknown ~user, or a loop of links
-        raise OperatorError(
-            f"Bad setting MCP_HUB_EMBEDDING_MODEL: {model} is not a usable path ({str(error).rstrip('.')})."
-        ) from None
+        raise OperatorError("embedding.bad_path", model=model, problem=str(error).rstrip(".")) from None
 
 
 def built_folder(model: str, cache_dir: Path) -> Path:

@@ -24,7 +24,7 @@ def serve(folder: Path, send: Send) -> None:
         encoder = Encoder(folder)
     except Exception as error:  # the errors of ONNX Runtime and tokenizers have no narrower base class
         (folder / layout.IDENTITY).unlink(missing_ok=True)  # which marks the folder as not built
-        raise OperatorError(f"The cached model did not load, and will be built again: {error}") from error
+        raise OperatorError("embedding.damaged_cache", problem=str(error)) from error
     send(identity)
 
     # A need of one word, such as "filesystem", comes with query after query.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.agent import Agent, Call
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import inline, shortened
 from mcp_hub_mcp.toolkit import MAX_RESULT_CHARS, Arguments, Caller, Part, Result, fit, tool
 
@@ -89,11 +90,11 @@ async def ask_agent(agent: Agent, arguments: AskArguments, caller: Caller) -> An
         items = max(1, chars // _CHARS_PER_ITEM)
         notices = list(transcript.notices)
         if len(transcript.answer) > chars:
-            notices.append("The answer was cut to fit the size limit.")
+            notices.append(Message("agent.answer_cut"))
         if len(calls) > items:
-            notices.append(f"Only {items} of {len(calls)} calls fit the size limit.")
+            notices.append(Message("agent.calls_cut", count=items, total=len(calls)))
         if len(sources) > items:
-            notices.append(f"Only {items} of {len(sources):,} sources fit the size limit.")
+            notices.append(Message("agent.sources_cut", count=items, total=len(sources)))
         return Answer(
             answer=shortened(transcript.answer, chars),
             calls=tuple(calls[:items]),

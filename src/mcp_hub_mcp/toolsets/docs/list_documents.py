@@ -58,7 +58,9 @@ class DocumentList(Result):
 async def list_documents(library: Library, arguments: ListDocumentsArguments, caller: Caller) -> DocumentList:
     await library.wait_until_loaded()
     # Copies, since the library changes while the thread sorts.
-    documents, skipped, ignored = dict(library.documents), dict(library.skipped), dict(library.ignored)
+    documents, ignored = dict(library.documents), dict(library.ignored)
+    skipped = {source: outcome.reason for source, outcome in library.skipped.items()}
+    reasons = ignored | skipped
     notices = tuple(state_notices(library))
     wanted = normalize_source(arguments.path).casefold()
 
@@ -83,7 +85,7 @@ async def list_documents(library: Library, arguments: ListDocumentsArguments, ca
                 for name in readable[start:end]
             ),
             skipped=tuple(
-                SkippedFile(source=name, reason=skipped[name].reason if name in skipped else ignored[name])
+                SkippedFile(source=name, reason=str(reasons[name]))
                 for name in unreadable[skipped_start:skipped_end]
             ),
             total_documents=len(readable),

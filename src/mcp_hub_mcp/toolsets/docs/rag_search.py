@@ -7,6 +7,7 @@ from typing import ClassVar
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.documents.library import Library
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted, inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, fit, tool
 from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED_NOTE, quote_document, state_notices
@@ -101,7 +102,7 @@ async def rag_search(library: Library, arguments: RagSearchArguments, caller: Ca
     def result(count: int) -> Passages:
         all_notices = list(notices)
         if count < len(passages):
-            all_notices.append(f"Cut to {count} of {len(passages)} passages to fit the size limit.")
+            all_notices.append(Message("documents.passages_cut", count=count, total=len(passages)))
         return Passages(
             passages=tuple(passages[:count]),
             about=UNTRUSTED_NOTE if passages else "",
@@ -112,13 +113,13 @@ async def rag_search(library: Library, arguments: RagSearchArguments, caller: Ca
     return fit(result, len(passages))
 
 
-def _nothing_found_notice(library: Library) -> str:
+def _nothing_found_notice(library: Library) -> Message:
     if library.documents:
-        notice = f"Nothing relevant is in the {counted(len(library.documents), 'document')} searched. Try other words."
+        notice = Message("documents.nothing_relevant", documents=counted(len(library.documents), "document"))
     else:
-        notice = "There are no documents to search yet. The operator adds them to the folder DATA_DIR."
+        notice = Message("documents.none_yet")
     if library.skipped:
-        notice += f" {counted(len(library.skipped), 'file')} could not be read: list_documents says why."
+        return Message("documents.some_skipped", notice=notice, files=counted(len(library.skipped), "file"))
     return notice
 
 

@@ -56,10 +56,10 @@ async def read_document(library: Library, arguments: ReadArguments, caller: Call
     if source not in library.documents:
         source = normalize_source(source)
     if not (document := library.documents.get(source)):
-        raise CallerError(await _why_not_found(library, source))
+        raise await _not_found_error(library, source)
     text = document.text
     if start > len(text):
-        raise CallerError(f"The offset is past the end: this document has {len(text)} characters.")
+        raise CallerError("documents.offset_past_end", length=len(text))
 
     def excerpt(size: int) -> Excerpt:
         end = start + size
@@ -81,18 +81,16 @@ async def read_document(library: Library, arguments: ReadArguments, caller: Call
     return fit(excerpt, _PAGE_CHARS)
 
 
-async def _why_not_found(library: Library, source: str) -> str:
+async def _not_found_error(library: Library, source: str) -> CallerError:
     if skipped := library.skipped.get(source):
-        return f"That file was skipped because {skipped.reason}."
+        return CallerError("documents.was_skipped", reason=skipped.reason)
     if library.reading:
-        return "The folder is still being read, and no such document has been read so far. Try again in a moment."
+        return CallerError("documents.not_read_yet")
     names = list(library.documents)
     nearest = await asyncio.to_thread(
         process.extract, source[:200], names, processor=utils.default_process, limit=3, score_cutoff=80
     )
-    advice = (
-        "There is no such document. Give a source as rag_search names it: a path within the documents folder."
-    )
+    error = CallerError("documents.unknown")
     if nearest:
-        advice += f" Similar: {', '.join(inline(name) for name, *_ in nearest)}."
-    return advice
+        error.add_context("documents.similar", names=", ".join(inline(name) for name, *_ in nearest))
+    return error

@@ -3,6 +3,7 @@
 import re
 
 from mcp_hub_mcp.documents.library import Library
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.unicode import normalized
 from mcp_hub_mcp.text import fenced
 
@@ -24,10 +25,10 @@ def normalize_source(typed: str) -> str:
     return normalized("NFC", typed).strip().replace("\\", "/").removeprefix("./")
 
 
-def state_notices(library: Library) -> list[str]:
+def state_notices(library: Library) -> list[Message]:
     """Why an answer may not cover the folder as it is now."""
     if library.failed:
-        return ["The documents may be out of date: reading the folder failed. The server's log says why."]
+        return [Message("documents.out_of_date")]
     if library.reading:
-        return ["The folder is still being read, so some documents are missing from this answer."]
+        return [Message("documents.still_reading")]
     return []

@@ -5,6 +5,7 @@ from pydantic import Field, field_validator
 from mcp_hub_mcp.memory.model import Memory, Metadata, key_spellings
 from mcp_hub_mcp.memory.passages import span_of
 from mcp_hub_mcp.memory.service import Memories
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.search import RELEVANT, UNRELATED, Match
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
 from mcp_hub_mcp.toolsets.memory.items import (
@@ -71,7 +72,7 @@ async def get_context(memories: Memories, arguments: GetArguments, caller: Calle
         notices = [notice] if notice else []
         notices += partial_content_notices(results)
         if count < len(matches):
-            notices.append(f"Only the best {count} matches fit the size limit.")
+            notices.append(Message("memory.matches_cut", count=count))
         return GetResult(results=results, notices=tuple(notices))
 
     return shrink_to_fit(build, len(matches), MAX_SHOWN_CHARS)

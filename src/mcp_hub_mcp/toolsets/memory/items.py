@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from mcp_hub_mcp.memory.model import Memory
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import fenced
 from mcp_hub_mcp.toolkit import Part, Result, fit
 
@@ -56,13 +57,11 @@ def quoted_key(key: str) -> str:
     return json.dumps(key, ensure_ascii=False)
 
 
-def partial_content_notices(items: tuple[MemoryItem, ...]) -> list[str]:
+def partial_content_notices(items: tuple[MemoryItem, ...]) -> list[Message]:
     """A notice on how to read on, if any item shows only a part of its content."""
     if all(item.content_offset is None for item in items):
         return []
-    return [
-        "Long content is shown in part. To read more, call listContext with its key and a content_offset."
-    ]
+    return [Message("memory.shown_in_part")]
 
 
 def shrink_to_fit(build: Callable[[int, int], R], count: int, max_chars: int) -> R:

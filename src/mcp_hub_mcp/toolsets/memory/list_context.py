@@ -4,6 +4,7 @@ from pydantic import Field
 
 from mcp_hub_mcp.memory.model import MAX_CONTENT_CHARS, Key
 from mcp_hub_mcp.memory.service import Memories
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolsets.memory.items import (
     MAX_SHOWN_CHARS,
@@ -59,10 +60,10 @@ async def list_context(memories: Memories, arguments: ListContextArguments, call
         )
         notices = []
         if key and not page.total:
-            notices.append(f"No memory has the key {quoted_key(key)}.")
+            notices.append(Message("memory.unknown_key", key=quoted_key(key)))
         notices += partial_content_notices(items)
         if count < len(page.memories):
-            notices.append(f"The page was cut to {count} to fit the size limit.")
+            notices.append(Message("memory.page_cut", count=count))
         return MemoryList(
             memories=items,
             total=page.total,

@@ -13,6 +13,7 @@ from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
 from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.messages import Message
 
 MAX_CHARS = 1000
 MAX_DEPTH = 50
@@ -23,12 +24,9 @@ _WORKING_DIGITS = 60  # the precision of bounds
 _EXACT_BITS = 8000  # a longer fraction is replaced by rounded bounds, which keeps every step quick
 _MAGNITUDE_LIMIT = 10**MAX_DIGITS
 
-_GRAMMAR_HINT = "Use numbers, + - * / // % ** and parentheses."
-_OUT_OF_RANGE = (
-    f"A value is too large or too small: sizes from 1e-{MAX_DIGITS} to below 1e{MAX_DIGITS} are allowed."
-)
-_DIVISION_BY_ZERO = "Division by zero."
-_UNCERTAIN = f"Rounding a root or power to {_WORKING_DIGITS} digits leaves the result uncertain. Simplify it."
+_OUT_OF_RANGE = Message("calculator.out_of_range", digits=MAX_DIGITS)
+_DIVISION_BY_ZERO = Message("calculator.division_by_zero")
+_UNCERTAIN = Message("calculator.uncertain", digits=_WORKING_DIGITS)
 
 # Other ways to write digits and operators. This is not NFKC, which would turn 2² into 22.
 _TO_ASCII = (
@@ -73,7 +71,7 @@ _Tree: TypeAlias = "str | tuple[str, _Tree, _Tree]"
 def evaluate(expression: str) -> str:
     """The value as decimal text: in full if it ends, otherwise rounded to `SHOWN_DIGITS`."""
     if len(expression) > MAX_CHARS:
-        raise CallerError(f"The expression is over the limit of {MAX_CHARS:,} characters.")
+        raise CallerError("calculator.too_long", limit=MAX_CHARS)
     try:
         return _format(_evaluate_tree(_parse(expression)))
     except (decimal.Overflow, decimal.Underflow, decimal.InvalidOperation):
@@ -86,9 +84,7 @@ def _tokenize(expression: str) -> list[str]:
 
     text = re.sub("⁻?[⁰¹²³⁴-⁹]+", as_power, expression).translate(_TO_ASCII)
     if _PERCENTAGE.search(text):
-        raise CallerError(
-            "% is the remainder, not a percentage. Write 15% as 15/100, and a negative divisor as 7 % (-3)."
-        )
+        raise CallerError("calculator.percentage")
     return _TOKEN.findall(text)
 
 
@@ -105,16 +101,16 @@ def _parse(expression: str) -> _Tree:
             inner = parse_operation(0, depth + 1)
             closing = tokens.pop()
             if closing != ")":
-                raise _unexpected(closing, "an operator or ')'")
+                raise _unexpected(closing, Message("calculator.an_operator_or_bracket"))
             return inner
         if not _NUMBER.fullmatch(token):
-            raise _unexpected(token, "a number")
+            raise _unexpected(token, Message("calculator.a_number"))
         return token
 
     def parse_operation(outer_precedence: int, depth: int) -> _Tree:
         """An operand, and all that follows it with operators that bind more tightly than `outer_precedence`."""
         if depth > MAX_DEPTH:
-            raise CallerError(f"The expression is nested more than {MAX_DEPTH} levels deep.")
+            raise CallerError("calculator.too_deep", limit=MAX_DEPTH)
         tree = parse_operand(depth)
         while _PRECEDENCE.get(tokens[-1], 0) > outer_precedence:
             symbol = tokens.pop()
@@ -126,19 +122,17 @@ def _parse(expression: str) -> _Tree:
 
     tree = parse_operation(0, 0)
     if tokens[-1]:
-        raise _unexpected(tokens[-1], "an operator")
+        raise _unexpected(tokens[-1], Message("calculator.an_operator"))
     return tree
 
 
-def _unexpected(token: str, expected: str) -> CallerError:
+def _unexpected(token: str, expected: Message) -> CallerError:
     if token == ",":
-        return CallerError("A comma could mark thousands or decimals. Write 1234.5, with no separators.")
+        return CallerError("calculator.comma")
     if token[:1].isalpha():
-        return CallerError(
-            f"Names, units and functions are not supported: {token[:40]!r}. {_GRAMMAR_HINT} A square root is ** 0.5."
-        )
-    found = repr(token[:40]) if token else "the end"
-    return CallerError(f"Expected {expected}, but found {found}. {_GRAMMAR_HINT}")
+        return CallerError("calculator.name", name=token[:40])
+    found = repr(token[:40]) if token else Message("calculator.the_end")
+    return CallerError("calculator.unexpected", expected=expected, found=found)
 
 
 def _evaluate_tree(tree: _Tree) -> _Bounds:
@@ -175,7 +169,7 @@ def _power(base: _Bounds, exponent: _Bounds) -> _Bounds:
     numerator, denominator = exponent.low.as_integer_ratio()
     if base.high < 0:
         if not exponent.exact or denominator % 2 == 0:
-            raise CallerError("This power of a negative number is not a real number.")
+            raise CallerError("calculator.not_real")
         magnitude = _power(base.negated(), exponent)
         return magnitude.negated() if numerator % 2 else magnitude
     if base.exact and exponent.exact:
@@ -197,7 +191,7 @@ def _approximate_power(base: _Bounds, exponent: _Bounds) -> _Bounds:
     """Bounds on a power of a positive base."""
     context = _context(_WORKING_DIGITS)
     bases = _rounded_outwards(base)
-    if 1 in bases and abs(exponent.low) > 10**_WORKING_DIGITS:  # one bound would pass for an overflow
+    if 1 in bases and abs(exponent.low) > 10**_WORKING_DIGITS:  # the base's rounding alone would overflow
         raise CallerError(_UNCERTAIN)
     corners = [context.power(a, b) for a in bases for b in _rounded_outwards(exponent)]
     # `context.power` may be off by one in its last digit.
@@ -241,7 +235,7 @@ def _format(value: _Bounds) -> str:
     rounded = _to_decimal(value.low, _context(SHOWN_DIGITS))
     if rounded != _to_decimal(value.high, _context(SHOWN_DIGITS)):
         raise CallerError(_UNCERTAIN)
-    # Trailing zeros stay, and a long whole part takes an exponent, so that it does not pass for exact.
+    # Trailing zeros stay, and a long whole part takes an exponent, so that nobody takes it for exact.
     decimals = SHOWN_DIGITS - 1 - rounded.adjusted()
     if 0 < decimals < SHOWN_DIGITS + 6:
         return f"{rounded:.{decimals}f}"

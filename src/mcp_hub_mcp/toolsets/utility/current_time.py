@@ -48,10 +48,8 @@ def _find_zone(given: str) -> ZoneInfo:
         _city(key): name for key, name in zones.items() if "/" in key and not key.startswith("etc/")
     }
     if nearest := get_close_matches(_city(wanted), zones_by_city, n=1, cutoff=0.8):
-        advice = f"Did you mean {zones_by_city[nearest[0]]}?"
-    else:
-        advice = "Use an IANA name, such as Asia/Seoul or UTC."
-    raise CallerError(f"Unknown timezone {given!r}. {advice}")
+        raise CallerError("timezone.misspelt", name=given, nearest=zones_by_city[nearest[0]])
+    raise CallerError("timezone.unknown", name=given)
 
 
 def _city(zone_name: str) -> str:
