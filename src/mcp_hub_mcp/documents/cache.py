@@ -11,7 +11,9 @@ from pathlib import Path
 from mcp_hub_mcp import __version__
 from mcp_hub_mcp.documents.folder import File
 from mcp_hub_mcp.documents.model import Chunk, Document, ParseOutcome, Skipped
+from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.outage import Outage
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ class ParseCache:
 
     def __init__(self, cache_dir: Path, folder: Path) -> None:
         self._folder = cache_dir / "documents" / _digest(str(folder))
-        self._warned = False
+        self._outage = Outage(logger, "Documents will be parsed again at the next start.")
 
     def load(self, file: File) -> ParseOutcome | None:
         try:
@@ -54,9 +56,9 @@ class ParseCache:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             self._path_for(file).write_bytes(serialize(outcome))
         except OSError as error:
-            if not self._warned:
-                logger.warning("Parsed documents cannot be kept in %s: %s", self._folder, error.strerror)
-                self._warned = True
+            self._outage.note(
+                OperatorError("documents.cache_failed", folder=self._folder, problem=error.strerror)
+            )
 
     def keep_only(self, files: Iterable[File]) -> None:
         """Removes all other files' outcomes, so that the text of a deleted document does not linger."""

@@ -16,6 +16,7 @@ from mcp_hub_mcp.documents.search import DocumentSearch
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.search import Embedder
 
 logger = logging.getLogger(__name__)
@@ -63,8 +64,8 @@ class Library:
         self.skipped: dict[str, Skipped] = {}
         self.ignored: dict[str, Message] = {}  # hidden files and the like, each with the reason
         self.failed = False  # a fault of ours stopped the last update, so the documents may be out of date
-        self.folder_error: Message | None = None  # why the folder itself cannot be read
         self.reading = True  # some files are new or changed, and not read yet
+        self._folder_outage = Outage(logger, "The documents are picked up as soon as they can be read.")
         self._cache_dir = cache_dir
         self._cache = ParseCache(cache_dir, self.folder)
         self._reader = Reader(self._cache)
@@ -86,6 +87,12 @@ class Library:
         await self._reader.__aexit__(*exc_info)
         await self.search.aclose()
 
+    @property
+    def folder_error(self) -> Message | None:
+        """Why the folder itself cannot be read."""
+        failure = self._folder_outage.failure
+        return failure.message if failure else None
+
     async def wait_until_loaded(self, *, indefinitely: bool = False) -> None:
         """Waits for the first reading of the folder, and raises `OperatorError` if there is nothing to answer from.
 
@@ -96,8 +103,8 @@ class Library:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._read_once.wait()
-        if self.folder_error:
-            raise OperatorError(self.folder_error)
+        if reason := self.folder_error:
+            raise OperatorError(reason)
         if self.failed and (indefinitely or not self.documents):
             raise OperatorError("documents.fault")
 
@@ -139,12 +146,12 @@ class Library:
         try:
             listing = list_folder(self.folder, self._cache_dir)
         except OperatorError as error:
-            if error.message != self.folder_error:
-                logger.warning("%s It is picked up as soon as it can be read.", error)
-            listing, self.folder_error = FolderListing(self.folder), error.message
+            self._folder_outage.note(error)
+            listing = FolderListing(self.folder)
         else:
             if self.folder_error:
-                self.reading, self.folder_error = True, None
+                self.reading = True
+            self._folder_outage.end()
         for source in sorted(listing.ignored.keys() - self.ignored.keys()):
             logger.info("Ignored %s: %s.", source, listing.ignored[source])
         self.ignored = listing.ignored

@@ -14,6 +14,7 @@ from mcp_hub_mcp.memory.model import Memory, canonical_key, key_spellings, match
 from mcp_hub_mcp.memory.owner_index import EMBEDDING_WAIT_SECONDS, OwnerIndex
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.search import Embedder, Match, Query, digest_of
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
@@ -47,6 +48,7 @@ class Memories:
         self._cache_bytes, self._preloaded_owner = cache_bytes, preload
         self._indexes: OrderedDict[str, OwnerIndex] = OrderedDict()  # the last used comes last
         self._background = Background()
+        self._outage = Outage(logger, "Memories are unavailable for now.")
 
     async def __aenter__(self) -> Self:
         # An outage may pass, but a fault that only the operator can mend stops start-up.
@@ -147,8 +149,7 @@ class Memories:
         try:
             await self._store.read(reads.revision, "")
         except tolerated as error:
-            if self.reachable:
-                logger.warning("%s", error)
+            self._outage.note(error)
             self.reachable = False
         except Exception:
             self.reachable = False  # a store that could not be checked must not pass for ready
@@ -156,6 +157,7 @@ class Memories:
         else:
             if not self.reachable:
                 logger.info("%s can be read again", self._store.location)
+            self._outage.end()
             self.reachable = True
 
 

@@ -16,6 +16,7 @@ from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.child import Child, spawn
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.search.calibration import CALIBRATION_TEXTS, Floats, SimilarityScale
 from mcp_hub_mcp.search.embedding import layout
 from mcp_hub_mcp.search.embedding.vectors import VectorCache
@@ -70,7 +71,7 @@ class Embedder:
         self._current_answer: asyncio.Future[Floats | None] | None = None  # what the process is working on
         self._arrivals = itertools.count()
         self._status_changed = asyncio.Event()
-        self._has_served = False  # since the last failure; if so, the next retry comes soon
+        self._outage = Outage(logger, "Searching by keywords only, until the model can be loaded.")
 
     async def __aenter__(self) -> Self:
         await self.background.__aenter__()
@@ -111,16 +112,15 @@ class Embedder:
             try:
                 await self._serve(await self._ensure_built(model))
             except (OperatorError, OSError) as error:
-                if self._has_served:
-                    self._has_served = False
+                if self._outage.failure is None:  # it has worked since the last failure, so try again soon
                     delay = _FIRST_RETRY_SECONDS
-                if isinstance(error, OperatorError):
-                    reason = error.message
-                else:
-                    reason = Message("embedding.system_error", problem=str(error))
-                if reason != self.status.reason:
-                    logger.warning("Searching by keywords only, until the model can be loaded. %s", error)
-                self._set_status(ModelStatus("failed", model, reason=reason))
+                failure = (
+                    error
+                    if isinstance(error, OperatorError)
+                    else OperatorError("embedding.system_error", problem=str(error))
+                )
+                self._outage.note(failure)
+                self._set_status(ModelStatus("failed", model, reason=failure.message))
             except Exception as error:
                 reason = Message("embedding.fault", error_type=type(error).__name__)
                 self._set_status(ModelStatus("failed", model, reason=reason))
@@ -144,7 +144,7 @@ class Embedder:
         self._report_step("starting")
         async with spawn("search.embedding.runner", str(folder)) as runner:
             await self._calibrate(runner)
-            self._has_served = True
+            self._outage.end()
             self._set_status(ModelStatus("ready", self.status.model))
             logger.info("Embedding model %s: ready", self.status.model)
             while True:

@@ -10,6 +10,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Protocol
 
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.runtime.outage import Outage
+
 logger = logging.getLogger(__name__)
 
 _DAY = 86_400
@@ -25,7 +28,7 @@ _SCHEMA = """
 
 
 def digest_of(text: str) -> bytes:
-    """The key under which a text's vector is stored."""
+    """The key under which a text's vector is stored. Any text has one, even with a lone surrogate."""
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest()
 
 
@@ -49,7 +52,7 @@ class VectorCache:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._warned = False
+        self._outage = Outage(logger, "Some texts will be embedded again.")
 
     async def load(self, model: str, digests: Sequence[bytes]) -> Mapping[bytes, bytes]:
         found: dict[bytes, bytes] = {}
@@ -84,9 +87,9 @@ class VectorCache:
                 database.executescript(_SCHEMA)
                 work(database)
         except (sqlite3.Error, OSError) as error:
-            if not self._warned:
-                logger.warning("The vector cache %s could not be used: %s", self._file, error)
-                self._warned = True
+            self._outage.note(
+                OperatorError("embedding.vector_cache_failed", file=self._file, problem=str(error))
+            )
             primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the upper bits give details
             if primary_code in _DAMAGED:
                 with suppress(OSError):
