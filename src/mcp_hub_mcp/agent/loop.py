@@ -34,7 +34,7 @@ for _switch in ("LANGCHAIN_TRACING", "LANGCHAIN_HANDLER"):
 
 
 @dataclass(frozen=True)
-class Run:
+class AgentRun:
     """All that the loop needs for one question."""
 
     model: ChatModel
@@ -54,7 +54,7 @@ class _State:
     step: int = 0
 
 
-async def answer(question: str, run: Run) -> None:
+async def answer(question: str, run: AgentRun) -> None:
     """Runs the loop. The result is in `run.transcript`, so that the calls made are known after a failure too."""
     opening = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": question}]
     max_nodes = 2 * run.max_steps + 1  # a step passes both nodes
@@ -62,7 +62,7 @@ async def answer(question: str, run: Run) -> None:
         await _GRAPH.ainvoke(_State(opening), {"recursion_limit": max_nodes}, context=run)
 
 
-async def _ask_model(state: _State, runtime: Runtime[Run]) -> dict[str, Any]:
+async def _ask_model(state: _State, runtime: Runtime[AgentRun]) -> dict[str, Any]:
     """One step: the model either asks for tool calls or gives its answer."""
     run = runtime.context
     step = state.step + 1
@@ -90,7 +90,7 @@ async def _ask_model(state: _State, runtime: Runtime[Run]) -> dict[str, Any]:
     return {"tool_calls": []}
 
 
-async def _run_tool_calls(state: _State, runtime: Runtime[Run]) -> dict[str, Any]:
+async def _run_tool_calls(state: _State, runtime: Runtime[AgentRun]) -> dict[str, Any]:
     run = runtime.context
     messages = []
     for tool_call in state.tool_calls:
@@ -101,25 +101,25 @@ async def _run_tool_calls(state: _State, runtime: Runtime[Run]) -> dict[str, Any
     return {"messages": messages}
 
 
-async def _run_tool_call(run: Run, tool_call: ToolCall, step: int) -> Reply:
+async def _run_tool_call(run: AgentRun, tool_call: ToolCall, step: int) -> Reply:
     if tool_call.tool not in run.offered_tools:
         allowed = ", ".join(run.offered_tools) or "none"
         return Reply(str(Message("agent.tool_not_offered", tools=allowed)))
     if tool_call.arguments is None:
         return Reply(str(Message("agent.bad_arguments")))
     await _report_progress(run, step, f"Calling {tool_call.tool}")
-    # The same identity, but no progress: the tool's own count would run against ours.
+    # The tool gets the caller's identity but cannot report progress: its count and ours would be mixed up.
     return await run.toolbox.call(
         tool_call.tool, tool_call.arguments, Caller(run.caller.owner, run.caller.client)
     )
 
 
-async def _report_progress(run: Run, steps_done: int, message: str) -> None:
+async def _report_progress(run: AgentRun, steps_done: int, message: str) -> None:
     """Reports the steps and calls finished so far: a count that only grows, as the protocol requires."""
     await run.caller.progress(steps_done + len(run.transcript.calls), None, message)
 
 
-_builder = StateGraph(_State, context_schema=Run)
+_builder = StateGraph(_State, context_schema=AgentRun)
 _builder.add_node("think", _ask_model)
 _builder.add_node("act", _run_tool_calls)
 _builder.add_edge(START, "think")

@@ -46,10 +46,10 @@ class Agent:
         """Answers one question. An error says which calls were made before it."""
         settings = self._settings
         model = await self._open_model(list(self._tools.values()))
-        from mcp_hub_mcp.agent.loop import Run, answer  # `_open_model` has loaded it, in a thread
+        from mcp_hub_mcp.agent.loop import AgentRun, answer  # `_open_model` has loaded it, in a thread
 
         transcript = Transcript()
-        run = Run(model, self._toolbox, self._tools, caller, settings.agent_steps, transcript)
+        run = AgentRun(model, self._toolbox, self._tools, caller, settings.agent_steps, transcript)
         try:
             async with model, asyncio.timeout(settings.agent_seconds):
                 await answer(question, run)

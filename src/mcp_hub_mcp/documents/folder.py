@@ -1,6 +1,6 @@
 """Which files the folder holds, and whether each has changed.
 
-It is listed again and again, not watched: network shares and Docker Desktop's mounts send no events.
+The folder is polled, not watched: network shares and Docker Desktop's mounts send no events.
 """
 
 import os
@@ -77,7 +77,7 @@ def _walk(listing: FolderListing, folder: str, prefix: str, followed: frozenset[
         entries = sorted(scan, key=lambda entry: entry.name)
     for entry in entries:
         source = prefix + _printable(entry.name)
-        while source in listing.files:  # two names that differ only in what cannot be seen
+        while source in listing.files:  # two names may be equal once normalised, as in NFC and NFD
             source += "~"
         if reason := why_ignored(entry.name):
             listing.ignored[source] = reason

@@ -1,4 +1,4 @@
-"""The folder's documents, kept in step with it. They are served from RAM, so no caller's text becomes a path."""
+"""The folder's documents, kept in step with it. They are served from RAM, so no argument is used as a path."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from mcp_hub_mcp.documents.cache import ParseCache
 from mcp_hub_mcp.documents.folder import File, FolderListing, list_folder
 from mcp_hub_mcp.documents.model import Document, ParseOutcome, Skipped
-from mcp_hub_mcp.documents.reader import Reader
+from mcp_hub_mcp.documents.reader import ParserPool
 from mcp_hub_mcp.documents.search import DocumentSearch
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.messages import Message
@@ -68,7 +68,7 @@ class Library:
         self._folder_outage = Outage(logger, "The documents are picked up as soon as they can be read.")
         self._cache_dir = cache_dir
         self._cache = ParseCache(cache_dir, self.folder)
-        self._reader = Reader(self._cache)
+        self._parsers = ParserPool(self._cache)
         self._last_read: dict[str, File] = {}  # as each was when it was last read
         self._retry_at: dict[str, float] = {}
         self._logged_counts: tuple[int, int, int] | None = None
@@ -77,14 +77,14 @@ class Library:
 
     async def __aenter__(self) -> Self:
         self._wait_deadline = time.monotonic() + _FIRST_READ_WAIT_SECONDS
-        await self._reader.__aenter__()
+        await self._parsers.__aenter__()
         await self._background.__aenter__()
         self._background.keep_running("reading the documents", self._watch_folder)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._background.__aexit__(*exc_info)
-        await self._reader.__aexit__(*exc_info)
+        await self._parsers.__aexit__(*exc_info)
         await self.search.aclose()
 
     @property
@@ -112,7 +112,7 @@ class Library:
         while True:
             try:
                 pause = await self._update()
-                await self._reader.stop_idle_workers()
+                await self._parsers.stop_idle_workers()
             except Exception:
                 self.failed = True
                 raise
@@ -198,7 +198,7 @@ class Library:
 
     async def _read(self, root: Path, file: File) -> ParseOutcome:
         try:
-            outcome = await self._reader.read(root, file)
+            outcome = await self._parsers.read(root, file)
         except Exception:  # whatever one file brings about, the others are still read
             logger.exception("Reading %r failed", file.path)
             return Skipped(Message("skipped.fault"), lasting=False)

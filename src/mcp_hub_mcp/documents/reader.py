@@ -1,4 +1,4 @@
-"""Gets a file's outcome from the cache, or else from a worker. Workers run only while there is work."""
+"""Has files parsed by worker processes, unless the cache has the result. Workers run only while there is work."""
 
 import asyncio
 import json
@@ -40,7 +40,7 @@ class _Worker(NamedTuple):
     lifetime: AsyncExitStack
 
 
-class Reader:
+class ParserPool:
     """Turns files into outcomes, and owns the worker processes."""
 
     def __init__(self, cache: ParseCache) -> None:

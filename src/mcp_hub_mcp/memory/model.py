@@ -54,7 +54,8 @@ def timestamp(moment: datetime | None = None) -> str:
 def canonical_key(key: str) -> str:
     """The spelling under which a new key is stored."""
     nfc = normalized("NFC", key)
-    return nfc if len(nfc) <= MAX_KEY_CHARS else key  # a few characters grow, and an export must import again
+    # NFC makes a few characters longer, and a key over the limit could be exported but not imported again.
+    return nfc if len(nfc) <= MAX_KEY_CHARS else key
 
 
 def key_spellings(key: str) -> list[str]:

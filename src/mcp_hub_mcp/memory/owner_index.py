@@ -16,8 +16,7 @@ from mcp_hub_mcp.storage import Store
 logger = logging.getLogger(__name__)
 
 # How long searches wait, in total, for one backlog of vectors. It is enough for the model to start, so that a
-# client which starts the server and asks at once gets a full answer. It is not enough for a
-# download.
+# client which starts the server and asks at once gets a full answer. It is not enough for a download.
 EMBEDDING_WAIT_SECONDS = 10
 
 # What an index takes in RAM, measured for short notes with 384-wide vectors.
@@ -124,7 +123,7 @@ class OwnerIndex:
                 await self._index.remove(gone)
                 for key in gone:
                     self._forget(key)
-            if not had_backlog:  # a backlog is waited for once, and not again with each write that joins it
+            if not had_backlog:  # later writes do not extend the deadline, or searches would keep waiting
                 self._backlog_deadline = asyncio.get_running_loop().time() + EMBEDDING_WAIT_SECONDS
             self._revision = changes.revision
 

@@ -18,7 +18,7 @@ _MAX_PARAMETERS = 900  # SQLite before 3.32 takes 999
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class MemoryPage:
     """One page of a list of memories, and the length of the whole list."""
 
     memories: list[Memory]
@@ -26,7 +26,7 @@ class Page:
 
 
 @dataclass(frozen=True, slots=True)
-class Changes:
+class MemoryChanges:
     """What an owner wrote since some revision. A deletion leaves no record, and shows only in `total`."""
 
     revision: int
@@ -45,7 +45,7 @@ def revision(transaction: Transaction, owner: str) -> int:
     return next((int(number) for (number,) in rows), 0)
 
 
-def changes(transaction: Transaction, owner: str, since: int) -> Changes | None:
+def changes(transaction: Transaction, owner: str, since: int) -> MemoryChanges | None:
     """What changed after the revision `since`, or None if nothing did."""
     if (latest := revision(transaction, owner)) == since:
         return None
@@ -54,7 +54,7 @@ def changes(transaction: Transaction, owner: str, since: int) -> Changes | None:
     select = _SELECT_CURRENT.replace("SELECT", "SELECT k.revision,")
     rows = transaction.execute(f"{select} AND k.revision > ? ORDER BY k.revision", [owner, since])
     written = [(written_at, _memory_from_row(row)) for written_at, *row in rows]
-    return Changes(latest, written, _count(transaction, owner))
+    return MemoryChanges(latest, written, _count(transaction, owner))
 
 
 def keys(transaction: Transaction, owner: str) -> set[str]:
@@ -73,21 +73,21 @@ def current(transaction: Transaction, owner: str, key: str) -> Memory | None:
     return _memory_from_row(rows[0]) if rows else None
 
 
-def newest(transaction: Transaction, owner: str, limit: int, offset: int) -> Page:
+def newest(transaction: Transaction, owner: str, limit: int, offset: int) -> MemoryPage:
     """A page of an owner's memories, the last written first."""
     rows = transaction.execute(
         f"{_SELECT_CURRENT} ORDER BY k.revision DESC LIMIT ? OFFSET ?", [owner, limit, offset]
     )
-    return Page([_memory_from_row(row) for row in rows], _count(transaction, owner))
+    return MemoryPage([_memory_from_row(row) for row in rows], _count(transaction, owner))
 
 
-def history(transaction: Transaction, owner: str, key: str, limit: int, offset: int) -> Page:
+def history(transaction: Transaction, owner: str, key: str, limit: int, offset: int) -> MemoryPage:
     """A page of a key's values, from the current one back."""
     key = stored_key(transaction, owner, key)
     select = f"{_SELECT_VALUES} AND k.key = ? ORDER BY v.version DESC LIMIT ? OFFSET ?"
     memories = [_memory_from_row(row) for row in transaction.execute(select, [owner, key, limit, offset])]
     latest = current(transaction, owner, key)
-    return Page(memories, latest.version if latest else 0)
+    return MemoryPage(memories, latest.version if latest else 0)
 
 
 def everything(transaction: Transaction, owner: str) -> dict[str, list[Value]]:
@@ -105,7 +105,7 @@ def vectors(transaction: Transaction, owner: str, model: str, digests: Sequence[
     found: dict[bytes, bytes] = {}
     for start in range(0, len(digests), _MAX_PARAMETERS):
         batch = digests[start : start + _MAX_PARAMETERS]
-        # As a subquery the owner is only checked. As a join, a planner may start from all of their memories.
+        # The owner is checked by a subquery. With a join, the planner may scan all the owner's memories first.
         select = f"""
             SELECT digest, vector FROM memory_vectors v WHERE digest IN ({",".join("?" * len(batch))})
             AND model = ? AND (SELECT owner FROM memory_keys WHERE id = v.memory) = ?

@@ -51,7 +51,7 @@ class Memories:
         self._outage = Outage(logger, "Memories are unavailable for now.")
 
     async def __aenter__(self) -> Self:
-        # An outage may pass, but a fault that only the operator can mend stops start-up.
+        # An unreachable database may come back, so it does not stop start-up. A wrong format or path does.
         await self._check_store(tolerated=UpstreamError)
         await self._background.__aenter__()
         self._background.keep_running("checking the memory store", self._monitor)
@@ -74,7 +74,7 @@ class Memories:
 
     async def put(
         self, owner: str, key: str, content: str, metadata: dict[str, Any] | None
-    ) -> tuple[writes.Outcome, Memory]:
+    ) -> tuple[writes.WriteOutcome, Memory]:
         """Stores a memory. Its text and vectors are committed together, so every process then finds it by either."""
         vectors, complete = await self._embed(owner, passages.embedding_texts(canonical_key(key), content))
         written = await self._store.write(writes.put, owner, key, content, metadata, vectors)
@@ -91,10 +91,10 @@ class Memories:
         self._evict_indexes()
         return [match for match in ranking.matches if match.relevance >= threshold], ranking.notice
 
-    async def newest(self, owner: str, limit: int, offset: int) -> reads.Page:
+    async def newest(self, owner: str, limit: int, offset: int) -> reads.MemoryPage:
         return await self._store.read(reads.newest, owner, limit, offset)
 
-    async def history(self, owner: str, key: str, limit: int, offset: int) -> reads.Page:
+    async def history(self, owner: str, key: str, limit: int, offset: int) -> reads.MemoryPage:
         return await self._store.read(reads.history, owner, key, limit, offset)
 
     async def delete(self, owner: str, key: str) -> int:

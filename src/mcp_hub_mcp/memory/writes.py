@@ -8,7 +8,7 @@ from mcp_hub_mcp.memory import reads
 from mcp_hub_mcp.memory.model import Memory, Value, timestamp
 from mcp_hub_mcp.storage import Transaction
 
-Outcome = Literal["created", "updated", "unchanged"]
+WriteOutcome = Literal["created", "updated", "unchanged"]
 
 
 class Vector(NamedTuple):
@@ -26,7 +26,7 @@ def put(
     content: str,
     metadata: dict[str, Any] | None,
     vectors: Sequence[Vector],
-) -> tuple[Outcome, Memory]:
+) -> tuple[WriteOutcome, Memory]:
     """Stores a value as the key's current one. With `metadata` None, the memory keeps the metadata that it has."""
     revision = _lock_and_read_revision(transaction, owner)
     key = reads.stored_key(transaction, owner, key)

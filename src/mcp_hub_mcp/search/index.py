@@ -186,7 +186,7 @@ class Index(Generic[T]):
                 if time.monotonic() - last_logged > _LOG_INTERVAL_SECONDS:
                     logger.info("Indexing %s by meaning: %d of %d texts", self._name, *self.progress)
                     last_logged = time.monotonic()
-        # The end is news only if progress was logged on the way.
+        # A short run, which logged no progress, does not log its end at INFO either.
         level = logging.DEBUG if last_logged == started else logging.INFO
         logger.log(level, "Indexed %s by meaning: %d texts", self._name, self._table.embedded_count)
 

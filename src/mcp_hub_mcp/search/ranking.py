@@ -20,8 +20,8 @@ _Slots = NDArray[np.intp]
 _EXACT_SCORE = 100  # more than any text can score
 _LEADERS = 2  # at most this many of the best entries for the whole query stay ahead of the best for each need
 _MAX_PASSAGES = 10  # in one match
-# Once the best entry answers a query, another fits if it has this share of its score. The right one is seldom past
-# the first few places, so there it must be all but as good as the best.
+# If the best entry answers the query, another one fits when it has a certain share of the best's score: 65% in the
+# first five places, and 97% after them, where the right entry seldom is.
 _EARLY_PLACES = 5
 _EARLY_SHARE_TO_FIT = 0.65
 _LATE_SHARE_TO_FIT = 0.97
@@ -29,7 +29,7 @@ _LOWEST_SCORE_TO_FIT = 1
 
 
 class Rescorer(Protocol):
-    """A second opinion on some of the entries. It is asked in a worker thread."""
+    """Adjusts the scores of some entries, such as those that people chose before. It is called in a worker thread."""
 
     @property
     def keys(self) -> Sequence[Hashable]: ...
@@ -61,7 +61,7 @@ class Match(Generic[T]):
 
     value: T
     relevance: float  # from 0 to 1
-    fits: bool  # it is worth showing unasked. Those that fit come before all that do not
+    fits: bool  # it is good enough to show by default. Those that fit come before all that do not
     passages: Mapping[int, float]  # the numbers of its best passages and their relevance, best first
 
 
@@ -104,11 +104,11 @@ def rank(
         return Ranking(())
     scores, *need_scores = score(table, (query.text, *query.needs), query_vectors, style)
     own_scores = scores.entries.copy()
-    bar_of = partial(score_to_answer, table, query_vectors, style)
+    answer_threshold_of = partial(score_to_answer, table, query_vectors, style)
     if query.rescorer:
         vector = query_vectors.vectors[0] if query_vectors else None
         best = _filter_and_sort(table, scores, keep=None, limit=1)[:1].tolist()
-        is_met = any(own_scores[slot] >= bar_of(slot) for slot in best)
+        is_met = any(own_scores[slot] >= answer_threshold_of(slot) for slot in best)
         _rescore(table, scores, query.rescorer, query.text, vector, is_met=is_met)
     _boost(table, scores, query.boosts)
     exact_slots = [table.slots[key] for key in query.exact if key in table.slots]
@@ -119,8 +119,10 @@ def rank(
     ranked = _filter_and_sort(table, scores, query.keep, limit=None if query.needs else query.limit)
     if not len(ranked):
         return Ranking(())
-    needs_met = _needs_met(ranked, need_scores, bar_of)
-    count_fitting = partial(_count_fitting, scores.entries, own_scores, bar_of, meets_a_need=bool(needs_met))
+    needs_met = _needs_met(ranked, need_scores, answer_threshold_of)
+    count_fitting = partial(
+        _count_fitting, scores.entries, own_scores, answer_threshold_of, meets_a_need=bool(needs_met)
+    )
     fitting_count = count_fitting(ranked)
     if needs_met:
         leaders = max(1, min(_LEADERS, fitting_count), len(exact_slots))
@@ -197,13 +199,19 @@ def _best_first(scores: Scores, orders: NDArray[np.int64], limit: int | None) ->
 
 
 def _count_fitting(
-    scores: Floats, own_scores: Floats, bar_of: Callable[[int], float], ranked: _Slots, *, meets_a_need: bool
+    scores: Floats,
+    own_scores: Floats,
+    answer_threshold_of: Callable[[int], float],
+    ranked: _Slots,
+    *,
+    meets_a_need: bool,
 ) -> int:
-    """How far down `ranked` the entries fit. `own_scores` lack what names and the rescorer add."""
-    # Measured against a name, one server called Docker would make all other Docker servers weak matches.
+    """How many of `ranked`, from the top, are worth showing. `own_scores` are those before boosts and rescoring."""
+    # The best score is taken before boosts. Otherwise, for the query "docker", a server with exactly that name
+    # would score so high that all other Docker servers would count as weak matches.
     best_slot = int(ranked[own_scores[ranked].argmax()])
     best_score = float(own_scores[best_slot])
-    if meets_a_need or best_score >= bar_of(best_slot):
+    if meets_a_need or best_score >= answer_threshold_of(best_slot):
         shares = np.where(np.arange(len(ranked)) < _EARLY_PLACES, _EARLY_SHARE_TO_FIT, _LATE_SHARE_TO_FIT)
         fits = scores[ranked] >= np.maximum(shares * best_score, _LOWEST_SCORE_TO_FIT)
     else:  # no text answers the query, but a name or the rescorer may
@@ -212,13 +220,13 @@ def _count_fitting(
 
 
 def _needs_met(
-    ranked: _Slots, need_scores: Sequence[Scores], bar_of: Callable[[int], float]
+    ranked: _Slots, need_scores: Sequence[Scores], answer_threshold_of: Callable[[int], float]
 ) -> dict[int, list[Scores]]:
     """The slot of each need's best entry, if that answers it, with the scores of the needs that it meets."""
     needs_met: dict[int, list[Scores]] = {}
     for need in need_scores:
         slot = int(ranked[need.entries[ranked].round(3).argmax()])
-        if need.entries[slot] >= bar_of(slot):
+        if need.entries[slot] >= answer_threshold_of(slot):
             needs_met.setdefault(slot, []).append(need)
     return needs_met
 

@@ -33,9 +33,8 @@ class Style:
     # Keywords.
     keyword_weight: float  # what full keyword coverage adds to a score
     implied_words: tuple[str, ...] = ()  # true of every entry, whether or not it says so
-    everyday_words: tuple[
-        str, ...
-    ] = ()  # they fit any subject, but still tell "users table" from "orders table"
+    # Words such as "user", which fit any subject. They count a little, to tell "users table" from "orders table".
+    everyday_words: tuple[str, ...] = ()
     length_normalisation: float = 0.75  # BM25's b: how much more a word counts in a short passage
     fallback_similarity: float = 0.6  # for a passage with no vector and hardly a word of the query
 
@@ -57,7 +56,8 @@ class Style:
 
 # docs/benchmarks.md shows what each of these settings gains, and tests/search/test_ranking_gate.py guards them.
 
-# A question tends to repeat the words of its answer, and the best of 100,000 passages comes near any by chance.
+# For documents. A question tends to repeat the words of its answer, so keywords weigh much. Among 100,000 passages
+# some are near any query by chance, so scores shrink as the corpus grows.
 PROSE = Style(
     keyword_weight=1.3,
     fallback_similarity=0.55,
@@ -67,7 +67,8 @@ PROSE = Style(
     similarity_offset=0.05,
     corpus_size_penalty=0.1,
 )
-# A need is seldom put in a listing's words, and one part that happens to match should not speak for the whole.
+# For the catalog. People seldom use a listing's own words, so keywords weigh little. The summary counts apart from
+# the tools, so that one tool that happens to match does not lift the whole server.
 LISTINGS = Style(
     keyword_weight=0.6,
     implied_words=("mcp", "server", "tool", "서버", "도구", "サーバー", "ツール", "服务器", "工具"),
@@ -76,7 +77,7 @@ LISTINGS = Style(
     vague_answer_weight=0.5,
     first_passage_is_summary=True,
 )
-# There may be two notes or 100,000, and those written together tend to be about one thing.
+# For memories. There may be two or 100,000, and those written one after another tend to be about one thing.
 NOTES = Style(
     keyword_weight=1.1,
     everyday_words=tuple(_EVERYDAY_WORDS.split()),
@@ -156,7 +157,7 @@ def score(
 def score_to_answer(
     table: PassageTable[Any], query_vectors: QueryVectors | None, style: Style, slot: int
 ) -> float:
-    """The score at which an entry counts as an answer. One that is like any text comes near any query by chance."""
+    """The score at which an entry counts as an answer. It is higher for a vague entry, which is near every query."""
     if query_vectors is None or (centroid := table.centroid(slot)) is None:
         return RELEVANT_SCORE
     scale = query_vectors.scale
@@ -174,7 +175,7 @@ def _similarities(
 ) -> tuple[Floats, Floats]:
     """Each query's similarity to each passage, and to each entry's vectors taken as one, where there are vectors.
 
-    It is their cosine, less the nearness that says nothing, on the model's scale.
+    It is their cosine on the model's scale, corrected for what makes unrelated texts look alike: see `Style`.
     """
     queries, scale = query_vectors.vectors, query_vectors.scale
     corpus_mean = (table.vector_sum + _PRIOR_VECTORS * scale.mean_vector) / (

@@ -9,7 +9,7 @@ from io import StringIO
 from itertools import count
 
 from mcp_hub_mcp.documents.decoding import decoded
-from mcp_hub_mcp.documents.formats.table import Row, tables_of
+from mcp_hub_mcp.documents.formats.table import TableRow, tables_of
 from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, Section
 
 _DELIMITERS = "\t,;|"  # in the order that settles a tie
@@ -35,13 +35,13 @@ def sections(data: bytes) -> Iterator[Section]:
         yield from table.sections()
 
 
-def _rows(text: str, delimiter: str) -> list[Row]:
+def _rows(text: str, delimiter: str) -> list[TableRow]:
     """The rows that are not empty."""
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     for number, fields in enumerate(_read_fields(text, delimiter), 1):
         cells = [" ".join(field.split()) for field in fields]
         if any(cells):
-            rows.append(Row(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1))
+            rows.append(TableRow(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1))
     return rows
 
 

@@ -20,7 +20,7 @@ _SAMPLE_ROWS = 20  # how many rows are looked at to judge a title or a header
 
 
 @dataclass
-class Row:
+class TableRow:
     """A row of a file that is not empty."""
 
     number: int
@@ -42,9 +42,9 @@ class Row:
 class Table:
     """Title rows, a header and records. `names` is the header, and is empty where there is none."""
 
-    titles: list[Row]
+    titles: list[TableRow]
     names: list[str]
-    records: list[Row] = field(default_factory=list)
+    records: list[TableRow] = field(default_factory=list)
 
     def sections(self) -> Iterator[Section]:
         """The titles, then the records in groups that each fit a chunk."""
@@ -63,7 +63,7 @@ class Table:
             yield _section(group)
 
 
-def tables_of(rows: list[Row]) -> list[Table]:
+def tables_of(rows: list[TableRow]) -> list[Table]:
     """Splits rows into tables. One can begin only after an empty row, though most of those just space records."""
     tables: list[Table] = []
     position = 0
@@ -82,9 +82,9 @@ def tables_of(rows: list[Row]) -> list[Table]:
     return tables
 
 
-def _leading_rows(rows: list[Row], start: int) -> list[Row]:
+def _leading_rows(rows: list[TableRow], start: int) -> list[TableRow]:
     """The rows by which to judge what begins at `start`: any titles, and the first records."""
-    leading: list[Row] = []
+    leading: list[TableRow] = []
     wide_rows = 0
     for row in rows[start : start + _SAMPLE_ROWS]:
         if row.follows_gap and wide_rows >= 2 and not leading[-1].follows_gap:
@@ -95,7 +95,7 @@ def _leading_rows(rows: list[Row], start: int) -> list[Row]:
     return leading
 
 
-def _first_table(leading: list[Row]) -> Table:
+def _first_table(leading: list[TableRow]) -> Table:
     """The titles and any header that these rows begin with. At least one row is left for the records."""
     start = next(place for place, row in enumerate(leading) if not _is_title(row, leading[place + 1 :]))
     header, below = leading[start], leading[start + 1 :]
@@ -104,7 +104,7 @@ def _first_table(leading: list[Row]) -> Table:
     return Table(leading[:start], header.cells)
 
 
-def _next_table(current: Table, leading: list[Row]) -> Table | None:
+def _next_table(current: Table, leading: list[TableRow]) -> Table | None:
     """The table that begins after an empty row, or None if the rows are more records of the current one."""
     table = _first_table(leading)
     if not table.names:
@@ -120,7 +120,7 @@ def _next_table(current: Table, leading: list[Row]) -> Table | None:
     return table if evidence > 0 else None
 
 
-def _evidence_of_a_header(row: Row, below: list[Row], current: Table) -> int:
+def _evidence_of_a_header(row: TableRow, below: list[TableRow], current: Table) -> int:
     """Positive if a row of words is more like a header than like the current table's records."""
     above = current.records[-_SAMPLE_ROWS:]
     widths_above = {record.filled[-1] for record in above}
@@ -145,7 +145,7 @@ def _evidence_of_a_header(row: Row, below: list[Row], current: Table) -> int:
     return evidence
 
 
-def _column(rows: list[Row], column: int) -> list[str]:
+def _column(rows: list[TableRow], column: int) -> list[str]:
     """A column's values in these rows, without the likes of "n/a"."""
     cells = (row.cells[column] for row in rows if column < len(row.cells))
     return [cell for cell in cells if cell.lower() not in _NO_VALUE]
@@ -162,7 +162,7 @@ def _cell_kind(cell: str) -> str:
     return "capitalised" if cell[0].isupper() else "lower case"
 
 
-def _is_record(row: Row, below: list[Row]) -> bool:
+def _is_record(row: TableRow, below: list[TableRow]) -> bool:
     """Whether a row is data and no header: it has a number, or is a line such as `Author:,Ann`.
 
     A date may name a column, if no dates stand under it.
@@ -176,7 +176,7 @@ def _is_record(row: Row, below: list[Row]) -> bool:
     )
 
 
-def _is_title(row: Row, below: list[Row]) -> bool:
+def _is_title(row: TableRow, below: list[TableRow]) -> bool:
     """Whether a row stands above the header: a report's name, its date, or names for groups of columns.
 
     Empty cells alone do not prove it, since a header too may lack a cell at either end.
@@ -195,12 +195,12 @@ def _is_title(row: Row, below: list[Row]) -> bool:
     )
 
 
-def _mostly_wider(rows: list[Row], columns: int) -> bool:
+def _mostly_wider(rows: list[TableRow], columns: int) -> bool:
     wider = [row for row in rows if row.span > columns]
     return bool(wider) and 2 * len(wider) >= len(rows)
 
 
-def _line(names: list[str], row: Row) -> str:
+def _line(names: list[str], row: TableRow) -> str:
     """A row as text, with each value after its column's name."""
     pairs = zip_longest(names[: len(row.cells)], row.cells)
     return "; ".join(f"{name}: {value}" if name else value for name, value in pairs if value)

@@ -10,7 +10,7 @@ import openpyxl
 
 from mcp_hub_mcp.documents.cleaning import cleaned
 from mcp_hub_mcp.documents.formats.office import text_parts
-from mcp_hub_mcp.documents.formats.table import Row, tables_of
+from mcp_hub_mcp.documents.formats.table import TableRow, tables_of
 from mcp_hub_mcp.documents.model import Section, UnreadableError, check_length
 
 # The empty cells to the left of a value count too, and so does an empty row: each takes time to pass.
@@ -45,19 +45,19 @@ class _SheetReader:
     def __init__(self) -> None:
         self._cells = self._characters = 0
 
-    def rows(self, results: Any, formulas: Any) -> list[Row]:
+    def rows(self, results: Any, formulas: Any) -> list[TableRow]:
         """The rows that are not empty, from one sheet opened in both ways."""
         # The size that a sheet declares is often wrong, and openpyxl would cut or pad every row to it.
         results.reset_dimensions()
         formulas.reset_dimensions()
-        rows: list[Row] = []
+        rows: list[TableRow] = []
         for number, (values, written) in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
             self._cells += max(len(values), 1)
             if self._cells > _MAX_CELLS:
                 raise UnreadableError("skipped.too_many_cells", limit=_MAX_CELLS)
             cells = [self._text(*pair) for pair in zip(values, written, strict=True)]
             if any(cells):
-                rows.append(Row(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1))
+                rows.append(TableRow(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1))
         return rows
 
     def _text(self, result: Any, written: Any) -> str:

@@ -181,7 +181,7 @@ class Embedder:
         def overdue() -> None:
             logger.warning("Searching by keywords only: the model's process is not answering.")
             self._set_status(ModelStatus("failed", model, reason=Message("embedding.overdue")))
-            # Counted from now: if this whole machine was asleep, the process still gets its chance.
+            # The deadline counts from now, so that a laptop waking from sleep does not kill a healthy process.
             deadline.reschedule(loop.time() + _FROZEN_SECONDS - _OVERDUE_SECONDS)
 
         overdue_timer = loop.call_later(_OVERDUE_SECONDS, overdue)

@@ -27,7 +27,7 @@ def serve(folder: Path, send: Send) -> None:
         raise OperatorError("embedding.damaged_cache", problem=str(error)) from error
     send(identity)
 
-    # A need of one word, such as "filesystem", comes with query after query.
+    # Very short texts, such as "filesystem", recur in many queries, so their vectors are kept.
     recurring_vector = lru_cache(_CACHED_VECTORS)(encoder.vector)
 
     def vector_of(token_ids: list[int]) -> bytes:

@@ -52,15 +52,15 @@ class CallMade(Part):
         return inline(f"- {self.tool} {self.arguments}{failure}")
 
 
-class Source(Part):
+class CitedSource(Part):
     kind: str
     name: str
 
 
-class Answer(Result):
+class AgentAnswer(Result):
     answer: str
     calls: tuple[CallMade, ...]
-    sources: tuple[Source, ...]
+    sources: tuple[CitedSource, ...]
 
     def render(self) -> str:
         sections = [self.answer] if self.answer else []
@@ -80,13 +80,13 @@ class Answer(Result):
     "the calls it made and the sources it was shown. Slower than calling those tools yourself.",
     open_world=True,
 )
-async def ask_agent(agent: Agent, arguments: AskArguments, caller: Caller) -> Answer:
+async def ask_agent(agent: Agent, arguments: AskArguments, caller: Caller) -> AgentAnswer:
     transcript = await agent.ask(arguments.question, caller)
     calls = [_summarize(call) for call in transcript.calls]
     sources = list(dict.fromkeys(source for call in transcript.calls for source in _sources_in(call)))
     chars_for_everything = max(len(transcript.answer), _CHARS_PER_ITEM * max(len(calls), len(sources)))
 
-    def answer_within(chars: int) -> Answer:
+    def answer_within(chars: int) -> AgentAnswer:
         items = max(1, chars // _CHARS_PER_ITEM)
         notices = list(transcript.notices)
         if len(transcript.answer) > chars:
@@ -95,7 +95,7 @@ async def ask_agent(agent: Agent, arguments: AskArguments, caller: Caller) -> An
             notices.append(Message("agent.calls_cut", count=items, total=len(calls)))
         if len(sources) > items:
             notices.append(Message("agent.sources_cut", count=items, total=len(sources)))
-        return Answer(
+        return AgentAnswer(
             answer=shortened(transcript.answer, chars),
             calls=tuple(calls[:items]),
             sources=tuple(sources[:items]),
@@ -113,7 +113,7 @@ def _summarize(call: Call) -> CallMade:
     )
 
 
-def _sources_in(call: Call) -> Iterator[Source]:
+def _sources_in(call: Call) -> Iterator[CitedSource]:
     """The documents, memories or servers that a call's result showed to the model."""
     if not call.reply.result or call.tool not in _SOURCE_FIELDS:
         return
@@ -122,4 +122,4 @@ def _sources_in(call: Call) -> Iterator[Source]:
     items = result.get(list_key, ()) if list_key else [result]
     for item in items:
         if name_key in item:
-            yield Source(kind=kind, name=shortened(item[name_key], _MAX_DETAIL_CHARS))
+            yield CitedSource(kind=kind, name=shortened(item[name_key], _MAX_DETAIL_CHARS))

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from mcp_hub_mcp.memory.model import Content, Key, Metadata
 from mcp_hub_mcp.memory.service import Memories
-from mcp_hub_mcp.memory.writes import Outcome
+from mcp_hub_mcp.memory.writes import WriteOutcome
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
 from mcp_hub_mcp.toolsets.memory.items import quoted_key
 
@@ -19,7 +19,7 @@ class SetArguments(Arguments):
 
 class SetResult(Result):
     key: str
-    outcome: Outcome
+    outcome: WriteOutcome
     version: int
 
     def render(self) -> str:
