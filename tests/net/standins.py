@@ -60,4 +60,5 @@ async def hugging_face(scope, receive, send):
 
 async def model_failure(folder, network):
     async with Embedder("sample/tiny", folder / "cache", network) as embedder:
-        return (await embedder.until("ready", "failed")).reason
+        reason = (await embedder.until("ready", "failed")).reason
+        return reason and str(reason)

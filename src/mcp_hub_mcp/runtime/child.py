@@ -7,6 +7,7 @@ one which is frozen can be told from one whose work takes long.
 """
 
 import asyncio
+import json
 import os
 import signal
 import struct
@@ -16,8 +17,10 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 
 Send = Callable[[bytes], None]
 
@@ -35,7 +38,8 @@ if root not in sys.path:
 runpy.run_module(module, run_name="__main__")
 """
 _HEADER = struct.Struct("<BI")  # kind, length
-_ANSWER, _FAILURE, _HEARTBEAT = range(3)
+# The payload of an `_OPERATOR_ERROR` is its message in JSON. That of a `_FAILURE` is any other exception's text.
+_ANSWER, _OPERATOR_ERROR, _FAILURE, _HEARTBEAT = range(4)
 _HEARTBEAT_SECONDS = 5
 _FROZEN_SECONDS = 90  # of silence; a native library may hold the child's GIL for many seconds
 
@@ -63,6 +67,8 @@ class Child:
                 raise OperatorError(payload.decode())
             if kind == _ANSWER:
                 return payload
+            if kind == _OPERATOR_ERROR:
+                raise OperatorError(json.loads(payload, object_hook=_message_from_json))
 
     async def _read_frame(self) -> tuple[int, bytes]:
         try:
@@ -127,6 +133,16 @@ def run_as_child(work: Callable[[Send], None]) -> None:
     threading.Thread(target=send_heartbeats, name="heartbeat", daemon=True).start()
     try:
         work(send)
+    except OperatorError as error:
+        send(json.dumps(error.message, default=_message_to_json).encode(), _OPERATOR_ERROR)
     except Exception as error:  # noqa: BLE001 - the process's outermost handler
-        message = str(error) if isinstance(error, OperatorError) else f"{type(error).__name__}: {error}"
-        send(message.encode(errors="replace"), _FAILURE)
+        send(f"{type(error).__name__}: {error}".encode(errors="replace"), _FAILURE)
+
+
+def _message_to_json(value: object) -> object:
+    """Any other parameter that JSON cannot hold, such as a path, goes as its text."""
+    return {"message_code": value.code, "params": value.params} if isinstance(value, Message) else str(value)
+
+
+def _message_from_json(fields: dict[str, Any]) -> Any:
+    return Message(fields["message_code"], **fields["params"]) if "message_code" in fields else fields
