@@ -11,23 +11,27 @@ from pathlib import Path
 from mcp_hub_mcp import __version__
 from mcp_hub_mcp.documents.folder import File
 from mcp_hub_mcp.documents.model import Chunk, Document, ParseOutcome, Skipped
+from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.outage import Outage
 
 logger = logging.getLogger(__name__)
 
-_PARSERS_REVISION = 2  # raise it when the same file would now be parsed or cut differently
+_PARSERS_REVISION = 3  # raise it when the same file would now be parsed, cut or skipped differently
 
 
 def serialize(outcome: ParseOutcome) -> bytes:
     """An outcome as JSON, for the cache and for the pipe from a worker."""
     if isinstance(outcome, Skipped):
-        return json.dumps({"reason": outcome.reason, "lasting": outcome.lasting}).encode()
+        reason = outcome.reason
+        return json.dumps({"code": reason.code, "params": reason.params, "lasting": outcome.lasting}).encode()
     return json.dumps({"text": outcome.text, "chunks": outcome.chunks}, ensure_ascii=False).encode()
 
 
 def deserialize(data: bytes) -> ParseOutcome:
     fields = json.loads(data)
-    if "reason" in fields:
-        return Skipped(**fields)
+    if "code" in fields:
+        return Skipped(Message(fields["code"], **fields["params"]), fields["lasting"])
     return Document(fields["text"], tuple(Chunk(*chunk) for chunk in fields["chunks"]))
 
 
@@ -39,7 +43,7 @@ class ParseCache:
 
     def __init__(self, cache_dir: Path, folder: Path) -> None:
         self._folder = cache_dir / "documents" / _digest(str(folder))
-        self._warned = False
+        self._outage = Outage(logger, "Documents will be parsed again at the next start.")
 
     def load(self, file: File) -> ParseOutcome | None:
         try:
@@ -52,9 +56,9 @@ class ParseCache:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             self._path_for(file).write_bytes(serialize(outcome))
         except OSError as error:
-            if not self._warned:
-                logger.warning("Parsed documents cannot be kept in %s: %s", self._folder, error.strerror)
-                self._warned = True
+            self._outage.note(
+                OperatorError("documents.cache_failed", folder=self._folder, problem=error.strerror)
+            )
 
     def keep_only(self, files: Iterable[File]) -> None:
         """Removes all other files' outcomes, so that the text of a deleted document does not linger."""

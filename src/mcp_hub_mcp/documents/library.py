@@ -1,4 +1,4 @@
-"""The folder's documents, kept in step with it. They are served from RAM, so no caller's text becomes a path."""
+"""The folder's documents, kept in step with it. They are served from RAM, so no argument is used as a path."""
 
 import asyncio
 import logging
@@ -11,10 +11,12 @@ from typing import NamedTuple, Self
 from mcp_hub_mcp.documents.cache import ParseCache
 from mcp_hub_mcp.documents.folder import File, FolderListing, list_folder
 from mcp_hub_mcp.documents.model import Document, ParseOutcome, Skipped
-from mcp_hub_mcp.documents.reader import Reader
+from mcp_hub_mcp.documents.reader import ParserPool
 from mcp_hub_mcp.documents.search import DocumentSearch
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.search import Embedder
 
 logger = logging.getLogger(__name__)
@@ -60,13 +62,13 @@ class Library:
         self.search = DocumentSearch(embedder)
         self.documents: dict[str, Document] = {}
         self.skipped: dict[str, Skipped] = {}
-        self.ignored: dict[str, str] = {}  # hidden files and the like, each with the reason
+        self.ignored: dict[str, Message] = {}  # hidden files and the like, each with the reason
         self.failed = False  # a fault of ours stopped the last update, so the documents may be out of date
-        self.folder_error: str | None = None  # why the folder itself cannot be read
         self.reading = True  # some files are new or changed, and not read yet
+        self._folder_outage = Outage(logger, "The documents are picked up as soon as they can be read.")
         self._cache_dir = cache_dir
         self._cache = ParseCache(cache_dir, self.folder)
-        self._reader = Reader(self._cache)
+        self._parsers = ParserPool(self._cache)
         self._last_read: dict[str, File] = {}  # as each was when it was last read
         self._retry_at: dict[str, float] = {}
         self._logged_counts: tuple[int, int, int] | None = None
@@ -75,15 +77,21 @@ class Library:
 
     async def __aenter__(self) -> Self:
         self._wait_deadline = time.monotonic() + _FIRST_READ_WAIT_SECONDS
-        await self._reader.__aenter__()
+        await self._parsers.__aenter__()
         await self._background.__aenter__()
         self._background.keep_running("reading the documents", self._watch_folder)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._background.__aexit__(*exc_info)
-        await self._reader.__aexit__(*exc_info)
+        await self._parsers.__aexit__(*exc_info)
         await self.search.aclose()
+
+    @property
+    def folder_error(self) -> Message | None:
+        """Why the folder itself cannot be read."""
+        failure = self._folder_outage.failure
+        return failure.message if failure else None
 
     async def wait_until_loaded(self, *, indefinitely: bool = False) -> None:
         """Waits for the first reading of the folder, and raises `OperatorError` if there is nothing to answer from.
@@ -95,18 +103,16 @@ class Library:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._read_once.wait()
-        if self.folder_error:
-            raise OperatorError(self.folder_error)
+        if reason := self.folder_error:
+            raise OperatorError(reason)
         if self.failed and (indefinitely or not self.documents):
-            raise OperatorError(
-                "The documents could not be read, by a fault in this server. Its log says why."
-            )
+            raise OperatorError("documents.fault")
 
     async def _watch_folder(self) -> None:
         while True:
             try:
                 pause = await self._update()
-                await self._reader.stop_idle_workers()
+                await self._parsers.stop_idle_workers()
             except Exception:
                 self.failed = True
                 raise
@@ -140,12 +146,12 @@ class Library:
         try:
             listing = list_folder(self.folder, self._cache_dir)
         except OperatorError as error:
-            if str(error) != self.folder_error:
-                logger.warning("%s It is picked up as soon as it can be read.", error)
-            listing, self.folder_error = FolderListing(self.folder), str(error)
+            self._folder_outage.note(error)
+            listing = FolderListing(self.folder)
         else:
             if self.folder_error:
-                self.reading, self.folder_error = True, None
+                self.reading = True
+            self._folder_outage.end()
         for source in sorted(listing.ignored.keys() - self.ignored.keys()):
             logger.info("Ignored %s: %s.", source, listing.ignored[source])
         self.ignored = listing.ignored
@@ -192,10 +198,10 @@ class Library:
 
     async def _read(self, root: Path, file: File) -> ParseOutcome:
         try:
-            outcome = await self._reader.read(root, file)
+            outcome = await self._parsers.read(root, file)
         except Exception:  # whatever one file brings about, the others are still read
             logger.exception("Reading %r failed", file.path)
-            return Skipped("reading it met a fault in this server, which is in the log", lasting=False)
+            return Skipped(Message("skipped.fault"), lasting=False)
         return replace(outcome, modified=file.modified) if isinstance(outcome, Document) else outcome
 
     async def _record(self, source: str, outcome: ParseOutcome | None) -> None:

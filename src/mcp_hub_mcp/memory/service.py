@@ -9,10 +9,12 @@ from contextlib import suppress
 from typing import Any, Self
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError, UpstreamError
-from mcp_hub_mcp.memory import keys, passages, reads, writes
-from mcp_hub_mcp.memory.model import Memory, matches_filter
+from mcp_hub_mcp.memory import passages, reads, writes
+from mcp_hub_mcp.memory.model import Memory, canonical_key, key_spellings, matches_filter
 from mcp_hub_mcp.memory.owner_index import EMBEDDING_WAIT_SECONDS, OwnerIndex
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.search import Embedder, Match, Query, digest_of
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
@@ -30,11 +32,7 @@ def check_privacy(settings: Settings, *, shared: bool) -> None:
     `shared` says that people on other machines can call the server.
     """
     if shared and not (settings.authenticates or settings.memory_shared):
-        raise OperatorError(
-            "Other machines can reach this server and it has no authentication, so all callers would share one "
-            "memory. Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER to give each their own, "
-            "or MCP_HUB_MEMORY_SHARED=true to share it."
-        )
+        raise OperatorError("memory.shared_by_strangers")
 
 
 class Memories:
@@ -50,9 +48,10 @@ class Memories:
         self._cache_bytes, self._preloaded_owner = cache_bytes, preload
         self._indexes: OrderedDict[str, OwnerIndex] = OrderedDict()  # the last used comes last
         self._background = Background()
+        self._outage = Outage(logger, "Memories are unavailable for now.")
 
     async def __aenter__(self) -> Self:
-        # An outage may pass, but a fault that only the operator can mend stops start-up.
+        # An unreachable database may come back, so it does not stop start-up. A wrong format or path does.
         await self._check_store(tolerated=UpstreamError)
         await self._background.__aenter__()
         self._background.keep_running("checking the memory store", self._monitor)
@@ -75,9 +74,9 @@ class Memories:
 
     async def put(
         self, owner: str, key: str, content: str, metadata: dict[str, Any] | None
-    ) -> tuple[writes.Outcome, Memory]:
+    ) -> tuple[writes.WriteOutcome, Memory]:
         """Stores a memory. Its text and vectors are committed together, so every process then finds it by either."""
-        vectors, complete = await self._embed(owner, passages.embedding_texts(keys.canonical(key), content))
+        vectors, complete = await self._embed(owner, passages.embedding_texts(canonical_key(key), content))
         written = await self._store.write(writes.put, owner, key, content, metadata, vectors)
         if owner in self._indexes or not complete:
             self._index_of(owner).refresh_in_background()
@@ -85,17 +84,17 @@ class Memories:
 
     async def find(
         self, owner: str, text: str, limit: int, threshold: float, metadata: dict[str, Any] | None
-    ) -> tuple[list[Match[Memory]], str | None]:
+    ) -> tuple[list[Match[Memory]], Message | None]:
         """The best matches, and a notice if the ranking had to do without some vectors."""
         keep = _metadata_filter(metadata) if metadata else None
-        ranking = await self._index_of(owner).search(Query(text, keep, limit, exact=keys.spellings(text)))
+        ranking = await self._index_of(owner).search(Query(text, keep, limit, exact=key_spellings(text)))
         self._evict_indexes()
         return [match for match in ranking.matches if match.relevance >= threshold], ranking.notice
 
-    async def newest(self, owner: str, limit: int, offset: int) -> reads.Page:
+    async def newest(self, owner: str, limit: int, offset: int) -> reads.MemoryPage:
         return await self._store.read(reads.newest, owner, limit, offset)
 
-    async def history(self, owner: str, key: str, limit: int, offset: int) -> reads.Page:
+    async def history(self, owner: str, key: str, limit: int, offset: int) -> reads.MemoryPage:
         return await self._store.read(reads.history, owner, key, limit, offset)
 
     async def delete(self, owner: str, key: str) -> int:
@@ -150,8 +149,7 @@ class Memories:
         try:
             await self._store.read(reads.revision, "")
         except tolerated as error:
-            if self.reachable:
-                logger.warning("%s", error)
+            self._outage.note(error)
             self.reachable = False
         except Exception:
             self.reachable = False  # a store that could not be checked must not pass for ready
@@ -159,6 +157,7 @@ class Memories:
         else:
             if not self.reachable:
                 logger.info("%s can be read again", self._store.location)
+            self._outage.end()
             self.reachable = True
 
 
@@ -169,7 +168,7 @@ def _metadata_filter(wanted: dict[str, Any]) -> Callable[[Memory], bool]:
     def keep(memory: Memory) -> bool:
         nonlocal spent
         if spent > _FILTER_SECONDS:
-            raise CallerError("The metadata filter takes too long on these memories. Filter by fewer values.")
+            raise CallerError("memory.slow_filter")
         started = time.monotonic()
         passes = matches_filter(memory.value.metadata, wanted)
         spent += time.monotonic() - started

@@ -20,17 +20,15 @@ from tokenizers import Tokenizer
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.child import Send, run_as_child
-from mcp_hub_mcp.search.embedding import layout
-from mcp_hub_mcp.search.embedding.compact import write_compact_form
-from mcp_hub_mcp.search.embedding.graph import Architecture, build_graph
+from mcp_hub_mcp.search.embedding import layout, unigram
+from mcp_hub_mcp.search.embedding.graph import Architecture, build_graph, detach_word_table
 
 _FAMILIES = ("bert", "roberta", "xlm-roberta")
 _USUAL_MAX_TOKENS = 512
-_CHOOSE_ANOTHER = "Set MCP_HUB_EMBEDDING_MODEL to a BERT, RoBERTa or XLM-RoBERTa sentence-transformers model."
 
 
 def build(model: str, target: Path, network: Network, report: Send) -> None:
-    """Makes whatever `target` lacks: the built model, its compact form, or both."""
+    """Builds the model into `target`, unless another process has done so meanwhile."""
     work = target.with_name(f"{target.name}.partial")
     work.parent.mkdir(parents=True, exist_ok=True)
     # The system frees the lock of a killed process, and the next one takes over what is in `work`.
@@ -44,16 +42,14 @@ def build(model: str, target: Path, network: Network, report: Send) -> None:
         if not layout.is_built(target):
             source = _find_source(model, work / "download", network, report)
             report(b"building")
+            shutil.rmtree(work / "built", ignore_errors=True)  # what a killed process left
             try:
                 _convert(source, work / "built")
             finally:
                 shutil.rmtree(work / "download", ignore_errors=True)  # a damaged one must not be tried again
+            _write_compact_form(work / "built")
             shutil.rmtree(target, ignore_errors=True)
             (work / "built").rename(target)
-        if not layout.is_compact(target):
-            shutil.rmtree(work / "compact", ignore_errors=True)
-            write_compact_form(target, work / "compact")
-            (work / "compact").rename(target / layout.COMPACT)
         shutil.rmtree(work, ignore_errors=True)
     report(b"")
 
@@ -64,7 +60,7 @@ def _find_source(model: str, download_folder: Path, network: Network, report: Se
     if source is None:
         return _from_hugging_face(model, download_folder, network, report)
     if not source.is_dir():
-        raise OperatorError(f"{source} is not a folder. Check MCP_HUB_EMBEDDING_MODEL.")
+        raise OperatorError("embedding.not_a_folder", path=str(source))
     return source
 
 
@@ -113,22 +109,50 @@ def _convert(source: Path, folder: Path) -> None:
     (folder / layout.IDENTITY).write_text(digest.hexdigest()[:32], encoding="ascii")
 
 
+def _write_compact_form(built: Path) -> None:
+    """Adds the files that let the model in `built` give the same vectors from far less memory.
+
+    Nearly all of a multilingual model is its vocabulary: the tokenizer's pieces, and the word table with a row for
+    each. A text needs only a few of either, so the compact form leaves both on disk. The system's file cache then
+    holds the parts in use, once for all processes.
+    """
+    folder = built / layout.COMPACT
+    folder.mkdir()
+    _write_compact_graph(built / layout.GRAPH, folder)
+    definition = json.loads((built / layout.TOKENIZER).read_bytes())
+    if unigram.is_supported(definition):  # other kinds have small vocabularies, and are loaded whole
+        unigram.write_vocabulary(definition, folder / layout.VOCABULARY)
+    for path in folder.iterdir():
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def _write_compact_graph(whole_graph: Path, folder: Path) -> None:
+    """Writes the graph without its word table, and where that table's bytes lie in the whole graph's file."""
+    content = whole_graph.read_bytes()
+    model = onnx.load_from_string(content)
+    table = detach_word_table(model)
+    onnx.save(model, folder / layout.GRAPH)
+    location = {"offset": content.index(table.raw_data), "width": table.dims[1], "file_size": len(content)}
+    (folder / layout.WORD_TABLE).write_text(json.dumps(location), encoding="ascii")
+
+
 def _read_architecture(source: Path) -> Architecture:
     """Reads the model's configuration, and refuses whatever the graph cannot express."""
     config = _read_json(_required_file(source, layout.CONFIG))
     family = config.get("model_type")
     if family not in _FAMILIES:
-        raise OperatorError(f"The architecture {family!r} is not supported. {_CHOOSE_ANOTHER}")
+        raise OperatorError("embedding.unsupported", setting="architecture", value=family)
     for key, supported in (("hidden_act", "gelu"), ("position_embedding_type", "absolute")):
         if config.get(key, supported) != supported:
-            raise OperatorError(f"The {key} {config[key]!r} is not supported. {_CHOOSE_ANOTHER}")
+            raise OperatorError("embedding.unsupported", setting=key, value=config[key])
     for module in _read_json(source / layout.MODULES):
         kind = module["type"].rpartition(".")[2]
         if kind not in ("Transformer", "Pooling", "Normalize"):
-            raise OperatorError(f"The module {kind!r} is not supported. {_CHOOSE_ANOTHER}")
+            raise OperatorError("embedding.unsupported", setting="module", value=kind)
     pooling = _read_pooling(source)
     if pooling not in ("cls", "cls_token", "mean", "mean_tokens"):
-        raise OperatorError(f"The pooling {pooling!r} is not supported. {_CHOOSE_ANOTHER}")
+        raise OperatorError("embedding.unsupported", setting="pooling", value=pooling)
     return Architecture(
         layers=config["num_hidden_layers"],
         heads=config["num_attention_heads"],
@@ -151,10 +175,7 @@ def _read_pooling(source: Path) -> str:
 
 def _required_file(source: Path, name: str) -> Path:
     if not (source / name).is_file():
-        raise OperatorError(
-            f"The model has no {name}. Set MCP_HUB_EMBEDDING_MODEL to a model or folder that has "
-            f"{layout.CONFIG}, {layout.WEIGHTS}, {layout.TOKENIZER} and {layout.POOLING}."
-        )
+        raise OperatorError("embedding.missing_file", file=name)
     return source / name
 
 

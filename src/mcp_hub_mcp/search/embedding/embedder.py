@@ -12,9 +12,11 @@ from typing import Literal, NamedTuple, NoReturn, Self
 import numpy as np
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.child import Child, spawn
+from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.search.calibration import CALIBRATION_TEXTS, Floats, SimilarityScale
 from mcp_hub_mcp.search.embedding import layout
 from mcp_hub_mcp.search.embedding.vectors import VectorCache
@@ -38,7 +40,7 @@ class ModelStatus:
 
     state: Literal["off", "loading", "ready", "failed"]
     model: str | None
-    reason: str | None = None  # for "failed": the cause and the fix
+    reason: Message | None = None  # for "failed": the cause and the fix
     step: str | None = None  # for "loading": what is being done, such as "downloading"
 
 
@@ -69,7 +71,7 @@ class Embedder:
         self._current_answer: asyncio.Future[Floats | None] | None = None  # what the process is working on
         self._arrivals = itertools.count()
         self._status_changed = asyncio.Event()
-        self._has_served = False  # since the last failure; if so, the next retry comes soon
+        self._outage = Outage(logger, "Searching by keywords only, until the model can be loaded.")
 
     async def __aenter__(self) -> Self:
         await self.background.__aenter__()
@@ -110,35 +112,31 @@ class Embedder:
             try:
                 await self._serve(await self._ensure_built(model))
             except (OperatorError, OSError) as error:
-                if self._has_served:
-                    self._has_served = False
+                if self._outage.failure is None:  # it has worked since the last failure, so try again soon
                     delay = _FIRST_RETRY_SECONDS
-                if str(error) != self.status.reason:
-                    logger.warning("Searching by keywords only, until the model can be loaded. %s", error)
-                self._set_status(ModelStatus("failed", model, reason=str(error)))
+                failure = (
+                    error
+                    if isinstance(error, OperatorError)
+                    else OperatorError("embedding.system_error", problem=str(error))
+                )
+                self._outage.note(failure)
+                self._set_status(ModelStatus("failed", model, reason=failure.message))
             except Exception as error:
-                reason = f"Loading or running it failed ({type(error).__name__}). The log says why."
+                reason = Message("embedding.fault", error_type=type(error).__name__)
                 self._set_status(ModelStatus("failed", model, reason=reason))
                 raise
             await asyncio.sleep(delay)
             delay = min(delay * 4, _MAX_RETRY_SECONDS)
 
     async def _ensure_built(self, model: str) -> Path:
-        """The built model's folder, after running the builder if anything is missing from it."""
+        """The built model's folder, after running the builder if it is not there yet."""
         folder = layout.built_folder(model, self._cache_dir)
-        if layout.is_compact(folder):
-            return folder
-        try:
+        if not layout.is_built(folder):
             async with spawn(
                 "search.embedding.builder", model, str(folder), self._network.to_json()
             ) as builder:
                 while step := (await builder.receive()).decode():
                     self._report_step(step)
-        except OperatorError as error:
-            if not layout.is_built(folder):
-                raise
-            # Such as a read-only cache that an earlier release filled.
-            logger.warning("The model will use more memory: its compact form could not be made. %s", error)
         return folder
 
     async def _serve(self, folder: Path) -> NoReturn:
@@ -146,7 +144,7 @@ class Embedder:
         self._report_step("starting")
         async with spawn("search.embedding.runner", str(folder)) as runner:
             await self._calibrate(runner)
-            self._has_served = True
+            self._outage.end()
             self._set_status(ModelStatus("ready", self.status.model))
             logger.info("Embedding model %s: ready", self.status.model)
             while True:
@@ -168,10 +166,10 @@ class Embedder:
             async with asyncio.timeout(_START_SECONDS):
                 identity = (await runner.receive()).decode()
                 if self.identity not in ("", identity):  # the indexes hold the first one's vectors
-                    raise OperatorError("The model's files changed while it was in use. Restart the server.")
+                    raise OperatorError("embedding.files_changed")
                 vectors = await _ask(runner, CALIBRATION_TEXTS)
         except TimeoutError:
-            raise OperatorError(f"Its process did not load it within {_START_SECONDS} s.") from None
+            raise OperatorError("embedding.slow_start", seconds=_START_SECONDS) from None
         self.identity = identity
         self.scale = SimilarityScale.measure(_as_matrix(vectors, len(CALIBRATION_TEXTS)))
 
@@ -182,8 +180,8 @@ class Embedder:
 
         def overdue() -> None:
             logger.warning("Searching by keywords only: the model's process is not answering.")
-            self._set_status(ModelStatus("failed", model, reason="Its process is not answering."))
-            # Counted from now: if this whole machine was asleep, the process still gets its chance.
+            self._set_status(ModelStatus("failed", model, reason=Message("embedding.overdue")))
+            # The deadline counts from now, so that a laptop waking from sleep does not kill a healthy process.
             deadline.reschedule(loop.time() + _FROZEN_SECONDS - _OVERDUE_SECONDS)
 
         overdue_timer = loop.call_later(_OVERDUE_SECONDS, overdue)
@@ -191,9 +189,7 @@ class Embedder:
             async with asyncio.timeout(None) as deadline:
                 vectors = await _ask(runner, texts)
         except TimeoutError:
-            raise OperatorError(
-                f"Its process did not answer for {_FROZEN_SECONDS} s, and is being replaced."
-            ) from None
+            raise OperatorError("embedding.frozen", seconds=_FROZEN_SECONDS) from None
         finally:
             overdue_timer.cancel()
         if self.status.state == "failed":

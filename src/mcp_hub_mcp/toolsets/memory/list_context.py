@@ -4,6 +4,7 @@ from pydantic import Field
 
 from mcp_hub_mcp.memory.model import MAX_CONTENT_CHARS, Key
 from mcp_hub_mcp.memory.service import Memories
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolsets.memory.items import (
     MAX_SHOWN_CHARS,
@@ -59,10 +60,10 @@ async def list_context(memories: Memories, arguments: ListContextArguments, call
         )
         notices = []
         if key and not page.total:
-            notices.append(f"No memory has the key {quoted_key(key)}.")
+            notices.append(Message("memory.unknown_key", key=quoted_key(key)))
         notices += partial_content_notices(items)
         if count < len(page.memories):
-            notices.append(f"The page was cut to {count} to fit the size limit.")
+            notices.append(Message("memory.page_cut", count=count))
         return MemoryList(
             memories=items,
             total=page.total,
@@ -72,6 +73,6 @@ async def list_context(memories: Memories, arguments: ListContextArguments, call
 
     if not key:
         return fit(lambda count: build(count, _PREVIEW_CHARS), len(page.memories))
-    # A value is here to be read or restored, so a page holds fewer of them before it cuts one short.
+    # A key's history is listed to read or restore a value, so show fewer values whole rather than more in part.
     whole = fit(lambda count: build(count, MAX_SHOWN_CHARS), len(page.memories))
     return whole if whole.fits else shrink_to_fit(build, 1, MAX_SHOWN_CHARS)
