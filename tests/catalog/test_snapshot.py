@@ -3,12 +3,12 @@
 import json
 
 from mcp_hub_mcp import __version__
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot, SnapshotFile
 
 
 def test_a_snapshot_is_used_unless_its_servers_had_other_fields(tmp_path):
-    server = Server("registry", "com.example/tides", status="active", needs_approval=False)
+    server = Listing("registry", "com.example/tides", status="active", needs_approval=False)
     snapshot, file = Snapshot((server,), taken_at=1.0), SnapshotFile(tmp_path, "key")
     file.save(snapshot)
     assert file.load() == snapshot

@@ -200,7 +200,7 @@ def test_our_own_registry_source_reads_the_same_launch_back(entry):
         return text
 
     server = listed(entry)
-    assert list(map(outline, read_row(row_of(server)).server.launches)) == [outline(server.launches[0])]
+    assert list(map(outline, read_row(row_of(server)).listing.launches)) == [outline(server.launches[0])]
 
 
 # What is shown

@@ -80,7 +80,7 @@ def hub_record(text):
 def registry_record(text):
     record = _json_or_none(_planted(text))
     if isinstance(record, dict):
-        _assert_installable(read_row({"server": record | {"name": "com.example/sample"}}).server, text)
+        _assert_installable(read_row({"server": record | {"name": "com.example/sample"}}).listing, text)
 
 
 def prose(text):

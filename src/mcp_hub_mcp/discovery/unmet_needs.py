@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcp_hub_mcp.discovery.search.likeness import typical_query, unit
+from mcp_hub_mcp.discovery.search.similarity import typical_query, unit
 from mcp_hub_mcp.discovery.usage.reads import UnmetNeed
 from mcp_hub_mcp.search import Embedder, Floats, terms_of
 
-# The likeness at which a query joins a group. On made-up needs in four languages, it brought together two thirds of the
+# The similarity at which a query joins a group. On made-up needs in four languages, it brought together two thirds of the
 # pairs that belong together, and one pair in ten that it brought together did not.
 _SAME_NEED = 0.38
 

@@ -8,7 +8,7 @@ import pytest
 
 from mcp_hub_mcp import app as app_module
 from mcp_hub_mcp.catalog import waiting
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources import CatalogSource
 from mcp_hub_mcp.launch import HTTP, Launch
@@ -16,7 +16,7 @@ from mcp_hub_mcp.settings import Settings
 from tests.support.product import PATIENCE
 
 URL = "https://tides.example.com/mcp"
-TIDES = Server("wiki", "Tide Tables", description="High and low water", launches=(Launch(HTTP, url=URL),))
+TIDES = Listing("wiki", "Tide Tables", description="High and low water", launches=(Launch(HTTP, url=URL),))
 
 
 class Wiki(CatalogSource):

@@ -15,23 +15,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mcp_hub_mcp.discovery.search.likeness import typical_query, unit
+from mcp_hub_mcp.discovery.search.similarity import typical_query, unit
 from mcp_hub_mcp.search import Floats, terms_of
 
 # The learned score, on the scale of search/scoring.py, is this,
-# plus the weighted likeness (likeness.py), plus the share of words.
+# plus the weighted similarity (similarity.py), plus the share of words.
 _BASE_SCORE = 0.3
-_LIKENESS_WEIGHT = 4
+_SIMILARITY_WEIGHT = 4
 _LIFT_SHARE = 0.8  # of the way from a server's own score up to the learned one
 _MAX_LIFT_PER_PERSON = 0.2
-# Where no listing fits, a loose likeness must not hide that. It takes much the same query, or the same words.
-_LIKENESS_TO_MEET = 0.6
+# Where no listing fits, a loose similarity must not hide that. It takes much the same query, or the same words.
+_SIMILARITY_TO_MEET = 0.6
 
 # A server that many people chose, but never for anything like this query, drops a little. Without that, those
 # that nobody has chosen yet would lose to every lift.
 _MAX_DROP = 0.25
 _PEOPLE_FOR_FULL_DROP = 8
-_LIKENESS_FOR_FULL_DROP, _LIKENESS_FOR_NO_DROP = 0.2, 0.45
+_SIMILARITY_FOR_FULL_DROP, _SIMILARITY_FOR_NO_DROP = 0.2, 0.45
 
 # One person's words count for nothing: they could be an owner's, or private.
 _MIN_PEOPLE_PER_TERM = 2
@@ -41,7 +41,7 @@ _UNSEEN_SERVERS = (
 )
 
 
-class Choice(NamedTuple):
+class PastChoice(NamedTuple):
     """Someone asked for a server's install config after this query had shown it."""
 
     chooser: str
@@ -61,10 +61,10 @@ class Profile:
     people_by_term: Floats
 
 
-def profile_of(choices: Sequence[Choice], half_life: float) -> Profile:
+def profile_of(choices: Sequence[PastChoice], half_life: float) -> Profile:
     """A person counts once, as much as their latest choice is still worth. All their choices share that weight."""
     as_of = max((choice.chosen_at for choice in choices), default=0)
-    by_chooser: defaultdict[str, list[Choice]] = defaultdict(list)
+    by_chooser: defaultdict[str, list[PastChoice]] = defaultdict(list)
     for choice in choices:
         by_chooser[choice.chooser].append(choice)
 
@@ -92,7 +92,7 @@ def profile_of(choices: Sequence[Choice], half_life: float) -> Profile:
     )
 
 
-class Learned:
+class LearnedScorer:
     """The profiles of all chosen servers, as arrays with a row for each of `keys`. It never changes.
 
     `typical_text` is the model's vector for any text at all. Without a model it is None, and only words count.
@@ -124,14 +124,14 @@ class Learned:
         if vector is None or self._meanings is None:
             return np.asarray(scores + np.minimum(words, max_lift), np.float32)
 
-        likeness = self._meanings.likeness_to(vector)
-        learned_scores = _BASE_SCORE + _LIKENESS_WEIGHT * likeness + words
+        similarity = self._meanings.similarity_to(vector)
+        learned_scores = _BASE_SCORE + _SIMILARITY_WEIGHT * similarity + words
         lift = np.clip(_LIFT_SHARE * (learned_scores - scores), 0, max_lift)
         if not is_met:
-            lift[np.maximum(likeness, words) < _LIKENESS_TO_MEET] = 0
-        unlikeness = np.interp(likeness, (_LIKENESS_FOR_FULL_DROP, _LIKENESS_FOR_NO_DROP), (1, 0))
-        unlikeness[~self._meanings.is_known] = 0
-        drop = _MAX_DROP * unlikeness * np.minimum(people / _PEOPLE_FOR_FULL_DROP, 1)
+            lift[np.maximum(similarity, words) < _SIMILARITY_TO_MEET] = 0
+        dissimilarity = np.interp(similarity, (_SIMILARITY_FOR_FULL_DROP, _SIMILARITY_FOR_NO_DROP), (1, 0))
+        dissimilarity[~self._meanings.is_known] = 0
+        drop = _MAX_DROP * dissimilarity * np.minimum(people / _PEOPLE_FOR_FULL_DROP, 1)
         return np.asarray(scores + lift - drop, np.float32)
 
     def _share_of_words(self, text: str, fading: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -160,6 +160,6 @@ class _Meanings:
         self._directions = np.zeros((len(profiles), dimensions), np.float32)
         self._directions[self.is_known] = unit(means - self._typical_query)
 
-    def likeness_to(self, query: Floats) -> Floats:
+    def similarity_to(self, query: Floats) -> Floats:
         # Not `@`: BLAS would start threads, which then spin and take a core from the model.
         return np.asarray(np.einsum("sd,d->s", self._directions, unit(query - self._typical_query)))

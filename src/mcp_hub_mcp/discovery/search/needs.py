@@ -28,7 +28,7 @@ _LOCAL_PATH = re.compile(
 _EXTENSION = re.compile(r"\w\.\w+\.*$")
 
 
-class Request(NamedTuple):
+class SearchRequest(NamedTuple):
     """A request as it is searched."""
 
     text: str  # for keyword search, with every word that the user wrote
@@ -36,7 +36,7 @@ class Request(NamedTuple):
     needs: Sequence[str]  # none, unless it has several
 
 
-def read_request(text: str, spellings: Sequence[str] = ()) -> Request:
+def read_request(text: str, spellings: Sequence[str] = ()) -> SearchRequest:
     """`spellings` are the catalog's own for names that the text writes otherwise."""
     request, path_count = _LOCAL_PATH.subn(_in_words, text)
     subject = _ASKING_FOR_A_SERVER.sub("", request).strip()
@@ -49,7 +49,7 @@ def read_request(text: str, spellings: Sequence[str] = ()) -> Request:
     whole = " ".join((request, *spellings))
     wording = " ".join((subject, *spellings))
     # With needs there are texts enough to embed.
-    return Request(whole, [wording] if needs else wordings_of(wording), needs)
+    return SearchRequest(whole, [wording] if needs else wordings_of(wording), needs)
 
 
 def _in_words(path: re.Match[str]) -> str:

@@ -8,9 +8,9 @@ from typing import NoReturn, Self
 
 import numpy as np
 
-from mcp_hub_mcp.discovery.search.learned import Choice, Learned, Profile, profile_of
-from mcp_hub_mcp.discovery.search.likeness import unit
+from mcp_hub_mcp.discovery.search.learned import LearnedScorer, PastChoice, Profile, profile_of
 from mcp_hub_mcp.discovery.search.needs import read_request
+from mcp_hub_mcp.discovery.search.similarity import unit
 from mcp_hub_mcp.discovery.usage import reads, writes
 from mcp_hub_mcp.discovery.usage.events import ServerKey
 from mcp_hub_mcp.discovery.usage.reads import StoredChoice, Tally
@@ -35,7 +35,7 @@ class Learner:
     """
 
     def __init__(self, store: Store, embedder: Embedder, days: int) -> None:
-        self.learned: Learned | None = None  # replaced whole, so any thread may read it
+        self.learned: LearnedScorer | None = None  # replaced whole, so any thread may read it
         self.is_loading = True  # until it has first caught up with the store, or failed to
         self._store = store
         self._embedder = embedder
@@ -96,11 +96,11 @@ class Learner:
         self._revision = revision
         return True
 
-    def _summed_up(self) -> Learned | None:
+    def _summed_up(self) -> LearnedScorer | None:
         if not self._profiles:
             return None
         scale = self._embedder.scale
-        return Learned(self._profiles, scale.mean_vector if scale else None, self._half_life)
+        return LearnedScorer(self._profiles, scale.mean_vector if scale else None, self._half_life)
 
     async def _profile(self, server: ServerKey) -> Profile:
         stored = await self._store.read(reads.choices_of, server, self._embedder.identity)
@@ -114,7 +114,7 @@ class Learner:
         for choice in stored:
             packed = choice.vector or new_vectors.get(choice.id)
             vector = np.frombuffer(packed, _STORED_FLOAT).astype(np.float32) if packed else None
-            choices.append(Choice(choice.chooser, choice.chosen_at, choice.query, vector))
+            choices.append(PastChoice(choice.chooser, choice.chosen_at, choice.query, vector))
         return profile_of(choices, self._half_life)
 
     async def _embed(self, choices: Sequence[StoredChoice]) -> dict[int, bytes]:

@@ -15,7 +15,7 @@ _CURSOR = re.compile(r"([0-9]{1,20})_(-?[0-9]{1,20})")
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class RowQuery:
     """Which rows are wanted."""
 
     limit: int

@@ -10,7 +10,7 @@ from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.errors import BusyError, ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.exports.accepted import approved_in, has_history, hub_mirror, view_with_hub
 from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
-from mcp_hub_mcp.exports.registry.query import Query, cursor_after
+from mcp_hub_mcp.exports.registry.query import RowQuery, cursor_after
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.trust.view import View
 
@@ -52,7 +52,7 @@ class ServedRegistry:
         self._outage = Outage(logger, "The registry's routes answer 503.")
 
     async def servers(self, parameters: Mapping[str, str]) -> bytes:
-        query = Query.read(parameters)
+        query = RowQuery.read(parameters)
         edition = await self._current()
         if query.search:
             # In one page: from the second on, VS Code leaves out the search.
@@ -65,17 +65,17 @@ class ServedRegistry:
 
     async def versions(self, name: str, parameters: Mapping[str, str]) -> bytes | None:
         """There is one: an earlier launch is no longer accepted."""
-        row = await self._row(name, Query.read(parameters))
+        row = await self._row(name, RowQuery.read(parameters))
         return page([row]) if row else None
 
     async def version(self, name: str, version: str, parameters: Mapping[str, str]) -> bytes | None:
-        row = await self._row(name, replace(Query.read(parameters), version=version))
+        row = await self._row(name, replace(RowQuery.read(parameters), version=version))
         return row.encoded if row else None
 
     async def kiro_document(self) -> bytes:
         return (await self._current()).kiro_document
 
-    async def _row(self, name: str, query: Query) -> Row | None:
+    async def _row(self, name: str, query: RowQuery) -> Row | None:
         row = (await self._current()).by_name.get(name)
         return row if row and query.wants(row) else None
 

@@ -9,7 +9,7 @@ import pytest
 import trustme
 from starlette.responses import JSONResponse
 
-from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.sources.hub.source import Hub
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.net.network import tls_context
@@ -144,7 +144,7 @@ async def test_a_burst_uses_a_few_connections():
 
     with running(app, lifespan="off") as url:
         async with client(url, timeout_seconds=60) as hub:
-            await asyncio.gather(*(hub.feedback(Server("hub", "any", key)) for key in range(100)))
+            await asyncio.gather(*(hub.feedback(Listing("hub", "any", key)) for key in range(100)))
     assert len(ports) <= 4
 
 

@@ -19,14 +19,14 @@ from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import expandable_variables, values_of
 from mcp_hub_mcp.redaction import Kind, classify
 
-_SAYS_NOTHING_OF_WHICH_SERVER = re.compile(r"mcp|server|remote|local|docker|npx|uvx|stdio|http|\bsse\b|[\W_]")
+_GENERIC_WORDS = re.compile(r"mcp|server|remote|local|docker|npx|uvx|stdio|http|\bsse\b|[\W_]")
 
 
-def reconciled(
+def merged_launches(
     field_launch: Launch | None, configured: list[Launch], names: Collection[str], protocol: str
 ) -> list[Launch]:
     """All the launches, best first. `names` are the listing's own and its repository's."""
-    entries = _ranked_by_label([launch for launch in configured if launch.url or launch.command], names)
+    entries = _with_others_demoted([launch for launch in configured if launch.url or launch.command], names)
     # An entry with only headers or variables belongs to the address field.
     extras = next((launch for launch in configured if not launch.url and not launch.command), Launch(""))
     if field_launch and field_launch.url:
@@ -43,48 +43,52 @@ def reconciled(
     return sorted(entries, key=rank)
 
 
-def _ranked_by_label(entries: list[Launch], names: Collection[str]) -> list[Launch]:
+def _with_others_demoted(entries: list[Launch], names: Collection[str]) -> list[Launch]:
     """Some owners paste their whole file, with other servers and their test set-ups. The labels tell."""
-    servers = [server for name in names if (server := _distinctive(name))]
+    servers = [server for name in names if (server := _without_generic_words(name))]
 
     def named_like_the_server(name_of: Callable[[Launch], str]) -> list[Launch]:
         """The entries with the server's very name or, failing that, with a part of it."""
-        named = [(launch, word) for launch in entries if (word := _distinctive(name_of(launch)))]
+        named = [(launch, word) for launch in entries if (word := _without_generic_words(name_of(launch)))]
         exact = [launch for launch, word in named if word in servers]
         return exact or [launch for launch, word in named if any(word in it or it in word for it in servers)]
 
     by_label = named_like_the_server(lambda launch: launch.label)
     by_package = named_like_the_server(lambda launch: invocation_of(launch).package)
 
-    def is_another_servers(launch: Launch) -> bool:
-        has_a_rival = bool(by_label or (by_package and launch.command))
-        return has_a_rival and bool(_distinctive(launch.label)) and launch not in by_label + by_package
+    def is_for_another_server(launch: Launch) -> bool:
+        another_entry_fits = bool(by_label or (by_package and launch.command))
+        return (
+            another_entry_fits
+            and bool(_without_generic_words(launch.label))
+            and launch not in by_label + by_package
+        )
 
-    entries = [_as_other(launch) if is_another_servers(launch) else launch for launch in entries]
+    entries = [_demoted(launch) if is_for_another_server(launch) else launch for launch in entries]
     for_testing = [launch for launch in entries if is_for_testing(launch.label)]
     if any(launch.standing == "main" and launch not in for_testing for launch in entries):
-        entries = [_as_other(launch) if launch in for_testing else launch for launch in entries]
+        entries = [_demoted(launch) if launch in for_testing else launch for launch in entries]
     return sorted(entries, key=lambda launch: launch.standing != "main")
 
 
-def _distinctive(name: str) -> str:
-    return _SAYS_NOTHING_OF_WHICH_SERVER.sub("", name.lower())
+def _without_generic_words(name: str) -> str:
+    return _GENERIC_WORDS.sub("", name.lower())
 
 
 def _merged_with_address(field_launch: Launch, entries: list[Launch]) -> list[Launch]:
     """The field's address comes first, with the headers of the entry that is, or was, for the same server."""
-    remotes = [remote for remote in map(_unbridged, entries) if remote.url]
+    remotes = [remote for remote in map(_without_bridge, entries) if remote.url]
     at_same_address = [remote for remote in remotes if _is_same_address(remote.url, field_launch.url)]
     # A description may also show configs of other servers, unless it has just the one.
     of_this_server = [
         it for it in remotes if it.standing == "main" and (not it.from_description or len(entries) == 1)
     ]
-    at_other_address = [] if at_same_address else of_this_server
-    if at_other_address and _says_less(field_launch, at_other_address):
-        return [*entries, _as_other(field_launch)]
+    conflicting = [] if at_same_address else of_this_server
+    if conflicting and _is_loopback_or_bare_origin(field_launch, conflicting):
+        return [*entries, _demoted(field_launch)]
 
     main = field_launch
-    if header_source := next(iter(at_same_address or at_other_address), None):
+    if header_source := next(iter(at_same_address or conflicting), None):
         query = "" if "?" in main.url else "".join(header_source.url.partition("?")[1:])
         main = replace(
             main,
@@ -98,13 +102,13 @@ def _merged_with_address(field_launch: Launch, entries: list[Launch]) -> list[La
 
     others = []
     for launch in entries:
-        remote = _unbridged(launch)
+        remote = _without_bridge(launch)
         is_merged = bool(at_same_address) and launch == at_same_address[0]
         is_unrelated = launch.from_description and remote not in at_same_address
-        if remote in at_other_address:
+        if remote in conflicting:
             others.append(replace(launch, standing="conflicting"))
         elif not is_merged and not is_unrelated:
-            others.append(_as_other(launch) if remote.url else launch)
+            others.append(_demoted(launch) if remote.url else launch)
     return [main, *others]
 
 
@@ -116,35 +120,46 @@ def _is_same_address(url: str, other: str) -> bool:
     return endpoint(url) == endpoint(other) and not plain
 
 
-def _says_less(field_launch: Launch, rivals: list[Launch]) -> bool:
+def _is_loopback_or_bare_origin(field_launch: Launch, conflicting: list[Launch]) -> bool:
     """Whether the field holds only the publisher's own machine, or the origin of an address in the config."""
     has_path = endpoint(field_launch.url).count("/") > 2  # two belong to the scheme
-    is_origin = not has_path and any(host_of(rival.url) == host_of(field_launch.url) for rival in rivals)
+    is_origin = not has_path and any(host_of(other.url) == host_of(field_launch.url) for other in conflicting)
     return is_origin or is_loopback_url(field_launch.url)
 
 
 def _merged_with_command(field_launch: Launch, entries: list[Launch]) -> list[Launch]:
     """An entry that says all that the field says comes first, since it has the variables too."""
-    same = [launch for launch in entries if launch.command and _what_runs(launch) == _what_runs(field_launch)]
+    same = [
+        launch
+        for launch in entries
+        if launch.command and _package_or_script(launch) == _package_or_script(field_launch)
+    ]
     entries = [launch for launch in entries if launch in same or not launch.from_description]
-    if agreeing := [launch for launch in same if _settings_of(field_launch) <= _settings_of(launch)]:
+    if agreeing := [
+        launch for launch in same if _version_and_arguments(field_launch) <= _version_and_arguments(launch)
+    ]:
         main = min(agreeing, key=lambda launch: launch.args != field_launch.args)
-        others = [_as_other(launch) if launch.command else launch for launch in entries if launch is not main]
+        others = [_demoted(launch) if launch.command else launch for launch in entries if launch is not main]
         return [replace(main, env=field_launch.env | main.env, standing="main"), *others]
 
     # The package or its arguments were changed, and only one of the two was brought up to date.
     commands = [launch for launch in entries if launch.command and launch.standing == "main"]
     registry = invocation_of(field_launch).runner.registry
-    rivals = same or [it for it in commands if registry and invocation_of(it).runner.registry == registry]
-    if rivals:
+    conflicting = same or [
+        it for it in commands if registry and invocation_of(it).runner.registry == registry
+    ]
+    if conflicting:
         others = [
-            replace(launch, standing="conflicting") if launch in rivals else launch for launch in entries
+            replace(launch, standing="conflicting") if launch in conflicting else launch for launch in entries
         ]
-        return [replace(field_launch, env=rivals[0].env | field_launch.env, cwd=rivals[0].cwd), *others]
-    return [*entries, _as_other(field_launch) if commands else field_launch]
+        return [
+            replace(field_launch, env=conflicting[0].env | field_launch.env, cwd=conflicting[0].cwd),
+            *others,
+        ]
+    return [*entries, _demoted(field_launch) if commands else field_launch]
 
 
-def _settings_of(launch: Launch) -> set[str]:
+def _version_and_arguments(launch: Launch) -> set[str]:
     """What makes two commands for one server differ: a pinned version, and its plain arguments."""
     invocation = invocation_of(launch)
     settings = {
@@ -154,13 +169,13 @@ def _settings_of(launch: Launch) -> set[str]:
     return settings | {version[1]} if invocation.package and version else settings
 
 
-def _what_runs(launch: Launch) -> str:
+def _package_or_script(launch: Launch) -> str:
     """Its package, or else its script's file name, or else its program."""
     invocation = invocation_of(launch)
     return invocation.package or re.split(r"[/\\]", invocation.operand)[-1] or invocation.program
 
 
-def _unbridged(launch: Launch) -> Launch:
+def _without_bridge(launch: Launch) -> Launch:
     """The address and headers of a launch that goes through a bridge. Any other launch, as it is."""
     url = bridged_url(launch)
     if not url:
@@ -178,5 +193,5 @@ def _unbridged(launch: Launch) -> Launch:
     return replace(launch, transport="", url=url, headers=headers, command="", args=(), env={}, cwd="")
 
 
-def _as_other(launch: Launch) -> Launch:
+def _demoted(launch: Launch) -> Launch:
     return replace(launch, standing="other")

@@ -7,8 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Feedback, Rating, Review
+from mcp_hub_mcp.catalog.sources.fields import read_time
 from mcp_hub_mcp.catalog.sources.hub.records import Record, account_name
-from mcp_hub_mcp.catalog.sources.timestamps import read_time
 from mcp_hub_mcp.redaction import clean
 
 _MAX_REVIEWS = 5

@@ -14,39 +14,39 @@ from mcp_hub_mcp.catalog.sources.hub.records import read_favorites_count, read_l
 
 
 class KnownRecords:
-    """The approved servers of the latest list, by a digest of their records.
+    """The approved listings of the latest list, by a digest of their records.
 
     The records themselves hold secrets, so they are not kept.
     """
 
     def __init__(self, web_url: str = "") -> None:
         self._web_url = web_url
-        self._servers: dict[bytes, Listing] = {}
+        self._listings: dict[bytes, Listing] = {}
 
     def read_list(self, records: Iterable[object]) -> list[Listing]:
-        """The servers of the records that can be read. They replace those known so far."""
-        servers = []
+        """The listings of the records that can be read. They replace those known so far."""
+        listings = []
         by_digest = {}
         for record in records:
             digest = _digest(record)
-            server = self._lookup(record, digest) or read_listing(record, self._web_url)
-            if server is None:
+            listing = self._lookup(record, digest) or read_listing(record, self._web_url)
+            if listing is None:
                 continue
-            servers.append(server)
-            if digest and server.approved:
-                by_digest[digest] = server
-        self._servers = by_digest
-        return servers
+            listings.append(listing)
+            if digest and listing.approved:
+                by_digest[digest] = listing
+        self._listings = by_digest
+        return listings
 
     def find(self, record: object) -> Listing | None:
         """What `read_listing(record)` would give, if the latest list had this record."""
         return self._lookup(record, _digest(record))
 
     def _lookup(self, record: object, digest: bytes | None) -> Listing | None:
-        server = self._servers.get(digest) if digest else None
-        if server is None or not isinstance(record, dict):
+        listing = self._listings.get(digest) if digest else None
+        if listing is None or not isinstance(record, dict):
             return None
-        return replace(server, favorites_count=read_favorites_count(record))
+        return replace(listing, favorites_count=read_favorites_count(record))
 
 
 def _digest(record: object) -> bytes | None:

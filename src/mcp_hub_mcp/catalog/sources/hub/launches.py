@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from mcp_hub_mcp.catalog.sources.hub.address_and_config import reconciled
+from mcp_hub_mcp.catalog.sources.hub.address_and_config import merged_launches
 from mcp_hub_mcp.catalog.sources.hub.config_search import (
     MAX_ENTRY_CHARS,
     FoundEntry,
@@ -67,7 +67,7 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
         field = None
     usable = [launch for launch in configured if _starts_the_server(launch, repository)]
     kept: list[Launch] = []
-    for launch in reconciled(field, usable, (name, repository.rstrip("/").rpartition("/")[2]), protocol):
+    for launch in merged_launches(field, usable, (name, repository.rstrip("/").rpartition("/")[2]), protocol):
         launch = _made_public(launch, name, accounts, secrets.certain)
         if launch.size <= MAX_LAUNCH_CHARS and launch not in kept:
             kept.append(launch)

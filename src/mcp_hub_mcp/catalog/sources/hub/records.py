@@ -5,9 +5,8 @@ from itertools import islice
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Listing, Operation, Parameter, Resource
-from mcp_hub_mcp.catalog.sources.digests import digest_of
+from mcp_hub_mcp.catalog.sources.fields import digest_of, read_time
 from mcp_hub_mcp.catalog.sources.hub.launches import read_launches
-from mcp_hub_mcp.catalog.sources.timestamps import read_time
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
 from mcp_hub_mcp.runtime.thread_pools import check_deadline
 
@@ -22,7 +21,7 @@ _LAUNCH_FIELDS = ("name", "protocol", "server_url", "config", "description", "gi
 
 
 def read_listing(record: object, web_url: str = "") -> Listing | None:
-    """The server that a record describes, or None if it lacks an id, a name or a status.
+    """The listing in a record, or None if it lacks an id, a name or a status.
 
     `web_url` is where the Hub's own pages are.
     """

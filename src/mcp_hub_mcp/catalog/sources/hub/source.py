@@ -89,10 +89,10 @@ class Hub(CatalogSource):
         listed = await asyncio.to_thread(self._known_records.read_list, records)
         if total and not listed:
             raise UpstreamError(self._upstream.say("sent a list with no readable server in it"))
-        by_id = {server.id: server for server in [*await self._unapproved_servers(last), *listed]}
-        servers = tuple(sorted(by_id.values(), key=lambda server: server.id or 0))
+        by_id = {listing.id: listing for listing in [*await self._unapproved_listings(last), *listed]}
+        listings = tuple(sorted(by_id.values(), key=lambda listing: listing.id or 0))
         yield Snapshot(
-            servers, time.time(), skipped=total - len(listed), read_seconds=time.monotonic() - started
+            listings, time.time(), skipped=total - len(listed), read_seconds=time.monotonic() - started
         )
 
     async def _list(self, *, seconds: float = 0, **query: str | int) -> list[Any]:
@@ -140,16 +140,16 @@ class Hub(CatalogSource):
             previous_ids = ids
         raise UpstreamError(self._upstream.say("sends pages without end", "Tell its operator"))
 
-    async def _unapproved_servers(self, last: Snapshot | None) -> list[Listing]:
+    async def _unapproved_listings(self, last: Snapshot | None) -> list[Listing]:
         """Pending and rejected servers. A Hub that keeps them to itself still has a catalog to serve."""
         try:
             pending = await self._list(status="pending", limit=0)
             rejected = await self._list(status="rejected", limit=0)
         except UpstreamError as error:
             logger.debug("Unapproved servers were not refreshed. %s", error)
-            return [server for server in last.servers if not server.approved] if last else []
-        servers = await asyncio.to_thread(_read_servers, pending + rejected)
-        return [server for server in servers if not server.approved]
+            return [listing for listing in last.servers if not listing.approved] if last else []
+        listings = await asyncio.to_thread(_read_listings, pending + rejected)
+        return [listing for listing in listings if not listing.approved]
 
     # Single records
 
@@ -164,29 +164,29 @@ class Hub(CatalogSource):
             if is_unknown_server(error):
                 return None
             raise
-        server = self._known_records.find(reply.json) if reply.is_small else None
-        if server is None:
-            server = await _READING.run(read_listing, reply.json, self._web_url)
-        if server is None or server.id != server_id:
+        listing = self._known_records.find(reply.json) if reply.is_small else None
+        if listing is None:
+            listing = await _READING.run(read_listing, reply.json, self._web_url)
+        if listing is None or listing.id != server_id:
             problem = f"sent a malformed record for server {server_id}"
             raise MalformedRecordError(
                 self._upstream.say(problem, "Tell its operator, or pick another server")
             )
-        if server.has_exposed_secret:
+        if listing.has_exposed_secret:
             self._exposed_secrets[server_id] = await _READING.run(secrets_of, reply.json)
-        return _without_favorites(server)
+        return _without_favorites(listing)
 
     async def favorites_count(self, server_id: int) -> int | None:
         reply = await self._api.fetch(dict, f"/mcp-servers/{server_id}/favorites/count")
         count = reply.json.get("favorites_count")
         return count if type(count) is int else None
 
-    async def feedback(self, server: Listing) -> Feedback:
-        reply = await self._api.fetch(list, f"/comments/mcp-servers/{server.id}/comments?limit=0")
-        secrets = self._exposed_secrets.get(server.id, frozenset())
+    async def feedback(self, listing: Listing) -> Feedback:
+        reply = await self._api.fetch(list, f"/comments/mcp-servers/{listing.id}/comments?limit=0")
+        secrets = self._exposed_secrets.get(listing.id, frozenset())
         if reply.is_small:
-            return read_feedback(reply.json, server.author_id, secrets)
-        return await _READING.run(read_feedback, reply.json, server.author_id, secrets)
+            return read_feedback(reply.json, listing.author_id, secrets)
+        return await _READING.run(read_feedback, reply.json, listing.author_id, secrets)
 
     async def check_list_access(self) -> None:
         await self._list(status="approved", limit=1)
@@ -211,20 +211,20 @@ class Hub(CatalogSource):
         records = reply.json.get("mcp_servers")
         if not isinstance(records, list):
             raise UpstreamError(self._upstream.say("sent a search result with no list of servers"))
-        servers = await _READING.run(_read_servers, records, self._web_url)
-        return [_without_favorites(server) for server in servers if server.approved]
+        listings = await _READING.run(_read_listings, records, self._web_url)
+        return [_without_favorites(listing) for listing in listings if listing.approved]
 
 
-def _read_servers(records: Iterable[object], web_url: str = "") -> list[Listing]:
-    """The servers of the records that can be read."""
-    servers = []
+def _read_listings(records: Iterable[object], web_url: str = "") -> list[Listing]:
+    """The listings of the records that can be read."""
+    listings = []
     for record in records:
         check_deadline()
-        if server := read_listing(record, web_url):
-            servers.append(server)
-    return servers
+        if listing := read_listing(record, web_url):
+            listings.append(listing)
+    return listings
 
 
-def _without_favorites(server: Listing) -> Listing:
+def _without_favorites(listing: Listing) -> Listing:
     """Outside its list, the Hub says that every server has 0 favourites."""
-    return replace(server, favorites_count=None)
+    return replace(listing, favorites_count=None)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Listing
-from mcp_hub_mcp.catalog.sources.digests import digest_of
+from mcp_hub_mcp.catalog.sources.fields import digest_of, read_time
 from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
-from mcp_hub_mcp.catalog.sources.timestamps import read_time
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
 
 _OFFICIAL = "io.modelcontextprotocol.registry/official"
@@ -22,7 +21,7 @@ class RegistryRow:
     """One version of one server."""
 
     key: str  # the server's name, or a digest of a malformed record
-    server: Listing | None  # None if it is malformed
+    listing: Listing | None  # None if it is malformed
     deleted: bool
     latest: bool | None  # None where the registry does not say
 
@@ -36,10 +35,10 @@ def read_row(row: object) -> RegistryRow:
     record = _object(row, "server")
     official = _object(_object(row, "_meta"), _OFFICIAL)
     name, latest = record.get("name"), official.get("isLatest")
-    server = _server(name, record, official) if isinstance(name, str) and is_server_name(name) else None
+    listing = _listing(name, record, official) if isinstance(name, str) and is_server_name(name) else None
     return RegistryRow(
-        key=server.name if server else _digest(name or row),
-        server=server,
+        key=listing.name if listing else _digest(name or row),
+        listing=listing,
         deleted=official.get("status") == "deleted",
         latest=latest if isinstance(latest, bool) else None,
     )
@@ -50,7 +49,7 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
-def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Listing:
+def _listing(name: str, record: dict[str, Any], official: dict[str, Any]) -> Listing:
     namespace = name.rpartition("/")[0]
     deprecated = official.get("status") == "deprecated"
     repository_url = clean(_object(record, "repository").get("url"), 500)

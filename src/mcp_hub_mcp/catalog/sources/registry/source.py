@@ -11,7 +11,7 @@ from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources import CatalogSource
 from mcp_hub_mcp.catalog.sources.registry.records import RegistryRow, is_server_name, read_row
-from mcp_hub_mcp.catalog.sources.registry.sync import PageQuery, Sync
+from mcp_hub_mcp.catalog.sources.registry.sync import PageQuery, RegistrySync
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.launch.addresses import host_of
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
@@ -65,27 +65,27 @@ class Registry(CatalogSource):
 
     async def sample(self) -> tuple[int, int]:
         """How many servers on the first page of a copy can be read, and how many cannot."""
-        rows, _ = await self._page(Sync(None).query)
-        readable = sum(1 for row in rows if row.server)
+        rows, _ = await self._page(RegistrySync(None).query)
+        readable = sum(1 for row in rows if row.listing)
         if rows and not readable:
             raise UpstreamError(self._upstream.say(_UNREADABLE))
         return readable, len(rows) - readable
 
     async def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
-        sync = Sync(last)
-        saved_cursor, saved_count, saved_at = sync.cursor, len(sync.servers), time.monotonic()
+        sync = RegistrySync(last)
+        saved_cursor, saved_count, saved_at = sync.cursor, len(sync.listings), time.monotonic()
         try:
             async for _ in self._read_pages(sync):
                 # Each snapshot is indexed and written whole, so one for every page would be quadratic.
-                has_doubled = len(sync.servers) >= max(1, 2 * saved_count)
+                has_doubled = len(sync.listings) >= max(1, 2 * saved_count)
                 if has_doubled or time.monotonic() > saved_at + _SAVE_SECONDS:
                     yield sync.snapshot()
-                    saved_cursor, saved_count, saved_at = sync.cursor, len(sync.servers), time.monotonic()
+                    saved_cursor, saved_count, saved_at = sync.cursor, len(sync.listings), time.monotonic()
         except UpstreamError:
-            if sync.servers and sync.cursor not in ("", saved_cursor):
+            if sync.listings and sync.cursor not in ("", saved_cursor):
                 yield sync.snapshot()  # so that the next attempt goes on from here
             raise
-        if sync.is_first_copy and sync.malformed and not sync.servers:
+        if sync.is_first_copy and sync.malformed and not sync.listings:
             raise UpstreamError(self._upstream.say(_UNREADABLE))
         yield sync.snapshot()
 
@@ -104,9 +104,9 @@ class Registry(CatalogSource):
             raise UpstreamError(
                 self._upstream.say(f"sent a malformed record for {name}", "Tell its operator")
             )
-        return None if row.deleted else row.server
+        return None if row.deleted else row.listing
 
-    async def _read_pages(self, sync: Sync) -> AsyncIterator[None]:
+    async def _read_pages(self, sync: RegistrySync) -> AsyncIterator[None]:
         """Takes `sync` to the end of the list, yielding after each page but the last."""
         seen_cursors: set[str] = set()
         while True:
@@ -124,7 +124,7 @@ class Registry(CatalogSource):
             seen_cursors.add(cursor)
             yield
 
-    async def _next_page(self, sync: Sync, *, is_first: bool) -> tuple[list[RegistryRow], str]:
+    async def _next_page(self, sync: RegistrySync, *, is_first: bool) -> tuple[list[RegistryRow], str]:
         """The page at the cursor. It is asked for again after an expired cursor or a short Retry-After."""
         try:
             return await self._page(sync.query)
@@ -138,30 +138,30 @@ class Registry(CatalogSource):
                 raise
         return await self._page(sync.query)
 
-    async def _apply(self, row: RegistryRow, sync: Sync) -> None:
+    async def _apply(self, row: RegistryRow, sync: RegistrySync) -> None:
         """Takes in a row, so that `sync` holds the latest version of its server, or none if all are deleted."""
-        if row.server is None:
+        if row.listing is None:
             if row.deleted:
                 sync.malformed.discard(row.key)
             else:
                 sync.malformed.add(row.key)
         elif row.deleted:
-            if row.key in sync.servers:  # an earlier version may be the latest one now
+            if row.key in sync.listings:  # an earlier version may be the latest one now
                 await self._fetch_latest(row.key, sync)
         elif row.latest or (row.latest is None and sync.is_first_copy):  # a first copy asks for no others
-            sync.servers[row.key] = row.server
+            sync.listings[row.key] = row.listing
         elif row.latest is None:
             await self._fetch_latest(row.key, sync)
 
-    async def _fetch_latest(self, name: str, sync: Sync) -> None:
+    async def _fetch_latest(self, name: str, sync: RegistrySync) -> None:
         try:
             latest = await self.server_by_name(name)
         except UpstreamRefusedError:  # the list was just read, so only this record is refused
             latest = None
         if latest:
-            sync.servers[name] = latest
+            sync.listings[name] = latest
         else:
-            sync.servers.pop(name, None)
+            sync.listings.pop(name, None)
 
     async def _page(self, query: PageQuery) -> tuple[list[RegistryRow], str]:
         """The rows of one page, and the cursor of the next, which is empty after the last."""

@@ -13,12 +13,12 @@ _PAGE_SIZE = 100
 _OVERLAP_SECONDS = 3600  # an update reaches this far back before the last, in case our clock is ahead
 
 
-class Sync:
+class RegistrySync:
     """One pass over the list: the first copy of all of it, or an update with what has changed since `last`."""
 
     def __init__(self, last: Snapshot | None) -> None:
         bookmark = last.bookmark if last else {}
-        self.servers = {server.name: server for server in last.servers} if last else {}
+        self.listings = {listing.name: listing for listing in last.servers} if last else {}
         self.malformed = set(bookmark.get("malformed", "").split())  # the keys of rows that cannot be read
         self.cursor = bookmark.get("cursor", "")  # of the next page; empty at the start and at the end
         self._started_at = float(bookmark.get("started", time.time()))
@@ -43,8 +43,8 @@ class Sync:
 
     def count_with(self, rows: Iterable[RegistryRow]) -> int:
         """How many servers, malformed ones included, there would be with these rows."""
-        new_keys = {row.key for row in rows if not row.deleted and row.key not in self.servers}
-        return len(self.servers) + len(self.malformed) + len(new_keys - self.malformed)
+        new_keys = {row.key for row in rows if not row.deleted and row.key not in self.listings}
+        return len(self.listings) + len(self.malformed) + len(new_keys - self.malformed)
 
     def snapshot(self) -> Snapshot:
         """What has been read so far."""
@@ -56,7 +56,7 @@ class Sync:
             if self._changed_since is not None:
                 taken_at = self._changed_since  # an unfinished update makes the data no younger
         return Snapshot(
-            tuple(self.servers[name] for name in sorted(self.servers)),
+            tuple(self.listings[name] for name in sorted(self.listings)),
             taken_at=taken_at,
             skipped=len(self.malformed),
             complete=not (self.is_first_copy and self.cursor),

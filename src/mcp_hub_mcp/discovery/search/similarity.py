@@ -1,7 +1,7 @@
 """Compares queries with each other by what they ask for.
 
 A model finds any two requests alike, so each vector is taken as a direction from the typical query. The dot product of
-two directions is their likeness: about 0 for unrelated queries, 0.5 for two of one kind, and 1 for the same.
+two directions is their similarity: about 0 for unrelated queries, 0.5 for two of one kind, and 1 for the same.
 """
 
 import numpy as np
