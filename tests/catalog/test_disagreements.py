@@ -13,6 +13,7 @@ from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.snapshot import SnapshotFile
 from mcp_hub_mcp.settings import Settings
 from mock_hub import Fault, MockHub, running
+from tests.support.messages import says
 from tests.support.product import PATIENCE
 
 DETAILS = "get_mcp_server_details"
@@ -98,7 +99,7 @@ async def test_a_refused_record_is_refused_alone_even_in_a_later_outage(hub, dep
     app = await deploy()
     hub.faults.append(Fault(r"/mcp-servers/2$", status=status))
     for which in ({"server_id": 2}, {"name": "Server 2"}):
-        assert f"refused access (HTTP {status})" in await app.text(DETAILS, **which)
+        assert says(await app.text(DETAILS, **which), "upstream.refused", status=status)
     assert "# Server 3" in await app.text(DETAILS, server_id=3)
     listing = await app.listing()
     assert (listing["total"], listing.get("notices"), app.state) == (20, None, "ok")

@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from mock_hub import Fault, MockHub, running
+from tests.support.messages import says
 from tests.support.product import PATIENCE, call_message, eventually, free_port, hub_state, text_of
 
 CALLS = [
@@ -31,17 +32,17 @@ def listed(product):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"),
+    ("fault", "code", "params"),
     [
-        (Fault(status=500), "HTTP 500"),
-        (Fault(status=401), "MCP_HUB_API_TOKEN"),
-        (Fault(body="html"), "HTML"),
-        (Fault(body="half"), "incomplete"),
-        (Fault(body="drop"), "broke the connection"),
-        (Fault(delay=600), "timed out"),
+        (Fault(status=500), "upstream.http_error", {"status": 500}),
+        (Fault(status=401), "upstream.refused", {"token_setting": "MCP_HUB_API_TOKEN"}),
+        (Fault(body="html"), "upstream.html_reply", {}),
+        (Fault(body="half"), "upstream.invalid_json", {}),
+        (Fault(body="drop"), "upstream.connection_broken", {}),
+        (Fault(delay=600), "upstream.timed_out", {"seconds": 2}),
     ],
 )
-def test_with_no_data_a_failure_is_an_error_and_the_server_recovers_unasked(hub, serve, fault, cause):
+def test_with_no_data_a_failure_is_an_error_and_the_server_recovers_unasked(hub, serve, fault, code, params):
     hub.faults.append(fault)
     timeout = 2 if fault.delay else PATIENCE  # or on a busy machine any fault could read as a timeout
     product = serve(MCP_HUB_URL=hub.url, MCP_HUB_TIMEOUT_SECONDS=timeout, MCP_HUB_REFRESH_SECONDS=1)
@@ -49,7 +50,7 @@ def test_with_no_data_a_failure_is_an_error_and_the_server_recovers_unasked(hub,
     with ThreadPoolExecutor(len(CALLS)) as pool:
         for result in pool.map(lambda call: product.call(call[0], **call[1]), CALLS):
             assert result["isError"]
-            assert cause in text_of(result)
+            assert says(text_of(result), code, **params)
     assert product.get("/ready").status_code == 503
     assert product.get("/health").json() == {"status": "healthy", "service": "mcp-hub-mcp"}
 
@@ -62,8 +63,9 @@ def test_a_hub_that_is_not_there_is_named_without_its_password(serve):
     port = free_port()
     product = serve(MCP_HUB_URL=f"http://me:hunter2@127.0.0.1:{port}")
     message = text_of(product.call("list_mcp_servers"))
-    assert f"http://127.0.0.1:{port} cannot be reached" in message
-    assert "MCP_HUB_URL" in message
+    assert says(
+        message, "upstream.connection_failed", address=f"http://127.0.0.1:{port}", setting="MCP_HUB_URL"
+    )
     assert "hunter2" not in message + product.log
 
 
@@ -75,14 +77,17 @@ def test_an_outage_serves_the_last_good_data_with_its_age_and_a_refusal_does_not
     product = serve(MCP_HUB_URL=hub.url, MCP_HUB_REFRESH_SECONDS=0.2).until_indexed()
     hub.faults[:] = [Fault(status=503)]
     for tool, arguments in CALLS:
-        eventually(lambda: "HTTP 503" in notices(product.call(tool, **arguments)))  # noqa: B023
+        eventually(lambda: says(notices(product.call(tool, **arguments)), "upstream.http_error", status=503))  # noqa: B023
         assert " s ago" in notices(product.call(tool, **arguments))
     assert product.call("get_mcp_server_details", server_id=2)["structuredContent"]["favorites_count"] == 5
     assert product.get("/ready").json()["sources"]["hub"]["state"] == "stale"
 
     hub.faults[:] = [Fault(status=403)]
     eventually(lambda: product.call("list_mcp_servers")["isError"])
-    assert all("HTTP 403" in text_of(product.call(tool, **arguments)) for tool, arguments in CALLS)
+    assert all(
+        says(text_of(product.call(tool, **arguments)), "upstream.refused", status=403)
+        for tool, arguments in CALLS
+    )
     assert all(product.call(tool, **arguments)["isError"] for tool, arguments in CALLS)
     eventually(lambda: not list(product.folder.glob("cache/snapshots/*")))
 
@@ -131,7 +136,7 @@ def test_a_restart_is_warm_and_a_corrupt_cache_is_rebuilt(serve):
 
     offline = serve(**settings).until_indexed()
     assert len(listed(offline)) == 25
-    eventually(lambda: "cannot be reached" in notices(offline.call("list_mcp_servers")))
+    eventually(lambda: says(notices(offline.call("list_mcp_servers")), "upstream.connection_failed"))
     offline.stop()
     assert serve(**settings, MCP_HUB_API_TOKEN="another").call("list_mcp_servers")["isError"]
 

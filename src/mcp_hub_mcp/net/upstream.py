@@ -1,4 +1,4 @@
-"""Reads JSON from a service behind us, and turns every way that can fail into words an operator can act on."""
+"""Reads JSON from a service behind us, and turns each kind of failure into an error that an operator can act on."""
 
 import asyncio
 import json
@@ -12,15 +12,16 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 from http.cookiejar import CookieJar
 from typing import Any, NamedTuple, Self
-from urllib.parse import urlsplit
 
 import httpx
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network, tls_cause
 from mcp_hub_mcp.runtime.metrics import UPSTREAM_REQUESTS
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.urls import parse_url
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,6 @@ MAX_REPLY_BYTES = 64 * 2**20  # a Hub of 3,000 servers sends 9 MB
 _MAX_CONNECTIONS = 4  # the Hub refuses everyone once 50 are open, idle ones included
 _SMALL_REPLY_BYTES = 100_000  # one pass over this much JSON takes a millisecond or two
 _RETRIED_STATUSES = (429, 500, 502, 503)
-_CHECK_PROXY = "Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
 
 
 class UpstreamTimeoutError(UpstreamError):
@@ -40,7 +40,7 @@ class BadReplyError(UpstreamError):
     """The service answered, but not with the JSON we asked for. `status` is 200 where only the body was wrong."""
 
     def __init__(
-        self, message: str, status: int, body: bytes = b"", retry_after: float | None = None
+        self, message: Message, status: int, body: bytes = b"", retry_after: float | None = None
     ) -> None:
         super().__init__(message)
         self.status = status
@@ -59,8 +59,8 @@ class JsonReply(NamedTuple):
     is_small: bool  # one pass over it is quick enough for the event loop, and cheaper than using a thread
 
 
-class _Route:
-    """The connections to one origin, each in an httpx client of its own.
+class _OriginClients:
+    """The connections to one origin, each in an httpx client of its own. The clients share their cookies.
 
     One client for all of them would cost two thirds more CPU, because its pool polls every idle socket several
     times during each request.
@@ -68,9 +68,7 @@ class _Route:
 
     def __init__(self, *, is_proxied: bool, **client_options: Any) -> None:
         self.is_proxied = is_proxied
-        self._new_client = partial(
-            httpx.AsyncClient, cookies=CookieJar(), **client_options
-        )  # one jar for all
+        self._new_client = partial(httpx.AsyncClient, cookies=CookieJar(), **client_options)
         self._clients = [self._new_client()]
         self._idle_clients = list(self._clients)
 
@@ -111,9 +109,7 @@ class Upstream:
         *,
         token_setting: str | None = None,
     ) -> None:
-        parts = urlsplit(url)
-        # For messages, so without the parts that may hold a secret.
-        self.address = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+        self.address = str(parse_url(url).without_secrets())
         self.timeout = settings.timeout_seconds
         self._name = name
         self._label = label
@@ -128,15 +124,15 @@ class Upstream:
         if token:
             self._headers["authorization"] = f"Bearer {token}"
         self._network = Network.of(settings)
-        self._routes: dict[tuple[str, str], _Route] = {}
-        self._route_to(url)  # now, so that a bad CA file or proxy stops start-up
+        self._by_origin: dict[tuple[str, str], _OriginClients] = {}
+        self._clients_for(url)  # now, so that a bad CA file or proxy stops start-up
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        for route in self._routes.values():
-            await route.aclose()
+        for clients in self._by_origin.values():
+            await clients.aclose()
 
     async def read(
         self,
@@ -158,7 +154,7 @@ class Upstream:
         body: object = None,
         seconds: float = 0,
     ) -> JsonReply:
-        """Sends a GET, or a POST of `body`. Either may be repeated, so the route must change nothing.
+        """Sends a GET, or a POST of `body`. Either may be repeated, so the request must change nothing.
 
         `seconds` covers the wait for a connection and all attempts. The default is `timeout`.
         """
@@ -176,40 +172,42 @@ class Upstream:
                         retry_after = 0
                     backoff = attempt**2 * random.uniform(0.05, 0.15)
                     await asyncio.sleep(max(retry_after, backoff))
-                return await self._attempt(url, params, body)  # the last, whose failure is the caller's
+                return await self._attempt(url, params, body)  # the last: any failure is raised
         except (TimeoutError, httpx.TimeoutException):
             UPSTREAM_REQUESTS.labels(self._name, "timeout").inc()
-            problem = f"timed out: no answer within {seconds:g} s"
-            raise UpstreamTimeoutError(
-                self.say(problem, "Try again; if it lasts, tell its operator")
-            ) from None
+            raise UpstreamTimeoutError(self.message("upstream.timed_out", seconds=seconds)) from None
 
-    def say(self, problem: str, next_step: str = "") -> str:
+    def message(self, code: str, /, **params: Any) -> Message:
+        """A message about this service. Its pattern may use `{service}`, `{address}` and `{setting}` too."""
+        return Message(code, service=self._label, address=self.address, setting=self._setting, **params)
+
+    def say(self, problem: str, next_step: str = "") -> str:  # TRANSITION
         """An error message: the service and its address, then `problem`, then what to do about it."""
         if not next_step:
             next_step = f"Try again; if it lasts, check that it is running and that {self._setting} is right"
         return f"{self._label} at {self.address} {problem}. {next_step}."
 
-    def _route_to(self, url: str) -> _Route:
-        """The route to a URL's origin. An issuer's keys may be on a host that needs the proxy, unlike the issuer."""
-        origin = urlsplit(url)[:2]
-        if origin not in self._routes:
+    def _clients_for(self, url: str) -> _OriginClients:
+        """Each origin has its own. An issuer's keys, say, may be on another host, which needs the proxy."""
+        parts = parse_url(url)
+        origin = (parts.scheme, parts.host_and_port)
+        if origin not in self._by_origin:
             options = self._network.client_options(url, httpx.Proxy)
-            self._routes[origin] = _Route(
+            self._by_origin[origin] = _OriginClients(
                 is_proxied=options["proxy"] is not None,
                 headers=self._headers,
                 limits=httpx.Limits(keepalive_expiry=4),
                 timeout=httpx.Timeout(None, connect=self.timeout),
                 **options,
             )
-        return self._routes[origin]
+        return self._by_origin[origin]
 
     async def _attempt(self, url: str, params: Mapping[str, str | int] | None, body: object) -> JsonReply:
         method = "GET" if body is None else "POST"
-        route = self._route_to(url)
+        clients = self._clients_for(url)
         try:
             async with self._free_connections:
-                with route.idle_client() as client:
+                with clients.idle_client() as client:
                     async with client.stream(method, url, params=params, json=body) as reply:
                         UPSTREAM_REQUESTS.labels(self._name, reply.status_code).inc()
                         content = await self._read_body(reply)
@@ -217,7 +215,7 @@ class Upstream:
             raise
         except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
             UPSTREAM_REQUESTS.labels(self._name, "connection_error").inc()
-            raise self._connection_error(error, route) from None
+            raise self._connection_error(error, clients) from None
         if reply.status_code != 200:
             raise self._status_error(reply, content)
         return await self._parse(content)
@@ -239,40 +237,39 @@ class Upstream:
             return JsonReply(await asyncio.to_thread(_parse_in_thread, content), is_small=False)
         except (ValueError, RecursionError):
             if content.lstrip().startswith(b"<"):
-                raise BadReplyError(self.say("answered with an HTML page instead of JSON"), 200) from None
-            raise _TransientError(self.say("sent JSON that is incomplete or invalid")) from None
+                raise BadReplyError(self.message("upstream.html_reply"), 200) from None
+            raise _TransientError(self.message("upstream.invalid_json")) from None
 
     def _too_large_error(self) -> BadReplyError:
-        return BadReplyError(self.say(f"sent a reply over the limit of {MAX_REPLY_BYTES // 2**20} MB"), 413)
+        return BadReplyError(
+            self.message("upstream.reply_too_large", megabytes=MAX_REPLY_BYTES // 2**20), 413
+        )
 
-    def _connection_error(self, error: Exception, route: _Route) -> UpstreamError:
+    def _connection_error(self, error: Exception, clients: _OriginClients) -> UpstreamError:
         if explanation := self._network.explain_certificate(error):
             return UpstreamError(self.say(*explanation))
         if isinstance(error, httpx.ProxyError):
-            return UpstreamError(self.say("cannot be reached through the proxy", _CHECK_PROXY))
+            return UpstreamError(self.message("upstream.proxy_refused"))
         if isinstance(error, httpx.ConnectError):
-            reason = "TLS handshake failed" if tls_cause(error) else "connection failed"
-            if route.is_proxied:
-                return _TransientError(
-                    self.say(f"cannot be reached through the proxy ({reason})", _CHECK_PROXY)
-                )
-            return _TransientError(self.say(f"cannot be reached ({reason})"))
-        return _TransientError(self.say("broke the connection before its answer was complete"))
+            if clients.is_proxied:
+                code = "upstream.proxy_tls_failed" if tls_cause(error) else "upstream.proxy_connection_failed"
+            else:
+                code = "upstream.tls_failed" if tls_cause(error) else "upstream.connection_failed"
+            return _TransientError(self.message(code))
+        return _TransientError(self.message("upstream.connection_broken"))
 
     def _status_error(self, reply: httpx.Response, content: bytes) -> UpstreamError:
         # Bodies and Location headers are never quoted: they may hold anything, secrets included.
         status = reply.status_code
         if status in (401, 403):
-            message = self.say(f"refused access (HTTP {status})", f"Check {self._token_setting}")
+            message = self.message("upstream.refused", status=status, token_setting=self._token_setting)
             return UpstreamRefusedError(message)
         if status == 407:
-            message = self.say("is behind a proxy that wants credentials (HTTP 407)", _CHECK_PROXY)
+            message = self.message("upstream.proxy_wants_credentials")
         elif reply.is_redirect:
-            message = self.say(
-                f"redirects elsewhere (HTTP {status})", f"Set {self._setting} to the final address"
-            )
+            message = self.message("upstream.redirects", status=status)
         else:
-            message = self.say(f"answered HTTP {status}")
+            message = self.message("upstream.http_error", status=status)
         return BadReplyError(message, status, content, _retry_after(reply.headers.get("retry-after", "")))
 
 

@@ -30,7 +30,7 @@ class RowQuery:
         """May raise `CallerError`. An empty parameter counts as absent, and unknown ones are ignored."""
         search = parameters.get("search", "").strip()
         if len(search) > _MAX_SEARCH_CHARS:
-            raise CallerError(f"search is over the limit of {_MAX_SEARCH_CHARS} characters.")
+            raise CallerError("export.search_too_long", limit=_MAX_SEARCH_CHARS)
         updated_since = _time(parameters.get("updated_since", ""))
         return cls(
             limit=_limit(parameters.get("limit", "")),
@@ -61,14 +61,14 @@ def _place(cursor: str) -> Place | None:
         return None
     if parts := _CURSOR.fullmatch(cursor):
         return int(parts[1]), int(parts[2])
-    raise CallerError("cursor should be the nextCursor of an earlier page.")
+    raise CallerError("export.bad_cursor")
 
 
 def _limit(text: str) -> int:
     if not text:
         return _DEFAULT_LIMIT
     if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
-        raise CallerError(f"limit should be a whole number from 1 to {_MAX_LIMIT}.")
+        raise CallerError("export.bad_limit", limit=_MAX_LIMIT)
     return min(int(text), _MAX_LIMIT)
 
 
@@ -78,7 +78,5 @@ def _time(text: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise CallerError(
-            "updated_since should be a time such as 2026-01-31T12:00:00Z, with any + written as %2B."
-        ) from None
+        raise CallerError("export.bad_updated_since") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

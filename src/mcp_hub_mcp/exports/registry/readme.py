@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.discovery.summaries import summary_of
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened
 
 # They keep a page of a hundred rows small, whatever an owner writes.
@@ -15,16 +16,12 @@ _TOOL_NAME_CHARS = 64
 _TOOL_SUMMARY_CHARS = 100
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~]")
-_NOT_INSTALLABLE = (
-    "**This server cannot be installed from here.** Its listing has no address or package that an editor "
-    "can set up by itself. Its page in the catalog says how to add it."
-)
 
 
 def readme(server: Server, warnings: Sequence[str], page_url: str, *, installable: bool) -> str:
     paragraphs = [f"> **Warning:** {_as_text(warning, _WARNING_CHARS)}" for warning in warnings]
     if not installable:
-        paragraphs.append(_NOT_INSTALLABLE)
+        paragraphs.append(str(Message("export.not_installable")))
     if summary := summary_of(server.description, _SUMMARY_CHARS):
         paragraphs.append(f'Its publisher says: "{_as_text(summary, _SUMMARY_CHARS)}"')
     if page_url:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import ssl
+from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -16,6 +17,7 @@ from mcp_hub_mcp.net.network import tls_context
 from mcp_hub_mcp.net.upstream import ATTEMPTS, MAX_REPLY_BYTES
 from mcp_hub_mcp.settings import Settings
 from mock_hub import Fault, MockHub, running
+from tests.support.messages import says
 from tests.support.product import hub_state
 
 ORIGIN = "https://hub.example.com"
@@ -30,6 +32,13 @@ def client(url=ORIGIN, **settings):
 async def snapshot(hub):
     (only,) = [snapshot async for snapshot in hub.read(None)]
     return only
+
+
+@contextmanager
+def fails_with(code, **params):
+    with pytest.raises(UpstreamError) as raised:
+        yield
+    assert says(raised.value, code, **params)
 
 
 @pytest.fixture
@@ -49,7 +58,7 @@ async def test_every_spelling_of_the_address_finds_the_api(suffix, behind_nginx)
 async def test_the_token_is_sent_and_a_redirect_is_not_followed(api):
     route = api.get(f"{API}/mcp-servers/2").respond(307, headers={"location": "https://other.example.com/"})
     async with client(api_token="t0ken") as hub:
-        with pytest.raises(UpstreamError, match=r"redirects.*MCP_HUB_URL"):
+        with fails_with("upstream.redirects", setting="MCP_HUB_URL"):
             await hub.server_by_id(2)
     assert route.calls.last.request.headers["authorization"] == "Bearer t0ken"
 
@@ -67,6 +76,22 @@ async def test_a_passing_failure_is_retried_a_bounded_number_of_times(api, failu
     assert (flaky.call_count, broken.call_count) == (2, ATTEMPTS)
 
 
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        (httpx.ProxyError("x"), "upstream.proxy_refused"),
+        (httpx.Response(407), "upstream.proxy_wants_credentials"),
+        (httpx.Response(200, json=[]), "hub.unexpected_json"),
+        (httpx.Response(200, json={}), "hub.malformed_search_result"),
+    ],
+)
+async def test_a_failed_search_names_its_cause(api, reply, code):
+    api.post(f"{API}/mcp-servers/search").mock(side_effect=[reply])
+    async with client() as hub:
+        with fails_with(code, service="The Hub", address=ORIGIN):
+            await hub.servers_containing("weather")
+
+
 async def test_a_refusal_is_not_retried_and_its_body_is_not_repeated(api):
     route = api.get(f"{API}/mcp-servers/2").respond(401, json={"detail": "bad token FAKE-123"})
     async with client() as hub:
@@ -81,7 +106,7 @@ async def test_an_unknown_server_differs_from_an_unknown_path(api):
     api.get(f"{API}/mcp-servers/9").respond(404, json={"detail": "Not Found"})
     async with client() as hub:
         assert await hub.server_by_id(8) is None
-        with pytest.raises(UpstreamError, match="MCP_HUB_URL"):
+        with fails_with("upstream.http_error", status=404, setting="MCP_HUB_URL"):
             await hub.server_by_id(9)
 
 
@@ -105,7 +130,7 @@ async def test_a_reply_past_the_limit_is_refused(api, declared):
         side_effect=lambda _: httpx.Response(200, headers=headers, content=endless())
     )
     async with client(timeout_seconds=60) as hub:
-        with pytest.raises(UpstreamError, match="limit of 64 MB"):
+        with fails_with("upstream.reply_too_large", megabytes=64):
             await hub.server_by_id(2)
 
 
@@ -130,7 +155,7 @@ async def test_pages_that_ignore_the_offset_are_not_read_for_ever(api):
     api.get(f"{API}/mcp-servers/?status=approved&limit=0").respond(504)
     pages = api.get(f"{API}/mcp-servers/").respond(json=[{"id": number} for number in range(500)])
     async with client() as hub:
-        with pytest.raises(UpstreamError, match="pages without end"):
+        with fails_with("upstream.endless_pages"):
             await snapshot(hub)
     assert pages.call_count == 2
 

@@ -7,6 +7,7 @@ from mcp_hub_mcp.settings import Settings
 from mock_hub import running
 from mock_hub.registry import OFFICIAL
 from tests.catalog.sources.registry.support import entry
+from tests.support.messages import says
 
 TOKEN = "for-the-registry"
 NAMES = ["expenses-mcp", "4815162342108151623"]
@@ -45,7 +46,12 @@ async def test_without_the_token_the_setting_is_named_and_the_copy_made_with_it_
 ):
     await (await deploy(registry_url=private, registry_token=TOKEN)).idle()
     app = await (await deploy(registry_url=private, api_token=TOKEN)).idle()
-    assert "refused access (HTTP 401). Check MCP_HUB_REGISTRY_TOKEN" in await app.error("list_mcp_servers")
+    assert says(
+        await app.error("list_mcp_servers"),
+        "upstream.refused",
+        status=401,
+        token_setting="MCP_HUB_REGISTRY_TOKEN",
+    )
 
 
 async def test_the_token_does_not_go_to_the_hub(private, deploy, hub):

@@ -10,6 +10,7 @@ from starlette.routing import Route
 from mcp_hub_mcp.catalog.sources.registry import source
 from mock_hub import Fault, running
 from tests.catalog.sources.registry.support import entry, pages_read, row, rows
+from tests.support.messages import says
 from tests.support.product import eventually
 
 HOUR = 3601
@@ -103,7 +104,7 @@ async def test_a_restart_is_warm_even_with_the_registry_down(registry, deploy):
     assert await app.names() == names
     (notice,) = (await app.call("list_mcp_servers"))["notices"]
     assert "cached data from" in notice
-    assert "HTTP 503" in notice
+    assert says(notice, "upstream.http_error", status=503)
 
 
 async def test_a_copy_waits_as_long_as_a_429_asks_and_reads_no_page_twice(registry, deploy):
@@ -122,7 +123,7 @@ async def test_a_long_retry_after_keeps_the_pages_read_and_no_caller_cuts_it_sho
     listing = await app.call("list_mcp_servers")
     await app.error("get_mcp_server_details", name="io.github.sample/server-00400")
     assert listing["total"] == 300
-    assert "limiting our requests (HTTP 429)" in listing["notices"][0]
+    assert says(listing["notices"][0], "registry.rate_limited")
     assert len(registry.requests) == 4
 
 
@@ -167,18 +168,18 @@ async def test_malformed_rows_are_counted_once_and_the_rest_are_served(registry,
 
 
 @pytest.mark.parametrize(
-    ("body", "problem"),
+    ("body", "code"),
     [
-        ([], "has no MCP Registry API"),
-        ({"servers": "none"}, "has no MCP Registry API"),
-        ({"servers": [None, 3, {"server": []}]}, "no readable server"),
-        ({"servers": [], "metadata": {"nextCursor": "again"}}, "pages without end"),
+        ([], "registry.no_api"),
+        ({"servers": "none"}, "registry.no_api"),
+        ({"servers": [None, 3, {"server": []}]}, "upstream.nothing_readable"),
+        ({"servers": [], "metadata": {"nextCursor": "again"}}, "upstream.endless_pages"),
     ],
 )
-async def test_nonsense_is_an_error_and_never_an_empty_catalog(deploy, body, problem):
+async def test_nonsense_is_an_error_and_never_an_empty_catalog(deploy, body, code):
     with answering(body) as url:
         app = await (await deploy(registry_url=url)).idle()
-        assert problem in await app.error("search_mcp_servers", query="weather")
+        assert says(await app.error("search_mcp_servers", query="weather"), code)
 
 
 async def test_a_registry_without_the_official_metadata_is_read(deploy):
@@ -191,4 +192,4 @@ async def test_a_registry_over_the_limit_is_cut_off_with_a_notice(registry, depl
     registry.registry[:] = [*rows(200), row(entry("org.example/last"))]
     listing = await (await (await deploy()).idle()).call("list_mcp_servers")
     assert listing["total"] == 200
-    assert "more than the limit of 200 servers" in listing["notices"][0]
+    assert says(listing["notices"][0], "registry.too_many_servers", limit=200)

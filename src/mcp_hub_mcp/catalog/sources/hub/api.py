@@ -48,7 +48,7 @@ class HubApi:
                 self.forget_base_url()  # the API may have moved behind a gateway, or out from behind one
             raise
         if not isinstance(reply.json, expected_type):
-            raise UpstreamError(self._upstream.say("sent JSON of an unexpected shape"))
+            raise UpstreamError(self._upstream.message("hub.unexpected_json"))
         return reply
 
     async def _locate(self, url: str) -> str:
@@ -73,7 +73,7 @@ class HubApi:
                     return base_url
         if errors:
             raise errors[0]
-        raise UpstreamError(self._upstream.say("has no Hub API under /api/v1 or /api", "Check MCP_HUB_URL"))
+        raise UpstreamError(self._upstream.message("hub.no_api"))
 
 
 def is_unknown_server(error: BadReplyError) -> bool:

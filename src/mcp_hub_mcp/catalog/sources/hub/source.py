@@ -88,7 +88,7 @@ class Hub(CatalogSource):
         records, total = await self._approved_records()
         listed = await asyncio.to_thread(self._known_records.read_list, records)
         if total and not listed:
-            raise UpstreamError(self._upstream.say("sent a list with no readable server in it"))
+            raise UpstreamError(self._upstream.message("upstream.nothing_readable"))
         by_id = {listing.id: listing for listing in [*await self._unapproved_listings(last), *listed]}
         listings = tuple(sorted(by_id.values(), key=lambda listing: listing.id or 0))
         yield Snapshot(
@@ -138,7 +138,7 @@ class Hub(CatalogSource):
             if len(page) != size:
                 return
             previous_ids = ids
-        raise UpstreamError(self._upstream.say("sends pages without end", "Tell its operator"))
+        raise UpstreamError(self._upstream.message("upstream.endless_pages"))
 
     async def _unapproved_listings(self, last: Snapshot | None) -> list[Listing]:
         """Pending and rejected servers. A Hub that keeps them to itself still has a catalog to serve."""
@@ -168,10 +168,7 @@ class Hub(CatalogSource):
         if listing is None:
             listing = await _READING.run(read_listing, reply.json, self._web_url)
         if listing is None or listing.id != server_id:
-            problem = f"sent a malformed record for server {server_id}"
-            raise MalformedRecordError(
-                self._upstream.say(problem, "Tell its operator, or pick another server")
-            )
+            raise MalformedRecordError(self._upstream.message("hub.malformed_record", id=server_id))
         if listing.has_exposed_secret:
             self._exposed_secrets[server_id] = await _READING.run(secrets_of, reply.json)
         return _without_favorites(listing)
@@ -210,7 +207,7 @@ class Hub(CatalogSource):
         reply = await self._api.fetch(dict, "/mcp-servers/search", body=body)
         records = reply.json.get("mcp_servers")
         if not isinstance(records, list):
-            raise UpstreamError(self._upstream.say("sent a search result with no list of servers"))
+            raise UpstreamError(self._upstream.message("hub.malformed_search_result"))
         listings = await _READING.run(_read_listings, records, self._web_url)
         return [_without_favorites(listing) for listing in listings if listing.approved]
 

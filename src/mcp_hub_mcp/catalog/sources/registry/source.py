@@ -21,7 +21,6 @@ MAX_SERVERS = 100_000
 _MAX_PAGES = 10_000  # of one sync
 _SAVE_SECONDS = 30  # the longest time between two snapshots of a copy that is under way
 _MAX_RETRY_AFTER_SECONDS = 60  # a longer one is reported as an outage, and the mirror waits it out
-_UNREADABLE = "sent a list with no readable server in it"
 
 
 class Registry(CatalogSource):
@@ -68,7 +67,7 @@ class Registry(CatalogSource):
         rows, _ = await self._page(RegistrySync(None).query)
         readable = sum(1 for row in rows if row.listing)
         if rows and not readable:
-            raise UpstreamError(self._upstream.say(_UNREADABLE))
+            raise UpstreamError(self._upstream.message("upstream.nothing_readable"))
         return readable, len(rows) - readable
 
     async def read(self, last: Snapshot | None) -> AsyncIterator[Snapshot]:
@@ -86,7 +85,7 @@ class Registry(CatalogSource):
                 yield sync.snapshot()  # so that the next attempt goes on from here
             raise
         if sync.is_first_copy and sync.malformed and not sync.listings:
-            raise UpstreamError(self._upstream.say(_UNREADABLE))
+            raise UpstreamError(self._upstream.message("upstream.nothing_readable"))
         yield sync.snapshot()
 
     async def server_by_name(self, name: str) -> Listing | None:
@@ -101,9 +100,7 @@ class Registry(CatalogSource):
             raise
         row = await asyncio.to_thread(read_row, reply)
         if row.key != name:
-            raise UpstreamError(
-                self._upstream.say(f"sent a malformed record for {name}", "Tell its operator")
-            )
+            raise UpstreamError(self._upstream.message("registry.malformed_record", name=name))
         return None if row.deleted else row.listing
 
     async def _read_pages(self, sync: RegistrySync) -> AsyncIterator[None]:
@@ -112,10 +109,9 @@ class Registry(CatalogSource):
         while True:
             rows, cursor = await self._next_page(sync, is_first=not seen_cursors)
             if cursor in seen_cursors or len(seen_cursors) >= _MAX_PAGES:
-                raise UpstreamError(self._upstream.say("sends pages without end", "Tell its operator"))
+                raise UpstreamError(self._upstream.message("upstream.endless_pages"))
             if sync.count_with(rows) > MAX_SERVERS:
-                problem = f"has more than the limit of {MAX_SERVERS:,} servers"
-                raise UpstreamError(self._upstream.say(problem, "Set MCP_HUB_REGISTRY_URL to a smaller one"))
+                raise UpstreamError(self._upstream.message("registry.too_many_servers", limit=MAX_SERVERS))
             for row in rows:
                 await self._apply(row, sync)
             sync.cursor = cursor
@@ -165,21 +161,21 @@ class Registry(CatalogSource):
 
     async def _page(self, query: PageQuery) -> tuple[list[RegistryRow], str]:
         """The rows of one page, and the cursor of the next, which is empty after the last."""
-        missing = self._upstream.say("has no MCP Registry API under /v0.1", "Check MCP_HUB_REGISTRY_URL")
+        no_api = self._upstream.message("registry.no_api")
         try:
             reply = await self._upstream.read(self._servers_url, query)
         except BadReplyError as error:
             if error.status == 429:
-                limited = self._upstream.say("is limiting our requests (HTTP 429)", "It will be asked again")
+                limited = self._upstream.message("registry.rate_limited")
                 raise BadReplyError(limited, 429, retry_after=error.retry_after) from None
             if error.status == 404:
-                raise UpstreamError(missing) from None
+                raise UpstreamError(no_api) from None
             raise
         if not isinstance(reply, dict) or "servers" not in reply:
-            raise UpstreamError(missing)
+            raise UpstreamError(no_api)
         rows = [] if reply["servers"] is None else reply["servers"]  # Go writes an empty list as null
         if not isinstance(rows, list):
-            raise UpstreamError(missing)
+            raise UpstreamError(no_api)
         metadata = reply.get("metadata")
         cursor = metadata.get("nextCursor") if isinstance(metadata, dict) else None
         translated = await asyncio.to_thread(lambda: [read_row(row) for row in rows])
