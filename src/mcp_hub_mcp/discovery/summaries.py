@@ -9,6 +9,8 @@ from functools import cache, lru_cache
 from itertools import dropwhile
 from typing import TYPE_CHECKING, NamedTuple
 
+from mcp_hub_mcp.text import shortened
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
@@ -44,8 +46,7 @@ class _Line(NamedTuple):
 
 def summary_of(description: str, limit: int = SUMMARY_CHARS) -> str:
     """The first sentence that is no title, badge, link or code, in at most `limit` characters."""
-    sentence = _first_sentence(description[:_READ_CHARS].strip())
-    return sentence if len(sentence) <= limit else sentence[: limit - 1].rstrip() + "…"
+    return shortened(_first_sentence(description[:_READ_CHARS].strip()), limit)
 
 
 @lru_cache(maxsize=2000)

@@ -9,6 +9,7 @@ from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.exports.packages import PROGRAMS, Package, package_of
 from mcp_hub_mcp.install import CLIENTS, Client, NoConfigError, chosen_launch
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, Input, Launch
+from mcp_hub_mcp.urls import parse_url
 
 Json = dict[str, Any]
 
@@ -40,7 +41,8 @@ def preferred_launches(server: Server, client: Client) -> Iterator[Launch]:
             launch = chosen_launch(replace(server, launches=tuple(remaining)), client)
         except NoConfigError:
             return
-        url = re.sub(r"^\w+(?=://)", lambda scheme: scheme[0].lower(), launch.url)  # as the schema wants it
+        scheme = parse_url(launch.url).scheme  # in lower case, as the schema wants it
+        url = scheme + launch.url[len(scheme) :]
         yield _with_lasting_inputs(replace(launch, url=url), server.id)
         remaining.remove(launch)
 

@@ -55,6 +55,11 @@ async def test_every_spelling_of_the_address_finds_the_api(suffix, behind_nginx)
             assert (await hub.server_by_id(2)).name == RECORD["name"]
 
 
+async def test_the_origin_which_the_history_stores_is_in_lower_case_with_the_port_and_no_login():
+    async with client("https://me:p@ss@Hub.Example.com:8443/API") as hub:
+        assert hub.origin == "hub at hub.example.com:8443"
+
+
 async def test_the_token_is_sent_and_a_redirect_is_not_followed(api):
     route = api.get(f"{API}/mcp-servers/2").respond(307, headers={"location": "https://other.example.com/"})
     async with client(api_token="t0ken") as hub:

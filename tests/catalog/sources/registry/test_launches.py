@@ -228,8 +228,9 @@ def test_junk_beside_a_package_never_changes_what_runs(kind, items, junk):
     assert [launch.args[-1] for launch in launches] == ["wiki"] or (is_served and not launches)
 
 
-def test_a_container_that_serves_http_publishes_its_port():
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1", "0.0.0.0"])
+def test_a_container_that_serves_http_publishes_its_port(host):
     launch = package(
-        "oci", "org/wiki", transport={"type": "streamable-http", "url": "http://localhost:8080/mcp"}
+        "oci", "org/wiki", transport={"type": "streamable-http", "url": f"http://{host}:8080/mcp"}
     )
     assert line(launch) == "docker run -p 127.0.0.1:8080:8080 -i --rm org/wiki"

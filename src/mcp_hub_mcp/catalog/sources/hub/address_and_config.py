@@ -13,11 +13,12 @@ from urllib.parse import parse_qsl
 
 from mcp_hub_mcp.catalog.sources.hub.config_search import is_for_testing
 from mcp_hub_mcp.launch import PLACEHOLDER, STDIO, Launch
-from mcp_hub_mcp.launch.addresses import endpoint, host_of, is_loopback_url
+from mcp_hub_mcp.launch.addresses import endpoint
 from mcp_hub_mcp.launch.faults import bridged_url
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import expandable_variables, values_of
 from mcp_hub_mcp.redaction import Kind, classify
+from mcp_hub_mcp.urls import parse_url
 
 _GENERIC_WORDS = re.compile(r"mcp|server|remote|local|docker|npx|uvx|stdio|http|\bsse\b|[\W_]")
 
@@ -38,7 +39,7 @@ def merged_launches(
 
     def rank(launch: Launch) -> tuple[bool, ...]:
         is_of_other_kind = (launch.transport == STDIO) != (protocol == STDIO)
-        return launch.standing != "main", is_of_other_kind, is_loopback_url(launch.url)
+        return launch.standing != "main", is_of_other_kind, parse_url(launch.url).is_local
 
     return sorted(entries, key=rank)
 
@@ -89,10 +90,10 @@ def _merged_with_address(field_launch: Launch, entries: list[Launch]) -> list[La
 
     main = field_launch
     if header_source := next(iter(at_same_address or conflicting), None):
-        query = "" if "?" in main.url else "".join(header_source.url.partition("?")[1:])
+        address, query = parse_url(main.url), parse_url(header_source.url).query
         main = replace(
             main,
-            url=main.url + query,
+            url=str(address._replace(query=query)) if query and not address.query else main.url,
             headers=main.headers | header_source.headers,
             from_description=header_source.from_description and bool(header_source.headers),
         )
@@ -114,7 +115,7 @@ def _merged_with_address(field_launch: Launch, entries: list[Launch]) -> list[La
 
 def _is_same_address(url: str, other: str) -> bool:
     """Parameters count only if both URLs have them, and both values are plain."""
-    ours, theirs = (dict(parse_qsl(it.partition("?")[2])) for it in (url, other))
+    ours, theirs = (dict(parse_qsl(parse_url(it).query)) for it in (url, other))
     differing = [key for key in ours.keys() & theirs.keys() if ours[key] != theirs[key]]
     plain = [key for key in differing if classify(key, ours[key]) is classify(key, theirs[key]) is Kind.PLAIN]
     return endpoint(url) == endpoint(other) and not plain
@@ -122,9 +123,9 @@ def _is_same_address(url: str, other: str) -> bool:
 
 def _is_loopback_or_bare_origin(field_launch: Launch, conflicting: list[Launch]) -> bool:
     """Whether the field holds only the publisher's own machine, or the origin of an address in the config."""
-    has_path = endpoint(field_launch.url).count("/") > 2  # two belong to the scheme
-    is_origin = not has_path and any(host_of(other.url) == host_of(field_launch.url) for other in conflicting)
-    return is_origin or is_loopback_url(field_launch.url)
+    address = parse_url(field_launch.url)
+    hosts = {parse_url(other.url).host_and_port.lower() for other in conflicting}
+    return address.is_local or (not address.path.strip("/") and address.host_and_port.lower() in hosts)
 
 
 def _merged_with_command(field_launch: Launch, entries: list[Launch]) -> list[Launch]:

@@ -15,13 +15,7 @@ from mcp_hub_mcp.catalog.sources.hub.config_search import (
     is_for_testing,
 )
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
-from mcp_hub_mcp.launch.addresses import (
-    host_of,
-    is_loopback_url,
-    transport_named,
-    transport_suggested_by,
-    with_scheme,
-)
+from mcp_hub_mcp.launch.addresses import transport_named, transport_suggested_by, with_scheme
 from mcp_hub_mcp.launch.command_lines import entry_in_line, is_installer
 from mcp_hub_mcp.launch.entries import read_entry
 from mcp_hub_mcp.launch.inputs import secrets_in, variable_name
@@ -29,6 +23,7 @@ from mcp_hub_mcp.launch.published import MAX_LAUNCH_CHARS, MAX_LAUNCHES, labelle
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, is_runner
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten
 from mcp_hub_mcp.redaction import clean, names_a_secret, visible
+from mcp_hub_mcp.urls import parse_url
 
 _PROJECT_PAGE = re.compile(
     r"https?://(?:www\.)?(?:(?:github|npmjs|hub\.docker)\.com|(?:pypi|nuget)\.org)/|.*\.git$"
@@ -94,7 +89,7 @@ def _field_launch(text: str, protocol: str) -> Launch | None:
     if url and (protocol != STDIO or is_surely_an_endpoint):
         return _with_transport(Launch("", url=url), protocol)
     # Owners of stdio servers put their repository or their host here.
-    if text.startswith("git@") or (url and (re.search("[:/]", text) or is_loopback_url(url))):
+    if text.startswith("git@") or (url and (re.search("[:/]", text) or parse_url(url).is_local)):
         return None
     entries = list(entries_in_prose("\n" + text)) if text.startswith(("{", '"')) else []
     for launch in _launches(entries or [FoundEntry("", entry_in_line(text) or {})], protocol):
@@ -145,7 +140,7 @@ def _with_prompts_as_hints(launch: Launch, config: object) -> Launch:
 
 def _with_transport(launch: Launch, protocol: str) -> Launch:
     """By the entry's own word, or else the record's, or else the address."""
-    scheme, suggested = launch.url.partition("://")[0].lower(), transport_suggested_by(launch.url)
+    scheme, suggested = parse_url(launch.url).scheme, transport_suggested_by(launch.url)
     if scheme not in ("http", "https"):
         return replace(launch, transport=WEBSOCKET if suggested == WEBSOCKET else scheme[:20])
     stated = next((name for name in (launch.transport, protocol) if name not in ("", STDIO)), "")
@@ -167,7 +162,7 @@ def _starts_the_server(launch: Launch, repository: str) -> bool:
 def _made_public(launch: Launch, name: str, accounts: Collection[str], secrets: Collection[str]) -> Launch:
     label = " ".join(clean(launch.label, 80, secrets=secrets).split())
     # Its inputs are named after the server, which takes a name in Latin letters.
-    site = re.match(r"(?:mcp\.|www\.|api\.)?([a-z][\w-]*)", host_of(launch.url))
+    site = re.match(r"(?:mcp\.|www\.|api\.)?([a-z][\w-]*)", parse_url(launch.url).hostname)
     names = (clean(name, 80, secrets=secrets), label, site[1] if site else "")
     server = next(filter(variable_name, names), "")
     return published(replace(launch, label=label, inputs=()), server, accounts, secrets)

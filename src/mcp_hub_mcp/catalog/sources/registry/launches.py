@@ -15,6 +15,7 @@ from mcp_hub_mcp.launch.runners import RUNNERS, Runner, invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS
 from mcp_hub_mcp.redaction import Context, Kind, classify, clean, names_a_secret, visible
 from mcp_hub_mcp.redaction.names import Role, role_of
+from mcp_hub_mcp.urls import parse_url
 
 Spec = Mapping[str, Any]
 
@@ -191,7 +192,8 @@ def _command(
     index = _text(spec, "registryBaseUrl").rstrip("/")
     given = invocation_of(Launch(STDIO, command=runner.programs, args=(*runner.subcommand, *options)))
     if runner.is_container:
-        host = index.partition("://")[2]
+        address = parse_url(index)
+        host = address.host_and_port + address.path if address.scheme else ""
         image = (
             f"{host}/{identifier}"
             if _IDENTIFIER.fullmatch(host) and "." not in identifier.split("/")[0]
@@ -220,9 +222,10 @@ def _command(
 def _reachable(launch: Launch, url: str) -> Launch:
     """A container that serves `url`, with its variables passed on and its port published."""
     launch = repaired(launch)
-    port = re.match(r"\w+://(?:localhost|127\.0\.0\.1):([^/]+)", url)
+    address = parse_url(url)
+    port = address.port if address.is_local else ""
     if port and not invocation_of(launch).values("-p", "--publish", "--net", "--network"):
-        return replace(launch, args=("run", "-p", f"127.0.0.1:{port[1]}:{port[1]}", *launch.args[1:]))
+        return replace(launch, args=("run", "-p", f"127.0.0.1:{port}:{port}", *launch.args[1:]))
     return launch
 
 
