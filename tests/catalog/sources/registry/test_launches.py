@@ -137,7 +137,7 @@ def test_a_remote_has_a_blank_for_each_variable_and_required_header():
         variables={"tenant": {"isRequired": True, "description": "Your account"}},
         headers=[
             {"name": "Authorization", "value": "Bearer {token}", "variables": {"token": SECRET}},
-            {"name": "X-Team", "is_required": True, "is_secret": True},
+            {"name": "X-Team", **SECRET},
             {"name": "X-Trace"},
         ],
     )

@@ -89,7 +89,7 @@ class _Translator:
         launch = Launch(STDIO, command=runner.programs, env=env)
         launch = replace(launch, args=_command(runner, identifier, spec, options, args))
 
-        transport = _field(spec, "transport")
+        transport = spec.get("transport")
         if not isinstance(transport, Mapping) or transport_named(transport.get("type")) in ("", STDIO):
             return launch
         # Its address may name any of its own variables and arguments.
@@ -120,7 +120,7 @@ class _Translator:
             elif flag and _is_switch(spec):
                 # One that is explained but not required is the user's choice, such as --allow-write.
                 is_explained = _text(spec, "description") and not re.search("stdio|mcp", flag)
-                is_fixed = _field(spec, "isRequired") is None and "format" not in spec and not is_explained
+                is_fixed = spec.get("isRequired") is None and "format" not in spec and not is_explained
                 if is_fixed or _is_wanted(spec):
                     yield flag
             elif _is_wanted(spec):
@@ -144,7 +144,7 @@ class _Translator:
             inner = _variables(spec).get(given.strip("${}"), spec)
             spec = inner if isinstance(inner, Mapping) else spec
             given = "" if "{" in _given(spec) else _given(spec)
-        if _TEMPLATE.search(given) or (given and _field(spec, "isSecret") is not True):
+        if _TEMPLATE.search(given) or (given and spec.get("isSecret") is not True):
             return self._filled(given, spec)
         if key.lower() == "authorization":
             about = "The whole header, usually Bearer, a space and your token. " + _text(spec, "description")
@@ -253,21 +253,21 @@ def _is_switch(spec: Spec) -> bool:
     if spec.get("format") == "boolean":
         return not _given(spec)
     signs = ("value", "default", "valueHint", "placeholder", "choices", "format", "isSecret", "variables")
-    return not any(_field(spec, key) for key in signs) and role_of(_text(spec, "name")) is Role.UNKNOWN
+    return not any(spec.get(key) for key in signs) and role_of(_text(spec, "name")) is Role.UNKNOWN
 
 
 def _is_wanted(spec: Spec) -> bool:
     """Whether it is required, or has a value that the publisher has not marked as optional."""
-    required, value = _field(spec, "isRequired"), _text(spec, "value")
+    required, value = spec.get("isRequired"), _text(spec, "value")
     variables = [variable for variable in _variables(spec).values() if isinstance(variable, Mapping)]
-    if required is True or any(_field(variable, "isRequired") for variable in variables):
+    if required is True or any(variable.get("isRequired") for variable in variables):
         return True
     return bool(value) and not (required is False and _TEMPLATE.search(value))
 
 
 def _is_secret(spec: Spec, key: str) -> bool:
     is_named_so = names_a_secret(key) and classify(key, _given(spec) or "unset") is not Kind.PLAIN
-    return _field(spec, "isSecret") is True or is_named_so
+    return spec.get("isSecret") is True or is_named_so
 
 
 def _variables(spec: Spec) -> Spec:
@@ -278,18 +278,8 @@ def _given(spec: Spec) -> str:
     return _text(spec, "value") or _text(spec, "default")
 
 
-def _field(spec: Spec, key: str) -> object:
-    """Files written for the first schemas spell `isRequired` as `is_required`."""
-    return spec[key] if key in spec else spec.get(_snake_case(key))
-
-
-@cache
-def _snake_case(key: str) -> str:
-    return variable_name(key).lower()
-
-
 def _text(spec: Spec, key: str) -> str:
-    value = _field(spec, key)
+    value = spec.get(key)
     if isinstance(value, int | float):
         return str(value).lower()
     # One character over the limit, so that a launch is dropped rather than cut short.
@@ -297,7 +287,7 @@ def _text(spec: Spec, key: str) -> str:
 
 
 def _items(spec: Spec, key: str) -> list[Spec]:
-    items = _field(spec, key)
+    items = spec.get(key)
     return (
         [item for item in items[:_MAX_ITEMS] if isinstance(item, Mapping)] if isinstance(items, list) else []
     )
