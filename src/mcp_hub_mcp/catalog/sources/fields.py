@@ -2,8 +2,19 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime
+
+from mcp_hub_mcp.redaction import clean
+
+
+def clean_line(value: object, limit: int, *, secrets: Collection[str] = ()) -> str:
+    """As `clean`, for a field that is one line by nature. A line break in a name could forge a line of a log."""
+    text = clean(value, limit, secrets=secrets)
+    if "\n" not in text:  # `clean` has turned every other kind of line break into this one
+        return text
+    return " ".join(filter(None, map(str.strip, text.split("\n"))))
 
 
 def read_time(value: object) -> datetime | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Listing
-from mcp_hub_mcp.catalog.sources.fields import digest_of, read_time
+from mcp_hub_mcp.catalog.sources.fields import clean_line, digest_of, read_time
 from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
 
@@ -52,7 +52,7 @@ def _digest(value: object) -> str:
 def _listing(name: str, record: dict[str, Any], official: dict[str, Any]) -> Listing:
     namespace = name.rpartition("/")[0]
     deprecated = official.get("status") == "deprecated"
-    repository_url = clean(_object(record, "repository").get("url"), 500)
+    repository_url = clean_line(_object(record, "repository").get("url"), 500)
     texts = (record.get("title"), record.get("description"))
     return Listing(
         source="registry",
@@ -61,13 +61,13 @@ def _listing(name: str, record: dict[str, Any], official: dict[str, Any]) -> Lis
         has_registry_name=True,
         # Checked, never masked: it is the server's address, and `sk-learn-…` only looks like a key.
         name=name,
-        title=clean(record.get("title"), 100),
+        title=clean_line(record.get("title"), 100),
         description=clean(record.get("description"), 1000),
         status="deprecated" if deprecated else "active",
         deprecation=clean(official.get("statusMessage"), 300) if deprecated else "",
         author=_owner(namespace),
         author_username=namespace,
-        repository_url=repository_url or clean(record.get("websiteUrl"), 500),
+        repository_url=repository_url or clean_line(record.get("websiteUrl"), 500),
         created_at=read_time(official.get("publishedAt") or official.get("createdAt")),
         updated_at=read_time(official.get("updatedAt")),
         launches=read_launches(record),
