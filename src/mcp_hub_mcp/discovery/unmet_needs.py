@@ -10,8 +10,8 @@ from mcp_hub_mcp.discovery.search.similarity import typical_query, unit
 from mcp_hub_mcp.discovery.usage.reads import UnmetNeed
 from mcp_hub_mcp.search import Embedder, Floats, terms_of
 
-# The similarity at which a query joins a group. On made-up needs in four languages, it brought together two thirds of the
-# pairs that belong together, and one pair in ten that it brought together did not.
+# The similarity at which a query joins a group. On made-up needs in four languages, it brought together two thirds
+# of the pairs that belong together, and one pair in ten that it brought together did not.
 _SAME_NEED = 0.38
 
 

@@ -28,7 +28,7 @@ class Package:
     """A launch in the parts that a registry has. Inputs stand in them as `${name}`."""
 
     kind: str  # a key of `PROGRAMS`
-    identifier: str  # with whatever is no exact version: a range, a tag, or an image's tag
+    identifier: str  # a range or a tag stays in it (wiki@^1, wiki:2); only an exact version is split off
     version: str
     options: tuple[str, ...]  # the runner's, less those that an editor adds
     arguments: tuple[str, ...]  # the server's
@@ -90,7 +90,7 @@ def package_of(launch: Launch) -> Package | None:
 
 
 def _image(launch: Launch, invocation: Invocation) -> Package | None:
-    """An editor passes every variable into the container, so there may be none that is meant for Docker itself."""
+    """None if a variable, such as DOCKER_HOST, is for Docker itself: an editor passes each into the container."""
     passed = invocation.values(*ENV_FLAGS)
     if (
         launch.args[0] != "run"

@@ -38,7 +38,7 @@ class CatalogSource(ABC):
 
     @property
     def origin(self) -> str:
-        """Identifies the source in the history. Unlike `snapshot_key` it is shown, and outlives a new token."""
+        """Identifies the source in the history. Unlike `snapshot_key`, it is shown, and has no token in it."""
         return self.name
 
     async def check(self) -> None:
@@ -51,7 +51,7 @@ class CatalogSource(ABC):
 
     @property
     def record_api(self) -> "RecordApi | None":
-        """Set by the source whose servers have ids. Ids are not qualified, so only one source can give them."""
+        """Set by the source whose servers have ids. An id does not name its source, so only one source can have ids."""
         return None
 
     @property

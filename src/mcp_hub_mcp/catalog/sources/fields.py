@@ -28,7 +28,8 @@ def read_time(value: object) -> datetime | None:
 def digest_of(fields: object) -> str:
     """A `Listing.launch_digest` for these JSON values, or "" if they are nested too deeply to have one.
 
-    They may hold a secret. So a digest is kept only for as long as its source shows that very text to its readers.
+    A weak secret among them could be guessed from the digest. So a digest is kept only for as long as the source
+    itself shows the same text to its readers.
     """
     try:
         return hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:32]

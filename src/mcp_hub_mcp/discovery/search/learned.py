@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 from mcp_hub_mcp.discovery.search.similarity import typical_query, unit
 from mcp_hub_mcp.search import Floats, terms_of
 
-# The learned score, on the scale of search/scoring.py, is this,
-# plus the weighted similarity (similarity.py), plus the share of words.
+# learned score = _BASE_SCORE + _SIMILARITY_WEIGHT * similarity + share of words, on the scale of search/scoring.py
 _BASE_SCORE = 0.3
 _SIMILARITY_WEIGHT = 4
 _LIFT_SHARE = 0.8  # of the way from a server's own score up to the learned one
 _MAX_LIFT_PER_PERSON = 0.2
-# Where no listing fits, a loose similarity must not hide that. It takes much the same query, or the same words.
+# If no listing fits a query, a loose similarity must not make one seem to. A server is then lifted only if its
+# similarity, or its share of the query's words, is at least this.
 _SIMILARITY_TO_MEET = 0.6
 
 # A server that many people chose, but never for anything like this query, drops a little. Without that, those
@@ -36,9 +36,8 @@ _SIMILARITY_FOR_FULL_DROP, _SIMILARITY_FOR_NO_DROP = 0.2, 0.45
 # One person's words count for nothing: they could be an owner's, or private.
 _MIN_PEOPLE_PER_TERM = 2
 _MAX_TERMS_PER_SERVER = 200
-_UNSEEN_SERVERS = (
-    20  # a term's IDF is taken as if there were this many more, or none would be rare among a few
-)
+# A term's IDF is taken as if there were this many more servers. Among only a few, no term would count as rare.
+_UNSEEN_SERVERS = 20
 
 
 class PastChoice(NamedTuple):
@@ -52,9 +51,9 @@ class PastChoice(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """One server's choices, summed up. Amounts are in people, each faded to what they were worth at `as_of`."""
+    """One server's choices, summed up. Amounts count people, each with a weight that halves as their choice ages."""
 
-    as_of: float
+    as_of: float  # the time of the latest choice, at which the weights hold
     people: float
     mean_query: Floats | None
     terms: NDArray[np.int64]  # as hashes, which take a tenth of the memory
@@ -62,7 +61,7 @@ class Profile:
 
 
 def profile_of(choices: Sequence[PastChoice], half_life: float) -> Profile:
-    """A person counts once, as much as their latest choice is still worth. All their choices share that weight."""
+    """Each person counts once, weighted by the age of their latest choice. All their choices share that weight."""
     as_of = max((choice.chosen_at for choice in choices), default=0)
     by_chooser: defaultdict[str, list[PastChoice]] = defaultdict(list)
     for choice in choices:
@@ -106,7 +105,7 @@ class LearnedScorer:
         self._half_life = half_life
         self._as_of = np.array([row.as_of for row in rows])
         self._people = np.array([row.people for row in rows])
-        self._meanings = None if typical_text is None else _Meanings(rows, typical_text)
+        self._query_directions = None if typical_text is None else _QueryDirections(rows, typical_text)
 
         # An inverted index: every (term, row, people), sorted by term.
         terms = np.concatenate([row.terms for row in rows])
@@ -116,21 +115,21 @@ class LearnedScorer:
         self._term_people = np.concatenate([row.people_by_term for row in rows])[order]
 
     def rescore(self, text: str, vector: Floats | None, scores: Floats, *, is_met: bool) -> Floats:
-        """The servers' `scores` for a query, in the light of what was chosen."""
+        """The servers' `scores` for a query, adjusted by past choices. `is_met` says that some listing fits it."""
         fading = 0.5 ** (np.maximum(time.time() - self._as_of, 0) / self._half_life)
         people = self._people * fading
         words = self._share_of_words(text, fading)
         max_lift = _MAX_LIFT_PER_PERSON * people
-        if vector is None or self._meanings is None:
+        if vector is None or self._query_directions is None:
             return np.asarray(scores + np.minimum(words, max_lift), np.float32)
 
-        similarity = self._meanings.similarity_to(vector)
+        similarity = self._query_directions.similarity_to(vector)
         learned_scores = _BASE_SCORE + _SIMILARITY_WEIGHT * similarity + words
         lift = np.clip(_LIFT_SHARE * (learned_scores - scores), 0, max_lift)
         if not is_met:
             lift[np.maximum(similarity, words) < _SIMILARITY_TO_MEET] = 0
         dissimilarity = np.interp(similarity, (_SIMILARITY_FOR_FULL_DROP, _SIMILARITY_FOR_NO_DROP), (1, 0))
-        dissimilarity[~self._meanings.is_known] = 0
+        dissimilarity[~self._query_directions.is_known] = 0
         drop = _MAX_DROP * dissimilarity * np.minimum(people / _PEOPLE_FOR_FULL_DROP, 1)
         return np.asarray(scores + lift - drop, np.float32)
 
@@ -148,7 +147,7 @@ class LearnedScorer:
         return shares / total_idf if total_idf else shares
 
 
-class _Meanings:
+class _QueryDirections:
     """The direction of each server's mean query, where its choices have vectors."""
 
     def __init__(self, profiles: Sequence[Profile], typical_text: Floats) -> None:

@@ -30,7 +30,7 @@ _IDENTIFIER = re.compile(r"\w[_.-]\w|[a-z][A-Z]")  # snake_case, kebab-case, dot
 
 # Lengths of words, in letters, for correcting typos.
 _MIN_CORRECTED_LENGTH = 4
-_SHORT_WORD_LENGTH = 6  # a shorter one is corrected only if it is the whole query, and keeps its first letter
+_SHORT_WORD_LENGTH = 6  # a shorter word is corrected only as the whole query, and keeps its first letter
 _TWO_TYPOS_LENGTH = 9
 
 # What a match adds to the ranking's own score, on a scale where 1.2 is enough to fit.
@@ -77,7 +77,7 @@ class NameIndex:
 
     @staticmethod
     def reads_alike(old: Server, new: Server) -> bool:
-        """Whether two versions of a server give the same index, but for what `replace_tools` can change."""
+        """Whether the index can be kept when `old` becomes `new`, with at most a call of `replace_tools`."""
         fields = attrgetter("name", "title", "description", "tags", "author", "author_username", "tools")
         return bool(fields(old) == fields(new))
 
@@ -108,7 +108,7 @@ class NameIndex:
         text = fold(query).strip()
         words = _distinctive_words(query)[:_MAX_QUERY_WORDS]
         joined = self._as_one_name(words, is_known_word)
-        spellings = [*self._other_spellings(words, joined, is_known_word), *self._heard_in(words)]
+        spellings = [*self._other_spellings(words, joined, is_known_word), *self._transliterations_in(words)]
 
         # From the weakest to the strongest, so that each server keeps its best.
         boosts = dict.fromkeys(self._substrings.containing(text), _SUBSTRING_BOOST)
@@ -124,27 +124,28 @@ class NameIndex:
         return NameMatches(exact, boosts, is_name, list(dict.fromkeys(spellings)))
 
     def _as_one_name(self, words: Sequence[str], is_known_word: Callable[[str], bool]) -> str:
-        """The whole query in the joined form, corrected if it looks like a name that is mistyped or spelt by ear."""
+        """The whole query in the joined form, corrected if it looks like a name that is mistyped or transliterated."""
         joined = "".join(words)
         if joined in self._spellings or len(words) > _MAX_PHRASE_WORDS:
             return joined
-        if (heard := self._sounds.find(joined)) in self._spellings and heard:
-            return heard
+        if (english := self._sounds.find(joined)) in self._spellings and english:
+            return english
         if all(map(is_known_word, words)):
             return joined
         return self._nearest(joined, min_length=_MIN_CORRECTED_LENGTH) or joined
 
-    def _heard_in(self, words: Sequence[str]) -> list[str]:
-        """The English for each word, or pair of words, that Hangul or katakana spells by ear."""
-        heard = []
+    def _transliterations_in(self, words: Sequence[str]) -> list[str]:
+        """The English for each word, or pair of words, that is English in Hangul or katakana: 깃허브 is github."""
+        english = []
         runs = [run for run in SCRIPT_RUN.findall(" ".join(words)) if run not in LISTINGS.implied_words]
         for run in filterfalse(str.isascii, (*runs, *map("".join, pairwise(runs)))):
-            # A Korean word may end in a particle, or only seem to. One syllable sounds like too many words.
+            # A last syllable may be a particle (슬랙에) or part of the word, so both readings are tried.
+            # A reading of one syllable is not, since it sounds like too many words.
             bare = "".join(keywords_of(run))
             readings = [reading for reading in dict.fromkeys((run, bare)) if len(reading) > 1]
             if bare and (word := next(filter(None, map(self._sounds.find, readings)), "")):
-                heard.append(self._spellings.get(word, word))
-        return heard
+                english.append(self._spellings.get(word, word))
+        return english
 
     def _other_spellings(
         self, words: Sequence[str], joined_query: str, is_known_word: Callable[[str], bool]
@@ -193,7 +194,11 @@ class _AuthorIndex:
                 self._by_part[part] += keys
 
     def boosts(self, words: Sequence[str], is_known_word: Callable[[str], bool]) -> dict[Hashable, float]:
-        """A word that the listings use is more likely a subject than a person, unless it is all of both."""
+        """The boost for each server whose author the query names.
+
+        A word that listings use, such as "page", is not taken for an author (Mark Page), unless it is both the
+        whole query and the author's whole name.
+        """
         keywords = [_HONORIFIC.sub("", keyword) for keyword in keywords_of(" ".join(words))]
         boosts: dict[Hashable, float] = {}
         for phrase in (*_phrases(words), *_phrases(keywords)):
@@ -235,12 +240,12 @@ class _SubstringIndex:
 
 
 def searchable_name(server: Server) -> str:
-    """The name without the prefix that most registry names share: a search for GitHub does not mean them all."""
+    """The name without `io.github.`, or a search for "github" would find most of a registry."""
     return server.name.removeprefix("io.github.") if server.has_registry_name else server.name
 
 
 def _tool_names(server: Server) -> set[str]:
-    """Only those that are plainly identifiers: a tool called "search" is not what that word asks for."""
+    """Only names like `list_pods`. Whoever types "search" does not mean each tool of that name."""
     return {fold(tool.name) for tool in server.known_tools if _IDENTIFIER.search(tool.name)}
 
 

@@ -1,4 +1,4 @@
-"""Reads a request: the wordings that are embedded for it, and its separate needs."""
+"""Prepares a search request: the text for keyword search, the wordings to embed, and its separate needs."""
 
 import re
 from collections.abc import Sequence
@@ -33,11 +33,11 @@ class SearchRequest(NamedTuple):
 
     text: str  # for keyword search, with every word that the user wrote
     wordings: Sequence[str]  # to embed
-    needs: Sequence[str]  # none, unless it has several
+    needs: Sequence[str]  # the parts of a request for several things; empty for one thing
 
 
 def read_request(text: str, spellings: Sequence[str] = ()) -> SearchRequest:
-    """`spellings` are the catalog's own for names that the text writes otherwise."""
+    """`spellings` are names as the catalog writes them, where the text differs: "weather" for "wether"."""
     request, path_count = _LOCAL_PATH.subn(_in_words, text)
     subject = _ASKING_FOR_A_SERVER.sub("", request).strip()
     if subject != request:
@@ -48,7 +48,7 @@ def read_request(text: str, spellings: Sequence[str] = ()) -> SearchRequest:
     needs = [*needs_of(subject, most=3), "filesystem"] if path_count else needs_of(subject)
     whole = " ".join((request, *spellings))
     wording = " ".join((subject, *spellings))
-    # With needs there are texts enough to embed.
+    # Each need is embedded too, so further wordings are left out to save time.
     return SearchRequest(whole, [wording] if needs else wordings_of(wording), needs)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from mcp_hub_mcp.search import Floats
 
-_PRIOR_QUERIES = 30
+_PRIOR_QUERIES = 30  # `typical_text` weighs as much as this many queries
 
 
 def typical_query(queries: Floats, typical_text: Floats) -> Floats:
-    """The mean of these vectors. Of a few it stays near `typical_text`, the model's vector for any text at all."""
+    """The mean of these vectors. While they are few it stays near `typical_text`, the model's mean vector."""
     total = queries.sum(axis=0) + _PRIOR_QUERIES * typical_text
     return np.asarray(total / (len(queries) + _PRIOR_QUERIES), np.float32)
 

@@ -1,4 +1,4 @@
-"""Finds the English word that a word in Hangul or katakana spells by ear: 깃허브 and ギットハブ are both "github".
+"""Finds the English word that a word in Hangul or katakana transliterates: 깃허브 and ギットハブ are both "github".
 
 The word is romanised ("githeobeu", "gitohabu"), and each of its sounds stands for a few English spellings. A search
 follows all of them at once through a sorted vocabulary, and drops each as soon as no word starts that way. The tables
@@ -14,7 +14,7 @@ from string import ascii_lowercase
 # A run of Hangul, of katakana, or of Latin letters and digits.
 SCRIPT_RUN = re.compile("[가-힣]+|[ァ-ヴー]+|[a-z0-9]+")
 # Part of a name may be left in Latin letters, as in 몽고db.
-_PARTLY_BY_EAR = re.compile("([a-z0-9]*)([가-힣]+|[ァ-ヴー]+)([a-z0-9]*)")
+_PARTLY_TRANSLITERATED = re.compile("([a-z0-9]*)([가-힣]+|[ァ-ヴー]+)([a-z0-9]*)")
 
 # From a romanised sound to its usual English spellings, and after a bar the rare ones. "-" stands for no letter,
 # and "ç" for a c before e, i or y. In a sound, "^" is the start of the word and ":" lengthens a vowel.
@@ -112,14 +112,15 @@ _HANGUL_FINALS = {"g": "G", "b": "B", "s": "t"}  # these sound otherwise at the 
 _MIN_LETTERS = 3
 _MAX_CHARACTERS = 20  # of a word that is looked up
 
-# A usual spelling costs nothing. A short word may cost little, or it would sound like many native ones.
+# A match has a cost, to which a usual spelling adds nothing. The cost allowed grows with the word's length, or a
+# short English word would match many Korean or Japanese words that only sound like it.
 _RARE_SPELLING_COST = 2
 _LETTER_NAME_COST = 1
 _COST_ALLOWED_PER_LETTER = 2 / 3  # after the first
 
 
 class SoundIndex:
-    """A vocabulary of words in lower case, to be searched by ear."""
+    """A vocabulary of words in lower case, to be searched by their transliterations."""
 
     def __init__(self, words: Iterable[str]) -> None:
         self._words = {
@@ -129,14 +130,13 @@ class SoundIndex:
 
     def find(self, word: str) -> str:
         """The word that this one sounds most like, or "" if there is none."""
-        if len(word) > _MAX_CHARACTERS or not (parts := _PARTLY_BY_EAR.fullmatch(word)):
+        if len(word) > _MAX_CHARACTERS or not (parts := _PARTLY_TRANSLITERATED.fullmatch(word)):
             return ""
-        before, by_ear, after = parts.groups()
-        script = _KOREAN if by_ear[0] >= "가" else _JAPANESE
+        before, native, after = parts.groups()
+        script = _KOREAN if native[0] >= "가" else _JAPANESE
+        beginnings = self._spell(_as_sounded(before), "^" + script.romanised(native), script)
         likely = []
-        for beginning, cost in self._spell(
-            _as_sounded(before), "^" + script.romanised(by_ear), script
-        ).items():
+        for beginning, cost in beginnings.items():
             letters = beginning + _as_sounded(after)
             allowed_cost = (max(len(letters), len(word)) - 1) * _COST_ALLOWED_PER_LETTER
             if letters in self._words and cost <= allowed_cost:
@@ -199,7 +199,7 @@ class _Script:
 
 
 def _as_sounded(word: str) -> str:
-    """The word as the tables spell it. An x is two sounds, which may lie in two syllables."""
+    """The word as the tables spell it: `excel` is `eksçel`. The two sounds of an x may lie in two syllables."""
     return _SOFT_C.sub("ç", word).replace("x", "ks")
 
 

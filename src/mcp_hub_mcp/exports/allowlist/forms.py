@@ -18,11 +18,14 @@ SYSTEMS: tuple[System, ...] = get_args(System)
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """One entry of a config as a policy sees it. It has a `url` or a `command`."""
+    """What an allow-list matches of one config entry: its `url` or its `command`.
+
+    One launch may have several forms, as `npx wiki` is `cmd /c npx wiki` on Windows.
+    """
 
     url: str = ""
     command: tuple[str, ...] = ()  # the program and its arguments
-    has_blanks: bool = False  # each user writes a value of their own into it
+    has_blanks: bool = False  # each user writes a value of their own into it, such as a folder
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -33,7 +36,7 @@ class Form:
 
 
 def written_form(launch: Launch, name: str, client: Client, system: System) -> Form:
-    """Read back from the very snippet that `get_install_config` gives. May raise `NoConfigError`."""
+    """The form in the snippet that `get_install_config` gives for this client. May raise `NoConfigError`."""
     config = render({name: launch}, client, system)
     document = tomli.loads(config.snippet) if client.format == "toml" else json.loads(config.snippet)
     (entry,) = document[client.top_key].values()

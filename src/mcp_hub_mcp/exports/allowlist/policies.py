@@ -21,7 +21,8 @@ class Policy:
     clients: tuple[str, ...]  # the ids of the clients that obey it
     write: Callable[[Entries], str]
     place: str  # where its administrator puts it
-    variable: str = "(?!)"  # a pattern for what it would fill in, so that the user decides what runs
+    # Matches the variables that the client expands, such as ${HOME}. In an entry, one would let users choose what runs.
+    variable: str = "(?!)"
     has_gallery: bool = False  # its users can also install from our registry
     goes_by_name: bool = False  # an entry counts only under its own name
 
@@ -48,7 +49,7 @@ def _json_file(list_key: str, **settings: object) -> Callable[[Entries], str]:
 def fit_one_name(forms: Sequence[Form]) -> bool:
     """Whether one entry of Codex's can allow all of these and nothing else: they differ in one word at most.
 
-    Each word has its own matcher, so choices in two of them would also allow their mixtures.
+    Codex matches each word by itself, so an entry for `a 1` and `b 2` would also allow `a 2`.
     """
     if len({(form.command[:1], len(form.command)) for form in forms}) > 1:
         return False

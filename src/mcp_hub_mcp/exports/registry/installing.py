@@ -17,7 +17,7 @@ _FIXED_URL = re.compile(r"https?://[^\s{}]+")  # VS Code fills no variable in an
 
 
 def installation(server: Server) -> Json:
-    """The keys that install `server`, or none if an editor would get every launch of it wrong.
+    """The keys that install `server`, or none if no launch of it can be written so that an editor starts it.
 
     They hold one launch, since releases of VS Code disagree on whether a remote or a package comes first.
     """
@@ -43,7 +43,7 @@ def preferred_launches(server: Server, client: Client) -> Iterator[Launch]:
             return
         scheme = parse_url(launch.url).scheme  # in lower case, as the schema wants it
         url = scheme + launch.url[len(scheme) :]
-        yield _with_lasting_inputs(replace(launch, url=url), server.id)
+        yield _with_inputs_named_by_id(replace(launch, url=url), server.id)
         remaining.remove(launch)
 
 
@@ -53,12 +53,12 @@ def is_plain_remote(launch: Launch) -> bool:
 
 
 def _repeats_an_input(launch: Launch) -> bool:
-    """VS Code fills only the first place of a variable in each value."""
+    """Whether one value has an input twice, as in `${A}:${A}`. VS Code would fill in only the first."""
     found = [PLACEHOLDER.findall(text) for text in launch.strings]
     return any(len(names) != len(set(names)) for names in found)
 
 
-def _with_lasting_inputs(launch: Launch, server_id: int | None) -> Launch:
+def _with_inputs_named_by_id(launch: Launch, server_id: int | None) -> Launch:
     """`launch` with each input named by the server's id and by its header or variable: `HUB12_AUTHORIZATION`.
 
     A client keeps one value for each name, across all servers. An owner who could choose the name, if only by

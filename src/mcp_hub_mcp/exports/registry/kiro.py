@@ -1,4 +1,4 @@
-"""One Hub server as Kiro and Amazon Q read it. For one row that they refuse, they refuse the whole document."""
+"""One Hub server as Kiro and Amazon Q read it. One invalid row makes them refuse the whole document."""
 
 import re
 
@@ -46,7 +46,7 @@ def _local(launch: Launch) -> Json:
         return {}
     if package.kind == "nuget" or (package.kind != "oci" and not _PLAIN_NAME.fullmatch(package.identifier)):
         return {}
-    # Kiro fetches the package at the version of its row, so here that cannot be one of our making.
+    # Kiro fetches the package at the version of its row, so that must be the package's real version.
     version = package.version or "latest"
     options = package.options
     if package.kind == "oci":

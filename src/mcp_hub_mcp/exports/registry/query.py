@@ -19,7 +19,7 @@ class RowQuery:
     """Which rows are wanted."""
 
     limit: int
-    after: Place | None
+    after: Place | None  # from the cursor: the last row of the page before
     search: str
     version: str
     updated_since: datetime | None
@@ -51,7 +51,7 @@ class RowQuery:
 
 
 def cursor_after(row: Row) -> str:
-    """It has only characters that are safe in a URL, since VS Code does not escape it."""
+    """The cursor of the page after `row`. It has only characters that are safe in a URL, as VS Code sends it raw."""
     favorites, server_id = row.place
     return f"{favorites}_{server_id}"
 

@@ -41,5 +41,5 @@ def readme(server: Server, warnings: Sequence[str], page_url: str, *, installabl
 
 
 def _as_text(words: str, limit: int) -> str:
-    """A stranger's words for the middle of a line. They can load no image, and hide no address behind a link."""
+    """A stranger's words on one line, with Markdown escaped, so that they can hold no image and no link."""
     return _MARKUP.sub(r"\\\g<0>", shortened(" ".join(words[: 2 * limit].split()), limit))

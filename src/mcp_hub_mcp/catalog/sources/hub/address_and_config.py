@@ -1,9 +1,17 @@
 """Makes one list of a listing's launches, from an address field and a config that may disagree.
 
+    server_url   https://wiki.example/mcp
+    config       {"wiki":     {"url": "https://old.example/mcp", "headers": {"X-Team": "a"}},
+                  "wiki-dev": {"url": "https://dev.example/mcp"}}
+
+    main         https://wiki.example/mcp, with the X-Team header
+    conflicting  https://old.example/mcp
+    other        https://dev.example/mcp
+
 The address field (`server_url`) is what the Hub's form asks for and its page shows, so it usually wins, and the
-config adds what it cannot say, such as headers. The field loses if it holds only a loopback address, a bare origin,
-or a command unrelated to the config's. A launch that loses is kept, with a standing that says why, unless it is an
-unrelated one from the description.
+config adds what the field cannot say, such as headers. The field loses if it holds only a loopback address, a bare
+origin, or a command unrelated to the config's. A launch that loses is kept, and its `standing` says why it lost.
+Only an unrelated launch that was found in the description is dropped.
 """
 
 import re
@@ -45,14 +53,19 @@ def merged_launches(
 
 
 def _with_others_demoted(entries: list[Launch], names: Collection[str]) -> list[Launch]:
-    """Some owners paste their whole file, with other servers and their test set-ups. The labels tell."""
-    servers = [server for name in names if (server := _without_generic_words(name))]
+    """Demotes the entries whose labels show that they are for another server or for testing.
+
+    Some owners paste their whole file. In the listing "Wiki MCP", `wiki` stays main, unlike `github` and `wiki-dev`.
+    """
+    own_names = set(filter(None, map(_without_generic_words, names)))
 
     def named_like_the_server(name_of: Callable[[Launch], str]) -> list[Launch]:
         """The entries with the server's very name or, failing that, with a part of it."""
         named = [(launch, word) for launch in entries if (word := _without_generic_words(name_of(launch)))]
-        exact = [launch for launch, word in named if word in servers]
-        return exact or [launch for launch, word in named if any(word in it or it in word for it in servers)]
+        exact = [launch for launch, word in named if word in own_names]
+        return exact or [
+            launch for launch, word in named if any(word in it or it in word for it in own_names)
+        ]
 
     by_label = named_like_the_server(lambda launch: launch.label)
     by_package = named_like_the_server(lambda launch: invocation_of(launch).package)
@@ -73,14 +86,15 @@ def _with_others_demoted(entries: list[Launch], names: Collection[str]) -> list[
 
 
 def _without_generic_words(name: str) -> str:
+    """What identifies a server in a name: `wiki` for both "Wiki MCP Server" and `wiki-docker`."""
     return _GENERIC_WORDS.sub("", name.lower())
 
 
 def _merged_with_address(field_launch: Launch, entries: list[Launch]) -> list[Launch]:
-    """The field's address comes first, with the headers of the entry that is, or was, for the same server."""
+    """The field's address comes first, with the headers of the entry at that address, or else of a conflicting one."""
     remotes = [remote for remote in map(_without_bridge, entries) if remote.url]
     at_same_address = [remote for remote in remotes if _is_same_address(remote.url, field_launch.url)]
-    # A description may also show configs of other servers, unless it has just the one.
+    # Of several configs in a description, any may be another server's.
     of_this_server = [
         it for it in remotes if it.standing == "main" and (not it.from_description or len(entries) == 1)
     ]
@@ -114,7 +128,7 @@ def _merged_with_address(field_launch: Launch, entries: list[Launch]) -> list[La
 
 
 def _is_same_address(url: str, other: str) -> bool:
-    """Parameters count only if both URLs have them, and both values are plain."""
+    """`?team=a` and `?team=b` differ. A parameter that one URL lacks, or a secret or a fill-in, is ignored."""
     ours, theirs = (dict(parse_qsl(parse_url(it).query)) for it in (url, other))
     differing = [key for key in ours.keys() & theirs.keys() if ours[key] != theirs[key]]
     plain = [key for key in differing if classify(key, ours[key]) is classify(key, theirs[key]) is Kind.PLAIN]
@@ -122,23 +136,18 @@ def _is_same_address(url: str, other: str) -> bool:
 
 
 def _is_loopback_or_bare_origin(field_launch: Launch, conflicting: list[Launch]) -> bool:
-    """Whether the field holds only the publisher's own machine, or the origin of an address in the config."""
+    """Whether it is like `http://localhost:8000`, or `https://wiki.example` beside `https://wiki.example/mcp`."""
     address = parse_url(field_launch.url)
     hosts = {parse_url(other.url).host_and_port.lower() for other in conflicting}
     return address.is_local or (not address.path.strip("/") and address.host_and_port.lower() in hosts)
 
 
 def _merged_with_command(field_launch: Launch, entries: list[Launch]) -> list[Launch]:
-    """An entry that says all that the field says comes first, since it has the variables too."""
-    same = [
-        launch
-        for launch in entries
-        if launch.command and _package_or_script(launch) == _package_or_script(field_launch)
-    ]
+    """An entry with the field's package, version and arguments comes first, since it has the variables too."""
+    package, wanted = _package_or_script(field_launch), _version_and_arguments(field_launch)
+    same = [launch for launch in entries if launch.command and _package_or_script(launch) == package]
     entries = [launch for launch in entries if launch in same or not launch.from_description]
-    if agreeing := [
-        launch for launch in same if _version_and_arguments(field_launch) <= _version_and_arguments(launch)
-    ]:
+    if agreeing := [launch for launch in same if wanted <= _version_and_arguments(launch)]:
         main = min(agreeing, key=lambda launch: launch.args != field_launch.args)
         others = [_demoted(launch) if launch.command else launch for launch in entries if launch is not main]
         return [replace(main, env=field_launch.env | main.env, standing="main"), *others]
@@ -177,7 +186,7 @@ def _package_or_script(launch: Launch) -> str:
 
 
 def _without_bridge(launch: Launch) -> Launch:
-    """The address and headers of a launch that goes through a bridge. Any other launch, as it is."""
+    """For a bridge such as `npx mcp-remote URL`, its address and headers. Any other launch, as it is."""
     url = bridged_url(launch)
     if not url:
         return launch
@@ -195,4 +204,5 @@ def _without_bridge(launch: Launch) -> Launch:
 
 
 def _demoted(launch: Launch) -> Launch:
+    """No longer given by default, but only when asked for by its label."""
     return replace(launch, standing="other")

@@ -11,7 +11,7 @@ from mcp_hub_mcp.runtime.cache import LoadingCache
 
 
 class HubApi:
-    """Requests to the Hub by path. The API's base URL is found by the first, and again if it seems to move."""
+    """Requests to the Hub by path. The API's base URL is looked for on first use, and again if it seems to move."""
 
     def __init__(self, url: str, upstream: Upstream, background: Background) -> None:
         self._url = url
@@ -52,7 +52,7 @@ class HubApi:
         return reply
 
     async def _locate(self, url: str) -> str:
-        """Tries /api/v1, and then /api, where it is behind the Hub's nginx, which answers other paths with HTML."""
+        """Tries /api/v1, and then /api. The Hub's nginx serves the API at /api, and HTML at any other path."""
         root = re.sub(r"/api(/v1)?$", "", url)
         candidates = [f"{root}/api/v1", f"{root}/api", root]
         if url != root:

@@ -12,7 +12,7 @@ from mcp_hub_mcp.catalog.sources.hub.records import Record, account_name
 from mcp_hub_mcp.redaction import clean
 
 _MAX_REVIEWS = 5
-_MAX_REVIEWS_BY_ONE_PERSON = 2  # or anyone could push the others' out of sight
+_MAX_REVIEWS_BY_ONE_PERSON = 2  # so that one person cannot push everyone else's reviews out
 _REVIEW_CHARS = 400
 
 
@@ -41,10 +41,8 @@ def _reviews(comments: list[Record], owner_id: int | None, secrets: Collection[s
             continue
         if text := clean(comment.get("content"), _REVIEW_CHARS, secrets=secrets):
             shown[person] += 1
-            author, written_at = (
-                account_name(comment.get("user_nickname")),
-                read_time(comment.get("created_at")),
-            )
+            author = account_name(comment.get("user_nickname"))
+            written_at = read_time(comment.get("created_at"))
             yield Review(author, text, _stars(comment), written_at, _is_by(comment, owner_id))
 
 

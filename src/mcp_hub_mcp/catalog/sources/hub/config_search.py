@@ -16,7 +16,7 @@ MAX_ENTRY_CHARS = 10_000  # more than a launch may keep, since a long key become
 
 _MAX_DEPTH = 5
 _MAX_CHILDREN = 100
-_STRETCH_CHARS = 100_000
+_SLICE_CHARS = 100_000
 _MAX_BLOCKS = 100  # tried in one description
 
 # In a description, a config is a client's add command, or starts at its top key, or is an entry in a fence.
@@ -73,7 +73,7 @@ def entries_in_prose(text: str) -> Iterator[FoundEntry]:
         has_top_key = any(key in start[0] for key in TOP_KEYS)
         with suppress(ConfigSyntaxError):
             for found in entries_in_json(parse(block).value):
-                if is_entry(found.table) and (has_top_key or _is_unmistakable(found.table)):
+                if is_entry(found.table) and (has_top_key or _is_surely_a_config(found.table)):
                     yield found._replace(caption=_line_before(text, start.start()))
     for line in islice(_matches(_ADD_COMMAND, text), _MAX_BLOCKS):
         if table := entry_in_line(line[0]):
@@ -81,10 +81,10 @@ def entries_in_prose(text: str) -> Iterator[FoundEntry]:
 
 
 def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """As `finditer`, but a stretch at a time, since one search holds the interpreter until it ends."""
-    for start in range(0, len(text), _STRETCH_CHARS):
+    """As `finditer`, but in slices of the text, since one long search would hold the GIL until it ends."""
+    for start in range(0, len(text), _SLICE_CHARS):
         check_deadline()
-        end = start + _STRETCH_CHARS
+        end = start + _SLICE_CHARS
         yield from (
             match for match in pattern.finditer(text, start, end + MAX_ENTRY_CHARS) if match.start() < end
         )
@@ -95,17 +95,16 @@ def _line_before(text: str, position: int) -> str:
     return next((line for line in reversed(lines) if line.strip() and "```" not in line), "")
 
 
-def _is_unmistakable(table: Mapping[str, Any]) -> bool:
-    """A `url` or a `command` alone is as likely a part of some tool's arguments or reply."""
+def _is_surely_a_config(table: Mapping[str, Any]) -> bool:
+    """It takes `args` or a transport too: a lone `url` or `command` may be from an example of a tool's call."""
     launch = read_entry(table).launch
     return "args" in table if launch.command else launch.transport in (HTTP, SSE)
 
 
 def _block_at(text: str) -> str:
     """The config that `text` starts with: to its closing brace, or to the end of its fence."""
-    text = re.sub(
-        r"(?m)^ *(?:\.{3}|…),? *$", lambda gap: " " * len(gap[0]), text.partition("```")[0]
-    )  # "and so on"
+    text = text.partition("```")[0]
+    text = re.sub(r"(?m)^ *(?:\.{3}|…),? *$", lambda gap: " " * len(gap[0]), text)  # blanks a line of "..."
     if not text.startswith(("{", '"')):
         return text
     depth = 0

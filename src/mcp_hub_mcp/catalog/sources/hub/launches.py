@@ -30,15 +30,14 @@ _PROJECT_PAGE = re.compile(
 )
 _MAX_ENTRIES = 4 * MAX_LAUNCHES
 _MAX_TOTAL_CHARS = 3 * MAX_ENTRY_CHARS
-_FORM_EXAMPLE = (
-    "example",
-    "python",
-    ("server.py",),
-)  # the label, command and arguments that the Hub's form shows
+# The label, command and arguments of the example in the Hub's form, which some owners leave in place.
+_FORM_EXAMPLE = ("example", "python", ("server.py",))
 
 
 @dataclass(frozen=True, slots=True)
 class RecordLaunches:
+    """The launches of one record, and what else was found on the way."""
+
     launches: tuple[Launch, ...]  # best first, and free of secrets
     secrets: frozenset[str]  # what was taken out of them, to be hidden in the record's prose too
     instructions: str  # what the publisher gave in place of a launch; not yet masked
@@ -88,7 +87,7 @@ def _field_launch(text: str, protocol: str) -> Launch | None:
     is_surely_an_endpoint = url == text and bool(transport_suggested_by(url))
     if url and (protocol != STDIO or is_surely_an_endpoint):
         return _with_transport(Launch("", url=url), protocol)
-    # Owners of stdio servers put their repository or their host here.
+    # Owners of stdio servers put their repository or their host here, which starts nothing.
     if text.startswith("git@") or (url and (re.search("[:/]", text) or parse_url(url).is_local)):
         return None
     entries = list(entries_in_prose("\n" + text)) if text.startswith(("{", '"')) else []
@@ -118,7 +117,7 @@ def _launches(entries: Iterable[FoundEntry], protocol: str) -> list[Launch]:
 
 
 def _with_prompts_as_hints(launch: Launch, config: object) -> Launch:
-    """VS Code's `${input:id}` as a fill-in that holds the prompt's words, which then become its hint."""
+    """Turns VS Code's `${input:key}` into `<Your API key>`, from its prompt. Users are later shown those words."""
     prompts = config.get("inputs") if isinstance(config, Mapping) else None
     if not isinstance(prompts, list):
         return launch
@@ -139,29 +138,29 @@ def _with_prompts_as_hints(launch: Launch, config: object) -> Launch:
 
 
 def _with_transport(launch: Launch, protocol: str) -> Launch:
-    """By the entry's own word, or else the record's, or else the address."""
+    """Takes the transport from the config entry, or else from the record's `protocol`, or else from the address."""
     scheme, suggested = parse_url(launch.url).scheme, transport_suggested_by(launch.url)
     if scheme not in ("http", "https"):
         return replace(launch, transport=WEBSOCKET if suggested == WEBSOCKET else scheme[:20])
     stated = next((name for name in (launch.transport, protocol) if name not in ("", STDIO)), "")
-    # Many write "http" for anything that is not stdio, and no Streamable HTTP server sits at /sse unawares.
+    # Many write "http" for anything that is not stdio, so an address that ends in /sse is believed instead.
     if suggested == SSE and stated == HTTP:
         stated = SSE
     return replace(launch, transport=stated or suggested or HTTP)
 
 
 def _starts_the_server(launch: Launch, repository: str) -> bool:
-    if launch.url:  # an owner who had no address to give often gives the repository's, or the package's page
-        is_repository = launch.url.rstrip("/") == repository.rstrip("/") and not transport_suggested_by(
-            launch.url
-        )
+    """False for a repository's or a package's page given as an address, and for a command such as `pip install`."""
+    if launch.url:
+        is_same_url = launch.url.rstrip("/") == repository.rstrip("/")
+        is_repository = is_same_url and not transport_suggested_by(launch.url)
         return not is_repository and not _PROJECT_PAGE.match(launch.url)
     return not is_installer(launch) and not SHELL_OPERATORS & set(launch.command.split())
 
 
 def _made_public(launch: Launch, name: str, accounts: Collection[str], secrets: Collection[str]) -> Launch:
     label = " ".join(clean(launch.label, 80, secrets=secrets).split())
-    # Its inputs are named after the server, which takes a name in Latin letters.
+    # Inputs are named after the server (WIKI_MCP_TOKEN). If its name has no Latin letters, the label or host serves.
     site = re.match(r"(?:mcp\.|www\.|api\.)?([a-z][\w-]*)", parse_url(launch.url).hostname)
     names = (clean(name, 80, secrets=secrets), label, site[1] if site else "")
     server = next(filter(variable_name, names), "")

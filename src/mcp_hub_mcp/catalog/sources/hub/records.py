@@ -56,7 +56,8 @@ def read_listing(record: object, web_url: str = "") -> Listing | None:
     nickname = account_name(owner.get("nickname"))
     mailbox = account_name(owner.get("email"))
     accounts = {account.lower() for account in (username, nickname, mailbox) if account}
-    # It is given nothing that the digest leaves out, or an edit there would be accepted unseen.
+    # Launches are read only from what `launch_digest` covers. An edit to any other field would count as our own
+    # change of reading, and be accepted without approval.
     launch_fields = {key: record.get(key) for key in _LAUNCH_FIELDS}
     reading = read_launches(launch_fields, name, accounts)
 
@@ -100,7 +101,7 @@ def read_listing(record: object, web_url: str = "") -> Listing | None:
 
 
 def secrets_of(record: Record) -> frozenset[str]:
-    """What `read_listing` hides of this record."""
+    """The secrets in this record's launches, which `read_listing` hides."""
     return read_launches(record, clean_line(record.get("name"), 200)).secrets
 
 
@@ -160,10 +161,8 @@ def _parameters(items: list[Record], cleaner: _Cleaner) -> tuple[Parameter, ...]
     parameters = []
     for item in items:
         if name := cleaner.line(item.get("name"), 64):
-            description, type_name = (
-                cleaner.prose(item.get("description"), 500),
-                cleaner.line(item.get("type"), 40),
-            )
+            description = cleaner.prose(item.get("description"), 500)
+            type_name = cleaner.line(item.get("type"), 40)
             parameters.append(Parameter(name, description, type_name, required=item.get("required") is True))
     return tuple(sorted(parameters, key=lambda parameter: (not parameter.required, parameter.name)))
 
@@ -172,10 +171,8 @@ def _resources(record: Record, cleaner: _Cleaner) -> tuple[Resource, ...]:
     resources = []
     for item in _objects(record, "resources"):
         if uri := cleaner.line(item.get("uri"), 500):
-            name, description = (
-                cleaner.line(item.get("name"), 128),
-                cleaner.prose(item.get("description"), 1000),
-            )
+            name = cleaner.line(item.get("name"), 128)
+            description = cleaner.prose(item.get("description"), 1000)
             resources.append(Resource(uri, name, description, cleaner.line(item.get("mime_type"), 100)))
     return tuple(sorted(resources, key=lambda resource: resource.uri))
 

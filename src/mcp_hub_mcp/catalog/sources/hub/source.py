@@ -1,4 +1,4 @@
-"""The Hub as a source: its read routes, and what it takes to get true answers out of them."""
+"""The Hub as a source: reads its list, single records and search, and works around their faults."""
 
 import asyncio
 import logging
@@ -28,7 +28,8 @@ _LIST_SECONDS = 120  # 3,000 servers take the Hub 52 s
 _PAGE_SIZES = (500, 370, 230)  # chosen so that their pages seldom end at the same row
 _MAX_SERVERS = 100_000
 
-# For the replies that calls wait for. The list is read by one task, which can hold only one shared thread.
+# Translates the replies that tool calls wait for, so that many large ones cannot fill asyncio's default pool.
+# The whole list does use that pool: one task reads it, so it takes one thread at most.
 _READING = ThreadPool("reading the Hub's records", threads=2, max_jobs=1000)
 
 
@@ -46,7 +47,7 @@ class Hub(CatalogSource):
         self._origin = f"{self.name} at {host}"
         self._web_url = settings.web_url or f"{address.scheme}://{host}"
         self.publish_url = f"{self._web_url}/submit"
-        # What one token may see says nothing about another.
+        # Each token has its own snapshot, since another may be shown other servers.
         self._snapshot_key = f"{url} {token} {self._web_url}"
         self._upstream = Upstream(
             self.name, "The Hub", "MCP_HUB_URL", url, settings, token, token_setting="MCP_HUB_API_TOKEN"
@@ -115,7 +116,10 @@ class Hub(CatalogSource):
         return await self._approved_records_by_page()
 
     async def _approved_records_by_page(self) -> tuple[list[Any], int]:
-        """Rows that tie on the sort key can swap pages. Counting shows it, and another page size finds them."""
+        """Reads page by page. Rows that tie on the sort key can swap pages, so that one comes twice and one never.
+
+        Fewer ids than rows shows that. The list is then read again with another page size.
+        """
         by_id: dict[str, Any] = {}
         for page_size in _PAGE_SIZES:
             row_count = 0
@@ -142,7 +146,7 @@ class Hub(CatalogSource):
         raise UpstreamError(self._upstream.message("upstream.endless_pages"))
 
     async def _unapproved_listings(self, last: Snapshot | None) -> list[Listing]:
-        """Pending and rejected servers. A Hub that keeps them to itself still has a catalog to serve."""
+        """Pending and rejected servers. If the Hub will not give them, those of the last snapshot stay."""
         try:
             pending = await self._list(status="pending", limit=0)
             rejected = await self._list(status="rejected", limit=0)

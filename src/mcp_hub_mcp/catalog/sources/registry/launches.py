@@ -20,7 +20,8 @@ from mcp_hub_mcp.urls import parse_url
 Spec = Mapping[str, Any]
 
 _PUBLIC_INDEX = re.compile(r"https://(?:\w+\.)?(?:npmjs|pypi|nuget)\.org(?:/.*)?")
-_OUR_SWITCHES = ("run", "-i", "--interactive", "--rm", "-t", "-it", "-y", "--yes")  # we write those we want
+# Dropped from a publisher's runtime arguments, since `_command` adds the ones that are needed.
+_OUR_SWITCHES = ("run", "-i", "--interactive", "--rm", "-t", "-it", "-y", "--yes")
 _IDENTIFIER = re.compile(r"@?\w[\w.@/:+\[\],-]{0,300}", re.ASCII)
 _VERSION = re.compile(r"v?\d[\w.+!-]{0,60}", re.ASCII)
 _URL = re.compile(r"(?:https?|wss?)://\S+|\$\{\w+\}\S*")
@@ -33,6 +34,7 @@ def read_launches(server_json: Spec) -> tuple[Launch, ...]:
     """The ways to reach or start a server, remotes first. Malformed ones are left out."""
     namespace, _, name = clean(server_json.get("name"), 200).rpartition("/")
     is_generic = not re.sub(r"mcp|server|[\W_]", "", name.lower())
+    # Inputs are named after it: `wiki` for com.example/wiki, and `example` for com.example/mcp-server.
     server = namespace.replace(".mcp", "").rpartition(".")[2] if is_generic else name
     launches = []
     for key, translate in (("remotes", _Translator.remote), ("packages", _Translator.package)):
@@ -67,7 +69,7 @@ class _Translator:
     def package(self, spec: Spec) -> Launch | None:
         kind, identifier = _text(spec, "registryType").lower(), _text(spec, "identifier")
         if kind == "oci":
-            identifier = re.sub(r":[^:/]*[${][^:/]*$", "", identifier)  # a release job never filled the tag
+            identifier = re.sub(r":[^:/]*[${][^:/]*$", "", identifier)  # an unfilled tag, as :${VERSION}
         if not _IDENTIFIER.fullmatch(identifier) or classify("", identifier, Context(is_public=True)):
             return None
         if kind == BUNDLE:
@@ -84,7 +86,7 @@ class _Translator:
         env = self._pairs(_items(spec, "environmentVariables"), is_env=True)
         # Arguments meant for another runtime, such as node, would mean something else to ours.
         own = _items(spec, "runtimeArguments") if hint in ("", runner.programs) else []
-        options = list(self._arguments(_paired(own, runner), env if runner.is_container else None))
+        options = list(self._arguments(_with_flags_joined(own, runner), env if runner.is_container else None))
         args = list(self._arguments(_items(spec, "packageArguments"), None))
         launch = Launch(STDIO, command=runner.programs, env=env)
         launch = replace(launch, args=_command(runner, identifier, spec, options, args))
@@ -92,13 +94,13 @@ class _Translator:
         transport = spec.get("transport")
         if not isinstance(transport, Mapping) or transport_named(transport.get("type")) in ("", STDIO):
             return launch
-        # Its address may name any of its own variables and arguments.
+        # It serves HTTP, at an address such as http://localhost:{port}, which may name its variables and arguments.
         settings = [*_items(spec, "environmentVariables"), *_items(spec, "packageArguments")]
         served = self.remote(
             transport, {(_text(it, "valueHint") or _text(it, "name")).lstrip("-"): it for it in settings}
         )
         if served and runner.is_container:
-            launch = _reachable(launch, served.url)
+            launch = _with_port_published(launch, served.url)
         return served and replace(served, command=launch.command, args=launch.args, env=env)
 
     def _arguments(self, specs: list[Spec], container_env: dict[str, str] | None) -> Iterator[str]:
@@ -140,7 +142,7 @@ class _Translator:
 
     def _value(self, spec: Spec, key: str, *, is_variable: bool = False) -> str:
         given = _given(spec)
-        if is_variable and _TEMPLATE.fullmatch(given):  # the whole variable, which then keeps its name
+        if is_variable and _TEMPLATE.fullmatch(given):  # TOKEN={token} is asked for as TOKEN
             inner = _variables(spec).get(given.strip("${}"), spec)
             spec = inner if isinstance(inner, Mapping) else spec
             given = "" if "{" in _given(spec) else _given(spec)
@@ -203,23 +205,21 @@ def _command(
         return ("run", "-i", "--rm", *options[: given.operand_at - 1], image, *args)
 
     if _URL.fullmatch(index) and not _PUBLIC_INDEX.fullmatch(index):
-        # Without its index, the name would fetch whatever public package happens to share it.
+        # A private index must be named, or a public package of the same name would be fetched.
         index += "/simple" if runner.registry == "pypi" and not index.endswith("/simple") else ""
         options = [f"{runner.index_option}={index}", *options]
     names_it = re.compile(re.escape(identifier) + r"(?:[@=\[].*)?").fullmatch
     if not any(map(names_it, (given.operand, *given.values(*runner.package_options)))):
         options = [*options, f"{identifier}@{version}" if version else identifier]
     elif not given.operand and not (args and re.fullmatch(r"\w[\w.-]*", args[0])):
-        options = [
-            *options,
-            identifier,
-        ]  # after `--from package` comes the program, by default of the same name
+        # After `--from package` comes the program, by default of the same name.
+        options = [*options, identifier]
     if runner.registry == "nuget":
         return (*options, "--yes", *(["--", *args] if args else []))
     return ("-y", *options, *args) if runner.registry == "npm" else (*options, *args)
 
 
-def _reachable(launch: Launch, url: str) -> Launch:
+def _with_port_published(launch: Launch, url: str) -> Launch:
     """A container that serves `url`, with its variables passed on and its port published."""
     launch = repaired(launch)
     address = parse_url(url)
@@ -229,7 +229,7 @@ def _reachable(launch: Launch, url: str) -> Launch:
     return launch
 
 
-def _paired(specs: list[Spec], runner: Runner) -> list[Spec]:
+def _with_flags_joined(specs: list[Spec], runner: Runner) -> list[Spec]:
     """Runtime arguments with each split pair (`-e`, then `NAME`) as one, and without our own switches."""
     paired: list[Spec] = []
     pending = specs[::-1]
@@ -249,7 +249,7 @@ def _paired(specs: list[Spec], runner: Runner) -> list[Spec]:
 
 
 def _is_switch(spec: Spec) -> bool:
-    """Whether a named argument stands alone. One with a value has it, or some sign of what it should be."""
+    """Whether a named argument takes no value, like `--verbose`: its spec has no value, default or hint of one."""
     if spec.get("format") == "boolean":
         return not _given(spec)
     signs = ("value", "default", "valueHint", "placeholder", "choices", "format", "isSecret", "variables")

@@ -59,7 +59,7 @@ def _listing(name: str, record: dict[str, Any], official: dict[str, Any]) -> Lis
         in_house=False,
         needs_approval=False,  # a registry has no review: what it does not delete is listed
         has_registry_name=True,
-        # Checked, never masked: it is the server's address, and `sk-learn-…` only looks like a key.
+        # Validated, but never masked: callers ask for the server by it, and `sk-learn-…` only looks like a key.
         name=name,
         title=clean_line(record.get("title"), 100),
         description=clean(record.get("description"), 1000),

@@ -20,7 +20,7 @@ from mcp_hub_mcp.urls import parse_url
 MAX_SERVERS = 100_000
 _MAX_PAGES = 10_000  # of one sync
 _SAVE_SECONDS = 30  # the longest time between two snapshots of a copy that is under way
-_MAX_RETRY_AFTER_SECONDS = 60  # a longer one is reported as an outage, and the mirror waits it out
+_MAX_RETRY_AFTER_SECONDS = 60  # a longer Retry-After counts as an outage, and the mirror does the waiting
 
 
 class Registry(CatalogSource):
@@ -33,7 +33,7 @@ class Registry(CatalogSource):
     def __init__(self, url: str, settings: Settings) -> None:
         self._servers_url = re.sub(r"/v0(\.1)?(/servers)?$", "", url) + "/v0.1/servers"
         token = settings.registry_token.get_secret_value() if settings.registry_token else None
-        # What one token may see says nothing about another.
+        # Each token has its own snapshot, since another may be shown other servers.
         self._snapshot_key = f"{self._servers_url} {token}" if token else self._servers_url
         self._upstream = Upstream(
             self.name,
@@ -144,7 +144,7 @@ class Registry(CatalogSource):
         elif row.deleted:
             if row.key in sync.listings:  # an earlier version may be the latest one now
                 await self._fetch_latest(row.key, sync)
-        elif row.latest or (row.latest is None and sync.is_first_copy):  # a first copy asks for no others
+        elif row.latest or (row.latest is None and sync.is_first_copy):  # it asked for version=latest
             sync.listings[row.key] = row.listing
         elif row.latest is None:
             await self._fetch_latest(row.key, sync)

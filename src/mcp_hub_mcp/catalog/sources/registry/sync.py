@@ -49,7 +49,7 @@ class RegistrySync:
     def snapshot(self) -> Snapshot:
         """What has been read so far."""
         bookmark = {"malformed": " ".join(sorted(self.malformed))}
-        # It is as old as the start of the pass, because what changed since may lie behind the cursor.
+        # It is as old as the start of the pass, because pages that were read may have changed since.
         taken_at = self._started_at
         if self.cursor:
             bookmark |= {"cursor": self.cursor, "started": str(self._started_at)}
