@@ -247,7 +247,10 @@ class Upstream:
 
     def _connection_error(self, error: Exception, clients: _OriginClients) -> UpstreamError:
         if explanation := self._network.explain_certificate(error):
-            return UpstreamError(self.say(*explanation))
+            problem, next_step = explanation
+            return UpstreamError(
+                self.message("upstream.bad_certificate", problem=problem, next_step=next_step)
+            )
         if isinstance(error, httpx.ProxyError):
             return UpstreamError(self.message("upstream.proxy_refused"))
         if isinstance(error, httpx.ConnectError):
