@@ -6,6 +6,7 @@ records into `Listing`s once, and masks their secrets as it does so: nothing abo
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
+from functools import cached_property
 from typing import Protocol
 
 from mcp_hub_mcp.catalog.model import Feedback, Listing
@@ -31,12 +32,12 @@ class CatalogSource(ABC):
         A long copy may yield incomplete snapshots first, and go on from one of them after a restart.
         """
 
-    @property
+    @cached_property  # like `origin`, so that a source can simply assign it
     def snapshot_key(self) -> str:
         """Identifies the snapshot on disk. It must include whatever changes the list: an address, a token."""
         return self.name
 
-    @property
+    @cached_property
     def origin(self) -> str:
         """Identifies the source in the history. Unlike `snapshot_key`, it is shown, and has no token in it."""
         return self.name

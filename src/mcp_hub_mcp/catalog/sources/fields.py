@@ -2,11 +2,26 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.runtime.thread_pools import check_deadline
+
+
+def object_at(parent: object, key: str) -> dict[str, Any]:
+    """The JSON object at `key`, or an empty one if there is none."""
+    value = parent.get(key) if isinstance(parent, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def objects_at(parent: Mapping[str, Any], key: str, limit: int) -> list[dict[str, Any]]:
+    """The JSON objects among the first `limit` items of the list at `key`."""
+    check_deadline()
+    items = parent.get(key)
+    return [item for item in items[:limit] if isinstance(item, dict)] if isinstance(items, list) else []
 
 
 def clean_line(value: object, limit: int, *, secrets: Collection[str] = ()) -> str:

@@ -5,10 +5,9 @@ from itertools import islice
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Listing, Operation, Parameter, Resource
-from mcp_hub_mcp.catalog.sources.fields import clean_line, digest_of, read_time
+from mcp_hub_mcp.catalog.sources.fields import clean_line, digest_of, object_at, objects_at, read_time
 from mcp_hub_mcp.catalog.sources.hub.launches import read_launches
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
-from mcp_hub_mcp.runtime.thread_pools import check_deadline
 
 Record = dict[str, Any]
 
@@ -51,7 +50,7 @@ def read_listing(record: object, web_url: str = "") -> Listing | None:
     name, status = clean_line(record.get("name"), 200), clean_line(record.get("status"), 40)
     if not name or not status:
         return None
-    owner = record["owner"] if isinstance(record.get("owner"), dict) else {}
+    owner = object_at(record, "owner")
     username = account_name(owner.get("username"))
     nickname = account_name(owner.get("nickname"))
     mailbox = account_name(owner.get("email"))
@@ -130,29 +129,20 @@ def account_name(name: object) -> str:
     return clean_line(name, 100)
 
 
-def _objects(record: Record, key: str, limit: int = _MAX_ITEMS) -> list[Record]:
-    """The JSON objects among the first `limit` items of a list field."""
-    check_deadline()
-    items = record.get(key)
-    if not isinstance(items, list):
-        return []
-    return [item for item in items[:limit] if isinstance(item, dict)]
-
-
 # The lists below are sorted, because the Hub's own order differs from route to route.
 
 
 def _tags(record: Record, cleaner: _Cleaner) -> tuple[str, ...]:
-    names = (cleaner.line(item.get("name"), 50) for item in _objects(record, "tags"))
+    names = (cleaner.line(item.get("name"), 50) for item in objects_at(record, "tags", _MAX_ITEMS))
     distinct = {name.casefold(): name for name in names if name}
     return tuple(distinct[key] for key in sorted(distinct)[:_MAX_TAGS])
 
 
 def _operations(record: Record, key: str, parameters_key: str, cleaner: _Cleaner) -> tuple[Operation, ...]:
     operations = []
-    for item in _objects(record, key):
+    for item in objects_at(record, key, _MAX_ITEMS):
         if name := cleaner.line(item.get("name"), 128):
-            parameters = _parameters(_objects(item, parameters_key, _MAX_PARAMETERS), cleaner)
+            parameters = _parameters(objects_at(item, parameters_key, _MAX_PARAMETERS), cleaner)
             operations.append(Operation(name, cleaner.prose(item.get("description"), 2000), parameters))
     return tuple(sorted(operations, key=lambda operation: operation.name))
 
@@ -169,7 +159,7 @@ def _parameters(items: list[Record], cleaner: _Cleaner) -> tuple[Parameter, ...]
 
 def _resources(record: Record, cleaner: _Cleaner) -> tuple[Resource, ...]:
     resources = []
-    for item in _objects(record, "resources"):
+    for item in objects_at(record, "resources", _MAX_ITEMS):
         if uri := cleaner.line(item.get("uri"), 500):
             name = cleaner.line(item.get("name"), 128)
             description = cleaner.prose(item.get("description"), 1000)

@@ -44,11 +44,11 @@ class Hub(CatalogSource):
         self.refresh_seconds = settings.refresh_seconds
         address = parse_url(url)
         host = address.host_and_port.lower()
-        self._origin = f"{self.name} at {host}"
+        self.origin = f"{self.name} at {host}"
         self._web_url = settings.web_url or f"{address.scheme}://{host}"
         self.publish_url = f"{self._web_url}/submit"
         # Each token has its own snapshot, since another may be shown other servers.
-        self._snapshot_key = f"{url} {token} {self._web_url}"
+        self.snapshot_key = f"{url} {token} {self._web_url}"
         self._upstream = Upstream(
             self.name, "The Hub", "MCP_HUB_URL", url, settings, token, token_setting="MCP_HUB_API_TOKEN"
         )
@@ -64,14 +64,6 @@ class Hub(CatalogSource):
     async def __aexit__(self, *exc_info: object) -> None:
         await self._background.__aexit__()
         await self._upstream.__aexit__()
-
-    @property
-    def snapshot_key(self) -> str:
-        return self._snapshot_key
-
-    @property
-    def origin(self) -> str:
-        return self._origin
 
     async def base(self) -> str:
         """The URL at which the API was found. Like the one that was set, it may hold a password."""

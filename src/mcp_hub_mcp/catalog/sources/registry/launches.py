@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from mcp_hub_mcp.catalog.sources.fields import object_at, objects_at
 from mcp_hub_mcp.launch import BUNDLE, STDIO, Input, Launch
 from mcp_hub_mcp.launch.addresses import transport_named, with_scheme
 from mcp_hub_mcp.launch.faults import repaired
@@ -91,8 +92,8 @@ class _Translator:
         launch = Launch(STDIO, command=runner.programs, env=env)
         launch = replace(launch, args=_command(runner, identifier, spec, options, args))
 
-        transport = spec.get("transport")
-        if not isinstance(transport, Mapping) or transport_named(transport.get("type")) in ("", STDIO):
+        transport = object_at(spec, "transport")
+        if transport_named(transport.get("type")) in ("", STDIO):
             return launch
         # It serves HTTP, at an address such as http://localhost:{port}, which may name its variables and arguments.
         settings = [*_items(spec, "environmentVariables"), *_items(spec, "packageArguments")]
@@ -143,7 +144,7 @@ class _Translator:
     def _value(self, spec: Spec, key: str, *, is_variable: bool = False) -> str:
         given = _given(spec)
         if is_variable and _TEMPLATE.fullmatch(given):  # TOKEN={token} is asked for as TOKEN
-            inner = _variables(spec).get(given.strip("${}"), spec)
+            inner = object_at(spec, "variables").get(given.strip("${}"), spec)
             spec = inner if isinstance(inner, Mapping) else spec
             given = "" if "{" in _given(spec) else _given(spec)
         if _TEMPLATE.search(given) or (given and spec.get("isSecret") is not True):
@@ -162,7 +163,7 @@ class _Translator:
 
         def fill(match: re.Match[str]) -> str:
             key = clean(match[1] or match[2], 60) or "value"
-            spec = _variables(owner).get(key)
+            spec = object_at(owner, "variables").get(key)
             if isinstance(spec, Mapping):
                 has_default = _given(spec) and not _is_secret(spec, key) and "{" not in _given(spec)
                 return _given(spec) if has_default else self._input(spec, key)
@@ -259,7 +260,9 @@ def _is_switch(spec: Spec) -> bool:
 def _is_wanted(spec: Spec) -> bool:
     """Whether it is required, or has a value that the publisher has not marked as optional."""
     required, value = spec.get("isRequired"), _text(spec, "value")
-    variables = [variable for variable in _variables(spec).values() if isinstance(variable, Mapping)]
+    variables = [
+        variable for variable in object_at(spec, "variables").values() if isinstance(variable, Mapping)
+    ]
     if required is True or any(variable.get("isRequired") for variable in variables):
         return True
     return bool(value) and not (required is False and _TEMPLATE.search(value))
@@ -268,10 +271,6 @@ def _is_wanted(spec: Spec) -> bool:
 def _is_secret(spec: Spec, key: str) -> bool:
     is_named_so = names_a_secret(key) and classify(key, _given(spec) or "unset") is not Kind.PLAIN
     return spec.get("isSecret") is True or is_named_so
-
-
-def _variables(spec: Spec) -> Spec:
-    return spec["variables"] if isinstance(spec.get("variables"), Mapping) else {}
 
 
 def _given(spec: Spec) -> str:
@@ -287,7 +286,4 @@ def _text(spec: Spec, key: str) -> str:
 
 
 def _items(spec: Spec, key: str) -> list[Spec]:
-    items = spec.get(key)
-    return (
-        [item for item in items[:_MAX_ITEMS] if isinstance(item, Mapping)] if isinstance(items, list) else []
-    )
+    return list(objects_at(spec, key, _MAX_ITEMS))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Listing
-from mcp_hub_mcp.catalog.sources.fields import clean_line, digest_of, read_time
+from mcp_hub_mcp.catalog.sources.fields import clean_line, digest_of, object_at, read_time
 from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
 
@@ -32,8 +32,8 @@ def is_server_name(text: str) -> bool:
 
 def read_row(row: object) -> RegistryRow:
     """Translates a row, which has the publisher's server.json and the registry's own ("official") metadata."""
-    record = _object(row, "server")
-    official = _object(_object(row, "_meta"), _OFFICIAL)
+    record = object_at(row, "server")
+    official = object_at(object_at(row, "_meta"), _OFFICIAL)
     name, latest = record.get("name"), official.get("isLatest")
     listing = _listing(name, record, official) if isinstance(name, str) and is_server_name(name) else None
     return RegistryRow(
@@ -52,7 +52,7 @@ def _digest(value: object) -> str:
 def _listing(name: str, record: dict[str, Any], official: dict[str, Any]) -> Listing:
     namespace = name.rpartition("/")[0]
     deprecated = official.get("status") == "deprecated"
-    repository_url = clean_line(_object(record, "repository").get("url"), 500)
+    repository_url = clean_line(object_at(record, "repository").get("url"), 500)
     texts = (record.get("title"), record.get("description"))
     return Listing(
         source="registry",
@@ -83,9 +83,3 @@ def _owner(namespace: str) -> str:
     if namespace.startswith("io.github."):
         return namespace.removeprefix("io.github.")
     return ".".join(reversed(namespace.split(".")))
-
-
-def _object(parent: object, key: str) -> dict[str, Any]:
-    """The JSON object at `key`, or an empty one if there is none."""
-    value = parent.get(key) if isinstance(parent, dict) else None
-    return value if isinstance(value, dict) else {}

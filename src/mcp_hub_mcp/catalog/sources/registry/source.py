@@ -10,6 +10,7 @@ from urllib.parse import quote
 from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources import CatalogSource
+from mcp_hub_mcp.catalog.sources.fields import object_at
 from mcp_hub_mcp.catalog.sources.registry.records import RegistryRow, is_server_name, read_row
 from mcp_hub_mcp.catalog.sources.registry.sync import PageQuery, RegistrySync
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
@@ -32,9 +33,10 @@ class Registry(CatalogSource):
 
     def __init__(self, url: str, settings: Settings) -> None:
         self._servers_url = re.sub(r"/v0(\.1)?(/servers)?$", "", url) + "/v0.1/servers"
+        self.origin = f"{self.name} at {parse_url(url).host_and_port.lower()}"
         token = settings.registry_token.get_secret_value() if settings.registry_token else None
         # Each token has its own snapshot, since another may be shown other servers.
-        self._snapshot_key = f"{self._servers_url} {token}" if token else self._servers_url
+        self.snapshot_key = f"{self._servers_url} {token}" if token else self._servers_url
         self._upstream = Upstream(
             self.name,
             "The registry",
@@ -45,19 +47,11 @@ class Registry(CatalogSource):
             token_setting="MCP_HUB_REGISTRY_TOKEN",
         )
 
-    @property
-    def origin(self) -> str:
-        return f"{self.name} at {parse_url(self._servers_url).host_and_port.lower()}"
-
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._upstream.__aexit__()
-
-    @property
-    def snapshot_key(self) -> str:
-        return self._snapshot_key
 
     async def check(self) -> None:
         await self._page({"limit": 1})
@@ -176,7 +170,6 @@ class Registry(CatalogSource):
         rows = [] if reply["servers"] is None else reply["servers"]  # Go writes an empty list as null
         if not isinstance(rows, list):
             raise UpstreamError(no_api)
-        metadata = reply.get("metadata")
-        cursor = metadata.get("nextCursor") if isinstance(metadata, dict) else None
+        cursor = object_at(reply, "metadata").get("nextCursor")
         translated = await asyncio.to_thread(lambda: [read_row(row) for row in rows])
         return translated, str(cursor or "")
