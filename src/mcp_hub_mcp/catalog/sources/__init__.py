@@ -6,6 +6,7 @@ records into `Listing`s once, and masks their secrets as it does so: nothing abo
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
+from functools import cached_property
 from typing import Protocol
 
 from mcp_hub_mcp.catalog.model import Feedback, Listing
@@ -31,14 +32,14 @@ class CatalogSource(ABC):
         A long copy may yield incomplete snapshots first, and go on from one of them after a restart.
         """
 
-    @property
+    @cached_property  # like `origin`, so that a source can simply assign it
     def snapshot_key(self) -> str:
         """Identifies the snapshot on disk. It must include whatever changes the list: an address, a token."""
         return self.name
 
-    @property
+    @cached_property
     def origin(self) -> str:
-        """Identifies the source in the history. Unlike `snapshot_key` it is shown, and outlives a new token."""
+        """Identifies the source in the history. Unlike `snapshot_key`, it is shown, and has no token in it."""
         return self.name
 
     async def check(self) -> None:
@@ -51,7 +52,7 @@ class CatalogSource(ABC):
 
     @property
     def record_api(self) -> "RecordApi | None":
-        """Set by the source whose servers have ids. Ids are not qualified, so only one source can give them."""
+        """Set by the source whose servers have ids. An id does not name its source, so only one source can have ids."""
         return None
 
     @property
@@ -68,7 +69,7 @@ class RecordApi(Protocol):
 
     async def favorites_count(self, server_id: int) -> int | None: ...
 
-    async def feedback(self, server: Listing) -> Feedback: ...
+    async def feedback(self, listing: Listing) -> Feedback: ...
 
     async def check_list_access(self) -> None:
         """Raises `UpstreamRefusedError` if we may no longer read the list of servers."""

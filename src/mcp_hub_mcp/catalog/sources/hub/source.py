@@ -1,4 +1,4 @@
-"""The Hub as a source: its read routes, and what it takes to get true answers out of them."""
+"""The Hub as a source: reads its list, single records and search, and works around their faults."""
 
 import asyncio
 import logging
@@ -7,7 +7,6 @@ import time
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from mcp_hub_mcp.catalog.model import Feedback, Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot
@@ -17,11 +16,11 @@ from mcp_hub_mcp.catalog.sources.hub.comments import read_feedback
 from mcp_hub_mcp.catalog.sources.hub.known_records import KnownRecords
 from mcp_hub_mcp.catalog.sources.hub.records import read_listing, secrets_of
 from mcp_hub_mcp.errors import UpstreamError
-from mcp_hub_mcp.launch.addresses import host_of
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream, UpstreamTimeoutError
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool, check_deadline
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.urls import parse_url
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +28,8 @@ _LIST_SECONDS = 120  # 3,000 servers take the Hub 52 s
 _PAGE_SIZES = (500, 370, 230)  # chosen so that their pages seldom end at the same row
 _MAX_SERVERS = 100_000
 
-# For the replies that calls wait for. The list is read by one task, which can hold only one shared thread.
+# Translates the replies that tool calls wait for, so that many large ones cannot fill asyncio's default pool.
+# The whole list does use that pool: one task reads it, so it takes one thread at most.
 _READING = ThreadPool("reading the Hub's records", threads=2, max_jobs=1000)
 
 
@@ -42,11 +42,13 @@ class Hub(CatalogSource):
     def __init__(self, url: str, settings: Settings) -> None:
         token = settings.api_token.get_secret_value() if settings.api_token else None
         self.refresh_seconds = settings.refresh_seconds
-        self._origin = f"{self.name} at {host_of(url)}"
-        self._web_url = settings.web_url or f"{urlsplit(url).scheme}://{host_of(url)}"
+        address = parse_url(url)
+        host = address.host_and_port.lower()
+        self.origin = f"{self.name} at {host}"
+        self._web_url = settings.web_url or f"{address.scheme}://{host}"
         self.publish_url = f"{self._web_url}/submit"
-        # What one token may see says nothing about another.
-        self._snapshot_key = f"{url} {token} {self._web_url}"
+        # Each token has its own snapshot, since another may be shown other servers.
+        self.snapshot_key = f"{url} {token} {self._web_url}"
         self._upstream = Upstream(
             self.name, "The Hub", "MCP_HUB_URL", url, settings, token, token_setting="MCP_HUB_API_TOKEN"
         )
@@ -62,14 +64,6 @@ class Hub(CatalogSource):
     async def __aexit__(self, *exc_info: object) -> None:
         await self._background.__aexit__()
         await self._upstream.__aexit__()
-
-    @property
-    def snapshot_key(self) -> str:
-        return self._snapshot_key
-
-    @property
-    def origin(self) -> str:
-        return self._origin
 
     async def base(self) -> str:
         """The URL at which the API was found. Like the one that was set, it may hold a password."""
@@ -88,11 +82,11 @@ class Hub(CatalogSource):
         records, total = await self._approved_records()
         listed = await asyncio.to_thread(self._known_records.read_list, records)
         if total and not listed:
-            raise UpstreamError(self._upstream.say("sent a list with no readable server in it"))
-        by_id = {server.id: server for server in [*await self._unapproved_servers(last), *listed]}
-        servers = tuple(sorted(by_id.values(), key=lambda server: server.id or 0))
+            raise UpstreamError(self._upstream.message("upstream.nothing_readable"))
+        by_id = {listing.id: listing for listing in [*await self._unapproved_listings(last), *listed]}
+        listings = tuple(sorted(by_id.values(), key=lambda listing: listing.id or 0))
         yield Snapshot(
-            servers, time.time(), skipped=total - len(listed), read_seconds=time.monotonic() - started
+            listings, time.time(), skipped=total - len(listed), read_seconds=time.monotonic() - started
         )
 
     async def _list(self, *, seconds: float = 0, **query: str | int) -> list[Any]:
@@ -114,7 +108,10 @@ class Hub(CatalogSource):
         return await self._approved_records_by_page()
 
     async def _approved_records_by_page(self) -> tuple[list[Any], int]:
-        """Rows that tie on the sort key can swap pages. Counting shows it, and another page size finds them."""
+        """Reads page by page. Rows that tie on the sort key can swap pages, so that one comes twice and one never.
+
+        Fewer ids than rows shows that. The list is then read again with another page size.
+        """
         by_id: dict[str, Any] = {}
         for page_size in _PAGE_SIZES:
             row_count = 0
@@ -138,18 +135,18 @@ class Hub(CatalogSource):
             if len(page) != size:
                 return
             previous_ids = ids
-        raise UpstreamError(self._upstream.say("sends pages without end", "Tell its operator"))
+        raise UpstreamError(self._upstream.message("upstream.endless_pages"))
 
-    async def _unapproved_servers(self, last: Snapshot | None) -> list[Listing]:
-        """Pending and rejected servers. A Hub that keeps them to itself still has a catalog to serve."""
+    async def _unapproved_listings(self, last: Snapshot | None) -> list[Listing]:
+        """Pending and rejected servers. If the Hub will not give them, those of the last snapshot stay."""
         try:
             pending = await self._list(status="pending", limit=0)
             rejected = await self._list(status="rejected", limit=0)
         except UpstreamError as error:
             logger.debug("Unapproved servers were not refreshed. %s", error)
-            return [server for server in last.servers if not server.approved] if last else []
-        servers = await asyncio.to_thread(_read_servers, pending + rejected)
-        return [server for server in servers if not server.approved]
+            return [listing for listing in last.servers if not listing.approved] if last else []
+        listings = await asyncio.to_thread(_read_listings, pending + rejected)
+        return [listing for listing in listings if not listing.approved]
 
     # Single records
 
@@ -164,29 +161,26 @@ class Hub(CatalogSource):
             if is_unknown_server(error):
                 return None
             raise
-        server = self._known_records.find(reply.json) if reply.is_small else None
-        if server is None:
-            server = await _READING.run(read_listing, reply.json, self._web_url)
-        if server is None or server.id != server_id:
-            problem = f"sent a malformed record for server {server_id}"
-            raise MalformedRecordError(
-                self._upstream.say(problem, "Tell its operator, or pick another server")
-            )
-        if server.has_exposed_secret:
+        listing = self._known_records.find(reply.json) if reply.is_small else None
+        if listing is None:
+            listing = await _READING.run(read_listing, reply.json, self._web_url)
+        if listing is None or listing.id != server_id:
+            raise MalformedRecordError(self._upstream.message("hub.malformed_record", id=server_id))
+        if listing.has_exposed_secret:
             self._exposed_secrets[server_id] = await _READING.run(secrets_of, reply.json)
-        return _without_favorites(server)
+        return _without_favorites(listing)
 
     async def favorites_count(self, server_id: int) -> int | None:
         reply = await self._api.fetch(dict, f"/mcp-servers/{server_id}/favorites/count")
         count = reply.json.get("favorites_count")
         return count if type(count) is int else None
 
-    async def feedback(self, server: Listing) -> Feedback:
-        reply = await self._api.fetch(list, f"/comments/mcp-servers/{server.id}/comments?limit=0")
-        secrets = self._exposed_secrets.get(server.id, frozenset())
+    async def feedback(self, listing: Listing) -> Feedback:
+        reply = await self._api.fetch(list, f"/comments/mcp-servers/{listing.id}/comments?limit=0")
+        secrets = self._exposed_secrets.get(listing.id, frozenset())
         if reply.is_small:
-            return read_feedback(reply.json, server.author_id, secrets)
-        return await _READING.run(read_feedback, reply.json, server.author_id, secrets)
+            return read_feedback(reply.json, listing.author_id, secrets)
+        return await _READING.run(read_feedback, reply.json, listing.author_id, secrets)
 
     async def check_list_access(self) -> None:
         await self._list(status="approved", limit=1)
@@ -210,21 +204,21 @@ class Hub(CatalogSource):
         reply = await self._api.fetch(dict, "/mcp-servers/search", body=body)
         records = reply.json.get("mcp_servers")
         if not isinstance(records, list):
-            raise UpstreamError(self._upstream.say("sent a search result with no list of servers"))
-        servers = await _READING.run(_read_servers, records, self._web_url)
-        return [_without_favorites(server) for server in servers if server.approved]
+            raise UpstreamError(self._upstream.message("hub.malformed_search_result"))
+        listings = await _READING.run(_read_listings, records, self._web_url)
+        return [_without_favorites(listing) for listing in listings if listing.approved]
 
 
-def _read_servers(records: Iterable[object], web_url: str = "") -> list[Listing]:
-    """The servers of the records that can be read."""
-    servers = []
+def _read_listings(records: Iterable[object], web_url: str = "") -> list[Listing]:
+    """The listings of the records that can be read."""
+    listings = []
     for record in records:
         check_deadline()
-        if server := read_listing(record, web_url):
-            servers.append(server)
-    return servers
+        if listing := read_listing(record, web_url):
+            listings.append(listing)
+    return listings
 
 
-def _without_favorites(server: Listing) -> Listing:
+def _without_favorites(listing: Listing) -> Listing:
     """Outside its list, the Hub says that every server has 0 favourites."""
-    return replace(server, favorites_count=None)
+    return replace(listing, favorites_count=None)

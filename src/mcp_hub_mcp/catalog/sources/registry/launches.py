@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from mcp_hub_mcp.catalog.sources.fields import object_at, objects_at
 from mcp_hub_mcp.launch import BUNDLE, STDIO, Input, Launch
 from mcp_hub_mcp.launch.addresses import transport_named, with_scheme
 from mcp_hub_mcp.launch.faults import repaired
@@ -15,11 +16,13 @@ from mcp_hub_mcp.launch.runners import RUNNERS, Runner, invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS
 from mcp_hub_mcp.redaction import Context, Kind, classify, clean, names_a_secret, visible
 from mcp_hub_mcp.redaction.names import Role, role_of
+from mcp_hub_mcp.urls import parse_url
 
 Spec = Mapping[str, Any]
 
 _PUBLIC_INDEX = re.compile(r"https://(?:\w+\.)?(?:npmjs|pypi|nuget)\.org(?:/.*)?")
-_OUR_SWITCHES = ("run", "-i", "--interactive", "--rm", "-t", "-it", "-y", "--yes")  # we write those we want
+# Dropped from a publisher's runtime arguments, since `_command` adds the ones that are needed.
+_OUR_SWITCHES = ("run", "-i", "--interactive", "--rm", "-t", "-it", "-y", "--yes")
 _IDENTIFIER = re.compile(r"@?\w[\w.@/:+\[\],-]{0,300}", re.ASCII)
 _VERSION = re.compile(r"v?\d[\w.+!-]{0,60}", re.ASCII)
 _URL = re.compile(r"(?:https?|wss?)://\S+|\$\{\w+\}\S*")
@@ -32,6 +35,7 @@ def read_launches(server_json: Spec) -> tuple[Launch, ...]:
     """The ways to reach or start a server, remotes first. Malformed ones are left out."""
     namespace, _, name = clean(server_json.get("name"), 200).rpartition("/")
     is_generic = not re.sub(r"mcp|server|[\W_]", "", name.lower())
+    # Inputs are named after it: `wiki` for com.example/wiki, and `example` for com.example/mcp-server.
     server = namespace.replace(".mcp", "").rpartition(".")[2] if is_generic else name
     launches = []
     for key, translate in (("remotes", _Translator.remote), ("packages", _Translator.package)):
@@ -66,7 +70,7 @@ class _Translator:
     def package(self, spec: Spec) -> Launch | None:
         kind, identifier = _text(spec, "registryType").lower(), _text(spec, "identifier")
         if kind == "oci":
-            identifier = re.sub(r":[^:/]*[${][^:/]*$", "", identifier)  # a release job never filled the tag
+            identifier = re.sub(r":[^:/]*[${][^:/]*$", "", identifier)  # an unfilled tag, as :${VERSION}
         if not _IDENTIFIER.fullmatch(identifier) or classify("", identifier, Context(is_public=True)):
             return None
         if kind == BUNDLE:
@@ -83,21 +87,21 @@ class _Translator:
         env = self._pairs(_items(spec, "environmentVariables"), is_env=True)
         # Arguments meant for another runtime, such as node, would mean something else to ours.
         own = _items(spec, "runtimeArguments") if hint in ("", runner.programs) else []
-        options = list(self._arguments(_paired(own, runner), env if runner.is_container else None))
+        options = list(self._arguments(_with_flags_joined(own, runner), env if runner.is_container else None))
         args = list(self._arguments(_items(spec, "packageArguments"), None))
         launch = Launch(STDIO, command=runner.programs, env=env)
         launch = replace(launch, args=_command(runner, identifier, spec, options, args))
 
-        transport = _field(spec, "transport")
-        if not isinstance(transport, Mapping) or transport_named(transport.get("type")) in ("", STDIO):
+        transport = object_at(spec, "transport")
+        if transport_named(transport.get("type")) in ("", STDIO):
             return launch
-        # Its address may name any of its own variables and arguments.
+        # It serves HTTP, at an address such as http://localhost:{port}, which may name its variables and arguments.
         settings = [*_items(spec, "environmentVariables"), *_items(spec, "packageArguments")]
         served = self.remote(
             transport, {(_text(it, "valueHint") or _text(it, "name")).lstrip("-"): it for it in settings}
         )
         if served and runner.is_container:
-            launch = _reachable(launch, served.url)
+            launch = _with_port_published(launch, served.url)
         return served and replace(served, command=launch.command, args=launch.args, env=env)
 
     def _arguments(self, specs: list[Spec], container_env: dict[str, str] | None) -> Iterator[str]:
@@ -119,7 +123,7 @@ class _Translator:
             elif flag and _is_switch(spec):
                 # One that is explained but not required is the user's choice, such as --allow-write.
                 is_explained = _text(spec, "description") and not re.search("stdio|mcp", flag)
-                is_fixed = _field(spec, "isRequired") is None and "format" not in spec and not is_explained
+                is_fixed = spec.get("isRequired") is None and "format" not in spec and not is_explained
                 if is_fixed or _is_wanted(spec):
                     yield flag
             elif _is_wanted(spec):
@@ -139,11 +143,11 @@ class _Translator:
 
     def _value(self, spec: Spec, key: str, *, is_variable: bool = False) -> str:
         given = _given(spec)
-        if is_variable and _TEMPLATE.fullmatch(given):  # the whole variable, which then keeps its name
-            inner = _variables(spec).get(given.strip("${}"), spec)
+        if is_variable and _TEMPLATE.fullmatch(given):  # TOKEN={token} is asked for as TOKEN
+            inner = object_at(spec, "variables").get(given.strip("${}"), spec)
             spec = inner if isinstance(inner, Mapping) else spec
             given = "" if "{" in _given(spec) else _given(spec)
-        if _TEMPLATE.search(given) or (given and _field(spec, "isSecret") is not True):
+        if _TEMPLATE.search(given) or (given and spec.get("isSecret") is not True):
             return self._filled(given, spec)
         if key.lower() == "authorization":
             about = "The whole header, usually Bearer, a space and your token. " + _text(spec, "description")
@@ -159,7 +163,7 @@ class _Translator:
 
         def fill(match: re.Match[str]) -> str:
             key = clean(match[1] or match[2], 60) or "value"
-            spec = _variables(owner).get(key)
+            spec = object_at(owner, "variables").get(key)
             if isinstance(spec, Mapping):
                 has_default = _given(spec) and not _is_secret(spec, key) and "{" not in _given(spec)
                 return _given(spec) if has_default else self._input(spec, key)
@@ -191,7 +195,8 @@ def _command(
     index = _text(spec, "registryBaseUrl").rstrip("/")
     given = invocation_of(Launch(STDIO, command=runner.programs, args=(*runner.subcommand, *options)))
     if runner.is_container:
-        host = index.partition("://")[2]
+        address = parse_url(index)
+        host = address.host_and_port + address.path if address.scheme else ""
         image = (
             f"{host}/{identifier}"
             if _IDENTIFIER.fullmatch(host) and "." not in identifier.split("/")[0]
@@ -201,32 +206,31 @@ def _command(
         return ("run", "-i", "--rm", *options[: given.operand_at - 1], image, *args)
 
     if _URL.fullmatch(index) and not _PUBLIC_INDEX.fullmatch(index):
-        # Without its index, the name would fetch whatever public package happens to share it.
+        # A private index must be named, or a public package of the same name would be fetched.
         index += "/simple" if runner.registry == "pypi" and not index.endswith("/simple") else ""
         options = [f"{runner.index_option}={index}", *options]
     names_it = re.compile(re.escape(identifier) + r"(?:[@=\[].*)?").fullmatch
     if not any(map(names_it, (given.operand, *given.values(*runner.package_options)))):
         options = [*options, f"{identifier}@{version}" if version else identifier]
     elif not given.operand and not (args and re.fullmatch(r"\w[\w.-]*", args[0])):
-        options = [
-            *options,
-            identifier,
-        ]  # after `--from package` comes the program, by default of the same name
+        # After `--from package` comes the program, by default of the same name.
+        options = [*options, identifier]
     if runner.registry == "nuget":
         return (*options, "--yes", *(["--", *args] if args else []))
     return ("-y", *options, *args) if runner.registry == "npm" else (*options, *args)
 
 
-def _reachable(launch: Launch, url: str) -> Launch:
+def _with_port_published(launch: Launch, url: str) -> Launch:
     """A container that serves `url`, with its variables passed on and its port published."""
     launch = repaired(launch)
-    port = re.match(r"\w+://(?:localhost|127\.0\.0\.1):([^/]+)", url)
+    address = parse_url(url)
+    port = address.port if address.is_local else ""
     if port and not invocation_of(launch).values("-p", "--publish", "--net", "--network"):
-        return replace(launch, args=("run", "-p", f"127.0.0.1:{port[1]}:{port[1]}", *launch.args[1:]))
+        return replace(launch, args=("run", "-p", f"127.0.0.1:{port}:{port}", *launch.args[1:]))
     return launch
 
 
-def _paired(specs: list[Spec], runner: Runner) -> list[Spec]:
+def _with_flags_joined(specs: list[Spec], runner: Runner) -> list[Spec]:
     """Runtime arguments with each split pair (`-e`, then `NAME`) as one, and without our own switches."""
     paired: list[Spec] = []
     pending = specs[::-1]
@@ -246,47 +250,35 @@ def _paired(specs: list[Spec], runner: Runner) -> list[Spec]:
 
 
 def _is_switch(spec: Spec) -> bool:
-    """Whether a named argument stands alone. One with a value has it, or some sign of what it should be."""
+    """Whether a named argument takes no value, like `--verbose`: its spec has no value, default or hint of one."""
     if spec.get("format") == "boolean":
         return not _given(spec)
     signs = ("value", "default", "valueHint", "placeholder", "choices", "format", "isSecret", "variables")
-    return not any(_field(spec, key) for key in signs) and role_of(_text(spec, "name")) is Role.UNKNOWN
+    return not any(spec.get(key) for key in signs) and role_of(_text(spec, "name")) is Role.UNKNOWN
 
 
 def _is_wanted(spec: Spec) -> bool:
     """Whether it is required, or has a value that the publisher has not marked as optional."""
-    required, value = _field(spec, "isRequired"), _text(spec, "value")
-    variables = [variable for variable in _variables(spec).values() if isinstance(variable, Mapping)]
-    if required is True or any(_field(variable, "isRequired") for variable in variables):
+    required, value = spec.get("isRequired"), _text(spec, "value")
+    variables = [
+        variable for variable in object_at(spec, "variables").values() if isinstance(variable, Mapping)
+    ]
+    if required is True or any(variable.get("isRequired") for variable in variables):
         return True
     return bool(value) and not (required is False and _TEMPLATE.search(value))
 
 
 def _is_secret(spec: Spec, key: str) -> bool:
     is_named_so = names_a_secret(key) and classify(key, _given(spec) or "unset") is not Kind.PLAIN
-    return _field(spec, "isSecret") is True or is_named_so
-
-
-def _variables(spec: Spec) -> Spec:
-    return spec["variables"] if isinstance(spec.get("variables"), Mapping) else {}
+    return spec.get("isSecret") is True or is_named_so
 
 
 def _given(spec: Spec) -> str:
     return _text(spec, "value") or _text(spec, "default")
 
 
-def _field(spec: Spec, key: str) -> object:
-    """Files written for the first schemas spell `isRequired` as `is_required`."""
-    return spec[key] if key in spec else spec.get(_snake_case(key))
-
-
-@cache
-def _snake_case(key: str) -> str:
-    return variable_name(key).lower()
-
-
 def _text(spec: Spec, key: str) -> str:
-    value = _field(spec, key)
+    value = spec.get(key)
     if isinstance(value, int | float):
         return str(value).lower()
     # One character over the limit, so that a launch is dropped rather than cut short.
@@ -294,7 +286,4 @@ def _text(spec: Spec, key: str) -> str:
 
 
 def _items(spec: Spec, key: str) -> list[Spec]:
-    items = _field(spec, key)
-    return (
-        [item for item in items[:_MAX_ITEMS] if isinstance(item, Mapping)] if isinstance(items, list) else []
-    )
+    return list(objects_at(spec, key, _MAX_ITEMS))

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.catalog.model import Listing
-from mcp_hub_mcp.catalog.sources.digests import digest_of
+from mcp_hub_mcp.catalog.sources.fields import clean_line, digest_of, object_at, read_time
 from mcp_hub_mcp.catalog.sources.registry.launches import read_launches
-from mcp_hub_mcp.catalog.sources.timestamps import read_time
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
 
 _OFFICIAL = "io.modelcontextprotocol.registry/official"
@@ -22,7 +21,7 @@ class RegistryRow:
     """One version of one server."""
 
     key: str  # the server's name, or a digest of a malformed record
-    server: Listing | None  # None if it is malformed
+    listing: Listing | None  # None if it is malformed
     deleted: bool
     latest: bool | None  # None where the registry does not say
 
@@ -33,13 +32,13 @@ def is_server_name(text: str) -> bool:
 
 def read_row(row: object) -> RegistryRow:
     """Translates a row, which has the publisher's server.json and the registry's own ("official") metadata."""
-    record = _object(row, "server")
-    official = _object(_object(row, "_meta"), _OFFICIAL)
+    record = object_at(row, "server")
+    official = object_at(object_at(row, "_meta"), _OFFICIAL)
     name, latest = record.get("name"), official.get("isLatest")
-    server = _server(name, record, official) if isinstance(name, str) and is_server_name(name) else None
+    listing = _listing(name, record, official) if isinstance(name, str) and is_server_name(name) else None
     return RegistryRow(
-        key=server.name if server else _digest(name or row),
-        server=server,
+        key=listing.name if listing else _digest(name or row),
+        listing=listing,
         deleted=official.get("status") == "deleted",
         latest=latest if isinstance(latest, bool) else None,
     )
@@ -50,25 +49,25 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
-def _server(name: str, record: dict[str, Any], official: dict[str, Any]) -> Listing:
+def _listing(name: str, record: dict[str, Any], official: dict[str, Any]) -> Listing:
     namespace = name.rpartition("/")[0]
     deprecated = official.get("status") == "deprecated"
-    repository_url = clean(_object(record, "repository").get("url"), 500)
+    repository_url = clean_line(object_at(record, "repository").get("url"), 500)
     texts = (record.get("title"), record.get("description"))
     return Listing(
         source="registry",
         in_house=False,
         needs_approval=False,  # a registry has no review: what it does not delete is listed
         has_registry_name=True,
-        # Checked, never masked: it is the server's address, and `sk-learn-…` only looks like a key.
+        # Validated, but never masked: callers ask for the server by it, and `sk-learn-…` only looks like a key.
         name=name,
-        title=clean(record.get("title"), 100),
+        title=clean_line(record.get("title"), 100),
         description=clean(record.get("description"), 1000),
         status="deprecated" if deprecated else "active",
         deprecation=clean(official.get("statusMessage"), 300) if deprecated else "",
         author=_owner(namespace),
         author_username=namespace,
-        repository_url=repository_url or clean(record.get("websiteUrl"), 500),
+        repository_url=repository_url or clean_line(record.get("websiteUrl"), 500),
         created_at=read_time(official.get("publishedAt") or official.get("createdAt")),
         updated_at=read_time(official.get("updatedAt")),
         launches=read_launches(record),
@@ -84,9 +83,3 @@ def _owner(namespace: str) -> str:
     if namespace.startswith("io.github."):
         return namespace.removeprefix("io.github.")
     return ".".join(reversed(namespace.split(".")))
-
-
-def _object(parent: object, key: str) -> dict[str, Any]:
-    """The JSON object at `key`, or an empty one if there is none."""
-    value = parent.get(key) if isinstance(parent, dict) else None
-    return value if isinstance(value, dict) else {}
