@@ -14,8 +14,7 @@ from dataclasses import asdict, replace
 import certifi
 import pytest
 
-from mcp_hub_mcp.install import CLIENTS, render
-from mcp_hub_mcp.install.own import own_config
+from mcp_hub_mcp.install import CLIENTS, own_config, render
 from mcp_hub_mcp.launch import HTTP, STDIO, Launch
 from mock_hub import MockHub, running
 from tests.clients.network import loopback_only

@@ -14,8 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_hub_mcp.install import CLIENTS
-from mcp_hub_mcp.install.own import own_config
+from mcp_hub_mcp.install import CLIENTS, own_config
 from tests.clients.network import loopback_only
 from tests.clients.programs import HERE, MODEL_PORT, PROGRAMS
 from tests.clients.user import RECORDING_SERVER, User

@@ -13,7 +13,7 @@ from mcp_hub_mcp.cli.common import AsJson, Demo, with_app
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.cli.trial import Outcome
+    from mcp_hub_mcp.cli.trial import TrialResult
     from mcp_hub_mcp.toolkit import Result
 
 _SOME_CLIENTS = "Such as cursor, vscode, claude-code, codex or generic; a wrong one lists them all."
@@ -83,7 +83,7 @@ def try_(
     if client and not client_called(client):
         raise CallerError(f"Bad option --client: it should be one of {', '.join(CLIENTS)}.")
 
-    def show(outcome: "Outcome") -> None:
+    def show(outcome: "TrialResult") -> None:
         if not as_json:
             print(*outcome.lines(), sep="\n", flush=True)
 

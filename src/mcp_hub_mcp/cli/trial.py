@@ -16,7 +16,7 @@ from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import Client
 from mcp_hub_mcp.install.checker.config_file import ConfigFile, FileEntry, read_config_file
 from mcp_hub_mcp.install.checker.rules.spelling import is_switched_off
-from mcp_hub_mcp.install.resolving import Resolved, Resolver, UnusableEntryError, project_of
+from mcp_hub_mcp.install.resolving import EntryResolver, ResolvedEntry, UnusableEntryError, project_of
 from mcp_hub_mcp.launch import SSE, STDIO, Launch
 from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
@@ -32,7 +32,7 @@ _TOOLS_NAMED = 12
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     """Of trying one entry. Its fields are the keys of `--json`."""
 
     name: str
@@ -62,8 +62,8 @@ def try_config(
     client: Client | None,
     name: str | None,
     timeout: float,
-    show: Callable[[Outcome], None],
-) -> tuple[Client, list[Outcome]]:
+    show: Callable[[TrialResult], None],
+) -> tuple[Client, list[TrialResult]]:
     """Tries the entry `name`, or all of them. Each outcome is shown, in the file's order, once it is known."""
     try:
         file = read_config_file(text, client)
@@ -79,7 +79,7 @@ def try_config(
 
     prompts = {str(prompt.get("id")): prompt for prompt in file.prompts}
     folders = {item.project: Path(item.project or project_of(path, file.client)) for item in items}
-    resolvers = {project: Resolver(file.client, folder, prompts) for project, folder in folders.items()}
+    resolvers = {project: EntryResolver(file.client, folder, prompts) for project, folder in folders.items()}
     # First, since a prompt needs the terminal to itself.
     plans = [
         (clean(it.name, 60), _plan(it, resolvers[it.project], is_named=name is not None)) for it in items
@@ -101,23 +101,23 @@ def _reasons_not_to_load(file: ConfigFile) -> list[str]:
     return reasons
 
 
-def _plan(item: FileEntry, resolver: Resolver, *, is_named: bool) -> Resolved | Outcome:
+def _plan(item: FileEntry, resolver: EntryResolver, *, is_named: bool) -> ResolvedEntry | TrialResult:
     """What to try, or the outcome if there is nothing."""
     name, client = clean(item.name, 60), resolver.client
     entry = item.read(client)
     if is_switched_off(entry, client) and not is_named:
-        return Outcome(name, "skipped", "It is switched off. Give its name to try it all the same.")
+        return TrialResult(name, "skipped", "It is switched off. Give its name to try it all the same.")
     if not entry.launch.url and not entry.launch.command and client.dialect.is_built_in(entry):
-        return Outcome(name, "skipped", f"{client.title} provides it itself.")
+        return TrialResult(name, "skipped", f"{client.title} provides it itself.")
     try:
         return resolver.resolve(entry)
     except UnusableEntryError as error:
-        return Outcome(name, "failed", str(error), error.cause, error.fix)
+        return TrialResult(name, "failed", str(error), error.cause, error.fix)
 
 
 async def _try_all(
-    plans: list[tuple[str, Resolved | Outcome]], seconds: float, show: Callable[[Outcome], None]
-) -> list[Outcome]:
+    plans: list[tuple[str, ResolvedEntry | TrialResult]], seconds: float, show: Callable[[TrialResult], None]
+) -> list[TrialResult]:
     # Servers run in sessions of their own, so they outlive us unless a signal becomes a cancellation.
     if task := asyncio.current_task():
         for name in ("SIGTERM", "SIGHUP"):
@@ -125,9 +125,9 @@ async def _try_all(
                 asyncio.get_running_loop().add_signal_handler(getattr(signal, name), task.cancel)
     turns = asyncio.Semaphore(_AT_ONCE)
 
-    async def in_turn(name: str, plan: Resolved | Outcome) -> Outcome:
+    async def in_turn(name: str, plan: ResolvedEntry | TrialResult) -> TrialResult:
         async with turns:
-            return plan if isinstance(plan, Outcome) else await _try(name, plan, seconds)
+            return plan if isinstance(plan, TrialResult) else await _try(name, plan, seconds)
 
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(in_turn(name, plan)) for name, plan in plans]
@@ -136,7 +136,7 @@ async def _try_all(
     return [trial.result() for trial in tasks]
 
 
-async def _try(name: str, resolved: Resolved, seconds: float) -> Outcome:
+async def _try(name: str, resolved: ResolvedEntry, seconds: float) -> TrialResult:
     launch = resolved.launch
     hide = partial(_hidden, secrets=_secrets_of(resolved))
     target: Command | Endpoint
@@ -155,14 +155,14 @@ async def _try(name: str, resolved: Resolved, seconds: float) -> Outcome:
     suspicions = _suspicions(launch, failed=isinstance(result, Failure))
     warnings = tuple(map(hide, (*map(str, resolved.warnings), *suspicions)))
     if isinstance(result, Failure):
-        return Outcome(
+        return TrialResult(
             name, "failed", result.message, result.cause, result.fix, result.output, warnings=warnings
         )
     server = f"{result.server_name} {result.server_version}".strip() or "It"
     count = counted(len(result.tools), "tool")
     message = f"{server} answered over {result.transport} in {result.seconds:.1f} s, with {count}."
     tools = tuple(tool.name for tool in result.tools)
-    return Outcome(
+    return TrialResult(
         name, "ok", message, transport=result.transport, tools=tools, warnings=(*result.warnings, *warnings)
     )
 
@@ -176,7 +176,7 @@ def _suspicions(launch: Launch, *, failed: bool) -> Iterator[str]:
             yield f"{value.name or 'An argument or the URL'} seems not to be filled in."
 
 
-def _secrets_of(resolved: Resolved) -> set[str]:
+def _secrets_of(resolved: ResolvedEntry) -> set[str]:
     """What to hide in the report: generously, since hiding a word there breaks nothing."""
     secrets = {text for text in resolved.secrets if not _ADDRESS_OR_PATH.match(text)}
     for value in values_of(resolved.launch):

@@ -10,8 +10,7 @@ from mcp_hub_mcp.install.choice import (
     launches_by_key,
 )
 from mcp_hub_mcp.install.clients import CLIENTS, Client, System, client_called, this_system
-from mcp_hub_mcp.install.own import own_config
-from mcp_hub_mcp.install.render import Config, NoConfigError, render
+from mcp_hub_mcp.install.render import Config, NoConfigError, own_config, render
 
 __all__ = [
     "CLIENTS",

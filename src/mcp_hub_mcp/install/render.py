@@ -9,7 +9,7 @@ from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import adapting, shortcuts
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.writer import Blank, WrittenEntry, literal, write_entry, write_file
-from mcp_hub_mcp.launch import BUNDLE, HTTP, PLACEHOLDER, SSE, STDIO, Launch
+from mcp_hub_mcp.launch import BUNDLE, HTTP, PLACEHOLDER, SSE, STDIO, Input, Launch
 from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending
@@ -19,6 +19,7 @@ from mcp_hub_mcp.messages import Message
 
 _SCRIPT = re.compile(r"[^\s:=@-][^\s=@]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
 _MAX_OPTIONAL = 12
+_OWN_TOKEN = Input("MCP_HUB_TOKEN", description=Message("config.own_token"))
 
 
 class NoConfigError(CallerError):
@@ -68,6 +69,18 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
         blanks=tuple(blank for written in entries for blank in written.blanks),
         notes=tuple(notes),
     )
+
+
+def own_config(base_url: str, client: Client, system: System, *, token: bool) -> Config:
+    """The config that connects a client to this deployment itself."""
+    transport = client.surest_transport
+    launch = Launch(
+        transport,
+        url=base_url + ("/sse" if transport == SSE else "/mcp"),
+        headers={"Authorization": f"Bearer ${{{_OWN_TOKEN.name}}}"} if token else {},
+        inputs=(_OWN_TOKEN,) if token else (),
+    )
+    return render({"mcp-hub": launch}, client, system)
 
 
 def refuse_unusable(launch: Launch, client: Client) -> None:

@@ -42,7 +42,7 @@ class UnusableEntryError(Exception):
 
 
 @dataclass(frozen=True, repr=False)  # it holds secrets
-class Resolved:
+class ResolvedEntry:
     """An entry that is ready to start or connect to."""
 
     launch: Launch  # an empty transport means trying both remote ones
@@ -52,7 +52,7 @@ class Resolved:
 
 
 @dataclass
-class Resolver:
+class EntryResolver:
     """Stands in for one client that has one project open."""
 
     client: Client
@@ -60,7 +60,7 @@ class Resolver:
     prompts: Mapping[str, Mapping[str, object]]  # the file's `inputs`, by id
     _answers: dict[str, str] = field(default_factory=dict)
 
-    def resolve(self, entry: ConfigEntry) -> Resolved:
+    def resolve(self, entry: ConfigEntry) -> ResolvedEntry:
         """May raise `UnusableEntryError`."""
         self._refuse_unloadable(entry)
         launch, supplied = self._expanded(entry.launch)
@@ -81,7 +81,7 @@ class Resolver:
         _, setting_faults = mended_settings(entry, self.client)
         doubts = (*setting_faults, *process_faults(entry.launch, self.client))
         warnings = tuple(fault.message for fault in doubts)
-        return Resolved(launch, inherited, frozenset({*supplied, *from_file.values()}), warnings)
+        return ResolvedEntry(launch, inherited, frozenset({*supplied, *from_file.values()}), warnings)
 
     def _refuse_unloadable(self, entry: ConfigEntry) -> None:
         """Only for what is certain. Whether the server speaks the chosen transport is for the trial to show."""

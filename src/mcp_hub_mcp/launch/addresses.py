@@ -1,8 +1,11 @@
 """Addresses and transports, as people write them."""
 
 import re
+from itertools import pairwise
 
-from mcp_hub_mcp.launch.model import HTTP, SSE, STDIO, WEBSOCKET
+from mcp_hub_mcp.launch.model import HTTP, SSE, STDIO, WEBSOCKET, Launch
+from mcp_hub_mcp.launch.runners import invocation_of
+from mcp_hub_mcp.launch.values import HEADER_FLAGS
 from mcp_hub_mcp.redaction import clean
 
 _TRANSPORTS = {
@@ -52,6 +55,18 @@ def with_scheme(address: str) -> str:
         return address
     if _WITHOUT_SCHEME.fullmatch(address):
         return ("http://" if is_loopback_url(address) else "https://") + address
+    return ""
+
+
+def bridged_url(launch: Launch) -> str:
+    """The address that a bridge such as mcp-remote relays to; empty for any other launch."""
+    invocation = invocation_of(launch)
+    if not invocation.is_bridge:
+        return ""
+    args = launch.args[invocation.operand_at + 1 :]
+    for previous, arg in pairwise(("", *args)):
+        if previous not in HEADER_FLAGS and re.match(r"https?://", arg):
+            return arg
     return ""
 
 

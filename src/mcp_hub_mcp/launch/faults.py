@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from typing import Literal
 
+from mcp_hub_mcp.launch.addresses import bridged_url
 from mcp_hub_mcp.launch.command_lines import is_installer
 from mcp_hub_mcp.launch.model import STDIO, Launch
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of
-from mcp_hub_mcp.launch.values import ENV_FLAGS, HEADER_FLAGS, LaunchValue, rewritten, values_of
+from mcp_hub_mcp.launch.values import ENV_FLAGS, LaunchValue, rewritten, values_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
 
@@ -98,18 +98,6 @@ def repaired(launch: Launch) -> Launch:
     for fix in dict.fromkeys(fault.fix for fault in command_faults(launch) if fault.fix):
         launch = fix(launch)
     return launch
-
-
-def bridged_url(launch: Launch) -> str:
-    """The address that a bridge such as mcp-remote relays to; empty for any other launch."""
-    invocation = invocation_of(launch)
-    if not invocation.is_bridge:
-        return ""
-    args = launch.args[invocation.operand_at + 1 :]
-    for previous, arg in pairwise(("", *args)):
-        if previous not in HEADER_FLAGS and re.match(r"https?://", arg):
-            return arg
-    return ""
 
 
 def _container_faults(launch: Launch) -> Iterator[Fault]:

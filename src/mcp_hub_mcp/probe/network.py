@@ -22,7 +22,7 @@ _NOT_YET_VALID, _EXPIRED, _HOSTNAME_MISMATCH, _IP_ADDRESS_MISMATCH = 9, 10, 62, 
 _NOT_TLS = {"WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG"}
 
 
-def parse_url(text: str, quote: Quoter) -> httpx2.URL | Failure:
+def checked_url(text: str, quote: Quoter) -> httpx2.URL | Failure:
     try:
         url = httpx2.URL(text.strip())
         if url.scheme not in ("http", "https"):

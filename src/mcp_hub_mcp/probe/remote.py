@@ -11,7 +11,7 @@ from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.probe.http_attempt import NETWORK_ERRORS, HttpAttempt, Route
 from mcp_hub_mcp.probe.model import Cause, Endpoint, Failure, HttpTransport, Success
-from mcp_hub_mcp.probe.network import PROXY_FIX, encode_headers, explain_network_error, parse_url
+from mcp_hub_mcp.probe.network import PROXY_FIX, checked_url, encode_headers, explain_network_error
 from mcp_hub_mcp.probe.quoting import Quoter
 
 _SEARCH_SECONDS = 5
@@ -33,7 +33,7 @@ async def probe_endpoint(
     network: httpx2.AsyncBaseTransport | None,
     max_bytes: int,
 ) -> Success | Failure:
-    url = parse_url(target.url, quote)
+    url = checked_url(target.url, quote)
     if isinstance(url, Failure):
         return url
     headers = encode_headers(target.headers, quote)

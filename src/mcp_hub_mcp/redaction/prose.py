@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from mcp_hub_mcp.redaction import shapes
 from mcp_hub_mcp.redaction.assignments import named_values
 from mcp_hub_mcp.redaction.fill_ins import is_fill_in
+from mcp_hub_mcp.redaction.invisible import visible, without_leading_blanks
 from mcp_hub_mcp.redaction.names import Role, role_of
 from mcp_hub_mcp.redaction.shapes import Span
-from mcp_hub_mcp.redaction.text import visible, without_leading_blanks
 from mcp_hub_mcp.redaction.values import Kind, find
 
 MASK = "[hidden]"

@@ -6,8 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, Launch
-from mcp_hub_mcp.launch.addresses import transport_suggested_by
-from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.addresses import bridged_url, transport_suggested_by
 
 _CONTEXT_CHARS = 30  # that are kept before the first difference between two long texts
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.launch.addresses import host_of, is_loopback_url
-from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.addresses import bridged_url, host_of, is_loopback_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
 from mcp_hub_mcp.messages import Message
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.addresses import bridged_url
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.launch_changes import launch_difference, remote_address
 from mcp_hub_mcp.trust.risks import launch_warnings, unpinned_package

@@ -15,7 +15,7 @@ from mcp_hub_mcp.gateway.credentials.access import TokenUnavailableError
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError
 from mcp_hub_mcp.probe.body import Body
 from mcp_hub_mcp.probe.model import Failure
-from mcp_hub_mcp.probe.network import encode_headers, explain_network_error, parse_url
+from mcp_hub_mcp.probe.network import checked_url, encode_headers, explain_network_error
 from mcp_hub_mcp.probe.quoting import Quoter
 from mcp_hub_mcp.probe.replies import explain_redirect, explain_reply, media_type
 
@@ -40,7 +40,7 @@ class Channel:
         # Anyone can list any allowed address, such as a page of the intranet. So nothing that it answers is
         # quoted until a handshake has shown it to be an MCP server.
         self.is_mcp = False
-        url, headers = parse_url(access.url, self.quote), encode_headers(access.headers, self.quote)
+        url, headers = checked_url(access.url, self.quote), encode_headers(access.headers, self.quote)
         if isinstance(url, Failure):
             raise NotRunError(url.message)
         if isinstance(headers, Failure):

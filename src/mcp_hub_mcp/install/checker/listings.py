@@ -16,8 +16,7 @@ from rapidfuzz.distance import OSA
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.install.choice import entry_name
 from mcp_hub_mcp.launch import HTTP, SSE, WEBSOCKET, Launch
-from mcp_hub_mcp.launch.addresses import endpoint, is_loopback_url
-from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.addresses import bridged_url, endpoint, is_loopback_url
 from mcp_hub_mcp.launch.runners import BRIDGES, LAUNCHERS, invocation_of
 
 _LOCAL = "local"  # in an identity, in the place of a registry: a program on the user's machine
