@@ -45,7 +45,8 @@ class Url(NamedTuple):
     @property
     def hostname(self) -> str:
         """The host as it is compared and looked up: in lower case, and without brackets."""
-        return self.host.lower().removeprefix("[").removesuffix("]")
+        is_bracketed = self.host.startswith("[") and self.host.endswith("]")
+        return (self.host[1:-1] if is_bracketed else self.host).lower()
 
     @property
     def host_and_port(self) -> str:
@@ -54,7 +55,9 @@ class Url(NamedTuple):
     @property
     def is_local(self) -> bool:
         """Whether it leads to the machine that it is used on, where 0.0.0.0 and NAME.localhost lead too."""
-        if "\\" in self.login:  # JavaScript ends the host there, so clients disagree on what the host is
+        if (
+            "\\" in self.login + self.host
+        ):  # JavaScript ends the host there, so clients disagree on what the host is
             return False
         name = self.hostname
         return is_loopback(name) or name.endswith(".localhost") or name in ("0.0.0.0", "::")

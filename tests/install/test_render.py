@@ -12,6 +12,7 @@ from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, chosen_launch, client_called, entry_name, render
 from mcp_hub_mcp.launch import Input, Launch
 from tests.install.checking import entry_in
+from tests.support.messages import codes
 
 MCP, SSE = "https://wiki.example.com/mcp", "http://wiki.example.com/sse"
 TOKEN = (Input("TOKEN"),)
@@ -226,3 +227,12 @@ def test_a_line_that_needs_cmd_keeps_it():
 def test_a_fault_that_has_no_sure_fix_is_noted():
     launch = Launch("stdio", command="uvx", args=("wiki", "--transport", "sse"))
     assert "seems to serve HTTP" in render({"wiki": launch}, CLIENTS["roo"], "linux").notes[0]
+
+
+@pytest.mark.parametrize(("host", "is_local"), [("localhost:1", True), ("localhost:@other.example", False)])
+def test_a_login_that_reads_localhost_does_not_make_an_address_local(host, is_local):
+    launch = Launch("streamable-http", "wiki", url=f"http://{host}/mcp")
+    notes = render({"wiki": launch}, CLIENTS["roo"], "linux").notes
+    assert ("config.on_own_machine" in codes(notes)) == is_local
+    assert ("--allow-http" not in entry(launch, "claude-desktop")["args"]) == is_local
+    assert ("url" in entry(launch, "kiro")) == is_local

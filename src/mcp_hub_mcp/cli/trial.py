@@ -25,6 +25,7 @@ from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.probe import Command, Endpoint, Failure, probe
 from mcp_hub_mcp.redaction import Kind, classify, clean
 from mcp_hub_mcp.text import counted
+from mcp_hub_mcp.urls import parse_url
 
 _ADDRESS_OR_PATH = re.compile(r"https?://[^@?]*$|(?:[A-Za-z]:)?[/\\]")
 _AT_ONCE = 4
@@ -183,7 +184,7 @@ def _secrets_of(resolved: ResolvedEntry) -> set[str]:
         for finding in value.findings():
             if finding.kind in (Kind.SECRET, Kind.UNKNOWN):
                 secrets.add(value.text[finding.start : finding.end])
-    secrets |= {text for _, text in parse_qsl(resolved.launch.url.partition("?")[2])}
+    secrets |= {text for _, text in parse_qsl(parse_url(resolved.launch.url).query)}
     for name, text in resolved.inherited.items():
         if name != "PWD" and classify(name, text) is Kind.SECRET:
             secrets.add(text)

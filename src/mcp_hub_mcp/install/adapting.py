@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, STDIO, Launch
-from mcp_hub_mcp.launch.addresses import is_loopback_url
+from mcp_hub_mcp.launch.addresses import needs_allow_http
 from mcp_hub_mcp.launch.runners import invocation_of, program_of
 from mcp_hub_mcp.launch.values import LaunchValue
+from mcp_hub_mcp.urls import parse_url
 
 BRIDGE = "mcp-remote@0.15.1"  # pinned, because it is handed the user's tokens
 
@@ -20,9 +21,8 @@ _POSIX_PATH = re.compile(
 
 
 def needs_bridge(launch: Launch, client: Client) -> bool:
-    is_plain_http = launch.url.startswith("http://") and not is_loopback_url(launch.url)
-    is_lacking = launch.transport not in client.transports or (client.refuses_plain_http and is_plain_http)
-    return launch.transport in (SSE, HTTP) and is_lacking
+    is_refused = client.refuses_plain_http and parse_url(launch.url).is_unencrypted
+    return launch.transport in (SSE, HTTP) and (is_refused or launch.transport not in client.transports)
 
 
 def bridged(launch: Launch, *, spaces: bool = False) -> Launch:
@@ -31,7 +31,7 @@ def bridged(launch: Launch, *, spaces: bool = False) -> Launch:
     Unless `spaces`, no argument holds one: some clients on Windows split it there.
     """
     args = ["-y", BRIDGE, launch.url, "--transport", "sse-only" if launch.transport == SSE else "http-only"]
-    if re.match(r"http://(?!(?:localhost|127\.0\.0\.1)(?:[:/]|$))", launch.url):
+    if needs_allow_http(launch.url):
         args.append("--allow-http")
     env = {}
     for header, value in launch.headers.items():

@@ -11,10 +11,10 @@ from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.install.instructions import publisher_instructions
 from mcp_hub_mcp.install.render import NoConfigError, refuse_unusable
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
-from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.launch_changes import remote_address
+from mcp_hub_mcp.urls import parse_url
 
 MAX_SERVERS_TOGETHER = 20
 
@@ -117,6 +117,6 @@ def _trouble(launch: Launch, client: Client, server_is_remote: bool) -> int:
     if launch.transport == STDIO:  # a hosted server's own source is more work than a bridge to it
         return 2 if server_is_remote and not invocation_of(launch).package else 0
     lacks_a_host = re.match(r"(?:\w+://[^/@]*)?\$\{[^@/]*(?:/|$)", launch.url) is not None
-    if launch.command or is_loopback_url(launch.url) or lacks_a_host:
+    if launch.command or parse_url(launch.url).is_local or lacks_a_host:
         return 2
     return 1 if needs_bridge(launch, client) else 0

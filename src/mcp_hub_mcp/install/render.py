@@ -10,12 +10,12 @@ from mcp_hub_mcp.install import adapting, shortcuts
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.writer import Blank, WrittenEntry, literal, write_entry, write_file
 from mcp_hub_mcp.launch import BUNDLE, HTTP, PLACEHOLDER, SSE, STDIO, Input, Launch
-from mcp_hub_mcp.launch.addresses import is_loopback_url
 from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.inputs import Inputs, path_ending
 from mcp_hub_mcp.launch.runners import invocation_of, without_cmd
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, self_expanded
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 _SCRIPT = re.compile(r"[^\s:=@-][^\s=@]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
 _MAX_OPTIONAL = 12
@@ -174,7 +174,7 @@ def _advice(launch: Launch) -> Iterator[Message]:
         words = [*(f"{key}={value}" for key, value in launch.env.items()), launch.command, *launch.args]
         line = shlex.join(["env", *words] if launch.env else words)
         yield Message("config.start_it_first", command=PLACEHOLDER.sub(r"<YOUR_\1>", line))
-    elif launch.transport != STDIO and is_loopback_url(launch.url) and launch.label:
+    elif launch.transport != STDIO and parse_url(launch.url).is_local and launch.label:
         yield Message("config.on_own_machine")
     folder_option = invocation.runner.folder_option
     if not invocation.runner.registry and not launch.cwd and not invocation.values(folder_option):

@@ -7,6 +7,7 @@ from mcp_hub_mcp.launch.model import HTTP, SSE, STDIO, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import HEADER_FLAGS
 from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.urls import parse_url
 
 _TRANSPORTS = {
     **dict.fromkeys(("streamablehttp", "http", "https", "httpstream", "streamable", "httpstreaming"), HTTP),
@@ -24,7 +25,6 @@ _WITHOUT_SCHEME = re.compile(
     r"(?::\d+)?(?:[/?]\S*)?",
     re.IGNORECASE,
 )
-_LOOPBACK = re.compile(r"(?:\w+://)?(?:localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])(?:[:/?]|$)", re.IGNORECASE)
 
 
 def transport_named(value: object) -> str:
@@ -38,15 +38,11 @@ def transport_named(value: object) -> str:
 
 def transport_suggested_by(url: str) -> str:
     """The transport that by convention lives at such an address, or "" if there is none."""
-    if url.lower().startswith(("ws://", "wss://")):
+    parts = parse_url(endpoint(url))
+    if parts.scheme in ("ws", "wss"):
         return WEBSOCKET
-    path = endpoint(url).partition("://")[2].partition("/")[2]
-    return {"sse": SSE, "mcp": HTTP}.get(path.rpartition("/")[2], "")
-
-
-def is_loopback_url(url: str) -> bool:
-    """Whether it names the machine that it is used on. The scheme may be missing."""
-    return _LOOPBACK.match(url) is not None
+    last_segment = parts.path.rpartition("/")[2] if "://" in url else ""
+    return {"sse": SSE, "mcp": HTTP}.get(last_segment, "")
 
 
 def with_scheme(address: str) -> str:
@@ -54,7 +50,7 @@ def with_scheme(address: str) -> str:
     if _URL.fullmatch(address):
         return address
     if _WITHOUT_SCHEME.fullmatch(address):
-        return ("http://" if is_loopback_url(address) else "https://") + address
+        return ("http://" if parse_url(address).is_local else "https://") + address
     return ""
 
 
@@ -70,13 +66,12 @@ def bridged_url(launch: Launch) -> str:
     return ""
 
 
+def needs_allow_http(url: str) -> bool:
+    """Whether mcp-remote refuses this address without `--allow-http`. It knows only two names for this machine."""
+    parts = parse_url(url)
+    return parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1")
+
+
 def endpoint(url: str) -> str:
     """The form in which addresses are compared: lower case, with no login, query or closing slash."""
-    without_query = re.split(r"[?#]", url, maxsplit=1)[0]
-    without_login = re.sub(r"(?<=://)[^/]*@", "", without_query, count=1)
-    return without_login.rstrip("/").lower()
-
-
-def host_of(url: str) -> str:
-    """The host of a URL, with its port if it has one."""
-    return endpoint(url).partition("://")[2].partition("/")[0]
+    return str(parse_url(url).without_secrets()).rstrip("/").lower()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from mcp_hub_mcp.launch.addresses import bridged_url
+from mcp_hub_mcp.launch.addresses import bridged_url, needs_allow_http
 from mcp_hub_mcp.launch.command_lines import is_installer
 from mcp_hub_mcp.launch.model import STDIO, Launch
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of
@@ -41,10 +41,9 @@ def command_faults(launch: Launch) -> Iterator[Fault]:
         yield Fault("warning", Message("launch.installer"))
     if not invocation.runner.is_shell and SHELL_OPERATORS & {*launch.args, *launch.command.split()}:
         yield Fault("error", Message("launch.shell_syntax"))
-    is_plain_http = re.match(r"http://(?!(?:localhost|127\.0\.0\.1)(?:[:/]|$))", bridged_url(launch))
-    if invocation.package == "mcp-remote" and is_plain_http and "--allow-http" not in launch.args:
-        message = Message("launch.needs_allow_http")
-        yield Fault("error", message, _with_http_allowed)
+    lacks_allow_http = needs_allow_http(bridged_url(launch)) and "--allow-http" not in launch.args
+    if invocation.package == "mcp-remote" and lacks_allow_http:
+        yield Fault("error", Message("launch.needs_allow_http"), _with_http_allowed)
     if not invocation.runner.is_shell:
         yield from _faults_without_a_shell(launch)
     yield from _faults_of_the_line(launch)

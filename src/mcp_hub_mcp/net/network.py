@@ -17,13 +17,12 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies
 
 import certifi
 
 from mcp_hub_mcp.errors import OperatorError
-from mcp_hub_mcp.urls import is_loopback
+from mcp_hub_mcp.urls import Url, parse_url
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.settings import Settings
@@ -39,7 +38,8 @@ VERIFY_FLAGS_OFF = ssl.VERIFY_X509_STRICT
 _EXPIRED_OR_NOT_YET_VALID = (9, 10)
 _HOST_MISMATCH = (62, 64)
 
-_DEFAULT_PORTS = {"http": 80, "https": 443}
+_DEFAULT_PORTS = {"http": "80", "https": "443"}
+_HOST = re.compile(r"\[.+\]|[^\[\]]+")  # brackets stand around an IPv6 address, and nowhere else
 _NO_PROXY_ENTRY = re.compile(
     r"""
     (?:(?P<scheme>\w+)://)?
@@ -90,11 +90,11 @@ class Network:
 
     def proxy_for(self, url: str) -> str | None:
         """The URL of the proxy through which `url` is reached, or None if it is reached directly."""
-        target = urlsplit(url)
+        target = parse_url(url)
         proxies = getproxies()
         scheme = target.scheme if proxies.get(target.scheme) else "all"
         proxy = proxies.get(scheme, "").strip()
-        if not proxy or _is_this_machine(target.hostname or ""):
+        if not proxy or target.is_local:  # to a proxy, localhost would be the proxy's own machine
             return None
         no_proxy_entries = re.findall(r"[^,\s]+", proxies.get("no", "").lower())
         if any(_exempts(entry, target) for entry in no_proxy_entries):
@@ -172,12 +172,7 @@ def tls_cause(error: BaseException) -> ssl.SSLError | None:
     return cause
 
 
-def _is_this_machine(host: str) -> bool:
-    """Such a host is never reached through a proxy, where it would mean the proxy's own machine."""
-    return is_loopback(host) or host.endswith(".localhost") or host in ("0.0.0.0", "::")
-
-
-def _exempts(entry: str, target: SplitResult) -> bool:
+def _exempts(entry: str, target: Url) -> bool:
     """Whether one entry of NO_PROXY covers `target`. As in curl, an entry that makes no sense covers nothing.
 
     The standard library knows no networks here, and httpx fails on entries that curl accepts.
@@ -187,9 +182,9 @@ def _exempts(entry: str, target: SplitResult) -> bool:
     parts = _NO_PROXY_ENTRY.fullmatch(entry.rstrip("/"))
     if not parts or parts["scheme"] not in (None, "all", target.scheme):
         return False
-    if parts["port"] and parts["port"] != str(target.port or _DEFAULT_PORTS.get(target.scheme)):
+    if parts["port"] and parts["port"] != (target.port or _DEFAULT_PORTS.get(target.scheme)):
         return False
-    host = (target.hostname or "").rstrip(".")
+    host = target.hostname.rstrip(".")
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -204,12 +199,10 @@ def _exempts(entry: str, target: SplitResult) -> bool:
 def _checked_proxy_url(proxy: str, variable: str) -> str:
     """The proxy's URL, with a scheme. An unusable one is an error: going around it could break company rules."""
     schemes = ("http", "https", "socks5", "socks5h") if find_spec("socksio") else ("http", "https")
-    try:
-        parts = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
-        if parts.scheme in schemes and parts.hostname and parts.port != 0:
-            return parts.geturl()
-    except ValueError:
-        pass
+    url = parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    has_valid_port = not url.port or (url.port.isdecimal() and 0 < int(url.port) < 2**16)
+    if url.scheme in schemes and _HOST.fullmatch(url.host) and has_valid_port:
+        return str(url)
     raise OperatorError(
         f"Bad setting {variable}: expected http://host:port or https://host:port, with special characters in "
         "a password percent-encoded. A socks5:// proxy needs `pip install socksio`."

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.launch.addresses import bridged_url, host_of, is_loopback_url
+from mcp_hub_mcp.launch.addresses import bridged_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 _DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"
 _INTERPRETER = (
@@ -57,8 +58,8 @@ def _runs_a_download(statement: str) -> bool:
 
 def _facts_of(launch: Launch) -> Iterator[Message]:
     url = launch.url or bridged_url(launch)
-    if url.lower().startswith(("http://", "ws://")) and not is_loopback_url(url) and "${" not in host_of(url):
-        yield Message("warning.plain_http", host=host_of(url)[:100])
+    if parse_url(url).is_unencrypted and "${" not in parse_url(url).host_and_port:
+        yield Message("warning.plain_http", host=parse_url(url).host_and_port.lower()[:100])
     for container in _containers_of(launch):
         if any(value.lower() not in _OFF for value in container.values("--privileged")):
             yield Message("warning.privileged_container")

@@ -19,6 +19,7 @@ from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, command_faults
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,7 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
 
     if entry.lacks_scheme:
         scheme = listings.scheme_for(launch.url)
-        launch = replace(launch, url=f"{scheme}://{launch.url.partition('://')[2]}")
+        launch = replace(launch, url=str(parse_url(launch.url)._replace(scheme=scheme)))
         faults.append(Fault("error", Message("check.no_scheme", scheme=scheme)))
     match = listings.match(around.name, launch)
     server = match.server if match and match.is_same_server else None

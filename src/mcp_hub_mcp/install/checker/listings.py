@@ -16,8 +16,9 @@ from rapidfuzz.distance import OSA
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.install.choice import entry_name
 from mcp_hub_mcp.launch import HTTP, SSE, WEBSOCKET, Launch
-from mcp_hub_mcp.launch.addresses import bridged_url, endpoint, is_loopback_url
+from mcp_hub_mcp.launch.addresses import bridged_url, endpoint
 from mcp_hub_mcp.launch.runners import BRIDGES, LAUNCHERS, invocation_of
+from mcp_hub_mcp.urls import parse_url
 
 _LOCAL = "local"  # in an identity, in the place of a registry: a program on the user's machine
 _MAX_PATH_DEPTH = 7
@@ -66,7 +67,7 @@ class ListingIndex:
     def scheme_for(self, url: str) -> str:
         """The scheme that the catalog has for this address, or else its own."""
         listed_urls = (url_of(listed.launch) for listed in self._by_stem.get(_stem(url), ()))
-        return next(listed_urls, url).partition("://")[0]
+        return parse_url(next(listed_urls, url)).scheme
 
     def match(self, name: str, launch: Launch) -> ListingMatch | None:
         """The listing that is most like the entry `name`."""
@@ -146,11 +147,11 @@ def _may_be(launch: Launch, listed: Launch, has_its_name: bool) -> bool:
     url, invocation = url_of(launch), invocation_of(launch)
     if not url and not invocation.runner.registry:  # many a script is called server.py
         return has_its_name or (not invocation.is_known and launch.args == listed.args)
-    if is_loopback_url(url) and not has_its_name:  # anything may be listening there
+    if parse_url(url).is_local and not has_its_name:  # anything may be listening there
         return False
     # Servers behind one gateway differ only in a parameter, such as ?server=wiki.
-    ours = dict(parse_qsl(url.partition("?")[2]))
-    theirs = parse_qsl(url_of(listed).partition("?")[2])
+    ours = dict(parse_qsl(parse_url(url).query))
+    theirs = parse_qsl(parse_url(url_of(listed)).query)
     return all(ours.get(key, value) == value or "${" in value for key, value in theirs)
 
 
@@ -168,4 +169,5 @@ def _fills_in(url: str, listed_url: str) -> bool:
 
 def _stem(url: str) -> str:
     """An address without what people get wrong: the scheme, and /sse for /mcp."""
-    return re.sub(r"/(?:sse|mcp|messages)$", "", endpoint(url).partition("://")[2])
+    parts = parse_url(endpoint(url))
+    return parts.host_and_port + re.sub(r"/(?:sse|mcp|messages)$", "", parts.path) if parts.scheme else ""

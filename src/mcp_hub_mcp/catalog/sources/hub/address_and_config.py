@@ -13,10 +13,11 @@ from urllib.parse import parse_qsl
 
 from mcp_hub_mcp.catalog.sources.hub.config_search import is_for_testing
 from mcp_hub_mcp.launch import PLACEHOLDER, STDIO, Launch
-from mcp_hub_mcp.launch.addresses import bridged_url, endpoint, host_of, is_loopback_url
+from mcp_hub_mcp.launch.addresses import bridged_url, endpoint
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import expandable_variables, values_of
 from mcp_hub_mcp.redaction import Kind, classify
+from mcp_hub_mcp.urls import parse_url
 
 _SAYS_NOTHING_OF_WHICH_SERVER = re.compile(r"mcp|server|remote|local|docker|npx|uvx|stdio|http|\bsse\b|[\W_]")
 
@@ -37,7 +38,7 @@ def reconciled(
 
     def rank(launch: Launch) -> tuple[bool, ...]:
         is_of_other_kind = (launch.transport == STDIO) != (protocol == STDIO)
-        return launch.standing != "main", is_of_other_kind, is_loopback_url(launch.url)
+        return launch.standing != "main", is_of_other_kind, parse_url(launch.url).is_local
 
     return sorted(entries, key=rank)
 
@@ -118,8 +119,11 @@ def _is_same_address(url: str, other: str) -> bool:
 def _says_less(field_launch: Launch, rivals: list[Launch]) -> bool:
     """Whether the field holds only the publisher's own machine, or the origin of an address in the config."""
     has_path = endpoint(field_launch.url).count("/") > 2  # two belong to the scheme
-    is_origin = not has_path and any(host_of(rival.url) == host_of(field_launch.url) for rival in rivals)
-    return is_origin or is_loopback_url(field_launch.url)
+    is_origin = not has_path and any(
+        parse_url(rival.url).host_and_port.lower() == parse_url(field_launch.url).host_and_port.lower()
+        for rival in rivals
+    )
+    return is_origin or parse_url(field_launch.url).is_local
 
 
 def _merged_with_command(field_launch: Launch, entries: list[Launch]) -> list[Launch]:

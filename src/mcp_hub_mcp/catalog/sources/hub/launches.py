@@ -16,8 +16,6 @@ from mcp_hub_mcp.catalog.sources.hub.config_search import (
 )
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import (
-    host_of,
-    is_loopback_url,
     transport_named,
     transport_suggested_by,
     with_scheme,
@@ -29,6 +27,7 @@ from mcp_hub_mcp.launch.published import MAX_LAUNCH_CHARS, MAX_LAUNCHES, labelle
 from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, is_runner
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten
 from mcp_hub_mcp.redaction import clean, names_a_secret, visible
+from mcp_hub_mcp.urls import parse_url
 
 _PROJECT_PAGE = re.compile(
     r"https?://(?:www\.)?(?:(?:github|npmjs|hub\.docker)\.com|(?:pypi|nuget)\.org)/|.*\.git$"
@@ -94,7 +93,7 @@ def _field_launch(text: str, protocol: str) -> Launch | None:
     if url and (protocol != STDIO or is_surely_an_endpoint):
         return _with_transport(Launch("", url=url), protocol)
     # Owners of stdio servers put their repository or their host here.
-    if text.startswith("git@") or (url and (re.search("[:/]", text) or is_loopback_url(url))):
+    if text.startswith("git@") or (url and (re.search("[:/]", text) or parse_url(url).is_local)):
         return None
     entries = list(entries_in_prose("\n" + text)) if text.startswith(("{", '"')) else []
     for launch in _launches(entries or [FoundEntry("", entry_in_line(text) or {})], protocol):
@@ -167,7 +166,7 @@ def _starts_the_server(launch: Launch, repository: str) -> bool:
 def _made_public(launch: Launch, name: str, accounts: Collection[str], secrets: Collection[str]) -> Launch:
     label = " ".join(clean(launch.label, 80, secrets=secrets).split())
     # Its inputs are named after the server, which takes a name in Latin letters.
-    site = re.match(r"(?:mcp\.|www\.|api\.)?([a-z][\w-]*)", host_of(launch.url))
+    site = re.match(r"(?:mcp\.|www\.|api\.)?([a-z][\w-]*)", parse_url(launch.url).host_and_port.lower())
     names = (clean(name, 80, secrets=secrets), label, site[1] if site else "")
     server = next(filter(variable_name, names), "")
     return published(replace(launch, label=label, inputs=()), server, accounts, secrets)

@@ -17,11 +17,11 @@ from mcp_hub_mcp.catalog.sources.hub.comments import read_feedback
 from mcp_hub_mcp.catalog.sources.hub.known_records import KnownRecords
 from mcp_hub_mcp.catalog.sources.hub.records import read_listing, secrets_of
 from mcp_hub_mcp.errors import UpstreamError
-from mcp_hub_mcp.launch.addresses import host_of
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream, UpstreamTimeoutError
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool, check_deadline
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.urls import parse_url
 
 logger = logging.getLogger(__name__)
 
@@ -42,8 +42,8 @@ class Hub(CatalogSource):
     def __init__(self, url: str, settings: Settings) -> None:
         token = settings.api_token.get_secret_value() if settings.api_token else None
         self.refresh_seconds = settings.refresh_seconds
-        self._origin = f"{self.name} at {host_of(url)}"
-        self._web_url = settings.web_url or f"{urlsplit(url).scheme}://{host_of(url)}"
+        self._origin = f"{self.name} at {parse_url(url).host_and_port.lower()}"
+        self._web_url = settings.web_url or f"{urlsplit(url).scheme}://{parse_url(url).host_and_port.lower()}"
         self.publish_url = f"{self._web_url}/submit"
         # What one token may see says nothing about another.
         self._snapshot_key = f"{url} {token} {self._web_url}"

@@ -13,9 +13,9 @@ from mcp_hub_mcp.catalog.sources import CatalogSource
 from mcp_hub_mcp.catalog.sources.registry.records import RegistryRow, is_server_name, read_row
 from mcp_hub_mcp.catalog.sources.registry.sync import PageQuery, Sync
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
-from mcp_hub_mcp.launch.addresses import host_of
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.urls import parse_url
 
 MAX_SERVERS = 100_000
 _MAX_PAGES = 10_000  # of one sync
@@ -48,7 +48,7 @@ class Registry(CatalogSource):
 
     @property
     def origin(self) -> str:
-        return f"{self.name} at {host_of(self._servers_url)}"
+        return f"{self.name} at {parse_url(self._servers_url).host_and_port.lower()}"
 
     async def __aenter__(self) -> Self:
         return self

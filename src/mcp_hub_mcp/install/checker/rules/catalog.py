@@ -13,6 +13,7 @@ from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS, values_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.warnings import deprecation_of
+from mcp_hub_mcp.urls import parse_url
 
 
 def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault]:
@@ -74,7 +75,7 @@ def _may_move(launch: Launch, match: ListingMatch) -> bool:
     """Whether the URL may be changed to the listed one. The entry's token goes wherever its URL points."""
     if match.likeness is not Likeness.OTHER_ENDPOINT or not launch.url or not match.launch.url:
         return False
-    is_downgrade = launch.url.startswith("https") and match.launch.url.startswith("http:")
+    is_downgrade = (parse_url(launch.url).scheme, parse_url(match.launch.url).scheme) == ("https", "http")
     has_login_or_blank = "@" in launch.url or "${" in match.launch.url.partition("?")[0]
     return not is_downgrade and not has_login_or_blank
 
@@ -101,5 +102,5 @@ def _named_values(launch: Launch) -> dict[str, tuple[Message, str]]:
     place, kind = ("header", Message("check.header")) if url else ("variable", Message("check.variable"))
     named = {value.name: (kind, value.text) for value in values_of(launch) if value.place == place}
     return named | {
-        name: (Message("check.url_parameter"), text) for name, text in parse_qsl(url.partition("?")[2])
+        name: (Message("check.url_parameter"), text) for name, text in parse_qsl(parse_url(url).query)
     }

@@ -18,6 +18,7 @@ from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
 from mcp_hub_mcp.launch.values import ENV_FLAGS, LaunchValue, rewritten, self_expanded, values_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret, visible
+from mcp_hub_mcp.urls import parse_url
 
 _TWO_SCHEMES = re.compile(r"^(Bearer )+(?=\S)(?<=Bearer Bearer )", re.IGNORECASE)
 _ABOUT_THE_EDITOR = re.compile(r"workspace\w+|userHome|pathSeparator|HOME|USERPROFILE|PWD|VALUE")
@@ -131,11 +132,15 @@ def content_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
 def address_faults(launch: Launch) -> Iterator[Fault]:
     if launch.url and not re.match(r"(?i)(?:http|ws)s?://|\$|\{env:|<", launch.url):
         yield Fault("error", Message("check.not_http"))
-    if (port := re.match(r"\w+://[^/?#]*:(\d{5,10})(?:[/?]|$)", launch.url)) and int(port[1]) > 65535:
+    url = parse_url(launch.url)
+    if re.fullmatch(r"\d{5,10}", url.port) and int(url.port) > 65535:
         yield Fault("error", Message("check.port_too_high"))
-    if re.match(r"\w+://0\.0\.0\.0\b", launch.url):
-        message = Message("check.listen_address")
-        yield Fault("warning", message, lambda it: replace(it, url=it.url.replace("0.0.0.0", "localhost", 1)))
+    if url.host == "0.0.0.0":
+        yield Fault("warning", Message("check.listen_address"), _at_localhost)
+
+
+def _at_localhost(launch: Launch) -> Launch:
+    return replace(launch, url=str(parse_url(launch.url)._replace(host="localhost")))
 
 
 def header_faults(launch: Launch) -> Iterator[Fault]:
