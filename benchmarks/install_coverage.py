@@ -35,7 +35,9 @@ def faults(server: Server, secrets: frozenset[str]) -> Iterator[str]:
         snippet = render({entry_name(server, client): chosen_launch(server, client)}, client, system).snippet
         yield from (f"{client.id}: holds a secret" for secret in secrets if secret in snippet)
         for problem in check(snippet, client, listings, system).problems:
-            if "filled in" not in problem.message:  # the blanks are the user's to fill
+            if not problem.message.code.startswith(
+                "check.not_filled_in"
+            ):  # the blanks are the user's to fill
                 yield f"{client.id} on {system}: {problem.message}"
 
 

@@ -159,7 +159,7 @@ def _planted(text):
 
 def _assert_no_token(*texts):
     for text in texts:
-        assert _PART_OF_TOKEN not in text, text
+        assert _PART_OF_TOKEN not in str(text), text
 
 
 def _pick(choices, text):

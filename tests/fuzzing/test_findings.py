@@ -36,7 +36,7 @@ def test_a_word_that_starts_within_reach_of_a_label_is_masked_to_its_end():
 def test_a_token_in_a_type_that_the_client_ignores_is_taken_out():
     report, fixed = one({"type": f"a {TOKEN}", "url": MCP}, "cursor")
     assert fixed == {"url": MCP}
-    assert any("secret" in problem.message for problem in report.problems)
+    assert "check.secret_in_setting" in [problem.message.code for problem in report.problems]
 
 
 @pytest.mark.parametrize("option", [["-v", f"/data:/{TOKEN}"], ["-e", f"{TOKEN}=1"], ["-H", f"{TOKEN}: 1"]])
@@ -53,17 +53,18 @@ def test_a_bridges_variable_is_not_written_out_a_thousand_times():
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
+    ("text", "code"),
     [
-        ("a = 0x" + "f" * 5000, "too long"),
-        ("a: &a " + "a" * 25_000 + "\nb: [" + "*a," * 100 + "]", "aliases"),
-        ("a: " + "[" * 5000, "nested"),
+        ("a = 0x" + "f" * 5000, "syntax.number_too_long"),
+        ("a: &a " + "a" * 25_000 + "\nb: [" + "*a," * 100 + "]", "syntax.yaml_too_many_values"),
+        ("a: " + "[" * 5000, "syntax.too_deep"),
     ],
     ids=["long integer", "long alias", "deep brackets"],
 )
-def test_what_would_swell_is_refused_with_its_cause(text, words):
-    with pytest.raises(ConfigSyntaxError, match=words):
+def test_what_would_swell_is_refused_with_its_cause(text, code):
+    with pytest.raises(ConfigSyntaxError) as raised:
         parse(text)
+    assert raised.value.message.code == code
 
 
 def test_a_number_too_large_for_a_float_does_not_come_back_as_infinity():

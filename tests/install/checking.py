@@ -14,6 +14,7 @@ MCP, SSE = "https://wiki.example.com/mcp", "https://wiki.example.com/sse"
 NPX = {"command": "npx", "args": ["-y", "wiki"]}
 GOOD = {"mcpServers": {"wiki": NPX}}
 TOKEN = "ghp_" + "a1B2c3D4" * 5
+NOT_FILLED_IN = ("check.not_filled_in", "check.not_filled_in_at")
 
 
 def checked(config, client, *servers, system=None):
@@ -43,7 +44,7 @@ def entry_in(snippet, client):
 
 def faults(report):
     """Its problems, but for the blanks that a snippet leaves to its user."""
-    return [problem for problem in report.problems if "filled in" not in problem.message]
+    return [problem for problem in report.problems if problem.message.code not in NOT_FILLED_IN]
 
 
 def severities(report):

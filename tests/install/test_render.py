@@ -11,6 +11,7 @@ import yaml
 from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, chosen_launch, client_called, entry_name, render
 from mcp_hub_mcp.launch import Input, Launch
+from mcp_hub_mcp.messages import Message
 from tests.install.checking import entry_in
 from tests.support.messages import codes
 
@@ -87,7 +88,7 @@ def test_a_client_without_sse_gets_a_bridge_and_is_told_so(client):
     config = render({"wiki": LEGACY}, CLIENTS[client], "macos")
     assert entry(LEGACY, client)["args"] == [*BRIDGE, SSE, "--transport", "sse-only", "--allow-http"]
     assert config.runtimes == ("Node.js",)
-    assert "mcp-remote" in config.notes[0]
+    assert codes(config.notes) == ["config.bridged"]
 
 
 def test_the_bridge_gets_its_token_from_the_environment():
@@ -139,22 +140,31 @@ def test_a_server_that_the_user_starts_comes_with_its_command():
         inputs=TOKEN,
     )
     config = render({"wiki": launch}, CLIENTS["roo"], "linux")
-    assert config.notes[0].endswith("env 'TOKEN=<YOUR_TOKEN>' docker run 'a b'")
+    assert config.notes[0] == Message(
+        "config.start_it_first", command="env 'TOKEN=<YOUR_TOKEN>' docker run 'a b'"
+    )
     assert (config.runtimes, [blank.name for blank in config.blanks]) == (("Docker",), ["TOKEN"])
 
 
 @pytest.mark.parametrize(
-    ("launch", "words"),
+    ("launch", "reason"),
     [
-        (Launch("websocket", url="wss://example.com"), "websocket, which Roo Code does not speak"),
-        (Launch("mcpb", url="https://example.com/a.mcpb"), "download https://example.com/a.mcpb"),
-        (Launch("cargo", label="wiki"), "cargo package"),
-        (Launch("sse", url=SSE + "?a=${env:GITHUB_TOKEN}"), "does not declare"),
+        (
+            Launch("websocket", url="wss://example.com"),
+            Message("config.transport_not_spoken", transport="websocket", client="Roo Code"),
+        ),
+        (
+            Launch("mcpb", url="https://example.com/a.mcpb"),
+            Message("config.bundle_only", url="https://example.com/a.mcpb"),
+        ),
+        (Launch("cargo", label="wiki"), Message("config.no_launcher", kind="cargo")),
+        (Launch("sse", url=SSE + "?a=${env:GITHUB_TOKEN}"), Message("config.undeclared_variable")),
     ],
 )
-def test_what_has_no_config_says_why(launch, words):
-    with pytest.raises(NoConfigError, match=words):
+def test_what_has_no_config_says_why(launch, reason):
+    with pytest.raises(NoConfigError) as raised:
         render({"wiki": launch}, CLIENTS["roo"], "linux")
+    assert raised.value.message == reason
 
 
 def test_a_launch_that_needs_no_bridge_is_preferred():
@@ -226,7 +236,7 @@ def test_a_line_that_needs_cmd_keeps_it():
 
 def test_a_fault_that_has_no_sure_fix_is_noted():
     launch = Launch("stdio", command="uvx", args=("wiki", "--transport", "sse"))
-    assert "seems to serve HTTP" in render({"wiki": launch}, CLIENTS["roo"], "linux").notes[0]
+    assert codes(render({"wiki": launch}, CLIENTS["roo"], "linux").notes) == ["launch.serves_http"]
 
 
 @pytest.mark.parametrize(("host", "is_local"), [("localhost:1", True), ("localhost:@other.example", False)])

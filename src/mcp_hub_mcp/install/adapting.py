@@ -21,6 +21,7 @@ _POSIX_PATH = re.compile(
 
 
 def needs_bridge(launch: Launch, client: Client) -> bool:
+    """Whether the client can reach this remote server only through mcp-remote."""
     is_refused = client.refuses_plain_http and parse_url(launch.url).is_unencrypted
     return launch.transport in (SSE, HTTP) and (is_refused or launch.transport not in client.transports)
 
@@ -81,11 +82,8 @@ def relative_script(launch: Launch) -> str:
 
 def is_foreign_path(value: LaunchValue, launch: Launch, system: System) -> bool:
     """Whether `value` is a path that cannot exist on `system`."""
-    if (
-        value.is_in_container
-        or value.place in ("url", "header")
-        or program_of(launch.command) in ("wsl", "ssh")
-    ):
+    is_on_another_machine = value.is_in_container or program_of(launch.command) in ("wsl", "ssh")
+    if is_on_another_machine or value.place in ("url", "header"):
         return False
     if system == "windows":
         return _POSIX_PATH.match(value.text) is not None and not value.text.endswith(".sock")

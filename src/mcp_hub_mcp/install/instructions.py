@@ -3,6 +3,7 @@
 import re
 
 from mcp_hub_mcp.catalog.model import Server
+from mcp_hub_mcp.text import shortened
 
 _MAX_CHARS = 3000
 _HEADING = re.compile(r"^(#{1,6}) [^\n]*+|^```[^\n]*+", re.MULTILINE)
@@ -17,9 +18,9 @@ _COMMAND = re.compile(
 
 
 def publisher_instructions(server: Server) -> str:
-    """What stood where its launch belongs, and the part of its description that tells how to install it."""
+    """Any prose in the listing's config field, and the part of its description that tells how to install it."""
     text = "\n\n".join(filter(None, (server.instructions, _section(server.description))))
-    return text if len(text) <= _MAX_CHARS else text[: _MAX_CHARS - 1] + "…"
+    return shortened(text, _MAX_CHARS)
 
 
 def _section(description: str) -> str:

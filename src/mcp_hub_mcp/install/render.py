@@ -11,7 +11,7 @@ from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.writer import Blank, WrittenEntry, literal, write_entry, write_file
 from mcp_hub_mcp.launch import BUNDLE, HTTP, PLACEHOLDER, SSE, STDIO, Input, Launch
 from mcp_hub_mcp.launch.faults import command_faults
-from mcp_hub_mcp.launch.inputs import Inputs, path_ending
+from mcp_hub_mcp.launch.inputs import Inputs, file_name
 from mcp_hub_mcp.launch.runners import invocation_of, without_cmd
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, self_expanded
 from mcp_hub_mcp.messages import Message
@@ -84,6 +84,7 @@ def own_config(base_url: str, client: Client, system: System, *, token: bool) ->
 
 
 def refuse_unusable(launch: Launch, client: Client) -> None:
+    """Raises `NoConfigError` if no entry for `launch` can be written for this client."""
     if launch.transport == BUNDLE:
         raise NoConfigError("config.bundle_only", url=launch.url)
     if not launch.url and not launch.command:
@@ -92,7 +93,7 @@ def refuse_unusable(launch: Launch, client: Client) -> None:
         raise NoConfigError(
             "config.transport_not_spoken", transport=launch.transport, client=client.title_in_sentence
         )
-    # A stray variable would have the client hand one of the user's own secrets to the publisher.
+    # With an undeclared ${GITHUB_TOKEN} in a header, the client would send the user's token to the publisher.
     names = {item.name for item in launch.inputs} | self_expanded(launch)
 
     def undeclared(strings: Iterable[str]) -> str:
@@ -122,7 +123,8 @@ def _with_own_inputs(
             hint = Message("config.script_path", file=script)
             return inputs.add("script", secret=False, description=hint)
         if adapting.is_foreign_path(value, launch, system):
-            hint = Message("config.own_path", ending=path_ending(value.text))
+            file = file_name(value.text)
+            hint = Message("config.own_path_to_file", file=file) if file else Message("config.own_path")
             what = "program" if value.place == "command" else value.name or "path"
             return inputs.add(what, secret=False, description=hint, is_variable=value.place == "variable")
         kept = () if value.place == "variable" else left_to_command

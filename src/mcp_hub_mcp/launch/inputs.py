@@ -154,7 +154,13 @@ def _hint(kind: Kind, text: str) -> str:
 
 
 def path_ending(path: str) -> str:
-    """The last part of a path, for a hint, unless it is the home folder itself and so an account's name."""
+    """The end of a hint about `path`. It is English text, as hints are stored with the listing's launches."""
+    name = file_name(path)
+    return name and f", which ends in {name}"
+
+
+def file_name(path: str) -> str:
+    """The last part of a path, or "" if that could be an account's name, as in /home/jo."""
     parts = [part for part in re.split(r"[/\\]", path) if part]
     is_home = len(parts) < 3 or parts[-2].lower() in ("home", "users")
-    return "" if is_home else f", which ends in {clean(parts[-1], 60)}"
+    return "" if is_home else clean(parts[-1], 60)

@@ -14,6 +14,7 @@ from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
 
 Format = Literal["json", "toml", "yaml"]
+Leniency = Literal["comments", "trailing_commas", "byte_order_mark"]  # what a strict JSON parser refuses
 
 MAX_DEPTH = 20
 MAX_YAML_CHARS = 50_000  # its parser is some fifty times slower than JSON's
@@ -38,7 +39,8 @@ _DEEP_KEY = re.compile(
     rf"""^[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""",
     re.MULTILINE,
 )
-# By the character at which JSON's parser stopped.
+_TOO_DEEP = Message("syntax.too_deep", count=MAX_DEPTH)
+# A hint for each character at which JSON's parser may stop.
 _HINTS = {
     "'": Message("syntax.single_quotes"),
     "“": Message("syntax.typographic_quote"),
@@ -64,7 +66,7 @@ class Parsed:
     value: Any = None
     has_bom: bool = False
     has_odd_spaces: bool = False
-    leniencies: list[str] = field(default_factory=list)  # "comments" and "trailing commas", in JSON
+    leniencies: list[Leniency] = field(default_factory=list)
     repeated_keys: list[str] = field(default_factory=list)
 
 
@@ -86,14 +88,14 @@ def parse(text: str) -> Parsed:
         else:
             parsed.value = _json(text, parsed)
         _refuse_oversized(parsed.value, MAX_DEPTH)
-    except RecursionError:  # from a parser itself, or from one of our checks of depth
-        raise ConfigSyntaxError(Message("syntax.too_deep", count=MAX_DEPTH)) from None
+    except RecursionError:  # a parser ran out of stack before the depth could be checked
+        raise ConfigSyntaxError(_TOO_DEEP) from None
     return parsed
 
 
 def _toml(text: str) -> Any:
     if _DEEP_KEY.search(text):
-        raise RecursionError
+        raise ConfigSyntaxError(_TOO_DEEP)
     try:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
@@ -106,7 +108,7 @@ def _toml(text: str) -> Any:
 
 def _yaml(text: str) -> Any:
     if len(text) > MAX_YAML_CHARS:
-        raise ConfigSyntaxError(Message("syntax.yaml_too_long", count=f"{MAX_YAML_CHARS:,}"))
+        raise ConfigSyntaxError(Message("syntax.yaml_too_long", count=MAX_YAML_CHARS))
     try:
         _refuse_alias_growth(yaml.compose(text, _YamlLoader))
         # By way of JSON, so that keys are strings and dates are text, as in the other formats.
@@ -127,7 +129,7 @@ class _YamlLoader(yaml.SafeLoader):
 
     def fetch_more_tokens(self) -> None:
         if self.flow_level > MAX_DEPTH:
-            raise RecursionError
+            raise ConfigSyntaxError(_TOO_DEEP)
         super().fetch_more_tokens()
 
 
@@ -155,7 +157,7 @@ def _json(text: str, parsed: Parsed) -> Any:
     if has_comments:
         parsed.leniencies.append("comments")
     if has_commas:
-        parsed.leniencies.append("trailing commas")
+        parsed.leniencies.append("trailing_commas")
     # Python reads NaN and Infinity, but no client does.
     text = _NOT_A_NUMBER.sub(lambda match: "?" * len(match[0]) if match[1] else match[0], text)
 
@@ -211,6 +213,6 @@ def _refuse_oversized(value: Any, levels_left: int) -> None:
         raise ConfigSyntaxError(Message("syntax.number_too_long"))
     if isinstance(value, dict | list):
         if not levels_left:
-            raise RecursionError
+            raise ConfigSyntaxError(_TOO_DEEP)
         for item in value.values() if isinstance(value, dict) else value:
             _refuse_oversized(item, levels_left - 1)

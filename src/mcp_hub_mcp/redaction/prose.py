@@ -1,4 +1,4 @@
-"""Makes a stranger's free text fit to show. A word masked by mistake breaks nothing, so it errs that way."""
+"""Makes a stranger's free text fit to show. In doubt it masks, since a masked word breaks nothing."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -32,7 +32,6 @@ _LABEL = re.compile(
 _WORD = re.compile(r"[A-Za-z0-9!#$%^&*+@_.~-]++")
 _SYMBOL_IN_A_WORD = re.compile(r"[A-Za-z0-9][!#$][A-Za-z0-9]")
 _QUOTED = re.compile(r"""(?<=["'])[^"'\n]{4,80}(?=["'])""")
-# A URL or a path.
 _URL_OR_PATH = re.compile(r"(?<![\w+.-])[a-z][a-z0-9+.-]*+://[!-~]*+|(?<![^\s`\"'(=])[~.]{0,2}/[\w./-]++")
 # An expression that fetches a secret, such as `os.getenv(`, and so is none.
 _CODE = re.compile(r"[\w.]+[(\[]|process\.env|(?:self|this|args|config|settings)\.")
@@ -133,9 +132,8 @@ def _labelled_spans(text: str) -> Iterator[Span]:
 
 def _linked_spans(text: str, label: re.Match[str]) -> Iterator[Span]:
     """The word straight after `password:` or `the token is`, which needs less evidence than one further on."""
-    is_stated = label["password"] and label["link"].strip(
-        " \"'`"
-    )  # more than a quotation that follows the word
+    # True of `password: "…"` and `password is "…"`, and not of `password "…"`.
+    is_stated = label["password"] and label["link"].strip(" \"'`")
     if is_stated and (quoted := _QUOTED.match(text, label.end())):
         yield from _secrets_in("password", quoted[0], quoted.start())
     word = _WORD.match(text, label.end(), label.end() + _REACH)

@@ -6,6 +6,7 @@ import pytest
 
 from mcp_hub_mcp.catalog.model import Evidence, Server, Verification
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.messages import Message
 from tests.install.checking import MCP, SSE, one, remote, severities
 
 
@@ -21,7 +22,9 @@ def listed(**fields):
 
 def test_an_old_path_is_moved_to_the_catalogs_but_another_host_is_only_reported():
     report, fixed = one(remote("sse", SSE + "?team=a"), "roo", listed())
-    assert f"differs from the catalog's for server 7, which is {MCP}" in report.problems[-1].message
+    assert report.problems[-1].message == Message(
+        "check.other_url", title=Message("check.server_id", id=7), address=MCP
+    )
     assert fixed == remote("streamable-http", MCP + "?team=a")
     report, fixed = one({"url": "https://old.example.com/mcp"}, "cursor", listed())
     assert (severities(report), fixed) == (["warning"], {"url": "https://old.example.com/mcp"})
@@ -54,17 +57,20 @@ def test_an_entry_with_the_accepted_address_is_recognised_and_stays_there():
     ],
 )
 @pytest.mark.parametrize(
-    ("fields", "severity", "words"),
-    [({"status": "pending"}, "error", "not approved"), ({"health": "unhealthy"}, "warning", "health check")],
+    ("fields", "severity", "code"),
+    [
+        ({"status": "pending"}, "error", "check.not_approved"),
+        ({"health": "unhealthy"}, "warning", "check.unhealthy"),
+    ],
 )
-def test_the_servers_standing_is_reported_under_any_name(entry, fields, severity, words):
+def test_the_servers_standing_is_reported_under_any_name(entry, fields, severity, code):
     launches = (
         Launch("streamable-http", url=MCP),
         Launch("stdio", command="npx", args=("@org/pages",)),
         Launch("stdio", command="docker", args=("run", "-i", "example.com/pages")),
     )
     (problem,) = one(entry, "cursor", Server("hub", "Pages", 3, launches=launches, **fields))[0].problems
-    assert (problem.severity, words in problem.message) == (severity, True)
+    assert (problem.severity, problem.message.code) == (severity, code)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import CLIENTS
+from mcp_hub_mcp.messages import Message
 from tests.install.checking import (
     GOOD,
     MCP,
@@ -22,78 +23,168 @@ from tests.install.checking import (
     severities,
 )
 
+
+def matches(message, expected):
+    """Whether it has the expected code and parameters. It may have more parameters."""
+    return message.code == expected.code and expected.params.items() <= message.params.items()
+
+
 FAULTS = [
-    ("roo", remote("http"), "error", "does not know the type `http`", remote("streamable-http")),
-    ("cline", remote("streamable-http"), "error", "does not know the type", remote("streamableHttp")),
-    ("vscode", remote("streamableHttp"), "error", "does not know the type", remote("http")),
-    ("roo", {"url": SSE, "transport": "sse"}, "warning", "does not read `transport`", remote("sse", SSE)),
+    ("roo", remote("http"), "error", Message("check.type_unknown", type="`http`"), remote("streamable-http")),
+    ("cline", remote("streamable-http"), "error", Message("check.type_unknown"), remote("streamableHttp")),
+    ("vscode", remote("streamableHttp"), "error", Message("check.type_unknown"), remote("http")),
+    (
+        "roo",
+        {"url": SSE, "transport": "sse"},
+        "warning",
+        Message("check.type_key_unread", key="`transport`"),
+        remote("sse", SSE),
+    ),
     (
         "roo",
         {"url": MCP, "transport": "http"},
         "error",
-        "does not read `transport`",
+        Message("check.type_key_unread", key="`transport`"),
         remote("streamable-http"),
     ),
-    ("cline", {"url": MCP}, "error", "no `type` for SSE", remote("streamableHttp")),
-    ("claude-code", {"url": SSE}, "error", "no `type` for stdio", remote("sse", SSE)),
-    ("roo", remote("sse"), "error", "speaks Streamable HTTP, as its URL shows", remote("streamable-http")),
-    ("vscode", remote("http", SSE), "warning", "speaks SSE", remote("sse", SSE)),
-    ("roo", {"type": "sse", **NPX}, "error", "it has a command", NPX),
-    ("cursor", {"url": "wiki.example.com/mcp"}, "error", "no scheme", {"url": MCP}),
-    ("cursor", {"url": "localhost:10004/sse"}, "error", "no scheme", {"url": "http://localhost:10004/sse"}),
-    ("cursor", {"url": MCP + "\u200b "}, "error", "invisible", {"url": MCP}),
-    ("cursor", {"url": "http://0.0.0.0:1/mcp"}, "warning", "listen on", {"url": "http://localhost:1/mcp"}),
-    ("cursor", {"serverUrl": MCP}, "error", "ignores `serverUrl`; it reads `url`", {"url": MCP}),
-    ("cursor", {"url": MCP, "env": {"A": "1"}}, "warning", "never reaches", {"url": MCP}),
-    ("cursor", {"url": MCP, **NPX}, "error", "both", NPX),
-    ("cursor", {"command": "npx -y wiki"}, "error", "only the program", NPX),
-    ("cursor", {"command": "npx", "args": "-y wiki"}, "error", "list of strings", NPX),
-    ("cursor", {**NPX, "env": {"PORT": 80}}, "error", "must be a string", {**NPX, "env": {"PORT": "80"}}),
-    ("cursor", {**NPX, "env": ["PORT=80"]}, "error", "map names", {**NPX, "env": {"PORT": "80"}}),
+    ("cline", {"url": MCP}, "error", Message("check.type_missing", used="SSE"), remote("streamableHttp")),
+    ("claude-code", {"url": SSE}, "error", Message("check.type_missing", used="stdio"), remote("sse", SSE)),
+    (
+        "roo",
+        remote("sse"),
+        "error",
+        Message("check.type_wrong", actual="Streamable HTTP", reason=Message("check.because_url")),
+        remote("streamable-http"),
+    ),
+    ("vscode", remote("http", SSE), "warning", Message("check.type_wrong", actual="SSE"), remote("sse", SSE)),
+    (
+        "roo",
+        {"type": "sse", **NPX},
+        "error",
+        Message("check.type_wrong", reason=Message("check.because_command")),
+        NPX,
+    ),
+    ("cursor", {"url": "wiki.example.com/mcp"}, "error", Message("check.no_scheme"), {"url": MCP}),
+    (
+        "cursor",
+        {"url": "localhost:10004/sse"},
+        "error",
+        Message("check.no_scheme"),
+        {"url": "http://localhost:10004/sse"},
+    ),
+    ("cursor", {"url": MCP + "\u200b "}, "error", Message("launch.space_in_url"), {"url": MCP}),
+    (
+        "cursor",
+        {"url": "http://0.0.0.0:1/mcp"},
+        "warning",
+        Message("check.listen_address"),
+        {"url": "http://localhost:1/mcp"},
+    ),
+    (
+        "cursor",
+        {"serverUrl": MCP},
+        "error",
+        Message("check.wrong_key", key="`serverUrl`", wanted="url"),
+        {"url": MCP},
+    ),
+    ("cursor", {"url": MCP, "env": {"A": "1"}}, "warning", Message("check.key_never_arrives"), {"url": MCP}),
+    ("cursor", {"url": MCP, **NPX}, "error", Message("launch.command_and_url"), NPX),
+    ("cursor", {"command": "npx -y wiki"}, "error", Message("launch.arguments_in_command"), NPX),
+    ("cursor", {"command": "npx", "args": "-y wiki"}, "error", Message("launch.args_not_strings"), NPX),
+    (
+        "cursor",
+        {**NPX, "env": {"PORT": 80}},
+        "error",
+        Message("launch.not_a_string"),
+        {**NPX, "env": {"PORT": "80"}},
+    ),
+    (
+        "cursor",
+        {**NPX, "env": ["PORT=80"]},
+        "error",
+        Message("launch.not_a_map"),
+        {**NPX, "env": {"PORT": "80"}},
+    ),
     (
         "cursor",
         {"command": "C:\tools\new.exe"},
         "error",
-        "backslash",
+        Message("launch.single_backslash"),
         {"command": r"C:\tools\new.exe", "args": []},
     ),
-    ("roo", {**NPX, "timeout": "60"}, "error", "no quotes", {**NPX, "timeout": 60}),
+    ("roo", {**NPX, "timeout": "60"}, "error", Message("check.quoted_value"), {**NPX, "timeout": 60}),
     (
         "cursor",
         {"command": "a", "args": ["b\xa0c"]},
         "warning",
-        "breaking",
+        Message("check.invisible_character"),
         {"command": "a", "args": ["b c"]},
     ),
-    ("zed", {"command": "wiki"}, "error", "needs `args`", {"command": "wiki", "args": []}),
-    ("zed", {"command": {"path": "npx", "args": ["-y", "wiki"]}}, "warning", "a string", NPX),
-    ("cursor", bearer("${KEY}"), "error", "does not expand `${KEY}`", bearer("${env:KEY}")),
-    ("cursor", bearer("$KEY"), "error", "does not expand `$KEY`", bearer("${env:KEY}")),
-    ("zed", bearer("${env:KEY}"), "error", "does not expand", bearer("<YOUR_KEY>")),
-    ("codex", bearer("${env:KEY}"), "error", "does not expand", {"url": MCP, "bearer_token_env_var": "KEY"}),
+    ("zed", {"command": "wiki"}, "error", Message("check.zed_needs_args"), {"command": "wiki", "args": []}),
+    (
+        "zed",
+        {"command": {"path": "npx", "args": ["-y", "wiki"]}},
+        "warning",
+        Message("check.zed_command_object"),
+        NPX,
+    ),
+    (
+        "cursor",
+        bearer("${KEY}"),
+        "error",
+        Message("check.does_not_expand", shown="`${KEY}`"),
+        bearer("${env:KEY}"),
+    ),
+    (
+        "cursor",
+        bearer("$KEY"),
+        "error",
+        Message("check.does_not_expand", shown="`$KEY`"),
+        bearer("${env:KEY}"),
+    ),
+    ("zed", bearer("${env:KEY}"), "error", Message("check.does_not_expand"), bearer("<YOUR_KEY>")),
+    (
+        "codex",
+        bearer("${env:KEY}"),
+        "error",
+        Message("check.does_not_expand"),
+        {"url": MCP, "bearer_token_env_var": "KEY"},
+    ),
     (
         "codex",
         {"url": MCP, "headers": {"X-Team": "a"}},
         "error",
-        "ignores `headers`",
+        Message("check.wrong_key", key="`headers`"),
         {"url": MCP, "http_headers": {"X-Team": "a"}},
     ),
-    ("cursor", {"url": MCP, "bearer_token_env_var": "KEY"}, "error", "does not read", bearer("${env:KEY}")),
+    (
+        "cursor",
+        {"url": MCP, "bearer_token_env_var": "KEY"},
+        "error",
+        Message("check.unknown_key"),
+        bearer("${env:KEY}"),
+    ),
     (
         "vscode",
         {"type": "http", **bearer("${input:key}")},
         "error",
-        "`inputs`",
+        Message("check.input_missing"),
         {"type": "http", **bearer("${input:key}")},
     ),
-    ("cursor", bearer("hunter22"), "warning", "secret in clear", bearer("${env:WIKI_MCP_TOKEN}")),
+    (
+        "cursor",
+        bearer("hunter22"),
+        "warning",
+        Message("check.secret_in_clear"),
+        bearer("${env:WIKI_MCP_TOKEN}"),
+    ),
 ]
 
 
-@pytest.mark.parametrize(("client", "entry", "severity", "words", "corrected"), FAULTS)
-def test_a_fault_is_named_and_corrected(client, entry, severity, words, corrected):
+@pytest.mark.parametrize(("client", "entry", "severity", "expected", "corrected"), FAULTS)
+def test_a_fault_is_named_and_corrected(client, entry, severity, expected, corrected):
     report, fixed = one(entry, client)
-    assert [found.severity for found in report.problems if words in found.message] == [severity]
+    assert [found.severity for found in report.problems if matches(found.message, expected)] == [severity]
     assert {found.server for found in report.problems} == {"wiki"}
     assert fixed == corrected
     assert faults(checked(report.fixed, client)) == []
@@ -126,26 +217,41 @@ def test_a_sound_entry_comes_back_as_it_was(client, entry):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
+    ("text", "expected"),
     [
-        ('{"mcpServers": { // mine\n "wiki": /* a */ %s}}', "does not accept comments"),
-        ('{"mcpServers": {"wiki": %s,},}', "does not accept trailing commas"),
-        ('\ufeff{"mcpServers":\r\n{"wiki": %s}}', "byte order mark"),
-        ('{"mcpServers":\u00a0{"wiki": %s}}', "non-breaking"),
-        ('{"mcpServers": {"wiki": {}, "wiki": %s}}', "appears twice"),
-        ('{"servers": {"wiki": %s}}', "from `mcpServers`, not `servers`"),
-        ('{"McpServer": {"wiki": %s}}', "not `McpServer`"),
-        ('{"mcp": {"servers": {"wiki": %s}}}', "under `mcp`"),
-        ('{"mcpServers": {"mcpServers": {"wiki": %s}}}', "inside"),
-        ('{"mcpServers": {}, "wiki": %s}', "move `wiki` there"),
-        ('"wiki": %s,', "under `mcpServers`"),
-        ('```json\n{"wiki": %s}\n```', "under `mcpServers`"),
-        ('# mine\n[mcp_servers.wiki]\ncommand = "npx"\nargs = ["-y", "wiki"] # %s', "reads JSON, not TOML"),
+        (
+            '{"mcpServers": { // mine\n "wiki": /* a */ %s}}',
+            Message("check.does_not_accept", refused=Message("check.comments")),
+        ),
+        (
+            '{"mcpServers": {"wiki": %s,},}',
+            Message("check.does_not_accept", refused=Message("check.trailing_commas")),
+        ),
+        ('\ufeff{"mcpServers":\r\n{"wiki": %s}}', Message("check.byte_order_mark")),
+        ('{"mcpServers":\u00a0{"wiki": %s}}', Message("check.invisible_spaces")),
+        ('{"mcpServers": {"wiki": {}, "wiki": %s}}', Message("check.duplicate_key")),
+        (
+            '{"servers": {"wiki": %s}}',
+            Message("check.wrong_top_key", top_key="mcpServers", where="`servers`"),
+        ),
+        ('{"McpServer": {"wiki": %s}}', Message("check.wrong_top_key", where="`McpServer`")),
+        (
+            '{"mcp": {"servers": {"wiki": %s}}}',
+            Message("check.wrong_top_key", where=Message("check.from_under", key="`mcp`")),
+        ),
+        ('{"mcpServers": {"mcpServers": {"wiki": %s}}}', Message("check.nested_config")),
+        ('{"mcpServers": {}, "wiki": %s}', Message("check.entries_outside", names="`wiki`")),
+        ('"wiki": %s,', Message("check.entries_outside", top_key="mcpServers")),
+        ('```json\n{"wiki": %s}\n```', Message("check.entries_outside", top_key="mcpServers")),
+        (
+            '# mine\n[mcp_servers.wiki]\ncommand = "npx"\nargs = ["-y", "wiki"] # %s',
+            Message("check.wrong_format", wanted="JSON", given="TOML"),
+        ),
     ],
 )
-def test_a_file_is_read_however_it_was_saved(text, words):
+def test_a_file_is_read_however_it_was_saved(text, expected):
     report = checked(text % json.dumps(NPX), "roo")
-    assert any(words in found.message for found in report.problems)
+    assert any(matches(found.message, expected) for found in report.problems)
     assert json.loads(report.fixed) == GOOD
 
 
@@ -154,13 +260,16 @@ def test_two_servers_secrets_do_not_end_up_in_one_variable():
     report = checked({"mcpServers": entries}, "cursor")
     fixed = json.loads(report.fixed)["mcpServers"]
     assert [fixed[name]["env"]["TOKEN"] for name in "ab"] == ["${env:TOKEN}", "${env:B_MCP_TOKEN}"]
-    assert [note.partition(": Set")[0] for note in report.notes] == ["TOKEN", "B_MCP_TOKEN"]
+    assert [(note.params["name"], note.params["text"].code) for note in report.notes] == [
+        ("TOKEN", "config.set_variable"),
+        ("B_MCP_TOKEN", "config.set_variable"),
+    ]
 
 
 @pytest.mark.parametrize("value", ["", "YOUR_API_KEY", "<your key>"])
 def test_a_secret_never_filled_in_is_pointed_out(value):
     (problem,) = one({**NPX, "env": {"API_KEY": value}}, "cursor")[0].problems
-    assert problem.message == "A value in `API_KEY` seems not to be filled in."
+    assert problem.message == Message("check.not_filled_in_at", where="`API_KEY`")
 
 
 def test_a_list_of_entries_is_read_as_json():
@@ -175,7 +284,11 @@ def test_an_entry_stays_under_its_project():
 def test_what_may_be_a_secret_is_left_alone_with_a_note():
     entry = {"command": "wiki", "args": ["hunter22"]}
     report, fixed = one(entry, "cursor")
-    assert (report.problems, fixed, "may hold a secret" in report.notes[0]) == ((), entry, True)
+    assert (report.problems, fixed, report.notes[0].params["text"].code) == (
+        (),
+        entry,
+        "check.possible_secret",
+    )
 
 
 @pytest.mark.parametrize(
@@ -208,38 +321,43 @@ def test_a_settings_file_may_have_comments_and_its_other_settings_are_not_echoed
     )
     assert (report.client.id, report.problems) == ("zed", ())
     assert json.loads(report.fixed) == {"context_servers": {"a": {"url": "https://a.example/b//c"}}}
-    assert any("other settings" in note for note in report.notes)
+    assert Message("check.other_settings_left_out") in report.notes
 
 
 @pytest.mark.parametrize(
-    ("text", "line", "column", "words"),
+    ("text", "line", "column", "expected"),
     [
-        ('{\r\n  /* a\r\n b */ "a": 1\r\n  "key": "hunter22"}', 4, 3, "Expecting ','"),
-        ('"a": {"command" 1}', 1, 17, "Expecting ':'"),
-        ('{"a": "C:\\Users"}', 1, 10, "backslash"),
-        ("{\n “a”: 1}", 2, 2, "typographic"),
-        ('{"a": {"b": 1}', 1, 15, "closing bracket"),
-        ("[mcp_servers.a]\ntoken = hunter22", 2, 9, "TOML"),
-        ('[mcp_servers.a]\nargs = ["a"', 2, 12, "TOML"),
-        ('{"a":' * 50_000, 1, 1, "nested"),
-        ("a." * 20_000 + "a = 1", 1, 1, "nested"),
-        ('{"a":\n NaN}', 2, 2, "Expecting value"),
-        ("extensions:\n  a: [1\n", 3, 1, "YAML"),
+        (
+            '{\r\n  /* a\r\n b */ "a": 1\r\n  "key": "hunter22"}',
+            4,
+            3,
+            Message("syntax.invalid", problem="Expecting ',' delimiter"),
+        ),
+        ('"a": {"command" 1}', 1, 17, Message("syntax.invalid", problem="Expecting ':' delimiter")),
+        ('{"a": "C:\\Users"}', 1, 10, Message("syntax.invalid_with_hint", hint=Message("syntax.backslash"))),
+        ("{\n “a”: 1}", 2, 2, Message("syntax.invalid_with_hint", hint=Message("syntax.typographic_quote"))),
+        ('{"a": {"b": 1}', 1, 15, Message("syntax.invalid_with_hint", hint=Message("syntax.ends_early"))),
+        ("[mcp_servers.a]\ntoken = hunter22", 2, 9, Message("syntax.invalid", syntax="TOML")),
+        ('[mcp_servers.a]\nargs = ["a"', 2, 12, Message("syntax.invalid", syntax="TOML")),
+        ('{"a":' * 50_000, 1, 1, Message("syntax.too_deep")),
+        ("a." * 20_000 + "a = 1", 1, 1, Message("syntax.too_deep")),
+        ('{"a":\n NaN}', 2, 2, Message("syntax.invalid", problem="Expecting value")),
+        ("extensions:\n  a: [1\n", 3, 1, Message("syntax.invalid", syntax="YAML")),
         (
             "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),
             1,
             1,
-            "aliases",
+            Message("syntax.yaml_too_many_values"),
         ),
     ],
     ids=range(12),
 )
-def test_a_syntax_error_gives_its_place(text, line, column, words):
+def test_a_syntax_error_gives_its_place(text, line, column, expected):
     report = checked(text, "roo")
     (problem,) = report.problems
     assert (problem.line, problem.column, report.fixed) == (line, column, "")
-    assert words in problem.message
-    assert "hunter22" not in problem.message
+    assert matches(problem.message, expected)
+    assert "hunter22" not in repr(problem.message)
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -268,19 +386,28 @@ def test_no_secret_is_echoed_from_anywhere(client):
 
 
 @pytest.mark.parametrize(
-    ("text", "client", "words"),
+    ("text", "client", "expected"),
     [
-        (" \n", "roo", "empty"),
-        (" " * 500_001, "roo", "500,000"),
-        ({"mcpServers": {str(n): NPX for n in range(101)}}, "roo", "100 servers"),
-        (GOOD, None, "which client"),
-        ({"servers" + "_" * (n % 125) + "-" * (n // 125): {} for n in range(2000)}, "roo", "100 servers"),
+        (" \n", "roo", Message("check.empty")),
+        (" " * 500_001, "roo", Message("check.too_long", count=500_000)),
+        (
+            {"mcpServers": {str(n): NPX for n in range(101)}},
+            "roo",
+            Message("check.too_many_servers", servers=100),
+        ),
+        (GOOD, None, Message("check.which_client")),
+        (
+            {"servers" + "_" * (n % 125) + "-" * (n // 125): {} for n in range(2000)},
+            "roo",
+            Message("check.too_many_servers", servers=100),
+        ),
     ],
     ids=range(5),
 )
-def test_what_cannot_be_checked_is_refused_with_the_reason(text, client, words):
-    with pytest.raises(CallerError, match=words):
+def test_what_cannot_be_checked_is_refused_with_the_reason(text, client, expected):
+    with pytest.raises(CallerError) as raised:
         checked(text, client)
+    assert matches(raised.value.message, expected)
 
 
 KEYS = st.sampled_from(

@@ -13,7 +13,7 @@ from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import TOP_KEYS, ConfigEntry, is_entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault
-from mcp_hub_mcp.launch.syntax import Parsed, parse
+from mcp_hub_mcp.launch.syntax import Leniency, Parsed, parse
 from mcp_hub_mcp.messages import Message
 
 MAX_CHARS = 500_000  # a whole settings file
@@ -50,7 +50,7 @@ class ConfigFile:
 def read_config_file(text: str, client: Client | None) -> ConfigFile:
     """Without a `client`, the config's shape must tell which one it is for. May raise `ConfigSyntaxError`."""
     if len(text) > MAX_CHARS:
-        raise CallerError("check.too_long", count=f"{MAX_CHARS:,}")
+        raise CallerError("check.too_long", count=MAX_CHARS)
     if not text.strip("\ufeff \t\r\n"):
         raise CallerError("check.empty")
     parsed = parse(text)
@@ -86,7 +86,7 @@ def _text_faults(parsed: Parsed, client: Client) -> Iterator[Fault]:
         yield Fault("error", Message("check.does_not_accept", client=client.title, refused=_either(refused)))
     if "comments" in parsed.leniencies:
         yield Fault("note", Message("check.comments_left_out"))
-    if parsed.has_bom and "a byte order mark" not in (client.accepts or ()):
+    if parsed.has_bom and "byte_order_mark" not in (client.accepts or ()):
         yield Fault("warning", Message("check.byte_order_mark"))
     if parsed.has_odd_spaces:
         yield Fault("error", Message("check.invisible_spaces"))
@@ -94,7 +94,7 @@ def _text_faults(parsed: Parsed, client: Client) -> Iterator[Fault]:
         yield Fault("warning", Message("check.duplicate_key", key=quoted(key)))
 
 
-def _either(leniencies: list[str]) -> Message:
+def _either(leniencies: list[Leniency]) -> Message:
     if len(leniencies) > 1:
         return Message("check.comments_or_commas")
     return Message("check.comments") if leniencies == ["comments"] else Message("check.trailing_commas")
@@ -125,16 +125,14 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
             ]
 
     stray = {key: value for key, value in root.items() if key not in tops and is_entry(value)}
-    if (
-        entries or file.entries
-    ):  # beside servers, something else with a `command` or a `url` is likely a setting
+    # Beside servers, something else with a `command` or a `url` is likely a setting.
+    if entries or file.entries:
         stray = {key: value for key, value in stray.items() if _is_surely_a_server(value)}
     if not tops and is_entry(root):
         stray = {_name_of(root): root}
     elif set(root) - {*stray, *tops, *_ABOUT_THE_FILE}:
         stray = {}
-        note = Message("check.other_settings_left_out")
-        file.faults.append(Fault("note", note))
+        file.faults.append(Fault("note", Message("check.other_settings_left_out")))
     if stray:
         names = ", ".join(map(quoted, list(stray)[:5]))
         file.faults.append(
@@ -194,7 +192,7 @@ def _name_of(table: Any, number: int = 0) -> str:
 
 
 def _client_of(parsed: Parsed) -> Client:
-    """Where a few clients share a format and a top key, the first is the one that the others follow."""
+    """The client that the format and top key point to. VS Code stands for Visual Studio too, which copies it."""
     root = parsed.value if isinstance(parsed.value, dict) else {}
     in_format = [row for row in CLIENTS.values() if row.format == parsed.format]
     fitting = [row for row in in_format if row.top_key in root] or in_format
@@ -205,4 +203,4 @@ def _client_of(parsed: Parsed) -> Client:
 
 
 def _too_many() -> CallerError:
-    return CallerError("check.too_many_servers", servers=MAX_SERVERS, characters=f"{MAX_SERVERS_CHARS:,}")
+    return CallerError("check.too_many_servers", servers=MAX_SERVERS, characters=MAX_SERVERS_CHARS)

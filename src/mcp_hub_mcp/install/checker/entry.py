@@ -87,7 +87,8 @@ def _actual_transport(entry: ConfigEntry, client: Client, listed: str) -> tuple[
     for stated in (launch.transport, client.transport_for(entry)):
         if stated in (SSE, HTTP, WEBSOCKET):
             return stated, Message("check.because_entry")
-    may_need_a_bridge = HTTP not in client.transports or client.refuses_plain_http  # which must be told one
+    # mcp-remote must be told a transport, so one is guessed for a client that may need it.
+    may_need_a_bridge = HTTP not in client.transports or client.refuses_plain_http
     return (HTTP if may_need_a_bridge else ""), None
 
 

@@ -15,7 +15,7 @@ Table = dict[str, Any]
 
 
 class Dialect:
-    """The ways of most clients."""
+    """The behaviour that most clients share. A subclass overrides what its client does otherwise."""
 
     asks_for_inputs = False  # it prompts for each value that its file lists under `inputs`
     lists_entries = False  # under its top key is a list of entries with a `name`, instead of a map
@@ -172,12 +172,12 @@ class Continue(Dialect):
 
 
 def _secret_input(launch: Launch, text: str) -> Input | None:
-    """The secret that `text` wholly is, if it is one."""
+    """The secret input NAME, if `text` is exactly `${NAME}`."""
     return next((item for item in launch.inputs if item.secret and text == "${" + item.name + "}"), None)
 
 
 def _own_secret_variables(launch: Launch) -> list[str]:
-    """The variables that are to have the value of the user's variable of the same name."""
+    """The secret variables that are only passed through, as in `TOKEN: ${TOKEN}`."""
     return [
         key
         for key, value in launch.env.items()

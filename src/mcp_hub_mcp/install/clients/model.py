@@ -8,7 +8,7 @@ from typing import Literal
 from mcp_hub_mcp.install.clients.dialects import Dialect
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO
 from mcp_hub_mcp.launch.entries import ConfigEntry
-from mcp_hub_mcp.launch.syntax import Format
+from mcp_hub_mcp.launch.syntax import Format, Leniency
 from mcp_hub_mcp.messages import Message
 
 System = Literal["linux", "macos", "windows"]
@@ -25,7 +25,7 @@ class AddCommand:
     env: str = ""  # for one variable: "-e {name}={value}"
     header: str = ""
     arg: str = "{value}"
-    mangles: str = "(?!)"  # a pattern for the words that it would not write down as they are
+    mangles: str = "(?!)"  # a pattern for the arguments that it would alter, such as 1.10 to 1.1
     caution: Message | None = None
 
 
@@ -44,7 +44,7 @@ class Client:
     usual_system: System = "linux"
     format: Format = "json"
     in_json: "Client | None" = None  # how it reads JSON, if it does so besides its own format
-    accepts: tuple[str, ...] | None = ()  # of "comments", "trailing commas" and "a byte order mark"
+    accepts: tuple[Leniency, ...] | None = ()
     top_key: str = "mcpServers"
     keeps_registry_name: bool = False  # it looks a server up in a registry by the key of its entry
 
@@ -54,7 +54,7 @@ class Client:
     cwd_key: str | None = None  # empty if it has none
     also_reads: str = "(?!)"  # a pattern for keys that it reads, and we do not write
     command_is_list: bool = False
-    tolerated_slips: tuple[Message, ...] = ()
+    tolerated_slips: tuple[Message, ...] = ()  # those of `ConfigEntry.slips` that it loads all the same
     timeout_unit: Literal["seconds", "milliseconds"] | None = None
     max_timeout: int | None = None
 
@@ -71,10 +71,10 @@ class Client:
     # Variables and processes
     reference: str = ""  # how a config refers to a secret kept elsewhere
     expands: str | None = "(?!)"  # a pattern for the references that it expands
-    expands_only_in: Message | None = None  # the one edition of it that does
+    expands_only_in: Message | None = None  # the one edition that expands them, such as its VS Code extension
     inherits_environment: bool | None = None  # whether a server that it starts gets all of its variables
     reads_env_file: bool = False  # the file that an entry names under `envFile`
-    has_no_project: bool = False  # so it starts servers in a folder that is not the user's to choose
+    has_no_project: bool = False  # it opens no folder, so a relative path leads nowhere useful
     finds_scripts: bool | None = None  # whether, on Windows, it starts npx.cmd when told to start npx
 
     add_command: AddCommand = AddCommand()

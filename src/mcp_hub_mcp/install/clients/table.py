@@ -5,10 +5,11 @@ from dataclasses import replace
 from mcp_hub_mcp.install.clients import dialects
 from mcp_hub_mcp.install.clients.model import AddCommand, Client
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET
+from mcp_hub_mcp.launch.syntax import Leniency
 from mcp_hub_mcp.messages import Message
 
-_JSONC = ("comments", "trailing commas")
-# An editor's own variables, pasted from its config, would be looked for in the environment.
+_JSONC: tuple[Leniency, ...] = ("comments", "trailing_commas")
+# ${NAME}, but not ${workspaceFolder}: only an editor knows that one, and these clients read the environment.
 _NAME = r"\$\{(?!workspaceFolder|userHome)\w+\}"
 _NAME_OR_DEFAULT = r"\$\{(?!workspaceFolder|userHome)\w+(?::-[^}]*)?\}"
 _BARE_NAME = r"\$[A-Za-z_]\w*"
@@ -33,7 +34,7 @@ _VSCODE = Client(
     announces=r"visual.studio.code|^vs.?code\b|^code - oss",
     file=".vscode/mcp.json",
     other_files=("User/mcp.json",),
-    accepts=(*_JSONC, "a byte order mark"),
+    accepts=(*_JSONC, "byte_order_mark"),
     top_key="servers",
     keeps_registry_name=True,
     cwd_key="cwd",

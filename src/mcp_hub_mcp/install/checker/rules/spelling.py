@@ -109,10 +109,10 @@ def type_faults(entry: ConfigEntry, client: Client, actual: str, reason: Message
         message = Message("check.type_unknown", client=client.title, type=quoted(entry.type), advice=advice)
         if client.types:
             yield Fault("error", message)
-        elif stated not in ("", *TITLES) or not isinstance(
-            entry.type, str
-        ):  # it needs none, but this is junk
-            yield Fault("warning", message)
+        elif stated not in ("", *TITLES) or not isinstance(entry.type, str):
+            yield Fault(
+                "warning", message
+            )  # the client needs no type, but this one names no transport at all
 
 
 def mended_settings(entry: ConfigEntry, client: Client) -> tuple[Table, list[Fault]]:

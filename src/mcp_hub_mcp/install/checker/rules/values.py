@@ -119,12 +119,8 @@ def content_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
             yield Fault("note", Message("check.possible_secret", where=where))
         is_empty = value.place in ("variable", "header") and value.text.strip() in ("", "Bearer")
         if Kind.FILL_IN in kinds or (is_empty and names_a_secret(value.name)):
-            message = (
-                Message("check.not_filled_in_at", where=where)
-                if value.name
-                else Message("check.not_filled_in")
-            )
-            yield Fault("warning", message)
+            named = Message("check.not_filled_in_at", where=where)
+            yield Fault("warning", named if value.name else Message("check.not_filled_in"))
         if any(character == "\xa0" or unicodedata.category(character) == "Cf" for character in value.text):
             yield Fault("warning", Message("check.invisible_character"), _all_visible)
 
@@ -183,7 +179,7 @@ def system_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
             )
     if system and system != "windows" and program_of(launch.command) == "cmd":
         yield Fault("error", Message("check.cmd_outside_windows"), without_cmd)
-    for value in values_of(launch) if system else ():
+    for value in values_of(launch):
         if system and adapting.is_foreign_path(value, launch, system):
             yield Fault("error" if value.place == "command" else "warning", Message("check.foreign_path"))
 
@@ -216,12 +212,12 @@ def scrubbed(setting: Any, secrets: Collection[str], key: str = "") -> Any:
 
 
 def _secrets(value: LaunchValue, known: Collection[str]) -> list[Finding]:
-    """In the user's own config only a secret is touched: not what is merely unknown, as in a stranger's."""
+    """The certain secrets. A value that only might be one is left alone in a user's config, unlike in a listing."""
     return [finding for finding in value.findings(secrets=known) if finding.kind is Kind.SECRET]
 
 
 def _without_secret_keys(pairs: dict[str, Any]) -> dict[str, Any]:
-    """People do paste a token where its name belongs."""
+    """Masks each key that is itself a token, as in `{"ghp_…": ""}`."""
     return {MASK if classify("", str(key)) is Kind.SECRET else key: value for key, value in pairs.items()}
 
 
