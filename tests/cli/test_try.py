@@ -11,6 +11,7 @@ import tomli_w
 
 from tests.docs.pages import example
 from tests.probe.samples import Reply, mcp_reply, running_sdk_server, scripted, stdio_command
+from tests.support.messages import says
 from tests.support.product import COMMAND, PATIENCE, environment, eventually, run
 
 SECRET = "plainword"  # only its place shows it to be one
@@ -117,17 +118,17 @@ def test_vs_codes_inputs_env_file_and_workspace_are_resolved(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "args", "words"),
+    ("text", "args", "code", "params"),
     [
-        ('{"mcpServers": {"a": 1,,}}', (), "line 1, column"),
-        ('{"servers": {"a": {"command": "a"}}}', (), "Claude Code would not load"),
-        ('{"mcpServers": {"a": {"command": "a"}}}', ("b",), "It has: a."),
+        ('{"mcpServers": {"a": 1,,}}', (), "trial.syntax_error", {"line": 1}),
+        ('{"servers": {"a": {"command": "a"}}}', (), "trial.would_not_load", {"client": "Claude Code"}),
+        ('{"mcpServers": {"a": {"command": "a"}}}', ("b",), "trial.no_such_entry", {"names": "a"}),
     ],
 )
-def test_a_file_that_cannot_be_tried_gets_one_line(tmp_path, text, args, words):
+def test_a_file_that_cannot_be_tried_gets_one_line(tmp_path, text, args, code, params):
     (tmp_path / ".mcp.json").write_text(text, encoding="utf-8")
     done = run(tmp_path, "try", ".mcp.json", *args)
-    assert (done.returncode, words in done.stderr, done.stderr.count("\n")) == (1, True, 1)
+    assert (done.returncode, says(done.stderr, code, **params), done.stderr.count("\n")) == (1, True, 1)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such signals")

@@ -76,31 +76,31 @@ async def test_an_allowed_host_is_reached_at_a_checked_address(hosts, host, addr
 @pytest.mark.parametrize(
     ("hosts", "host", "reason"),
     [
-        ("", "wiki.corp.example", "not in MCP_HUB_CONNECT_HOSTS"),
-        ("", "10.1.2.3", "not in MCP_HUB_CONNECT_HOSTS"),
-        ("*.corp.example", "wiki.corp.example.evil.example", "not in"),
-        ("*.corp.example", "10.1.2.3", "not in"),
-        ("10.0.0.0/8", "public.example", "not in"),
-        ("*.corp.example", "rebound.corp.example", "link-local"),
-        ("*,0.0.0.0/0,169.254.10.10", "169.254.10.10", "link-local"),
-        ("*,::/0", "[fe80::1]", "link-local"),
-        ("*,::/0", "[::ffff:169.254.10.10]", "link-local"),
-        ("*,::/0", "[64:ff9b::a9fe:a0a]", "link-local"),
-        ("*,0.0.0.0/0", "0.0.0.0", "reserved"),
-        ("*,0.0.0.0/0", "224.0.0.1", "reserved"),
-        ("*,0.0.0.0/0", "127.0.0.1", "own machine"),
-        ("*,::/0", "[::ffff:127.0.0.1]", "own machine"),
-        ("localhost", "localhost", "own machine"),
-        ("*", "2130706433", "own machine"),
-        ("*.corp.example", "self.corp.example", "own machine"),
-        ("127.0.0.1", "127.0.0.2", "own machine"),
+        ("", "wiki.corp.example", "outbound.not_listed"),
+        ("", "10.1.2.3", "outbound.not_listed"),
+        ("*.corp.example", "wiki.corp.example.evil.example", "outbound.not_listed"),
+        ("*.corp.example", "10.1.2.3", "outbound.not_listed"),
+        ("10.0.0.0/8", "public.example", "outbound.not_listed"),
+        ("*.corp.example", "rebound.corp.example", "outbound.reserved_address"),
+        ("*,0.0.0.0/0,169.254.10.10", "169.254.10.10", "outbound.reserved_address"),
+        ("*,::/0", "[fe80::1]", "outbound.reserved_address"),
+        ("*,::/0", "[::ffff:169.254.10.10]", "outbound.reserved_address"),
+        ("*,::/0", "[64:ff9b::a9fe:a0a]", "outbound.reserved_address"),
+        ("*,0.0.0.0/0", "0.0.0.0", "outbound.reserved_address"),
+        ("*,0.0.0.0/0", "224.0.0.1", "outbound.reserved_address"),
+        ("*,0.0.0.0/0", "127.0.0.1", "outbound.own_machine"),
+        ("*,::/0", "[::ffff:127.0.0.1]", "outbound.own_machine"),
+        ("localhost", "localhost", "outbound.own_machine"),
+        ("*", "2130706433", "outbound.own_machine"),
+        ("*.corp.example", "self.corp.example", "outbound.own_machine"),
+        ("127.0.0.1", "127.0.0.2", "outbound.own_machine"),
     ],
 )
 async def test_a_refused_host_is_never_contacted(hosts, host, reason):
     recorder = Recorder(hosts)
-    with pytest.raises(NotAllowedError, match=reason):
+    with pytest.raises(NotAllowedError) as raised:
         await recorder.get(host)
-    assert recorder.contacted == []
+    assert (raised.value.message.code, recorder.contacted) == (reason, [])
 
 
 @pytest.mark.parametrize("hosts", ["", "*.corp.example", "127.0.0.1"])

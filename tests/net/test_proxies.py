@@ -7,6 +7,7 @@ from starlette.responses import JSONResponse, Response
 
 from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.errors import OperatorError, UpstreamError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.net.upstream import Upstream
 from mcp_hub_mcp.settings import Settings
@@ -73,9 +74,9 @@ def test_a_schemes_own_proxy_beats_all_proxy_and_needs_no_scheme_itself(monkeypa
 def test_a_proxy_that_cannot_be_used_is_an_error_only_where_it_is_needed(monkeypatch, proxy):
     monkeypatch.setenv("HTTPS_PROXY", proxy)
     assert Network().proxy_for("http://hub.example") is None
-    with pytest.raises(OperatorError, match="Bad setting HTTPS_PROXY") as raised:
+    with pytest.raises(OperatorError) as raised:
         Upstream("hub", "The Hub", "MCP_HUB_URL", "https://hub.example", Settings())
-    assert "s3cret" not in str(raised.value)
+    assert raised.value.message == Message("outbound.bad_proxy", variable="HTTPS_PROXY")
 
 
 async def test_a_failure_at_the_proxy_is_not_blamed_on_the_service(monkeypatch):

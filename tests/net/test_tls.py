@@ -14,6 +14,7 @@ from mcp_hub_mcp.transport.sse.relay import Replicas
 from mock_hub import MockHub, running
 from tests.agent.scripted import KEY
 from tests.net.standins import ARRIVED, OldAuthority, hugging_face, model_failure
+from tests.support.messages import says
 from tests.support.oidc import Issuer
 from tests.support.product import PATIENCE, eventually, run
 from tests.support.redis import Redis
@@ -85,12 +86,13 @@ async def test_a_proxy_that_speaks_tls_is_verified_with_the_same_trust(authority
 
 async def test_the_advice_fits_what_is_wrong_with_the_certificate(authority, tmp_path):
     for certificate, advice in (
-        (OldAuthority(tmp_path / "other.pem").issue(), "MCP_HUB_CA_FILE is set, but does not vouch for it"),
-        (authority.issue(days=-1), "renew the certificate"),
-        (authority.issue("127.0.0.9"), "a name that its certificate lists"),
+        (OldAuthority(tmp_path / "other.pem").issue(), "tls.add_to_ca_file"),
+        (authority.issue(days=-1), "tls.renew"),
+        (authority.issue("127.0.0.9"), "tls.use_listed_name"),
     ):
-        with serving(JSONResponse([]), certificate) as url, pytest.raises(UpstreamError, match=advice):
+        with serving(JSONResponse([]), certificate) as url, pytest.raises(UpstreamError) as raised:
             await read(url, ca_file=authority.file)
+        assert says(raised.value, advice)
 
 
 async def test_a_model_download_is_verified(authority, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import json
 import os
 import socket
 import ssl
@@ -13,6 +14,7 @@ import pytest
 import trustme
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe import Endpoint, Success, probe
 from tests.probe.samples import (
     HTML,
@@ -26,6 +28,7 @@ from tests.probe.samples import (
     running_sdk_server,
     scripted,
 )
+from tests.support.messages import says
 
 BEARER = {"Authorization": f"Bearer {SECRET}"}
 TRANSPORTS = ["streamable-http", "sse", "auto"]
@@ -122,7 +125,10 @@ async def test_the_optional_stream_and_goodbye_may_fail(server, fault):
 )
 async def test_wrong_transport(sdk, url, configured, fix):
     result = await run(url.format(**sdk), configured)
-    assert (result.cause, result.fix) == ("wrong_transport", f"Set the entry's transport to {fix}.")
+    assert (result.cause, result.fix) == (
+        "wrong_transport",
+        Message("probe.wrong_transport_fix", transport=fix),
+    )
 
 
 async def test_wrong_transport_when_a_get_opens_a_silent_stream(server):
@@ -135,17 +141,22 @@ async def test_wrong_transport_when_a_get_opens_a_silent_stream(server):
 @pytest.mark.parametrize(
     ("url", "configured", "working", "advice"),
     [
-        ("{http}/sse", "sse", "{http}/mcp", "transport to Streamable HTTP."),
-        ("{http}", "auto", "{http}/mcp", "in the URL."),
-        ("{http}/mpc", "streamable-http", "{http}/mcp", "in the URL."),
-        ("{sse}/mcp?key=1", "auto", "{sse}/sse", "in the URL."),
+        (
+            "{http}/sse",
+            "sse",
+            "{http}/mcp",
+            Message("probe.wrong_path_and_transport_fix", transport="Streamable HTTP"),
+        ),
+        ("{http}", "auto", "{http}/mcp", Message("probe.wrong_path_fix")),
+        ("{http}/mpc", "streamable-http", "{http}/mcp", Message("probe.wrong_path_fix")),
+        ("{sse}/mcp?key=1", "auto", "{sse}/sse", Message("probe.wrong_path_fix")),
     ],
 )
 async def test_wrong_path(sdk, url, configured, working, advice):
     result = await run(url.format(**sdk), configured)
     assert result.cause == "wrong_path"
-    assert result.message.endswith(f'"sdk-sample" answers at {working.format(**sdk)}.')
-    assert result.fix.endswith(advice)
+    assert says(result.message, "probe.wrong_path", server="sdk-sample", working=working.format(**sdk))
+    assert result.fix == advice
 
 
 async def test_a_restricted_path_is_not_corrected_to_the_one_above_it(sdk):
@@ -174,7 +185,33 @@ async def test_a_restricted_path_is_not_corrected_to_the_one_above_it(sdk):
 async def test_a_reply_is_explained(server, transport, reply, headers, cause, words):
     result = await run(f"{server(reply).url}/{SECRET}/mcp", transport, headers)
     assert result.cause == cause
-    assert words in result.message
+    assert words in str(result.message)
+
+
+@pytest.mark.parametrize(
+    ("after_empty_cursor", "names"),
+    [(["b"], ["a", "b"]), (["a"], ["a"]), ("JSON-RPC error", ["a"]), ("HTTP error", ["a"])],
+)
+async def test_an_empty_cursor_is_followed_but_may_mean_that_there_is_no_more(
+    server, after_empty_cursor, names
+):
+    def script(request):
+        if b"tools/list" not in request.body:
+            return mcp_reply(request)
+        message = json.loads(request.body)
+        is_first = message.get("params", {}).get("cursor") is None
+        page = ["a"] if is_first else after_empty_cursor
+        if page == "HTTP error":
+            return Reply(400)
+        if page == "JSON-RPC error":
+            answer = {"error": {"code": -32602, "message": "No such cursor"}}
+        else:
+            tools = [{"name": name, "inputSchema": {"type": "object"}} for name in page]
+            answer = {"result": {"tools": tools, "nextCursor": "" if is_first else None}}
+        return Reply(200, JSON, json.dumps({"jsonrpc": "2.0", "id": message["id"]} | answer).encode())
+
+    result = await run(server(script).url)
+    assert ([tool.name for tool in result.tools], result.tools_complete) == (names, True)
 
 
 async def test_a_credential_can_be_refused_after_the_handshake(server):
@@ -194,13 +231,14 @@ async def test_a_redirect_to_another_origin_is_named_and_not_followed(server, tr
     first = server(Reply(status, {"Location": f"{other.url}/mcp?state=1"}))
     result = await run(first.url, transport, BEARER)
     assert (result.cause, other.requests) == ("redirect", [])
-    assert f"{other.url}/mcp," in result.message
+    assert result.message.params["destination"] == f"{other.url}/mcp"
 
 
 @pytest.mark.parametrize(
-    ("endpoint", "words"), [("{other}/messages", "another origin"), ("/messages", "404")]
+    ("endpoint", "code"),
+    [("{other}/messages", "probe.sse_endpoint_elsewhere"), ("/messages", "probe.sse_endpoint_fails")],
 )
-async def test_an_sse_stream_that_names_a_bad_endpoint(server, endpoint, words):
+async def test_an_sse_stream_that_names_a_bad_endpoint(server, endpoint, code):
     other = server(Reply(202))
     event = f"event: endpoint\ndata: {endpoint.format(other=other.url)}\n\n".encode()
 
@@ -209,7 +247,7 @@ async def test_an_sse_stream_that_names_a_bad_endpoint(server, endpoint, words):
 
     result = await run(server(script).url + "/sse", "sse", BEARER)
     assert (result.cause, other.requests) == ("bad_sse_endpoint", [])
-    assert words in result.message
+    assert result.message.code == code
 
 
 async def test_an_sse_stream_that_ends_without_an_endpoint(server):
@@ -242,7 +280,7 @@ async def test_an_error_page_without_end(server):
     running = server(Reply(401, body=itertools.repeat(b"no " * 1000)))
     result = await run(running.url)
     assert result.cause == "credential_missing"
-    assert len(result.message) < 400
+    assert len(str(result.message)) < 400
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
@@ -279,13 +317,13 @@ async def test_a_failed_tls_handshake(server):
 async def test_https_to_a_plain_port(sdk):
     result = await run(sdk["http"].replace("http:", "https:"))
     assert result.cause == "wrong_scheme"
-    assert "does not speak TLS" in result.message
+    assert result.message.code == "probe.not_tls"
 
 
 async def test_http_to_a_tls_port_is_found_without_sending_the_headers(server):
     running = server(mcp_reply, certificate())
     result = await run(running.url.replace("https:", "http:") + "/mcp?key=1", headers=BEARER)
-    assert (result.cause, result.fix) == ("wrong_scheme", "Start the URL with https://.")
+    assert (result.cause, result.fix) == ("wrong_scheme", Message("probe.expects_tls_fix"))
     assert [(each.path, each.headers["Authorization"]) for each in running.requests] == [("/", None)]
 
 
@@ -294,7 +332,7 @@ async def test_a_proxy_that_refuses(server, monkeypatch, scheme, status):
     monkeypatch.setenv(f"{scheme}_proxy", server(Reply(status)).url)
     result = await run(f"{scheme}://mcp.example.test/mcp")
     assert result.cause == "proxy_error"
-    assert str(status) in result.message
+    assert str(status) in str(result.message)
 
 
 async def test_a_proxy_that_is_down_or_misspelled(monkeypatch):
@@ -313,7 +351,7 @@ async def test_loopback_skips_the_proxy(server, monkeypatch, host):
 
 
 def refuse_everything(request):
-    raise OperatorError(f"{request.url.host} is not allowed")
+    raise OperatorError("outbound.not_listed", host=request.url.host)
 
 
 @pytest.mark.parametrize(
@@ -343,7 +381,7 @@ async def test_invalid_header(server, headers):
 async def test_an_injected_transport_can_be_shared_and_can_refuse(server):
     running = server(mcp_reply)
     result = await run(running.url, "auto", http_transport=httpx2.MockTransport(refuse_everything))
-    assert (result.message, running.requests) == ("127.0.0.1 is not allowed.", [])
+    assert (result.message, running.requests) == (Message("outbound.not_listed", host="127.0.0.1"), [])
 
     async with httpx2.AsyncHTTPTransport(verify=TRUST) as shared:
         for _ in range(2):

@@ -23,7 +23,7 @@ def test_no_cut_leaves_a_part_of_a_secret(shift):
 
 
 def test_a_long_text_without_spaces_is_still_quoted():
-    assert quote.line("あ" * 2 * WINDOW) == "あ" * 200 + "…"
+    assert quote.line("あ" * 2 * WINDOW) == "あ" * 199 + "…"
     assert quote.last_lines(b"x" * 2 * WINDOW) == "…" + "x" * 2000
 
 

@@ -9,8 +9,10 @@ import sys
 import psutil
 import pytest
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe import Command, ListedTool, Success, probe
 from tests.probe.samples import SECRET, hide, stdio_command
+from tests.support.messages import codes, says
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files and signals")
 BRIEF = 2  # for a server that never answers: long enough to start Python on a busy machine
@@ -64,7 +66,7 @@ async def test_a_server_that_cannot_bear_discover_works(fault):
 async def test_a_server_without_a_handshake_works_with_a_warning():
     result = await sample("--no-handshake")
     assert (result.server_name, result.protocol_version, len(result.tools)) == ("sample", "2026-07-28", 2)
-    assert "refuses initialize" in result.warnings[0]
+    assert codes(result.warnings) == ["probe.refuses_initialize"]
 
 
 async def test_a_server_without_tools_works():
@@ -81,15 +83,15 @@ async def test_the_process_gets_only_the_given_environment_and_its_words_are_cle
 @pytest.mark.parametrize(
     ("flags", "count", "warning"),
     [
-        (["--tools", 10_000], 1000, "more than 1,000 tools"),
-        (["--paging", "endless"], 0, "more than 200 pages"),
-        (["--paging", "repeating"], 2, "repeat"),
+        (["--tools", 10_000], 1000, Message("probe.too_many_tools", count=1000)),
+        (["--paging", "endless"], 0, Message("probe.too_many_pages", count=200)),
+        (["--paging", "repeating"], 2, Message("probe.pages_repeat")),
     ],
 )
 async def test_a_list_without_end_is_cut_short(flags, count, warning):
     result = await sample(*flags)
     assert (len(result.tools), result.tools_complete) == (count, False)
-    assert warning in result.warnings[0]
+    assert result.warnings == (warning,)
 
 
 @posix_only
@@ -100,33 +102,37 @@ async def test_a_command_is_looked_up_on_its_own_path_and_from_its_own_folder(tm
 
     result = await run("sh", PATH=str(tmp_path))
     assert result.cause == "command_not_found"
-    assert str(tmp_path) in result.message
+    assert result.message.params["path"] == str(tmp_path)
 
 
 @pytest.mark.parametrize(
     ("command", "advice"),
-    [("npx -y server", "move them to args"), ("~/bin/server", "expands ~"), ("./absent", "Correct the path")],
+    [
+        ("npx -y server", "probe.arguments_in_command_fix"),
+        ("~/bin/server", "probe.tilde_fix"),
+        ("./absent", "probe.no_such_file_fix"),
+    ],
 )
 async def test_command_not_found(command, advice, tmp_path):
     result = await run(command, cwd=str(tmp_path), PATH=str(tmp_path))
     assert result.cause == "command_not_found"
-    assert advice in result.fix
+    assert result.fix.code == advice
 
 
 @posix_only
 @pytest.mark.parametrize(
-    ("text", "mode", "words"),
+    ("text", "mode", "expected"),
     [
-        ("#!/bin/sh\n", 0o644, "is not executable"),
-        ("#!/gone/python\n", 0o755, "interpreter"),
-        ("#!/bin/sh\r\n", 0o755, "interpreter"),
-        ("print('no first line')\n", 0o755, "Exec format error"),
+        ("#!/bin/sh\n", 0o644, Message("probe.not_executable")),
+        ("#!/gone/python\n", 0o755, Message("probe.no_interpreter")),
+        ("#!/bin/sh\r\n", 0o755, Message("probe.no_interpreter")),
+        ("print('no first line')\n", 0o755, Message("probe.not_started", detail="Exec format error")),
     ],
 )
-async def test_not_executable(text, mode, words, tmp_path):
+async def test_not_executable(text, mode, expected, tmp_path):
     result = await run(script(tmp_path, text, mode))
     assert result.cause == "not_executable"
-    assert words in result.message
+    assert says(result.message, expected.code, **expected.params)
 
 
 async def test_a_folder_is_not_executable(tmp_path):
@@ -146,30 +152,34 @@ async def test_invalid_command():
 async def test_an_exit_gives_the_status_and_the_last_words_of_both_streams():
     result = await sample("--stdout", "usage: server", "--stderr", "\x1b[31mbad key $TOKEN", "--exit", 3)
     assert (result.cause, result.output) == ("exited", "usage: server\nbad key ***")
-    assert result.message == "The process exited with status 3 before it answered initialize."
+    assert result.message == Message("probe.exited", status=3, step="initialize")
 
 
 async def test_a_crash_after_the_handshake():
     result = await sample("--crash-on", "tools/list")
-    assert result.message == "The process exited with status 1 before it answered tools/list."
+    assert result.message == Message("probe.exited", status=1, step="tools/list")
     assert result.output.endswith("RuntimeError: cannot handle tools/list")
 
 
 @posix_only
 @pytest.mark.parametrize(
-    ("line", "words"), [("kill -9 $$", "signal 9"), ("/bin/sleep 120 & exit 4", "status 4"), ("", "status 0")]
+    ("line", "expected"),
+    [
+        ("kill -9 $$", Message("probe.killed", signal=9)),
+        ("/bin/sleep 120 & exit 4", Message("probe.exited", status=4)),
+        ("", Message("probe.exited", status=0)),
+    ],
 )
-async def test_other_ways_to_exit(line, words):
+async def test_other_ways_to_exit(line, expected):
     result = await run("/bin/sh", "-c", line)
     assert result.cause == "exited"
-    assert words in result.message
+    assert says(result.message, expected.code, **expected.params)
 
 
 async def test_a_banner_fails_even_if_the_server_then_works():
     result = await sample("--stdout", "Started with $TOKEN")
     assert result.cause == "stray_output"
-    assert "The server answers" in result.message
-    assert '"Started with ***"' in result.message
+    assert result.message == Message("probe.answers_with_stray_output", text="Started with ***")
 
 
 async def test_blank_lines_are_no_banner():
@@ -180,13 +190,13 @@ async def test_blank_lines_are_no_banner():
 async def test_a_prompt_without_a_line_end_is_quoted():
     result = await run("/bin/sh", "-c", "printf 'Proceed? (y) '; while read line; do :; done", timeout=BRIEF)
     assert result.cause == "stray_output"
-    assert "Proceed? (y)" in result.message
+    assert result.message.params["text"] == "Proceed? (y)"
 
 
 async def test_a_process_that_opens_a_port_instead():
     result = await until_timed_out("--listen", reached=lambda result: result.output)
     assert result.cause == "not_stdio"
-    assert re.search(r"port \d+", result.output)[0] in result.message
+    assert result.message.params["ports"] == re.search(r"port (\d+)", result.output)[1]
 
 
 async def test_silence_times_out_with_the_last_words():
@@ -198,13 +208,15 @@ async def test_silence_times_out_with_the_last_words():
 async def test_an_error_reply_is_quoted():
     result = await sample("--refuse", "initialize", "--name", "$TOKEN")
     assert result.cause == "protocol_error"
-    assert result.message == 'The server answered initialize with error -32603: "*** is not ready".'
+    assert result.message == Message(
+        "probe.rpc_error", step="initialize", code=-32603, text="*** is not ready"
+    )
 
 
 async def test_an_invalid_tool_is_named_by_its_place():
     result = await sample("--invalid-tools")
     assert result.cause == "protocol_error"
-    assert "tools.0.inputSchema" in result.message
+    assert "tools.0.inputSchema" in result.message.params["detail"]
 
 
 @pytest.mark.parametrize(

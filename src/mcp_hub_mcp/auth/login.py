@@ -137,7 +137,7 @@ class CompanyLogin:
             raise _failed("misconfigured", f"{refusal}. {advice}") from None
         except (httpx2.HTTPError, ssl.SSLError, ValueError, TypeError) as error:
             explanation = Network.of(self._settings).explain_certificate(error)
-            problem = ". ".join(explanation or [f"gave no usable answer ({type(error).__name__})"])
+            problem = ". ".join(map(str, explanation or [f"gave no usable answer ({type(error).__name__})"]))
             raise _failed("unreachable", f"the issuer's token endpoint {problem}") from None
 
     async def _issuer_metadata(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from mcp_hub_mcp.launch import SSE, STDIO, Launch
 from mcp_hub_mcp.launch.faults import command_faults
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.launch.values import values_of
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.probe import Command, Endpoint, Failure, probe
 from mcp_hub_mcp.redaction import Kind, classify, clean
@@ -34,14 +35,14 @@ _TOOLS_NAMED = 12
 
 @dataclass(frozen=True)
 class TrialResult:
-    """Of trying one entry. Its fields are the keys of `--json`."""
+    """How one entry fared, in English and without secrets. Its fields are the keys of `--json`."""
 
     name: str
     status: str  # ok, failed or skipped
     message: str
     cause: str = ""
     fix: str = ""
-    output: str = ""  # the process's last words
+    output: str = ""  # the end of what the process printed
     transport: str = ""
     tools: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -69,37 +70,38 @@ def try_config(
     try:
         file = read_config_file(text, client)
     except ConfigSyntaxError as error:
-        raise CallerError(f"{path}, line {error.line}, column {error.column}: {error}") from None
-    if errors := _reasons_not_to_load(file):
-        problem = f"{file.client.title} would not load {path}. {' '.join(errors)}"
-        raise CallerError(f"{problem} `mcp-hub-mcp check` prints a corrected config.")
+        raise CallerError(
+            "trial.syntax_error", path=path, line=error.line, column=error.column, cause=error.message
+        ) from None
+    if reasons := tuple(_reasons_not_to_load(file)):
+        fix = Message("trial.bad_config_fix")
+        raise CallerError(
+            "trial.would_not_load", client=file.client.title, path=path, reasons=reasons, fix=fix
+        )
     items = [item for item in file.entries if name in (None, item.name)]
     if not items:
         names = ", ".join(clean(item.name, 60) for item in file.entries)
-        raise CallerError(f"{path} has no entry of that name. It has: {names}.")
+        raise CallerError("trial.no_such_entry", path=path, names=names)
 
     prompts = {str(prompt.get("id")): prompt for prompt in file.prompts}
     folders = {item.project: Path(item.project or project_of(path, file.client)) for item in items}
     resolvers = {project: EntryResolver(file.client, folder, prompts) for project, folder in folders.items()}
-    # First, since a prompt needs the terminal to itself.
+    # Every entry is resolved before any is started, since resolving may prompt on the terminal.
     plans = [
         (clean(it.name, 60), _plan(it, resolvers[it.project], is_named=name is not None)) for it in items
     ]
     try:
         return file.client, asyncio.run(_try_all(plans, timeout, show))
     except asyncio.CancelledError:
-        raise CallerError("Stopped, with every server that was started.") from None
+        raise CallerError("trial.stopped") from None
 
 
-def _reasons_not_to_load(file: ConfigFile) -> list[str]:
-    reasons = [str(fault.message) for fault in file.faults if fault.severity == "error"]
+def _reasons_not_to_load(file: ConfigFile) -> Iterator[Message]:
+    yield from (fault.message for fault in file.faults if fault.severity == "error")
     for item in file.entries if file.client.drops_file_for_a_type else ():
         entry = item.read(file.client)
         if entry.keys.get("type") == "type" and not file.client.knows_type(entry):
-            reasons.append(
-                f"It does not know the `type` of {clean(item.name, 60)}, and then drops the whole file."
-            )
-    return reasons
+            yield Message("trial.unknown_type_drops_file", name=clean(item.name, 60))
 
 
 def _plan(item: FileEntry, resolver: EntryResolver, *, is_named: bool) -> ResolvedEntry | TrialResult:
@@ -107,13 +109,13 @@ def _plan(item: FileEntry, resolver: EntryResolver, *, is_named: bool) -> Resolv
     name, client = clean(item.name, 60), resolver.client
     entry = item.read(client)
     if is_switched_off(entry, client) and not is_named:
-        return TrialResult(name, "skipped", "It is switched off. Give its name to try it all the same.")
+        return TrialResult(name, "skipped", str(Message("trial.switched_off")))
     if not entry.launch.url and not entry.launch.command and client.dialect.is_built_in(entry):
-        return TrialResult(name, "skipped", f"{client.title} provides it itself.")
+        return TrialResult(name, "skipped", str(Message("trial.built_in", client=client.title)))
     try:
         return resolver.resolve(entry)
     except UnusableEntryError as error:
-        return TrialResult(name, "failed", str(error), error.cause, error.fix)
+        return TrialResult(name, "failed", str(error.message), error.cause, str(error.fix))
 
 
 async def _try_all(
@@ -154,27 +156,32 @@ async def _try(name: str, resolved: ResolvedEntry, seconds: float) -> TrialResul
     result = await probe(target, timeout=seconds, hide=hide, ssl_context=trust)
 
     suspicions = _suspicions(launch, failed=isinstance(result, Failure))
-    warnings = tuple(map(hide, (*map(str, resolved.warnings), *suspicions)))
+    warnings = tuple(hide(str(warning)) for warning in (*resolved.warnings, *suspicions))
     if isinstance(result, Failure):
         return TrialResult(
-            name, "failed", result.message, result.cause, result.fix, result.output, warnings=warnings
+            name,
+            "failed",
+            str(result.message),
+            result.cause,
+            str(result.fix),
+            result.output,
+            warnings=warnings,
         )
     server = f"{result.server_name} {result.server_version}".strip() or "It"
     count = counted(len(result.tools), "tool")
     message = f"{server} answered over {result.transport} in {result.seconds:.1f} s, with {count}."
     tools = tuple(tool.name for tool in result.tools)
-    return TrialResult(
-        name, "ok", message, transport=result.transport, tools=tools, warnings=(*result.warnings, *warnings)
-    )
+    warnings = (*map(str, result.warnings), *warnings)
+    return TrialResult(name, "ok", message, transport=result.transport, tools=tools, warnings=warnings)
 
 
-def _suspicions(launch: Launch, *, failed: bool) -> Iterator[str]:
+def _suspicions(launch: Launch, *, failed: bool) -> Iterator[Message]:
     """What the checker would say that may explain a failure, or one to come when a tool is called."""
     if failed:
-        yield from (str(fault.message) for fault in command_faults(launch))
+        yield from (fault.message for fault in command_faults(launch))
     for value in values_of(launch):
         if any(finding.kind is Kind.FILL_IN for finding in value.findings()):
-            yield f"{value.name or 'An argument or the URL'} seems not to be filled in."
+            yield Message("trial.not_filled_in", where=value.name or Message("check.argument_or_url"))
 
 
 def _secrets_of(resolved: ResolvedEntry) -> set[str]:

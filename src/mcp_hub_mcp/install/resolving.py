@@ -36,9 +36,9 @@ _BASIC_VARIABLES = re.compile(
 class UnusableEntryError(Exception):
     """The client would fail on this entry before it started or contacted anything."""
 
-    def __init__(self, cause: str, message: str, fix: str) -> None:
+    def __init__(self, cause: str, message: Message, fix: Message) -> None:
         super().__init__(message)
-        self.cause, self.fix = cause, fix
+        self.cause, self.message, self.fix = cause, message, fix
 
 
 @dataclass(frozen=True, repr=False)  # it holds secrets
@@ -84,7 +84,7 @@ class EntryResolver:
         return ResolvedEntry(launch, inherited, frozenset({*supplied, *from_file.values()}), warnings)
 
     def _refuse_unloadable(self, entry: ConfigEntry) -> None:
-        """Only for what is certain. Whether the server speaks the chosen transport is for the trial to show."""
+        """Raises if the client would certainly reject the entry. A wrong transport is left for the trial to find."""
         client, launch = self.client, entry.launch
         around = Surroundings(name="", client=client, system=this_system(), prompts=self.prompts)
         faults = [
@@ -99,14 +99,11 @@ class EntryResolver:
         elif launch.url and adapting.needs_bridge(replace(launch, transport=HTTP), client):
             errors.append(Message("check.url_needs_bridge", client=client.title))
         if errors:
-            raise UnusableEntryError(
-                "bad_config", " ".join(map(str, errors)), "`mcp-hub-mcp check` prints a corrected config."
-            )
+            message = Message("trial.bad_config", reasons=tuple(errors))
+            raise UnusableEntryError("bad_config", message, Message("trial.bad_config_fix"))
         if launch.url and client.transport_for(entry) not in ("", HTTP, SSE):
-            message = "Only stdio, Streamable HTTP and SSE can be tried."
-            raise UnusableEntryError(
-                "unsupported_transport", message, f"Try it in {client.title_in_sentence} itself."
-            )
+            fix = Message("trial.unsupported_transport_fix", client=client.title_in_sentence)
+            raise UnusableEntryError("unsupported_transport", Message("trial.unsupported_transport"), fix)
 
     def _expanded(self, launch: Launch) -> tuple[Launch, set[str]]:
         """`launch` with the references that this client knows filled in, and the values that the user supplied."""
@@ -128,21 +125,17 @@ class EntryResolver:
                 supplied.add(text)
             return text
 
-        return rewritten(
-            launch, lambda value: references.sub(partial(substitute, value), value.text)
-        ), supplied
+        expanded = rewritten(launch, lambda value: references.sub(partial(substitute, value), value.text))
+        return expanded, supplied
 
     def _unset(self, reference: str) -> UnusableEntryError:
         name = referred_name(reference)
         if re.match(r"\$?\{file:", reference):
-            message, fix = (
-                f"It refers to the file {name}, which cannot be read.",
-                "Create it, or correct its path.",
-            )
+            message, fix = Message("trial.unreadable_file", name=name), Message("trial.unreadable_file_fix")
         else:
-            message = f"It refers to the variable {name}, which is not set."
+            message = Message("trial.unset_variable", name=name)
             how = self.client.dialect.how_to_supply(name, self.client.title_in_sentence)
-            fix = f"Set {name} here to try it. {how}"
+            fix = Message("trial.unset_variable_fix", name=name, how=how)
         return UnusableEntryError("unset_variable", message, fix)
 
     @property
@@ -158,10 +151,10 @@ class EntryResolver:
         """The value of a reference such as `${env:NAME}`, or None if unset. It may read a file, or prompt."""
         name, kind = referred_name(reference), reference.strip("${ }").partition(":")[0]
         if kind in ("config", "command") or reference.startswith("${workspaceFolder:"):
-            message = f"Only {self.client.title_in_sentence} itself can fill in {reference}."
-            raise UnusableEntryError(
-                "unset_variable", message, "Write its value in a copy of the file, and try that."
+            message = Message(
+                "trial.editor_variable", client=self.client.title_in_sentence, reference=reference
             )
+            raise UnusableEntryError("unset_variable", message, Message("trial.editor_variable_fix"))
         if kind in self._editor_variables:
             return self._editor_variables[kind]
         if kind == "file":
@@ -172,11 +165,8 @@ class EntryResolver:
         if kind == "input":
             return os.environ.get(name) or self._ask(name)
         if kind.startswith("secrets."):  # Continue looks in these files before the environment
-            for file in (
-                self.project / ".env",
-                self.project / ".continue/.env",
-                Path.home() / ".continue/.env",
-            ):
+            for folder in (self.project, self.project / ".continue", Path.home() / ".continue"):
+                file = folder / ".env"
                 if file.is_file() and (found := self._env_file(str(file)).get(name)):
                     return found
         if ":-" in reference:
@@ -200,10 +190,9 @@ class EntryResolver:
             with path.open(encoding="utf-8-sig") as file:
                 variables = dotenv_values(stream=file)
         except (OSError, ValueError):
-            message = f"Its variables are in {path}, which cannot be read as UTF-8 text."
-            raise UnusableEntryError(
-                "unset_variable", message, "Create that file, or correct its path."
-            ) from None
+            message = Message("trial.unreadable_env_file", path=path)
+            fix = Message("trial.unreadable_env_file_fix")
+            raise UnusableEntryError("unset_variable", message, fix) from None
         return {name: value for name, value in variables.items() if value is not None}
 
 

@@ -11,17 +11,18 @@ import json
 import logging
 import re
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 from urllib.request import getproxies
 
 import certifi
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.urls import Url, parse_url
 
 if TYPE_CHECKING:
@@ -34,9 +35,16 @@ logger = logging.getLogger(__name__)
 VERIFY_FLAGS_ON = ssl.VERIFY_X509_PARTIAL_CHAIN
 VERIFY_FLAGS_OFF = ssl.VERIFY_X509_STRICT
 
-# OpenSSL's X509_V_ERR codes.
-_EXPIRED_OR_NOT_YET_VALID = (9, 10)
-_HOST_MISMATCH = (62, 64)
+TlsProblem = Literal["not_tls", "handshake", "not_yet_valid", "expired", "wrong_name", "untrusted"]
+# By OpenSSL's X509_V_ERR codes. Any other code means that no trusted CA vouches for the certificate.
+_CERTIFICATE_PROBLEMS: dict[int, TlsProblem] = {
+    9: "not_yet_valid",
+    10: "expired",
+    62: "wrong_name",
+    64: "wrong_name",
+}
+# What OpenSSL's versions report when the other side's first bytes are not TLS.
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
 
 _DEFAULT_PORTS = {"http": "80", "https": "443"}
 _HOST = re.compile(r"\[.+\]|[^\[\]]+")  # brackets stand around an IPv6 address, and nowhere else
@@ -111,29 +119,21 @@ class Network:
             proxy = proxy_class(address, ssl_context=self.tls if address.startswith("https:") else None)
         return {"verify": self.tls, "proxy": proxy, "trust_env": False}
 
-    def explain_certificate(self, error: BaseException) -> tuple[str, str] | None:
+    def explain_certificate(self, error: BaseException) -> tuple[Message, Message] | None:
         """The problem and the next step, if a certificate caused `error`.
 
         The problem is worded to follow a service's name: "The Hub has a TLS certificate that…".
         """
         cause = tls_cause(error)
-        if not isinstance(cause, ssl.SSLCertVerificationError):
+        if not cause or cause.problem in ("not_tls", "handshake"):
             return None
-        if cause.verify_code in _EXPIRED_OR_NOT_YET_VALID:
-            next_step = "Check this machine's clock, or ask its operator to renew the certificate"
-        elif cause.verify_code in _HOST_MISMATCH:
-            next_step = "Address it by a name that its certificate lists"
-        elif self.ca_file:
-            next_step = (
-                "MCP_HUB_CA_FILE is set, but does not vouch for it: add the CA that signed it, and any "
-                "intermediate one, to that file"
-            )
+        if cause.problem in ("expired", "not_yet_valid"):
+            next_step = Message("tls.renew")
+        elif cause.problem == "wrong_name":
+            next_step = Message("tls.use_listed_name")
         else:
-            next_step = "If a private CA signed it, set MCP_HUB_CA_FILE to that CA"
-        return (
-            f"has a TLS certificate that cannot be verified ({cause.verify_message.rstrip('.')})",
-            next_step,
-        )
+            next_step = Message("tls.add_to_ca_file") if self.ca_file else Message("tls.set_ca_file")
+        return Message("tls.cannot_be_verified", reason=cause.reason.rstrip(".")), next_step
 
 
 @cache
@@ -158,18 +158,38 @@ def _trust_ca_file(context: ssl.SSLContext, ca_file: Path) -> None:
     try:
         context.load_verify_locations(ca_file)
     except OSError:
-        raise OperatorError(
-            f"Bad setting MCP_HUB_CA_FILE: {ca_file} holds no readable PEM certificate. Save it as ASCII "
-            "text; `openssl x509 -inform der -in FILE` converts a binary one."
-        ) from None
+        raise OperatorError("tls.bad_ca_file", file=ca_file) from None
 
 
-def tls_cause(error: BaseException) -> ssl.SSLError | None:
+class TlsCause(NamedTuple):
+    """Why a TLS connection failed."""
+
+    problem: TlsProblem
+    reason: str  # in OpenSSL's words
+
+
+def tls_cause(error: BaseException) -> TlsCause | None:
     """The TLS failure that a library has wrapped in errors of its own, if there was one."""
-    cause: BaseException | None = error
-    while cause is not None and not isinstance(cause, ssl.SSLError):
-        cause = cause.__cause__ or cause.__context__
-    return cause
+    for cause in causes_of(error):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            # It has neither attribute when macOS or Windows did the checking.
+            problem = _CERTIFICATE_PROBLEMS.get(getattr(cause, "verify_code", 0), "untrusted")
+            return TlsCause(problem, getattr(cause, "verify_message", None) or str(cause))
+        if isinstance(cause, ssl.SSLError):
+            reason = getattr(cause, "reason", None) or str(cause)
+            return TlsCause("not_tls" if reason in _NOT_TLS else "handshake", reason)
+    return None
+
+
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    """An error and all that led to it. A host with several addresses fails with a group."""
+    while error is not None:
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            for member in error.exceptions:
+                yield from causes_of(member)
+            return
+        error = error.__cause__ or error.__context__
 
 
 def _exempts(entry: str, target: Url) -> bool:
@@ -203,7 +223,4 @@ def _checked_proxy_url(proxy: str, variable: str) -> str:
     has_valid_port = not url.port or (url.port.isdecimal() and 0 < int(url.port) < 2**16)
     if url.scheme in schemes and _HOST.fullmatch(url.host) and has_valid_port:
         return str(url)
-    raise OperatorError(
-        f"Bad setting {variable}: expected http://host:port or https://host:port, with special characters in "
-        "a password percent-encoded. A socks5:// proxy needs `pip install socksio`."
-    )
+    raise OperatorError("outbound.bad_proxy", variable=variable)

@@ -20,6 +20,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 import httpx2
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.urls import is_loopback
 
@@ -75,52 +76,44 @@ class OutboundPolicy:
     def lists_name(self, host: str) -> bool:
         return any(fnmatchcase(host.lower().rstrip("."), pattern) for pattern in self._names)
 
-    def why_not(self, host: str) -> str | None:
+    def why_not(self, host: str) -> Message | None:
         """Why `host` is refused, if that can be told without resolving it."""
         if address := _as_address(host):
             return self._why_refused(host, address)
         # A name that is not listed is looked up only if it could lead into a listed network.
         could_be_inside = any(is_loopback(host) or not network.is_loopback for network in self._networks)
-        return None if could_be_inside or self.lists_name(host) else _not_listed(host)
+        return None if could_be_inside or self.lists_name(host) else Message("outbound.not_listed", host=host)
 
     def may_allow(self, host: str) -> bool:
         return self.why_not(host) is None
 
     async def addresses_for(self, host: str) -> list[Address]:
         """The addresses of `host` that may be contacted. Raises `NotAllowedError` if there is none."""
-        if literal := _as_address(host):
-            addresses = [literal]
-        elif self.may_allow(host):
-            addresses = [ip_address(address) for address in await self._resolve(host)]
-        else:
-            raise NotAllowedError(_not_listed(host))  # not even the name server hears of it
+        if refusal := self.why_not(host):
+            raise NotAllowedError(refusal)  # before any look-up, which would tell the name server of the host
+        literal = _as_address(host)
+        addresses = [literal] if literal else [ip_address(address) for address in await self._resolve(host)]
 
         # One forbidden address refuses the name: no honest server has one beside its real address.
         if any(map(_is_forbidden, addresses)):
-            raise NotAllowedError(_forbidden(host))
+            raise NotAllowedError("outbound.reserved_address", host=host)
         refusals = {address: self._why_refused(host, address) for address in addresses}
         if allowed := [address for address, refusal in refusals.items() if refusal is None]:
             return allowed
-        raise NotAllowedError(next(filter(None, refusals.values()), _not_listed(host)))
+        raise NotAllowedError(
+            next(filter(None, refusals.values()), Message("outbound.not_listed", host=host))
+        )
 
-    def _why_refused(self, host: str, address: Address) -> str | None:
+    def _why_refused(self, host: str, address: Address) -> Message | None:
         if _is_forbidden(address):
-            return _forbidden(host)
+            return Message("outbound.reserved_address", host=host)
         address = _unwrapped(address)
         networks = [network for network in self._networks if address in network]
         if address.is_loopback:
-            if any(network.is_loopback for network in networks):  # so 0.0.0.0/0 does not count
+            if any(network.is_loopback for network in networks):  # listing 0.0.0.0/0 does not allow loopback
                 return None
-            return f"{host} is this server's own machine, and MCP_HUB_CONNECT_HOSTS does not list {address}."
-        return None if networks or self.lists_name(host) else _not_listed(host)
-
-
-def _not_listed(host: str) -> str:
-    return f"{host} is not in MCP_HUB_CONNECT_HOSTS, the operator's list of hosts that may be contacted."
-
-
-def _forbidden(host: str) -> str:
-    return f"{host} is a link-local or reserved address, which is never contacted."
+            return Message("outbound.own_machine", host=host, address=str(address))
+        return None if networks or self.lists_name(host) else Message("outbound.not_listed", host=host)
 
 
 def _as_address(host: str) -> Address | None:

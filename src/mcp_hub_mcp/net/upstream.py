@@ -247,7 +247,7 @@ class Upstream:
 
     def _connection_error(self, error: Exception, route: _Route) -> UpstreamError:
         if explanation := self._network.explain_certificate(error):
-            return UpstreamError(self.say(*explanation))
+            return UpstreamError(self.say(*map(str, explanation)))
         if isinstance(error, httpx.ProxyError):
             return UpstreamError(self.say("cannot be reached through the proxy", _CHECK_PROXY))
         if isinstance(error, httpx.ConnectError):

@@ -11,16 +11,15 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from pydantic import ValidationError
 
 from mcp_hub_mcp import __version__
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe.model import Cause, Failure, ListedTool, Success, Transport
 from mcp_hub_mcp.probe.quoting import Quoter
+from mcp_hub_mcp.probe.tool_pages import ToolPage, read_all_pages
 
 MAX_BYTES = 16 * 2**20
 MAX_MESSAGES = 5_000
-MAX_TOOLS = 1_000
-MAX_PAGES = 200
 
-REPORT_IT = "Check that the server is up to date. If it is, report this to whoever maintains it."
-
+_REPORT_IT = Message("probe.report_it_fix")
 _CLIENT = types.Implementation(name="mcp-hub-mcp", version=__version__)
 _DISCOVER_SECONDS = 5
 
@@ -41,6 +40,7 @@ class Conversation:
         self.connected = False
         self._quote = quote
         self._outcome: Success | Failure | None = None
+        self._outcome_if_refused: Success | None = None  # while a request is out that may be refused
         self._started = time.monotonic()
         self._scope = anyio.CancelScope(deadline=anyio.current_time() + seconds)
         self._max_bytes = max_bytes
@@ -57,51 +57,64 @@ class Conversation:
                         await self._talk(session)
         except Exception as error:  # noqa: BLE001 - a server can make the SDK raise nearly anything
             self.fail(self._explain(error))
-        return self._outcome or Failure(
-            Cause.TIMEOUT,
-            f"The server did not answer {self.step} within {self.seconds:g} s.",
-            "Allow more time if the server is slow to start. Otherwise see its log for what it is waiting on.",
-        )
+        timeout = Message("probe.timeout", step=self.step, seconds=self.seconds)
+        return self._outcome or Failure(Cause.TIMEOUT, timeout, Message("probe.timeout_fix"))
 
     def fail(self, failure: Failure) -> None:
         """End the conversation, from any task."""
-        self._outcome = self._outcome or failure
+        self._outcome = self._outcome or self._outcome_if_refused or failure
         self._scope.cancel()
 
     def count(self, size: int, messages: int) -> bool:
         """Count what the server has sent. Past the limits, end the conversation and return False."""
         self._bytes += size
         self._messages += messages
-        if self._bytes <= self._max_bytes and self._messages <= MAX_MESSAGES:
+        if self._bytes > self._max_bytes:
+            message = Message("probe.too_many_bytes", mebibytes=self._max_bytes // 2**20, step=self.step)
+        elif self._messages > MAX_MESSAGES:
+            message = Message("probe.too_many_messages", count=MAX_MESSAGES, step=self.step)
+        else:
             return True
-        amount = (
-            f"{self._max_bytes // 2**20} MiB"
-            if self._bytes > self._max_bytes
-            else f"{MAX_MESSAGES:,} messages"
-        )
-        message = f"The server sent more than {amount} without finishing its answer to {self.step}."
-        self.fail(Failure(Cause.TOO_MUCH_OUTPUT, message, REPORT_IT))
+        self._outcome_if_refused = None  # a flood is no refusal
+        self.fail(Failure(Cause.TOO_MUCH_OUTPUT, message, _REPORT_IT))
         return False
 
     async def _talk(self, session: ClientSession) -> None:
-        # The outcome is settled before the connection closes, so that a rough goodbye cannot change it.
+        # The outcome is settled before the connection closes, so that an error while closing cannot change it.
         try:
             await _handshake(session)
             self.step = "tools/list"
-            tools, cut_short = await _list_tools(session)
+            tools, cut_short = await self._list_tools(session)
         except (MCPError, ValidationError, RuntimeError) as error:
             self._outcome = self._outcome or self._explain(error)
         else:
             self._outcome = self._outcome or self._success(session, tools, cut_short)
         self._scope.deadline = anyio.current_time() + 1  # time to end an HTTP session politely
 
-    def _success(self, session: ClientSession, tools: list[types.Tool], cut_short: str | None) -> Success:
+    async def _list_tools(self, session: ClientSession) -> tuple[list[types.Tool], Message | None]:
+        """The tools on every page, and the reason if the list had to be cut short."""
+        if not session.server_capabilities or session.server_capabilities.tools is None:
+            return [], None
+        seen: list[types.Tool] = []
+
+        async def read_page(cursor: str | None) -> ToolPage:
+            # A server may refuse the cursor "" with an HTTP error, which calls `fail` and raises nothing here.
+            self._outcome_if_refused = self._success(session, seen, None) if cursor == "" else None
+            params = None if cursor is None else types.PaginatedRequestParams(cursor=cursor)
+            page = await session.list_tools(params=params)
+            seen.extend(page.tools)
+            return ToolPage(page.tools, page.next_cursor)
+
+        tools, cut_short = await read_all_pages(read_page, _names_of, (MCPError, ValidationError))
+        if cut_short and cut_short.code == "probe.pages_repeat":
+            tools = list({tool.name: tool for tool in tools}.values())
+        return tools, cut_short
+
+    def _success(self, session: ClientSession, tools: list[types.Tool], cut_short: Message | None) -> Success:
         quote, server = self._quote, session.server_info
-        warnings = []
-        if cut_short:
-            warnings.append(cut_short)
+        warnings = [cut_short] if cut_short else []
         if session.discover_result:
-            warnings.append("The server refuses initialize, so clients that still send it cannot connect.")
+            warnings.append(Message("probe.refuses_initialize"))
         return Success(
             server_name=quote.line(server.name) if server else "",
             server_version=quote.line(server.version) if server else "",
@@ -117,22 +130,28 @@ class Conversation:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ConnectionClosedError | anyio.BrokenResourceError | anyio.ClosedResourceError):
-            message = f"The server closed the connection before it answered {self.step}."
-            return Failure(Cause.CONNECTION_FAILED, message, "See the server's log for the reason.")
+            message = Message("probe.connection_closed", step=self.step)
+            return Failure(Cause.CONNECTION_FAILED, message, Message("probe.connection_closed_fix"))
 
         # Pydantic's own text holds a shortened copy of the input, in which `hide` could miss half a secret.
         # The SDK puts that text in its parse errors, so neither is quoted.
         if isinstance(error, ValidationError):
             first = error.errors()[0]
             detail = self._quote.line(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
-            message = f"The server's answer to {self.step} is not valid MCP ({detail})."
+            message = Message("probe.invalid_answer", step=self.step, detail=detail)
         elif isinstance(error, MCPError) and error.code == types.PARSE_ERROR:
-            message = f"{self.step} ended in a JSON-RPC parse error."
+            message = Message("probe.parse_error", step=self.step)
         elif isinstance(error, MCPError):
-            message = f'The server answered {self.step} with error {error.code}: "{self._quote.line(error.message)}".'
+            text = self._quote.line(error.message)
+            message = Message("probe.rpc_error", step=self.step, code=error.code, text=text)
         else:
-            message = f"{self.step} failed: {self._quote.line(str(error) or type(error).__name__)}."
-        return Failure(Cause.PROTOCOL_ERROR, message, REPORT_IT, speaks_mcp=self.step != "initialize")
+            detail = self._quote.line(str(error) or type(error).__name__)
+            message = Message("probe.step_failed", step=self.step, detail=detail)
+        return Failure(Cause.PROTOCOL_ERROR, message, _REPORT_IT, speaks_mcp=self.step != "initialize")
+
+
+def _names_of(tools: list[types.Tool]) -> set[str]:
+    return {tool.name for tool in tools}
 
 
 def _listed(tool: types.Tool) -> ListedTool:
@@ -160,28 +179,3 @@ async def _handshake(session: ClientSession) -> None:
             await session.discover()
             return
         raise
-
-
-async def _list_tools(session: ClientSession) -> tuple[list[types.Tool], str | None]:
-    """The tools on every page, and the reason if the list had to be cut short."""
-    tools: list[types.Tool] = []
-    if not session.server_capabilities or session.server_capabilities.tools is None:
-        return tools, None
-
-    params = None
-    cursors = set()
-    for _ in range(MAX_PAGES):
-        page = await session.list_tools(params=params)
-        if page.next_cursor in cursors:
-            return (
-                tools,
-                "The server's pages of tools repeat, so a client that reads them all never finishes.",
-            )
-        tools += page.tools
-        if len(tools) > MAX_TOOLS:
-            return tools[:MAX_TOOLS], f"The server has more than {MAX_TOOLS:,} tools. The rest were left out."
-        if not page.next_cursor:
-            return tools, None
-        cursors.add(page.next_cursor)
-        params = types.PaginatedRequestParams(cursor=page.next_cursor)
-    return tools, f"The server has more than {MAX_PAGES} pages of tools. The rest were left out."

@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe.model import Cause, Command, Failure
 from mcp_hub_mcp.probe.quoting import Quoter
 
@@ -14,17 +15,18 @@ def find_executable(target: Command, quote: Quoter) -> str | Failure:
     """The program's full path."""
     texts = [target.command, *target.args, *target.env, *target.env.values(), target.cwd or ""]
     if not target.command.strip():
-        return Failure(Cause.INVALID_COMMAND, "The command is empty.", "Name the program to start.")
+        return Failure(
+            Cause.INVALID_COMMAND, Message("probe.empty_command"), Message("probe.empty_command_fix")
+        )
     if any("\0" in text for text in texts):
-        message = "The command, an argument or a variable holds a NUL character."
-        return Failure(Cause.INVALID_COMMAND, message, "Remove the character.")
+        return Failure(
+            Cause.INVALID_COMMAND, Message("probe.nul_character"), Message("probe.nul_character_fix")
+        )
 
     folder = Path(target.cwd or ".").absolute()
     if not os.path.isdir(folder):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-        message = (
-            f'The working directory "{quote.line(target.cwd or ".")}" does not exist or is not a folder.'
-        )
-        return Failure(Cause.CWD_NOT_FOUND, message, "Create the folder, or correct cwd.")
+        message = Message("probe.no_such_cwd", folder=quote.line(target.cwd or "."))
+        return Failure(Cause.CWD_NOT_FOUND, message, Message("probe.no_such_cwd_fix"))
 
     is_path = Path(target.command).name != target.command
     command = str(folder / target.command) if is_path else target.command
@@ -36,23 +38,22 @@ def find_executable(target: Command, quote: Quoter) -> str | Failure:
         return str(Path(found).absolute())
 
     if found := shutil.which(command, mode=os.F_OK, path=search_path):
-        fix = (
-            "Make it executable with chmod +x, or make its interpreter the command and the file an argument."
-        )
-        return Failure(Cause.NOT_EXECUTABLE, f'"{quote.line(found)}" is not executable.', fix)
+        message = Message("probe.not_executable", name=quote.line(found))
+        return Failure(Cause.NOT_EXECUTABLE, message, Message("probe.not_executable_fix"))
     name = quote.line(target.command)
     if is_path and os.path.isdir(command):  # noqa: PTH112
-        return Failure(Cause.NOT_EXECUTABLE, f'"{name}" is a folder.', "Name the program inside it.")
+        message = Message("probe.is_a_folder", name=name)
+        return Failure(Cause.NOT_EXECUTABLE, message, Message("probe.is_a_folder_fix"))
 
     if is_path:
-        message, fix = f'The command "{name}" does not exist.', "Correct the path, or install the program."
+        message, fix = Message("probe.no_such_file", name=name), Message("probe.no_such_file_fix")
     else:
-        message = f'The command "{name}" is not on the PATH ({quote.line(_path_variable(target), 400)}).'
-        fix = "Install it, or give its full path: a desktop app often has a shorter PATH than a terminal."
+        message = Message("probe.not_on_path", name=name, path=quote.line(_path_variable(target), 400))
+        fix = Message("probe.not_on_path_fix")
     if target.command.startswith("~"):
-        fix = "Write the home folder out in full: only a shell expands ~."
+        fix = Message("probe.tilde_fix")
     elif " " in target.command:
-        fix += " If the command includes arguments, move them to args."
+        fix = Message("probe.arguments_in_command_fix", fix=fix)
     return Failure(Cause.COMMAND_NOT_FOUND, message, fix)
 
 
@@ -60,19 +61,13 @@ def explain_start_error(error: OSError | ValueError, executable: str, quote: Quo
     """Why the system would not start a program that exists."""
     name = quote.line(executable)
     if isinstance(error, ValueError) or error.errno == errno.E2BIG:
-        message = f"The system refused the arguments or the environment: {quote.line(str(error))}."
-        return Failure(Cause.INVALID_COMMAND, message, "Correct args and env.")
+        message = Message("probe.arguments_refused", detail=quote.line(str(error)))
+        return Failure(Cause.INVALID_COMMAND, message, Message("probe.arguments_refused_fix"))
     if isinstance(error, FileNotFoundError):
-        return Failure(
-            Cause.NOT_EXECUTABLE,
-            f'"{name}" exists, but the interpreter that it needs does not.',
-            "Check its first line (#!) for a program that has moved or a Windows line ending, or reinstall it.",
-        )
-    return Failure(
-        Cause.NOT_EXECUTABLE,
-        f'"{name}" could not be started: {quote.line(error.strerror or str(error))}.',
-        "Check that it is built for this system. For a script, make its interpreter the command.",
-    )
+        message = Message("probe.no_interpreter", name=name)
+        return Failure(Cause.NOT_EXECUTABLE, message, Message("probe.no_interpreter_fix"))
+    message = Message("probe.not_started", name=name, detail=quote.line(error.strerror or str(error)))
+    return Failure(Cause.NOT_EXECUTABLE, message, Message("probe.not_started_fix"))
 
 
 def _path_variable(target: Command) -> str:

@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import jsonrpc_message_adapter
 
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe.body import Body
 from mcp_hub_mcp.probe.conversation import MAX_BYTES, Conversation
 from mcp_hub_mcp.probe.model import Cause, Failure, HttpTransport, Success
@@ -29,7 +30,7 @@ _ERROR_BODY_SECONDS = 1
 _ENDPOINT_SECONDS = 5  # an SSE server names its endpoint as soon as the stream is open
 _ENDPOINT_EVENT = re.compile(rb"^event: ?endpoint\r?\ndata: ?(\S+)\r?\n", re.MULTILINE)
 _EVENT_ENDS = (b"\n\n", b"\r\n\r\n", b"\r\r")
-_PROXY_ADVICE = "Tell the server's owner: behind a proxy, it needs its public address and unbuffered streams."
+_ENDPOINT_FIX = Message("probe.sse_endpoint_fix")
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,8 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
             await self._check_redirect(response)
         elif self._is_sse and request.method == "POST" and status in (404, 405):
             address = self._route.quote.url(request.url)
-            message = f"The server's SSE stream says to send messages to {address}, which answers {status}."
-            await self._stop(Failure(Cause.BAD_SSE_ENDPOINT, message, _PROXY_ADVICE))
+            message = Message("probe.sse_endpoint_fails", url=address, status=status)
+            await self._stop(Failure(Cause.BAD_SSE_ENDPOINT, message, _ENDPOINT_FIX))
         elif not self._is_sse and status in (400, 404) and not self.passed_handshake:
             # This is also how a server with no handshake refuses one, so `server/discover` gets its turn.
             self._refusal = self._refusal or self._explain(response, body)
@@ -139,8 +140,8 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
         keeps_message = response.request.method == "GET" or response.status_code in (307, 308)
         self._redirects += 1
         if self._redirects > _MAX_REDIRECTS:
-            message = f"{self._route.quote.url(self._url)} redirects again and again."
-            await self._stop(Failure(Cause.REDIRECT, message, "Tell the server's owner."))
+            message = Message("probe.redirect_loop", url=self._route.quote.url(self._url))
+            await self._stop(Failure(Cause.REDIRECT, message, Message("probe.redirect_loop_fix")))
         if not keeps_message or not _same_origin(source, destination):
             await self._stop(explain_redirect(source, destination, self._route.quote))
 
@@ -182,17 +183,15 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
             return
         quote = self._route.quote
         if not self._is_sse:
-            message = f"{quote.url(self._url)} answered with the start of an SSE session."
-            await self._stop(Failure(Cause.NOT_MCP, message, "Try the SSE transport."))
+            message = Message("probe.sse_session", url=quote.url(self._url))
+            await self._stop(Failure(Cause.NOT_MCP, message, Message("probe.sse_session_fix")))
         endpoint = self._url.join(event[1].decode(errors="replace"))
         if not _same_origin(self._url, endpoint):
-            message = (
-                f"The server's SSE stream says to send messages to another origin, {quote.url(endpoint)}."
-            )
-            await self._stop(Failure(Cause.BAD_SSE_ENDPOINT, message, _PROXY_ADVICE))
+            message = Message("probe.sse_endpoint_elsewhere", url=quote.url(endpoint))
+            await self._stop(Failure(Cause.BAD_SSE_ENDPOINT, message, _ENDPOINT_FIX))
 
     async def _start_of_body(self, response: httpx2.Response) -> bytes:
-        """Enough of a body to quote. The status is the news, so a slow or broken body does not replace it."""
+        """Enough of a body to quote. A slow or broken body is no error here: the status is what gets reported."""
         body = b""
         async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
             with anyio.move_on_after(_ERROR_BODY_SECONDS), suppress(*NETWORK_ERRORS):
@@ -206,7 +205,7 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
     async def _stop(self, failure: Failure) -> NoReturn:
         self._conversation.fail(failure)
         await anyio.lowlevel.checkpoint()  # raises the cancellation
-        raise httpx2.TransportError(failure.message)  # for a caller that is shielded from it
+        raise httpx2.TransportError(failure.cause)  # reached only inside a shielded scope
 
     def _explain(self, response: httpx2.Response, body: bytes) -> Failure:
         return explain_reply(response, body, self._route.via_proxy, self._route.quote)
@@ -215,10 +214,8 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
         return explain_network_error(error, self._url, self._route.via_proxy, self._route.quote)
 
     def _no_endpoint(self) -> Failure:
-        message = (
-            f"{self._route.quote.url(self._url)} opened a stream, but never said where to send messages."
-        )
-        return Failure(Cause.BAD_SSE_ENDPOINT, message, _PROXY_ADVICE)
+        message = Message("probe.sse_endpoint_missing", url=self._route.quote.url(self._url))
+        return Failure(Cause.BAD_SSE_ENDPOINT, message, _ENDPOINT_FIX)
 
 
 def _with_body(response: httpx2.Response, decoded_body: httpx2.AsyncByteStream) -> httpx2.Response:

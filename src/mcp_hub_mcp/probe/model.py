@@ -1,9 +1,11 @@
-"""What a probe is given, and what it returns. All text in a result is ready to print."""
+"""What a probe is given, and what it returns. A result holds no secret, not in a message's parameters either."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
+
+from mcp_hub_mcp.messages import Message
 
 HttpTransport = Literal["streamable-http", "sse"]
 Transport = Literal["stdio"] | HttpTransport
@@ -49,7 +51,7 @@ class Success:
     transport: Transport
     tools: tuple[ListedTool, ...]
     tools_complete: bool
-    warnings: tuple[str, ...]
+    warnings: tuple[Message, ...]
     seconds: float
 
 
@@ -96,10 +98,10 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class Failure:
-    """A server that did not work. `output` is its process's last words, if it had any."""
+    """A server that did not work. `output` is the end of what its process printed, if anything."""
 
     cause: Cause
-    message: str
-    fix: str
+    message: Message
+    fix: Message
     output: str = ""
     speaks_mcp: bool = False  # with `PROTOCOL_ERROR`: it did the handshake, and only its list of tools failed

@@ -20,7 +20,8 @@ class ProcessTree:
 
     A process group is not enough, since a child can start a session of its own, and Windows has none. Nor is
     descent, which is lost when a parent exits. So a process also counts if it has inherited this tree's
-    marker, a variable with a random value. Only one that sheds all three between two looks escapes.
+    marker, a variable with a random value. A process escapes only if, between two calls of `refresh`,
+    it leaves the session, loses its parent and drops the marker.
     """
 
     def __init__(self) -> None:

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import httpx2
 
 from mcp_hub_mcp.probe.model import ListedTool
+from mcp_hub_mcp.text import shortened
 
 # How much of a long text is searched for secrets. The cut may split one, and `hide` would not know the half
 # that is left, so a margin beside the cut is dropped afterwards.
@@ -51,11 +52,11 @@ class Quoter:
 
     def line(self, text: str, limit: int = 200) -> str:
         """The start of `text`, on one line."""
-        return _shorten(" ".join(self._clean_start(text).split()), limit)
+        return shortened(" ".join(self._clean_start(text).split()), limit)
 
     def text(self, text: str) -> str:
         """A description, with its lines kept."""
-        return _shorten(self._clean_start(text), _DESCRIPTION_CHARACTERS)
+        return shortened(self._clean_start(text), _DESCRIPTION_CHARACTERS)
 
     def last_lines(self, output: bytes) -> str:
         """The end of what a process wrote."""
@@ -94,7 +95,3 @@ class Quoter:
         if plain == hidden:
             return plain
         return self.hide(plain)  # a colour code inside a secret kept it from being recognised
-
-
-def _shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[:limit] + "…"

@@ -8,6 +8,7 @@ import anyio
 import httpx2
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.probe.http_attempt import NETWORK_ERRORS, HttpAttempt, Route
 from mcp_hub_mcp.probe.model import Cause, Endpoint, Failure, HttpTransport, Success
@@ -47,7 +48,7 @@ async def probe_endpoint(
         options["verify"] = ssl_context or options["verify"]
         network = httpx2.AsyncHTTPTransport(**options)
     except (OperatorError, ValueError, httpx2.InvalidURL):
-        return Failure(Cause.PROXY_ERROR, "The proxy setting is not an http:// or https:// URL.", PROXY_FIX)
+        return Failure(Cause.PROXY_ERROR, Message("probe.bad_proxy"), PROXY_FIX)
     async with network:
         return await _probe(
             Route(network, options["proxy"] is not None, headers, quote, max_bytes), url, target, seconds
@@ -69,14 +70,14 @@ async def _probe(route: Route, url: httpx2.URL, target: Endpoint, seconds: float
             return replace(fallback, seconds=time.monotonic() - started)
         if attempt.passed_handshake:
             return fallback
-        if outcome.cause in _MISMATCHES and _says_more(fallback, outcome):
+        if outcome.cause in _MISMATCHES and _is_more_telling(fallback, outcome):
             outcome = fallback
 
     seconds = min(seconds, _SEARCH_SECONDS)
     may_be_tls = url.scheme == "http" and outcome.cause in (Cause.CONNECTION_FAILED, Cause.HTTP_ERROR)
     if may_be_tls and await _speaks_tls(route, url, seconds):
-        message = f"The URL says http, but {route.quote.line(url.netloc.decode())} expects TLS."
-        return Failure(Cause.WRONG_SCHEME, message, "Start the URL with https://.")
+        message = Message("probe.expects_tls", host=route.quote.line(url.netloc.decode()))
+        return Failure(Cause.WRONG_SCHEME, message, Message("probe.expects_tls_fix"))
 
     candidates: list[tuple[httpx2.URL, HttpTransport]] = []
     if target.transport != "auto" and outcome.cause in _POSSIBLE_MISMATCHES:
@@ -87,12 +88,15 @@ async def _probe(route: Route, url: httpx2.URL, target: Endpoint, seconds: float
         suggestion = _suggest(url, target, *found, route.quote)
         if outcome.cause == Cause.HTTP_ERROR and suggestion.cause == Cause.WRONG_PATH:
             # The server may have said what it lacks, such as a header, and the path may be right after all.
-            return replace(suggestion, message=f"{suggestion.message} {outcome.message}")
+            both = Message(
+                "probe.wrong_path_with_reply", suggestion=suggestion.message, reply=outcome.message
+            )
+            return replace(suggestion, message=both)
         return suggestion
     return outcome
 
 
-def _says_more(fallback: Failure, first: Failure) -> bool:
+def _is_more_telling(fallback: Failure, first: Failure) -> bool:
     """Whether SSE's failure is the one to report, after Streamable HTTP found no endpoint at the URL."""
     if fallback.cause in (Cause.NOT_FOUND, Cause.HTTP_ERROR, Cause.TIMEOUT):
         return False
@@ -110,9 +114,8 @@ async def _speaks_tls(route: Route, url: httpx2.URL, seconds: float) -> bool:
         try:
             response = await route.network.handle_async_request(request)
         except NETWORK_ERRORS as error:
-            return (
-                explain_network_error(error, url, route.via_proxy, route.quote).cause in _CERTIFICATE_FAULTS
-            )
+            failure = explain_network_error(error, url, route.via_proxy, route.quote)
+            return failure.cause in _CERTIFICATE_FAULTS
         await response.aclose()
         return True
     return False
@@ -155,12 +158,14 @@ def _suggest(
 ) -> Failure:
     name = _NAMES[server.transport]
     if working == url:
-        message = f"{quote.url(url)} does not work over the configured transport, but it does over {name}."
-        return Failure(Cause.WRONG_TRANSPORT, message, f"Set the entry's transport to {name}.")
+        message = Message("probe.wrong_transport", url=quote.url(url), transport=name)
+        return Failure(Cause.WRONG_TRANSPORT, message, Message("probe.wrong_transport_fix", transport=name))
 
     # A neighbouring path may be another server, or the same one with more rights, so the user must judge.
-    fix = "If that is the server you meant, use that path in the URL"
+    fix = Message("probe.wrong_path_fix")
     if target.transport not in ("auto", server.transport):
-        fix += f" and set the transport to {name}"
-    message = f'{quote.url(url)} does not work, but "{server.server_name}" answers at {quote.url(working)}.'
-    return Failure(Cause.WRONG_PATH, message, f"{fix}.")
+        fix = Message("probe.wrong_path_and_transport_fix", transport=name)
+    message = Message(
+        "probe.wrong_path", url=quote.url(url), server=server.server_name, working=quote.url(working)
+    )
+    return Failure(Cause.WRONG_PATH, message, fix)

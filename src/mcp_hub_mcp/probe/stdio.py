@@ -14,6 +14,7 @@ from anyio.abc import ObjectReceiveStream, ObjectSendStream, Process
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe.conversation import Conversation
 from mcp_hub_mcp.probe.executable import explain_start_error, find_executable
 from mcp_hub_mcp.probe.model import Cause, Command, Failure, Success
@@ -24,11 +25,7 @@ _WATCH_SECONDS = 0.25
 _EXIT_SECONDS = 3  # from closing stdout to exiting: an interpreter's shutdown is slow on a busy machine
 _PIPE_ERRORS = (OSError, anyio.BrokenResourceError, anyio.ClosedResourceError)
 
-_CLOSED = Failure(
-    Cause.EXITED,
-    "The process closed its stdout before it had answered.",
-    "Run the command in a terminal. It should stay in the foreground and wait for input.",
-)
+_CLOSED = Failure(Cause.EXITED, Message("probe.stdout_closed"), Message("probe.stdout_closed_fix"))
 
 
 async def probe_command(target: Command, seconds: float, quote: Quoter) -> Success | Failure:
@@ -78,10 +75,10 @@ class _RunningServer:
             tasks.cancel_scope.cancel()
 
         if isinstance(outcome, Failure):
-            return replace(self._explain(outcome), output=self._last_words())
+            return replace(self._explain(outcome), output=self._last_output())
         if self._stray:
             # The specification forbids it. Some clients skip such lines, but others disconnect.
-            return self._stray_output("The server answers, but strict clients will drop it: it")
+            return self._stray_output(has_answered=True)
         return outcome
 
     @asynccontextmanager
@@ -149,60 +146,47 @@ class _RunningServer:
             return failure
         silent = failure.cause == Cause.TIMEOUT and self._conversation.step == "initialize"
         if silent and (ports := self._tree.listening_ports()):
-            return Failure(
-                Cause.NOT_STDIO,
-                f"The process did not answer on stdio within {self._conversation.seconds:g} s, "
-                f"but it listens on port {', '.join(map(str, ports[:5]))}.",
-                "If it serves MCP over HTTP, pass its option for stdio, or run it yourself and configure its "
-                "URL. If it is waiting for a sign-in, run it once in a terminal.",
-            )
+            listed = ", ".join(map(str, ports[:5]))
+            message = Message("probe.listens_on_port", seconds=self._conversation.seconds, ports=listed)
+            return Failure(Cause.NOT_STDIO, message, Message("probe.listens_on_port_fix"))
         if (status := self._process.returncode) is not None:
             return self._exited(status)
         if failure is _CLOSED:
             return failure
         if self._stray_text().strip():
-            return self._stray_output(f"The server never answered {self._conversation.step}. It")
-        if silent:
-            return replace(
-                failure,
-                fix="Run the command in a terminal to see what it is waiting for. A first run that downloads "
-                "the server may only need more time.",
-            )
-        return failure
+            return self._stray_output(has_answered=False)
+        return replace(failure, fix=Message("probe.silent_process_fix")) if silent else failure
 
     def _exited(self, status: int) -> Failure:
+        step = self._conversation.step
         if status < 0:
-            ending = f"was ended by signal {-status} ({signal.strsignal(-status)})"
+            message = Message("probe.killed", signal=-status, name=signal.strsignal(-status), step=step)
         else:
-            ending = f"exited with status {status}"
+            message = Message("probe.exited", status=status, step=step)
         if status == 0:
-            fix = "Check that the arguments start a server on stdio. With docker run, that takes -i."
-        elif self._last_words():
-            fix = "Correct what its output reports, or run the command in a terminal to see more."
+            fix = Message("probe.exited_cleanly_fix")
+        elif self._last_output():
+            fix = Message("probe.exited_with_output_fix")
         else:
-            fix = "It printed nothing. Check its arguments and variables against its documentation."
-        return Failure(
-            Cause.EXITED, f"The process {ending} before it answered {self._conversation.step}.", fix
-        )
+            fix = Message("probe.exited_silently_fix")
+        return Failure(Cause.EXITED, message, fix)
 
-    def _stray_output(self, opening: str) -> Failure:
-        first_lines = self._quote.line(self._stray_text().decode(errors="replace"))
-        fix = "Stdout is for MCP messages alone. Turn that output off, or have it written to stderr."
-        if b"Ok to proceed?" in self._stray_text():
-            fix = "npx is asking whether to install the package. Put -y before the package's name."
-        return Failure(
-            Cause.STRAY_OUTPUT,
-            f'{opening} wrote text that is not JSON-RPC to stdout: "{first_lines}".',
-            fix,
-            self._quote.last_lines(bytes(self._stderr)),
-        )
+    def _stray_output(self, *, has_answered: bool) -> Failure:
+        text = self._quote.line(self._stray_text().decode(errors="replace"))
+        if has_answered:
+            message = Message("probe.answers_with_stray_output", text=text)
+        else:
+            message = Message("probe.stray_output", step=self._conversation.step, text=text)
+        is_npx_prompt = b"Ok to proceed?" in self._stray_text()
+        fix = Message("probe.npx_prompt_fix") if is_npx_prompt else Message("probe.stray_output_fix")
+        return Failure(Cause.STRAY_OUTPUT, message, fix, self._quote.last_lines(bytes(self._stderr)))
 
     def _stray_text(self) -> bytes:
         if self._unfinished_line.startswith(b"{"):  # a message that is still on its way
             return bytes(self._stray)
         return bytes(self._stray + self._unfinished_line)
 
-    def _last_words(self) -> str:
+    def _last_output(self) -> str:
         """The end of both streams: many programs report an error on stdout."""
         streams = (self._stray_text(), bytes(self._stderr))
         return "\n".join(filter(None, map(self._quote.last_lines, streams)))

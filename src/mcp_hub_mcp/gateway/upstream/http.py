@@ -106,13 +106,13 @@ class Channel:
     def describe(self, response: httpx2.Response, body: bytes) -> str:
         """A sentence about a response that is not the answer that was asked for."""
         if self.is_mcp:
-            return explain_reply(response, body, False, self.quote).message
+            return str(explain_reply(response, body, False, self.quote).message)
         status = f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".rstrip()
         return f"{self.quote.url(self.url)} answered {status}, and not with an MCP handshake."
 
     def _describe_redirect(self, destination: httpx2.URL) -> str:
         if self.is_mcp:
-            return explain_redirect(self.url, destination, self.quote).message
+            return str(explain_redirect(self.url, destination, self.quote).message)
         return f"{self.quote.url(self.url)} redirects to another address, and was not followed."
 
     def _network_error(self, error: Exception) -> UpstreamError:

@@ -1,56 +1,35 @@
 """Reads a listed server's tools, from every page of its list."""
 
+from functools import partial
 from typing import Any
 
 from mcp_types import METHOD_NOT_FOUND
 
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.upstream.errors import RpcError
-from mcp_hub_mcp.gateway.upstream.http import MAX_MESSAGE_BYTES
 from mcp_hub_mcp.gateway.upstream.session import Session
-from mcp_hub_mcp.probe.conversation import MAX_PAGES, MAX_TOOLS
+from mcp_hub_mcp.probe.tool_pages import ToolPage, read_all_pages
 from mcp_hub_mcp.trust.pins.definitions import Definition, read_definitions
 
 
 async def list_tools(session: Session) -> tuple[dict[str, Definition], bool]:
     """The tools by name, and whether those are all."""
+    listed, cut_short = await read_all_pages(partial(_page, session), _names_of, UpstreamError)
+    return read_definitions(listed), cut_short is None
+
+
+async def _page(session: Session, cursor: Any) -> ToolPage:
     try:
-        listed, cursor = await _page(session, {})
+        page, _ = await session.request("tools/list", {} if cursor is None else {"cursor": cursor})
     except RpcError as error:
-        if error.code == METHOD_NOT_FOUND:  # it has only prompts or resources
-            return {}, True
+        if cursor is None and error.code == METHOD_NOT_FOUND:  # it has only prompts or resources
+            return ToolPage([], None)
         raise
-
-    followed: list[Any] = []
-    size = 0
-    while cursor is not None:
-        if cursor in followed or len(followed) == MAX_PAGES or len(listed) >= MAX_TOOLS:
-            break
-        if size > MAX_MESSAGE_BYTES:
-            break
-        followed.append(cursor)
-        if cursor == "":
-            tools, cursor = await _page_after_an_empty_cursor(session, listed)
-        else:
-            tools, cursor = await _page(session, {"cursor": cursor})
-        listed += tools
-        size += len(str(tools))
-    return read_definitions(listed[:MAX_TOOLS]), cursor is None and len(listed) <= MAX_TOOLS
-
-
-async def _page(session: Session, params: dict[str, Any]) -> tuple[list[Any], Any]:
-    """A page's entries, and the cursor of the next one."""
-    page, _ = await session.request("tools/list", params)
     if not isinstance(page.get("tools"), list):
         raise UpstreamError("Its list of tools is not valid MCP.")
-    return page["tools"], page.get("nextCursor")
+    size = 0 if cursor is None else len(str(page["tools"]))  # most lists have one page, and need no measuring
+    return ToolPage(page["tools"], page.get("nextCursor"), size)
 
 
-async def _page_after_an_empty_cursor(session: Session, listed: list[Any]) -> tuple[list[Any], Any]:
-    """The specification makes "" a cursor like any other. A server that means "none" by it has nothing new."""
-    try:
-        tools, cursor = await _page(session, {"cursor": ""})
-    except UpstreamError:
-        return [], None
-    has_more = read_definitions(tools).keys() - read_definitions(listed).keys()
-    return (tools, cursor) if has_more else ([], None)
+def _names_of(listed: list[Any]) -> set[str]:
+    return set(read_definitions(listed))

@@ -112,7 +112,7 @@ async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTra
     result = Verification(checked_at=datetime.now(UTC), url=address.url)
     if isinstance(found, Failure):
         state, reason = _meaning_of(found, address)
-        return Outcome(replace(result, state=state, reason=reason), clean(found.message, 400))
+        return Outcome(replace(result, state=state, reason=reason), clean(str(found.message), 400))
     return Outcome(await _READING.run(_working, result, found))
 
 

@@ -76,7 +76,7 @@ class Verifier:
             host = httpx2.URL(url).raw_host.decode()
         except (httpx2.InvalidURL, ValueError):
             return "its address is not a valid URL"
-        return self._policy.why_not(host) or Target(server, address, url, host)
+        return str(refusal) if (refusal := self._policy.why_not(host)) else Target(server, address, url, host)
 
     async def verify(
         self, targets: Sequence[Target], on_done: Callable[[Server, Outcome], None] = lambda *_: None
