@@ -80,7 +80,8 @@ class _ReportBuilder:
         self._prompts += [prompt for prompt in checked.prompts if prompt["id"] not in known]
 
     def report(self) -> Report:
-        found = list(dict.fromkeys(self._problems))
+        # By repr: messages with one code have one hash, which is slow when an entry has a thousand of them.
+        found = {repr(problem): problem for problem in self._problems}.values()
         errors = [problem for problem in found if problem.severity == "error"]
         warnings = [problem for problem in found if problem.severity == "warning"]
         corrected = self._corrected_file()
