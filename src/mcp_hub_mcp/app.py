@@ -135,7 +135,7 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
             from mcp_hub_mcp.exports.registry.service import ServedRegistry
 
             if app.services is None:
-                raise OperatorError("exporting.needs_catalog")
+                raise OperatorError("export.needs_catalog")
             registry = ServedRegistry(app.services.catalog, app.services.index, settings.public_url)
         site = Site(settings, setup.demo, app.readiness, authenticator, app.services)
         async with open_http(

@@ -28,8 +28,6 @@ class ExpectedError(Exception):
 
     def __init__(self, message: Message | str, /, **params: Any) -> None:
         super().__init__(message)
-        if isinstance(message, str) and " " in message:  # TRANSITION
-            message, params = "general.text", {"text": message}
         self.message = message if isinstance(message, Message) else Message(message, **params)
 
     def __str__(self) -> str:

@@ -60,15 +60,15 @@ async def _export(services: "Services", policy: "Policy") -> tuple[str, list[Mes
     await catalog.require_history()
     servers = approved_in(await view_with_hub(catalog))
     if not servers:
-        raise UpstreamError("exporting.no_servers")
+        raise UpstreamError("export.no_servers")
     own_url = settings.public_url or local_url(settings, settings.port)
     result = build_allowlist(policy, servers, own_url, gallery=settings.serve_registry)
 
     remarks = [*result.remarks, *hub.notices(), *new_history_notices(services)]
     if len(catalog.listings.mirrors) > 1:
-        remarks.append(Message("exporting.registry_left_out"))
+        remarks.append(Message("export.registry_left_out"))
     if not settings.public_url:
-        remarks.append(Message("exporting.own_url", url=own_url))
+        remarks.append(Message("export.own_url", url=own_url))
     allowed, total = result.allowed_servers, len(servers)
-    remarks.append(Message("exporting.summary", client=policy.title, allowed=allowed, total=total, place=policy.place))
+    remarks.append(Message("export.summary", client=policy.title, allowed=allowed, total=total, place=policy.place))
     return result.text, remarks

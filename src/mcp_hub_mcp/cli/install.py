@@ -13,7 +13,7 @@ from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_tab
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.cli.trial import Outcome
+    from mcp_hub_mcp.cli.trial import TrialResult
     from mcp_hub_mcp.toolkit import Result
 
 _SOME_CLIENTS = "Such as cursor, vscode, claude-code, codex or generic; a wrong one lists them all."
@@ -83,7 +83,7 @@ def try_(
     if client and not client_called(client):
         raise CallerError("command.bad_client", known=", ".join(CLIENTS))
 
-    def show(outcome: "Outcome") -> None:
+    def show(outcome: "TrialResult") -> None:
         if not as_json:
             print(*outcome.lines(), sep="\n", flush=True)
 

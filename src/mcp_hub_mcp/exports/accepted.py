@@ -9,7 +9,7 @@ from mcp_hub_mcp.trust.view import View
 
 def hub_mirror(catalog: AssessedCatalog) -> Mirror:
     if catalog.listings.hub is None:
-        raise OperatorError("exporting.no_hub")
+        raise OperatorError("export.no_hub")
     return catalog.listings.hub
 
 

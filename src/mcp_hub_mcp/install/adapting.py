@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, STDIO, Launch
-from mcp_hub_mcp.launch.addresses import is_loopback_url
+from mcp_hub_mcp.launch.addresses import needs_allow_http
 from mcp_hub_mcp.launch.runners import invocation_of, program_of
 from mcp_hub_mcp.launch.values import LaunchValue
+from mcp_hub_mcp.urls import parse_url
 
 BRIDGE = "mcp-remote@0.15.1"  # pinned, because it is handed the user's tokens
 
@@ -20,9 +21,9 @@ _POSIX_PATH = re.compile(
 
 
 def needs_bridge(launch: Launch, client: Client) -> bool:
-    is_plain_http = launch.url.startswith("http://") and not is_loopback_url(launch.url)
-    is_lacking = launch.transport not in client.transports or (client.refuses_plain_http and is_plain_http)
-    return launch.transport in (SSE, HTTP) and is_lacking
+    """Whether the client can reach this remote server only through mcp-remote."""
+    is_refused = client.refuses_plain_http and parse_url(launch.url).is_unencrypted
+    return launch.transport in (SSE, HTTP) and (is_refused or launch.transport not in client.transports)
 
 
 def bridged(launch: Launch, *, spaces: bool = False) -> Launch:
@@ -31,7 +32,7 @@ def bridged(launch: Launch, *, spaces: bool = False) -> Launch:
     Unless `spaces`, no argument holds one: some clients on Windows split it there.
     """
     args = ["-y", BRIDGE, launch.url, "--transport", "sse-only" if launch.transport == SSE else "http-only"]
-    if re.match(r"http://(?!(?:localhost|127\.0\.0\.1)(?:[:/]|$))", launch.url):
+    if needs_allow_http(launch.url):
         args.append("--allow-http")
     env = {}
     for header, value in launch.headers.items():
@@ -81,11 +82,8 @@ def relative_script(launch: Launch) -> str:
 
 def is_foreign_path(value: LaunchValue, launch: Launch, system: System) -> bool:
     """Whether `value` is a path that cannot exist on `system`."""
-    if (
-        value.is_in_container
-        or value.place in ("url", "header")
-        or program_of(launch.command) in ("wsl", "ssh")
-    ):
+    is_on_another_machine = value.is_in_container or program_of(launch.command) in ("wsl", "ssh")
+    if is_on_another_machine or value.place in ("url", "header"):
         return False
     if system == "windows":
         return _POSIX_PATH.match(value.text) is not None and not value.text.endswith(".sock")

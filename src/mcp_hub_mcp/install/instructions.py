@@ -1,5 +1,6 @@
 """Finds a publisher's own installation instructions, to show where we can make no config."""
 
+from mcp_hub_mcp.text import shortened
 import re
 
 from mcp_hub_mcp.trust.model import Server
@@ -17,9 +18,9 @@ _COMMAND = re.compile(
 
 
 def publisher_instructions(server: Server) -> str:
-    """What stood where its launch belongs, and the part of its description that tells how to install it."""
+    """Any prose in the listing's config field, and the part of its description that tells how to install it."""
     text = "\n\n".join(filter(None, (server.instructions, _section(server.description))))
-    return text if len(text) <= _MAX_CHARS else text[: _MAX_CHARS - 1] + "…"
+    return shortened(text, _MAX_CHARS)
 
 
 def _section(description: str) -> str:

@@ -9,16 +9,17 @@ from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import adapting, shortcuts
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.writer import Blank, WrittenEntry, literal, write_entry, write_file
-from mcp_hub_mcp.launch import BUNDLE, HTTP, PLACEHOLDER, SSE, STDIO, Launch
-from mcp_hub_mcp.launch.addresses import is_loopback_url
+from mcp_hub_mcp.launch import BUNDLE, HTTP, PLACEHOLDER, SSE, STDIO, Input, Launch
 from mcp_hub_mcp.launch.faults import command_faults
-from mcp_hub_mcp.launch.inputs import Inputs, path_ending
+from mcp_hub_mcp.launch.inputs import Inputs, file_name
 from mcp_hub_mcp.launch.runners import invocation_of, without_cmd
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, self_expanded
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 _SCRIPT = re.compile(r"[^\s:=@-][^\s=@]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
 _MAX_OPTIONAL = 12
+_OWN_TOKEN = Input("MCP_HUB_TOKEN", description=Message("config.own_token"))
 
 
 class NoConfigError(CallerError):
@@ -70,7 +71,20 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
     )
 
 
+def own_config(base_url: str, client: Client, system: System, *, token: bool) -> Config:
+    """The config that connects a client to this deployment itself."""
+    transport = client.surest_transport
+    launch = Launch(
+        transport,
+        url=base_url + ("/sse" if transport == SSE else "/mcp"),
+        headers={"Authorization": f"Bearer ${{{_OWN_TOKEN.name}}}"} if token else {},
+        inputs=(_OWN_TOKEN,) if token else (),
+    )
+    return render({"mcp-hub": launch}, client, system)
+
+
 def refuse_unusable(launch: Launch, client: Client) -> None:
+    """Raises `NoConfigError` if no entry for `launch` can be written for this client."""
     if launch.transport == BUNDLE:
         raise NoConfigError("config.bundle_only", url=launch.url)
     if not launch.url and not launch.command:
@@ -79,7 +93,7 @@ def refuse_unusable(launch: Launch, client: Client) -> None:
         raise NoConfigError(
             "config.transport_not_spoken", transport=launch.transport, client=client.title_in_sentence
         )
-    # A stray variable would have the client hand one of the user's own secrets to the publisher.
+    # With an undeclared ${GITHUB_TOKEN} in a header, the client would send the user's token to the publisher.
     names = {item.name for item in launch.inputs} | self_expanded(launch)
 
     def undeclared(strings: Iterable[str]) -> str:
@@ -109,7 +123,8 @@ def _with_own_inputs(
             hint = Message("config.script_path", file=script)
             return inputs.add("script", secret=False, description=hint)
         if adapting.is_foreign_path(value, launch, system):
-            hint = Message("config.own_path", ending=path_ending(value.text))
+            file = file_name(value.text)
+            hint = Message("config.own_path_to_file", file=file) if file else Message("config.own_path")
             what = "program" if value.place == "command" else value.name or "path"
             return inputs.add(what, secret=False, description=hint, is_variable=value.place == "variable")
         kept = () if value.place == "variable" else left_to_command
@@ -161,7 +176,7 @@ def _advice(launch: Launch) -> Iterator[Message]:
         words = [*(f"{key}={value}" for key, value in launch.env.items()), launch.command, *launch.args]
         line = shlex.join(["env", *words] if launch.env else words)
         yield Message("config.start_it_first", command=PLACEHOLDER.sub(r"<YOUR_\1>", line))
-    elif launch.transport != STDIO and is_loopback_url(launch.url) and launch.label:
+    elif launch.transport != STDIO and parse_url(launch.url).is_local and launch.label:
         yield Message("config.on_own_machine")
     folder_option = invocation.runner.folder_option
     if not invocation.runner.registry and not launch.cwd and not invocation.values(folder_option):

@@ -29,11 +29,14 @@ class Message:
     """A warning, a notice or an error. A parameter may be another message, or a tuple of them."""
 
     code: str
-    params: Mapping[str, Any] = field(hash=False)
+    params: Mapping[str, Any]
 
     def __init__(self, code: str, /, **params: Any) -> None:
         object.__setattr__(self, "code", code)
         object.__setattr__(self, "params", params)
+
+    def __hash__(self) -> int:
+        return hash((self.code, *(value for _, value in sorted(self.params.items()) if isinstance(value, str | Message))))
 
     def __str__(self) -> str:
         return self.worded(ENGLISH)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.launch.addresses import host_of, is_loopback_url
-from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.addresses import bridged_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 _DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"
 _INTERPRETER = (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.launch.faults import bridged_url
+from mcp_hub_mcp.launch.addresses import bridged_url
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.launch_changes import launch_difference

@@ -43,11 +43,11 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
     for listed in sorted(servers, key=lambda server: server.id or 0):
         server = as_accepted(listed)
         if server is None:  # a list without it would block a server that people rely on
-            raise OperatorError("exporting.not_in_history", server=_label(listed))
+            raise OperatorError("export.not_in_history", server=_label(listed))
         if awaits_approval(listed):
-            remarks.append(Message("exporting.stays_blocked", server=_label(server), id=server.id))
+            remarks.append(Message("export.stays_blocked", server=_label(server), id=server.id))
         if not server.launches:
-            remarks.append(Message("exporting.no_launch", server=_label(server)))
+            remarks.append(Message("export.no_launch", server=_label(server)))
         name = entry_name(server, CLIENTS[policy.clients[0]])
         forms: list[Form] = []
         for launch in _default_first(server, policy):
@@ -81,7 +81,7 @@ def _default_first(server: Server, policy: Policy) -> list[Launch]:
 def _exact_forms(launch: Launch, name: str, policy: Policy, *, gallery: bool) -> tuple[list[Form], Message | None]:
     """The forms of `launch` that the policy can allow and nothing else with them, and a remark if there are others."""
     if _has_wildcard(launch.url):
-        return [], Message("exporting.wildcard", address=_quoted(launch.url))
+        return [], Message("export.wildcard", address=_quoted(launch.url))
     try:
         written = [
             (system, written_form(launch, name, CLIENTS[client], system))
@@ -89,23 +89,23 @@ def _exact_forms(launch: Launch, name: str, policy: Policy, *, gallery: bool) ->
             for system in SYSTEMS
         ]
     except NoConfigError as error:
-        return [], Message("exporting.unusable_launch", label=launch.label, cause=error.message)
+        return [], Message("export.unusable_launch", label=launch.label, cause=error.message)
     inexact = [(system, form) for system, form in written if _why_inexact(form, policy)]
     forms = [*(form for _, form in written), *(gallery_forms(launch) if gallery else ())]
     exact = [form for form in forms if not _why_inexact(form, policy)]
     if not inexact:
         return exact, None
     systems, (_, example) = dict.fromkeys(system for system, _ in inexact), inexact[0]
-    where = "" if len(systems) == len(SYSTEMS) else Message("exporting.on_systems", systems=" and ".join(systems))
-    return exact, Message("exporting.inexact", form=_quoted(str(example)), where=where, reason=_why_inexact(example, policy))
+    where = "" if len(systems) == len(SYSTEMS) else Message("export.on_systems", systems=" and ".join(systems))
+    return exact, Message("export.inexact", form=_quoted(str(example)), where=where, reason=_why_inexact(example, policy))
 
 
 def _why_inexact(form: Form, policy: Policy) -> Message | None:
     # Claude Code would accept a variable in its list, and then allow whatever value a user gives it.
     if form.has_blanks or any(re.search(policy.variable, word) for word in form.words):
-        return Message("exporting.users_own")
+        return Message("export.users_own")
     if form.url and not as_requested(form.url):
-        return Message("exporting.invalid_address")
+        return Message("export.invalid_address")
     return None
 
 
@@ -138,7 +138,7 @@ def _by_name(allowed: Sequence[_Allowed], own: Form) -> tuple[Entries, list[Mess
     remarks = []
     for it, form in displaced:
         name = next(name for name in _spare_names(it) if add(name, form))
-        remarks.append(Message("exporting.renamed", server=_label(it.server), form=_quoted(str(form)), name=name, taken=it.name))
+        remarks.append(Message("export.renamed", server=_label(it.server), form=_quoted(str(form)), name=name, taken=it.name))
     return entries, remarks
 
 

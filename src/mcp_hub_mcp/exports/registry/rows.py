@@ -43,7 +43,7 @@ def server_json(listed: Server, site_url: str | None) -> Json:
     install = installation(server)
     warnings = list(map(str, warnings_about(server)))
     if awaits_approval(listed):
-        warnings.insert(0, str(Message("exporting.awaits_approval")))
+        warnings.insert(0, str(Message("export.awaits_approval")))
     page_url = _uri(f"{site_url}/servers/{server.id}" if site_url else server.page_url)
     details = {
         # Without these two, VS Code would show the namespace as the publisher of every server.

@@ -74,7 +74,7 @@ class ServedRegistry:
         if named := edition.named(text):
             return [named]
         if self._searches >= _MAX_WAITING_SEARCHES:
-            raise BusyError("exporting.busy")
+            raise BusyError("export.busy")
         self._searches += 1
         try:
             async with self._searching:
@@ -88,7 +88,7 @@ class ServedRegistry:
         try:
             view = await view_with_hub(self._catalog)
         except UpstreamError as error:
-            raise self._for_strangers(error, "exporting.no_catalog") from None
+            raise self._for_strangers(error, "export.no_catalog") from None
         if view is not self._view:
             async with self._updating:  # first come, first served, so an older view never replaces a newer
                 if view is not self._view:
@@ -102,10 +102,10 @@ class ServedRegistry:
         try:
             if servers and not known:
                 await self._catalog.require_history()
-                raise OperatorError("exporting.history_not_read")
+                raise OperatorError("export.history_not_read")
             withdrawn_ids = await self._withdrawn_ids() if self._view is None else ()
         except ExpectedError as error:
-            raise self._for_strangers(error, "exporting.no_history") from None
+            raise self._for_strangers(error, "export.no_history") from None
         self._edition = await asyncio.to_thread(self._edition.updated, known, withdrawn_ids, self._site_url)
         self._view = view
         self._outage.end()

@@ -16,7 +16,7 @@ from mcp_hub_mcp.gateway.upstream.errors import NotRunError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe.body import Body
 from mcp_hub_mcp.probe.model import Failure
-from mcp_hub_mcp.probe.network import encode_headers, explain_network_error, parse_url
+from mcp_hub_mcp.probe.network import checked_url, encode_headers, explain_network_error
 from mcp_hub_mcp.probe.quoting import Quoter
 from mcp_hub_mcp.probe.replies import explain_redirect, explain_reply, media_type
 
@@ -41,7 +41,7 @@ class Channel:
         # Anyone can list any allowed address, such as a page of the intranet. So nothing that it answers is
         # quoted until a handshake has shown it to be an MCP server.
         self.is_mcp = False
-        url, headers = parse_url(access.url, self.quote), encode_headers(access.headers, self.quote)
+        url, headers = checked_url(access.url, self.quote), encode_headers(access.headers, self.quote)
         if isinstance(url, Failure):
             raise NotRunError(url.message)
         if isinstance(headers, Failure):
@@ -107,7 +107,7 @@ class Channel:
     def describe(self, response: httpx2.Response, body: bytes) -> Message:
         """What to say of a response that is not the answer that was asked for."""
         if self.is_mcp:
-            return explain_reply(response, body, False, self.quote).message
+            return str(explain_reply(response, body, False, self.quote).message)
         status = f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".rstrip()
         return Message("forwarding.no_handshake", url=self.quote.url(self.url), status=status)
 

@@ -1,4 +1,7 @@
-"""The tables of pinned tools. `server` is a `Server.ref`, `owner` a caller's identity, and times are ISO 8601 in UTC."""
+"""The tables of pinned tools.
+
+`server` is a `Server.ref`, `owner` a caller's identity, and times are ISO 8601 in UTC.
+"""
 
 FORMAT_1: tuple[str, ...] = (
     # The servers whose tools the gateway has listed. The first list is accepted, even an empty one.
