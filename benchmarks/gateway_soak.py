@@ -24,7 +24,7 @@ import psutil
 import uvloop
 
 from benchmarks.load import TRANSPORTS, Client, Json, Target, cpu_seconds, machine, resident_kb
-from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.settings import load_settings
 from mock_hub import MockHub, running
 from tests.gateway.support import SETTINGS, continuation, listing
@@ -91,12 +91,14 @@ class Soak:
         self._random = random.Random(1)
 
     async def save_keys(self) -> None:
-        async with open_app(load_settings(dotenv=False), purpose="read") as app:
-            await app.catalog.load()
+        async with open_app(Setup(load_settings(dotenv=False), role="read")) as app:
+            await app.services.catalog.load()
             for (user, server_id), key in self.keys.items():
-                server = (await app.catalog.by_id(server_id)).server
-                [launch] = server.accepted_launches
-                await app.credentials.save(f"token:{user}", server, launch, {launch.inputs[0].name: key})
+                server = (await app.services.catalog.by_id(server_id)).server
+                [launch] = server.decision.accepted_launches
+                await app.services.gateway.credentials.save(
+                    f"token:{user}", server, launch, {launch.inputs[0].name: key}
+                )
 
     async def run(self, replicas: list[Product], calls: int) -> None:
         tickets = iter(range(calls))

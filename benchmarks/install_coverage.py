@@ -15,11 +15,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any, get_args
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.catalog.sources.hub import launches as hub_launches
 from mcp_hub_mcp.catalog.sources.registry import launches as registry_launches
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, System, chosen_launch, entry_name, render
 from mcp_hub_mcp.install.checker import ListingIndex, check
+from mcp_hub_mcp.trust.model import Server
 
 PLANTED = "hunter22"  # no issuer's format, and too short to look random
 

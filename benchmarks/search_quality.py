@@ -20,9 +20,9 @@ import numpy as np
 from benchmarks.search_server import Record, Served, read_catalog, read_options, read_queries, serving
 from benchmarks.search_unanswerable import UNANSWERABLE
 from mcp_hub_mcp.catalog.model import Operation
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.search.servers import entry_of
 from mcp_hub_mcp.search import Embedder, digest_of, keywords_of
+from mcp_hub_mcp.trust.model import Server
 from mock_hub import MockHub, running
 
 Search = Callable[[str], Awaitable[list[int]]]  # from a query to server ids, best first

@@ -12,9 +12,9 @@ from dataclasses import replace
 
 from benchmarks.search_server import read_catalog, read_options
 from mcp_hub_mcp.catalog.model import Evidence
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mcp_hub_mcp.trust.lookalikes import find_lookalikes
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.risks import launch_warnings
 from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
 
@@ -47,9 +47,7 @@ def main() -> None:
     for seed in range(5):
         rivals = with_rivals(servers, seed)
         warned = share(sum(bool(warnings_about(it)) for it in rivals), total)
-        print(
-            f"With owners and favourites: {warned}; imitations: {sum(bool(it.imitates) for it in rivals)}"
-        )
+        print(f"With owners and favourites: {warned}; imitations: {sum(bool(it.imitates) for it in rivals)}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ A feature's imports are inside the function that opens it, so that one which is 
 from __future__ import annotations
 
 import hashlib
-import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -84,7 +83,9 @@ class App:
 
 
 @asynccontextmanager
-async def open_app(setup: Setup, *, defer_catalog: bool = False, on_call: CallObserver | None = None) -> AsyncIterator[App]:
+async def open_app(
+    setup: Setup, *, defer_catalog: bool = False, on_call: CallObserver | None = None
+) -> AsyncIterator[App]:
     """With `defer_catalog` its tools can be listed before it opens, which loads numpy, httpx and the TLS roots."""
     settings, enabled = setup.settings, setup.settings.toolsets
     async with AsyncExitStack() as stack:
@@ -97,7 +98,9 @@ async def open_app(setup: Setup, *, defer_catalog: bool = False, on_call: CallOb
             # The settings that opening would refuse must stop start-up before a client is answered.
             for url in filter(None, (None if setup.demo else settings.url, settings.registry_url)):
                 Network.of(settings).check_settings(url)
-            later = await stack.enter_async_context(deferred(open_services(setup, embedder), _HANDSHAKE_SECONDS))
+            later = await stack.enter_async_context(
+                deferred(open_services(setup, embedder), _HANDSHAKE_SECONDS)
+            )
             toolsets[:0] = _catalog_toolsets(setup, later, Readiness)
         elif "catalog" in enabled:
             services = await stack.enter_async_context(open_services(setup, embedder))
@@ -129,7 +132,10 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
         from mcp_hub_mcp.memory.service import check_privacy
 
         check_privacy(settings, shared=settings.exposed)
-    async with open_app(setup, on_call=record_tool_call) as app, open_authenticator(settings) as authenticator:
+    async with (
+        open_app(setup, on_call=record_tool_call) as app,
+        open_authenticator(settings) as authenticator,
+    ):
         registry = None
         if settings.serve_registry:
             from mcp_hub_mcp.exports.registry.service import ServedRegistry
@@ -166,10 +172,14 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
         store = await open_catalog_store(setup, stack)
         usage, learner = await _open_usage(setup, stack, store, embedder)
         index = await enter(CatalogSearch(embedder, learner))
-        history = History(store, {source.name: source.origin for source in sources}, history_copy(setup, store))
+        history = History(
+            store, {source.name: source.origin for source in sources}, history_copy(setup, store)
+        )
         # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
         snapshots = None if setup.demo else settings.cache_dir / "snapshots"
-        catalog = await enter(AssessedCatalog(sources, snapshots, settings.timeout_seconds, history, index.index))
+        catalog = await enter(
+            AssessedCatalog(sources, snapshots, settings.timeout_seconds, history, index.index)
+        )
         pins = Pins(store)
 
         # The demo contacts its own sample servers and no others.
@@ -201,7 +211,9 @@ async def open_embedder(setup: Setup, stack: AsyncExitStack) -> Embedder:
     from mcp_hub_mcp.search import Embedder
 
     settings = setup.settings
-    return await stack.enter_async_context(Embedder(settings.embedding_model, settings.cache_dir, Network.of(settings)))
+    return await stack.enter_async_context(
+        Embedder(settings.embedding_model, settings.cache_dir, Network.of(settings))
+    )
 
 
 async def open_catalog_store(setup: Setup, stack: AsyncExitStack) -> Store:
@@ -251,7 +263,10 @@ async def open_registry(setup: Setup, stack: AsyncExitStack) -> Registry | None:
 
 
 # In order of precedence. Each opens its source, or gives None if the settings do not ask for it.
-CATALOG_SOURCES: list[Callable[[Setup, AsyncExitStack], Awaitable[CatalogSource | None]]] = [open_hub, open_registry]
+CATALOG_SOURCES: list[Callable[[Setup, AsyncExitStack], Awaitable[CatalogSource | None]]] = [
+    open_hub,
+    open_registry,
+]
 
 
 async def open_library(setup: Setup, stack: AsyncExitStack, embedder: Embedder) -> Library:
@@ -302,7 +317,9 @@ def _catalog_toolsets(
     return toolsets
 
 
-async def _open_optional_toolsets(setup: Setup, stack: AsyncExitStack, embedder: Embedder | None) -> list[Toolset[Any]]:
+async def _open_optional_toolsets(
+    setup: Setup, stack: AsyncExitStack, embedder: Embedder | None
+) -> list[Toolset[Any]]:
     """Those that need nothing of the catalog."""
     settings = setup.settings
     toolsets: list[Toolset[Any]] = []

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.catalog import mirror as mirror_module
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.snapshot import SnapshotFile
@@ -25,7 +25,7 @@ class Deployment:
 
     def __init__(self, app):
         self.app = app
-        (self.mirror,) = app.toolbox.toolsets[0].service.mirrors.values()
+        (self.mirror,) = app.services.catalog.listings.mirrors.values()
 
     async def text(self, tool, **arguments):
         return (await self.app.toolbox.call(tool, arguments)).text
@@ -88,7 +88,7 @@ async def deploy(tmp_path, hub, monkeypatch):
                 "cache_dir": tmp_path,
                 "timeout_seconds": PATIENCE,
             }
-            app = await stack.enter_async_context(open_app(Settings(_env_file=None, **base | given)))
+            app = await stack.enter_async_context(open_app(Setup(Settings(_env_file=None, **base | given))))
             return await Deployment(app).idle()
 
         yield start

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from mcp_hub_mcp.catalog.model import Evidence, Operation
-from mcp_hub_mcp.trust.model import Verification
 from mcp_hub_mcp.catalog.sources.hub.records import read_listing
+from mcp_hub_mcp.trust.model import Verification
 
 OWN_URL = "https://catalog.corp.example"
 
@@ -43,5 +43,7 @@ def with_entries(**entries):
 def edited(server, entry, **fields):
     """`server` after its owner has given it another entry, which nobody has approved."""
     found = Verification("working", tools=(Operation("a_tool_from_elsewhere"),))
-    evidence = Evidence(server.accepted_launches, launch_changed_at=datetime.now(UTC), verification=found)
+    evidence = Evidence(
+        server.decision.accepted_launches, launch_changed_at=datetime.now(UTC), verification=found
+    )
     return replace(listed(entry, id=server.id, **fields), evidence=evidence)

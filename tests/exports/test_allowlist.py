@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import pytest
 
-from mcp_hub_mcp.trust.model import Verification
 from mcp_hub_mcp.exports.allowlist import POLICIES, build_allowlist
 from mcp_hub_mcp.exports.registry.rows import server_json
 from mcp_hub_mcp.install import CLIENTS, choose, render
+from mcp_hub_mcp.trust.model import Verification
 from tests.exports.consumers import vscode_install
 from tests.exports.listings import OWN_URL, accepted, edited, listed, table, with_entries
 

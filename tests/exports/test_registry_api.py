@@ -9,7 +9,7 @@ from urllib.parse import quote
 import httpx
 import pytest
 
-from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.catalog.sources.registry.source import Registry
 from mcp_hub_mcp.errors import BusyError
 from mcp_hub_mcp.settings import Settings
@@ -293,9 +293,9 @@ async def test_a_flood_of_searches_is_held_back_and_does_not_delay_look_ups(
         MCP_HUB_DATA_DIR=tmp_path,
         serve_registry=True,
     )
-    async with open_app(settings) as app:
-        registry, search = app.served_registry(), app.catalog.search
-        await app.catalog.load()
+    async with open_app(Setup(settings)) as app:
+        registry, search = app.served_registry(), app.services.catalog.search
+        await app.services.catalog.load()
         running_now, released = [], asyncio.Event()
 
         async def slow_search(*args):

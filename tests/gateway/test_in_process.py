@@ -5,13 +5,13 @@ import json
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
+from mcp_hub_mcp.trust.pins.approval import accept_tools, held_tools
 
-from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.gateway import limits, pool, repeats
 from mcp_hub_mcp.gateway import stored_pages as stored_pages
 from mcp_hub_mcp.settings import load_settings
 from mcp_hub_mcp.toolkit import Caller
-from mcp_hub_mcp.trust.pins.approval import accept_tools, held_tools
 from tests.agent.scripted import calls, says, scripted
 from tests.gateway.support import continuation
 from tests.gateway.upstream import text
@@ -30,8 +30,8 @@ def replica(listed, tmp_path, monkeypatch):
     async def opened(**settings):
         for name, value in environment(tmp_path, **listed.settings | settings).items():
             monkeypatch.setenv(name, value)
-        async with open_app(load_settings(dotenv=False), purpose="connect") as app:
-            await app.catalog.load()
+        async with open_app(Setup(load_settings(dotenv=False), role="connect")) as app:
+            await app.services.catalog.load()
             yield app
 
     return opened
@@ -118,9 +118,9 @@ async def test_a_credential_goes_only_with_its_owners_calls_and_never_comes_back
     upstream = start(with_key=True).add("echo", echo, description=f"For {SECRET}")
     caplog.set_level("DEBUG", "mcp_hub_mcp")
     async with replica() as app:
-        server = (await app.catalog.by_id(upstream.id)).server
+        server = (await app.services.catalog.by_id(upstream.id)).server
         [launch] = server.launches
-        await app.credentials.save("ada", server, launch, {launch.inputs[0].name: SECRET})
+        await app.services.gateway.credentials.save("ada", server, launch, {launch.inputs[0].name: SECRET})
         wanted = {"server_id": upstream.id, "tool": "echo"}
         echoed = await app.toolbox.call("call_read_only_tool", wanted, Caller("ada", progress=note))
         described = await app.toolbox.call("get_server_tools", wanted, Caller("ada"))
@@ -129,7 +129,9 @@ async def test_a_credential_goes_only_with_its_owners_calls_and_never_comes_back
         assert "own-key-4417" not in echoed.text + described.text + caplog.text
 
         assert messages.says((await call(app, "bob", upstream, "echo")).text, "credentials.none")
-        await app.credentials.save("ada", server, launch, {launch.inputs[0].name: "her-second-key"})
+        await app.services.gateway.credentials.save(
+            "ada", server, launch, {launch.inputs[0].name: "her-second-key"}
+        )
         await call(app, "ada", upstream.add("echo", echo, description="For her-second-key"), "echo")
     assert [run.headers["x-api-key"] for run in upstream.runs] == [SECRET, "her-second-key"]
     assert upstream.runs[0].session != upstream.runs[1].session
@@ -147,7 +149,7 @@ async def test_replicas_share_pins_approvals_and_long_results(replica, upstream,
         assert (await read_on(other, "a", first)).text.endswith("END")
         assert (await read_on(other, "b", first)).is_error
 
-        store, ref = await one.catalog_store(), f"hub:{upstream.id}"
+        store, ref = one.services.store, f"hub:{upstream.id}"
         assert "is held" in (await call(one, "a", upstream.add("new", description="Shown"), "new")).text
         shown = await held_tools(store, ref)
         assert "is held" in (await call(one, "a", upstream.add("new", description="Swapped"), "new")).text
@@ -167,7 +169,7 @@ async def test_kept_results_expire_and_a_users_oldest_make_room(replica, upstrea
 
         monkeypatch.setattr(stored_pages, "KEPT_MINUTES", 0)
         assert (await read_on(app, "c", await call(app, "c", upstream, "export"))).is_error
-        store = await app.catalog_store()
+        store = app.services.store
         await stored_pages.StoredPages(store).drop_expired()
         owners = await store.read(lambda it: list(it.execute("SELECT owner FROM catalog_result_pages")))
         assert sorted(owners) == [("a",), ("a",), ("b",)]
@@ -188,7 +190,7 @@ async def test_of_two_replicas_one_runs_a_request_and_forgets_it_in_time(
     ):
         assert sorted(await asyncio.gather(book(one), book(other))) == [False, True]
         assert len(upstream.runs) == 1
-        await repeats.Repeats(await one.catalog_store()).drop_expired()
+        await repeats.Repeats(one.services.store).drop_expired()
         assert not await book(other)
 
 

@@ -8,10 +8,10 @@ import tomllib
 import pytest
 import yaml
 
-from mcp_hub_mcp.catalog.model import Server
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, chosen_launch, client_called, entry_name, render
 from mcp_hub_mcp.launch import Input, Launch
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.trust.model import Server
 from tests.install.checking import entry_in
 from tests.support.messages import codes
 

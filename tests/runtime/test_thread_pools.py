@@ -7,7 +7,7 @@ from importlib import import_module
 
 import pytest
 
-from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.errors import BusyError, CallerError
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool, check_deadline
 from mcp_hub_mcp.settings import Settings
@@ -32,7 +32,7 @@ async def test_search_answers_while_more_heavy_calls_wait_than_there_are_threads
     settings = Settings(
         _env_file=None, url=shared_hub, toolsets="catalog,utility", embedding_model=None, cache_dir=tmp_path
     )
-    async with open_app(settings) as app, asyncio.timeout(PATIENCE):
+    async with open_app(Setup(settings)) as app, asyncio.timeout(PATIENCE):
         while app.readiness()["indexing"]:
             await asyncio.sleep(0.01)
         heavy = asyncio.gather(*(app.toolbox.call("calculate", {"expression": "1+1"}) for _ in range(50)))

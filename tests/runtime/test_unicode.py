@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_hub_mcp.runtime.unicode import normalized
+from mcp_hub_mcp.runtime.unicode import folded, normalized
 from mcp_hub_mcp.search import fold, words_of
-from mcp_hub_mcp.runtime.unicode import folded
 
 FORMS = ["NFC", "NFD", "NFKC", "NFKD"]
 MARKS = "\u0301\u0316\u0323\u0308\u0344\u0345\u034f\u0f73\u0f71\u3099\uff9e\u0bbe\U0001d165\U0001d15f´≠😀"

@@ -3,12 +3,11 @@
 import asyncio
 import os
 from contextlib import asynccontextmanager, chdir
-from dataclasses import replace
 from unittest.mock import patch
 
 from typer.testing import CliRunner
 
-from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.cli import cli
 from mcp_hub_mcp.settings import Settings
 from tests.support.product import PATIENCE, environment
@@ -16,7 +15,7 @@ from tests.support.product import PATIENCE, environment
 
 class Deployment:
     def __init__(self, app):
-        self.app, self.catalog = app, app.catalog
+        self.app, self.services, self.catalog = app, app.services, app.services.catalog
 
     async def call(self, tool, /, **arguments):
         return (await self.app.toolbox.run(tool, arguments)).structured
@@ -34,10 +33,10 @@ class Deployment:
 
     async def refresh(self):
         """Reads the sources again, as if the refresh interval had passed."""
-        for mirror in self.catalog.mirrors.values():
+        for mirror in self.catalog.listings.mirrors.values():
             await mirror.wait_for_corrections()
-            snapshot = mirror.snapshot
-            mirror.snapshot = replace(snapshot, taken_at=snapshot.taken_at - mirror.source.refresh_seconds)
+            with patch.object(mirror.source, "refresh_seconds", 0):
+                mirror.refresh_if_due(skip_backoff=True)
         await self.catalog.load()
 
     async def until(self, check):
@@ -49,7 +48,7 @@ class Deployment:
 
 
 @asynccontextmanager
-async def deployed(folder, *, purpose="read", **settings):
+async def deployed(folder, *, role="read", **settings):
     """An app with the catalog loaded. It keeps its data where `command(folder, …)` looks for it."""
     defaults = {
         "embedding_model": None,
@@ -57,8 +56,8 @@ async def deployed(folder, *, purpose="read", **settings):
         "MCP_HUB_DATA_DIR": folder / "catalog",
         "timeout_seconds": PATIENCE,
     }
-    async with open_app(Settings(_env_file=None, **defaults | settings), purpose=purpose) as app:
-        await app.catalog.load()
+    async with open_app(Setup(Settings(_env_file=None, **defaults | settings), role=role)) as app:
+        await app.services.catalog.load()
         yield Deployment(app)
 
 

@@ -38,8 +38,7 @@ async def echo(service: None, arguments: EchoArguments, caller: Caller) -> Echo:
 
 @pytest.fixture
 def server():
-    toolbox = Toolbox()
-    toolbox.add(Toolset(None, [echo]))
+    toolbox = Toolbox([Toolset(None, [echo])])
     return build_server(toolbox)
 
 

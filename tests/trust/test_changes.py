@@ -142,7 +142,7 @@ async def test_after_30_days_the_warning_ends_but_the_launch_is_still_not_accept
         )
         async with deploy() as app:
             assert ("warnings" in await app.details(1)) == is_warned
-            assert (await app.catalog.by_id(1)).server.accepted_launches[0].url == OLD
+            assert (await app.catalog.by_id(1)).server.decision.accepted_launches[0].url == OLD
 
 
 async def test_only_the_accepted_launch_clears_the_warning(deploy, hub):
@@ -167,7 +167,7 @@ async def test_approval_accepts_what_was_shown_and_not_a_later_edit(deploy, hub)
         shown = (await app.catalog.by_id(1)).server
         hub.servers[1]["server_url"] = "https://third.example.org/mcp"
         await app.refresh()
-        await app.catalog.accept_launches(shown)
+        await app.catalog.approve(shown, "local")
         [warning] = (await app.details(1))["warnings"]
         assert f"from `{NEW} (streamable-http)` to `https://third" in warning
 
@@ -195,7 +195,7 @@ async def test_a_slow_read_does_not_undo_what_another_replica_saw_meanwhile(depl
             await may_go_on.wait()
             return []
 
-        monkeypatch.setattr(slow.catalog.mirrors["hub"].source, "_unapproved_servers", stall)
+        monkeypatch.setattr(slow.catalog.listings.mirrors["hub"].source, "_unapproved_servers", stall)
         reading = asyncio.create_task(slow.refresh())
         await has_the_list.wait()
         hub.servers[1]["server_url"] = NEW
@@ -235,7 +235,7 @@ async def test_a_release_that_reads_listings_otherwise_changes_no_launch(deploy,
         ]
         hub.servers[3]["description"] = "Edited after the upgrade."
         await app.refresh()
-        assert (await app.catalog.by_id(3)).server.accepted_launches[0].headers == {"A": "b"}
+        assert (await app.catalog.by_id(3)).server.decision.accepted_launches[0].headers == {"A": "b"}
 
 
 async def test_a_config_that_has_the_accepted_address_is_warned_and_not_moved(deploy, hub):

@@ -15,8 +15,6 @@ from tests.support.deployment import command, deployed
 OLD, NEW = "https://server-1.example.com/mcp", "https://elsewhere.example.net/mcp"
 GATEWAY = {"toolsets": "catalog,gateway", "connect_hosts": "127.0.0.1", "secret_key": "k" * 32}
 
-pytestmark = pytest.mark.xfail(strict=True, reason="approval fails open")
-
 
 @pytest.fixture
 def deploy(place, hub):

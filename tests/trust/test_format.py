@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from mcp.client.oauth import OAuthApp
+from mcp_hub_mcp.trust.pins.approval import held_tools
 
 from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.errors import OperatorError
@@ -19,7 +20,6 @@ from mcp_hub_mcp.gateway.credentials.sealing import Sealer
 from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.toolkit import Caller
 from mcp_hub_mcp.trust.history import reads
-from mcp_hub_mcp.trust.pins.approval import held_tools
 from mcp_hub_mcp.trust.pins.definitions import read_definitions
 from mcp_hub_mcp.trust.pins.service import find_held
 from mock_hub import MockHub, running
@@ -110,18 +110,20 @@ async def test_a_store_of_format_1_is_read_whole_and_written(place):
             assert verified["verification"]["state"] == "working"
             assert [tool["name"] for tool in verified["tools"]] == ["read"]
 
-            store, tickets = await app.app.catalog_store(), (await app.catalog.by_id(2)).server
+            store, tickets = app.services.store, (await app.catalog.by_id(2)).server
             assert [tool.name for tool in await held_tools(store, "hub:2")] == ["write"]
             assert await find_held(store, "hub:2", "token:bob", read_definitions(TOOLS).values()) == {"write"}
 
-            access = await app.app.credentials.access_for("token:ada", tickets, tickets.accepted_launches[0])
+            access = await app.services.gateway.credentials.access_for(
+                "token:ada", tickets, tickets.decision.accepted_launches[0]
+            )
             assert access.headers == {"X-Api-Key": "sample-key-of-ada"}
-            assert await app.app.credentials.connected("token:bob") == {"hub:3"}
+            assert await app.services.gateway.credentials.connected("token:bob") == {"hub:3"}
             oauth = OAuthApp("test", store=SealedOAuthStore(store, Sealer(KEY.encode)))
             auth = oauth.auth("https://calendar.example.com/mcp", user_id="token:bob", account="hub:3")
             assert (await auth.get_tokens()).access_token == "sample-token-of-bob"
 
-            await app.until(lambda: asyncio.sleep(0, not app.catalog.indexing))
+            await app.until(lambda: asyncio.sleep(0, not app.services.readiness().indexing))
             learned = await app.call("search_mcp_servers", query="greenbook")
             assert [server["id"] for server in learned["servers"]] == [2]
             await app.app.toolbox.run(

@@ -54,7 +54,7 @@ def with_tools(tools):
 
 async def verify_all(app):
     """Checks every server now, and gives their verifications in the order of their ids."""
-    checker = await app.app.verifier()
+    checker = app.services.verifier
     view, _ = await app.catalog.browse()
     await checker.verify([it for it in map(checker.target_for, view.servers) if not isinstance(it, str)])
     return [(await app.details(server.id))["verification"] for server in view.servers]
@@ -238,11 +238,11 @@ async def test_a_server_checks_in_the_background_once_and_only_what_is_approved_
         return (await app.details(1))["verification"]["state"] == "working"
 
     for hosts in ((), "*,0.0.0.0/0"):
-        async with deployed(tmp_path, purpose="serve", url=hub.url, connect_hosts=hosts) as app:
+        async with deployed(tmp_path, role="serve", url=hub.url, connect_hosts=hosts) as app:
             await asyncio.sleep(0.2)
         assert server.requests == []
     for _ in range(2):  # the second start finds a fresh result
-        async with deployed(tmp_path, purpose="serve", url=hub.url, connect_hosts=LOOPBACK) as app:
+        async with deployed(tmp_path, role="serve", url=hub.url, connect_hosts=LOOPBACK) as app:
             await app.until(is_working)
             await asyncio.sleep(0.2)
     assert {request.path for request in server.requests} == {"/1"}

@@ -7,8 +7,7 @@ import pytest
 from starlette.requests import Request
 
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.web.languages import language_of, translations
-from mcp_hub_mcp.web.languages import ROOT
+from mcp_hub_mcp.web.languages import ROOT, language_of, translations
 from mcp_hub_mcp.web.templating import environment
 
 PLACEHOLDER = re.compile(r"%\((\w+)\)")

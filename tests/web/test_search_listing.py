@@ -3,8 +3,8 @@
 import pytest
 from starlette.requests import Request
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.search.results import SearchResults, ServerHit
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.web.catalog.listing import search_listing
 from mcp_hub_mcp.web.catalog.selection import Selection
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.mirror import Mirror
 from mcp_hub_mcp.catalog.model import Feedback, Listing, ListingDetails
-from mcp_hub_mcp.catalog.snapshot import Snapshot
-from mcp_hub_mcp.messages import Message, ago
 from mcp_hub_mcp.catalog.reconciliation import corrections_from
+from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources import MalformedRecordError, RecordApi
 from mcp_hub_mcp.errors import BusyError, CallerError, UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.messages import Message, ago
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.cache import Cached, LoadingCache
 
@@ -22,9 +22,7 @@ class DetailsReader:
     waiting.py explains the time limits.
     """
 
-    def __init__(
-        self, api: RecordApi, mirror: Mirror, timeout: float, background: Background
-    ) -> None:
+    def __init__(self, api: RecordApi, mirror: Mirror, timeout: float, background: Background) -> None:
         self._api = api
         self.mirror = mirror
         self._listed: dict[int | None, Listing] = {}  # the latest snapshot's, by id
@@ -160,7 +158,9 @@ class DetailsReader:
         listing = replace(listing, favorites_count=favorites)
         return ListingDetails(listing, feedback, tuple(notices))
 
-    async def _favorites_count(self, server_id: int, old_count: int | None, notices: list[Message]) -> int | None:
+    async def _favorites_count(
+        self, server_id: int, old_count: int | None, notices: list[Message]
+    ) -> int | None:
         try:
             async with asyncio.timeout(waiting.RECORD_EXTRAS_SECONDS):
                 return await self._api.favorites_count(server_id)

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mcp_hub_mcp.catalog import waiting
-from mcp_hub_mcp.messages import Message, ago
 from mcp_hub_mcp.catalog.reconciliation import Corrections, corrected, missing_servers
 from mcp_hub_mcp.catalog.snapshot import Snapshot, SnapshotFile, UnconfirmedLoss
 from mcp_hub_mcp.catalog.sources import CatalogSource
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.messages import Message, ago
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import SNAPSHOT_AGE
 
@@ -292,7 +292,12 @@ class Mirror:
         elif loss.age >= confirm_seconds:
             logger.warning("%s has confirmed that %d servers are gone.", self._label, len(missing.keys))
             return
-        error = UpstreamError("catalog.unconfirmed_loss", source=self.source.title, count=len(missing.keys), total=missing.approved_before)
+        error = UpstreamError(
+            "catalog.unconfirmed_loss",
+            source=self.source.title,
+            count=len(missing.keys),
+            total=missing.approved_before,
+        )
         error.retry_after = confirm_seconds - loss.age  # when a read can confirm it
         raise error
 

@@ -1,9 +1,7 @@
 """The one shape that a listing has above its source: free of secrets, e-mail addresses and invisible characters."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Literal
+from datetime import datetime
 
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message

@@ -2,21 +2,22 @@
 
 import io
 import sys
-from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, Demo, with_services
-from mcp_hub_mcp.errors import CallerError, OperatorError, UpstreamError
+from mcp_hub_mcp.cli.common import (
+    Demo,
+    new_history_notices,
+    with_services,
+)
+from mcp_hub_mcp.errors import CallerError, UpstreamError
+from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.usecases.services import Services
-    from mcp_hub_mcp.trust.model import Server
-    from mcp_hub_mcp.catalog.service import Catalog
     from mcp_hub_mcp.exports.allowlist import Policy
-
+    from mcp_hub_mcp.usecases.services import Services
 
 
 def allowlist(
@@ -70,5 +71,7 @@ async def _export(services: "Services", policy: "Policy") -> tuple[str, list[Mes
     if not settings.public_url:
         remarks.append(Message("export.own_url", url=own_url))
     allowed, total = result.allowed_servers, len(servers)
-    remarks.append(Message("export.summary", client=policy.title, allowed=allowed, total=total, place=policy.place))
+    remarks.append(
+        Message("export.summary", client=policy.title, allowed=allowed, total=total, place=policy.place)
+    )
     return result.text, remarks

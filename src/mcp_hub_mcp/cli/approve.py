@@ -2,12 +2,18 @@
 
 import json
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
+from mcp_hub_mcp.cli.common import (
+    AsJson,
+    Demo,
+    new_history_notices,
+    print_notices,
+    with_services,
+)
+from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.usecases.approve import Waiting

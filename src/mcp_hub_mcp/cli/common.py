@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.app import Role
@@ -43,7 +43,11 @@ def log_errors_only(settings: "Settings") -> None:
 
 
 def with_services(
-    context: typer.Context, work: "Callable[[Services], Awaitable[T]]", role: "Role" = "read", *, model: bool = False
+    context: typer.Context,
+    work: "Callable[[Services], Awaitable[T]]",
+    role: "Role" = "read",
+    *,
+    model: bool = False,
 ) -> T:
     """Opens the catalog, and returns what `work` does with it. Without `model`, no download of one is started."""
     import asyncio

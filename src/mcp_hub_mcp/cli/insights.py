@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
+from mcp_hub_mcp.cli.common import (
+    AsJson,
+    Demo,
+    print_notices,
+    print_table,
+    with_services,
+)
 from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.usecases.services import Services
-    from mcp_hub_mcp.storage import Store
     from mcp_hub_mcp.usecases.insights import Report
+    from mcp_hub_mcp.usecases.services import Services
 
 _WORDINGS_IN_A_ROW = 3
 

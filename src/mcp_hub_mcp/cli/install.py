@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
+from mcp_hub_mcp.cli.common import (
+    AsJson,
+    Demo,
+    run_tool,
+    with_services,
+)
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:
@@ -121,9 +126,7 @@ def _read(file: Path) -> str:
     except OSError as error:
         raise CallerError("command.unreadable_file", file=file, reason=error.strerror) from None
     except UnicodeDecodeError:
-        raise CallerError(
-            "command.not_utf8", file=file
-        ) from None
+        raise CallerError("command.not_utf8", file=file) from None
 
 
 def _client_at(file: Path) -> str | None:

@@ -7,12 +7,17 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
+from mcp_hub_mcp.cli.common import (
+    AsJson,
+    Demo,
+    run_tool,
+    with_services,
+)
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.usecases.services import Services
     from mcp_hub_mcp.toolkit import Result
     from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import Matches
+    from mcp_hub_mcp.usecases.services import Services
 
 
 def search(

@@ -5,14 +5,12 @@ import logging
 import socket
 import sys
 from collections.abc import Coroutine
-from functools import partial
 from typing import Any
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.app import Setup, open_app, open_http_app
 from mcp_hub_mcp.cli.banner import DEMO_NOTICE, banner, local_url
 from mcp_hub_mcp.runtime import logs
-from mcp_hub_mcp.runtime.background import wait_for_first
 from mcp_hub_mcp.server import build_server
 from mcp_hub_mcp.settings import Settings, check_authentication
 from mcp_hub_mcp.settings.mistakes import find_mistakes

@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
+from mcp_hub_mcp.cli.common import (
+    AsJson,
+    Demo,
+    run_tool,
+    with_services,
+)
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.usecases.services import Services
     from mcp_hub_mcp.toolkit import Result
+    from mcp_hub_mcp.usecases.services import Services
 
 _PAGED_LISTS = ("tools", "prompts", "resources")
 _HEADING_OR_ITEM_NAME = re.compile(

@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import new_history_notices, print_notices, print_table, run_tool, AsJson, Demo, with_services
+from mcp_hub_mcp.cli.common import (
+    AsJson,
+    Demo,
+    print_notices,
+    print_table,
+    with_services,
+)
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.usecases.services import Services
     from mcp_hub_mcp.trust.model import Server, Verification
     from mcp_hub_mcp.trust.verification.check import CheckResult
+    from mcp_hub_mcp.usecases.services import Services
 
 _COLOURS = {
     "working": "green",
@@ -45,14 +51,14 @@ def verify(
 
 
 async def _verify(services: "Services", key: str | None) -> tuple[list[dict[str, Any]], list[Message]]:
-    from mcp_hub_mcp.usecases.resolve import resolve_approved
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from mcp_hub_mcp.trust.model import Verification
     from mcp_hub_mcp.launch.remote import remote_address
+    from mcp_hub_mcp.trust.model import Verification
     from mcp_hub_mcp.trust.verification.check import CheckResult
     from mcp_hub_mcp.trust.verification.verifier import CheckTarget
+    from mcp_hub_mcp.usecases.resolve import resolve_approved
 
     catalog, verifier = services.catalog, services.verifier
     if verifier is None:
@@ -69,9 +75,7 @@ async def _verify(services: "Services", key: str | None) -> tuple[list[dict[str,
         if isinstance(target := verifier.target_for(server), CheckTarget):
             targets.append(target)
         elif key is not None:
-            outcomes[server.ref] = CheckResult(
-                Verification(reason=target)
-            )
+            outcomes[server.ref] = CheckResult(Verification(reason=target))
 
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
@@ -94,9 +98,7 @@ async def _verify(services: "Services", key: str | None) -> tuple[list[dict[str,
 
 
 def _row(server: "Server", outcome: "CheckResult") -> dict[str, Any]:
-    found: Verification = (
-        server.verification if outcome.verification.checked_at else outcome.verification
-    )
+    found: Verification = server.verification if outcome.verification.checked_at else outcome.verification
     is_working = found.state == "working"
     return {
         "id": server.id,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials import Credentials
 from mcp_hub_mcp.gateway.routes import host_to_contact, launch_to_call
@@ -13,6 +12,7 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.net.outbound import NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.cache import LoadingCache
+from mcp_hub_mcp.trust.model import Server
 
 State = Literal["callable", "needs_credentials", "not_callable"]
 

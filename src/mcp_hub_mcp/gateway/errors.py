@@ -1,9 +1,6 @@
 """The gateway's own refusals and failures. Each has its outcome for the audit line."""
 
-from mcp_hub_mcp import NAME
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.errors import CallerError, OperatorError, UpstreamError
-from mcp_hub_mcp.text import inline
+from mcp_hub_mcp.errors import CallerError, UpstreamError
 
 
 class NotRemoteError(CallerError):

@@ -15,7 +15,6 @@ from mcp_hub_mcp.gateway.upstream import Channel, Session, list_tools, open_sess
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CONNECTIONS
-from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.trust.pins.definitions import Definition, is_plain_name
 from mcp_hub_mcp.trust.pins.service import Pins
 

@@ -7,9 +7,9 @@ from functools import cache
 
 from prometheus_client import Counter, Histogram
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CALL_SECONDS, GATEWAY_CALLS
+from mcp_hub_mcp.trust.model import Server
 
 logger = logging.getLogger(__name__)
 

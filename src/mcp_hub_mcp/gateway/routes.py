@@ -1,21 +1,17 @@
 """Whether the gateway may call a server, and at which of its launches."""
 
-from mcp_hub_mcp.urls import parse_url
-from mcp_hub_mcp.trust.decision import launches_to_call
 from collections.abc import Sequence
 from contextlib import suppress
-from urllib.parse import urlsplit
 
-from mcp_hub_mcp import NAME
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.errors import CallerError, OperatorError
 from mcp_hub_mcp.gateway.errors import NotRemoteError
-from mcp_hub_mcp.trust.decision import HeldError, label_of, who_can_approve
 from mcp_hub_mcp.launch import HTTP, Launch
+from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.launch.values import HEADER_FLAGS
 from mcp_hub_mcp.net.outbound import NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.text import inline
-from mcp_hub_mcp.launch.remote import remote_address
+from mcp_hub_mcp.trust.decision import label_of, launches_to_call
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.urls import parse_url
 
 
 def launch_to_call(server: Server, policy: OutboundPolicy) -> Launch:

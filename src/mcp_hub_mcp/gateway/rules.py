@@ -4,15 +4,16 @@ import json
 from difflib import get_close_matches
 from typing import Any
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.gateway.arguments import find_problems
 from mcp_hub_mcp.gateway.errors import NotReadOnlyError
-from mcp_hub_mcp.trust.decision import HeldError, label_of, who_can_approve
 from mcp_hub_mcp.gateway.pool import ToolList
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.text import fenced, inline
+from mcp_hub_mcp.trust.decision import HeldError, label_of, who_can_approve
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.pins.definitions import Definition
 
 _MAX_SCHEMA_CHARS = 16_000  # in an error
@@ -32,7 +33,9 @@ class Rules:
     def accepted_tool(self, server: Server, tool_list: ToolList, name: str) -> Definition:
         """The tool with this name. A refusal quotes nothing of a held tool."""
         if name in tool_list.held:
-            raise HeldError("gateway.tool_held", tool=name, server=label_of(server), advice=who_can_approve(server))
+            raise HeldError(
+                "gateway.tool_held", tool=name, server=label_of(server), advice=who_can_approve(server)
+            )
         if name not in tool_list.tools:
             nearest = inline(", ".join(get_close_matches(name, tool_list.tools.keys() - tool_list.held)))
             hint = Message("gateway.nearest_tools", names=nearest) if nearest else ""

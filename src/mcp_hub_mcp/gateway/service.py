@@ -9,14 +9,10 @@ from typing import Any, Self
 
 import httpx2
 
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.trust.service import AssessedCatalog
-from mcp_hub_mcp.trust.pins.service import Pins
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.gateway.availability import Availability
 from mcp_hub_mcp.gateway.credentials import Credentials
 from mcp_hub_mcp.gateway.errors import DeadlineError
-from mcp_hub_mcp.trust.decision import label_of
 from mcp_hub_mcp.gateway.limits import CallLimits
 from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Pool, PooledSession, ToolList
 from mcp_hub_mcp.gateway.records import CallRecord
@@ -28,13 +24,18 @@ from mcp_hub_mcp.gateway.stored_pages import StoredPages
 from mcp_hub_mcp.gateway.upstream.errors import NotRunError, RpcError, SessionLostError
 from mcp_hub_mcp.gateway.upstream.session import Answer
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.outbound import OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.toolkit import Caller
 from mcp_hub_mcp.toolkit.relayed import Relayed
+from mcp_hub_mcp.trust.decision import label_of
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.pins.definitions import is_plain_name
+from mcp_hub_mcp.trust.pins.service import Pins
+from mcp_hub_mcp.trust.service import AssessedCatalog
 
 # How old a list of tools may be when a call is judged by it. Calls in quick succession share one.
 TOOL_LIST_SECONDS = 2

@@ -1,21 +1,21 @@
 """Chooses, for a catalog entry, which of its launches a client gets, and under what name."""
 
-from mcp_hub_mcp.urls import parse_url
-from mcp_hub_mcp.trust.warnings import warnings_about
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.adapting import needs_bridge
 from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.install.instructions import publisher_instructions
 from mcp_hub_mcp.install.render import NoConfigError, refuse_unusable
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
+from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.launch.remote import remote_address
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.warnings import warnings_about
+from mcp_hub_mcp.urls import parse_url
 
 MAX_SERVERS_TOGETHER = 20
 

@@ -1,8 +1,8 @@
 """Finds a publisher's own installation instructions, to show where we can make no config."""
 
-from mcp_hub_mcp.text import shortened
 import re
 
+from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.trust.model import Server
 
 _MAX_CHARS = 3000

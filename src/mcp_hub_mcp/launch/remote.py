@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mcp_hub_mcp.launch.addresses import transport_suggested_by
-from mcp_hub_mcp.launch.addresses import bridged_url
+from mcp_hub_mcp.launch.addresses import bridged_url, transport_suggested_by
 from mcp_hub_mcp.launch.model import HTTP, SSE, Launch
 
 

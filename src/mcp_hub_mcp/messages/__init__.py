@@ -10,7 +10,7 @@ A topic that the site shows has the same file in `ko/`. Write a code as a litera
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,12 @@ class Message:
         object.__setattr__(self, "params", params)
 
     def __hash__(self) -> int:
-        return hash((self.code, *(value for _, value in sorted(self.params.items()) if isinstance(value, str | Message))))
+        return hash(
+            (
+                self.code,
+                *(value for _, value in sorted(self.params.items()) if isinstance(value, str | Message)),
+            )
+        )
 
     def __str__(self) -> str:
         return self.worded(ENGLISH)

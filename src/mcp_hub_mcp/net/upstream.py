@@ -181,12 +181,6 @@ class Upstream:
         """A message about this service. Its pattern may use `{service}`, `{address}` and `{setting}` too."""
         return Message(code, service=self._label, address=self.address, setting=self._setting, **params)
 
-    def say(self, problem: str, next_step: str = "") -> str:  # TRANSITION
-        """An error message: the service and its address, then `problem`, then what to do about it."""
-        if not next_step:
-            next_step = f"Try again; if it lasts, check that it is running and that {self._setting} is right"
-        return f"{self._label} at {self.address} {problem}. {next_step}."
-
     def _clients_for(self, url: str) -> _OriginClients:
         """Each origin has its own. An issuer's keys, say, may be on another host, which needs the proxy."""
         parts = parse_url(url)

@@ -11,6 +11,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.messages import Message
@@ -55,6 +56,18 @@ class SQLite:
             return self._file.exists()
         except OSError as error:
             raise self._error("opened", error.strerror, _CHECK_PERMISSIONS) from None
+
+    def inspect(self) -> int:
+        if not self.exists():
+            try:
+                check_can_create_in(self._file.parent)
+            except OSError as error:
+                raise self._folder_error(error) from None
+            return 0
+        if not (header := self._create_and_read_header()):
+            return 0
+        self._definition.check_can_open(self.location, found := _stamp_in_header(header))
+        return found.version
 
     def prepare(self) -> None:
         definition = self._definition
@@ -104,8 +117,11 @@ class SQLite:
             with self._file.open("rb") as file:
                 return file.read(_HEADER.size)
         except OSError as error:
-            advice = Message("storage.choose_folder", setting=self._definition.folder_setting)
-            raise self._error("opened", error.strerror, advice) from None
+            raise self._folder_error(error) from None
+
+    def _folder_error(self, error: OSError) -> OperatorError:
+        advice = Message("storage.choose_folder", setting=self._definition.folder_setting)
+        return self._error("opened", error.strerror, advice)
 
     @contextmanager
     def _connected(self, action: str) -> Iterator[sqlite3.Connection]:
@@ -129,6 +145,11 @@ class SQLite:
         if advice:
             error.add_context("storage.with_advice", advice=advice)
         return error
+
+
+def check_can_create_in(folder: Path) -> None:
+    """Raises `OSError` unless a file could be made in `folder`, which need not exist yet. It leaves nothing behind."""
+    TemporaryFile(dir=next(it for it in (folder, *folder.absolute().parents) if it.exists())).close()
 
 
 def _stamp_in_header(header: bytes) -> Stamp:

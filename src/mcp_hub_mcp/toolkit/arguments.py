@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.toolkit.schema import input_schema
 
 _MAX_PROBLEMS = 5  # in one error message
@@ -38,7 +39,9 @@ class Arguments(BaseModel):
             return cls.model_validate(values), unknown
         except ValidationError as error:
             problems = tuple(dict.fromkeys(map(_describe, error.errors()[:_MAX_PROBLEMS])))  # each once
-            raise CallerError("result.bad_arguments", problems=problems, known=", ".join(schema["properties"])) from None
+            raise CallerError(
+                "result.bad_arguments", problems=problems, known=", ".join(schema["properties"])
+            ) from None
 
 
 def _normalized(name: str, value: Any, schema: Mapping[str, Any]) -> Any:

@@ -23,7 +23,9 @@ class Deferred(Generic[Service]):
 
 
 @asynccontextmanager
-async def deferred(opening: AbstractAsyncContextManager[Service], seconds: float) -> AsyncIterator[Deferred[Service]]:
+async def deferred(
+    opening: AbstractAsyncContextManager[Service], seconds: float
+) -> AsyncIterator[Deferred[Service]]:
     """Enters `opening` after `seconds`, or when it is first wanted. If that fails, so does the block."""
     is_wanted, is_closing = asyncio.Event(), asyncio.Event()
     opened: asyncio.Future[Service] = asyncio.get_running_loop().create_future()

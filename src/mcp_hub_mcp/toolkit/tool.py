@@ -1,13 +1,12 @@
 """Declaring a tool, and grouping tools into a toolset."""
 
-from mcp_hub_mcp.toolkit.deferred import Deferred
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
 from mcp_hub_mcp.toolkit.arguments import Arguments
+from mcp_hub_mcp.toolkit.deferred import Deferred
 from mcp_hub_mcp.toolkit.relayed import Relayed
 from mcp_hub_mcp.toolkit.results import Result
 from mcp_hub_mcp.toolkit.schema import input_schema, output_schema

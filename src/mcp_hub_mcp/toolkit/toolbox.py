@@ -1,6 +1,5 @@
 """The one path of a call, whether it comes from an MCP client, a command or the agent."""
 
-from mcp_hub_mcp.toolkit.deferred import Deferred
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -8,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.toolkit.deferred import Deferred
 from mcp_hub_mcp.toolkit.relayed import Relayed
 from mcp_hub_mcp.toolkit.results import MAX_RESULT_CHARS, Result
 from mcp_hub_mcp.toolkit.tool import Caller, Tool, Toolset

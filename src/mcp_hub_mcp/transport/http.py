@@ -19,13 +19,12 @@ from mcp_hub_mcp.auth.tokens import Authenticator
 from mcp_hub_mcp.errors import missing_extra
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.toolkit import Toolbox
 from mcp_hub_mcp.transport.middleware.authentication import IdentifyCaller, RequireToken
 from mcp_hub_mcp.transport.middleware.host_check import HostCheck
 from mcp_hub_mcp.transport.middleware.paths import NormalizePath
 from mcp_hub_mcp.transport.middleware.rate_limit import RateLimit
 from mcp_hub_mcp.transport.middleware.request_id import AssignRequestId
-from mcp_hub_mcp.transport.monitoring import monitoring_routes, record_tool_call
+from mcp_hub_mcp.transport.monitoring import monitoring_routes
 from mcp_hub_mcp.transport.refusal import Refusal, SendRefusals
 from mcp_hub_mcp.transport.sse.endpoints import SseEndpoints
 from mcp_hub_mcp.transport.streamable import StreamableEndpoint

@@ -9,7 +9,12 @@ from mcp_hub_mcp.catalog.model import Listing, Operation
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.unicode import folded
-from mcp_hub_mcp.trust.history.changes import launches_as_json, launches_from_json, names_in_brief, same_in_json
+from mcp_hub_mcp.trust.history.changes import (
+    launches_as_json,
+    launches_from_json,
+    names_in_brief,
+    same_in_json,
+)
 from mcp_hub_mcp.trust.history.ledger import Record
 from mcp_hub_mcp.trust.history.service import History
 from mcp_hub_mcp.trust.lookalikes import find_lookalikes
@@ -43,7 +48,9 @@ class Assessor:
         assessed = {}
         for listing in listings:
             evidence, known = self._evidence(listing), self._assessed.get(id(listing))
-            assessed[id(listing)] = known if known and known[0] == evidence else (evidence, _assessed(listing, evidence))
+            assessed[id(listing)] = (
+                known if known and known[0] == evidence else (evidence, _assessed(listing, evidence))
+            )
         self._listings, self._assessed = listings, assessed
         return [server for _, server in assessed.values()]
 
@@ -70,7 +77,9 @@ def _assessed(listing: Listing, evidence: _Evidence) -> Server:
     launches = decision.accepted_launches if decision.state == "accepted" else listing.launches
     found, address = evidence.verification, remote_address(launches)
     if found and address and address.url == found.url:  # a check of another address says nothing of this one
-        verification = replace(found, differences=tuple(_differences(listing.tools, address.transport, found)))
+        verification = replace(
+            found, differences=tuple(_differences(listing.tools, address.transport, found))
+        )
     health, health_checked_at = _health(listing, verification)
     return Server.of(
         listing,
@@ -90,9 +99,13 @@ def _decide(listing: Listing, record: Record | None, *, is_outdated: bool) -> De
         return Decision("unknown")
     accepted = record.acceptance.launches
     is_as_recorded = bool(listing.launch_digest) and listing.launch_digest == record.state.launch_digest
-    if (is_as_recorded and not record.changed_at) or same_in_json(accepted, launches_as_json(listing.launches)):
+    if (is_as_recorded and not record.changed_at) or same_in_json(
+        accepted, launches_as_json(listing.launches)
+    ):
         return Decision("accepted", listing.launches)
-    if is_outdated and not record.changed_at:  # the operator has approved an edit that this process has yet to read
+    if (
+        is_outdated and not record.changed_at
+    ):  # the operator has approved an edit that this process has yet to read
         return Decision("accepted", launches_from_json(accepted))
     changed_at = datetime.fromtimestamp(record.changed_at, UTC) if record.changed_at else datetime.now(UTC)
     return Decision("pending", launches_from_json(accepted), changed_at)

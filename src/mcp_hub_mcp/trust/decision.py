@@ -1,20 +1,20 @@
 """What a server's `Decision` means for each use of it. Nothing outside this package works that out again.
 
-                accepted        pending                             unknown
-    offered     as listed       as listed, with a warning           as listed, with a warning   (warnings.py)
-    exported    as listed       the accepted launches               not at all                  `as_accepted`
-    called      as listed       not at all                          not at all                  `launches_to_call`
+            accepted        pending                             unknown
+offered     as listed       as listed, with a warning           as listed, with a warning   (warnings.py)
+exported    as listed       the accepted launches               not at all                  `as_accepted`
+called      as listed       not at all                          not at all                  `launches_to_call`
 """
 
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
-from mcp_hub_mcp.trust.launch_changes import described
-from dataclasses import replace
 
 from mcp_hub_mcp.errors import CallerError, OperatorError
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import inline
+from mcp_hub_mcp.trust.launch_changes import described
 from mcp_hub_mcp.trust.model import Decision, Server, Verification
 
 
@@ -36,7 +36,9 @@ def launch_change(server: Server) -> LaunchChange | None:
     decision = server.decision
     if decision.changed_at is None:
         return None
-    before, after = ([described(it) for it in launches] for launches in (decision.accepted_launches, server.launches))
+    before, after = (
+        [described(it) for it in launches] for launches in (decision.accepted_launches, server.launches)
+    )
     return LaunchChange(decision.changed_at, before, after)
 
 
@@ -67,7 +69,11 @@ def as_accepted(server: Server) -> Server | None:
     # What we verified is the new address.
     health = "unknown" if server.verification.checked_at else server.health
     return replace(
-        server, launches=launches, decision=Decision("accepted", launches), verification=Verification(), health=health
+        server,
+        launches=launches,
+        decision=Decision("accepted", launches),
+        verification=Verification(),
+        health=health,
     )
 
 

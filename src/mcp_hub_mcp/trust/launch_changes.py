@@ -1,14 +1,12 @@
 """Whether a server's launches have changed, and how to show the change."""
 
-from mcp_hub_mcp.text import shortened
-from mcp_hub_mcp.redaction import visible
 import shlex
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple
 
-from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, Launch
-from mcp_hub_mcp.launch.addresses import bridged_url, transport_suggested_by
+from mcp_hub_mcp.launch import PLACEHOLDER, Launch
+from mcp_hub_mcp.redaction import visible
+from mcp_hub_mcp.text import shortened
 
 _CONTEXT_CHARS = 30  # that are kept before the first difference between two long texts
 

@@ -1,7 +1,7 @@
 """A server as everything above this package sees it: its listing, and what we know of it besides."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple, Self
 
@@ -71,7 +71,9 @@ class Server(Listing):
     decision: Decision = Decision()
     verification: Verification = Verification()
     imitates: Message | None = None  # how it resembles a more favoured server of another owner
-    incarnation: str = ""  # set if another server had its id before, as after a restore of the Hub: "@1767225600"
+    incarnation: str = (
+        ""  # set if another server had its id before, as after a restore of the Hub: "@1767225600"
+    )
 
     @classmethod
     def of(cls, listing: Listing, **changes: Any) -> Self:
@@ -93,7 +95,7 @@ class Server(Listing):
         return self.tools + tuple(tool for tool in self.verification.tools if tool.name not in listed)
 
 
-_LISTING_FIELDS = [field.name for field in fields(Listing)]
+_LISTING_FIELDS = [it.name for it in fields(Listing)]
 
 ServerFilter = Callable[[Server], bool]
 
@@ -120,6 +122,6 @@ class ServerDetails:
     """A server that was looked up, with what people and its history say, and notices of what is old or missing."""
 
     server: Server
-    feedback: Feedback = Feedback()
+    feedback: Feedback = field(default_factory=Feedback)
     notices: tuple[Message, ...] = ()
     changes: tuple[Change, ...] = ()  # the latest, newest first

@@ -1,10 +1,8 @@
 """Plain facts about what a launch would do on a user's machine. None of them is a verdict."""
 
-from mcp_hub_mcp.urls import parse_url
 import re
 from collections.abc import Iterator
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.addresses import bridged_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of

@@ -86,7 +86,7 @@ class AssessedCatalog:
         return self.view, self.listings.notices()
 
     async def load(self) -> tuple[View, tuple[Message, ...]]:
-        """As `browse`, for a command that needs every server: it waits for as long as the sources and the store take."""
+        """As `browse`, for a command that needs every server: it waits as long as the sources and the store take."""
         await self.listings.wait_until_read()
         await self.sync_history()
         return await self.browse()

@@ -1,12 +1,12 @@
 """Every source's servers at one moment, arranged for looking up, listing and counting."""
 
-from itertools import islice
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any, Literal
 
-from mcp_hub_mcp.trust.model import Server, ServerFilter
 from mcp_hub_mcp.runtime.unicode import folded
+from mcp_hub_mcp.trust.model import Server, ServerFilter
 
 Sort = Literal["favorites", "created_at", "name"]
 

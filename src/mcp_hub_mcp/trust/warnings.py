@@ -56,8 +56,12 @@ def _about_its_decision(server: Server) -> Iterator[Message]:
     decision = server.decision
     if decision.state == "unknown" and server.needs_approval:
         yield Message("warning.changes_unknown")
-    if decision.changed_at and (server.needs_approval or datetime.now(UTC) - decision.changed_at < _RELEASE_WARNING):
-        old, new = map(_for_backticks, launch_difference(decision.accepted_launches, server.launches, _LAUNCH_CHARS))
+    if decision.changed_at and (
+        server.needs_approval or datetime.now(UTC) - decision.changed_at < _RELEASE_WARNING
+    ):
+        old, new = map(
+            _for_backticks, launch_difference(decision.accepted_launches, server.launches, _LAUNCH_CHARS)
+        )
         yield Message("warning.launch_changed", day=decision.changed_at, old=old, new=new)
 
 
@@ -74,7 +78,9 @@ def _about_its_verification(server: Server) -> Iterator[Message]:
 def _from_its_listing(server: Server) -> Iterator[Message]:
     if server.deprecated:
         yield Message("warning.deprecated", reason=deprecation_of(server))
-    elif server.health == "unhealthy" and not server.verification.has_failed:  # which has a warning of its own
+    elif (
+        server.health == "unhealthy" and not server.verification.has_failed
+    ):  # which has a warning of its own
         yield Message("warning.unhealthy")
     if server.announcement:
         yield Message("warning.announcement", text=" ".join(server.announcement.split()))

@@ -12,7 +12,7 @@ from mcp_hub_mcp.usecases.services import Services
 
 @dataclass(frozen=True, slots=True)
 class Waiting:
-    """A server as it was shown for approval, with its held tools. With its source down, `notices` say that it is old."""
+    """What is held of a server, as it is shown for approval. If its source is down, `notices` say so."""
 
     server: Server
     launch_change: LaunchChange | None

@@ -1,19 +1,19 @@
 """Checks a config against the catalog, off the event loop, for the tool and for the site."""
 
-from mcp_hub_mcp.usecases.services import Services
 import asyncio
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.install.checker.checking import check
 from mcp_hub_mcp.install.checker.listings import ListingIndex
 from mcp_hub_mcp.install.checker.report import Report
 from mcp_hub_mcp.install.clients import Client, System
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.trust.view import View
+from mcp_hub_mcp.usecases.services import Services
 
 _CHECKS = ThreadPool("checking configs")
 _CATALOG_SECONDS = 5  # most faults show without the catalog, so a slow source is not waited out

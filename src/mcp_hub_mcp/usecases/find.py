@@ -25,7 +25,9 @@ async def find(services: Services, query: str, keep: ServerFilter | None = None)
     catalog, index = services.catalog, services.index
     await catalog.refresh(may_use_own_search=True)
     listings = catalog.listings
-    answers = await listings.ask_own_searches(index.literal_keywords(query)) if listings.needs_own_search else {}
+    answers = (
+        await listings.ask_own_searches(index.literal_keywords(query)) if listings.needs_own_search else {}
+    )
     if not answers:
         listings.require_data()
         results = await index.find(query, keep)

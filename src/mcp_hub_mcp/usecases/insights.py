@@ -5,16 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple, TypedDict
 
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.discovery.unmet_needs import group_by_meaning, group_by_words
 from mcp_hub_mcp.discovery.usage import reads, writes
-from mcp_hub_mcp.trust.model import ServerKey
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.install import CLIENTS, choose
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.search import Embedder
-from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.trust.model import Server, ServerKey
+from mcp_hub_mcp.usecases.services import Services
 
 _MAX_GROUPED_QUERIES = 2000  # each is embedded while the operator waits
 _MAX_WORDINGS = 10  # that a need shows

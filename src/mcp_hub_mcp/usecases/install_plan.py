@@ -7,7 +7,16 @@ from dataclasses import dataclass
 
 from mcp_hub_mcp.discovery.usage.events import InstallRequest
 from mcp_hub_mcp.errors import CallerError
-from mcp_hub_mcp.install import Choice, Client, Config, System, choose, choose_together, launches_by_key, render
+from mcp_hub_mcp.install import (
+    Choice,
+    Client,
+    Config,
+    System,
+    choose,
+    choose_together,
+    launches_by_key,
+    render,
+)
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.model import Server, ServerDetails
 from mcp_hub_mcp.usecases.resolve import resolve_approved
@@ -34,7 +43,10 @@ class InstallPlan:
     def differs_on_windows(self) -> bool:
         if self.config is None:
             return False
-        return render(launches_by_key(self.choices), self.target.client, "windows").snippet != self.config.snippet
+        return (
+            render(launches_by_key(self.choices), self.target.client, "windows").snippet
+            != self.config.snippet
+        )
 
 
 def plan_install(server: Server, target: Target, label: str = "") -> InstallPlan:
@@ -56,7 +68,9 @@ async def plan_together(
     found = await asyncio.gather(*map(details_or_reason, wanted))
     # An id and a name may mean one server.
     servers = {it.server.key: it.server for it in found if isinstance(it, ServerDetails)}
-    return _plan(choose_together(servers.values(), target.client), target), dict(zip(wanted, found, strict=True))
+    return _plan(choose_together(servers.values(), target.client), target), dict(
+        zip(wanted, found, strict=True)
+    )
 
 
 def note_install_request(services: Services, owner: str, servers: Iterable[Server], client: str) -> None:

@@ -71,7 +71,8 @@ async def _by_name(services: Services, name: str) -> ServerDetails | Ambiguous:
     named = await _servers_named(services, name)
     if not named:
         if uncopied := await catalog.listings.ask_loading_sources(name.strip()):
-            return ServerDetails(*await catalog.assess([uncopied]))
+            [server] = await catalog.assess([uncopied])
+            return ServerDetails(server)
         nearest = [hit.server.name for hit in (await services.index.find(name)).hits[:_SUGGESTED_NAMES]]
         hint = Message("resolve.nearest_names", names=nearest) if nearest else ""
         problem = Message("resolve.unknown_name", name=name, hint=hint)

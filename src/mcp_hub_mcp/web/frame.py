@@ -44,7 +44,10 @@ class Frame:
     """Makes the responses of a section's handlers. Every template can use `helpers`."""
 
     def __init__(
-        self, site: Site, helpers: Mapping[str, object], after_render: Callable[["Frame", Request, Response], None]
+        self,
+        site: Site,
+        helpers: Mapping[str, object],
+        after_render: Callable[["Frame", Request, Response], None],
     ) -> None:
         self.site = site
         self._helpers = helpers

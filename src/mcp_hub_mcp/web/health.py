@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.messages import ago
+from mcp_hub_mcp.messages import Message, ago
 
 Tone = Literal["good", "fair", "bad"]
 

@@ -4,12 +4,12 @@ A template's own texts are written in English, as `_("…")`. Each folder's `ko.
 it is, with no step to compile it. What Python has to say is a `Message`, whose words are in `messages/`.
 """
 
-from pathlib import Path
 import re
 import tomllib
 from collections.abc import Iterator
 from functools import cache
 from gettext import NullTranslations
+from pathlib import Path
 
 from starlette.requests import Request
 

@@ -2,7 +2,6 @@
 
 import logging
 from functools import partial
-from importlib import import_module
 from uuid import uuid4
 
 from starlette.applications import Starlette
@@ -14,10 +13,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from mcp_hub_mcp.errors import BusyError, CallerError, ExpectedError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.refusal import Refusal
-from mcp_hub_mcp.web.frame import HEADERS, Frame
-from mcp_hub_mcp.web.languages import language_of
 from mcp_hub_mcp.web import catalog, connections, sign_in
 from mcp_hub_mcp.web.catalog.target import remember_if_chosen
+from mcp_hub_mcp.web.frame import HEADERS, Frame
+from mcp_hub_mcp.web.languages import language_of
 from mcp_hub_mcp.web.site import Site
 
 logger = logging.getLogger(__name__)

@@ -1,6 +1,5 @@
 """The Jinja environment of each language, and the filters that templates use."""
 
-from mcp_hub_mcp.urls import parse_url
 import re
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -11,8 +10,8 @@ from markupsafe import Markup, escape
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.messages import ENGLISH, Message, ago
 from mcp_hub_mcp.text import shortened
-from mcp_hub_mcp.web.languages import LANGUAGES, translations
-from mcp_hub_mcp.web.languages import ROOT, SECTIONS
+from mcp_hub_mcp.urls import parse_url
+from mcp_hub_mcp.web.languages import LANGUAGES, ROOT, SECTIONS, translations
 
 # They go inside each page, because a browser that has not signed in could not fetch them.
 STYLE = Markup((ROOT / "style.css").read_text(encoding="utf-8"))

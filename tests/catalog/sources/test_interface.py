@@ -47,12 +47,12 @@ class SlowWiki(Wiki):
 @pytest.fixture
 def app_with(monkeypatch, tmp_path):
     def open_app(source, **settings):
-        async def open_source(app):
+        async def open_source(setup, stack):
             return source
 
         monkeypatch.setattr(app_module, "CATALOG_SOURCES", [*app_module.CATALOG_SOURCES, open_source])
         defaults = {"url": None, "embedding_model": None, "cache_dir": tmp_path, "timeout_seconds": PATIENCE}
-        return app_module.open_app(Settings(_env_file=None, **defaults | settings))
+        return app_module.open_app(app_module.Setup(Settings(_env_file=None, **defaults | settings)))
 
     return open_app
 

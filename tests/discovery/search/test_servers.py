@@ -3,9 +3,9 @@
 import pytest
 
 from mcp_hub_mcp.catalog.model import Operation
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.search.servers import CatalogSearch, rank_by_words
 from mcp_hub_mcp.search import Embedder
+from mcp_hub_mcp.trust.model import Server
 from tests.search.conftest import small as small  # the fixture
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.search.servers import rank_by_words
+from mcp_hub_mcp.trust.model import Server
 
 NAMES = ("Tasknest", "Logpilot", "Deploy Bot", "VaultDB", "Metricflow", "Zephyr", "QMail", "Core", "Case")
 SERVERS = [Server("hub", name, id) for id, name in enumerate(NAMES, 1)]

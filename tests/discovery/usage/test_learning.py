@@ -45,7 +45,7 @@ async def learning(place, hub, model=SMALL):
         cache_with(model, place.folder / "cache")
     settings = {"url": hub.url, "database_url": place.url, "usage": True, "embedding_model": model}
     async with deployed(place.folder, **settings) as app:
-        await app.until(lambda: asyncio.sleep(0, not app.catalog.indexing))
+        await app.until(lambda: asyncio.sleep(0, not app.services.readiness().indexing))
         yield app
 
 
@@ -68,7 +68,7 @@ async def test_colleagues_choices_reach_another_replica_and_erasing_takes_them_b
         await until_first(other, REWORDED, LEDGER)
         assert await first_for(other, "book a flight") == TRAVEL
 
-        await (await one.app.catalog_store()).write(writes.erase)
+        await one.services.store.write(writes.erase)
         await until_first(other, NEED, TRAVEL)
 
 

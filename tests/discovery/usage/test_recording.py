@@ -123,7 +123,7 @@ async def test_with_the_setting_off_nothing_is_stored(deploy, place):
 async def test_searches_are_forgotten_after_an_hour_and_the_rest_after_the_stated_days(deploy, place):
     async def rows_left_after(seconds):
         async with deploy(usage=False) as app:
-            await (await app.app.catalog_store()).write(writes.expire, time.time() + seconds, 30)
+            await app.services.store.write(writes.expire, time.time() + seconds, 30)
         return [len(place.sql(f"SELECT * FROM {table}")) for table in TABLES]
 
     async with deploy() as app:
@@ -143,7 +143,7 @@ async def test_a_server_expires_what_is_left_after_usage_is_turned_off(deploy, p
         await Person(app, "ada").choose("schedule meetings", CALENDAR)
         await Person(app, "ada").search("zebra")
     place.sql(f"UPDATE catalog_choices SET chosen_at = chosen_at - {31 * writes.DAY}")
-    async with deploy(usage=False, usage_days=30, purpose="serve") as app:
+    async with deploy(usage=False, usage_days=30, role="serve") as app:
         await app.until(lambda: asyncio.to_thread(lambda: not choices(place)))
     assert place.sql("SELECT query FROM catalog_unmet_needs") == [("zebra",)]
 
@@ -164,10 +164,10 @@ async def test_expiry_creates_no_store_and_does_not_write_to_one_without_usage(p
 async def test_a_shutdown_saves_the_searches_that_wait_for_a_busy_store(tmp_path, hub_url):
     is_free = threading.Event()
     async with deployed(tmp_path, url=hub_url, usage=True) as app:
-        store = await app.app.catalog_store()
+        store = app.services.store
         await Person(app, "ada").search("zebra")
         busy = asyncio.create_task(store.write(lambda transaction: is_free.wait(PATIENCE)))
-        await app.until(lambda: asyncio.sleep(0, not app.catalog._usage._searches))  # it is on its way
+        await app.until(lambda: asyncio.sleep(0, not app.services.usage._searches))  # it is on its way
         asyncio.get_running_loop().call_later(0.2, is_free.set)
     await busy
     assert b"zebra" in Path(store.location).read_bytes()
@@ -193,5 +193,5 @@ async def test_without_a_store_searches_are_still_answered(tmp_path, hub_url, ca
     (tmp_path / "catalog").write_text("A file, where the folder should be.", encoding="utf-8")
     async with deployed(tmp_path, url=hub_url, usage=True) as app:
         await Person(app, "ada").choose(NEED, RECEIPTS)
-        await app.until(lambda: asyncio.sleep(0, not app.catalog.indexing))
+        await app.until(lambda: asyncio.sleep(0, not app.services.readiness().indexing))
     assert caplog.text.count("Usage cannot be saved") == 1

@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 from mcp.client.oauth import AuthorizationFailedError, OAuthError
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.credentials import Credentials, CredentialsNeededError, connections
@@ -18,6 +17,7 @@ from mcp_hub_mcp.net.outbound import GuardedTransport, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.trust.model import Server
 from mock_hub import running
 from tests.memory.support import Place, postgres_server
 from tests.support.messages import says

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mcp_hub_mcp.catalog.model import Evidence, Server, Verification
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.trust.model import Server, Verification
 from tests.install.checking import MCP, SSE, one, remote, severities
 
 

@@ -1,12 +1,14 @@
 """The `doctor` command. It runs each of `checks.CHECKS` under a time limit, and prints a line for it."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import typer
 
 from mcp_hub_mcp.cli.common import Demo, log_errors_only
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.cli.doctor.checks import Check
@@ -25,7 +27,7 @@ def doctor(context: typer.Context, demo: Demo = False) -> None:
     try:
         settings = load_settings(host=flags["host"], port=flags["port"], toolsets=flags["toolsets"])
     except ExpectedError as error:
-        _print_row("Settings", "FAIL", f"{error} Correct it and run doctor again: nothing else was tested.")
+        _print_row("Settings", "FAIL", [Message("doctor.bad_settings", cause=error.message)])
         raise typer.Exit(1) from None
     log_errors_only(settings)
 
@@ -33,12 +35,15 @@ def doctor(context: typer.Context, demo: Demo = False) -> None:
     any_timed_out = False
     for check in CHECKS:
         try:
-            verdict, message = _run_with_time_limit(check, settings, demo or flags["demo"])
+            verdict, lines = _run_with_time_limit(check, settings, demo or flags["demo"])
         except TimeoutError:
-            verdict, message = "FAIL", f"No result within {check.seconds:g} s. Check {check.depends_on}."
+            verdict, lines = (
+                "FAIL",
+                [Message("doctor.timeout", seconds=check.seconds, depends_on=check.depends_on)],
+            )
             any_timed_out = True
-        if message:
-            _print_row(check.title, verdict, message)
+        if lines:
+            _print_row(check.title, verdict, lines)
             verdicts.append(verdict)
 
     failures = verdicts.count("FAIL")
@@ -49,8 +54,8 @@ def doctor(context: typer.Context, demo: Demo = False) -> None:
         raise typer.Exit(1)
 
 
-def _run_with_time_limit(check: "Check", settings: "Settings", demo: bool) -> tuple[str, str | None]:
-    """A check's verdict, and its message unless it does not apply. Raises `TimeoutError` if it has none in time.
+def _run_with_time_limit(check: "Check", settings: "Settings", demo: bool) -> tuple[str, Sequence[Message]]:
+    """A check's verdict and its lines, if it applies. Raises `TimeoutError` if it does not end in time.
 
     The check has a thread and an event loop of its own, so that it can be left behind even while it blocks, as
     it may on a name server or a network drive.
@@ -59,7 +64,7 @@ def _run_with_time_limit(check: "Check", settings: "Settings", demo: bool) -> tu
     import threading
     from concurrent.futures import Future
 
-    outcome: Future[tuple[str, str | None]] = Future()
+    outcome: Future[tuple[str, Sequence[Message]]] = Future()
 
     def run() -> None:
         outcome.set_result(asyncio.run(_run_check(check, settings, demo)))
@@ -68,29 +73,28 @@ def _run_with_time_limit(check: "Check", settings: "Settings", demo: bool) -> tu
     return outcome.result(check.seconds)
 
 
-async def _run_check(check: "Check", settings: "Settings", demo: bool) -> tuple[str, str | None]:
+async def _run_check(check: "Check", settings: "Settings", demo: bool) -> tuple[str, Sequence[Message]]:
     import logging
     from contextlib import AsyncExitStack
 
-    from mcp_hub_mcp.app import App
-    from mcp_hub_mcp.cli.doctor.checks import Caution
+    from mcp_hub_mcp.app import Setup
+    from mcp_hub_mcp.cli.doctor.checks import Caution, FailedError
 
     try:
         async with AsyncExitStack() as stack:
-            message = await check.run(App(settings, stack, demo=demo, shared=settings.exposed))
+            found = await check.run(Setup(settings, demo, "read"), stack)
     except ExpectedError as error:
-        return "FAIL", str(error)
+        return "FAIL", error.lines if isinstance(error, FailedError) else [error.message]
     except Exception as error:  # one check's surprise must not cost the operator the others
         logging.getLogger(__name__).debug("The %s check failed", check.title, exc_info=True)
         # Its message is not shown, since it may hold a secret.
-        return "FAIL", (
-            f"Unexpected {type(error).__name__}. Check {check.depends_on}; MCP_HUB_LOG_LEVEL=debug shows more."
-        )
-    verdict = "warn" if isinstance(message, Caution) else "ok"
-    return verdict, message
+        return "FAIL", [Message("doctor.surprise", error=type(error).__name__, depends_on=check.depends_on)]
+    return "warn" if isinstance(found, Caution) else "ok", [found] if isinstance(
+        found, Message
+    ) else found or []
 
 
-def _print_row(title: str, verdict: str, message: str) -> None:
-    message = message.replace("\n", f"\n{_INDENT}")
+def _print_row(title: str, verdict: str, lines: Sequence[Message]) -> None:
+    message = f"\n{_INDENT}".join(map(str, lines))
     label = typer.style(f"{verdict:<4}", _COLOURS[verdict], bold=True)
     typer.echo(f"{label}  {title:<12} {message}")

@@ -15,9 +15,9 @@ from operator import attrgetter
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.search.sounds import SCRIPT_RUN, SoundIndex
 from mcp_hub_mcp.search import LISTINGS, fold, keywords_of, split_identifier, words_of
+from mcp_hub_mcp.trust.model import Server
 
 _GENERIC_WORDS = frozenset(("mcp", "server", "servers", "서버", "サーバー"))
 _MAX_PHRASE_WORDS = 3  # of a part of a name

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.model import Server
 
 PAGE_SIZE = 10

@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
-from mcp_hub_mcp.trust.model import Server, ServerFilter
 from mcp_hub_mcp.discovery.search.names import NameIndex, searchable_name
 from mcp_hub_mcp.discovery.search.needs import read_request
 from mcp_hub_mcp.discovery.search.results import SearchResults, ServerHit
@@ -23,6 +22,7 @@ from mcp_hub_mcp.search import (
     rank_once,
     split_identifier,
 )
+from mcp_hub_mcp.trust.model import Server, ServerFilter
 
 if TYPE_CHECKING:  # it is imported only if usage is on
     from mcp_hub_mcp.discovery.usage.learner import Learner

@@ -12,12 +12,12 @@ from mcp_hub_mcp.discovery.search.learned import LearnedScorer, PastChoice, Prof
 from mcp_hub_mcp.discovery.search.needs import read_request
 from mcp_hub_mcp.discovery.search.similarity import unit
 from mcp_hub_mcp.discovery.usage import reads, writes
-from mcp_hub_mcp.trust.model import ServerKey
 from mcp_hub_mcp.discovery.usage.reads import StoredChoice, Tally
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.trust.model import ServerKey
 
 logger = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from mcp_hub_mcp.trust.model import ServerKey
 from mcp_hub_mcp.discovery.usage.events import key_from_stored, stored_key
 from mcp_hub_mcp.storage import Transaction
+from mcp_hub_mcp.trust.model import ServerKey
 
 _MAX_CHOICES_PER_SERVER = 500  # the latest are learned from; more would hardly move their mean
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from mcp_hub_mcp.discovery.usage.events import InstallRequest, Search, stored_key
 from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.runtime.secret_key import derive
-from mcp_hub_mcp.storage import Transaction
 from mcp_hub_mcp.runtime.unicode import folded
+from mcp_hub_mcp.storage import Transaction
 
 DAY = 86_400
 

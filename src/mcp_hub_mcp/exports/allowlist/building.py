@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.exports.allowlist.forms import SYSTEMS, Form, as_requested, gallery_forms, written_form
 from mcp_hub_mcp.exports.allowlist.policies import Entries, Policy, fit_one_name
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, choose, entry_name
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
+from mcp_hub_mcp.trust.model import Server
 
 _OWN_NAME = "mcp-hub"
 _MAX_QUOTED_CHARS = 300
@@ -53,7 +54,10 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
         for launch in _default_first(server, policy):
             exact, omission = _exact_forms(launch, name, policy, gallery=gallery and policy.has_gallery)
             forms += exact
-            if omission and (remark := Message("config.about", name=_label(server), text=omission)) not in remarks:
+            if (
+                omission
+                and (remark := Message("config.about", name=_label(server), text=omission)) not in remarks
+            ):
                 remarks.append(remark)
         if forms:
             allowed.append(_Allowed(server, name, tuple(dict.fromkeys(forms))))
@@ -78,7 +82,9 @@ def _default_first(server: Server, policy: Policy) -> list[Launch]:
     return launches
 
 
-def _exact_forms(launch: Launch, name: str, policy: Policy, *, gallery: bool) -> tuple[list[Form], Message | None]:
+def _exact_forms(
+    launch: Launch, name: str, policy: Policy, *, gallery: bool
+) -> tuple[list[Form], Message | None]:
     """The forms of `launch` that the policy can allow and nothing else with them, and a remark if there are others."""
     if _has_wildcard(launch.url):
         return [], Message("export.wildcard", address=_quoted(launch.url))
@@ -96,8 +102,12 @@ def _exact_forms(launch: Launch, name: str, policy: Policy, *, gallery: bool) ->
     if not inexact:
         return exact, None
     systems, (_, example) = dict.fromkeys(system for system, _ in inexact), inexact[0]
-    where = "" if len(systems) == len(SYSTEMS) else Message("export.on_systems", systems=" and ".join(systems))
-    return exact, Message("export.inexact", form=_quoted(str(example)), where=where, reason=_why_inexact(example, policy))
+    where = (
+        "" if len(systems) == len(SYSTEMS) else Message("export.on_systems", systems=" and ".join(systems))
+    )
+    return exact, Message(
+        "export.inexact", form=_quoted(str(example)), where=where, reason=_why_inexact(example, policy)
+    )
 
 
 def _why_inexact(form: Form, policy: Policy) -> Message | None:
@@ -138,7 +148,11 @@ def _by_name(allowed: Sequence[_Allowed], own: Form) -> tuple[Entries, list[Mess
     remarks = []
     for it, form in displaced:
         name = next(name for name in _spare_names(it) if add(name, form))
-        remarks.append(Message("export.renamed", server=_label(it.server), form=_quoted(str(form)), name=name, taken=it.name))
+        remarks.append(
+            Message(
+                "export.renamed", server=_label(it.server), form=_quoted(str(form)), name=name, taken=it.name
+            )
+        )
     return entries, remarks
 
 

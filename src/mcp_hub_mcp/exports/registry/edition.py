@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.exports.registry.installing import Json
 from mcp_hub_mcp.exports.registry.kiro import kiro_json
 from mcp_hub_mcp.exports.registry.rows import NAMESPACE, registry_name, server_json, timestamp, withdrawn_json
+from mcp_hub_mcp.trust.model import Server
 
 Place = tuple[int, int]  # in the list: favourites and id. Unlike an offset, it outlives a change to the list
 

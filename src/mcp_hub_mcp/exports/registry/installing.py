@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.exports.packages import PROGRAMS, Package, package_of
 from mcp_hub_mcp.install import CLIENTS, Client, NoConfigError, chosen_launch
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, Input, Launch
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.urls import parse_url
 
 Json = dict[str, Any]

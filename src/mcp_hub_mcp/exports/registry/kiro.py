@@ -2,8 +2,6 @@
 
 import re
 
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.trust.decision import as_accepted
 from mcp_hub_mcp.exports.packages import Package, package_of
 from mcp_hub_mcp.exports.registry.installing import Json, is_plain_remote, preferred_launches, without_blanks
 from mcp_hub_mcp.exports.registry.rows import description, short_name, title, version_of
@@ -11,6 +9,8 @@ from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.install.adapting import bridged, needs_bridge
 from mcp_hub_mcp.launch import PLACEHOLDER, Launch
 from mcp_hub_mcp.launch.values import self_expanded
+from mcp_hub_mcp.trust.decision import as_accepted
+from mcp_hub_mcp.trust.model import Server
 
 _KIRO = CLIENTS["kiro"]
 _PLAIN_NAME = re.compile(r"@?[^@=<>~!:]+")  # with no range, tag or address: Kiro appends a version to it

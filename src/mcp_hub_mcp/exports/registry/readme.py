@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.summaries import summary_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.trust.model import Server
 
 # They keep a page of a hundred rows small, whatever an owner writes.
 _SUMMARY_CHARS = 500

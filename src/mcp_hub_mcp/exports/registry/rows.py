@@ -8,12 +8,13 @@ from urllib.parse import quote
 
 from pydantic import AnyHttpUrl, ValidationError
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.discovery.summaries import summary_of
-from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
 from mcp_hub_mcp.exports.registry.installing import Json, installation, without_blanks
 from mcp_hub_mcp.exports.registry.readme import readme
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
 
 MAX_TEXT_CHARS = 100  # of a title or a description

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
-from mcp_hub_mcp.trust.service import AssessedCatalog
-from mcp_hub_mcp.trust.decision import as_accepted
 from mcp_hub_mcp.discovery.search.servers import CatalogSearch
 from mcp_hub_mcp.errors import BusyError, ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.exports.accepted import approved_in, hub_mirror, view_with_hub
 from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
 from mcp_hub_mcp.exports.registry.query import RowQuery, cursor_after
 from mcp_hub_mcp.runtime.outage import Outage
+from mcp_hub_mcp.trust.decision import as_accepted
+from mcp_hub_mcp.trust.service import AssessedCatalog
 from mcp_hub_mcp.trust.view import View
 
 logger = logging.getLogger(__name__)

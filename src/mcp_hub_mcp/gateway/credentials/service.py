@@ -12,8 +12,6 @@ from urllib.parse import quote
 import httpx2
 from mcp.client.oauth import OAuthError
 
-from mcp_hub_mcp import NAME
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.gateway.credentials.access import Access, CredentialsNeededError
 from mcp_hub_mcp.gateway.credentials.connections import Connection, Connections
@@ -27,6 +25,7 @@ from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.secret_key import has_replicas, lasting_key
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.trust.model import Server
 
 logger = logging.getLogger(__name__)
 
@@ -49,9 +48,17 @@ class Credentials:
     """Every user's connections. `transport` must be the guarded one, and stays its owner's to close."""
 
     def __init__(
-        self, store: Store, transport: httpx2.AsyncBaseTransport, settings: Settings, site_url: str | None, *, demo: bool = False
+        self,
+        store: Store,
+        transport: httpx2.AsyncBaseTransport,
+        settings: Settings,
+        site_url: str | None,
+        *,
+        demo: bool = False,
     ) -> None:
-        self.site_url = site_url  # where links lead: None over stdio, and "" if the site's address is not known
+        self.site_url = (
+            site_url  # where links lead: None over stdio, and "" if the site's address is not known
+        )
         self._store = store
         # The demo's store ends with the process, and so may its key.
         self._sealer = Sealer(secrets.token_bytes if demo else partial(lasting_key, settings))

@@ -107,7 +107,7 @@ class Channel:
     def describe(self, response: httpx2.Response, body: bytes) -> Message:
         """What to say of a response that is not the answer that was asked for."""
         if self.is_mcp:
-            return str(explain_reply(response, body, False, self.quote).message)
+            return explain_reply(response, body, False, self.quote).message
         status = f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".rstrip()
         return Message("forwarding.no_handshake", url=self.quote.url(self.url), status=status)
 

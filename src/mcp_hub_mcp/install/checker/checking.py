@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.install.checker.config_file import ConfigFile, FileEntry, read_config_file
 from mcp_hub_mcp.install.checker.entry import CheckedEntry, check_entry
 from mcp_hub_mcp.install.checker.listings import ListingIndex
@@ -19,6 +18,7 @@ from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import MASK, clean
 from mcp_hub_mcp.runtime.thread_pools import check_deadline
+from mcp_hub_mcp.trust.model import Server
 
 
 def check(text: str, client: Client | None, listings: ListingIndex, system: System | None = None) -> Report:
@@ -80,8 +80,7 @@ class _ReportBuilder:
         self._prompts += [prompt for prompt in checked.prompts if prompt["id"] not in known]
 
     def report(self) -> Report:
-        # By repr: messages with one code have one hash, which is slow when an entry has a thousand of them.
-        found = {repr(problem): problem for problem in self._problems}.values()
+        found = dict.fromkeys(self._problems)
         errors = [problem for problem in found if problem.severity == "error"]
         warnings = [problem for problem in found if problem.severity == "warning"]
         corrected = self._corrected_file()

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.install import adapting
 from mcp_hub_mcp.install.checker.config_file import FileEntry
 from mcp_hub_mcp.install.checker.listings import ListingIndex
@@ -19,6 +18,7 @@ from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, command_faults
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.urls import parse_url
 
 

@@ -1,6 +1,5 @@
 """Finds the catalog's listing for an entry of a config, by its address, its package or its name."""
 
-from mcp_hub_mcp.trust.decision import launches_in_use
 import glob
 import re
 from collections import defaultdict
@@ -14,11 +13,12 @@ from urllib.parse import parse_qsl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.install.choice import entry_name
 from mcp_hub_mcp.launch import HTTP, SSE, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import bridged_url, endpoint
 from mcp_hub_mcp.launch.runners import BRIDGES, LAUNCHERS, invocation_of
+from mcp_hub_mcp.trust.decision import launches_in_use
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.urls import parse_url
 
 _LOCAL = "local"  # in an identity, in the place of a registry: a program on the user's machine

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.launch.faults import Severity
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.trust.model import Server
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,10 @@
 """Find a server, judge it, and get a config that works."""
 
 from collections.abc import Callable
-from mcp_hub_mcp.toolkit.deferred import Deferred
-from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.install import client_called
 from mcp_hub_mcp.toolkit import Readiness, Toolset
+from mcp_hub_mcp.toolkit.deferred import Deferred
 from mcp_hub_mcp.toolsets.catalog.check_mcp_config import check_mcp_config
 from mcp_hub_mcp.toolsets.catalog.get_catalog_overview import get_catalog_overview
 from mcp_hub_mcp.toolsets.catalog.get_install_config import get_install_config
@@ -31,7 +30,9 @@ _INSTRUCTIONS = (
 )
 
 
-def toolset(services: Services | Deferred[Services], readiness: Callable[[], Readiness], *, demo: bool) -> Toolset[Services]:
+def toolset(
+    services: Services | Deferred[Services], readiness: Callable[[], Readiness], *, demo: bool
+) -> Toolset[Services]:
     demo_note = " This deployment is a demo: the Hub's data is a sample." if demo else ""
     return Toolset(services, TOOLS, _INSTRUCTIONS + demo_note, readiness, _identify_client)
 

@@ -1,16 +1,14 @@
 """The parts of a server's details that do not come from its listing: changes, reviews and verification."""
 
-from typing import Any
-from mcp_hub_mcp.trust.model import Change
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, Self
 
 from mcp_hub_mcp.catalog.model import Review
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.messages import ago
+from mcp_hub_mcp.launch.remote import remote_address
+from mcp_hub_mcp.messages import Message, ago
 from mcp_hub_mcp.text import inline
 from mcp_hub_mcp.toolkit import Part, Worded
-from mcp_hub_mcp.launch.remote import remote_address
+from mcp_hub_mcp.trust.model import Change, Server
 
 
 class ChangeItem(Part):
@@ -72,7 +70,9 @@ class VerificationItem(Part):
         reason = found.reason
         if not found.checked_at:
             is_remote = remote_address(server.launches) is not None
-            reason = Message("verification.not_allowed" if is_remote else "verification.nothing_to_connect_to")
+            reason = Message(
+                "verification.not_allowed" if is_remote else "verification.nothing_to_connect_to"
+            )
         return cls(
             state=found.state,
             checked_at=found.checked_at and found.checked_at.replace(microsecond=0),

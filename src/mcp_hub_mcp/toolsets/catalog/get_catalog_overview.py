@@ -1,13 +1,11 @@
 """The get_catalog_overview tool: totals, rankings, tags and categories."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
-from typing import TYPE_CHECKING
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted, inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
-from mcp_hub_mcp.toolsets.catalog.summary import Mention
-from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED
+from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, Mention
 from mcp_hub_mcp.usecases.services import Services
 
 _MAX_LEADERS = 5  # in each ranking

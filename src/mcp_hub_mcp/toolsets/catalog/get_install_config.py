@@ -1,34 +1,33 @@
 """The `get_install_config` tool."""
 
-from mcp_hub_mcp.usecases.install_plan import InstallPlan, Target, note_install_request, plan_install, plan_together
-from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, id_or_name
-import asyncio
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from mcp_hub_mcp.trust.model import Server, ServerDetails
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import (
     CLIENTS,
     MAX_SERVERS_TOGETHER,
     Choice,
-    Client,
-    System,
-    choose,
-    choose_together,
     client_called,
-    launches_by_key,
-    render,
 )
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.toolkit import Caller, fit, tool
 from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
 from mcp_hub_mcp.toolsets.catalog.install_result import Alternative, InstallConfig, Member, ValueToSupply
 from mcp_hub_mcp.toolsets.catalog.lookup import AmbiguousResult, ServerArguments, UnapprovedResult, look_up
-from mcp_hub_mcp.trust.warnings import status_warning, warnings_about
+from mcp_hub_mcp.trust.model import ServerDetails
+from mcp_hub_mcp.trust.warnings import status_warning
+from mcp_hub_mcp.usecases.install_plan import (
+    InstallPlan,
+    Target,
+    note_install_request,
+    plan_install,
+    plan_together,
+)
+from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, id_or_name
 from mcp_hub_mcp.usecases.services import Services
 
 _ABOUT = "The command, address and descriptions are the publisher's own: review them before running anything."
@@ -77,7 +76,9 @@ async def get_install_config(
     wanted, needs_system = arguments.all_wanted, arguments.os is None
     if len(wanted) > 1:
         plan, found = await plan_together(services, wanted, _target(arguments, caller))
-        note_install_request(services, caller.owner, (it.server for it in plan.choices), plan.target.client.id)
+        note_install_request(
+            services, caller.owner, (it.server for it in plan.choices), plan.target.client.id
+        )
         return _result(plan, _about_several(plan, found), needs_system=needs_system)
     details = await look_up(services, id_or_name(wanted[0]) if arguments.servers else arguments.wanted)
     if not isinstance(details, ServerDetails):
@@ -87,7 +88,9 @@ async def get_install_config(
     return config_of_one(details, target, arguments.launch, needs_system=needs_system)
 
 
-def config_of_one(details: ServerDetails, target: Target, label: str = "", *, needs_system: bool) -> InstallConfig:
+def config_of_one(
+    details: ServerDetails, target: Target, label: str = "", *, needs_system: bool
+) -> InstallConfig:
     """`needs_system` says that the target's system is only the client's usual one."""
     plan = plan_install(details.server, target, label)
     [choice], server = plan.choices, details.server
@@ -121,7 +124,9 @@ def _target(arguments: InstallArguments, caller: Caller) -> Target:
 
 def _about_several(plan: InstallPlan, found: dict[str, ServerDetails | Message]) -> dict[str, Any]:
     """The fields for a merged snippet, with the reason why each server that it lacks is left out."""
-    unreported = {choice.server.key: choice for choice in plan.choices}  # an id and a name may mean one server
+    unreported = {
+        choice.server.key: choice for choice in plan.choices
+    }  # an id and a name may mean one server
     members = []
     notices: list[Message] = []
     for wanted, details in found.items():
@@ -133,10 +138,14 @@ def _about_several(plan: InstallPlan, found: dict[str, ServerDetails | Message])
 
     included = sum(choice.launch is not None for choice in plan.choices)
     fields: dict[str, Any] = {
-        "name": f"{included} servers" if included == len(members) else f"{included} of {len(members)} servers",
+        "name": f"{included} servers"
+        if included == len(members)
+        else f"{included} of {len(members)} servers",
         "source": " and ".join(sorted({choice.server.source for choice in plan.choices})) or "none",
         "warnings": tuple(
-            f"{choice.server.name}: {shortened(str(it), 400)}" for choice in plan.choices for it in choice.warnings
+            f"{choice.server.name}: {shortened(str(it), 400)}"
+            for choice in plan.choices
+            for it in choice.warnings
         ),
         "servers": tuple(members),
         "notices": tuple(dict.fromkeys(notices)),
@@ -151,7 +160,9 @@ def _about_several(plan: InstallPlan, found: dict[str, ServerDetails | Message])
 def _member(choice: Choice) -> Member:
     server = choice.server
     if choice.launch is None:
-        return Member(name=server.name, id=server.id, reason=str(Message("result.ask_alone", cause=choice.reason)))
+        return Member(
+            name=server.name, id=server.id, reason=str(Message("result.ask_alone", cause=choice.reason))
+        )
     labels = tuple(other.label for other in choice.alternatives)
     return Member(name=server.name, id=server.id, key=choice.key, alternatives=labels)
 
@@ -159,7 +170,13 @@ def _member(choice: Choice) -> Member:
 def _result(plan: InstallPlan, fields: dict[str, Any], *, needs_system: bool) -> InstallConfig:
     """If it is too long, the add command and the link go first, and then the words about each value."""
     client, system, config = plan.target.client, plan.target.system, plan.config
-    fields = fields | {"outcome": "found", "client": client.id, "os": system, "file": client.path(system), "about": _ABOUT}
+    fields = fields | {
+        "outcome": "found",
+        "client": client.id,
+        "os": system,
+        "file": client.path(system),
+        "about": _ABOUT,
+    }
     if config is None:
         return InstallConfig(**fields, snippet="")
 
@@ -171,7 +188,9 @@ def _result(plan: InstallPlan, fields: dict[str, Any], *, needs_system: bool) ->
         ValueToSupply(name=it.name, secret=it.secret, how=str(it.how), description=str(it.description))
         for it in config.blanks
     )
-    whole = InstallConfig(**fields, inputs=inputs, add_command=config.add_command, install_link=config.install_link)
+    whole = InstallConfig(
+        **fields, inputs=inputs, add_command=config.add_command, install_link=config.install_link
+    )
     if whole.fits:
         return whole
 

@@ -3,19 +3,19 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
 from mcp_hub_mcp.catalog.model import Operation, Resource
-from mcp_hub_mcp.trust.model import ServerDetails
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted, inline, quoted
 from mcp_hub_mcp.toolkit import Caller, Part, Result, Worded, fit, tool
-from mcp_hub_mcp.toolsets.catalog.evidence import ChangeItem
-from mcp_hub_mcp.toolsets.catalog.evidence import ReviewItem, VerificationItem
+from mcp_hub_mcp.toolsets.catalog.evidence import ChangeItem, ReviewItem, VerificationItem
 from mcp_hub_mcp.toolsets.catalog.lookup import AmbiguousResult, ServerArguments, UnapprovedResult, look_up
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, next_offset
+from mcp_hub_mcp.trust.model import ServerDetails
 from mcp_hub_mcp.trust.warnings import notes_about, status_warning, warnings_about
 from mcp_hub_mcp.usecases.services import Services
 
@@ -235,14 +235,24 @@ def _page(
     if next_tools_offset is not None:
         counts = counted(len(server.known_tools), "tool"), counted(len(server.prompts), "prompt")
         resource_count = counted(len(server.resources), "resource")
-        notices.append(Message("result.more_tools", tools=counts[0], prompts=counts[1], resources=resource_count, offset=next_tools_offset))
+        notices.append(
+            Message(
+                "result.more_tools",
+                tools=counts[0],
+                prompts=counts[1],
+                resources=resource_count,
+                offset=next_tools_offset,
+            )
+        )
 
     description = server.description[description_offset : description_offset + limits.description_chars]
     next_description_offset = next_offset(
         description_offset, limits.description_chars, len(server.description)
     )
     if next_description_offset is not None:
-        notices.append(Message("result.description_cut", offset=next_description_offset, total=len(server.description)))
+        notices.append(
+            Message("result.description_cut", offset=next_description_offset, total=len(server.description))
+        )
     elif description_offset and not description:
         notices.append(Message("result.description_is_shorter", total=len(server.description)))
 

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
 from pydantic import Field, field_validator
 
@@ -64,7 +63,9 @@ class ListedChanges(Result):
     "What's new in the catalog, newest first: servers added or withdrawn, announcements, "
     "changed addresses or commands, tools added or removed.",
 )
-async def list_catalog_changes(services: Services, arguments: ChangesArguments, caller: Caller) -> ListedChanges:
+async def list_catalog_changes(
+    services: Services, arguments: ChangesArguments, caller: Caller
+) -> ListedChanges:
     changes, notices = await services.catalog.changes(_moment(arguments.since))
     page = [
         ServerChange.of(change, id=change.server_id, name=change.server_name)

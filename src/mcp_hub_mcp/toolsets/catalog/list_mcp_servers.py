@@ -1,9 +1,10 @@
 """The list_mcp_servers tool: a page of the approved servers, sorted and filtered."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from pydantic import Field
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool

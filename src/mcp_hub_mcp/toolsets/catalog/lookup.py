@@ -1,17 +1,17 @@
 """What the tools that take `server_id` or `name` share: the arguments, and the outcomes other than `found`."""
 
-from mcp_hub_mcp.usecases import resolve
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mcp_hub_mcp.trust.model import Server, ServerDetails
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import inline, shortened
 from mcp_hub_mcp.toolkit import Arguments, Result
-from mcp_hub_mcp.toolsets.catalog.summary import Mention
-from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED
+from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, Mention
+from mcp_hub_mcp.trust.model import Server, ServerDetails
+from mcp_hub_mcp.usecases import resolve
 from mcp_hub_mcp.usecases.services import Services
 
 _MAX_CANDIDATES = 20
@@ -85,7 +85,9 @@ class AmbiguousResult(Result):
         return f"{problem}\n\n{items}\n\n{UNTRUSTED}"
 
 
-async def look_up(services: Services, wanted: int | str) -> ServerDetails | UnapprovedResult | AmbiguousResult:
+async def look_up(
+    services: Services, wanted: int | str
+) -> ServerDetails | UnapprovedResult | AmbiguousResult:
     """An approved server, or the result to give instead."""
     found = await resolve.resolve(services, wanted)
     if isinstance(found, resolve.Ambiguous):
@@ -101,4 +103,6 @@ def _ambiguous(servers: list[Server]) -> AmbiguousResult:
         for server in servers[:_MAX_CANDIDATES]
     )
     cut = Message("result.candidates_cut", shown=_MAX_CANDIDATES, total=len(servers))
-    return AmbiguousResult(outcome="ambiguous", candidates=candidates, notices=(cut,) if len(servers) > _MAX_CANDIDATES else ())
+    return AmbiguousResult(
+        outcome="ambiguous", candidates=candidates, notices=(cut,) if len(servers) > _MAX_CANDIDATES else ()
+    )

@@ -1,18 +1,17 @@
 """The search_mcp_servers tool: a page of the servers that fit a need or a name."""
 
-from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS, find, gateway_states, note_search, visible_query
-from typing import Self
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar, Self
 
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.discovery.search.results import PAGE_SIZE, SearchResults, ServerHit
-from mcp_hub_mcp.redaction import visible
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, ServerSummary, footer, more_text, next_offset
 from mcp_hub_mcp.trust.view import server_filter
+from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS, find, gateway_states, note_search, visible_query
 from mcp_hub_mcp.usecases.services import Services
 
 _SUMMARY_CHARS = 150

@@ -1,12 +1,10 @@
 """Use the catalog's remote servers with nothing installed ([gateway](gateway.md)). `all` does not include it."""
 
 from collections.abc import Callable
-from mcp_hub_mcp.toolkit.deferred import Deferred
-from typing import TYPE_CHECKING
 
 from mcp_hub_mcp.toolkit import Readiness, Toolset
-from mcp_hub_mcp.toolsets.gateway.calling import call_read_only_tool
-from mcp_hub_mcp.toolsets.gateway.calling import call_server_tool
+from mcp_hub_mcp.toolkit.deferred import Deferred
+from mcp_hub_mcp.toolsets.gateway.calling import call_read_only_tool, call_server_tool
 from mcp_hub_mcp.toolsets.gateway.get_server_tools import get_server_tools
 from mcp_hub_mcp.usecases.services import Services
 
@@ -18,5 +16,7 @@ _INSTRUCTIONS = (
 )
 
 
-def toolset(services: Services | Deferred[Services], readiness: Callable[[], Readiness], *, writes: bool) -> Toolset[Services]:
+def toolset(
+    services: Services | Deferred[Services], readiness: Callable[[], Readiness], *, writes: bool
+) -> Toolset[Services]:
     return Toolset(services, [tool for tool in TOOLS if writes or tool.read_only], _INSTRUCTIONS, readiness)

@@ -1,28 +1,26 @@
 """The `call_read_only_tool` tool, which a user can allow once and for all, and `call_server_tool`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from mcp_hub_mcp.install import CLIENTS
-from mcp_hub_mcp.toolkit import tool
-from mcp_hub_mcp.toolsets.catalog.get_install_config import config_of_one
-from mcp_hub_mcp.usecases.install_plan import Target, note_install_request
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, field_validator, model_validator
 from pydantic_core import from_json
 
-from mcp_hub_mcp.trust.model import Server, ServerDetails
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.gateway.errors import NotRemoteError
-from mcp_hub_mcp.trust.decision import label_of
-from mcp_hub_mcp.install import client_called
-from mcp_hub_mcp.toolkit import Caller
-from mcp_hub_mcp.toolkit.relayed import Relayed
-from mcp_hub_mcp.toolsets.catalog.get_install_config import InstallArguments, get_install_config
-from mcp_hub_mcp.toolsets.catalog.lookup import ServerArguments, look_up
-from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS
+from mcp_hub_mcp.install import CLIENTS, client_called
 from mcp_hub_mcp.runtime.unicode import folded
+from mcp_hub_mcp.toolkit import Caller, tool
+from mcp_hub_mcp.toolkit.relayed import Relayed
+from mcp_hub_mcp.toolsets.catalog.get_install_config import (
+    config_of_one,
+)
+from mcp_hub_mcp.toolsets.catalog.lookup import ServerArguments, look_up
+from mcp_hub_mcp.trust.decision import label_of
+from mcp_hub_mcp.trust.model import ServerDetails
+from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS
+from mcp_hub_mcp.usecases.install_plan import Target, note_install_request
 from mcp_hub_mcp.usecases.services import Services
 
 
@@ -63,7 +61,9 @@ class CallArguments(ServerArguments):
         """Refuses an unknown argument. It is probably meant for the tool, which would run without it."""
         arguments, unknown = super().read(given)
         if unknown:
-            raise CallerError("gateway.unknown_argument", name=unknown[0][:80], known=", ".join(cls.model_fields))
+            raise CallerError(
+                "gateway.unknown_argument", name=unknown[0][:80], known=", ".join(cls.model_fields)
+            )
         return arguments, unknown
 
 
@@ -92,7 +92,9 @@ async def call_server_tool(services: Services, arguments: CallArguments, caller:
     return await _forward(services, arguments, caller, read_only=False)
 
 
-async def _forward(services: Services, arguments: CallArguments, caller: Caller, *, read_only: bool) -> Relayed:
+async def _forward(
+    services: Services, arguments: CallArguments, caller: Caller, *, read_only: bool
+) -> Relayed:
     """Runs a listed server's tool or, given a continuation, runs nothing and reads on."""
     gateway = services.gateway
     assert gateway  # or its tools would not be offered
@@ -105,7 +107,9 @@ async def _forward(services: Services, arguments: CallArguments, caller: Caller,
     if arguments.server_id and folded(arguments.name) not in ("", folded(found.server.name)):
         raise CallerError("gateway.id_and_other_name", server=label_of(found.server))
     with offering_a_config(services, found, caller):
-        return await gateway.call(found.server, arguments.tool, arguments.arguments, caller, read_only=read_only)
+        return await gateway.call(
+            found.server, arguments.tool, arguments.arguments, caller, read_only=read_only
+        )
 
 
 @contextmanager

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from mcp_hub_mcp.usecases.services import Services
 import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from mcp_hub_mcp.trust.model import Server, ServerDetails
-from mcp_hub_mcp.gateway.errors import NotRemoteError
-from mcp_hub_mcp.trust.decision import label_of, who_can_approve
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.text import counted, fenced, inline, quoted, shortened
 from mcp_hub_mcp.toolkit import Caller, Part, Result, fit, tool
 from mcp_hub_mcp.toolsets.catalog.lookup import AmbiguousResult, ServerArguments, UnapprovedResult, look_up
 from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, next_offset
 from mcp_hub_mcp.toolsets.gateway.calling import offering_a_config
+from mcp_hub_mcp.trust.decision import label_of, who_can_approve
+from mcp_hub_mcp.trust.model import Server, ServerDetails
 from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS, Definition
 from mcp_hub_mcp.trust.warnings import warnings_about
+from mcp_hub_mcp.usecases.services import Services
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.gateway.pool import ToolList
@@ -135,7 +135,13 @@ def _all_tools(gateway: Gateway, server: Server, tool_list: ToolList, offset: in
     tools = [_in_brief(it, gateway.rules.is_read_only(server, it)) for it in accepted[offset:]]
     notices = []
     if tool_list.held:
-        notices.append(Message("gateway.tools_held", tools=counted(len(tool_list.held), "tool"), advice=who_can_approve(server)))
+        notices.append(
+            Message(
+                "gateway.tools_held",
+                tools=counted(len(tool_list.held), "tool"),
+                advice=who_can_approve(server),
+            )
+        )
     if not tool_list.is_complete:
         notices.append(Message("gateway.list_too_long", count=len(tool_list.tools)))
     writing = (

@@ -1,16 +1,16 @@
 """What is remembered of a listing, and the changes that lead from one such state to the next."""
 
-from mcp_hub_mcp.catalog.model import Listing
 import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 
-from mcp_hub_mcp.trust.model import ChangeKind
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.trust.launch_changes import launch_difference, same_launches
 from mcp_hub_mcp.launch.remote import remote_address
+from mcp_hub_mcp.trust.launch_changes import launch_difference, same_launches
+from mcp_hub_mcp.trust.model import ChangeKind
 
 REMOVED = "removed"  # stands for the status of a server that its source no longer has at all
 
@@ -60,7 +60,7 @@ class ListingState(NamedTuple):
         return self._replace(withdrawn_as=status, launch_digest="")
 
     def has_launches_of(self, other: Self) -> bool:
-        """Whether the launches are the same, or were read from the same text, which another release may read otherwise."""
+        """Whether the launches are the same, or come from one text, which another release may read otherwise."""
         is_same_text = bool(self.launch_digest) and self.launch_digest == other.launch_digest
         return is_same_text or same_in_json(self.launches, other.launches)
 

@@ -90,7 +90,7 @@ class Record(NamedTuple):
 
 
 class Ledger:
-    """The records, found by a server's identity and not by its source's address, so that they follow a Hub that moves."""
+    """The records, found by a server's identity and not by its source's address, so they follow a Hub that moves."""
 
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self._by_ref: defaultdict[str, dict[tuple[str, str], Record]] = defaultdict(dict)
@@ -112,9 +112,28 @@ class Ledger:
             created_at = record.state.created_at
             is_contradicted = created_at not in (None, identity.created_at)
             is_waiting = record.changed_at is not None
-            return not is_contradicted, record.origin == origin, created_at is not None, is_waiting, record.seen_at
+            return (
+                not is_contradicted,
+                record.origin == origin,
+                created_at is not None,
+                is_waiting,
+                record.seen_at,
+            )
 
         return max(fitting, key=preference)
+
+    def waiting_ids(self, origin: str) -> list[int]:
+        """The listed servers whose launches await approval, the latest change first.
+
+        A registry's servers have no ids and are left out: each new release of one changes its launch.
+        """
+        waiting = [it for it in self.records if it.changed_at and not it.state.withdrawn_as]
+        waiting.sort(key=lambda it: (-(it.changed_at or 0), it.state.server_id or 0))
+        return [
+            it.state.server_id
+            for it in waiting
+            if it.state.server_id and self.find(it.identity, origin) is it
+        ]
 
     def put(self, record: Record) -> None:
         self._by_ref[record.identity.ref][record.origin, record.ref] = record
@@ -123,13 +142,17 @@ class Ledger:
         """Adds a server that `find` does not know. If another has had its id, it gets a `ref` of its own."""
         identity = record.identity
         is_taken = bool(self._by_ref.get(identity.ref))
-        record = record._replace(ref=f"{identity.ref}@{identity.created_at or 0:.0f}" if is_taken else identity.ref)
+        record = record._replace(
+            ref=f"{identity.ref}@{identity.created_at or 0:.0f}" if is_taken else identity.ref
+        )
         self.put(record)
         return record
 
     def add_first_sighting(self, listing: Listing, origin: str, seen_at: float) -> Record:
         state = ListingState.of(listing)
-        return self.add(Record(origin, Identity.of(listing).ref, state, seen_at, Acceptance(state.launches, seen_at)))
+        return self.add(
+            Record(origin, Identity.of(listing).ref, state, seen_at, Acceptance(state.launches, seen_at))
+        )
 
     def merge(self, others: Iterable[Record]) -> list[Record]:
         """Takes in the servers that it lacks, and the acceptances that outrank its own. Gives the changed records."""

@@ -11,8 +11,9 @@ from mcp_hub_mcp.trust.history.ledger import Acceptance, Ledger, Record
 from mcp_hub_mcp.trust.model import Change, Verification
 
 VERIFICATION = TypeAdapter(Verification)
-RECORD_COLUMNS = "origin, ref, seen_at, accepted_launches, accepted_at, accepted_by, launch_changed_at, " + ", ".join(
-    ListingState._fields
+RECORD_COLUMNS = (
+    "origin, ref, seen_at, accepted_launches, accepted_at, accepted_by, launch_changed_at, "
+    + ", ".join(ListingState._fields)
 )
 
 RecordKey = tuple[str, str]  # a record's origin and ref

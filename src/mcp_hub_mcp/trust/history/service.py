@@ -50,7 +50,9 @@ class History:
         self._changes: Sequence[tuple[RecordKey, Change]] = ()
         self._changes_by_key: Mapping[RecordKey, list[Change]] = {}
         self._snapshots: dict[str, Snapshot] = {}  # the last that was noted of each source
-        self._last_read: dict[tuple[str, str], tuple[str, float]] = {}  # a listing's digest and time, by its handle
+        self._last_read: dict[
+            tuple[str, str], tuple[str, float]
+        ] = {}  # a listing's digest and time, by its handle
         self._unsaved_sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
         self._unsaved_checks: dict[RecordKey, tuple[Server, Verification]] = {}
         self._syncing = asyncio.Lock()
@@ -70,7 +72,9 @@ class History:
 
     @property
     def began_at(self) -> datetime | None:
-        return min((at for origin, at in self._baselines.items() if origin in self._all_origins), default=None)
+        return min(
+            (at for origin, at in self._baselines.items() if origin in self._all_origins), default=None
+        )
 
     @property
     def changes(self) -> list[Change]:
@@ -81,7 +85,11 @@ class History:
         return self._ledger.find(Identity.of(listing), self._origins[listing.source])
 
     def key_of(self, listing: Listing, record: Record | None) -> RecordKey:
-        return (record.origin, record.ref) if record else (self._origins[listing.source], Identity.of(listing).ref)
+        return (
+            (record.origin, record.ref)
+            if record
+            else (self._origins[listing.source], Identity.of(listing).ref)
+        )
 
     def is_outdated(self, listing: Listing, record: Record) -> bool:
         """Whether another process has recorded an edit to this listing since this one read it."""
@@ -136,20 +144,26 @@ class History:
                 await self._remember_first_sightings()
 
     def _note(self, source: str, sighting: Sighting) -> None:
-        self._last_read.update(((source, it.handle), (it.launch_digest, sighting.begun_at)) for it in sighting.listings)
+        self._last_read.update(
+            ((source, it.handle), (it.launch_digest, sighting.begun_at)) for it in sighting.listings
+        )
         self._unsaved_sightings[source].append(sighting)
 
     async def _load(self) -> None:
         if news := await self._store.read(reads.news_since, self._position):
             if news.ledger:
-                self._is_ahead_of_store = bool(await asyncio.to_thread(news.ledger.merge, self._ledger.records))
+                self._is_ahead_of_store = bool(
+                    await asyncio.to_thread(news.ledger.merge, self._ledger.records)
+                )
                 await self._adopt(news.ledger)
             if news.changes is not None:
                 by_key = defaultdict(list)
                 for key, change in news.changes:
                     by_key[key].append(change)
                 self._changes, self._changes_by_key = news.changes, dict(by_key)
-            self._verifications |= {k: it for k, it in news.verifications.items() if k not in self._unsaved_checks}
+            self._verifications |= {
+                k: it for k, it in news.verifications.items() if k not in self._unsaved_checks
+            }
             self._position, self._baselines = news.position, news.baselines
             self.version += 1
         self.is_loaded = True
@@ -169,7 +183,9 @@ class History:
             self._log(saved)
         if checks:
             await self._store.write(writes.record_verifications, [(key, *it) for key, it in checks.items()])
-            self._unsaved_checks = {k: it for k, it in self._unsaved_checks.items() if it is not checks.get(k)}
+            self._unsaved_checks = {
+                k: it for k, it in self._unsaved_checks.items() if it is not checks.get(k)
+            }
         return has_records or bool(checks)
 
     async def _remember_first_sightings(self) -> None:
@@ -204,7 +220,9 @@ class History:
         except (FileNotFoundError, NotADirectoryError):
             records = []
         except (OSError, ValueError):
-            logger.warning("The cached copy of the history, %s, is unreadable and will be rebuilt.", self._copy)
+            logger.warning(
+                "The cached copy of the history, %s, is unreadable and will be rebuilt.", self._copy
+            )
             records = []
         return Ledger(record._replace(is_stored=False) for record in records)
 
@@ -224,4 +242,6 @@ class History:
                 record.state.name,
             )
         if saved.written_back:
-            logger.warning("%s had lost %d accepted launches, which were written back.", location, saved.written_back)
+            logger.warning(
+                "%s had lost %d accepted launches, which were written back.", location, saved.written_back
+            )

@@ -5,7 +5,7 @@ since the epoch.
 """
 
 FORMAT_1: tuple[str, ...] = (
-    # One row. Each write sets it to the time and stamps its rows with it, which tells other processes what to read again.
+    # One row. Each write sets it to the time and stamps its rows with it, which tells others what to read again.
     "CREATE TABLE catalog_revision (revision BIGINT NOT NULL)",
     "INSERT INTO catalog_revision VALUES (0)",
     # The sources whose first complete list has been recorded.

@@ -91,7 +91,9 @@ def _record_sighting(transaction: Transaction, ledger: Ledger, sighting: Sightin
             _add_changes(transaction, added, [Difference("added")])
 
     if sighting.is_whole and not has_baseline:
-        transaction.execute("INSERT INTO catalog_baselines VALUES (?, ?)", [sighting.origin, sighting.seen_at])
+        transaction.execute(
+            "INSERT INTO catalog_baselines VALUES (?, ?)", [sighting.origin, sighting.seen_at]
+        )
         saved.new_baselines.append(sighting.origin)
 
 
@@ -173,7 +175,10 @@ def _save_records(transaction: Transaction, records: Sequence[Record]) -> None:
     blanks = ", ".join("?" for _ in RECORD_COLUMNS.split(","))
     transaction.executemany(
         f"INSERT INTO catalog_servers (revision, {RECORD_COLUMNS}) VALUES (?, {blanks})",
-        [(revision, it.origin, it.ref, it.seen_at, *it.acceptance, it.changed_at, *it.state) for it in records],
+        [
+            (revision, it.origin, it.ref, it.seen_at, *it.acceptance, it.changed_at, *it.state)
+            for it in records
+        ],
     )
 
 
@@ -196,7 +201,9 @@ def _insert_changes(transaction: Transaction, key: RecordKey, rows: Sequence[tup
 def _prune(transaction: Transaction, origins: Iterable[str]) -> None:
     now = time.time()
     transaction.execute("DELETE FROM catalog_changes WHERE noticed_at < ?", [now - CHANGE_DAYS * _DAY])
-    transaction.execute("DELETE FROM catalog_verifications WHERE checked_at < ?", [now - VERIFICATION_DAYS * _DAY])
+    transaction.execute(
+        "DELETE FROM catalog_verifications WHERE checked_at < ?", [now - VERIFICATION_DAYS * _DAY]
+    )
     for origin in origins:
         _keep_latest_changes(transaction, MAX_CHANGES, "origin = ?", [origin])
 

@@ -57,15 +57,22 @@ class Pins:
 
 
 def _pinned(transaction: Transaction, server: str) -> _Pinned | None:
-    times = list(transaction.execute("SELECT pinned_at FROM catalog_pinned_servers WHERE server = ?", [server]))
+    times = list(
+        transaction.execute("SELECT pinned_at FROM catalog_pinned_servers WHERE server = ?", [server])
+    )
     rows = transaction.execute(
-        f"SELECT {_COLUMNS} FROM catalog_tool_definitions WHERE server = ? AND accepted_at IS NOT NULL", [server]
+        f"SELECT {_COLUMNS} FROM catalog_tool_definitions WHERE server = ? AND accepted_at IS NOT NULL",
+        [server],
     )
     return _Pinned(times[0][0], {row[1]: row for row in rows}) if times else None
 
 
 def _pinned_if_noted(
-    transaction: Transaction, server: str, owner: str, offered: Collection[Definition], remembered: _Pinned | None
+    transaction: Transaction,
+    server: str,
+    owner: str,
+    offered: Collection[Definition],
+    remembered: _Pinned | None,
 ) -> _Pinned | None:
     """None if the store has something to learn, from this list or from what we remember."""
     pinned = _pinned(transaction, server)
@@ -74,11 +81,19 @@ def _pinned_if_noted(
     noted = transaction.execute(
         "SELECT digest FROM catalog_tool_sightings WHERE server = ? AND owner = ?", [server, owner]
     )
-    return pinned if {digest for (digest,) in noted} == {it.digest for it in pinned.held_among(offered)} else None
+    return (
+        pinned
+        if {digest for (digest,) in noted} == {it.digest for it in pinned.held_among(offered)}
+        else None
+    )
 
 
 def _note(
-    transaction: Transaction, server: str, owner: str, offered: Collection[Definition], remembered: _Pinned | None
+    transaction: Transaction,
+    server: str,
+    owner: str,
+    offered: Collection[Definition],
+    remembered: _Pinned | None,
 ) -> _Pinned:
     now = datetime.now(UTC).isoformat()
     insert = "INSERT INTO catalog_pinned_servers VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING server"
@@ -87,7 +102,9 @@ def _note(
     if remembered:
         _write_back(transaction, server, remembered)
     elif is_first_list:
-        transaction.executemany(_ACCEPT, [(server, it.digest, it.name, it.canonical, now, now, None) for it in offered])
+        transaction.executemany(
+            _ACCEPT, [(server, it.digest, it.name, it.canonical, now, now, None) for it in offered]
+        )
 
     pinned = _pinned(transaction, server)
     assert pinned
@@ -118,7 +135,9 @@ def _write_back(transaction: Transaction, server: str, remembered: _Pinned) -> N
         "UPDATE catalog_pinned_servers SET pinned_at = ? WHERE server = ? AND pinned_at > ?",
         [remembered.at, server, remembered.at],
     )
-    transaction.executemany(f"{_ACCEPT} WHERE catalog_tool_definitions.accepted_at IS NULL", remembered.accepted.values())
+    transaction.executemany(
+        f"{_ACCEPT} WHERE catalog_tool_definitions.accepted_at IS NULL", remembered.accepted.values()
+    )
 
 
 def _approve(transaction: Transaction, server: str, tools: Sequence[HeldTool], approver: str) -> None:
@@ -128,7 +147,8 @@ def _approve(transaction: Transaction, server: str, tools: Sequence[HeldTool], a
         _ACCEPT, [(server, it.digest, it.name, it.definition, it.seen_at, now, approver) for it in tools]
     )
     transaction.executemany(
-        "DELETE FROM catalog_tool_sightings WHERE server = ? AND digest = ?", [(server, it.digest) for it in tools]
+        "DELETE FROM catalog_tool_sightings WHERE server = ? AND digest = ?",
+        [(server, it.digest) for it in tools],
     )
 
 

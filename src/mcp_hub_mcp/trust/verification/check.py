@@ -1,24 +1,23 @@
 """One check of one server: a probe, and what its outcome means for the catalog."""
 
-from mcp_hub_mcp.urls import parse_url
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 import httpx2
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.catalog.model import Operation, Parameter
-from mcp_hub_mcp.trust.model import Verification, VerificationState
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE
+from mcp_hub_mcp.launch.remote import RemoteAddress
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe import Cause, Endpoint, Failure, ListedTool, Success, probe
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
-from mcp_hub_mcp.launch.remote import RemoteAddress
+from mcp_hub_mcp.trust.model import Verification, VerificationState
+from mcp_hub_mcp.urls import parse_url
 
 CHECK_SECONDS = 10  # the words of "verification.timeout" repeat it
 

@@ -11,15 +11,15 @@ from typing import NamedTuple, NoReturn, Self
 
 import httpx2
 
-from mcp_hub_mcp.trust.model import Server, Verification
-from mcp_hub_mcp.trust.service import AssessedCatalog
 from mcp_hub_mcp.errors import BusyError, ExpectedError
+from mcp_hub_mcp.launch.remote import RemoteAddress, remote_address
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.net.outbound import GuardedTransport, NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import VERIFICATIONS
-from mcp_hub_mcp.launch.remote import RemoteAddress, remote_address
+from mcp_hub_mcp.trust.model import Server, Verification
+from mcp_hub_mcp.trust.service import AssessedCatalog
 from mcp_hub_mcp.trust.verification.check import CHECK_SECONDS, CheckResult, check, url_without_credentials
 
 logger = logging.getLogger(__name__)
@@ -116,9 +116,7 @@ class Verifier:
             self._left_alone_until[target.server.ref, target.url] = time.monotonic() + _INTERVAL_SECONDS
             return CheckResult(Verification(reason=error.message))
         VERIFICATIONS.labels(outcome.verification.state).inc()
-        return outcome._replace(
-            verification=_following(target.server.verification, outcome.verification)
-        )
+        return outcome._replace(verification=_following(target.server.verification, outcome.verification))
 
     async def _require_allowed(self, host: str) -> None:
         """Asked apart from the probe, to which a refusal would look like a server that is down."""

@@ -17,7 +17,10 @@ from mcp_hub_mcp.web.site import ENDPOINT_PATHS, Site
 
 def template_helpers(site: Site) -> dict[str, object]:
     """What this section's templates call, also where they are part of another section's page."""
-    helpers = TEMPLATE_HELPERS | {"own_config_for": partial(own_config_for, site.settings), "collected": collected}
+    helpers = TEMPLATE_HELPERS | {
+        "own_config_for": partial(own_config_for, site.settings),
+        "collected": collected,
+    }
     if site.services:
         helpers["outage_notices"] = partial(outage_notices, site.services)
     return helpers
@@ -29,7 +32,11 @@ def routes(frame: Frame) -> list[Route]:
     if services is None:
         return [Route("/", connect.show), *always]
 
-    overview, collection, check = OverviewPages(frame, services), CollectionPage(frame, services), CheckPage(frame, services)
+    overview, collection, check = (
+        OverviewPages(frame, services),
+        CollectionPage(frame, services),
+        CheckPage(frame, services),
+    )
     return [
         Route("/", overview.home),
         Route("/servers", ListPage(frame, services).show),

@@ -3,10 +3,10 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.errors import BusyError, CallerError
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.usecases.check import check_with_catalog
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.target import remembered_client, target_of
 from mcp_hub_mcp.web.forms import read_form
 from mcp_hub_mcp.web.frame import Frame

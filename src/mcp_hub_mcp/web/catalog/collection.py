@@ -3,19 +3,18 @@
 The browser keeps it in a cookie. The address of its page names the servers, so it can be shared.
 """
 
-from mcp_hub_mcp.usecases.install_plan import plan_together
-from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS
-import asyncio
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.trust.model import Server, ServerDetails
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.errors import CallerError
-from mcp_hub_mcp.install import MAX_SERVERS_TOGETHER, choose_together, launches_by_key, render
+from mcp_hub_mcp.install import MAX_SERVERS_TOGETHER
+from mcp_hub_mcp.trust.model import ServerDetails
+from mcp_hub_mcp.usecases.install_plan import plan_together
+from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
 from mcp_hub_mcp.web.catalog.visit import note_install_request
 from mcp_hub_mcp.web.forms import read_form

@@ -1,13 +1,11 @@
 """The page that says how to connect a client to this server."""
 
-from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.usecases.install_plan import Target
-from dataclasses import dataclass
-
 from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp.install import Config, own_config
+from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.usecases.install_plan import Target
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
 from mcp_hub_mcp.web.frame import Frame
 

@@ -1,6 +1,5 @@
 """The list of servers: all of them, those with a label, or those that a search finds."""
 
-from mcp_hub_mcp.usecases.find import find
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -9,17 +8,16 @@ from rapidfuzz import fuzz, process
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.discovery.search.results import PAGE_SIZE, SearchResults, ServerHit
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
-from mcp_hub_mcp.trust.view import Sort, View, server_filter
 from mcp_hub_mcp.runtime.unicode import folded
-from mcp_hub_mcp.web.catalog.visit import gateway_states
-from mcp_hub_mcp.web.catalog.visit import loaded_view
+from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.view import Sort, View, server_filter
+from mcp_hub_mcp.usecases.find import find
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.paging import Page, page_asked_for
 from mcp_hub_mcp.web.catalog.selection import LABEL_KINDS, Label, LabelKind, Selection, labels_in
-from mcp_hub_mcp.web.catalog.visit import note_search
+from mcp_hub_mcp.web.catalog.visit import gateway_states, loaded_view, note_search
 from mcp_hub_mcp.web.frame import Frame
 
 _LIST_SIZE = 25

@@ -40,7 +40,9 @@ class OverviewPages:
         view, _notices = await self._services.catalog.browse()
         labels = list(labels_in(view, kind))
         page = page_asked_for(request, _LABELS_PER_PAGE, len(labels))
-        return self._frame.render(request, "catalog/labels.html", kind=kind, labels=page.slice(labels), page=page)
+        return self._frame.render(
+            request, "catalog/labels.html", kind=kind, labels=page.slice(labels), page=page
+        )
 
     async def news(self, request: Request) -> Response:
         catalog, since = self._services.catalog, datetime.now(UTC) - timedelta(days=_NEWS_DAYS)
@@ -49,7 +51,10 @@ class OverviewPages:
             changes, _notices = await catalog.changes(since)
         except ExpectedError:  # the newest servers need no history
             changes = None
-        page, began_at = page_asked_for(request, _CHANGES_PER_PAGE, len(changes or ())), catalog.history_began_at
+        page, began_at = (
+            page_asked_for(request, _CHANGES_PER_PAGE, len(changes or ())),
+            catalog.history_began_at,
+        )
         return self._frame.render(
             request,
             "catalog/news.html",

@@ -3,19 +3,18 @@
 from typing import Any
 from zlib import crc32
 
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.discovery.summaries import summary_of
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.launch import HTTP, SSE
-from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.launch.remote import remote_address
+from mcp_hub_mcp.messages import Message, ago
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
-from mcp_hub_mcp.web.catalog import descriptions
 from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS
+from mcp_hub_mcp.usecases.services import Services
+from mcp_hub_mcp.web.catalog import descriptions
 from mcp_hub_mcp.web.catalog.target import SYSTEMS
 from mcp_hub_mcp.web.health import source_title
-from mcp_hub_mcp.messages import ago
 
 _HUES = 6  # the style sheet has a class for each
 

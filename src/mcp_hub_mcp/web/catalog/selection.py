@@ -1,16 +1,15 @@
 """Which servers a list shows, as its address says, and the labels that would narrow it."""
 
-from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS, visible_query
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from starlette.requests import Request
 
-from mcp_hub_mcp.trust.model import ServerFilter
 from mcp_hub_mcp.errors import CallerError
-from mcp_hub_mcp.redaction import visible
+from mcp_hub_mcp.trust.model import ServerFilter
 from mcp_hub_mcp.trust.view import View, server_filter
+from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS, visible_query
 
 LabelKind = Literal["category", "tag", "author"]
 LABEL_KINDS: tuple[LabelKind, ...] = ("category", "tag", "author")

@@ -1,8 +1,5 @@
 """A server's page: what is known about it, and how to install it."""
 
-from mcp_hub_mcp.usecases.find import find
-from mcp_hub_mcp.usecases.install_plan import plan_install
-from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, Ambiguous, Unapproved, id_or_name, resolve
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,16 +7,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp.catalog.model import Operation, Resource
-from mcp_hub_mcp.trust.model import Server, ServerDetails
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.errors import CallerError, ExpectedError
-from mcp_hub_mcp.install import Choice, Client, choose, launches_by_key, render
+from mcp_hub_mcp.trust.model import Server, ServerDetails
+from mcp_hub_mcp.usecases.find import find
+from mcp_hub_mcp.usecases.install_plan import plan_install
+from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, Ambiguous, Unapproved, id_or_name, resolve
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.descriptions import description_html
-from mcp_hub_mcp.web.catalog.visit import gateway_states
 from mcp_hub_mcp.web.catalog.paging import page_asked_for
 from mcp_hub_mcp.web.catalog.selection import Selection
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
-from mcp_hub_mcp.web.catalog.visit import note_install_request
+from mcp_hub_mcp.web.catalog.visit import gateway_states, note_install_request
 from mcp_hub_mcp.web.frame import Frame
 
 _OFFERS_PER_PAGE = 100
@@ -57,7 +55,10 @@ class ServerPage:
     async def _page(self, request: Request, details: ServerDetails) -> Response:
         server, target = details.server, target_of(request)
         try:
-            plan, label_is_unknown = plan_install(server, target, request.query_params.get("launch", "")), False
+            plan, label_is_unknown = (
+                plan_install(server, target, request.query_params.get("launch", "")),
+                False,
+            )
         except CallerError:  # the link may be older than the listing
             plan, label_is_unknown = plan_install(server, target), True
         offers = [

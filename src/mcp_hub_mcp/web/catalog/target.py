@@ -1,13 +1,11 @@
 """The client and the system that a page writes its config for, and how the visitor's choice is remembered."""
 
-from mcp_hub_mcp.usecases.install_plan import Target
-from dataclasses import dataclass
-
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp.install import CLIENTS, Client, System
+from mcp_hub_mcp.usecases.install_plan import Target
 from mcp_hub_mcp.web.frame import Frame
 
 SYSTEMS: dict[System, str] = {"macos": "macOS", "windows": "Windows", "linux": "Linux"}
@@ -62,7 +60,9 @@ def redirect_to_shareable(frame: Frame, request: Request, **params: object) -> R
         return None
     passed_on = {name: given.get(name) for name in ("lang", "launch")}  # unless they are empty
     target = target_of(request)
-    changes = params | {"client": target.client.id, "os": target.system} | passed_on | dict.fromkeys(_FORM_MARKERS)
+    changes = (
+        params | {"client": target.client.id, "os": target.system} | passed_on | dict.fromkeys(_FORM_MARKERS)
+    )
     response = frame.redirect(frame.here(request, **changes))
     remember_if_chosen(frame, request, response)
     return response

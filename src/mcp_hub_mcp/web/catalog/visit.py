@@ -28,10 +28,14 @@ async def loaded_view(services: Services) -> View:
 async def gateway_states(services: Services, request: Request, servers: Sequence[Server]) -> dict[str, str]:
     """`callable` or `needs_credentials`, by each server's `ref`. A server that cannot be called is left out."""
     states = await find.gateway_states(services, servers, owner_of(request.scope))
-    return {it.ref: state for it, state in zip(servers, states, strict=True) if state not in ("", "not_callable")}
+    return {
+        it.ref: state for it, state in zip(servers, states, strict=True) if state not in ("", "not_callable")
+    }
 
 
-def note_search(services: Services, request: Request, results: SearchResults, shown: Sequence[Server], offset: int) -> None:
+def note_search(
+    services: Services, request: Request, results: SearchResults, shown: Sequence[Server], offset: int
+) -> None:
     if _is_seen(request):
         selection = Selection.of(request)
         find.note_search(
@@ -48,7 +52,9 @@ def note_search(services: Services, request: Request, results: SearchResults, sh
 def note_install_request(services: Services, request: Request, servers: Iterable[Server]) -> None:
     if _is_seen(request):
         client = chosen_client(request)
-        install_plan.note_install_request(services, owner_of(request.scope), servers, client.id if client else "")
+        install_plan.note_install_request(
+            services, owner_of(request.scope), servers, client.id if client else ""
+        )
 
 
 def _is_seen(request: Request) -> bool:

@@ -6,29 +6,26 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from mcp.client.oauth import AuthorizationFailedError, OAuthError
 from starlette.requests import Request
 from starlette.responses import Response
 
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.usecases.services import Services
-from mcp_hub_mcp.usecases.resolve import resolve_ref
-from mcp_hub_mcp.gateway.service import Gateway
-from mcp_hub_mcp.urls import parse_url
 from mcp_hub_mcp.errors import ExpectedError, OperatorError
-from mcp_hub_mcp.gateway.credentials import Credentials
 from mcp_hub_mcp.gateway.credentials.connections import Connection
 from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH, fingerprint
 from mcp_hub_mcp.gateway.credentials.values import BadValueError, address_of, fields_of
+from mcp_hub_mcp.gateway.service import Gateway
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.net.outbound import OutboundPolicy
 from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.transport.refusal import Refusal
+from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
-from mcp_hub_mcp.urls import is_loopback
+from mcp_hub_mcp.urls import parse_url
+from mcp_hub_mcp.usecases.resolve import resolve_ref
+from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.connections.problems import PROBLEMS, problem_of, why_not_called
 from mcp_hub_mcp.web.frame import Frame
 from mcp_hub_mcp.web.sign_in.forms import checked_form, csrf_token, render_form
@@ -52,9 +49,7 @@ class _Row(NamedTuple):
 class ConnectionPages:
     """The handlers. Each acts only on the connections of whoever is signed in."""
 
-    def __init__(
-        self, frame: Frame, services: Services, gateway: Gateway
-    ) -> None:
+    def __init__(self, frame: Frame, services: Services, gateway: Gateway) -> None:
         self._frame = frame
         self._settings = frame.site.settings
         self._credentials = gateway.credentials

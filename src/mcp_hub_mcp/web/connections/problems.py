@@ -6,11 +6,10 @@ from mcp.client.oauth import OAuthError, OAuthUnavailableError, PreRegistrationR
 
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials.oauth import NOT_ALLOWED
-from mcp_hub_mcp.gateway.credentials.values import MAX_VALUE_CHARS, BadValueError
 from mcp_hub_mcp.gateway.errors import NotRemoteError
-from mcp_hub_mcp.trust.decision import HeldError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.outbound import NotAllowedError
+from mcp_hub_mcp.trust.decision import HeldError
 
 logger = logging.getLogger(__name__)
 

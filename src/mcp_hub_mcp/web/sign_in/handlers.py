@@ -8,7 +8,6 @@ from starlette.responses import Response
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.auth.errors import IssuerUnreachableError, LoginError
 from mcp_hub_mcp.auth.sessions import SESSION_SECONDS
-from mcp_hub_mcp.auth.tokens import Authenticator
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.metrics import REFUSALS

@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from mcp_hub_mcp.app import open_app
+from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.settings import Settings
 from mock_hub import MockHub, running
 from tests.catalog.sources.registry.support import Deployment
@@ -24,6 +24,6 @@ async def deploy(tmp_path, registry):
         async def start(**given):
             await stack.aclose()
             base = {"url": None, "registry_url": registry.url, "embedding_model": None, "cache_dir": tmp_path}
-            return Deployment(await stack.enter_async_context(open_app(Settings(**base | given))))
+            return Deployment(await stack.enter_async_context(open_app(Setup(Settings(**base | given)))))
 
         yield start

@@ -27,7 +27,7 @@ def pages_read(mock):
 class Deployment:
     def __init__(self, app):
         self.toolbox = app.toolbox
-        self.mirror = app.toolbox.toolsets[0].service.mirrors["registry"]
+        self.mirror = app.services.catalog.listings.mirrors["registry"]
         self._app = app
 
     async def call(self, tool, **arguments):

@@ -21,8 +21,7 @@ from urllib.parse import parse_qsl
 
 from mcp_hub_mcp.catalog.sources.hub.config_search import is_for_testing
 from mcp_hub_mcp.launch import PLACEHOLDER, STDIO, Launch
-from mcp_hub_mcp.launch.addresses import endpoint
-from mcp_hub_mcp.launch.addresses import bridged_url
+from mcp_hub_mcp.launch.addresses import bridged_url, endpoint
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import expandable_variables, values_of
 from mcp_hub_mcp.redaction import Kind, classify
