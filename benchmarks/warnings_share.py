@@ -11,11 +11,10 @@ from collections import Counter
 from dataclasses import replace
 
 from benchmarks.search_server import read_catalog, read_options
-from mcp_hub_mcp.catalog.model import Evidence
 from mcp_hub_mcp.catalog.sources.hub.records import read_listing
 from mcp_hub_mcp.trust.lookalikes import find_lookalikes
-from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.trust.risks import launch_warnings
+from mcp_hub_mcp.trust.model import Decision, Server
+from mcp_hub_mcp.trust.risks import risks_of
 from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
 
 
@@ -32,17 +31,19 @@ def with_rivals(servers: list[Server], seed: int) -> list[Server]:
         for server, count in zip(servers, favorites, strict=True)
     ]
     found = find_lookalikes(owned)
-    return [replace(server, evidence=Evidence(imitates=found.get(server.ref, ""))) for server in owned]
+    return [replace(server, imitates=found.get(server.id)) for server in owned]
 
 
 def main() -> None:
     records = read_catalog(read_options(__doc__).data / "catalog.json")
-    servers = [server for record in records if (server := read_listing(record | {"status": "approved"}))]
+    listings = filter(None, (read_listing(record | {"status": "approved"}) for record in records))
+    servers = [Server.of(listing, decision=Decision("accepted", listing.launches)) for listing in listings]
     total = len(servers)
     print("As it is, with a warning:", share(sum(bool(warnings_about(it)) for it in servers), total))
     print("  hidden characters:", sum(server.has_hidden_characters for server in servers))
-    for fact, count in Counter(fact[:40] for server in servers for fact in launch_warnings(server)).items():
-        print(f"  {fact}…: {count}")
+    risks = ({risk.code for launch in server.launches for risk in risks_of(launch)} for server in servers)
+    for code, count in Counter(code for codes in risks for code in codes).items():
+        print(f"  {code}: {count}")
     print("With a note:", share(sum(bool(notes_about(it)) for it in servers), total))
     for seed in range(5):
         rivals = with_rivals(servers, seed)

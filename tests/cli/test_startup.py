@@ -120,7 +120,8 @@ def ours(*packages):
 # What only the toolsets that are off by default need.
 OF_OPTIONAL_TOOLSETS = [
     *ours("memory", "documents", "agent", "toolsets.memory", "toolsets.docs", "toolsets.agent"),
-    *ours("exports", "gateway", "toolsets.gateway", "verification", "probe", "catalog.usage.service"),
+    *ours("exports", "gateway.service", "toolsets.gateway", "trust.verification", "probe"),
+    *ours("discovery.usage.recorder", "discovery.usage.learner"),
     *("langgraph", "langsmith", "langchain_core", "psycopg", "redis"),
     *("bs4", "lxml", "mammoth", "markdownify", "pypdfium2", "chardet"),
 ]

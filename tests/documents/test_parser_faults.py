@@ -69,9 +69,8 @@ async def test_a_parse_is_ended_at_its_deadline(tmp_path, faulty, monkeypatch):
 async def in_process(folder):
     """The toolset's tools, and its part of /ready."""
     async with Library(folder, Embedder(None, folder.parent), folder.parent / "cache") as library:
-        tools, toolbox = toolset(library), Toolbox()
-        toolbox.add(tools)
-        yield toolbox, tools.readiness
+        tools = toolset(library)
+        yield Toolbox([tools]), tools.readiness
 
 
 async def until(check):

@@ -4,9 +4,9 @@ import shlex
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from mcp_hub_mcp.catalog.model import Evidence, Operation
+from mcp_hub_mcp.catalog.model import Operation
 from mcp_hub_mcp.catalog.sources.hub.records import read_listing
-from mcp_hub_mcp.trust.model import Verification
+from mcp_hub_mcp.trust.model import Decision, Server, Verification
 
 OWN_URL = "https://catalog.corp.example"
 
@@ -28,7 +28,7 @@ def table(entry, **more):
 def accepted(hub_record):
     """The server of a record, with its launches accepted."""
     server = read_listing({"id": 7, "name": "Notes", "status": "approved"} | hub_record)
-    return replace(server, evidence=Evidence(accepted_launches=server.launches))
+    return Server.of(server, decision=Decision("accepted", server.launches))
 
 
 def listed(entry, **fields):
@@ -43,7 +43,5 @@ def with_entries(**entries):
 def edited(server, entry, **fields):
     """`server` after its owner has given it another entry, which nobody has approved."""
     found = Verification("working", tools=(Operation("a_tool_from_elsewhere"),))
-    evidence = Evidence(
-        server.decision.accepted_launches, launch_changed_at=datetime.now(UTC), verification=found
-    )
-    return replace(listed(entry, id=server.id, **fields), evidence=evidence)
+    decision = Decision("pending", server.launches, datetime.now(UTC))
+    return replace(listed(entry, id=server.id, **fields), decision=decision, verification=found)

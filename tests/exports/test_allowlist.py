@@ -78,7 +78,7 @@ def test_every_launch_is_listed_as_it_is_written_on_every_system():
 def test_the_config_for_a_verified_transport_is_allowed_and_so_is_the_listed_one(listed_as, found):
     unverified = listed({"type": listed_as, "url": URL})
     verification = Verification("working", url=URL, transport=found)
-    verified = replace(unverified, evidence=replace(unverified.evidence, verification=verification))
+    verified = replace(unverified, verification=verification)
     document, remarks = export("codex", verified)
     for server, name in ((verified, "notes"), (unverified, "notes-7")):
         config = render({"notes": choose(server, CLIENTS["codex"]).launch}, CLIENTS["codex"], "linux")

@@ -12,6 +12,7 @@ import pytest
 from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.catalog.sources.registry.source import Registry
 from mcp_hub_mcp.errors import BusyError
+from mcp_hub_mcp.exports.registry.service import ServedRegistry
 from mcp_hub_mcp.settings import Settings
 from mock_hub import Fault, MockHub, running
 from tests.exports.consumers import OFFICIAL, check_kiro_row, check_server_json, vscode_page
@@ -243,7 +244,7 @@ async def test_a_copy_follows_edits_approvals_and_withdrawals_and_an_outage_chan
             assert names(product.get("/v0.1/kiro.json").json()["servers"]) == ["server-1", "server-3"]
             assert launches(await copy_of(product, first)) == {"Minutes": URL, "Maps": "uvx maps"}
 
-            assert run(tmp_path, "approve", "1", **settings).returncode == 0
+            assert run(tmp_path, "approve", "1", "--yes", **settings).returncode == 0
             eventually(lambda: product.get(latest(1)).json()["server"]["remotes"][0]["url"] == new_url)
 
         # Editors that may run only what the registry lists must not lose their servers to our Hub's outage.
@@ -294,7 +295,8 @@ async def test_a_flood_of_searches_is_held_back_and_does_not_delay_look_ups(
         serve_registry=True,
     )
     async with open_app(Setup(settings)) as app:
-        registry, search = app.served_registry(), app.services.catalog.search
+        index = app.services.index
+        registry, search = ServedRegistry(app.services.catalog, index, None), index.find
         await app.services.catalog.load()
         running_now, released = [], asyncio.Event()
 
@@ -303,7 +305,7 @@ async def test_a_flood_of_searches_is_held_back_and_does_not_delay_look_ups(
             await released.wait()
             return await search(*args)
 
-        monkeypatch.setattr(app.catalog, "search", slow_search)
+        monkeypatch.setattr(index, "find", slow_search)
         searches = [asyncio.create_task(registry.servers({"search": "postgres"})) for _ in range(65)]
         (refused,), waiting = await asyncio.wait(searches, return_when=asyncio.FIRST_COMPLETED)
         assert isinstance(refused.exception(), BusyError)

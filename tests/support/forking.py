@@ -20,7 +20,7 @@ _PRELOADED = [
     "numpy",
     "uvloop",
     "mcp_hub_mcp.cli.serve",
-    "mcp_hub_mcp.catalog.service",
+    "mcp_hub_mcp.trust.service",
     "mcp_hub_mcp.discovery.search.servers",
     "mcp_hub_mcp.catalog.sources.hub.source",
     "mcp_hub_mcp.toolsets.catalog",

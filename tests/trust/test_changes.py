@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -92,7 +91,7 @@ async def test_a_changed_launch_is_a_warning_everywhere_until_it_is_approved(dep
         await app.catalog.save_history()
         assert "warnings" in await app.details(1)
 
-        report = json.loads((await approve("Server 1", "--json")).stdout)
+        report = json.loads((await approve("Server 1", "--json", "--yes")).stdout)
         assert (report["approved"], report["launch"]["after"]) == (True, [f"{NEW} (streamable-http)"])
 
         async def none_left():
@@ -100,7 +99,7 @@ async def test_a_changed_launch_is_a_warning_everywhere_until_it_is_approved(dep
 
         await app.until(none_left)
         assert "Nothing to approve" in (await approve(1)).stdout
-        assert "not approved on the Hub" in str((await approve(10)).exception)
+        assert (await approve(10)).exception.message.code == "resolve.unapproved"
 
 
 async def test_a_ranking_and_a_choice_between_namesakes_carry_the_gravest_warning(deploy, hub):
@@ -130,19 +129,6 @@ async def test_the_operator_is_told_what_awaits_approval_and_when_the_listing_is
     shown = await approve(1, "--dry-run")
     assert NEW in shown.stdout
     assert "stale" in shown.stderr
-
-
-async def test_after_30_days_the_warning_ends_but_the_launch_is_still_not_accepted(deploy, hub, place):
-    async with deploy() as app:
-        hub.servers[1]["server_url"] = NEW
-        await app.refresh()
-    for days, is_warned in ((29, True), (31, False)):
-        place.sql(
-            f"UPDATE catalog_servers SET launch_changed_at = {time.time() - days * DAY} WHERE ref = 'hub:1'"
-        )
-        async with deploy() as app:
-            assert ("warnings" in await app.details(1)) == is_warned
-            assert (await app.catalog.by_id(1)).server.decision.accepted_launches[0].url == OLD
 
 
 async def test_only_the_accepted_launch_clears_the_warning(deploy, hub):
@@ -209,7 +195,7 @@ async def test_an_edit_that_is_approved_before_the_server_has_read_it_is_no_chan
     async with deploy() as app:
         await app.details(1)
         hub.servers[1]["server_url"] = NEW
-        assert "Approved" in (await approve(1)).stdout
+        assert "Approved" in (await approve(1, "--yes")).stdout
         await app.catalog.save_history()
         assert not any(await warnings_on_every_surface(app))
         assert NEW in (await app.call("get_install_config", server_id=1, client="roo"))["snippet"]

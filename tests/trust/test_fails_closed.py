@@ -7,10 +7,12 @@ import time
 
 import pytest
 
+from mcp_hub_mcp.discovery.usage.events import stored_key
 from mock_hub import MockHub, running
 from mock_hub.state import sample_user
 from tests.gateway.upstream import Upstream
 from tests.support.deployment import command, deployed
+from tests.support.messages import says
 
 OLD, NEW = "https://server-1.example.com/mcp", "https://elsewhere.example.net/mcp"
 GATEWAY = {"toolsets": "catalog,gateway", "connect_hosts": "127.0.0.1", "secret_key": "k" * 32}
@@ -89,6 +91,29 @@ async def test_a_process_keeps_a_hold_that_its_store_has_lost(hub, tmp_path):
             assert await is_warned_of_the_move(newcomer)
 
 
+async def test_a_hold_outlasts_a_store_that_is_lost_while_the_server_is_stopped(hub, tmp_path):
+    async with deployed(tmp_path, url=hub.url) as app:
+        hub.servers[1]["server_url"] = NEW
+        await app.refresh()
+    (tmp_path / "catalog" / "mcp-hub-catalog.sqlite3").unlink()
+    report = await asyncio.to_thread(command, tmp_path, "doctor", MCP_HUB_URL=hub.url)
+    assert says(report.stdout, "doctor.history_lost")
+    async with deployed(tmp_path, url=hub.url) as app:
+        assert await is_warned_of_the_move(app)
+
+
+async def test_a_process_keeps_holding_a_tool_whose_pins_the_store_has_lost(deploy, hub, place, upstream):
+    hub.servers[1]["server_url"] = upstream.url
+    async with deploy(**GATEWAY) as app, deploy(**GATEWAY) as newcomer:
+        await app.call("get_server_tools", server_id=1)
+        upstream.add("added")
+        for table in ("pinned_servers", "tool_definitions", "tool_sightings"):
+            place.sql(f"DELETE FROM catalog_{table}")
+        await newcomer.call("get_server_tools", server_id=1)
+        assert (await app.call("get_server_tools", server_id=1))["held"] == ["added"]
+        assert [tool.name for tool in await newcomer.services.pins.held("hub:1")] == ["added"]
+
+
 async def test_the_first_sighting_outlasts_a_long_outage_of_the_store(deploy, hub, place):
     async with deploy() as app:
         place.sql("ALTER TABLE catalog_revision RENAME TO away")
@@ -127,9 +152,9 @@ async def test_outside_a_terminal_only_yes_approves(moved, deploy, run, flags):
 async def test_without_a_store_each_config_says_that_changes_cannot_be_known(hub, tmp_path):
     (tmp_path / "file").touch()
     async with deployed(tmp_path, url=hub.url, MCP_HUB_DATA_DIR=tmp_path / "file" / "data") as app:
-        assert ["cannot be known" in warning for warning in await config_warnings(app)] == [True]
+        assert says(await config_warnings(app), "warning.changes_unknown")
         together = await app.call("get_install_config", servers=["1", "9"], client="roo")
-        assert ["cannot be known" in warning for warning in together["warnings"]] == [True, True]
+        assert [says(warning, "warning.changes_unknown") for warning in together["warnings"]] == [True, True]
 
 
 async def test_another_server_under_a_known_id_inherits_nothing(deploy, hub, upstream):
@@ -138,6 +163,8 @@ async def test_another_server_under_a_known_id_inherits_nothing(deploy, hub, ups
     original = hub.servers[1]
     async with deploy(**GATEWAY) as app:
         await app.call("get_server_tools", server_id=1)
+        earlier, credentials = (await app.catalog.by_id(1)).server, app.services.gateway.credentials
+        await credentials.save("local", earlier, earlier.launches[0], {"Authorization": "sample-token"})
         hub.users[2] = sample_user(2, "another.owner", "Another Owner")
         newcomer = {"name": "Newcomer", "owner_id": 2, "created_at": "2026-12-01T00:00:00Z"}
         hub.servers[1] = original | newcomer | {"server_url": f"{address}?newcomer"}
@@ -146,6 +173,11 @@ async def test_another_server_under_a_known_id_inherits_nothing(deploy, hub, ups
         assert await config_warnings(app) == []
         live = await app.call("get_server_tools", server_id=1)
         assert ([tool["name"] for tool in live["tools"]], live.get("held")) == (["read", "other"], None)
+        later = (await app.catalog.by_id(1)).server
+        assert later.ref not in await credentials.connected("local")
+        assert stored_key(later.key._replace(name=earlier.name)) != stored_key(
+            earlier.key
+        )  # what learning goes by
 
         hub.servers[1] = original | {"server_url": NEW}  # the Hub is restored once more
         await app.refresh()
@@ -162,7 +194,8 @@ async def test_another_server_under_a_known_id_inherits_nothing(deploy, hub, ups
 async def test_a_login_that_looks_like_loopback_is_no_host(tmp_path, address):
     with running(MockHub([{"name": "Odd", "protocol": "http", "server_url": address}])) as url:
         async with deployed(tmp_path, url=url) as app:
-            assert "your own machine" not in await app.text("get_install_config", server_id=1, client="roo")
+            config = await app.text("get_install_config", server_id=1, client="roo")
+            assert not says(config, "config.on_own_machine")
             assert ["other.example" in warning for warning in await config_warnings(app)] == [True]
 
 

@@ -11,21 +11,21 @@ from pathlib import Path
 
 import pytest
 from mcp.client.oauth import OAuthApp
-from mcp_hub_mcp.trust.pins.approval import held_tools
 
 from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.gateway.credentials.oauth_store import SealedOAuthStore
 from mcp_hub_mcp.gateway.credentials.sealing import Sealer
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.toolkit import Caller
 from mcp_hub_mcp.trust.history import reads
 from mcp_hub_mcp.trust.pins.definitions import read_definitions
-from mcp_hub_mcp.trust.pins.service import find_held
 from mock_hub import MockHub, running
 from tests.memory.support import Place
 from tests.memory.test_format import load_format_1, snapshot, structure
 from tests.support.deployment import command, deployed
+from tests.support.messages import says
 
 STORES = Path(__file__).parent / "stores"
 KEY = "format-1-fixture-key-0123456789ab"
@@ -80,13 +80,51 @@ def opened(place, *migration):
     return Store(replace(CATALOG_STORE, migrations=migrations), place.file.parent, place.settings())
 
 
-async def test_a_new_store_is_built_exactly_as_format_1(database, tmp_path):
+def totals(transaction):
+    ledger = reads.ledger(transaction)
+    return len(ledger.records), reads.change_count(transaction), ledger.waiting_ids("hub at another address")
+
+
+async def test_a_new_store_is_built_exactly_as_a_migrated_one(database, tmp_path):
     released, new = at(tmp_path / "released", database), at(tmp_path / "new", database)
     load_format_1(released, STORES)
-    async with opened(new) as store:
-        assert await store.read(reads.totals) == (0, 0, [])
+    async with opened(new) as store, opened(released) as migrated:
+        assert await store.read(totals) == (0, 0, [])
+        assert await migrated.read(totals) == (4, 3, [1])
     assert all(structure(new, "catalog_format"))
     assert structure(new, "catalog_format") == structure(released, "catalog_format")
+
+
+async def test_format_1s_waiting_change_outlasts_a_hub_that_moved_with_the_upgrade(place):
+    load_format_1(place, STORES)
+    with running(hub_as_it_was_left()) as url:
+        async with deployed(place.folder, url=url, database_url=place.url) as app:
+            assert f"from `{OLD}" in (await app.details(1))["warnings"][0]
+            assert [(await app.catalog.by_id(it)).server.ref for it in (1, 2, 3)] == [
+                "hub:1",
+                "hub:2",
+                "hub:3",
+            ]
+
+
+async def test_format_1s_reason_for_a_failed_check_becomes_its_code(place):
+    load_format_1(place, STORES)
+    failed = '"state":"unreachable","reason":"nothing listens at its address"'
+    working = '"state":"working"'
+    place.sql(
+        f"UPDATE catalog_verifications SET verification = REPLACE(verification, '{working}', '{failed}')"
+    )
+    async with opened(place) as store:
+        news = await store.read(reads.news_since, reads.Position())
+    assert Message("verification.connection_refused") in [it.reason for it in news.verifications.values()]
+
+
+def test_doctor_does_not_migrate_the_store_that_an_earlier_release_is_using(place, hub):
+    load_format_1(place, STORES)
+    before = snapshot(place, "catalog_format")
+    report = command(place.folder, "doctor", MCP_HUB_URL=hub.url, MCP_HUB_DATABASE_URL=place.url)
+    assert says(report.stdout, "doctor.older_format", version=1)
+    assert snapshot(place, "catalog_format") == before
 
 
 async def test_a_store_of_format_1_is_read_whole_and_written(place):
@@ -111,8 +149,10 @@ async def test_a_store_of_format_1_is_read_whole_and_written(place):
             assert [tool["name"] for tool in verified["tools"]] == ["read"]
 
             store, tickets = app.services.store, (await app.catalog.by_id(2)).server
-            assert [tool.name for tool in await held_tools(store, "hub:2")] == ["write"]
-            assert await find_held(store, "hub:2", "token:bob", read_definitions(TOOLS).values()) == {"write"}
+            assert [tool.name for tool in await app.services.pins.held("hub:2")] == ["write"]
+            assert await app.services.pins.find_held(
+                "hub:2", "token:bob", read_definitions(TOOLS).values()
+            ) == {"write"}
 
             access = await app.services.gateway.credentials.access_for(
                 "token:ada", tickets, tickets.decision.accepted_launches[0]
@@ -143,13 +183,13 @@ async def test_a_later_release_migrates_all_or_nothing_and_an_earlier_one_then_k
     step = "ALTER TABLE catalog_servers ADD COLUMN note TEXT"
     async with opened(place, step, "A STEP THAT FAILS") as broken:
         with pytest.raises(OperatorError, match="could not be opened"):
-            await broken.read(reads.totals)
+            await broken.read(totals)
     async with opened(place, step) as later:
-        assert await later.read(reads.totals) == (4, 3, [1])
+        assert await later.read(totals) == (4, 3, [1])
 
     before = snapshot(place, "catalog_format")
     with running(hub_as_it_was_left()) as url:
         async with deployed(place.folder, url=url, database_url=place.url, usage=True) as earlier:
             assert (await earlier.call("search_mcp_servers", query="tasks"))["servers"][0]["id"] == 2
-            assert "is in format 2" in await earlier.text("list_catalog_changes")
+            assert "is in format 3" in await earlier.text("list_catalog_changes")
     assert snapshot(place, "catalog_format") == before

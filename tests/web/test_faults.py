@@ -8,7 +8,8 @@ import pytest
 
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.middleware.request_id import AssignRequestId
-from mcp_hub_mcp.web import Site
+from mcp_hub_mcp.web.router import site_app
+from mcp_hub_mcp.web.site import Site
 from tests.web.visitor import Page
 
 BUG = RuntimeError("only for the log")
@@ -16,14 +17,9 @@ BUG = RuntimeError("only for the log")
 
 @pytest.fixture
 def broken_site():
-    return Site(
-        settings=Settings(_env_file=None),
-        readiness=lambda: {"ready": True, "indexing": False, "sources": {}, "crashed_tasks": []},
-        demo=False,
-        catalog=Mock(**{"browse.side_effect": BUG}),
-        credentials=None,
-        outbound_policy=Mock(),
-    )
+    report = {"ready": True, "indexing": False, "sources": {}, "crashed_tasks": []}
+    services = Mock(gateway=None, **{"catalog.browse.side_effect": BUG})
+    return site_app(Site(Settings(_env_file=None), False, lambda: report, Mock(), services))
 
 
 async def get(app, path, **headers):

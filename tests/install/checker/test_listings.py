@@ -36,14 +36,14 @@ def test_the_catalog_knows_the_transport_better_than_the_url():
 
 
 def test_the_transport_that_was_seen_to_work_beats_the_listed_one():
-    server = listed(evidence=Evidence(verification=Verification("working", url=MCP, transport="sse")))
+    server = listed(verification=Verification("working", url=MCP, transport="sse"))
     assert one(remote("sse"), "roo", server)[0].problems == ()
     assert one(remote("streamable-http"), "roo", server)[1] == remote("sse")
 
 
 def test_an_entry_with_the_accepted_address_is_recognised_and_stays_there():
-    evidence = Evidence(accepted_launches=(Launch("sse", url=SSE),), launch_changed_at=datetime.now(UTC))
-    report, fixed = one(remote("sse", SSE), "roo", server := listed(evidence=evidence))
+    decision = Decision("pending", (Launch("sse", url=SSE),), datetime.now(UTC))
+    report, fixed = one(remote("sse", SSE), "roo", server := listed(decision=decision))
     assert (report.listed, report.problems, fixed) == ((("wiki", server),), (), remote("sse", SSE))
 
 
