@@ -204,11 +204,12 @@ import asyncio, time
 from mcp_hub_mcp.cli import main
 from mcp_hub_mcp.cli.doctor import checks
 from mcp_hub_mcp.cli.doctor.checks import Check
+from mcp_hub_mcp.messages import Message
 
-async def blocks(app): time.sleep(3600)
-async def waits_for_a_thread(app): await asyncio.to_thread(time.sleep, 3600)
-async def crashes(app): raise RuntimeError("s3cret")
-async def works(app): return "Fine."
+async def blocks(setup, stack): time.sleep(3600)
+async def waits_for_a_thread(setup, stack): await asyncio.to_thread(time.sleep, 3600)
+async def crashes(setup, stack): raise RuntimeError("s3cret")
+async def works(setup, stack): return Message("doctor.redis")
 
 checks.CHECKS = (
     Check("Blocks", blocks, "A", 0.2), Check("Waits", waits_for_a_thread, "B", 0.2),
@@ -233,7 +234,7 @@ def test_a_check_that_hangs_or_crashes_fails_and_the_rest_go_on(tmp_path):
         "FAIL  Blocks       No result within 0.2 s. Check A.",
         "FAIL  Waits        No result within 0.2 s. Check B.",
         "FAIL  Crashes      Unexpected RuntimeError. Check C; MCP_HUB_LOG_LEVEL=debug shows more.",
-        "ok    Works        Fine.",
+        "ok    Works        Connected.",
         "",
         "3 of 4 checks failed.",
     ]

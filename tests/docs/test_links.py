@@ -19,4 +19,7 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {page for page in PAGES if f"(docs/{page})" not in text("README.md")} == {"README.md"}
+    assert {page for page in PAGES if f"(docs/{page})" not in text("README.md")} == {
+        "README.md",
+        "CHANGELOG.md",
+    }

@@ -22,7 +22,7 @@ OWN = [{"serverUrl": f"{OWN_URL}/mcp"}, {"serverUrl": f"{OWN_URL}/sse"}]
 def export(client, *servers, gallery=False):
     """The policy as its client parses it, and the remarks as one text."""
     result = build_allowlist(POLICIES[client], servers, OWN_URL, gallery=gallery)
-    return (tomllib if client == "codex" else json).loads(result.text), "\n".join(result.remarks)
+    return (tomllib if client == "codex" else json).loads(result.text), "\n".join(map(str, result.remarks))
 
 
 def matchers(client, *servers, **options):

@@ -155,7 +155,7 @@ def test_what_vscode_would_install_wrongly_is_listed_with_nothing_to_install(ent
     assert server.launches
     assert not row_of(server)["server"].keys() & {"remotes", "packages"}
     assert "cannot be installed from here" in shown(server)["readme"]
-    assert f"{OWN_URL}/?server=7" in shown(server)["readme"]
+    assert f"{OWN_URL}/servers/7" in shown(server)["readme"]
 
 
 def test_a_row_has_only_the_launch_that_get_install_config_gives():

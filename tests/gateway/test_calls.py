@@ -146,15 +146,20 @@ def test_a_stdio_server_gets_its_install_config(ada, tool):
     assert '"command": "npx"' in refusal
 
 
-def test_a_server_that_is_not_allowed_not_approved_or_not_yet_accepted_is_not_called(ada, listed, upstream):
+def test_a_server_that_is_not_allowed_or_not_approved_is_not_called(ada, listed, upstream):
     def refusal(**server):
         return error(ada.call("call_server_tool", tool="find", **server))
 
     upstream.add("find")
     assert "MCP_HUB_CONNECT_HOSTS" in refusal(name="survey-elsewhere")
     assert "not approved" in refusal(server_id=listed.add(listing("pending", upstream.url, status="pending")))
-    assert "after the next refresh" in refusal(server_id=listed.add(listing("brand-new", upstream.url)))
     assert upstream.runs == []
+
+
+def test_a_server_can_be_called_as_soon_as_it_is_listed(ada, listed, upstream):
+    upstream.add("find")
+    brand_new = listed.add(listing("brand-new", upstream.url))
+    assert not ada.call("call_read_only_tool", server_id=brand_new, tool="find")["isError"]
 
 
 def test_a_protocol_error_comes_back_as_that_servers_error(ada, any_upstream):

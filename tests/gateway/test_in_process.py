@@ -5,7 +5,6 @@ import json
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
-from mcp_hub_mcp.trust.pins.approval import accept_tools, held_tools
 
 from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.gateway import limits, pool, repeats
@@ -149,13 +148,13 @@ async def test_replicas_share_pins_approvals_and_long_results(replica, upstream,
         assert (await read_on(other, "a", first)).text.endswith("END")
         assert (await read_on(other, "b", first)).is_error
 
-        store, ref = one.services.store, f"hub:{upstream.id}"
+        pins, ref = one.services.pins, f"hub:{upstream.id}"
         assert "is held" in (await call(one, "a", upstream.add("new", description="Shown"), "new")).text
-        shown = await held_tools(store, ref)
+        shown = await pins.held(ref)
         assert "is held" in (await call(one, "a", upstream.add("new", description="Swapped"), "new")).text
-        assert ["Swapped" in tool.text for tool in await held_tools(store, ref)] == [True]
+        assert ["Swapped" in tool.text for tool in await pins.held(ref)] == [True]
 
-        await accept_tools(store, ref, shown)
+        await pins.approve(ref, shown, "local")
         assert "is held" in (await call(other, "b", upstream, "new")).text
         assert not (await call(other, "b", upstream.add("new", description="Shown"), "new")).is_error
 

@@ -32,13 +32,13 @@ def opened_by_a_later_release(place, *migration):
     return Store(definition, place.file.parent, place.settings())
 
 
-def load_format_1(place, stores=STORES):
+def load_format(version, place, stores=STORES):
     if place.url:
-        dump = (stores / "format-1.postgres.sql").read_text(encoding="utf-8")
+        dump = (stores / f"format-{version}.postgres.sql").read_text(encoding="utf-8")
         place.sql(dump.replace("public.", f"{place.schema}."))
     else:
         place.file.parent.mkdir()
-        shutil.copy(stores / "format-1.sqlite3", place.file)
+        shutil.copy(stores / f"format-{version}.sqlite3", place.file)
 
 
 def structure(place, format_table="memory_format"):
@@ -69,7 +69,7 @@ def snapshot(place, format_table="memory_format"):
 
 async def test_a_new_store_is_built_exactly_as_format_1(database, tmp_path):
     released, new = Place(tmp_path / "released", database), Place(tmp_path / "new", database)
-    load_format_1(released)
+    load_format(1, released)
     async with opened(new) as store:
         assert await store.read(reads.owners) == {}
     assert all(structure(new))
@@ -77,7 +77,7 @@ async def test_a_new_store_is_built_exactly_as_format_1(database, tmp_path):
 
 
 def test_a_store_of_format_1_is_read_searched_with_another_model_and_written(place):
-    load_format_1(place)
+    load_format(1, place)
     expected = (STORES / "format-1.jsonl").read_text(encoding="utf-8").splitlines()
     exported = place.memory("export").splitlines()
     assert list(map(json.loads, exported)) == list(map(json.loads, expected))

@@ -15,6 +15,7 @@ from mcp_hub_mcp.memory.schema import MEMORY_STORE
 from mcp_hub_mcp.storage.postgres import Postgres
 from tests.memory.support import postgres_server
 from tests.net.standins import OldAuthority
+from tests.support.messages import says
 from tests.support.product import eventually, free_port, is_listening, process, program, run
 
 USER = "nobody" if os.name == "posix" and os.geteuid() == 0 else None  # neither program runs as root
@@ -79,5 +80,16 @@ def test_the_documented_way_to_pick_a_schema_works_behind_pgbouncer(postgres, fo
         eventually(lambda: is_listening(port))
         url = f"postgresql://pooled@127.0.0.1:{port}/postgres"
         report = run(folder, "doctor", MCP_HUB_TOOLSETS="memory", MCP_HUB_DATABASE_URL=url).stdout
-    assert "can be read and written" in report
+        assert says(report, "doctor.memory_not_begun")
+        assert (
+            run(
+                folder,
+                "memory",
+                "import",
+                "-",
+                MCP_HUB_DATABASE_URL=url,
+                input='{"key": "a", "content": "b"}',
+            ).returncode
+            == 0
+        )
     assert execute(postgres.url, "SELECT count(*) FROM notes.memory_format") == [(1,)]

@@ -120,14 +120,14 @@ async def test_vectors_of_another_model_or_size_are_not_used(small):
 async def test_a_failing_store_costs_only_time(small, caplog):
     class Broken:
         async def load(self, model, digests):
-            raise UpstreamError("The database is down.")
+            raise UpstreamError("catalog.loading", source="database")
 
         save = load
 
     async with Index(small, "notes", store=Broken()) as index:
         await put_and_embed(index, entries(NOTES))
         assert next(iter(await found(index, "puppy"))) == "pet"
-    assert "The database is down." in caplog.text
+    assert "The database is" in caplog.text
 
 
 async def test_a_damaged_cache_file_is_replaced(tmp_path):

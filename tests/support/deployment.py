@@ -48,7 +48,7 @@ class Deployment:
 
 
 @asynccontextmanager
-async def deployed(folder, *, role="read", **settings):
+async def deployed(folder, *, role="search", **settings):
     """An app with the catalog loaded. It keeps its data where `command(folder, …)` looks for it."""
     defaults = {
         "embedding_model": None,

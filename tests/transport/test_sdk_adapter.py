@@ -30,7 +30,7 @@ class Echo(Result):
 async def echo(service: None, arguments: EchoArguments, caller: Caller) -> Echo:
     await caller.progress(1, 2, "halfway")
     if arguments.word == "refuse":
-        raise CallerError("Not that word.")
+        raise CallerError("result.missing_argument", name="word")
     if arguments.word == "crash":
         raise RuntimeError
     return Echo(word=arguments.word, client=caller.client)

@@ -84,7 +84,7 @@ def test_sigterm_turns_ready_off_finishes_calls_on_every_transport_and_exits(hub
         replies.append(json.loads(streamed.result().text.partition("data: ")[2]))
         assert [name_in(reply) for reply in replies] == [SERVER_2] * 4
         assert product.process.wait(20) == 0  # a TLS farewell would be awaited for 30 s
-    assert "WARNING" not in product.log
+    assert [line for line in product.log.splitlines() if "WARNING" in line and "baseline" not in line] == []
 
 
 @pytest.mark.parametrize(

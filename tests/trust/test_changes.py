@@ -181,7 +181,7 @@ async def test_a_slow_read_does_not_undo_what_another_replica_saw_meanwhile(depl
             await may_go_on.wait()
             return []
 
-        monkeypatch.setattr(slow.catalog.listings.mirrors["hub"].source, "_unapproved_servers", stall)
+        monkeypatch.setattr(slow.catalog.listings.mirrors["hub"].source, "_unapproved_listings", stall)
         reading = asyncio.create_task(slow.refresh())
         await has_the_list.wait()
         hub.servers[1]["server_url"] = NEW

@@ -23,7 +23,7 @@ from mcp_hub_mcp.trust.history import reads
 from mcp_hub_mcp.trust.pins.definitions import read_definitions
 from mock_hub import MockHub, running
 from tests.memory.support import Place
-from tests.memory.test_format import load_format_1, snapshot, structure
+from tests.memory.test_format import load_format, snapshot, structure
 from tests.support.deployment import command, deployed
 from tests.support.messages import says
 
@@ -58,6 +58,13 @@ def hub_as_it_was_left():
     )
 
 
+def hub_of_format_2():
+    hub = hub_as_it_was_left()
+    hub.servers[2]["config"]["mcpServers"]["tickets"]["url"] = "https://tickets.example.net/mcp"
+    hub.servers[3] |= {"name": "Rota", "created_at": "2099-01-01T00:00:00Z"}
+    return hub
+
+
 def at(folder, database):
     place = Place(folder, database)
     place.file = folder / "catalog" / CATALOG_STORE.file_name
@@ -87,7 +94,7 @@ def totals(transaction):
 
 async def test_a_new_store_is_built_exactly_as_a_migrated_one(database, tmp_path):
     released, new = at(tmp_path / "released", database), at(tmp_path / "new", database)
-    load_format_1(released, STORES)
+    load_format(1, released, STORES)
     async with opened(new) as store, opened(released) as migrated:
         assert await store.read(totals) == (0, 0, [])
         assert await migrated.read(totals) == (4, 3, [1])
@@ -96,7 +103,7 @@ async def test_a_new_store_is_built_exactly_as_a_migrated_one(database, tmp_path
 
 
 async def test_format_1s_waiting_change_outlasts_a_hub_that_moved_with_the_upgrade(place):
-    load_format_1(place, STORES)
+    load_format(1, place, STORES)
     with running(hub_as_it_was_left()) as url:
         async with deployed(place.folder, url=url, database_url=place.url) as app:
             assert f"from `{OLD}" in (await app.details(1))["warnings"][0]
@@ -108,7 +115,7 @@ async def test_format_1s_waiting_change_outlasts_a_hub_that_moved_with_the_upgra
 
 
 async def test_format_1s_reason_for_a_failed_check_becomes_its_code(place):
-    load_format_1(place, STORES)
+    load_format(1, place, STORES)
     failed = '"state":"unreachable","reason":"nothing listens at its address"'
     working = '"state":"working"'
     place.sql(
@@ -120,7 +127,7 @@ async def test_format_1s_reason_for_a_failed_check_becomes_its_code(place):
 
 
 def test_doctor_does_not_migrate_the_store_that_an_earlier_release_is_using(place, hub):
-    load_format_1(place, STORES)
+    load_format(1, place, STORES)
     before = snapshot(place, "catalog_format")
     report = command(place.folder, "doctor", MCP_HUB_URL=hub.url, MCP_HUB_DATABASE_URL=place.url)
     assert says(report.stdout, "doctor.older_format", version=1)
@@ -128,7 +135,7 @@ def test_doctor_does_not_migrate_the_store_that_an_earlier_release_is_using(plac
 
 
 async def test_a_store_of_format_1_is_read_whole_and_written(place):
-    load_format_1(place, STORES)
+    load_format(1, place, STORES)
     with running(hub_as_it_was_left()) as url:
         as_if_just_written(place, url)
         settings = {
@@ -178,8 +185,27 @@ async def test_a_store_of_format_1_is_read_whole_and_written(place):
         assert report["servers"] == [{"id": 2, "name": "Tickets", "people": 2, "requests": 3}]
 
 
+async def test_a_store_of_format_2_keeps_its_approvals_its_holds_and_who_is_who(place):
+    """It is the store of format 1, after server 1's move was approved, server 2 moved, and id 3 was given anew."""
+    load_format(2, place, STORES)
+    with running(hub_of_format_2()) as url:
+        settings = {"database_url": place.url, "secret_key": KEY, "toolsets": "catalog,gateway"}
+        async with deployed(place.folder, url=url, **settings) as app:
+            servers = [(await app.catalog.by_id(it)).server for it in (1, 2, 3)]
+            assert [(it.ref, it.decision.state) for it in servers] == [
+                ("hub:1", "accepted"),
+                ("hub:2", "pending"),
+                ("hub:3@4070908800", "accepted"),
+            ]
+            assert [tool.name for tool in await app.services.pins.held("hub:2")] == ["write"]
+            assert await app.services.gateway.credentials.connected("token:bob") == {"hub:3"}
+    assert place.sql("SELECT ref, accepted_by FROM catalog_servers WHERE accepted_by IS NOT NULL") == [
+        ("hub:1", "local")
+    ]
+
+
 async def test_a_later_release_migrates_all_or_nothing_and_an_earlier_one_then_keeps_off(place):
-    load_format_1(place, STORES)
+    load_format(1, place, STORES)
     step = "ALTER TABLE catalog_servers ADD COLUMN note TEXT"
     async with opened(place, step, "A STEP THAT FAILS") as broken:
         with pytest.raises(OperatorError, match="could not be opened"):

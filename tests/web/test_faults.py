@@ -48,8 +48,8 @@ async def test_the_id_is_that_of_the_request_where_requests_have_one(broken_site
     assert Page(None, reply).texts("main code") == ["from-the-proxy"]
 
 
-async def test_a_bug_in_what_all_pages_share_gives_the_sentence_alone(broken_site, caplog):
-    broken_site.readiness = Mock(side_effect=BUG)
+async def test_a_bug_in_what_all_pages_share_gives_the_sentence_alone(caplog):
+    broken_site = site_app(Site(Settings(_env_file=None), False, Mock(side_effect=BUG), Mock(), None))
     reply = await get(broken_site, "/no/such/page?lang=ko")
     [record] = caplog.records
     assert reply.status_code == 500

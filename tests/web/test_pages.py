@@ -164,7 +164,7 @@ def test_what_is_no_browser_gets_no_page_at_an_unknown_path_or_the_wrong_method(
     ("query", "said"),
     [
         ("server=1", "report_000"),
-        ("server=1&offset=200", "report_200"),
+        ("server=1&tools=200", "report_200"),
         ("server=Ledger&client=claude-desktop&os=windows", "%APPDATA%\\Claude"),
         ("server=com.example%2Ffax", "The fax gateway is closing."),
         ("q=books+of+account", "Ledger"),

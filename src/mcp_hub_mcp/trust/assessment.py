@@ -124,11 +124,9 @@ def _differences(listed_tools: Sequence[Operation], transport: str, found: Verif
         return
     if transport and found.transport != transport:
         yield Message("verification.other_transport", found=found.transport, listed=transport)
-    if not listed_tools:  # an owner who names no tool has said nothing that could be wrong
-        return
     listed = {tool.name: tool for tool in listed_tools}
     live = {tool.name: tool for tool in found.tools}
-    if unlisted := live.keys() - listed.keys():
+    if listed and (unlisted := live.keys() - listed.keys()):  # an owner who names no tool has left none out
         yield Message("verification.unlisted_tools", names=names_in_brief(unlisted, _NAMES_CHARS))
     if not found.tools_complete:
         yield Message("verification.too_many_tools", count=f"{len(live):,}")

@@ -56,8 +56,7 @@ class Replica:
 
     def __init__(self, store, transport, settings):
         self.store, self.transport = store, transport
-        self.credentials = Credentials(store, transport, settings)
-        self.credentials.site_url = SITE
+        self.credentials = Credentials(store, transport, settings, SITE)
 
     async def whoami(self, owner, launch, server=WIKI):
         access = await self.credentials.access_for(owner, server, launch)

@@ -6,7 +6,7 @@ import pytest
 
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.trust.model import Server, Verification
+from mcp_hub_mcp.trust.model import Decision, Server, Verification
 from tests.install.checking import MCP, SSE, one, remote, severities
 
 

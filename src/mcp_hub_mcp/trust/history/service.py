@@ -32,7 +32,7 @@ class History:
 
     Reading it takes no I/O. What is noted waits in memory until `sync` has saved it, so a store that is down only
     delays the history. It forgets no acceptance, and gives back those that a lost or restored store lacks. The file
-    `copy` carries them across a restart.
+    `copy` carries them across a restart. It is None for a store that ends with the process, as the demo's does.
     """
 
     def __init__(self, store: Store, origins: Mapping[str, str], copy: Path | None) -> None:
@@ -228,7 +228,7 @@ class History:
 
     def _log(self, saved: Saved) -> None:
         location = self._store.location
-        for origin in saved.new_baselines:
+        for origin in saved.new_baselines if self._copy else ():
             logger.warning(
                 "Starting a new baseline of the %s in %s: the launch of each server that was not seen before is "
                 "accepted as it stands. That is expected at the first start. Otherwise, restore the store.",

@@ -76,7 +76,8 @@ def _record_sighting(transaction: Transaction, ledger: Ledger, sighting: Sightin
     has_baseline = bool(origins & reads.baselines(transaction).keys())
 
     listed = {(record.origin, record.ref) for record, _ in known}
-    for record, state in [*known, *_withdrawals(ledger, sighting, origins, listed)]:
+    states = [*known, *_withdrawals(ledger, sighting, origins, listed)]
+    for record, state in sorted(states, key=lambda pair: pair[1].server_id or 0):
         updated = record if state == record.state else record.seen_as(state, sighting.seen_at)
         # Neither an old snapshot nor a slow read may undo what another replica has seen meanwhile.
         if updated.state != record.state and is_newer(sighting.begun_at, record.seen_at):
