@@ -14,7 +14,7 @@ from mcp_hub_mcp.settings import Settings
 from tests.support.product import PATIENCE
 
 # By its path, since the package has a tool of the same name.
-arithmetic = import_module("mcp_hub_mcp.toolsets.utility.calculate")
+arithmetic = import_module("mcp_hub_mcp.toolsets.utility.tools")
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs
 
-from mcp_hub_mcp.agent.reason import reason_given
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
 from mcp_hub_mcp.settings import Settings
+from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.toolkit import Tool
 from mcp_hub_mcp.urls import parse_url
 
@@ -26,6 +26,11 @@ _KNOWN_FAILURES = (
     (rb"context[ _](length|size|window)", UpstreamError, "agent.conversation_too_long"),
     (rb"not support tools|tool.call.parser|--jinja", OperatorError, "agent.no_tool_calling"),
 )
+
+_MAX_BODY_BYTES = 100_000
+_MAX_REASON_CHARS = 500
+_FRAGMENT_CHARS = 8  # characters of a secret that are unlikely to appear by chance
+_TAIL_CHARS = 4  # providers show this much of a key that they have masked
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,3 +183,46 @@ def _function_definition(tool: Tool[Any]) -> ChatMessage:
         "type": "function",
         "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
     }
+
+
+def reason_given(body: bytes, secrets: Sequence[str]) -> str:
+    """The message in a JSON error body, on one line, or nothing. Other bodies are some gateway's own pages."""
+    if len(body) > _MAX_BODY_BYTES:
+        return ""
+    try:
+        message = _find_message(json.loads(body))
+    except (ValueError, RecursionError):
+        return ""
+    printable = "".join(character if character.isprintable() else " " for character in message)
+    # An endpoint may repeat a secret whole or in part, so any word with a fragment of one is hidden.
+    fragments = _fragments_of(secrets)
+    words = []
+    for word in printable.split()[:_MAX_REASON_CHARS]:
+        reveals_a_secret = any(fragment in word for fragment in fragments)
+        words.append("[hidden]" if reveals_a_secret else word)
+    return shortened(" ".join(words), _MAX_REASON_CHARS)
+
+
+def _fragments_of(secrets: Sequence[str]) -> set[str]:
+    fragments = set()
+    for secret in secrets:
+        fragments.add(secret[-_TAIL_CHARS:])
+        for start in range(len(secret) - _FRAGMENT_CHARS + 1):
+            fragments.add(secret[start : start + _FRAGMENT_CHARS])
+    return fragments
+
+
+def _find_message(error: object) -> str:
+    """The message in an error body, wherever the provider puts it.
+
+    OpenAI nests it in `error`, Ollama puts it there directly, Gemini sends a list, and FastAPI says `detail`.
+    """
+    match error:
+        case str():
+            return error
+        case [first, *_]:
+            return _find_message(first)
+        case dict():
+            messages = (_find_message(error.get(key)) for key in ("message", "error", "detail", "msg"))
+            return next(filter(None, messages), "")
+    return ""

@@ -9,8 +9,7 @@ import typer
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.cli import allowlist, approve, doctor, insights, install, memory, search, show, verify
-from mcp_hub_mcp.cli.common import Demo
-from mcp_hub_mcp.cli.help import CommandGroup, PlainFlagsCommand
+from mcp_hub_mcp.cli.common import CommandGroup, Demo, PlainFlagsCommand
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.runtime.imports import deferred_model_builds, without_garbage_collection
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.messages import Message
@@ -22,6 +23,25 @@ _UNBROKEN_CHARS = 16  # a column whose cells are no longer than this is never fo
 
 Demo = Annotated[bool, typer.Option("--demo", help="Use the bundled mock Hub and its sample data.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the structured result.")]
+
+
+def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return parameters
+
+
+class PlainFlagsCommand(TyperCommand):
+    """Shows a flag in `--help` with no value after it. Typer's `--demo <bool>` reads as if `--demo true` were due."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
+class CommandGroup(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
 
 
 def settings_for_command(**overrides: str) -> "Settings":

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from mcp_hub_mcp.cli.common import settings_for_command
-from mcp_hub_mcp.cli.help import CommandGroup, PlainFlagsCommand
+from mcp_hub_mcp.cli.common import CommandGroup, PlainFlagsCommand, settings_for_command
 from mcp_hub_mcp.errors import CallerError
 
 if TYPE_CHECKING:

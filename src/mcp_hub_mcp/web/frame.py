@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections.abc import Callable, Mapping
 from functools import partial
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -12,7 +12,6 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.asgi import is_authenticated
 from mcp_hub_mcp.transport.cookies import set_cookie
-from mcp_hub_mcp.web.addresses import stays_on_the_site
 from mcp_hub_mcp.web.health import health_of
 from mcp_hub_mcp.web.languages import LANGUAGE_COOKIE, language_of
 from mcp_hub_mcp.web.site import Site
@@ -112,3 +111,23 @@ class Frame:
     def remember(self, request: Request, response: Response, cookie: str, value: str) -> None:
         """Keeps a preference in the browser for a year. An empty value forgets it."""
         set_cookie(request, response, self.site.settings, cookie, value, _COOKIE_SECONDS if value else 0)
+
+
+def path_of(address: str) -> str:
+    return unquote(address.partition("#")[0].partition("?")[0])
+
+
+def stays_on_the_site(address: str) -> bool:
+    """Whether a browser can only take `address`, which is without the public prefix, for one of our pages.
+
+    Browsers read `//host` and `/\\host` as another host, drop tabs and line breaks first, and resolve dot
+    segments, which could lead out of the prefix to another application.
+    """
+    path = path_of(address)
+    return (
+        address.startswith("/")
+        and not path.startswith("//")
+        and "\\" not in path
+        and path.isprintable()
+        and not {".", ".."} & set(path.split("/"))
+    )

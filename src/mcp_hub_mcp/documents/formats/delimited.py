@@ -8,7 +8,7 @@ from functools import partial
 from io import StringIO
 from itertools import count
 
-from mcp_hub_mcp.documents.decoding import decoded
+from mcp_hub_mcp.documents.formats.plain import decoded
 from mcp_hub_mcp.documents.formats.table import TableRow, tables_of
 from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, Section
 

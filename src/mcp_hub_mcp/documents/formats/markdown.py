@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
-from mcp_hub_mcp.documents.decoding import decoded
+from mcp_hub_mcp.documents.formats.plain import decoded
 from mcp_hub_mcp.documents.model import MAX_TITLE_CHARS, Section
 
 _FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n(?:---|\.\.\.)$", re.DOTALL | re.MULTILINE)

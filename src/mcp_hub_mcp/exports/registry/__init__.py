@@ -5,6 +5,5 @@ query.py        the parameters of a request
 edition.py      every row at one moment, ready to send
 rows.py         one server as a server.json
 installing.py   the part of a row from which an editor writes a config
-readme.py       the page that VS Code shows for a row
 kiro.py         one server in Kiro's stricter format
 """

@@ -15,8 +15,15 @@ from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.view import Sort, View, server_filter
 from mcp_hub_mcp.usecases.find import find
 from mcp_hub_mcp.usecases.services import Services
-from mcp_hub_mcp.web.catalog.paging import Page, page_asked_for
-from mcp_hub_mcp.web.catalog.selection import LABEL_KINDS, Label, LabelKind, Selection, labels_in
+from mcp_hub_mcp.web.catalog.selection import (
+    LABEL_KINDS,
+    Label,
+    LabelKind,
+    Page,
+    Selection,
+    labels_in,
+    page_asked_for,
+)
 from mcp_hub_mcp.web.catalog.visit import gateway_states, loaded_view, note_search
 from mcp_hub_mcp.web.frame import Frame
 

@@ -8,8 +8,7 @@ from starlette.responses import Response
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.listing import ListPage
-from mcp_hub_mcp.web.catalog.paging import page_asked_for
-from mcp_hub_mcp.web.catalog.selection import LabelKind, labels_in
+from mcp_hub_mcp.web.catalog.selection import LabelKind, labels_in, page_asked_for
 from mcp_hub_mcp.web.catalog.server import ServerPage
 from mcp_hub_mcp.web.catalog.visit import loaded_view
 from mcp_hub_mcp.web.frame import Frame

@@ -1,22 +1,32 @@
-"""What the catalog's templates call: small facts about a server, and notices in words for a visitor."""
+"""What the catalog's templates show: small facts about a server, its description as HTML, and notices for a visitor."""
 
+from functools import lru_cache
 from typing import Any
 from zlib import crc32
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup
 
 from mcp_hub_mcp.discovery.summaries import summary_of
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message, ago
+from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
 from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS
 from mcp_hub_mcp.usecases.services import Services
-from mcp_hub_mcp.web.catalog import descriptions
 from mcp_hub_mcp.web.catalog.target import SYSTEMS
 from mcp_hub_mcp.web.health import source_title
 
 _HUES = 6  # the style sheet has a class for each
+
+_MAX_DESCRIPTION_CHARS = 20_000
+
+_SETTING = ThreadPool("setting descriptions")
+_MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
 
 
 def outage_notices(services: Services) -> list[Message]:
@@ -46,7 +56,7 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     "systems": SYSTEMS,
     "transport_titles": {SSE: "SSE", HTTP: "Streamable HTTP"},
     "max_query_chars": MAX_QUERY_CHARS,
-    "max_description_chars": descriptions.MAX_CHARS,
+    "max_description_chars": _MAX_DESCRIPTION_CHARS,
     "remote_address": remote_address,
     "monogram": _monogram,
     "source_title": source_title,
@@ -54,3 +64,35 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     "warnings_about": warnings_about,
     "notes_about": notes_about,
 }
+
+
+async def description_html(description: str) -> Markup:
+    """A publisher's Markdown as HTML. Its own HTML stays text, and no image loads."""
+    return await _SETTING.run(_html, description[:_MAX_DESCRIPTION_CHARS])
+
+
+@lru_cache(maxsize=64)
+def _html(markdown: str) -> Markup:
+    blocks = _MARKDOWN.parse(markdown)
+    for block in blocks:
+        if block.type in ("heading_open", "heading_close"):
+            block.tag = "h3"  # below the page's own headings
+        block.attrs.pop("style", None)  # a table's alignment, which the content security policy would refuse
+        if block.children:
+            block.children = _with_web_links_only(block.children)
+    return Markup(_MARKDOWN.renderer.render(blocks, _MARKDOWN.options, {}))
+
+
+def _with_web_links_only(tokens: list[Token]) -> list[Token]:
+    """An image becomes its alternative text. A relative link would lead into this site, so only its text stays."""
+    kept = []
+    is_web_link = False
+    for token in tokens:
+        if token.type == "image":
+            token = Token("text", "", 0, content=token.content)
+        elif token.type == "link_open":
+            is_web_link = str(token.attrs["href"]).lower().startswith(("http://", "https://"))
+            token.attrs["rel"] = "nofollow noreferrer"
+        if is_web_link or token.type not in ("link_open", "link_close"):
+            kept.append(token)
+    return kept

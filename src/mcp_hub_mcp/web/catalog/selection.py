@@ -1,12 +1,13 @@
-"""Which servers a list shows, as its address says, and the labels that would narrow it."""
+"""What a list shows, as its address says: which servers, which page of them, and the labels that would narrow it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 from starlette.requests import Request
 
 from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.model import ServerFilter
 from mcp_hub_mcp.trust.view import View, server_filter
 from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS, visible_query
@@ -15,6 +16,8 @@ LabelKind = Literal["category", "tag", "author"]
 LABEL_KINDS: tuple[LabelKind, ...] = ("category", "tag", "author")
 
 _MAX_LABEL_CHARS = 300
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,3 +64,52 @@ def labels_in(view: View, kind: LabelKind) -> Iterator[Label]:
     else:
         for label, count in view.tags if kind == "tag" else view.categories:
             yield Label(label, label, count)
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """`size` items from `offset` on, of `total`."""
+
+    offset: int
+    size: int
+    total: int
+    problem: Message | None = None  # why it is not the page that was asked for
+
+    def slice(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self.offset : self.end]
+
+    @property
+    def end(self) -> int:
+        return min(self.offset + self.size, self.total)
+
+    @property
+    def previous_offset(self) -> int | None:
+        return max(0, self.offset - self.size) if self.offset else None
+
+    @property
+    def next_offset(self) -> int | None:
+        return self.end if self.end < self.total else None
+
+    @property
+    def number(self) -> int:
+        return self.offset // self.size + 1
+
+    @property
+    def numbers(self) -> list[int]:
+        """The pages that get a link: the first, the last, and those beside this one."""
+        last = (self.total - 1) // self.size + 1
+        near = (1, self.number - 1, self.number, self.number + 1, last)
+        return sorted({number for number in near if 1 <= number <= last})
+
+
+def page_asked_for(request: Request, size: int, total: int, param: str = "offset") -> Page:
+    """The page at the address's offset. If there is none there, it is the nearest, and says so."""
+    given = request.query_params.get(param) or "0"
+    if not (given.isascii() and given.isdecimal()):
+        problem = Message("site.bad_offset")
+        return Page(0, size, total, problem)
+    if len(given) > 9 or int(given) >= max(total, 1):
+        last_offset = max(total - 1, 0) // size * size
+        problem = Message("site.offset_past_end")
+        return Page(last_offset, size, total, problem)
+    return Page(int(given), size, total)

@@ -13,9 +13,8 @@ from mcp_hub_mcp.usecases.find import find
 from mcp_hub_mcp.usecases.install_plan import plan_install
 from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, Ambiguous, Unapproved, id_or_name, resolve
 from mcp_hub_mcp.usecases.services import Services
-from mcp_hub_mcp.web.catalog.descriptions import description_html
-from mcp_hub_mcp.web.catalog.paging import page_asked_for
-from mcp_hub_mcp.web.catalog.selection import Selection
+from mcp_hub_mcp.web.catalog.presenting import description_html
+from mcp_hub_mcp.web.catalog.selection import Selection, page_asked_for
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
 from mcp_hub_mcp.web.catalog.visit import gateway_states, note_install_request
 from mcp_hub_mcp.web.frame import Frame

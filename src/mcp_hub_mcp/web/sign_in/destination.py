@@ -7,7 +7,7 @@ from starlette.requests import Request
 
 from mcp_hub_mcp.transport.middleware.authentication import OPEN_PAGES
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS
-from mcp_hub_mcp.web.addresses import path_of, stays_on_the_site
+from mcp_hub_mcp.web.frame import path_of, stays_on_the_site
 
 _MAX_CHARS = 2500  # it must fit in a cookie
 
