@@ -43,6 +43,7 @@ class Upstream:
         self.url = f"http://127.0.0.1:{self.port}/{'sse' if kind == 'sse' else 'mcp'}"
         self.tools, self.handlers, self.runs, self.requests = {}, {}, [], []
         self.intercept = None
+        self.instructions = None  # read at each start
         self.admits_verification = True
         self._stack = ExitStack()
 
@@ -83,6 +84,7 @@ class Upstream:
     def app(self):
         server = Server(
             "upstream",
+            instructions=self.instructions,
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             get_tool_input_schema=lambda name: self.tools.get(name, {}).get("inputSchema"),

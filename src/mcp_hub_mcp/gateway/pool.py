@@ -15,7 +15,7 @@ from mcp_hub_mcp.gateway.upstream import Channel, Session, list_tools, open_sess
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CONNECTIONS
-from mcp_hub_mcp.trust.pins.definitions import Definition, is_plain_name
+from mcp_hub_mcp.trust.pins.definitions import INSTRUCTIONS, Definition, is_plain_name
 from mcp_hub_mcp.trust.pins.service import Pins
 
 MAX_CONNECTIONS = 500
@@ -29,7 +29,7 @@ class ToolList:
 
     session: Session
     tools: dict[str, Definition]
-    held: frozenset[str]
+    held: frozenset[str]  # the names of tools, and perhaps `INSTRUCTIONS`
     is_complete: bool
     listed_at: float
     tool_changes: int  # the session's count at that time
@@ -38,6 +38,11 @@ class ToolList:
     def held_names(self) -> list[str]:
         """The held tools that can be named to a model. An odd name is unreviewed text like any other."""
         return sorted(filter(is_plain_name, self.held))
+
+    @property
+    def instructions(self) -> Definition | None:
+        """The server's instructions, if they are accepted."""
+        return self.session.instructions if self.tools and INSTRUCTIONS not in self.held else None
 
     def is_valid_since(self, moment: float) -> bool:
         session = self.session
@@ -95,10 +100,17 @@ class PooledSession:
         previous, listed_at, tool_changes = self._tool_list, time.monotonic(), session.tool_changes
         try:
             tools, is_complete = await list_tools(session)
-            if previous and previous.tools == tools and not previous.held:
+            is_unchanged = previous and (previous.tools, previous.session.instructions) == (
+                tools,
+                session.instructions,
+            )
+            if previous and is_unchanged and not previous.held:
                 held = previous.held  # what was accepted stays so
             else:
-                held = await self._pool.pins.find_held(self._server, self._owner, tools.values())
+                offered = list(tools.values())
+                if offered and session.instructions:  # alone, they would make an empty list the first
+                    offered.append(session.instructions)
+                held = await self._pool.pins.find_held(self._server, self._owner, offered)
         except UpstreamError:
             raise
         except BaseException:

@@ -32,7 +32,7 @@ class Rules:
 
     def accepted_tool(self, server: Server, tool_list: ToolList, name: str) -> Definition:
         """The tool with this name. A refusal quotes nothing of a held tool."""
-        if name in tool_list.held:
+        if name in tool_list.tools and name in tool_list.held:
             raise HeldError(
                 "gateway.tool_held", tool=name, server=label_of(server), advice=who_can_approve(server)
             )

@@ -32,7 +32,7 @@ from mcp_hub_mcp.gateway.upstream.http import Channel
 from mcp_hub_mcp.gateway.upstream.messages import RpcMessage, read_messages, without_secrets
 from mcp_hub_mcp.gateway.upstream.spans import traced
 from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.trust.pins.definitions import Definition
+from mcp_hub_mcp.trust.pins.definitions import Definition, read_instructions
 
 Progress = Callable[[float, float | None, str], Awaitable[None]]
 
@@ -74,6 +74,7 @@ class Session(ABC):
     def __init__(self, channel: Channel, background: Background) -> None:
         self.channel = channel
         self.version = ""  # of the protocol, once it is known
+        self.instructions: Definition | None = None  # from the handshake
         self.is_retired = False
         self.tool_changes = 0  # how often the server has said that its tools changed
         self.best_effort_sends: set[asyncio.Task[None]] = set()  # cancellations and DELETEs under way
@@ -101,6 +102,7 @@ class Session(ABC):
             if greeting.get("protocolVersion") not in HANDSHAKE_PROTOCOL_VERSIONS:
                 raise UpstreamError("forwarding.unknown_revision")
             self.version = greeting["protocolVersion"]
+            self.instructions = read_instructions(greeting.get("instructions"))
         self.channel.is_mcp = True
         if not self.is_stateless:
             await self._send({"jsonrpc": "2.0", "method": "notifications/initialized"})
@@ -112,6 +114,7 @@ class Session(ABC):
             discovered, _ = await self.request("server/discover", {})
         except (RpcError, WrongTransportError):
             return False
+        self.instructions = read_instructions(discovered.get("instructions"))
         versions = discovered.get("supportedVersions")
         return isinstance(versions, list) and self.version in versions
 

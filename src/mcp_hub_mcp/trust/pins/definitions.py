@@ -1,4 +1,7 @@
-"""A tool as a live server defines it, reduced to the parts that a model is shown or that a decision rests on."""
+"""A tool as a live server defines it, reduced to the parts that a model is shown or that a decision rests on.
+
+A server's instructions reach a model just as a description does, so they are one more definition.
+"""
 
 import hashlib
 import json
@@ -8,8 +11,12 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
+from mcp_hub_mcp.text import shortened
+
 MAX_NAME_CHARS = 128  # the protocol's limit
 MAX_DEFINITION_CHARS = 250_000
+MAX_INSTRUCTIONS_CHARS = 4_000
+INSTRUCTIONS = "(instructions)"  # the name that they are pinned under, which no tool may have
 
 _PLAIN_NAME = re.compile(r"[\w./-]{1,64}", re.ASCII)
 
@@ -25,10 +32,11 @@ class Definition:
     read_only: bool
     canonical: str
     digest: str
+    destructive: bool = False  # not pinned, since it can only add a warning
 
 
 # Most users are offered the same definitions, and share one copy of each.
-_in_use: WeakValueDictionary[str, Definition] = WeakValueDictionary()
+_in_use: WeakValueDictionary[tuple[str, bool], Definition] = WeakValueDictionary()
 
 
 def is_plain_name(name: str) -> bool:
@@ -43,25 +51,36 @@ def read_definitions(listed: Iterable[Any]) -> dict[str, Definition]:
         name = entry.get("name") if isinstance(entry, dict) else None
         if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_CHARS and name.isprintable()):
             continue
+        if name == INSTRUCTIONS:
+            continue
         # Nobody can tell which of two tools with one name would run, so both must be read-only to count as such.
         if name not in definitions or definitions[name].read_only:
             definitions[name] = _read_definition(entry)
     return {name: it for name, it in definitions.items() if len(it.canonical) <= MAX_DEFINITION_CHARS}
 
 
+def read_instructions(text: object) -> Definition | None:
+    """The `instructions` of a handshake, capped. None if there are none."""
+    if not isinstance(text, str) or not (text := text.strip()):
+        return None
+    return _read_definition({"name": INSTRUCTIONS, "description": shortened(text, MAX_INSTRUCTIONS_CHARS)})
+
+
 def _read_definition(entry: dict[str, Any]) -> Definition:
-    description = entry.get("description")
+    description, annotations = entry.get("description"), _object(entry.get("annotations"))
     # Stored digests are made of exactly this. A change here would hold every tool after an upgrade.
     parts: dict[str, Any] = {
         "name": entry["name"],
         "description": description if isinstance(description, str) else "",
         "input_schema": _object(entry.get("inputSchema")),
         "output_schema": _object(entry.get("outputSchema")) or None,
-        "read_only": _object(entry.get("annotations")).get("readOnlyHint") is True,
+        "read_only": annotations.get("readOnlyHint") is True,
     }
     canonical = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     digest = hashlib.sha256(canonical.encode()).hexdigest()
-    return _in_use.setdefault(digest, Definition(**parts, canonical=canonical, digest=digest))
+    destructive = annotations.get("destructiveHint") is True
+    definition = Definition(**parts, canonical=canonical, digest=digest, destructive=destructive)
+    return _in_use.setdefault((digest, destructive), definition)
 
 
 def _object(value: Any) -> dict[str, Any]:

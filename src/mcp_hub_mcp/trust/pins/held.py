@@ -9,6 +9,8 @@ from typing import Any
 from mcp_hub_mcp.storage import Transaction
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.trust.launch_changes import with_escapes
+from mcp_hub_mcp.trust.pins.definitions import INSTRUCTIONS
+from mcp_hub_mcp.trust.pins.normal_form import normal_form
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +27,12 @@ class HeldTool:
     @property
     def text(self) -> str:
         """A heading and a diff, for a terminal. Characters that would not be seen are written as escapes."""
-        state = "is new" if self.accepted is None else "has changed"
+        if self.name == INSTRUCTIONS:
+            news = "The server's instructions " + ("are new" if self.accepted is None else "have changed")
+        else:
+            news = f"The tool {self.name} " + ("is new" if self.accepted is None else "has changed")
         seen = f"first seen {datetime.fromisoformat(self.seen_at):%Y-%m-%d %H:%M} UTC"
-        heading = f"The tool {self.name} {state} ({seen}, offered to {counted(self.users, 'user')}):"
+        heading = f"{news} ({seen}, offered to {counted(self.users, 'user')}):"
         _from_file, _to_file, *diff = difflib.unified_diff(_lines(self.accepted), _lines(self.definition))
         lines = ["  …" if line.startswith("@@") else line for line in diff[1:]]
         return "\n".join(map(with_escapes, [heading, *lines]))
@@ -78,4 +83,7 @@ def held_tools(transaction: Transaction, server: str) -> list[HeldTool]:
 def _lines(definition: str | None) -> list[str]:
     if definition is None:
         return []
-    return json.dumps(json.loads(definition), indent=2, ensure_ascii=False).split("\n")
+    parts = normal_form(definition)  # so that a new order of `required` does not hide the real change
+    if parts.get("name") == INSTRUCTIONS:
+        return str(parts["description"]).split("\n")
+    return json.dumps(parts, indent=2, ensure_ascii=False).split("\n")

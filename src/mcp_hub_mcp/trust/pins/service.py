@@ -2,6 +2,7 @@
 
 A server has one set of accepted definitions for all users. With one for each user, a changed tool would be
 accepted by everyone who came after the change. A tool can have several, since users may be offered different ones.
+An empty list, as a server may give while it starts, is not its first.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from mcp_hub_mcp.storage import Store, Transaction
 from mcp_hub_mcp.trust.pins.definitions import Definition
 from mcp_hub_mcp.trust.pins.held import HeldTool, held_tools
+from mcp_hub_mcp.trust.pins.normal_form import say_the_same
 
 _COLUMNS = "server, digest, tool, definition, seen_at, accepted_at, accepted_by"
 _INSERT = f"INSERT INTO catalog_tool_definitions ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (server, digest)"
@@ -27,7 +29,20 @@ class _Pinned(NamedTuple):
         return stored is None or stored.at > self.at or not self.accepted.keys() <= stored.accepted.keys()
 
     def held_among(self, offered: Collection[Definition]) -> list[Definition]:
-        return [definition for definition in offered if definition.digest not in self.accepted]
+        return [definition for definition in offered if not self._accepts(definition)]
+
+    def _accepts(self, offered: Definition) -> bool:
+        return offered.digest in self.accepted or any(
+            tool == offered.name and say_the_same(definition, offered.canonical)
+            for _server, _digest, tool, definition, *_ in self.accepted.values()
+        )
+
+
+class _Verdict(NamedTuple):
+    """A server's pins, if it has any, and those of the offered definitions that they hold."""
+
+    pinned: _Pinned | None
+    held: list[Definition]
 
 
 class Pins:
@@ -40,11 +55,12 @@ class Pins:
     async def find_held(self, server: str, owner: str, offered: Collection[Definition]) -> frozenset[str]:
         """The names of the held tools among those that `server` offers `owner`. They are noted for `approve`."""
         remembered = self._remembered.get(server)
-        pinned = await self._store.read(_pinned_if_noted, server, owner, offered, remembered)
-        if pinned is None:
-            pinned = await self._store.write(_note, server, owner, offered, remembered)
-        self._remembered[server] = pinned
-        return frozenset(definition.name for definition in pinned.held_among(offered))
+        verdict = await self._store.read(_verdict_if_noted, server, owner, offered, remembered)
+        if verdict is None:
+            verdict = await self._store.write(_note, server, owner, offered, remembered)
+        if verdict.pinned and verdict.pinned.accepted:
+            self._remembered[server] = verdict.pinned
+        return frozenset(definition.name for definition in verdict.held)
 
     async def held(self, server: str) -> list[HeldTool]:
         """The held definitions that the gateway has met at a server."""
@@ -67,25 +83,24 @@ def _pinned(transaction: Transaction, server: str) -> _Pinned | None:
     return _Pinned(times[0][0], {row[1]: row for row in rows}) if times else None
 
 
-def _pinned_if_noted(
+def _verdict_if_noted(
     transaction: Transaction,
     server: str,
     owner: str,
     offered: Collection[Definition],
     remembered: _Pinned | None,
-) -> _Pinned | None:
+) -> _Verdict | None:
     """None if the store has something to learn, from this list or from what we remember."""
     pinned = _pinned(transaction, server)
-    if pinned is None or (remembered and remembered.is_lost_by(pinned)):
+    if remembered and remembered.is_lost_by(pinned):
         return None
+    if pinned is None:
+        return None if offered else _Verdict(None, [])
+    held = pinned.held_among(offered)
     noted = transaction.execute(
         "SELECT digest FROM catalog_tool_sightings WHERE server = ? AND owner = ?", [server, owner]
     )
-    return (
-        pinned
-        if {digest for (digest,) in noted} == {it.digest for it in pinned.held_among(offered)}
-        else None
-    )
+    return _Verdict(pinned, held) if {digest for (digest,) in noted} == {it.digest for it in held} else None
 
 
 def _note(
@@ -94,14 +109,15 @@ def _note(
     owner: str,
     offered: Collection[Definition],
     remembered: _Pinned | None,
-) -> _Pinned:
+) -> _Verdict:
     now = datetime.now(UTC).isoformat()
-    insert = "INSERT INTO catalog_pinned_servers VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING server"
-    is_first_list = bool(list(transaction.execute(insert, [server, now])))
+    insert = "INSERT INTO catalog_pinned_servers VALUES (?, ?) ON CONFLICT DO NOTHING"
+    transaction.execute(insert, [server, now])
     _lock(transaction, server)
     if remembered:
         _write_back(transaction, server, remembered)
-    elif is_first_list:
+    elif not _has_definitions(transaction, server):
+        transaction.execute("UPDATE catalog_pinned_servers SET pinned_at = ? WHERE server = ?", [now, server])
         transaction.executemany(
             _ACCEPT, [(server, it.digest, it.name, it.canonical, now, now, None) for it in offered]
         )
@@ -121,7 +137,12 @@ def _note(
            AND digest NOT IN (SELECT digest FROM catalog_tool_sightings WHERE server = ?)""",
         [server, server],
     )
-    return pinned
+    return _Verdict(pinned, held)
+
+
+def _has_definitions(transaction: Transaction, server: str) -> bool:
+    rows = transaction.execute("SELECT 1 FROM catalog_tool_definitions WHERE server = ? LIMIT 1", [server])
+    return bool(list(rows))
 
 
 def _write_back(transaction: Transaction, server: str, remembered: _Pinned) -> None:

@@ -4,7 +4,7 @@
 """
 
 FORMAT_1: tuple[str, ...] = (
-    # The servers whose tools the gateway has listed. The first list is accepted, even an empty one.
+    # The servers whose tools the gateway has listed. The first list that has a tool is accepted.
     """CREATE TABLE catalog_pinned_servers (
         server TEXT NOT NULL PRIMARY KEY,
         pinned_at TEXT NOT NULL
