@@ -45,10 +45,10 @@ class Repeats:
 def _insert(transaction: Transaction, digest: str) -> bool:
     expires_at = datetime.now(UTC) + timedelta(minutes=_KEPT_MINUTES)
     inserted = transaction.execute(
-        "INSERT INTO catalog_claimed_calls VALUES (?, ?) ON CONFLICT DO NOTHING RETURNING digest",
+        "INSERT INTO catalog_claimed_calls VALUES (?, ?) ON CONFLICT DO NOTHING",
         [digest, expires_at.isoformat()],
     )
-    return bool(list(inserted))
+    return inserted.rowcount == 1
 
 
 def _delete(transaction: Transaction, digest: str) -> None:

@@ -7,10 +7,18 @@ from typing import Any, Protocol
 MAX_READERS = 4  # how many transactions read at once
 
 
+class Rows(Iterable[Any], Protocol):
+    """What a statement selected."""
+
+    @property
+    def rowcount(self) -> int:
+        """How many rows it changed. Use this and not `RETURNING`, which Debian 11's SQLite 3.34 lacks."""
+
+
 class Transaction(Protocol):
     """An open transaction. Statements are in SQL that both databases accept, with `?` for a parameter."""
 
-    def execute(self, statement: str, parameters: Sequence[Any] = (), /) -> Iterable[Any]: ...
+    def execute(self, statement: str, parameters: Sequence[Any] = (), /) -> Rows: ...
 
     def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> object: ...
 

@@ -72,4 +72,4 @@ def _select(transaction: Transaction, key: str) -> bytes | None:
 
 
 def _changes_a_row(transaction: Transaction, statement: str, *parameters: object) -> bool:
-    return bool(list(transaction.execute(f"{statement} RETURNING 1", parameters)))
+    return transaction.execute(statement, parameters).rowcount > 0

@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
-from mcp_hub_mcp.storage.database import MAX_READERS
+from mcp_hub_mcp.storage.database import MAX_READERS, Rows
 from mcp_hub_mcp.storage.definition import Stamp, StoreDefinition
 from mcp_hub_mcp.storage.postgres.pool import PooledConnection, PostgresPool
 
@@ -151,7 +151,7 @@ class _Transaction:
     def __init__(self, connection: PooledConnection) -> None:
         self._connection = connection
 
-    def execute(self, statement: str, parameters: Sequence[Any] = (), /) -> Iterable[Any]:
+    def execute(self, statement: str, parameters: Sequence[Any] = (), /) -> Rows:
         return self._connection.execute(statement.replace("?", "%s"), parameters, binary=True)
 
     def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> None:
