@@ -189,7 +189,8 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
             from mcp_hub_mcp.net.outbound import OutboundPolicy
             from mcp_hub_mcp.trust.verification.verifier import Verifier
 
-            verifier = await enter(Verifier(catalog, OutboundPolicy(hosts), Network.of(settings)))
+            policy = OutboundPolicy(hosts, exposed=settings.exposed)
+            verifier = await enter(Verifier(catalog, policy, Network.of(settings)))
             if setup.role == "serve":
                 verifier.start()
         if "gateway" in settings.toolsets:
@@ -197,10 +198,12 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
             from mcp_hub_mcp.gateway.service import Gateway
             from mcp_hub_mcp.net.outbound import GuardedTransport, OutboundPolicy
 
-            policy = OutboundPolicy(hosts)
+            policy = OutboundPolicy(hosts, exposed=settings.exposed)
             transport = await enter(GuardedTransport(policy, Network.of(settings)))
             credentials = Credentials(store, transport, settings, setup.site_url, demo=setup.demo)
-            gateway = await enter(Gateway(catalog, pins, store, policy, transport, credentials, settings))
+            gateway = await enter(
+                Gateway(catalog, pins, store, policy, transport, credentials, verifier, settings)
+            )
         yield Services(settings, setup.demo, embedder, store, index, catalog, pins, usage, verifier, gateway)
 
 

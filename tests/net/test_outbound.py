@@ -203,3 +203,11 @@ async def test_a_connection_that_is_reset_as_it_opens_counts_as_not_made():
     with pytest.raises(httpx2.ConnectError, match="reset"):
         await recorder.get("dual.corp.example")
     assert recorder.contacted == ["fd12::5", "10.1.2.4"]
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST.", "app.localhost"])
+def test_where_users_are_on_other_machines_localhost_is_theirs(host):
+    rules = ["*", "127.0.0.1/32"]
+    assert OutboundPolicy(rules).may_allow(host)
+    assert OutboundPolicy(rules, exposed=True).why_not(host).code == "outbound.users_machine"
+    assert OutboundPolicy(rules, exposed=True).may_allow("localhost.corp.example")

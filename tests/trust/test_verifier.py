@@ -84,7 +84,7 @@ async def test_each_kind_of_server_gets_its_state_and_the_transport_that_works(s
         (at(Reply(400, JSON, b'{"note": "Intranet secrets"}')), "not_mcp", None),
         ({"server_url": f"{http}/wrong"}, "not_mcp", None),
         (at(Reply(429)), "not_checked", None),
-        (with_header(Reply(400), "X-Team", "plain"), "not_checked", None),
+        (with_header(Reply(400), "X-Team", "${TEAM}"), "not_checked", None),
         (
             with_header(Reply(302, {"Location": "/login"}), "Authorization", "Bearer <key>"),
             "not_checked",
@@ -121,7 +121,7 @@ async def test_no_tool_is_called_and_no_credential_is_sent(stack, tmp_path):
         assert [it["state"] for it in await verify_all(app)] == ["working", "not_checked"]
     assert {request.path for request in server.requests} == {"/mcp?format=json"}
     sent = {name.lower() for request in server.requests for name in request.headers}
-    assert not sent & {"authorization", "cookie", "x-team"}
+    assert sent & {"authorization", "cookie", "x-team"} == {"x-team"}
     assert all(request.headers["user-agent"].endswith("(verification)") for request in server.requests)
     methods = [json.loads(request.body)["method"] for request in server.requests if request.body]
     assert methods == ["initialize", "notifications/initialized", "tools/list"]
@@ -300,3 +300,13 @@ def test_the_demo_shows_one_server_of_each_kind(serve):
     ]
     assert "nothing listens" in text_of(product.call("search_mcp_servers", query="Build Farm"))
     assert not (product.folder / "catalog/mcp-hub-catalog.sqlite3").exists()
+
+
+async def test_the_names_that_a_running_server_gives_are_one_line(stack, tmp_path):
+    schema = {"type": "object", "properties": {"a\nb": {"type": "c\nd"}}}
+    server = stack.enter_context(scripted(with_tools([{"name": "two\nlines", "inputSchema": schema}])))
+    hub = hub_of(stack, {"server_url": f"{server.url}/mcp"})
+    async with deployed(tmp_path, role="connect", url=hub.url, connect_hosts=LOOPBACK) as app:
+        await verify_all(app)
+        [tool] = (await app.catalog.by_id(1)).server.verification.tools
+    assert (tool.name, tool.parameters[0].name, tool.parameters[0].type) == ("two lines", "a b", "c d")

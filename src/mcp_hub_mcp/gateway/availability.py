@@ -1,9 +1,14 @@
-"""Which servers a user could call now, as far as can be told without contacting any. Search marks its hits so."""
+"""Which servers a user could call now, as far as can be told without contacting any. Search marks its hits so.
+
+What a call learns is evidence too. It counts at once for its own user. For the others it only has the server verified
+again, since the failure may be due to that user's values.
+"""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
 
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials import Credentials
@@ -13,23 +18,63 @@ from mcp_hub_mcp.net.outbound import NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.cache import LoadingCache
 from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.verification.verifier import Verifier
 
 State = Literal["callable", "needs_credentials", "not_callable"]
 
 _HOST_TTL_SECONDS = 60
 _WAIT_SECONDS = 0.5  # a search does not wait longer for a name server or for the store
+_FINDING_LASTS = timedelta(minutes=10)
+_MAX_FINDINGS = 10_000
+
+
+class _Finding(NamedTuple):
+    """Whether a server answered a user's latest call."""
+
+    answered: bool
+    at: datetime
+
+    def stands_against(self, server: Server) -> bool:
+        """Whether it is still the best evidence. A check that was only asked to sign in has not seen as much."""
+        check = server.verification
+        is_conclusive = check.state == "working" or check.has_failed
+        if is_conclusive and check.checked_at and check.checked_at > self.at:
+            return False
+        return datetime.now(UTC) - self.at < _FINDING_LASTS
 
 
 class Availability:
-    """Judges servers by their listing, their last verification, the outbound policy and the user's connections."""
+    """Judges servers by their listing and verification, the outbound policy, and the user's connections and calls."""
 
-    def __init__(self, policy: OutboundPolicy, credentials: Credentials, background: Background) -> None:
+    def __init__(
+        self,
+        policy: OutboundPolicy,
+        credentials: Credentials,
+        verifier: Verifier | None,
+        background: Background,
+    ) -> None:
         self._policy = policy
         self._credentials = credentials
+        self._verifier = verifier
+        self._findings: dict[tuple[str, str], _Finding] = {}  # by owner and server, the oldest first
         self._hosts: LoadingCache[str, bool] = LoadingCache("gateway_hosts", _HOST_TTL_SECONDS, background)
 
+    def note_answer(self, server: Server, owner: str) -> None:
+        if server.verification.has_failed:
+            self._keep(server, owner, answered=True)
+            self._verify_again(server)
+        else:
+            self._findings.pop((owner, server.ref), None)
+
+    def note_failure(self, server: Server, owner: str, *, was_sent: bool) -> None:
+        """A call that fails after it was sent may only have met a slow or faulty tool."""
+        if not was_sent:
+            self._keep(server, owner, answered=False)
+        if not server.verification.has_failed:
+            self._verify_again(server)
+
     async def states(self, servers: Sequence[Server], owner: str) -> list[State]:
-        states = await asyncio.gather(*map(self._state_for_a_new_user, servers))
+        states = await asyncio.gather(*(self._state_without_credentials(it, owner) for it in servers))
         connected: set[str] = set()
         if "needs_credentials" in states:
             with suppress(ExpectedError, TimeoutError):
@@ -40,9 +85,25 @@ class Availability:
             for server, state in zip(servers, states, strict=True)
         ]
 
-    async def _state_for_a_new_user(self, server: Server) -> State:
+    def _keep(self, server: Server, owner: str, *, answered: bool) -> None:
+        self._findings.pop((owner, server.ref), None)
+        self._findings[owner, server.ref] = _Finding(answered, datetime.now(UTC))
+        if len(self._findings) > _MAX_FINDINGS:
+            del self._findings[next(iter(self._findings))]
+
+    def _verify_again(self, server: Server) -> None:
+        if self._verifier:
+            self._verifier.check_soon(server)
+
+    def _is_down(self, server: Server, owner: str) -> bool:
+        finding = self._findings.get((owner, server.ref))
+        if finding and finding.stands_against(server):
+            return not finding.answered
+        return server.verification.has_failed
+
+    async def _state_without_credentials(self, server: Server, owner: str) -> State:
         verified = server.verification.state
-        if server.verification.has_failed:
+        if self._is_down(server, owner):
             return "not_callable"
         with suppress(ExpectedError, TimeoutError):
             launch = launch_to_call(server, self._policy)

@@ -19,7 +19,10 @@ def launch_to_call(server: Server, policy: OutboundPolicy) -> Launch:
     launch = _first_remote(launches_to_call(server))
     if launch is None:
         raise NotRemoteError("gateway.not_remote", server=label_of(server))
-    if (host := host_to_contact(launch)) and not policy.may_allow(host):
+    host = host_to_contact(launch)
+    if policy.means_users_machine(host):
+        raise NotRemoteError("gateway.users_machine", server=label_of(server), host=inline(host))
+    if host and not policy.may_allow(host):
         raise NotAllowedError("gateway.host_not_allowed", server=label_of(server), host=inline(host))
     return launch
 

@@ -36,6 +36,7 @@ from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.pins.definitions import is_plain_name
 from mcp_hub_mcp.trust.pins.service import Pins
 from mcp_hub_mcp.trust.service import AssessedCatalog
+from mcp_hub_mcp.trust.verification.verifier import Verifier
 
 # How old a list of tools may be when a call is judged by it. Calls in quick succession share one.
 TOOL_LIST_SECONDS = 2
@@ -70,6 +71,7 @@ class Gateway:
         policy: OutboundPolicy,
         transport: httpx2.AsyncBaseTransport,
         credentials: Credentials,
+        verifier: Verifier | None,
         settings: Settings,
     ) -> None:
         self._background = Background()
@@ -78,7 +80,7 @@ class Gateway:
         self._stored_pages = StoredPages(store)
         self._repeats = Repeats(store)
         self.results = Results(self._stored_pages)
-        self.availability = Availability(policy, credentials, self._background)
+        self.availability = Availability(policy, credentials, verifier, self._background)
         self._policy = policy
         self.credentials = credentials
         self._seconds = settings.gateway_seconds
@@ -104,10 +106,13 @@ class Gateway:
         try:
             async with self._connection(server, caller) as connection:
                 access = await self.credentials.access_for(caller.owner, server, launch)
-                return await connection.tool_list(launch, access, since=now)
+                tool_list = await connection.tool_list(launch, access, since=now)
         except UpstreamError as error:
+            self.availability.note_failure(server, caller.owner, was_sent=False)
             error.add_context("gateway.listing_failed", server=label_of(server))
             raise
+        self.availability.note_answer(server, caller.owner)
+        return tool_list
 
     async def call(
         self, server: Server, tool: str, arguments: dict[str, Any], caller: Caller, *, read_only: bool
@@ -129,9 +134,11 @@ class Gateway:
             else:
                 answer = await self._forward(call, caller, record)
             record.outcome = "tool_error" if answer.result.get("isError") is True else "ok"
+            self.availability.note_answer(call.server, caller.owner)
         except Exception as error:
             record.outcome = error.outcome if isinstance(error, ExpectedError) else "internal_error"
             if isinstance(error, UpstreamError):
+                self.availability.note_failure(call.server, caller.owner, was_sent=record.was_sent)
                 error.add_context(
                     "gateway.call_failed", server=label_of(call.server), fate=_fate(call, record)
                 )

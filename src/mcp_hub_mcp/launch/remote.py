@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mcp_hub_mcp.launch.addresses import bridged_url, transport_suggested_by
-from mcp_hub_mcp.launch.model import HTTP, SSE, Launch
+from mcp_hub_mcp.launch.model import HTTP, PLACEHOLDER, SSE, Launch
+
+# A listing's own value for one of these would be somebody's key, whatever it looks like.
+CREDENTIAL_HEADERS = ("authorization", "cookie")
+# With these a listing could reach another site at the same address, or garble a request.
+TRANSPORT_HEADERS = (
+    *("host", "connection", "content-length", "transfer-encoding", "upgrade", "te"),
+    *("proxy-authorization", "mcp-session-id"),
+)
 
 
 class RemoteAddress(NamedTuple):
@@ -23,3 +31,13 @@ def remote_address(launches: Sequence[Launch]) -> RemoteAddress | None:
         if launch.command and (url := bridged_url(launch)):
             return RemoteAddress(url, SSE if transport_suggested_by(url) == SSE else "", launch)
     return None
+
+
+def headers_to_send(launch: Launch) -> dict[str, str]:
+    """The listed headers that the gateway and verification send. Some may hold placeholders for a user's values."""
+    return {
+        name: text
+        for name, text in launch.headers.items()
+        if name.lower() not in TRANSPORT_HEADERS
+        and (name.lower() not in CREDENTIAL_HEADERS or PLACEHOLDER.search(text))
+    }

@@ -62,9 +62,13 @@ async def _resolve(host: str) -> list[str]:
 
 
 class OutboundPolicy:
-    """The operator's list of host names, addresses and networks. An empty one allows nothing."""
+    """The operator's list of host names, addresses and networks. An empty one allows nothing.
 
-    def __init__(self, rules: Sequence[str], resolve: Resolver = _resolve) -> None:
+    `exposed` says that our users are on other machines.
+    """
+
+    def __init__(self, rules: Sequence[str], resolve: Resolver = _resolve, *, exposed: bool = False) -> None:
+        self._exposed = exposed
         self._networks = [ip_network(rule) for rule in rules if "/" in rule]
         self._names = [rule for rule in rules if "/" not in rule]
         self._resolve = resolve
@@ -76,10 +80,16 @@ class OutboundPolicy:
     def lists_name(self, host: str) -> bool:
         return any(fnmatchcase(host.lower().rstrip("."), pattern) for pattern in self._names)
 
+    def means_users_machine(self, host: str) -> bool:
+        """Whether this is `localhost` or a name under it, and would lead us to another machine than it leads users."""
+        return self._exposed and host.lower().rstrip(".").rpartition(".")[2] == "localhost"
+
     def why_not(self, host: str) -> Message | None:
         """Why `host` is refused, if that can be told without resolving it."""
         if address := _as_address(host):
             return self._why_refused(host, address)
+        if self.means_users_machine(host):
+            return Message("outbound.users_machine", host=host)
         # A name that is not listed is looked up only if it could lead into a listed network.
         could_be_inside = any(is_loopback(host) or not network.is_loopback for network in self._networks)
         return None if could_be_inside or self.lists_name(host) else Message("outbound.not_listed", host=host)

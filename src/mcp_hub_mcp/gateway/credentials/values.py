@@ -9,19 +9,13 @@ from urllib.parse import quote, unquote
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
+from mcp_hub_mcp.launch.remote import CREDENTIAL_HEADERS, TRANSPORT_HEADERS, headers_to_send
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.urls import parse_url
 
 MAX_VALUE_CHARS = 8000
 
 _AUTHORIZATION = "Authorization"
-# A listing's own value for one of these would be somebody's key, whatever it looks like.
-_CREDENTIAL_HEADERS = ("authorization", "cookie")
-# With these a listing could reach another site at the same address, or garble a request.
-_TRANSPORT_HEADERS = (
-    *("host", "connection", "content-length", "transfer-encoding", "upgrade", "te"),
-    *("proxy-authorization", "mcp-session-id"),
-)
 _HOST_PART = re.compile(r"[A-Za-z0-9._-]+(:\d{1,5})?")
 
 
@@ -66,7 +60,7 @@ def address_of(launch: Launch) -> str:
 def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
     """What to ask for. With OAuth the Authorization header is not the user's to fill."""
     declared = {item.name: item for item in launch.inputs}
-    headers = _listed_headers(launch)
+    headers = headers_to_send(launch)
     fields: dict[str, Field] = {}
     # A value that also stands in another place is needed even with OAuth, so Authorization comes last.
     places = sorted(
@@ -80,10 +74,10 @@ def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
     optional = [*launch.optional, *(Input(name) for name in launch.headers if name not in headers)]
     if not any(field.secret for field in fields.values()) and not any(item.secret for item in optional):
         optional.append(Input(_AUTHORIZATION))  # many a listing does not say that its server wants a token
-    taken = {*_TRANSPORT_HEADERS, *(name.lower() for name in headers)}
+    taken = {*TRANSPORT_HEADERS, *(name.lower() for name in headers)}
     for item in optional:
         if item.name.lower() not in taken:
-            is_secret = item.secret or item.name.lower() in _CREDENTIAL_HEADERS
+            is_secret = item.secret or item.name.lower() in CREDENTIAL_HEADERS
             fields.setdefault(item.name, Field(item.name, item.name, is_secret, False, item.description))
     return [field for field in fields.values() if not (with_oauth and field.is_replaced_by_oauth)]
 
@@ -125,7 +119,7 @@ def filled(launch: Launch, stored: Mapping[str, str], *, with_oauth: bool = Fals
 
     headers = {
         name: fill(text)
-        for name, text in _listed_headers(launch).items()
+        for name, text in headers_to_send(launch).items()
         if not (with_oauth and name.lower() == "authorization")
     }
     secrets = set()
@@ -148,13 +142,3 @@ def filled(launch: Launch, stored: Mapping[str, str], *, with_oauth: bool = Fals
     # Values in the host have been checked, and may hold a port. The others are percent-encoded.
     with_host = url._replace(login="", host=fill(url.host), port=fill(url.port))
     return Filled(fill(str(with_host), quoted=True), headers, secrets)
-
-
-def _listed_headers(launch: Launch) -> dict[str, str]:
-    """The listing's headers that may be sent."""
-    return {
-        name: text
-        for name, text in launch.headers.items()
-        if name.lower() not in _TRANSPORT_HEADERS
-        and (name.lower() not in _CREDENTIAL_HEADERS or PLACEHOLDER.search(text))
-    }

@@ -10,8 +10,8 @@ import httpx2
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.catalog.model import Operation, Parameter
-from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE
-from mcp_hub_mcp.launch.remote import RemoteAddress
+from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, Launch
+from mcp_hub_mcp.launch.remote import RemoteAddress, headers_to_send
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.probe import Cause, Endpoint, Failure, ListedTool, Success, probe
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
@@ -29,7 +29,7 @@ _PARAMETER_CHARS = 100
 _MAX_TOTAL_CHARS = 100_000  # of one server's tools. Past it, only their names are kept
 
 # So that an owner can tell our checks from their users' calls.
-_HEADERS = {"user-agent": f"{NAME}/{__version__} (verification)"}
+_USER_AGENT = f"{NAME}/{__version__} (verification)"
 _READING = ThreadPool("reading servers' tools")
 
 # The reasons are our own words. Anyone can list any allowed address, and must not get to read what it answers.
@@ -63,6 +63,7 @@ _OUTCOMES: list[tuple[set[Cause], VerificationState, Message]] = [
     ({Cause.REDIRECT}, "not_mcp", Message("verification.redirect")),
     ({Cause.BAD_SSE_ENDPOINT}, "not_mcp", Message("verification.bad_sse_endpoint")),
     ({Cause.TOO_MUCH_OUTPUT}, "not_mcp", Message("verification.too_much_output")),
+    ({Cause.INVALID_HEADER}, "not_mcp", Message("verification.invalid_header")),
     ({Cause.RATE_LIMITED}, "not_checked", Message("verification.rate_limited")),
     ({Cause.INVALID_URL}, "not_checked", Message("verification.invalid_url")),
 ]
@@ -91,7 +92,9 @@ async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTra
 
     async def attempt(over: str) -> Success | Failure:
         endpoint = Endpoint(
-            url, "sse" if over == SSE else "streamable-http" if over == HTTP else "auto", _HEADERS
+            url,
+            "sse" if over == SSE else "streamable-http" if over == HTTP else "auto",
+            _headers(address.launch),
         )
         # Nothing is cleaned yet: only what is kept is worth that, and it is done off the event loop.
         return await probe(
@@ -114,9 +117,16 @@ async def check(address: RemoteAddress, url: str, transport: httpx2.AsyncBaseTra
     return CheckResult(await _READING.run(_working, result, found))
 
 
+def _headers(launch: Launch) -> dict[str, str]:
+    """What the gateway sends, less the headers that hold a user's value."""
+    listed = {name.lower(): it for name, it in headers_to_send(launch).items() if not PLACEHOLDER.search(it)}
+    return {"user-agent": _USER_AGENT} | listed
+
+
 def _meaning_of(failure: Failure, address: RemoteAddress) -> tuple[VerificationState, Message]:
     cause, launch = failure.cause, address.launch
-    if (launch.inputs or launch.headers) and cause in _REFUSALS:
+    lacked_something = launch.inputs or headers_to_send(launch) != launch.headers
+    if lacked_something and cause in _REFUSALS:
         return "not_checked", Message("verification.refused_without_values")
     if failure.speaks_mcp:
         return "not_mcp", Message("verification.no_tool_list")
@@ -151,7 +161,7 @@ def _as_operations(tools: Sequence[ListedTool]) -> tuple[Operation, ...]:
     operations: dict[str, Operation] = {}
     chars_left = _MAX_TOTAL_CHARS
     for tool in tools:
-        if not (name := " ".join(clean(tool.name, 128).split())):
+        if not (name := _name(tool.name, 128)):
             continue
         operation = Operation(name)
         if chars_left > 0:
@@ -174,8 +184,13 @@ def _parameters(schema: dict[str, Any]) -> tuple[Parameter, ...]:
         facts = given if isinstance(given, dict) else {}
         description, type_name = (
             clean(facts.get("description"), _PARAMETER_CHARS),
-            clean(facts.get("type"), 40),
+            _name(facts.get("type"), 40),
         )
         is_required = isinstance(required, list) and name in required
-        parameters.append(Parameter(clean(name, 64), description, type_name, is_required))
+        parameters.append(Parameter(_name(name, 64), description, type_name, is_required))
     return tuple(sorted(parameters, key=lambda parameter: (not parameter.required, parameter.name)))
+
+
+def _name(text: object, limit: int) -> str:
+    """Cleaned, and on one line."""
+    return " ".join(clean(text, limit).split())

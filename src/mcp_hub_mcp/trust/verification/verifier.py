@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple, NoReturn, Self
 
 import httpx2
@@ -31,6 +32,7 @@ _LOOK_SECONDS = 2  # how often the catalog is looked at for servers that are due
 
 _INTERVAL_SECONDS = 3600
 _FIRST_RETRY_SECONDS = 60  # after a failure. The pause then grows with the length of the outage
+_FALSE_ALARM_SECONDS = 60  # between checks that calls ask for, after one that found nothing new
 
 
 class CheckTarget(NamedTuple):
@@ -51,6 +53,7 @@ class Verifier:
         self._transport = GuardedTransport(policy, network)
         self._background = Background()
         self._left_alone_until: dict[tuple[str, str], float] = {}  # by ref and URL, after the policy refused
+        self._doubted: dict[str, Server | None] = {}  # by ref. None while no further check is asked for
         # Replicas share their results. With intervals of their own, the first to be due spares the others.
         self._interval_scale = random.uniform(0.85, 1.15)
 
@@ -65,6 +68,13 @@ class Verifier:
     def start(self) -> None:
         """Keeps every server's verification fresh from now on."""
         self._background.keep_running("verifying servers", self._follow_catalog)
+
+    def check_soon(self, server: Server) -> None:
+        """Checks a server out of turn, because a call has found it otherwise than its last check did."""
+        is_under_way = server.ref in self._doubted
+        self._doubted[server.ref] = server
+        if not is_under_way:
+            self._background.start("verifying a server again", partial(self._check_while_doubted, server.ref))
 
     def target_for(self, server: Server) -> CheckTarget | Message:
         """What to connect to, or the reason why the server is not checked."""
@@ -107,6 +117,19 @@ class Verifier:
                 await asyncio.wait([checking], timeout=_SAVE_SECONDS)
                 batch, results[:] = results[:], []
                 await self._catalog.record_verifications(batch)
+
+    async def _check_while_doubted(self, ref: str) -> None:
+        try:
+            while doubted := self._doubted[ref]:
+                self._doubted[ref] = None
+                server = self._catalog.reassessed(doubted)
+                if server.verification.has_failed != doubted.verification.has_failed:
+                    continue  # a check since that call has settled it
+                await self.verify(self.targets_among([server]))
+                if self._catalog.reassessed(server).verification.has_failed == server.verification.has_failed:
+                    await asyncio.sleep(_FALSE_ALARM_SECONDS)
+        finally:
+            del self._doubted[ref]
 
     async def _check(self, target: CheckTarget) -> CheckResult:
         try:
