@@ -290,11 +290,11 @@ async def _open_usage(
 ) -> tuple[UsageRecorder | None, Learner | None]:
     """Starts expiring what is stored. Gives the recorder and the learner, each if it is needed."""
     settings, enter = setup.settings, stack.enter_async_context
+    background = await enter(Background())
     # A command with usage off may lack the server's MCP_HUB_USAGE_DAYS too, and would then remove too much.
     if settings.usage or setup.role == "serve":
         from mcp_hub_mcp.discovery.usage.expiry import keep_expiring
 
-        background = await enter(Background())
         background.keep_running("expiring usage", partial(keep_expiring, store, settings.usage_days))
     if not settings.usage:
         return None, None
@@ -303,8 +303,11 @@ async def _open_usage(
     from mcp_hub_mcp.discovery.usage.recorder import UsageRecorder
 
     recorder = await enter(UsageRecorder(store, settings))
-    ranks = setup.role in ("serve", "search")
-    return recorder, await enter(Learner(store, embedder, settings.usage_days)) if ranks else None
+    if setup.role not in ("serve", "search"):
+        return recorder, None
+    learner = Learner(store, embedder, settings.usage_days)
+    background.keep_running("learning from use", learner.run)
+    return recorder, learner
 
 
 def _catalog_toolsets(

@@ -5,7 +5,6 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.details import DetailsReader
@@ -23,15 +22,19 @@ class Catalog:
     """Follows `sources`, which come in order of precedence, and gives each new snapshot to `publish`.
 
     Snapshots are kept in `folder`, if there is one. `timeout` is the time limit of one request to a source, and
-    waiting.py says how long each method waits for a slow one.
+    waiting.py says how long each method waits for a slow one. Its owner runs each of `mirrors`.
     """
 
     def __init__(
-        self, sources: Sequence[CatalogSource], folder: Path | None, timeout: float, publish: Publish
+        self,
+        sources: Sequence[CatalogSource],
+        folder: Path | None,
+        timeout: float,
+        publish: Publish,
+        background: Background,
     ) -> None:
         self._timeout = timeout
         self._publish = publish
-        self._background = background = Background()
         self.mirrors = {source.name: Mirror(source, folder, self._take_in, background) for source in sources}
         self.publish_url = next((source.publish_url for source in sources if source.publish_url), "")
         readers = [
@@ -47,15 +50,6 @@ class Catalog:
             for mirror in self.mirrors.values()
             if (search_api := mirror.source.search_api)
         ]
-
-    async def __aenter__(self) -> Self:
-        await self._background.__aenter__()
-        for name, mirror in self.mirrors.items():
-            self._background.keep_running(f"refreshing the {name} snapshot", mirror.run)
-        return self
-
-    async def __aexit__(self, *exc_info: object) -> None:
-        await self._background.__aexit__()
 
     @property
     def hub(self) -> Mirror | None:

@@ -44,12 +44,12 @@ class AssessedCatalog:
         history: History,
         index: Callable[[Sequence[Server]], Awaitable[None]],
     ) -> None:
-        self.listings = Catalog(sources, folder, timeout, self._publish)
+        self._background = Background()
+        self.listings = Catalog(sources, folder, timeout, self._publish, self._background)
         self.view = View()
         self._history = history
         self._index = index
         self._assessor = Assessor(history)
-        self._background = Background()
         self._by_source: dict[str, tuple[Listing, ...]] = {source.name: () for source in sources}
         self._in_view: Sequence[Listing] = ()
         self._history_version = history.version  # that `view` was built with
@@ -61,13 +61,13 @@ class AssessedCatalog:
     async def __aenter__(self) -> Self:
         await self._history.open()
         await self._background.__aenter__()
-        await self.listings.__aenter__()
+        for name, mirror in self.listings.mirrors.items():
+            self._background.keep_running(f"refreshing the {name} snapshot", mirror.run)
         if self.listings.mirrors:
             self._background.keep_running("following the history", self._follow_history)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        await self.listings.__aexit__()
         await self._background.__aexit__()
         await self._history.close()
 

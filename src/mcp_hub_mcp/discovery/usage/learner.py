@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Hashable, Sequence
-from typing import NoReturn, Self
+from typing import NoReturn
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from mcp_hub_mcp.discovery.search.needs import read_request
 from mcp_hub_mcp.discovery.search.similarity import unit
 from mcp_hub_mcp.discovery.usage import reads, writes
 from mcp_hub_mcp.discovery.usage.reads import StoredChoice, Tally
-from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.storage import Store
@@ -44,17 +43,8 @@ class Learner:
         self._tallies: dict[ServerKey, Tally] = {}  # of the choices that each profile was made from
         self._revision: int | None = None  # of the store, when it was last caught up with
         self._model = ""  # the identity of the model whose vectors the profiles have
-        self._background = Background()
 
-    async def __aenter__(self) -> Self:
-        await self._background.__aenter__()
-        self._background.keep_running("learning from use", self._keep_learning)
-        return self
-
-    async def __aexit__(self, *exc_info: object) -> None:
-        await self._background.__aexit__()
-
-    async def _keep_learning(self) -> NoReturn:
+    async def run(self) -> NoReturn:
         await self._embedder.until("ready", "failed", "off")
         outage = Outage(logger, "Nothing new is learned from use for now.")
         while True:
