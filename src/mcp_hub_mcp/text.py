@@ -42,6 +42,11 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def with_id(name: str, server_id: int | None) -> str:
+    """A server's name, followed by its id if it has one: "Wiki (id 12)"."""
+    return name if server_id is None else f"{name} (id {server_id})"
+
+
 def _without_fences_or_html_headings(text: str) -> str:
     return _HTML_HEADING.sub("&lt;", _FENCE.sub("'''", text))
 

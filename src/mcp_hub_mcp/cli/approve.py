@@ -14,6 +14,7 @@ from mcp_hub_mcp.cli.common import (
     with_services,
 )
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.text import with_id
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.usecases.approve import Waiting
@@ -73,7 +74,7 @@ def _report(shown: "Waiting", store: str) -> dict[str, Any]:
 
 def _difference(shown: "Waiting") -> str:
     server = shown.server
-    paragraphs = [server.name if server.id is None else f"{server.name} (id {server.id})"]
+    paragraphs = [with_id(server.name, server.id)]
     if change := shown.launch_change:
         lines = [f"Its launch changed on {change.changed_at:%Y-%m-%d}:"]
         lines += [f"- {line}" for line in change.before or ["none"]]

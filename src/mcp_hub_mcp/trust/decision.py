@@ -13,7 +13,7 @@ from typing import NamedTuple
 from mcp_hub_mcp.errors import CallerError, OperatorError
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.text import inline
+from mcp_hub_mcp.text import inline, with_id
 from mcp_hub_mcp.trust.launch_changes import described
 from mcp_hub_mcp.trust.model import Decision, Server, Verification
 
@@ -84,7 +84,7 @@ def launches_in_use(server: Server) -> tuple[Launch, ...]:
 
 def label_of(server: Server) -> str:
     """How a refusal names a server: `"Wiki" (id 12)`."""
-    return f'"{inline(server.name)}"' + ("" if server.id is None else f" (id {server.id})")
+    return with_id(f'"{inline(server.name)}"', server.id)
 
 
 def who_can_approve(server: Server) -> Message:

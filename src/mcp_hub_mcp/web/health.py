@@ -64,6 +64,6 @@ def health_of(report: Mapping[str, Any], *, counts: bool) -> HealthSummary:
 
 
 def source_title(name: str) -> Message:
-    return {"hub": Message("health.hub"), "registry": Message("health.registry")}.get(name) or Message(
-        "health.other_source", name=name.title()
-    )
+    if name in ("hub", "registry"):
+        return Message("health.hub" if name == "hub" else "health.registry")
+    return Message("health.other_source", name=name.title())

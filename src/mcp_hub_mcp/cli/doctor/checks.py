@@ -6,11 +6,14 @@ fails by raising an `ExpectedError`, whose message says what to do.
 
 import asyncio
 import errno
+import logging
 import ssl
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -80,6 +83,35 @@ class Check:
     seconds: float = _TIME_LIMIT_SECONDS  # how long it may take
 
 
+def run_check(check: Check, setup: Setup) -> tuple[str, Sequence[Message]]:
+    """A check's verdict and its lines, if it applies. Raises `TimeoutError` if it does not end in time.
+
+    The check has a thread and an event loop of its own, so that it can be left behind even while it blocks, as
+    it may on a name server or a network drive.
+    """
+    outcome: Future[tuple[str, Sequence[Message]]] = Future()
+
+    def run() -> None:
+        outcome.set_result(asyncio.run(_verdict(check, setup)))
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result(check.seconds)
+
+
+async def _verdict(check: Check, setup: Setup) -> tuple[str, Sequence[Message]]:
+    try:
+        async with AsyncExitStack() as stack:
+            found = await check.run(setup, stack)
+    except ExpectedError as error:
+        return "FAIL", error.lines if isinstance(error, FailedError) else [error.message]
+    except Exception as error:  # one check's surprise must not cost the operator the others
+        logging.getLogger(__name__).debug("The %s check failed", check.title, exc_info=True)
+        # Its message is not shown, since it may hold a secret.
+        return "FAIL", [Message("doctor.surprise", error=type(error).__name__, depends_on=check.depends_on)]
+    lines = [found] if isinstance(found, Message) else found or []
+    return "warn" if isinstance(found, Caution) else "ok", lines
+
+
 async def _check_settings(setup: Setup, stack: AsyncExitStack) -> Finding:
     settings = setup.settings
     mistakes = find_mistakes(settings, listens=True)
@@ -128,11 +160,9 @@ async def _check_outgoing_tls(setup: Setup, stack: AsyncExitStack) -> Finding:
     tls_context(settings.ca_file, verify=True)  # a bad CA file fails here even while checking is off
     if not settings.verify_tls:
         return Caution([Message("doctor.tls_unchecked")])
-    return (
-        Message("doctor.tls_with_ca_file", file=settings.ca_file)
-        if settings.ca_file
-        else Message("doctor.tls")
-    )
+    if settings.ca_file:
+        return Message("doctor.tls_with_ca_file", file=settings.ca_file)
+    return Message("doctor.tls")
 
 
 async def _check_certificate(setup: Setup, stack: AsyncExitStack) -> Finding:
@@ -182,11 +212,9 @@ async def _check_registry(setup: Setup, stack: AsyncExitStack) -> Finding:
         return Caution(
             [Message("doctor.registry_malformed", url=url, count=malformed, total=readable + malformed)]
         )
-    return (
-        Message("doctor.registry", url=url)
-        if readable
-        else Caution([Message("doctor.registry_empty", url=url)])
-    )
+    if readable:
+        return Message("doctor.registry", url=url)
+    return Caution([Message("doctor.registry_empty", url=url)])
 
 
 async def _check_issuer(setup: Setup, stack: AsyncExitStack) -> Finding:
@@ -261,11 +289,9 @@ async def _check_secret_key(setup: Setup, stack: AsyncExitStack) -> Finding:
         return None
     if settings.secret_key or has_replicas(settings) or (folder / KEY_FILE).exists():
         lasting_key(settings)
-        return (
-            Message("doctor.key_is_set")
-            if settings.secret_key
-            else Message("doctor.key_is_kept", folder=folder)
-        )
+        if settings.secret_key:
+            return Message("doctor.key_is_set")
+        return Message("doctor.key_is_kept", folder=folder)
     try:
         check_can_create_in(folder)
     except OSError as error:
@@ -310,9 +336,8 @@ async def _check_model(setup: Setup, stack: AsyncExitStack) -> Finding:
 async def _check_documents(setup: Setup, stack: AsyncExitStack) -> Finding:
     if "docs" not in setup.settings.toolsets:
         return None
-    library = await open_library(
-        setup, stack, Embedder(None, setup.settings.cache_dir)
-    )  # parsing needs no model
+    no_model = Embedder(None, setup.settings.cache_dir)  # parsing needs none
+    library = await open_library(setup, stack, no_model)
     await library.wait_until_loaded(indefinitely=True)
     # A skipped file could not be read. An ignored one, such as a hidden file, is left out on purpose.
     skipped = [

@@ -12,7 +12,7 @@ from mcp_hub_mcp.exports.allowlist.policies import Entries, Policy, fit_one_name
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, choose, entry_name
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.text import shortened, with_id
 from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
 from mcp_hub_mcp.trust.model import Server
 
@@ -162,7 +162,7 @@ def _spare_names(allowed: _Allowed) -> Iterator[str]:
 
 
 def _label(server: Server) -> str:
-    return f"{server.name} (id {server.id})"
+    return with_id(server.name, server.id)
 
 
 def _quoted(text: str) -> str:

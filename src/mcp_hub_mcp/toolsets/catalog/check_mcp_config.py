@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from mcp_hub_mcp.install import CLIENTS, client_called
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.text import counted, fenced, inline, shortened
+from mcp_hub_mcp.text import counted, fenced, inline, shortened, with_id
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
 from mcp_hub_mcp.trust.model import Server
@@ -49,7 +49,7 @@ class EntryInCatalog(Part):
     name: str = ""
 
     def item(self) -> str:
-        listing = f"listed as **{inline(self.name)}**" + ("" if self.id is None else f" (id {self.id})")
+        listing = with_id(f"listed as **{inline(self.name)}**", self.id)
         return f"- {inline(self.server)}: {listing if self.listed else 'not listed as an approved server'}"
 
 

@@ -23,12 +23,10 @@ class ChangeItem(Part):
         return cls(kind=change.kind, date=date, before=change.before, after=change.after, **subclass_fields)
 
     def line(self, subject: str = "") -> str:
-        values = [f'{label} "{inline(value)}"' for label, value in self._values() if value]
+        sides = {"before": self.before, "after": self.after}
+        values = [f'{label} "{inline(value)}"' for label, value in sides.items() if value]
         what = " ".join(filter(None, (subject, self.kind.replace("_", " "))))
         return f"- {self.date:%Y-%m-%d %H:%M} UTC · {what}" + (f": {', '.join(values)}" if values else "")
-
-    def _values(self) -> tuple[tuple[str, str], ...]:
-        return ("before", self.before), ("after", self.after)
 
 
 class ReviewItem(Part):

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from mcp_hub_mcp.catalog.model import Operation, Resource
+from mcp_hub_mcp.catalog.model import Operation
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.text import counted, inline, quoted
+from mcp_hub_mcp.text import counted, inline, quoted, with_id
 from mcp_hub_mcp.toolkit import Caller, Part, Result, Worded, fit, tool
 from mcp_hub_mcp.toolsets.catalog.evidence import ChangeItem, ReviewItem, VerificationItem
 from mcp_hub_mcp.toolsets.catalog.lookup import AmbiguousResult, ServerArguments, UnapprovedResult, look_up
@@ -135,7 +135,7 @@ class DetailsPage(Result):
     about: str
 
     def render(self) -> str:
-        heading = f"# {inline(self.name)}" + ("" if self.id is None else f" (id {self.id})")
+        heading = with_id(f"# {inline(self.name)}", self.id)
         facts = "\n".join(f"- {label}: {inline(value)}" for label, value in self._facts() if value)
         sections = [f"## {title}\n{body}" for title, body in self._sections() if body]
         return "\n\n".join([heading, facts, *sections, self.about])
@@ -294,7 +294,7 @@ def _page(
         connections=tuple(_connection_item(launch) for launch in server.launches[: limits.connections]),
         tools=tuple(_operation_item(operation, limits) for operation in tools),
         prompts=tuple(_operation_item(operation, limits) for operation in prompts),
-        resources=tuple(_resource_item(resource) for resource in resources),
+        resources=tuple(ResourceItem.model_validate(it, from_attributes=True) for it in resources),
         tools_total=len(server.known_tools),
         next_tools_offset=next_tools_offset,
         about=about,
@@ -319,10 +319,6 @@ def _operation_item(operation: Operation, limits: _Limits) -> OperationItem:
         for parameter in operation.parameters[: limits.parameters]
     )
     return OperationItem(name=operation.name, description=operation.description, parameters=parameters)
-
-
-def _resource_item(resource: Resource) -> ResourceItem:
-    return ResourceItem.model_validate(resource, from_attributes=True)
 
 
 def _connection_item(launch: Launch) -> ConnectionItem:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from mcp_hub_mcp.install.clients import CLIENTS
-from mcp_hub_mcp.text import fenced, inline, quoted
+from mcp_hub_mcp.text import fenced, inline, quoted, with_id
 from mcp_hub_mcp.toolkit import Part, Result, Worded
 
 
@@ -40,7 +40,7 @@ class Member(Part):
     alternatives: tuple[str, ...] = ()
 
     def line(self) -> str:
-        server = f"- **{inline(self.name)}**" + ("" if self.id is None else f" (id {self.id})")
+        server = with_id(f"- **{inline(self.name)}**", self.id)
         if self.reason:
             return f"{server} is left out. {inline(self.reason)}"
         others = (
@@ -78,7 +78,7 @@ class InstallConfig(Result):
 
     def render(self) -> str:
         client = CLIENTS[self.client]
-        server = f"**{inline(self.name)}**" + ("" if self.id is None else f" (id {self.id})")
+        server = with_id(f"**{inline(self.name)}**", self.id)
         parts = [f"Warning: {inline(warning)}" for warning in self.warnings]
         if self.snippet:
             parts.append(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from mcp_hub_mcp.discovery.summaries import SUMMARY_CHARS, summary_of
-from mcp_hub_mcp.text import counted, inline, shortened
+from mcp_hub_mcp.text import counted, inline, shortened, with_id
 from mcp_hub_mcp.toolkit import Part
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import status_warning, warnings_about
@@ -22,7 +22,7 @@ class NamedServer(Part):
 
     @property
     def label(self) -> str:
-        return f"**{inline(self.name)}**" + ("" if self.id is None else f" (id {self.id})")
+        return with_id(f"**{inline(self.name)}**", self.id)
 
 
 class ServerSummary(NamedServer):

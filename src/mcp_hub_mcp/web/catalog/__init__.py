@@ -32,11 +32,9 @@ def routes(frame: Frame) -> list[Route]:
     if services is None:
         return [Route("/", connect.show), *always]
 
-    overview, collection, check = (
-        OverviewPages(frame, services),
-        CollectionPage(frame, services),
-        CheckPage(frame, services),
-    )
+    overview = OverviewPages(frame, services)
+    collection = CollectionPage(frame, services)
+    check = CheckPage(frame, services)
     return [
         Route("/", overview.home),
         Route("/servers", ListPage(frame, services).show),

@@ -6,19 +6,14 @@ from starlette.responses import Response
 from mcp_hub_mcp.errors import BusyError, CallerError
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.usecases.check import check_with_catalog
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.target import remembered_client, target_of
+from mcp_hub_mcp.web.catalog.visit import CatalogPage
 from mcp_hub_mcp.web.forms import read_form
-from mcp_hub_mcp.web.frame import Frame
 
 _MAX_FORM_KIB = 1536  # the checker's 500,000 characters, if each is encoded as three
 
 
-class CheckPage:
-    def __init__(self, frame: Frame, services: Services) -> None:
-        self._frame = frame
-        self._services = services
-
+class CheckPage(CatalogPage):
     async def show(self, request: Request) -> Response:
         values = {"client": remembered_client(request), "system": target_of(request).system}
         return self._frame.render(request, "catalog/check.html", text="", found=None, refusal=None, **values)

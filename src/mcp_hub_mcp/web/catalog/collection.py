@@ -14,11 +14,9 @@ from mcp_hub_mcp.install import MAX_SERVERS_TOGETHER
 from mcp_hub_mcp.trust.model import ServerDetails
 from mcp_hub_mcp.usecases.install_plan import plan_together
 from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
-from mcp_hub_mcp.web.catalog.visit import note_install_request
+from mcp_hub_mcp.web.catalog.visit import CatalogPage, note_install_request
 from mcp_hub_mcp.web.forms import read_form
-from mcp_hub_mcp.web.frame import Frame
 
 _COOKIE = "mcp_hub_collection"
 _MAX_COOKIE_CHARS = 3800  # a browser silently drops a cookie of over 4,096 bytes
@@ -29,11 +27,7 @@ def collected(request: Request) -> list[str]:
     return _distinct(map(unquote, request.cookies.get(_COOKIE, "").split("|")))[:MAX_SERVERS_TOGETHER]
 
 
-class CollectionPage:
-    def __init__(self, frame: Frame, services: Services) -> None:
-        self._frame = frame
-        self._services = services
-
+class CollectionPage(CatalogPage):
     async def show(self, request: Request) -> Response:
         own, named = collected(request), _distinct(request.query_params.getlist("server"))
         keys = named or own

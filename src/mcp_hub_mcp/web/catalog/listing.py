@@ -14,7 +14,6 @@ from mcp_hub_mcp.runtime.unicode import folded
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.view import Sort, View, server_filter
 from mcp_hub_mcp.usecases.find import find
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.selection import (
     LABEL_KINDS,
     Label,
@@ -24,8 +23,7 @@ from mcp_hub_mcp.web.catalog.selection import (
     labels_in,
     page_asked_for,
 )
-from mcp_hub_mcp.web.catalog.visit import gateway_states, loaded_view, note_search
-from mcp_hub_mcp.web.frame import Frame
+from mcp_hub_mcp.web.catalog.visit import CatalogPage, gateway_states, loaded_view, note_search
 
 _LIST_SIZE = 25
 _FACET_SIZE = 8
@@ -60,11 +58,7 @@ class UnknownLabel:
     similar: list[Label]
 
 
-class ListPage:
-    def __init__(self, frame: Frame, services: Services) -> None:
-        self._frame = frame
-        self._services = services
-
+class ListPage(CatalogPage):
     async def show(self, request: Request) -> Response:
         selection = Selection.of(request)
         if selection.query:

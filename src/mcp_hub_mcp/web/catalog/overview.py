@@ -6,12 +6,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp.errors import ExpectedError
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.listing import ListPage
 from mcp_hub_mcp.web.catalog.selection import LabelKind, labels_in, page_asked_for
 from mcp_hub_mcp.web.catalog.server import ServerPage
-from mcp_hub_mcp.web.catalog.visit import loaded_view
-from mcp_hub_mcp.web.frame import Frame
+from mcp_hub_mcp.web.catalog.visit import CatalogPage, loaded_view
 
 _POPULAR_AT_HOME, _NEWEST_AT_HOME, _NEWEST_IN_NEWS = 5, 3, 8
 _LABELS_PER_PAGE = 240
@@ -19,11 +17,7 @@ _CHANGES_PER_PAGE = 50
 _NEWS_DAYS = 90
 
 
-class OverviewPages:
-    def __init__(self, frame: Frame, services: Services) -> None:
-        self._frame = frame
-        self._services = services
-
+class OverviewPages(CatalogPage):
     async def home(self, request: Request) -> Response:
         """`/?server=ID`, `/?q=TEXT` and `/?tag=TAG` are short for a server's page and for the list."""
         params = request.query_params
@@ -50,10 +44,8 @@ class OverviewPages:
             changes, _notices = await catalog.changes(since)
         except ExpectedError:  # the newest servers need no history
             changes = None
-        page, began_at = (
-            page_asked_for(request, _CHANGES_PER_PAGE, len(changes or ())),
-            catalog.history_began_at,
-        )
+        page = page_asked_for(request, _CHANGES_PER_PAGE, len(changes or ()))
+        began_at = catalog.history_began_at
         return self._frame.render(
             request,
             "catalog/news.html",

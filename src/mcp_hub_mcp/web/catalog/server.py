@@ -12,12 +12,10 @@ from mcp_hub_mcp.trust.model import Server, ServerDetails
 from mcp_hub_mcp.usecases.find import find
 from mcp_hub_mcp.usecases.install_plan import plan_install
 from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, Ambiguous, Unapproved, id_or_name, resolve
-from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.presenting import description_html
 from mcp_hub_mcp.web.catalog.selection import Selection, page_asked_for
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
-from mcp_hub_mcp.web.catalog.visit import gateway_states, note_install_request
-from mcp_hub_mcp.web.frame import Frame
+from mcp_hub_mcp.web.catalog.visit import CatalogPage, gateway_states, note_install_request
 
 _OFFERS_PER_PAGE = 100
 _MAX_CANDIDATES = 20
@@ -32,11 +30,7 @@ class Offer:
     item: Operation | Resource
 
 
-class ServerPage:
-    def __init__(self, frame: Frame, services: Services) -> None:
-        self._frame = frame
-        self._services = services
-
+class ServerPage(CatalogPage):
     async def show(self, request: Request) -> Response:
         return await self.show_server(request, request.path_params["key"])
 
@@ -53,11 +47,9 @@ class ServerPage:
 
     async def _page(self, request: Request, details: ServerDetails) -> Response:
         server, target = details.server, target_of(request)
+        label_is_unknown = False
         try:
-            plan, label_is_unknown = (
-                plan_install(server, target, request.query_params.get("launch", "")),
-                False,
-            )
+            plan = plan_install(server, target, request.query_params.get("launch", ""))
         except CallerError:  # the link may be older than the listing
             plan, label_is_unknown = plan_install(server, target), True
         offers = [

@@ -14,6 +14,15 @@ from mcp_hub_mcp.usecases import find, install_plan
 from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.selection import Selection
 from mcp_hub_mcp.web.catalog.target import chosen_client
+from mcp_hub_mcp.web.frame import Frame
+
+
+class CatalogPage:
+    """The base of the handlers that need the catalog."""
+
+    def __init__(self, frame: Frame, services: Services) -> None:
+        self._frame = frame
+        self._services = services
 
 
 async def loaded_view(services: Services) -> View:
