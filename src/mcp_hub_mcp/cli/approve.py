@@ -53,9 +53,9 @@ def approve(
     if as_json:
         print(json.dumps(report, indent=2))
     elif report["approved"]:
-        print("Approved. Running servers take it up within seconds.")
+        print(Message("command.approved"))
     elif not is_waiting:
-        print(f"Nothing to approve: {report['name']} is as it was accepted in {report['store']}.")
+        print(Message("command.nothing_to_approve", name=report["name"], store=report["store"]))
     if is_waiting and not dry_run:
         sys.exit(str(Message("command.declined" if can_ask else "command.needs_yes")))
 

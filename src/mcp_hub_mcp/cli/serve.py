@@ -10,6 +10,7 @@ from typing import Any
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.app import Setup, open_app, open_http_app
 from mcp_hub_mcp.cli.banner import DEMO_NOTICE, banner, local_url
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime import logs
 from mcp_hub_mcp.server import build_server
 from mcp_hub_mcp.settings import Settings, check_authentication
@@ -72,14 +73,6 @@ def _announce(settings: Settings, port: int, *, demo: bool) -> None:
     else:
         print(banner(settings, url, demo=demo), flush=True)
     if settings.serve_registry:
-        logger.warning(
-            "%s/v0.1/ is served with no authentication: anyone who can reach it can read the Hub's approved "
-            "servers, with their addresses, commands and tools. Editors send no credentials.",
-            settings.public_url or url,
-        )
+        logger.warning("%s", Message("command.open_registry", url=settings.public_url or url))
     if settings.exposed and not settings.authenticates:
-        logger.warning(
-            "Listening on %s with no authentication: anyone who can reach it can call every tool. "
-            "Set MCP_HUB_TOKENS or MCP_HUB_OIDC_ISSUER.",
-            settings.public_url or settings.host,
-        )
+        logger.warning("%s", Message("command.open_to_all", address=settings.public_url or settings.host))

@@ -55,9 +55,13 @@ def _normalized(name: str, value: Any, schema: Mapping[str, Any]) -> Any:
 
 def _describe(problem: Mapping[str, Any]) -> Message:
     """One of pydantic's errors. It does not repeat the value, which may be huge or hold a secret."""
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+    if problem["type"] == "value_error":  # from a validator of ours
+        [reason] = problem["ctx"]["error"].args
+    else:
+        words = problem["msg"].replace("Input should", "it should").rstrip(".")
+        reason = words[0].lower() + words[1:]
     if not problem["loc"]:
         return Message("result.bad_combination", reason=reason)
     if problem["type"] == "missing":
         return Message("result.missing_argument", name=problem["loc"][0])
-    return Message("result.bad_argument", name=problem["loc"][0], reason=reason[0].lower() + reason[1:])
+    return Message("result.bad_argument", name=problem["loc"][0], reason=reason)

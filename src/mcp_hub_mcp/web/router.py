@@ -35,8 +35,8 @@ def site_app(site: Site) -> Starlette:
 async def _not_found(frame: Frame, request: Request, _error: Exception) -> Response:
     if "text/html" in request.headers.get("accept", ""):
         return frame.render(request, "not_found.html", 404)
-    places = f"MCP is at {frame.link('/mcp')} and {frame.link('/sse')}, and the site at {frame.link()}"
-    return PlainTextResponse(f"Not Found. {places}", 404)
+    places = Message("transport.not_found", mcp=frame.link("/mcp"), sse=frame.link("/sse"), site=frame.link())
+    return PlainTextResponse(str(places), 404)
 
 
 async def _error_page(frame: Frame, request: Request, error: Exception) -> Response:

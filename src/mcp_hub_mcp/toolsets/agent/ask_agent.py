@@ -37,7 +37,7 @@ class AskArguments(Arguments):
     @classmethod
     def _is_not_blank(cls, question: str) -> str:
         if not question.strip():
-            raise ValueError("it is empty")
+            raise ValueError(Message("argument.empty"))
         return question
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from mcp_hub_mcp.install.clients import CLIENTS, System, client_called
+from mcp_hub_mcp.messages import Message
 
 _SYSTEM_NAMES = {"mac": "macos", "darwin": "macos", "osx": "macos", "win32": "windows", "win": "windows"}
 
@@ -12,7 +13,7 @@ _SYSTEM_NAMES = {"mac": "macos", "darwin": "macos", "osx": "macos", "win32": "wi
 def _client_id(name: str | None) -> str:
     if client := client_called(name or ""):
         return client.id
-    raise ValueError(f"it should be one of {', '.join(CLIENTS)}")
+    raise ValueError(Message("argument.not_one_of", known=", ".join(CLIENTS)))
 
 
 ClientArgument = Annotated[

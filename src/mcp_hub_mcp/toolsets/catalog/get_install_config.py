@@ -52,11 +52,9 @@ class InstallArguments(ServerArguments):
     @model_validator(mode="after")
     def _names_a_server(self) -> Self:
         if self.server_id is None and not self.name.strip() and not self.servers:
-            raise ValueError("Missing argument server_id, name or servers. search_mcp_servers finds them")
+            raise ValueError(Message("argument.no_servers"))
         if self.launch and len(self.all_wanted) > 1:
-            raise ValueError(
-                "launch picks among the ways to connect of one server, so ask for that one alone"
-            )
+            raise ValueError(Message("argument.launch_of_several"))
         return self
 
     @property

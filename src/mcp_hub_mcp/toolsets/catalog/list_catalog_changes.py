@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import Field, field_validator
 
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolsets.catalog.evidence import ChangeItem
@@ -36,9 +37,7 @@ def _moment(since: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(since)
     except ValueError:
-        raise ValueError(
-            "expected a date such as 2026-01-31, a time in ISO 8601, or an age such as 7d"
-        ) from None
+        raise ValueError(Message("argument.not_a_moment")) from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 

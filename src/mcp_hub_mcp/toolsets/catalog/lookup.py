@@ -51,7 +51,7 @@ class ServerArguments(Arguments):
     def _names_a_server(self) -> Self:
         """Requires an id or a name. A subclass with other ways to name a server overrides it."""
         if self.server_id is None and not self.name.strip():
-            raise ValueError("Missing argument server_id or name. search_mcp_servers finds both")
+            raise ValueError(Message("argument.no_server"))
         return self
 
 
@@ -63,10 +63,7 @@ class UnapprovedResult(Result):
     status: str
 
     def render(self) -> str:
-        return (
-            f"Server {self.id} is not approved: its status is {inline(self.status)}. Nothing more is shown for it. "
-            "Use search_mcp_servers to find an approved one."
-        )
+        return str(Message("result.unapproved", id=self.id, status=inline(self.status)))
 
 
 class Candidate(Mention):
@@ -81,8 +78,7 @@ class AmbiguousResult(Result):
 
     def render(self) -> str:
         items = "\n".join(it.item(f'"{inline(it.description)}"') for it in self.candidates)
-        problem = "Several servers have that name. Call again with the server_id or exact name of one."
-        return f"{problem}\n\n{items}\n\n{UNTRUSTED}"
+        return f"{Message('result.ambiguous')}\n\n{items}\n\n{UNTRUSTED}"
 
 
 async def look_up(

@@ -37,7 +37,7 @@ class SearchArguments(Arguments):
     @classmethod
     def _require_visible_text(cls, query: str) -> str:
         if not (query := visible_query(query)):
-            raise ValueError("it is empty. Say what the server should do, or browse with list_mcp_servers")
+            raise ValueError(Message("argument.empty_need"))
         return query
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from mcp_hub_mcp.discovery.summaries import SUMMARY_CHARS, summary_of
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted, inline, shortened, with_id
 from mcp_hub_mcp.toolkit import Part
 from mcp_hub_mcp.trust.model import Server
@@ -86,7 +87,10 @@ class Mention(NamedServer):
     def of(cls, server: Server, **subclass_fields: Any) -> Self:
         warnings = ServerSummary.of(server).warnings
         if len(warnings) > 1:
-            warnings = (warnings[0], f"Its details have {counted(len(warnings) - 1, 'more warning')}.")
+            warnings = (
+                warnings[0],
+                str(Message("result.more_warnings", warnings=counted(len(warnings) - 1, "more warning"))),
+            )
         return cls(id=server.id, name=server.name, warnings=warnings, **subclass_fields)
 
     def item(self, fact: str) -> str:

@@ -23,7 +23,7 @@ class RagSearchArguments(Arguments):
     @classmethod
     def _not_blank(cls, query: str) -> str:
         if not (query := query.replace("\0", " ").strip()):
-            raise ValueError("it is empty. Ask a question, or give keywords")
+            raise ValueError(Message("argument.empty_question"))
         return query
 
 
