@@ -46,7 +46,7 @@ class AgentRun:
 
 
 @dataclass
-class _State:
+class _GraphState:
     """The graph's state. A node returns changes to it; new messages are appended."""
 
     messages: Annotated[list[ChatMessage], operator.add]
@@ -59,10 +59,10 @@ async def answer(question: str, run: AgentRun) -> None:
     opening = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": question}]
     max_nodes = 2 * run.max_steps + 1  # a step passes both nodes
     with tracing_context(enabled=False):  # LANGSMITH_TRACING would send the team's data to a third party
-        await _GRAPH.ainvoke(_State(opening), {"recursion_limit": max_nodes}, context=run)
+        await _GRAPH.ainvoke(_GraphState(opening), {"recursion_limit": max_nodes}, context=run)
 
 
-async def _ask_model(state: _State, runtime: Runtime[AgentRun]) -> dict[str, Any]:
+async def _ask_model(state: _GraphState, runtime: Runtime[AgentRun]) -> dict[str, Any]:
     """One step: the model either asks for tool calls or gives its answer."""
     run = runtime.context
     step = state.step + 1
@@ -90,7 +90,7 @@ async def _ask_model(state: _State, runtime: Runtime[AgentRun]) -> dict[str, Any
     return {"tool_calls": []}
 
 
-async def _run_tool_calls(state: _State, runtime: Runtime[AgentRun]) -> dict[str, Any]:
+async def _run_tool_calls(state: _GraphState, runtime: Runtime[AgentRun]) -> dict[str, Any]:
     run = runtime.context
     messages = []
     for tool_call in state.tool_calls:
@@ -119,7 +119,7 @@ async def _report_progress(run: AgentRun, steps_done: int, message: str) -> None
     await run.caller.progress(steps_done + len(run.transcript.calls), None, message)
 
 
-_builder = StateGraph(_State, context_schema=AgentRun)
+_builder = StateGraph(_GraphState, context_schema=AgentRun)
 _builder.add_node("think", _ask_model)
 _builder.add_node("act", _run_tool_calls)
 _builder.add_edge(START, "think")

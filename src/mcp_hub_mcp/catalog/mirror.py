@@ -32,7 +32,7 @@ class _Backoff:
 
     def __init__(self, longest_pause: float) -> None:
         self.allowed_at = 0.0  # no read begins earlier, however badly it is needed
-        self.due_at = 0.0  # when the next read begins, if no call is in need before
+        self.due_at = 0.0  # when the next read begins, unless a call has no data and skips the backoff
         self._longest_pause = longest_pause
         self._failures = 0
 

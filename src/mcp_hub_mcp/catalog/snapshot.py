@@ -36,7 +36,7 @@ class Snapshot:
     taken_at: float  # seconds since the epoch
     skipped: int = 0  # records that could not be read
     complete: bool = True  # false part-way through a first copy
-    bookmark: Mapping[str, str] = field(default_factory=dict)  # the source's own note of where to go on
+    bookmark: Mapping[str, str] = field(default_factory=dict)  # where the source resumes its next read
     # Kept on disk, so that a command's next run can confirm it.
     unconfirmed_loss: UnconfirmedLoss | None = None
     read_seconds: float = 0  # how long the read took, and so how much older than `taken_at` a record may be

@@ -17,7 +17,7 @@ from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.usecases.insights import Report
+    from mcp_hub_mcp.usecases.insights import InsightsReport
     from mcp_hub_mcp.usecases.services import Services
 
 _WORDINGS_IN_A_ROW = 3
@@ -69,7 +69,7 @@ def _where_usage_is(services: "Services") -> Message:
     return Message("insights.looked_in", store=services.store.location)
 
 
-async def _report(services: "Services") -> "Report":
+async def _report(services: "Services") -> "InsightsReport":
     from rich.console import Console
 
     from mcp_hub_mcp.usecases.insights import build_report
@@ -84,7 +84,7 @@ async def _report(services: "Services") -> "Report":
     return report
 
 
-def _print_report(report: "Report", limit: int) -> None:
+def _print_report(report: "InsightsReport", limit: int) -> None:
     def section(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         if not rows:
             print(f"{title}: none.\n")

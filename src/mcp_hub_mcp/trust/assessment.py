@@ -103,9 +103,7 @@ def _decide(listing: Listing, record: Record | None, *, is_outdated: bool) -> De
         accepted, launches_as_json(listing.launches)
     ):
         return Decision("accepted", listing.launches)
-    if (
-        is_outdated and not record.changed_at
-    ):  # the operator has approved an edit that this process has yet to read
+    if is_outdated and not record.changed_at:  # an edit was approved that this process has yet to read
         return Decision("accepted", launches_from_json(accepted))
     changed_at = datetime.fromtimestamp(record.changed_at, UTC) if record.changed_at else datetime.now(UTC)
     return Decision("pending", launches_from_json(accepted), changed_at)

@@ -71,9 +71,8 @@ class Server(Listing):
     decision: Decision = Decision()
     verification: Verification = Verification()
     imitates: Message | None = None  # how it resembles a more favoured server of another owner
-    incarnation: str = (
-        ""  # set if another server had its id before, as after a restore of the Hub: "@1767225600"
-    )
+    # Set if another server had its id before, as after a restore of the Hub: "@1767225600".
+    incarnation: str = ""
 
     @classmethod
     def of(cls, listing: Listing, **changes: Any) -> Self:

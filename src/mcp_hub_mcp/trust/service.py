@@ -128,7 +128,7 @@ class AssessedCatalog:
 
     @property
     def history_began_at(self) -> datetime | None:
-        """When the first launches were accepted, unseen."""
+        """When the baseline was taken: every launch of that moment was accepted without review."""
         return self._history.began_at
 
     def latest_changes(self, server: Server) -> tuple[Change, ...]:
@@ -197,7 +197,7 @@ class AssessedCatalog:
             await asyncio.wait([self._catching_up], timeout=_CATCH_UP_SECONDS)
 
     async def _follow_history(self) -> NoReturn:
-        """Without this, an idle process would keep to itself what a store has missed or lost."""
+        """Syncs while no call does, so that an idle process too writes back what the store has missed or lost."""
         while True:
             await asyncio.sleep(_IDLE_INTERVAL_SECONDS)
             await self._catch_up()
@@ -236,11 +236,11 @@ class AssessedCatalog:
         view = await asyncio.to_thread(lambda: View(self._assessor.assess_all(listings)))
         await self._index(view.servers)
         self.view, self._in_view, self._history_version = view, listings, version
-        self._details.clear()  # again, for the look-alikes
+        self._details.clear()  # those cached during the rebuild may lack its look-alike warnings
 
 
 def _may_be_shown(change: Change, view: View) -> bool:
-    """Of a server that is no longer approved, only its coming and going is told."""
+    """For a server that is no longer approved, only the `added` and `withdrawn` changes are shown."""
     if change.server_id is None or change.kind in ("added", "withdrawn"):
         return True
     server = view.by_id.get(change.server_id)

@@ -41,7 +41,7 @@ def notes_about(server: Server, launch: Launch | None = None) -> tuple[Message, 
 
 
 def status_warning(server: Server) -> Message | None:
-    """What is held against it, as the end of a sentence."""
+    """The `warning` key of a result: that the server is deprecated or unhealthy, as the end of a sentence."""
     if server.deprecated:
         return Message("warning.status_deprecated", reason=deprecation_of(server))
     return Message("warning.status_unhealthy") if server.health == "unhealthy" else None
@@ -78,9 +78,7 @@ def _about_its_verification(server: Server) -> Iterator[Message]:
 def _from_its_listing(server: Server) -> Iterator[Message]:
     if server.deprecated:
         yield Message("warning.deprecated", reason=deprecation_of(server))
-    elif (
-        server.health == "unhealthy" and not server.verification.has_failed
-    ):  # which has a warning of its own
+    elif server.health == "unhealthy" and not server.verification.has_failed:  # that has its own warning
         yield Message("warning.unhealthy")
     if server.announcement:
         yield Message("warning.announcement", text=" ".join(server.announcement.split()))

@@ -46,7 +46,7 @@ class DefectRow(TypedDict):
     detail: str
 
 
-class Report(TypedDict):
+class InsightsReport(TypedDict):
     usage: bool
     days: int
     unmet_needs: list[NeedRow]
@@ -56,10 +56,10 @@ class Report(TypedDict):
     notices: list[Message]
 
 
-async def build_report(services: Services) -> Report:
+async def build_report(services: Services) -> InsightsReport:
     """Usage needs only the store, and the listings only the catalog. If one fails, the other is still reported."""
     store, embedder, settings = services.store, services.embedder, services.settings
-    report = Report(
+    report = InsightsReport(
         usage=settings.usage,
         days=settings.usage_days,
         unmet_needs=[],

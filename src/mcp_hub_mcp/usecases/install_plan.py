@@ -68,9 +68,8 @@ async def plan_together(
     found = await asyncio.gather(*map(details_or_reason, wanted))
     # An id and a name may mean one server.
     servers = {it.server.key: it.server for it in found if isinstance(it, ServerDetails)}
-    return _plan(choose_together(servers.values(), target.client), target), dict(
-        zip(wanted, found, strict=True)
-    )
+    plan = _plan(choose_together(servers.values(), target.client), target)
+    return plan, dict(zip(wanted, found, strict=True))
 
 
 def note_install_request(services: Services, owner: str, servers: Iterable[Server], client: str) -> None:

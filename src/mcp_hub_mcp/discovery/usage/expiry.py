@@ -25,7 +25,7 @@ async def keep_expiring(store: Store, days: int) -> NoReturn:
 
 async def expire_once(store: Store, days: int) -> None:
     if await _holds_usage(store):
-        from mcp_hub_mcp.discovery.usage import writes  # which a server that never had usage on is spared
+        from mcp_hub_mcp.discovery.usage import writes  # not loaded where usage was never on
 
         await store.write(writes.expire, time.time(), days)
 
@@ -34,5 +34,5 @@ async def _holds_usage(store: Store) -> bool:
     """Most deployments never had usage on. For them this creates no store, writes nothing and logs nothing."""
     try:
         return await store.exists() and await store.read(reads.has_usage)
-    except ExpectedError:  # which the history reports
+    except ExpectedError:  # the history shares this store, and logs its outages
         return False

@@ -8,7 +8,8 @@ FORMAT_1: tuple[str, ...] = (
     # One row. `revision` rises whenever the choices change, and `salt` is made by the first write.
     "CREATE TABLE catalog_usage (revision BIGINT NOT NULL, salt TEXT)",
     "INSERT INTO catalog_usage VALUES (0, NULL)",
-    # Kept briefly, so that any replica can tell a choice. `shown` is a JSON list of `server` values.
+    # Kept briefly, so that any replica can match an install request to its search.
+    # `shown` is a JSON list of `server` values.
     """CREATE TABLE catalog_recent_searches (
         id {id},
         searcher TEXT NOT NULL,

@@ -54,10 +54,8 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
         for launch in _default_first(server, policy):
             exact, omission = _exact_forms(launch, name, policy, gallery=gallery and policy.has_gallery)
             forms += exact
-            if (
-                omission
-                and (remark := Message("config.about", name=_label(server), text=omission)) not in remarks
-            ):
+            remark = Message("config.about", name=_label(server), text=omission)
+            if omission and remark not in remarks:
                 remarks.append(remark)
         if forms:
             allowed.append(_Allowed(server, name, tuple(dict.fromkeys(forms))))

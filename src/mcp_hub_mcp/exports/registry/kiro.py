@@ -19,7 +19,7 @@ _PLAIN_NAME = re.compile(r"@?[^@=<>~!:]+")  # with no range, tag or address: Kir
 def kiro_json(listed: Server) -> Json | None:
     """None if Kiro could start no launch of it. Kiro prompts for nothing, so a secret stays a variable."""
     server = as_accepted(listed)
-    assert server  # one of which that is not known gets no row
+    assert server  # the registry makes no row for a server whose accepted launches are unknown
     for launch in preferred_launches(server, _KIRO):
         if is_plain_remote(launch) and needs_bridge(launch, _KIRO):
             launch = bridged(launch)

@@ -54,7 +54,7 @@ class ServedRegistry:
         return page(rows[:-1], cursor_after(rows[-2]))
 
     async def versions(self, name: str, parameters: Mapping[str, str]) -> bytes | None:
-        """There is one: an earlier launch is no longer accepted."""
+        """A list of one version, since only the accepted launch is served."""
         row = await self._row(name, RowQuery.read(parameters))
         return page([row]) if row else None
 
@@ -88,7 +88,7 @@ class ServedRegistry:
         try:
             view = await view_with_hub(self._catalog)
         except UpstreamError as error:
-            raise self._for_strangers(error, "export.no_catalog") from None
+            raise self._public_error(error, "export.no_catalog") from None
         if view is not self._view:
             async with self._updating:  # first come, first served, so an older view never replaces a newer
                 if view is not self._view:
@@ -97,7 +97,7 @@ class ServedRegistry:
 
     async def _update(self, view: View) -> None:
         servers = approved_in(view)
-        # One that came while the store was down is left out. That is no reason to withhold the others.
+        # A server first seen while the store was down has no accepted launch yet. The others are still served.
         known = [server for server in servers if as_accepted(server)]
         try:
             if servers and not known:
@@ -105,7 +105,7 @@ class ServedRegistry:
                 raise OperatorError("export.history_not_read")
             withdrawn_ids = await self._withdrawn_ids() if self._view is None else ()
         except ExpectedError as error:
-            raise self._for_strangers(error, "export.no_history") from None
+            raise self._public_error(error, "export.no_history") from None
         self._edition = await asyncio.to_thread(self._edition.updated, known, withdrawn_ids, self._site_url)
         self._view = view
         self._outage.end()
@@ -115,7 +115,7 @@ class ServedRegistry:
         changes, _ = await self._catalog.changes()
         return {it.server_id for it in changes if it.kind == "withdrawn" and it.server_id is not None}
 
-    def _for_strangers(self, error: ExpectedError, code: str) -> OperatorError:
+    def _public_error(self, error: ExpectedError, code: str) -> OperatorError:
         """The cause goes only to the log, since it names the Hub's address or a folder."""
         self._outage.note(error)
         return OperatorError(code)

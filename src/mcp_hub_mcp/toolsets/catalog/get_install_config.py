@@ -122,9 +122,8 @@ def _target(arguments: InstallArguments, caller: Caller) -> Target:
 
 def _about_several(plan: InstallPlan, found: dict[str, ServerDetails | Message]) -> dict[str, Any]:
     """The fields for a merged snippet, with the reason why each server that it lacks is left out."""
-    unreported = {
-        choice.server.key: choice for choice in plan.choices
-    }  # an id and a name may mean one server
+    # An id and a name may mean one server.
+    unreported = {choice.server.key: choice for choice in plan.choices}
     members = []
     notices: list[Message] = []
     for wanted, details in found.items():
@@ -135,10 +134,9 @@ def _about_several(plan: InstallPlan, found: dict[str, ServerDetails | Message])
             notices += details.notices
 
     included = sum(choice.launch is not None for choice in plan.choices)
+    share = "" if included == len(members) else f" of {len(members)}"
     fields: dict[str, Any] = {
-        "name": f"{included} servers"
-        if included == len(members)
-        else f"{included} of {len(members)} servers",
+        "name": f"{included}{share} servers",
         "source": " and ".join(sorted({choice.server.source for choice in plan.choices})) or "none",
         "warnings": tuple(
             f"{choice.server.name}: {shortened(str(it), 400)}"

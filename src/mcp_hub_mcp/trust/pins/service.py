@@ -90,7 +90,7 @@ def _verdict_if_noted(
     offered: Collection[Definition],
     remembered: _Pinned | None,
 ) -> _Verdict | None:
-    """None if the store has something to learn, from this list or from what we remember."""
+    """None if a write is needed: to record this list, or to restore pins that the store has lost."""
     pinned = _pinned(transaction, server)
     if remembered and remembered.is_lost_by(pinned):
         return None

@@ -182,10 +182,8 @@ def _parameters(schema: dict[str, Any]) -> tuple[Parameter, ...]:
     parameters = []
     for name, given in properties.items():
         facts = given if isinstance(given, dict) else {}
-        description, type_name = (
-            clean(facts.get("description"), _PARAMETER_CHARS),
-            _name(facts.get("type"), 40),
-        )
+        description = clean(facts.get("description"), _PARAMETER_CHARS)
+        type_name = _name(facts.get("type"), 40)
         is_required = isinstance(required, list) and name in required
         parameters.append(Parameter(_name(name, 64), description, type_name, is_required))
     return tuple(sorted(parameters, key=lambda parameter: (not parameter.required, parameter.name)))

@@ -34,6 +34,6 @@ class CheckPage(CatalogPage):
         except BusyError as error:
             refusal, status = error.message, 503
         if found and found.report.fixed:
-            text = ""  # the corrected config stands for it, without the secrets
+            text = ""  # only the corrected config is sent back, since its secrets are replaced
         values = {"text": text, "client": client, "system": system, "found": found, "refusal": refusal}
         return self._frame.render(request, "catalog/check.html", status, **values)

@@ -104,7 +104,7 @@ def search_listing(request: Request, selection: Selection, results: SearchResult
     if page.offset >= len(matches):
         if page.offset == 0:
             page = replace(page, size=max(1, len(results.shortlist)))
-        # By their places, since a hit is worked out only when it is read.
+        # Sliced by index, since `hits` builds each hit only when it is read.
         places = [*fitting, *sorted(set(range(len(hits))) - set(fitting))]
         weak = [hits[place] for place in page.slice(places)]
         return ServerList(weak, page, view, sort, is_weak=True, weaker_offset=page.next_offset)
