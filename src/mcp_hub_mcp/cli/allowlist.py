@@ -7,11 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.cli.common import (
-    Demo,
-    new_history_notices,
-    with_services,
-)
+from mcp_hub_mcp.cli.common import Demo, new_history_notices, with_services
 from mcp_hub_mcp.errors import CallerError, UpstreamError
 from mcp_hub_mcp.messages import Message
 

@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import (
-    AsJson,
-    Demo,
-    new_history_notices,
-    print_notices,
-    with_services,
-)
+from mcp_hub_mcp.cli.common import AsJson, Demo, new_history_notices, print_notices, with_services
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import with_id
 

@@ -6,13 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcp_hub_mcp.cli.common import (
-    AsJson,
-    Demo,
-    print_notices,
-    print_table,
-    with_services,
-)
+from mcp_hub_mcp.cli.common import AsJson, Demo, print_notices, print_table, with_services
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.messages import Message
 

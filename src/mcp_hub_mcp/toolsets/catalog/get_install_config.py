@@ -5,12 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from mcp_hub_mcp.errors import CallerError
-from mcp_hub_mcp.install import (
-    CLIENTS,
-    MAX_SERVERS_TOGETHER,
-    Choice,
-    client_called,
-)
+from mcp_hub_mcp.install import CLIENTS, MAX_SERVERS_TOGETHER, Choice, client_called
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened
