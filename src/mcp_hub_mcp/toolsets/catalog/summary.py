@@ -87,10 +87,8 @@ class Mention(NamedServer):
     def of(cls, server: Server, **subclass_fields: Any) -> Self:
         warnings = ServerSummary.of(server).warnings
         if len(warnings) > 1:
-            warnings = (
-                warnings[0],
-                str(Message("result.more_warnings", warnings=counted(len(warnings) - 1, "more warning"))),
-            )
+            more = Message("result.more_warnings", warnings=counted(len(warnings) - 1, "more warning"))
+            warnings = (warnings[0], str(more))
         return cls(id=server.id, name=server.name, warnings=warnings, **subclass_fields)
 
     def item(self, fact: str) -> str:
