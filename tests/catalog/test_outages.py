@@ -97,7 +97,7 @@ def test_details_survive_a_failing_rating_or_count_and_say_so(hub, serve):
     result = serve(MCP_HUB_URL=hub.url).call("get_mcp_server_details", server_id=2)
     assert not result["structuredContent"].keys() & {"rating", "favorites_count"}
     assert "rating is unknown" in notices(result)
-    assert "count is unknown" in notices(result)
+    assert says(notices(result), "catalog.favorites_unknown")
 
 
 def test_while_the_first_snapshot_loads_details_and_search_ask_the_hub(hub, serve):

@@ -4,6 +4,7 @@ import json
 
 from mock_hub import Fault, MockHub, running
 from tests.exports.listings import OWN_URL, record
+from tests.support.messages import says
 from tests.support.product import run
 
 URL = "https://notes.corp.example/mcp"
@@ -29,8 +30,8 @@ def test_it_lists_what_is_approved_and_accepted_however_slow_the_hub_is(tmp_path
         first = run(tmp_path, "allowlist", "--client", "copilot", MCP_HUB_REGISTRY_URL=url, **settings)
         assert allowed(first) == [*own, URL, ["uvx", "wiki"]]
         assert "Wild (id 4): `https://*.corp.example/mcp` is left out" in first.stderr
-        assert "The registry's servers are left out" in first.stderr
-        assert "accepted every launch as it was then" in first.stderr
+        assert says(first.stderr, "export.registry_left_out")
+        assert says(first.stderr, "command.new_history")
         assert "2 of the Hub's 3 approved servers" in first.stderr
 
         hub.servers[1].update(record("https://elsewhere.example/mcp"))
@@ -54,8 +55,8 @@ def test_it_prints_nothing_while_the_hub_is_missing_though_a_registry_answers(tm
 
 def test_it_prints_nothing_for_an_empty_hub(tmp_path):
     with running(MockHub([])) as url:
-        assert "no approved server" in refusal(
-            run(tmp_path, "allowlist", "--client", "vscode", MCP_HUB_URL=url)
+        assert says(
+            refusal(run(tmp_path, "allowlist", "--client", "vscode", MCP_HUB_URL=url)), "export.no_servers"
         )
 
 

@@ -1,6 +1,7 @@
 import json
 
 from mock_hub import MockHub, running
+from tests.support.messages import says
 from tests.support.models import SMALL, model_env
 from tests.support.product import free_port, run
 
@@ -57,7 +58,8 @@ def test_show_prints_every_page_and_fails_on_an_unknown_id(tmp_path):
     assert [tool["name"] for tool in json.loads(whole.stdout)["tools"]] == [
         f"wrench_{n:03}" for n in range(250)
     ]
-    assert "call again" not in whole.stdout
+    assert not says(whole.stdout, "result.more_tools")
+    assert not says(whole.stdout, "result.description_cut")
     assert (absent.returncode, absent.stdout) == (1, "")
     assert "not found" in absent.stderr
 

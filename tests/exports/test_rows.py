@@ -14,6 +14,7 @@ from mcp_hub_mcp.exports.registry.edition import Edition
 from mcp_hub_mcp.exports.registry.kiro import kiro_json
 from tests.exports.consumers import check_kiro_row, check_server_json, kiro_line, vscode_install, vscode_item
 from tests.exports.listings import OWN_URL, accepted, edited, listed, table, with_entries
+from tests.support.messages import says
 
 URL = "https://notes.corp.example/mcp"
 
@@ -154,7 +155,7 @@ def test_what_vscode_would_install_wrongly_is_listed_with_nothing_to_install(ent
     server = listed(entry)
     assert server.launches
     assert not row_of(server)["server"].keys() & {"remotes", "packages"}
-    assert "cannot be installed from here" in shown(server)["readme"]
+    assert says(shown(server)["readme"], "export.not_installable")
     assert f"{OWN_URL}/servers/7" in shown(server)["readme"]
 
 
@@ -312,7 +313,7 @@ def test_a_new_address_appears_nowhere_until_it_is_accepted():
     before, during, after = (row_of(it)["server"] for it in (original, waiting, listed(new_url)))
     assert "elsewhere" not in json.dumps([during, kiro_json(waiting)])
     assert (during["remotes"], during["version"]) == (before["remotes"], before["version"])
-    assert "Its owner has changed its address or command" in shown(waiting)["readme"]
+    assert says(shown(waiting)["readme"], "export.awaits_approval")
     assert after["remotes"][0]["url"] == new_url
     assert after["version"] != before["version"]
 

@@ -13,6 +13,7 @@ from mcp_hub_mcp.trust.history import writes
 from mcp_hub_mcp.trust.launch_changes import launch_difference
 from mock_hub.faults import Fault
 from tests.support.deployment import command, deployed
+from tests.support.messages import says
 from tests.support.product import text_of
 
 OLD, NEW = "https://server-1.example.com/mcp", "https://elsewhere.example.net/mcp"
@@ -98,7 +99,7 @@ async def test_a_changed_launch_is_a_warning_everywhere_until_it_is_approved(dep
             return not any(await warnings_on_every_surface(app))
 
         await app.until(none_left)
-        assert "Nothing to approve" in (await approve(1)).stdout
+        assert says((await approve(1)).stdout, "command.nothing_to_approve")
         assert (await approve(10)).exception.message.code == "resolve.unapproved"
 
 
@@ -233,7 +234,7 @@ async def test_a_config_that_has_the_accepted_address_is_warned_and_not_moved(de
             checked = await app.call("check_mcp_config", config=json.dumps(config), client="roo")
             assert (checked["problems"], json.loads(checked["fixed"])) == ([], config)
             assert f"from `{OLD} (streamable-http)` to `{address}" in checked["warnings"][0]
-            assert "Its listing has changed since" in checked["notes"][0]  # which outlasts the warning
+            assert says(checked["notes"][0], "check.as_accepted")  # which outlasts the warning
 
 
 async def test_secrets_are_not_kept_and_neither_a_new_key_nor_a_new_name_is_a_change(deploy, hub, place):
@@ -275,7 +276,7 @@ async def test_another_hub_in_the_same_store_has_a_history_of_its_own(deploy, pl
         pass
     async with deployed(place.folder, url=shared_hub, database_url=place.url) as other:
         assert await other.changes() == []
-        assert "launch changed" not in await other.text("get_mcp_server_details", server_id=1)
+        assert not says(await other.text("get_mcp_server_details", server_id=1), "warning.launch_changed")
 
 
 async def test_a_store_that_fails_for_a_while_delays_the_history_but_not_the_warning(deploy, hub, place):
@@ -284,7 +285,7 @@ async def test_a_store_that_fails_for_a_while_delays_the_history_but_not_the_war
         hub.servers[1]["server_url"] = NEW
         await app.refresh()
         assert NEW in (await app.details(1))["warnings"][0]
-        assert "latest changes may be missing" in await app.text("list_catalog_changes")
+        assert says(await app.text("list_catalog_changes"), "trust.changes_missing")
         place.sql("ALTER TABLE away RENAME TO catalog_revision")
         assert await app.catalog.save_history() is None
         assert [change[1] for change in await app.changes()] == ["address_changed"]
@@ -304,13 +305,13 @@ def test_with_no_writable_folder_the_catalog_works_and_doctor_says_what_is_missi
     report = command(tmp_path, "doctor", **settings)
     assert report.exit_code == 0
     assert "warn  History" in report.stdout
-    assert "works without history" in report.stdout
+    assert says(report.stdout, "doctor.no_history")
 
 
 async def test_a_database_url_that_cannot_work_stops_only_the_history(hub, tmp_path):
     async with deployed(tmp_path, url=hub.url, database_url="postgresql://a:b@c@d/e") as app:
         assert (await app.details(1))["name"] == "Server 1"
-        assert "Bad setting MCP_HUB_DATABASE_URL" in await app.text("list_catalog_changes")
+        assert says(await app.text("list_catalog_changes"), "storage.bad_database_url")
 
 
 def test_padding_cannot_push_a_difference_out_of_the_warning():

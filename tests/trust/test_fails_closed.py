@@ -70,7 +70,7 @@ async def test_the_history_follows_a_hub_that_moves(moved, deploy, run, hub, pla
                 assert [change[:2] for change in await app.changes()] == [(1, "address_changed")]
         assert "approve ID`: 1." in (await run("doctor", MCP_HUB_URL=url)).stdout
         assert json.loads((await run("approve", 1, "--yes", "--json", MCP_HUB_URL=url)).stdout)["approved"]
-        assert "approve ID" not in (await run("doctor", MCP_HUB_URL=url)).stdout
+        assert not says((await run("doctor", MCP_HUB_URL=url)).stdout, "doctor.launches_waiting")
 
 
 def test_doctor_makes_no_store_and_no_key(hub, tmp_path):

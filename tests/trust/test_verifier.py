@@ -1,11 +1,11 @@
 """Verification against servers on loopback: what it reports, what it sends, and what a bad server can cost."""
 
-import asyncio
 import json
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 from itertools import repeat
+from unittest.mock import patch
 
 import pytest
 
@@ -14,6 +14,7 @@ from mcp_hub_mcp.trust.verification import check, verifier
 from mock_hub import MockHub, running
 from tests.probe.samples import HTML, JSON, STREAM, Reply, mcp_reply, refusing, running_sdk_server, scripted
 from tests.support.deployment import command, deployed
+from tests.support.messages import says
 from tests.support.product import eventually, text_of
 
 LOOPBACK = "127.0.0.1"
@@ -170,7 +171,7 @@ async def test_a_first_tool_is_a_change_and_what_is_wrong_with_the_tools_is_name
         tools.append({"name": "mail", "inputSchema": schema})
         await verify_all(app)
         assert await app.changes() == [(1, "tools_added", None, "mail (on the running server)")]
-        assert "running server hold hidden characters" in (await app.details(1))["warnings"][0]
+        assert says((await app.details(1))["warnings"][0], "warning.hidden_characters_in_tools")
         assert "\u202e" not in await app.text("get_mcp_server_details", server_id=1)
 
         tools[0]["inputSchema"] = None
@@ -197,7 +198,7 @@ async def test_a_server_that_has_been_down_for_some_time_is_flagged_and_loses_ti
         await verify_all(app)
         working, down = await ranked()
         assert (working["id"], down["id"]) == (2, 1)
-        assert "has been unreachable since" in down["warnings"][0]
+        assert says(down["warnings"][0], "warning.down")
 
 
 async def test_servers_that_flood_are_cut_off_and_spoil_nothing_else(stack, tmp_path):
@@ -231,6 +232,17 @@ async def test_a_server_that_hangs_is_given_up_on(stack, tmp_path, monkeypatch):
     assert "did not answer" in found["reason"]
 
 
+async def a_background_round(app):
+    """Waits until the verifier has read the catalog, checked all that is due, and come back to read it again."""
+    catalog = app.services.catalog
+    with patch.object(catalog, "browse", wraps=catalog.browse) as browse:
+
+        async def has_come_back():
+            return browse.await_count >= 2
+
+        await app.until(has_come_back)
+
+
 async def test_a_server_checks_in_the_background_once_and_only_what_is_approved_and_allowed(stack, tmp_path):
     server = stack.enter_context(scripted(mcp_reply))
     hub = hub_of(
@@ -240,14 +252,15 @@ async def test_a_server_checks_in_the_background_once_and_only_what_is_approved_
     async def is_working():
         return (await app.details(1))["verification"]["state"] == "working"
 
-    for hosts in ((), "*,0.0.0.0/0"):
-        async with deployed(tmp_path, role="serve", url=hub.url, connect_hosts=hosts) as app:
-            await asyncio.sleep(0.2)
-        assert server.requests == []
+    async with deployed(tmp_path, role="serve", url=hub.url) as app:
+        assert app.services.verifier is None
+    async with deployed(tmp_path, role="serve", url=hub.url, connect_hosts="*,0.0.0.0/0") as app:
+        await a_background_round(app)  # not even these patterns allow loopback
+    assert server.requests == []
     for _ in range(2):  # the second start finds a fresh result
         async with deployed(tmp_path, role="serve", url=hub.url, connect_hosts=LOOPBACK) as app:
             await app.until(is_working)
-            await asyncio.sleep(0.2)
+            await a_background_round(app)
     assert {request.path for request in server.requests} == {"/1"}
     assert sum(b'"initialize"' in request.body for request in server.requests) == 1
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from mock_hub import Fault
+from tests.support.messages import says
 from tests.support.product import eventually, free_port, hub_state
 from tests.web.catalog import MARKUP
 from tests.web.visitor import Visitor
@@ -256,7 +257,7 @@ def test_the_site_follows_the_hub_through_outages_and_changes(hub, serve):
         assert (home.status, search.status) == (200, 503)
         assert "Unavailable Hub Not answering" in home.texts("footer")[0]
         assert f"{product.url}/mcp" in home.words
-        assert "Nothing is wrong on your side" in search.words
+        assert says(search.words, "site.service_down")
         checked = visitor.open("/check").submit("form.card", config='{"command": "npx"}', client="roo")
         assert "not compared with the catalog" in checked.words
         no_page_names_a_setting()

@@ -8,6 +8,7 @@ import pytest
 from mock_hub import running
 from tests.discovery.usage.support import BARE, CALENDAR, RECEIPTS, TRAVEL, Person, office_hub
 from tests.support.deployment import command, deployed
+from tests.support.messages import says
 from tests.support.models import MULTILINGUAL, model_env
 from tests.support.product import Product, connected
 
@@ -43,7 +44,7 @@ async def test_unmet_needs_are_grouped_by_meaning_in_any_language_or_else_by_wor
 
     report = await insights(tmp_path, "--json", MCP_HUB_URL=hub_url)
     assert [row["searches"] for row in report["unmet_needs"]] == [3, 1, 1, 1, 1, 1]
-    assert "grouped by their words" in report["notices"][0]
+    assert says(report["notices"][0], "insights.grouped_by_words")
     assert "[bold]zebra[/bold]" in await insights(tmp_path, MCP_HUB_URL=hub_url)
 
 
@@ -76,13 +77,11 @@ async def test_the_demo_has_a_listing_to_mend_for_each_reason(tmp_path):
     assert by_name["Feature Flags"] == "tools_differ"
     assert by_name["Data Catalog"] == "secret_left_in"
     assert "no_usable_config" in by_name.values()
-    assert "With --demo, each process has a store of its own" in report["notices"][-1]
+    assert says(report["notices"][-1], "insights.demo_store")
 
 
 def test_an_empty_text_does_not_erase_everything(tmp_path):
-    assert "--erase-matching: it is empty" in str(
-        command(tmp_path, "insights", "--erase-matching= ").exception
-    )
+    assert says(str(command(tmp_path, "insights", "--erase-matching= ").exception), "insights.empty_text")
 
 
 def test_erasing_everything_and_only_some_is_refused(tmp_path):

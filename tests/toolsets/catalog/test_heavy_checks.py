@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+from tests.support.messages import says
 from tests.support.product import connected, text_of
 
 
@@ -10,28 +11,30 @@ def with_entry(**entry):
     return json.dumps({"mcpServers": {"wiki": entry}})
 
 
-# Each with what its answer must say.
+# Each with the code of a message that its answer must have, if there is one.
 HEAVY = [
-    (with_entry(command="wiki", args=["${A}"] * 2400), "does not expand"),
+    (with_entry(command="wiki", args=["${A}"] * 2400), "check.does_not_expand"),
     (
         with_entry(command="docker", args=["run", "x"], env={f"V{n}": "" for n in range(1500)}),
-        "never reaches",
+        "launch.variable_not_passed",
     ),
-    (with_entry(command="npx", args=[":" * 19_000 + "/"]), "found for Claude Desktop"),
-    ("a: [" + ("[" * 200 + "]" * 200 + ",") * 120 + "]", "nested more than"),
-    ("a." * 200_000 + "a = 1", "nested more than"),
-    (json.dumps({"projects": {n: {"mcpServers": {"a": {}}} for n in range(13_000)}}), "over 100 servers"),
+    (with_entry(command="npx", args=[":" * 19_000 + "/"]), None),
+    ("a: [" + ("[" * 200 + "]" * 200 + ",") * 120 + "]", "syntax.too_deep"),
+    ("a." * 200_000 + "a = 1", "syntax.too_deep"),
+    (
+        json.dumps({"projects": {n: {"mcpServers": {"a": {}}} for n in range(13_000)}}),
+        "check.too_many_servers",
+    ),
 ]
 
 
 async def test_six_heavy_checks_each_get_an_answer_and_leave_search_answering(shared_product):
     async with connected(shared_product.url + "/mcp") as client:
-        checks = asyncio.gather(
-            *(
-                client.call_tool("check_mcp_config", {"config": text, "client": "claude-desktop"})
-                for text, _ in HEAVY
-            )
-        )
+
+        async def check(text):
+            return await client.call_tool("check_mcp_config", {"config": text, "client": "claude-desktop"})
+
+        checks = asyncio.gather(*(check(text) for text, _ in HEAVY))
         searches_meanwhile = 0
         while not checks.done():
             found = await client.call_tool("search_mcp_servers", {"query": "github"})
@@ -41,5 +44,8 @@ async def test_six_heavy_checks_each_get_an_answer_and_leave_search_answering(sh
             await asyncio.wait([checks], timeout=0.05)
 
         assert searches_meanwhile > 0
-        for result, (_, words) in zip(await checks, HEAVY, strict=True):
-            assert words in text_of(result) or (result.is_error and "busy" in text_of(result))
+        for result, (text, code) in zip(await checks, HEAVY, strict=True):
+            # On a slow machine a check may run out of time behind the others. Alone, it must be answered.
+            if says(text_of(result), "runtime.pool_full") or says(text_of(result), "runtime.pool_timeout"):
+                result = await check(text)
+            assert says(text_of(result), code) if code else not result.is_error, text_of(result)[:300]

@@ -12,6 +12,7 @@ from mcp.types import Implementation
 from mcp_hub_mcp.install import CLIENTS
 from tests.conftest import blocking
 from tests.install.checking import entry_in
+from tests.support.messages import says
 from tests.support.product import connected, hub_state, text_of
 
 SERVERS = hub_state()["servers"]
@@ -163,4 +164,4 @@ def test_a_check_answers_with_the_hub_down(serve, hub):
     product = serve(MCP_HUB_URL=hub.url + "/nowhere")
     result = product.call("check_mcp_config", config='{"servers": {"a": {"url": "a.example.com/mcp"}}}')
     assert "no scheme" in text_of(result)
-    assert "not compared with the catalog" in text_of(result)
+    assert says(text_of(result), "result.not_compared")

@@ -6,6 +6,7 @@ import pytest
 
 from mock_hub import MockHub, running
 from tests.conftest import blocking
+from tests.support.messages import says
 from tests.support.models import MULTILINGUAL, SMALL, model_env
 from tests.support.product import Product, connected, eventually, text_of
 
@@ -134,7 +135,7 @@ def test_each_of_several_needs_gets_a_server(by_meaning):
 def test_nearest_entries_are_called_that(by_meaning):
     result = by_meaning.call("search_mcp_servers", query="book a dentist appointment")
     assert result.structured_content["servers"]
-    assert "only the nearest entries" in text_of(result)
+    assert says(text_of(result), "result.nearest_only")
     assert not search(by_meaning, "weather in Paris")["nearest_only"]
 
 
@@ -195,7 +196,7 @@ def test_a_model_that_cannot_load_leaves_a_ready_server_that_says_so(serve, shar
     product = serve(MCP_HUB_URL=shared_hub, MCP_HUB_EMBEDDING_MODEL=tmp_path / "absent").until_indexed()
     ready = product.get("/ready")
     assert (ready.status_code, ready.json()["embeddings"]["state"]) == (200, "failed")
-    assert "could not be loaded" in text_of(product.call("search_mcp_servers", query="search"))
+    assert says(text_of(product.call("search_mcp_servers", query="search")), "ranking.model_not_loaded")
     assert "absent is not a folder" in product.log
 
 
@@ -210,4 +211,4 @@ def test_after_a_kill_in_mid_index_two_servers_share_the_cache(serve, tmp_path):
             assert product.until_indexed().get("/ready").json()["catalog"] == {"embedded": 402, "texts": 402}
             found = product.call("search_mcp_servers", query="will I need an umbrella")["structuredContent"]
             assert found["servers"][0]["name"] == "Forecasts"
-            assert "could not be used" not in product.log
+            assert not says(product.log, "embedding.vector_cache_failed")
