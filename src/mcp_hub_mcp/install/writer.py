@@ -76,6 +76,8 @@ def write_file(
     by_id = {str(prompt.get("id")): prompt for prompt in prompts}
     whole = client.dialect.document(client.top_key, entries, list(by_id.values())) if entries else {}
     whole |= more or {}
+    if "$schema" in whole:  # it stands first by custom
+        whole = {"$schema": whole["$schema"]} | whole
     if client.format == "toml":
         text = tomli_w.dumps(_without_nulls(whole), indent=2)
     elif client.format == "yaml":

@@ -109,7 +109,7 @@ def _container_faults(launch: Launch) -> Iterator[Fault]:
     if "d" in switches:
         yield Fault("error", Message("launch.container_detached"), partial(_without_switch, "d"))
     if "i" not in switches:
-        yield Fault("error", Message("launch.container_without_input"), partial(_with_options, ("-i",)))
+        yield Fault("error", Message("launch.container_without_input"), partial(with_options, ("-i",)))
     passed = {value.partition("=")[0] for value in invocation.values(*ENV_FLAGS, "-ie", "-ite")}
     missing = [
         name
@@ -117,7 +117,7 @@ def _container_faults(launch: Launch) -> Iterator[Fault]:
         if name not in passed and not _READ_BY_DOCKER.fullmatch(name) and name == clean(name, 100)
     ]
     # One fix for all of them, since each fix parses the whole line again.
-    pass_all_on = partial(_with_options, tuple(word for name in missing for word in ("-e", name)))
+    pass_all_on = partial(with_options, tuple(word for name in missing for word in ("-e", name)))
     for name in missing:
         yield Fault("warning", Message("launch.variable_not_passed", name=name), pass_all_on)
 
@@ -149,7 +149,7 @@ def _with_http_allowed(launch: Launch) -> Launch:
     return replace(launch, args=(*launch.args, "--allow-http"))
 
 
-def _with_options(words: tuple[str, ...], launch: Launch) -> Launch:
+def with_options(words: tuple[str, ...], launch: Launch) -> Launch:
     """`launch` with `words` as the last of its runner's options."""
     position = invocation_of(launch).operand_at
     return replace(launch, args=(*launch.args[:position], *words, *launch.args[position:]))

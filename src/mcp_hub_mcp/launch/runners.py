@@ -75,6 +75,18 @@ _OTHER_PROGRAM = Runner("", "the program {}")
 # These are not servers themselves. A bridge relays to an address, and a launcher starts what its arguments name.
 BRIDGES = ("mcp-remote", "supergateway", "mcp-proxy")
 LAUNCHERS = ("@smithery/cli", *BRIDGES)
+# A runner's options that name where it fetches packages from.
+INDEX_FLAGS = (
+    "--registry",
+    "-i",
+    "--index",
+    "--index-url",
+    "--default-index",
+    "--extra-index-url",
+    "-f",
+    "--find-links",
+    "--source",
+)
 SHELL_OPERATORS = frozenset(("&&", "||", "|", ";", ">", "&"))
 _MAX_PROGRAM_CHARS = 40  # longer than any runner's name; it keeps the cache small
 _VERSION_OR_EXTRAS = re.compile(r"[@:\[]|[=><~]=")

@@ -4,7 +4,9 @@ import json
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import tomli
@@ -39,6 +41,7 @@ _DEEP_KEY = re.compile(
     rf"""^[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}""",
     re.MULTILINE,
 )
+_YAML_QUOTATION = re.compile(r"""(?:(?<=alias)|(?<=tag)|(?<=handle)|(?<=anchor)) ['"].*""", re.DOTALL)
 _TOO_DEEP = Message("syntax.too_deep", count=MAX_DEPTH)
 # A hint for each character at which JSON's parser may stop.
 _HINTS = {
@@ -70,23 +73,36 @@ class Parsed:
     repeated_keys: list[str] = field(default_factory=list)
 
 
-def parse(text: str) -> Parsed:
+Join = Callable[[list[tuple[Any, Any]]], dict[Any, Any]]
+
+
+def parse(text: str, join: Join | None = None) -> Parsed:
     """Parses a config in the format that its first line suggests, or raises `ConfigSyntaxError`.
 
-    Whatever is skipped becomes spaces, so that an error's line and column are those of `text`.
+    Whatever is skipped becomes spaces, so that an error's line and column are those of `text`. `join` makes one
+    object of pairs in which a key is repeated. Without it the last value counts, as it does for a client.
     """
     has_bom = text.startswith("\ufeff")
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     text = _FENCE.sub(lambda match: " " * len(match[0]), text)
     text, has_odd_spaces = _blanked(_ODD_SPACE, text)
     parsed = Parsed("json", has_bom=has_bom, has_odd_spaces=has_odd_spaces)
+
+    def table(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+        result = dict(pairs)
+        if len(result) == len(pairs):
+            return result
+        counts = Counter(key for key, _ in pairs)
+        parsed.repeated_keys += [str(key) for key, count in counts.items() if count > 1]
+        return join(pairs) if join else result
+
     try:
         if _TOML.match(text):
             parsed.format, parsed.value = "toml", _toml(text)
         elif _YAML.match(text):
-            parsed.format, parsed.value = "yaml", _yaml(text)
+            parsed.format, parsed.value = "yaml", _yaml(text, table)
         else:
-            parsed.value = _json(text, parsed)
+            parsed.value = _json(text, parsed, table)
         _refuse_oversized(parsed.value, MAX_DEPTH)
     except RecursionError:  # a parser ran out of stack before the depth could be checked
         raise ConfigSyntaxError(_TOO_DEEP) from None
@@ -106,28 +122,44 @@ def _toml(text: str) -> Any:
         raise ConfigSyntaxError(Message("syntax.toml_number_too_long")) from None
 
 
-def _yaml(text: str) -> Any:
+def _yaml(text: str, table: Join) -> Any:
     if len(text) > MAX_YAML_CHARS:
         raise ConfigSyntaxError(Message("syntax.yaml_too_long", count=MAX_YAML_CHARS))
     try:
-        _refuse_alias_growth(yaml.compose(text, _YamlLoader))
+        loader = _YamlLoader(text, table)
+        root = loader.get_single_node()
+        _refuse_alias_growth(root)
         # By way of JSON, so that keys are strings and dates are text, as in the other formats.
-        return json.loads(json.dumps(yaml.safe_load(text), default=str, skipkeys=True))
+        return json.loads(json.dumps(root and loader.construct_document(root), default=str, skipkeys=True))
     except ConfigSyntaxError:
         raise
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = (mark.line + 1, mark.column + 1) if mark else (1, 1)
-        raise ConfigSyntaxError(_not_valid("YAML", clean(error.problem, 120)), *place) from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError):
+        # It quotes what it took for an alias or a tag, which is how a password that starts with * or ! reads.
+        problem, quotations = _YAML_QUOTATION.subn("", error.problem or "")
+        hint = Message("syntax.needs_quotes") if quotations or "cannot start any token" in problem else None
+        raise ConfigSyntaxError(_not_valid("YAML", clean(problem, 120), hint), *place) from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError, TypeError):
         # PyYAML lets Python's own errors out of a value that it cannot build, such as `!!int x`.
         raise ConfigSyntaxError(Message("syntax.yaml_unreadable")) from None
 
 
 class _YamlLoader(yaml.SafeLoader):
-    """Stops at deeply nested brackets, since the scanner's work on each token grows with their depth."""
+    """Has `table` make each mapping, so that a repeated key is noticed."""
+
+    def __init__(self, text: str, table: Join) -> None:
+        super().__init__(text)
+        self._table = table
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        if not isinstance(node, yaml.MappingNode) or any(key.tag.endswith(":merge") for key, _ in node.value):
+            return super().construct_mapping(node, deep=True)  # after `<<`, repeating a key overrides it
+        build = partial(self.construct_object, deep=True)
+        return self._table([(build(key), build(value)) for key, value in node.value])
 
     def fetch_more_tokens(self) -> None:
+        """Stops at deeply nested brackets, since the scanner's work on each token grows with their depth."""
         if self.flow_level > MAX_DEPTH:
             raise ConfigSyntaxError(_TOO_DEEP)
         super().fetch_more_tokens()
@@ -150,7 +182,7 @@ def _refuse_alias_growth(root: yaml.Node | None) -> None:
             raise ConfigSyntaxError(Message("syntax.yaml_too_many_values"))
 
 
-def _json(text: str, parsed: Parsed) -> Any:
+def _json(text: str, parsed: Parsed, table: Join) -> Any:
     """The value of JSON that may have comments and trailing commas. What it tolerates is noted in `parsed`."""
     text, has_comments = _blanked(_COMMENT, text)
     text, has_commas = _blanked(_TRAILING_COMMA, text)
@@ -160,13 +192,6 @@ def _json(text: str, parsed: Parsed) -> Any:
         parsed.leniencies.append("trailing_commas")
     # Python reads NaN and Infinity, but no client does.
     text = _NOT_A_NUMBER.sub(lambda match: "?" * len(match[0]) if match[1] else match[0], text)
-
-    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        result = dict(pairs)
-        if len(result) < len(pairs):
-            counts = Counter(key for key, _ in pairs)
-            parsed.repeated_keys += [key for key, count in counts.items() if count > 1]
-        return result
 
     is_fragment = text.lstrip().startswith('"')  # "name": {…}, copied out of a larger file
     try:

@@ -10,7 +10,7 @@ it enters a run of characters only at its start, takes it possessively (`++`, `*
 
 from mcp_hub_mcp.redaction.invisible import has_hidden_characters, visible
 from mcp_hub_mcp.redaction.names import asks_for_a_secret, names_a_secret, words
-from mcp_hub_mcp.redaction.prose import MASK, clean
+from mcp_hub_mcp.redaction.prose import MASK, clean, masked
 from mcp_hub_mcp.redaction.values import Context, Finding, Kind, classify, find
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "clean",
     "find",
     "has_hidden_characters",
+    "masked",
     "names_a_secret",
     "visible",
     "words",

@@ -49,6 +49,12 @@ def clean(text: object, limit: int, *, secrets: Collection[str] = ()) -> str:
     return _masked_and_cut(readable, spans, limit)
 
 
+def masked(text: str, secrets: Collection[str]) -> str:
+    """`text` with a mask for each of these `secrets`, and otherwise as it is."""
+    spans = list(shapes.known_spans(text, secrets))
+    return _masked_and_cut(text, spans, len(text) + len(spans) * len(MASK)) if spans else text
+
+
 def _masked_and_cut(text: str, spans: list[Span], limit: int) -> str:
     """The start of `text` with one mask for each group of overlapping spans, and "…" if any of it is left out."""
     pieces = []

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from mcp_hub_mcp.catalog.model import Listing, Operation
+from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.unicode import folded
@@ -29,6 +30,7 @@ class _Evidence(NamedTuple):
     record: Record | None
     is_outdated: bool  # the record has a later reading of the listing
     verification: Verification | None
+    earlier_launches: tuple[Launch, ...]
     imitates: Message | None
 
 
@@ -61,17 +63,19 @@ class Assessor:
     def _evidence(self, listing: Listing) -> _Evidence:
         history = self._history
         record = history.record_of(listing)
+        key = history.key_of(listing, record)
         return _Evidence(
             record,
             record is not None and history.is_outdated(listing, record),
-            history.verification_of(history.key_of(listing, record)),
+            history.verification_of(key),
+            history.earlier_launches_of(key),
             self._lookalikes.get(listing.id),
         )
 
 
 def _assessed(listing: Listing, evidence: _Evidence) -> Server:
     if not listing.approved:
-        return Server.of(listing)
+        return Server.of(listing, earlier_launches=evidence.earlier_launches)
     record, verification = evidence.record, Verification()
     decision = _decide(listing, record, is_outdated=evidence.is_outdated)
     launches = decision.accepted_launches if decision.state == "accepted" else listing.launches
@@ -88,6 +92,7 @@ def _assessed(listing: Listing, evidence: _Evidence) -> Server:
         health_checked_at=health_checked_at,
         decision=decision,
         verification=verification,
+        earlier_launches=evidence.earlier_launches,
         imitates=evidence.imitates,
         incarnation=record.ref.removeprefix(record.identity.ref) if record else "",
     )

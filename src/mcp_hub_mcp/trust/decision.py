@@ -82,6 +82,12 @@ def launches_in_use(server: Server) -> tuple[Launch, ...]:
     return server.launches + (server.decision.accepted_launches if awaits_approval(server) else ())
 
 
+def accepted_launches(server: Server) -> tuple[Launch, ...]:
+    """The launches to which someone's config may be changed. None if that is not known."""
+    accepted = as_accepted(server) if server.approved else None
+    return accepted.launches if accepted else ()
+
+
 def label_of(server: Server) -> str:
     """How a refusal names a server: `"Wiki" (id 12)`."""
     return with_id(f'"{inline(server.name)}"', server.id)

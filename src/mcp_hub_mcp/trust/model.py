@@ -70,6 +70,9 @@ class Server(Listing):
 
     decision: Decision = Decision()
     verification: Verification = Verification()
+    # Those that were accepted until an approval replaced them, the latest first. One that an owner only listed for a
+    # while is not among them: it may be anybody's address, and the configs that have it are not this server's.
+    earlier_launches: tuple[Launch, ...] = ()
     imitates: Message | None = None  # how it resembles a more favoured server of another owner
     # Set if another server had its id before, as after a restore of the Hub: "@1767225600".
     incarnation: str = ""

@@ -16,7 +16,7 @@ def listed(**fields):
         "Team Wiki",
         7,
         launches=(Launch("streamable-http", "wiki", url=MCP, has_own_label=True),),
-        **fields,
+        **{"decision": Decision("accepted")} | fields,
     )
 
 

@@ -321,7 +321,7 @@ def test_a_settings_file_may_have_comments_and_its_other_settings_are_not_echoed
     )
     assert (report.client.id, report.problems) == ("zed", ())
     assert json.loads(report.fixed) == {"context_servers": {"a": {"url": "https://a.example/b//c"}}}
-    assert Message("check.other_settings_left_out") in report.notes
+    assert Message("check.other_settings_left_out", names="`key`") in report.notes
 
 
 @pytest.mark.parametrize(

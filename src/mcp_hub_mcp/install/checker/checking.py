@@ -1,14 +1,17 @@
-"""Checks a whole config: each of its entries in turn, and then puts the corrected file together."""
+"""Checks a whole config, and then the correction, until that has only the problems which cannot be corrected."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
+from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.checker.config_file import ConfigFile, FileEntry, read_config_file
 from mcp_hub_mcp.install.checker.entry import CheckedEntry, check_entry
 from mcp_hub_mcp.install.checker.listings import ListingIndex
 from mcp_hub_mcp.install.checker.report import Problem, Report
-from mcp_hub_mcp.install.checker.rules.values import Surroundings, scrubbed
+from mcp_hub_mcp.install.checker.rules.values import Surroundings, scrubbed, variables_of
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.install.writer import Blank, write_file
@@ -16,98 +19,149 @@ from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.redaction import MASK, clean
+from mcp_hub_mcp.redaction import MASK, clean, masked
 from mcp_hub_mcp.runtime.thread_pools import check_deadline
 from mcp_hub_mcp.trust.model import Server
 
+_MAX_ROUNDS = 5  # one correction can bring another fault to light, as a misspelt `env` does the secret in it
+
+
+class _Round(NamedTuple):
+    """What one pass over a file gives."""
+
+    problems: list[Problem]  # with the notes
+    fixed: str
+    listed: list[tuple[str, Server | None]]
+    new_blanks: list[Blank]
+    names: dict[str, str]  # for each key in `fixed`, the one that its entry had
+    secrets: frozenset[str]
+
 
 def check(text: str, client: Client | None, listings: ListingIndex, system: System | None = None) -> Report:
-    """The problems of a config, and a corrected one. Without a `system`, what depends on one is not checked."""
+    """The problems of a config, and a corrected one. Without a `system`, what depends on one is not checked.
+
+    No rule claims to have corrected anything. A problem counts as corrected if a check of `fixed` does not find it.
+    """
     try:
-        file = read_config_file(text, client)
+        file = read_config_file(text, client, as_meant=True)
     except ConfigSyntaxError as error:
         return Report(client, (Problem("error", error.message, line=error.line, column=error.column),))
 
-    # First, since a secret of one entry must be hidden in every other too.
-    launches = [item.read(file.client).launch for item in file.entries]
-    secrets = secrets_in(launches, [item.name for item in file.entries]).certain
+    first = last = _check_once(file, listings, system)
+    found, fixed, blanks, names = list(first.problems), first.fixed, list(first.new_blanks), first.names
+    has_problems = any(problem.severity != "note" for problem in found)
+    remaining = found
+    for rounds_left in reversed(range(_MAX_ROUNDS if fixed and has_problems else 0)):
+        try:
+            last = _check_once(read_config_file(fixed, file.client, as_meant=True), listings, system)
+        except (CallerError, ConfigSyntaxError):  # it has outgrown the limits, so nothing is known of it
+            remaining = found
+            break
+        remaining = [replace(it, server=names.get(it.server, it.server)) for it in last.problems]
+        found = found + remaining
+        if last.fixed == fixed or not rounds_left:
+            break
+        fixed, blanks = last.fixed, blanks + last.new_blanks
+        names = {key: names.get(name, name) for key, name in last.names.items()}
 
-    builder = _ReportBuilder(file, secrets)
+    uncorrected = set(remaining)
+    problems = [
+        replace(it, message=_hidden(it.message, first.secrets), corrected=it not in uncorrected)
+        for it in dict.fromkeys(found)
+    ]
+    errors, warnings, notes = (
+        [it for it in dict.fromkeys(problems) if it.severity == severity]
+        for severity in ("error", "warning", "note")
+    )
+    return Report(file.client, (*errors, *warnings), fixed, _notes(notes, blanks, fixed), tuple(first.listed))
+
+
+def _check_once(file: ConfigFile, listings: ListingIndex, system: System | None) -> _Round:
+    # First, since a secret of one entry must be hidden in every other too, and get a variable that no other has.
+    launches = [item.read(file.client).launch for item in file.entries]
+    secrets = secrets_in(launches, [item.name for item in file.entries])
+    variables = {name for launch in launches for name in variables_of(launch)}
+
+    builder = _FileBuilder(file, secrets.certain)
     for item in file.entries:
         check_deadline()
-        name = "server" if MASK in clean(item.name, 1000, secrets=secrets) else item.name
-        around = Surroundings(
-            name, file.client, system, builder.prompt_ids, secrets, builder.variables_in_use
-        )
+        name = "server" if MASK in clean(item.name, 1000, secrets=secrets.certain) else item.name
+        taken = variables | {*builder.prompt_ids, *(blank.name for blank in builder.new_blanks)}
+        around = Surroundings(name, file.client, system, builder.prompt_ids, secrets.certain, taken)
         builder.add(item, name, check_entry(item, around, listings))
-    return builder.report()
+    hidden = secrets.certain | secrets.possible
+    return _Round(builder.problems, builder.text(), builder.listed, builder.new_blanks, builder.names, hidden)
 
 
-class _ReportBuilder:
+class _FileBuilder:
     """Collects the problems and the corrected entries of one file."""
 
     def __init__(self, file: ConfigFile, secrets: Collection[str]) -> None:
+        self.problems = [Problem(fault.severity, fault.message) for fault in file.faults]
+        self.listed: list[tuple[str, Server | None]] = []
+        self.new_blanks: list[Blank] = []
+        self.names: dict[str, str] = {}
         self._client = file.client
-        self._problems = [Problem(fault.severity, fault.message) for fault in file.faults]
+        self._given_names = {(item.project, item.name) for item in file.entries}
         self._entries: dict[str, Table] = defaultdict(dict)  # by project, with "" for the file's top level
-        self._listed: list[tuple[str, Server | None]] = []
-        self._new_blanks: list[Blank] = []
+        self._about = scrubbed(file.about, secrets)
+        if self._about != file.about:
+            self.problems.append(Problem("warning", Message("check.secret_in_setting")))
         self._prompts = [_without_secrets(prompt, secrets) for prompt in file.prompts]
         if self._prompts != file.prompts:
-            self._problems.append(Problem("warning", Message("check.secret_in_inputs")))
+            self.problems.append(Problem("warning", Message("check.secret_in_inputs")))
 
     @property
     def prompt_ids(self) -> list[str]:
         return [str(prompt.get("id")) for prompt in self._prompts]
 
-    @property
-    def variables_in_use(self) -> list[str]:
-        return [*self.prompt_ids, *(blank.name for blank in self._new_blanks)]
-
     def add(self, item: FileEntry, name: str, checked: CheckedEntry) -> None:
         faults = list(checked.faults)
+        if name != item.name:
+            faults.append(Fault("warning", Message("check.secret_as_entry_name")))
         key = self._client.dialect.entry_key(name)
         if key != name:
             faults.append(Fault("error", Message("check.bad_entry_name", client=self._client.title)))
-        while key in self._entries[item.project]:
-            key += "-2"
         if checked.corrected is not None:
-            self._entries[item.project][key] = checked.corrected
-        self._problems += [Problem(fault.severity, fault.message, name) for fault in faults]
-        self._listed.append((name, checked.server))
-        self._new_blanks += checked.new_blanks
+            entries = self._entries[item.project]
+            entries = entries.setdefault(self._client.inner_key, {}) if item.is_nested else entries
+            while key in entries or (key != item.name and (item.project, key) in self._given_names):
+                key += "-2"
+            entries[key], self.names[key] = checked.corrected, name
+        self.problems += [Problem(fault.severity, fault.message, name) for fault in faults]
+        self.listed.append((name, checked.server))
+        self.new_blanks += checked.new_blanks
         known = self.prompt_ids
         self._prompts += [prompt for prompt in checked.prompts if prompt["id"] not in known]
 
-    def report(self) -> Report:
-        found = dict.fromkeys(self._problems)
-        errors = [problem for problem in found if problem.severity == "error"]
-        warnings = [problem for problem in found if problem.severity == "warning"]
-        corrected = self._corrected_file()
-        notes = [
-            Message("config.about", name=note.server, text=note.message) if note.server else note.message
-            for note in found
-            if note.severity == "note"
-        ]
-        notes += [
-            Message("config.about", name=blank.name, text=blank.how)
-            for blank in self._new_blanks
-            if not blank.is_literal
-        ]
-        if literals := dict.fromkeys(re.findall(r"<YOUR_\w+>", corrected)):
-            notes.append(Message("check.fill_in", blanks=", ".join(literals)))
-        return Report(
-            self._client, (*errors, *warnings), corrected, tuple(dict.fromkeys(notes)), tuple(self._listed)
-        )
-
-    def _corrected_file(self) -> str:
+    def text(self) -> str:
         if not any(self._entries.values()):
             return ""
         top_key = self._client.top_key
         projects = {folder: {top_key: entries} for folder, entries in self._entries.items() if folder}
-        return write_file(
-            self._client, self._entries[""], self._prompts, {"projects": projects} if projects else {}
-        )
+        more = self._about | ({"projects": projects} if projects else {})
+        return write_file(self._client, self._entries[""], self._prompts, more)
+
+
+def _notes(found: Iterable[Problem], blanks: Iterable[Blank], fixed: str) -> tuple[Message, ...]:
+    notes = [
+        Message("config.about", name=it.server, text=it.message) if it.server else it.message for it in found
+    ]
+    notes += [Message("config.about", name=it.name, text=it.how) for it in blanks if not it.is_literal]
+    if literals := dict.fromkeys(re.findall(r"<YOUR_\w+>", fixed)):
+        notes.append(Message("check.fill_in", blanks=", ".join(literals)))
+    return tuple(dict.fromkeys(notes))
+
+
+def _hidden(message: Message, secrets: Collection[str]) -> Message:
+    """`message` without the file's secrets, whichever rule has quoted one."""
+
+    def hide(value: object) -> object:
+        if isinstance(value, Message):
+            return _hidden(value, secrets)
+        return masked(value, secrets) if isinstance(value, str) else value
+
+    return Message(message.code, **{name: hide(value) for name, value in message.params.items()})
 
 
 def _without_secrets(prompt: Table, secrets: Collection[str]) -> Table:

@@ -1,15 +1,18 @@
 """Finds the entries in a client's file, wherever they were put, and the faults of the file as a whole."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
+
+from rapidfuzz.distance import OSA
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.install.clients import CLIENTS, Client
 from mcp_hub_mcp.install.clients.dialects import Table
-from mcp_hub_mcp.launch import HTTP, SSE
+from mcp_hub_mcp.launch import HTTP, SSE, STDIO
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import TOP_KEYS, ConfigEntry, is_entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault
@@ -20,7 +23,8 @@ MAX_CHARS = 500_000  # a whole settings file
 MAX_SERVERS_CHARS = 20_000  # the part of it that lists servers
 MAX_SERVERS = 100
 
-_ABOUT_THE_FILE = ("inputs", "$schema", "name", "version", "schema")  # top-level keys that are no settings
+_ABOUT_THE_FILE = ("$schema", "name", "version", "schema")  # top-level keys that are no settings
+_MAX_NAMED = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,7 @@ class FileEntry:
     name: str
     table: Any
     project: str = ""  # the folder under which Claude Code's ~/.claude.json keeps it
+    is_nested: bool = False  # it stands under the client's `inner_key`
 
     def read(self, client: Client) -> ConfigEntry:
         """Read with this client's own keys before any other spelling of the same field."""
@@ -44,16 +49,20 @@ class ConfigFile:
     client: Client
     entries: list[FileEntry] = field(default_factory=list)
     prompts: list[Table] = field(default_factory=list)  # VS Code's `inputs`
+    about: Table = field(default_factory=dict)  # its own name, version and schema
     faults: list[Fault] = field(default_factory=list)
 
 
-def read_config_file(text: str, client: Client | None) -> ConfigFile:
-    """Without a `client`, the config's shape must tell which one it is for. May raise `ConfigSyntaxError`."""
+def read_config_file(text: str, client: Client | None, *, as_meant: bool = False) -> ConfigFile:
+    """Without a `client`, the config's shape must tell which one it is for. May raise `ConfigSyntaxError`.
+
+    Of a key that is repeated, a client reads the last value. `as_meant` keeps what the earlier ones hold too.
+    """
     if len(text) > MAX_CHARS:
         raise CallerError("check.too_long", count=MAX_CHARS)
     if not text.strip("\ufeff \t\r\n"):
         raise CallerError("check.empty")
-    parsed = parse(text)
+    parsed = parse(text, _joined if as_meant else None)
     client = client or _client_of(parsed)
     client = client.in_json if parsed.format == "json" and client.in_json else client
     file = ConfigFile(client, faults=list(_text_faults(parsed, client)))
@@ -61,10 +70,42 @@ def read_config_file(text: str, client: Client | None) -> ConfigFile:
     _add_entries(file, root)
     if client.dialect.asks_for_inputs and isinstance(root.get("inputs"), list):
         file.prompts = [prompt for prompt in root["inputs"] if isinstance(prompt, dict)]
-    size = len(str(file.prompts)) + sum(len(it.name) + len(str(it.table)) for it in file.entries)
+    size = len(str([file.prompts, file.about])) + sum(
+        len(it.name) + len(str(it.table)) for it in file.entries
+    )
     if len(file.entries) > MAX_SERVERS or size > MAX_SERVERS_CHARS:
         raise _too_many()
     return file
+
+
+def _joined(pairs: Iterable[tuple[Any, Any]]) -> Table:
+    """Under a repeated key, two entries are both kept and two other objects are merged. Otherwise the last counts."""
+    table: Table = {}
+    for key, value in pairs:
+        earlier = table.get(key)
+        if not isinstance(earlier, dict) or not isinstance(value, dict) or earlier == value:
+            table[key] = value
+        elif is_entry(earlier) and is_entry(value):
+            table[key] = value  # it is the one that the client knows by this name
+            table[_free_name(str(key), table)] = earlier
+        else:
+            table[key] = _joined([*earlier.items(), *value.items()])
+    return table
+
+
+def _free_name(name: str, taken: Collection[str]) -> str:
+    if len(taken) > 10 * MAX_SERVERS:
+        raise _too_many()
+    return next(free for number in count(2) if (free := f"{name}-{number}") not in taken)
+
+
+def _together(some: Table, others: Table) -> Table:
+    """The entries of both. Where two differ under one name, that of `others` keeps the name."""
+    entries = some | others
+    for name, table in some.items():
+        if entries[name] != table:
+            entries[_free_name(name, entries)] = table
+    return entries
 
 
 def _text_faults(parsed: Parsed, client: Client) -> Iterator[Fault]:
@@ -90,7 +131,7 @@ def _text_faults(parsed: Parsed, client: Client) -> Iterator[Fault]:
         yield Fault("warning", Message("check.byte_order_mark"))
     if parsed.has_odd_spaces:
         yield Fault("error", Message("check.invisible_spaces"))
-    for key in parsed.repeated_keys[:10]:
+    for key in list(dict.fromkeys(parsed.repeated_keys))[:MAX_SERVERS]:
         yield Fault("warning", Message("check.duplicate_key", key=quoted(key)))
 
 
@@ -106,6 +147,7 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
     if len(tops) > MAX_SERVERS:
         raise _too_many()
     entries: Table = {}
+    settings: list[str] = []  # the keys of all that is not about servers
     for key in sorted(tops, key=lambda key: key == client.top_key):
         if key != client.top_key:
             where = Message("check.from_under", key=quoted(key)) if key == "mcp" else quoted(key)
@@ -115,7 +157,15 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
                     Message("check.wrong_top_key", client=client.title, top_key=client.top_key, where=where),
                 )
             )
-        entries |= _entries_under(key, root[key], file)
+        listed = root[key]
+        if key == client.top_key and client.inner_key and _has_inner_list(listed, client.inner_key):
+            file.entries += [
+                FileEntry(name, table, is_nested=True) for name, table in listed[client.inner_key].items()
+            ]
+            beside = {name: table for name, table in listed.items() if name != client.inner_key}
+            listed = {name: table for name, table in beside.items() if is_entry(table)}
+            settings += [f"{key}.{name}" for name in beside if name not in listed]
+        entries = _together(entries, _entries_under(key, listed, file))
 
     projects = root["projects"] if isinstance(root.get("projects"), dict) else {}
     for folder, project in projects.items():
@@ -124,28 +174,41 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
                 FileEntry(name, table, folder) for name, table in project[client.top_key].items()
             ]
 
-    stray = {key: value for key, value in root.items() if key not in tops and is_entry(value)}
-    # Beside servers, something else with a `command` or a `url` is likely a setting.
-    if entries or file.entries:
-        stray = {key: value for key, value in stray.items() if _is_surely_a_server(value)}
     if not tops and is_entry(root):
         stray = {_name_of(root): root}
-    elif set(root) - {*stray, *tops, *_ABOUT_THE_FILE}:
-        stray = {}
-        file.faults.append(Fault("note", Message("check.other_settings_left_out")))
+    else:
+        rest = {key: value for key, value in root.items() if key not in tops}
+        file.about = {
+            key: rest.pop(key) for key in _ABOUT_THE_FILE if isinstance(rest.get(key), str | int | float)
+        }
+        if client.dialect.asks_for_inputs:
+            rest.pop("inputs", None)
+        stray = {key: value for key, value in rest.items() if is_entry(value)}
+        # Beside servers or settings, something else with a `command` or a `url` is likely a setting.
+        if entries or file.entries or stray != rest:
+            stray = {key: value for key, value in stray.items() if _is_surely_a_server(value)}
+        settings += [key for key in rest if key not in stray]
+    if settings:
+        file.faults.append(Fault("note", Message("check.other_settings_left_out", names=_named(settings))))
     if stray:
-        names = ", ".join(map(quoted, list(stray)[:5]))
-        file.faults.append(
-            Fault("error", Message("check.entries_outside", top_key=client.top_key, names=names))
-        )
-    file.entries[:0] = [FileEntry(name, table) for name, table in (stray | entries).items()]
+        message = Message("check.entries_outside", top_key=client.top_key, names=_named(list(stray)))
+        file.faults.append(Fault("error", message))
+    file.entries[:0] = [FileEntry(name, table) for name, table in _together(stray, entries).items()]
     if not file.entries:
         file.faults.append(Fault("error", Message("check.no_servers", top_key=client.top_key)))
 
 
+def _named(keys: list[str]) -> str:
+    return ", ".join([*map(quoted, keys[:_MAX_NAMED]), *(["…"] if len(keys) > _MAX_NAMED else [])])
+
+
 def _is_surely_a_server(table: Table) -> bool:
     launch = read_entry(table).launch
-    return bool(launch.args or transport_suggested_by(launch.url)) or launch.transport in (HTTP, SSE)
+    if launch.command:
+        return (
+            bool(launch.args or launch.env) or table.get("type") == STDIO or "mcp" in launch.command.lower()
+        )
+    return bool(launch.headers or transport_suggested_by(launch.url)) or launch.transport in (HTTP, SSE)
 
 
 def _is_top_key(key: str, value: Any, client: Client) -> bool:
@@ -153,6 +216,8 @@ def _is_top_key(key: str, value: Any, client: Client) -> bool:
     spelling = re.sub(r"[\W_]", "", key).lower().removesuffix("s")
     if spelling in ("mcp", "extension") and key != client.top_key:  # other clients keep settings under these
         return _holds_entries(value) or (isinstance(value, dict) and _holds_entries(value.get("servers")))
+    if OSA.distance(spelling, "mcpserver", score_cutoff=2) <= 2 and _holds_entries(value):
+        return True
     return spelling in {known.replace("_", "").lower().removesuffix("s") for known in TOP_KEYS}
 
 
@@ -163,7 +228,7 @@ def _entries_under(key: str, listed: Any, file: ConfigFile) -> Table:
     ):
         if key == client.top_key:
             file.faults.append(Fault("error", Message("check.nested_config", key=key)))
-        listed = {name: table for name, table in listed.items() if name != inner} | listed[inner]
+        listed = _together({name: table for name, table in listed.items() if name != inner}, listed[inner])
     if isinstance(listed, list):
         if not client.dialect.lists_entries:
             file.faults.append(Fault("error", Message("check.list_for_map", top_key=client.top_key)))
@@ -172,14 +237,28 @@ def _entries_under(key: str, listed: Any, file: ConfigFile) -> Table:
         entries: Table = {}
         for number, table in enumerate(listed, 1):
             name = _name_of(table, number)
-            entries[f"{name}-{number}" if name in entries else name] = table
+            if name in entries:
+                file.faults.append(Fault("warning", Message("check.duplicate_name", name=quoted(name))))
+                name = _free_name(name, entries)
+                table = table | {"name": name} if isinstance(table, dict) else table
+            entries[name] = table
         return entries
     if is_entry(listed):
         file.faults.append(Fault("error", Message("check.unnamed_entry", top_key=client.top_key)))
         return {_name_of(listed): listed}
     if client.dialect.lists_entries and listed:
         file.faults.append(Fault("error", Message("check.map_for_list", top_key=client.top_key)))
+    if listed and not isinstance(listed, dict):
+        file.faults.append(Fault("error", Message("check.holds_no_entries", key=quoted(key))))
     return listed if isinstance(listed, dict) else {}
+
+
+def _has_inner_list(listed: Any, inner_key: str) -> bool:
+    return (
+        isinstance(listed, dict)
+        and isinstance(listed.get(inner_key), dict)
+        and not is_entry(listed[inner_key])
+    )
 
 
 def _holds_entries(value: Any) -> bool:

@@ -29,6 +29,7 @@ class Likeness(Enum):
     """What an entry has in common with a listed launch."""
 
     SAME = auto()  # the address, the package or the program
+    EARLIER = auto()  # the same, of a launch that an approved one has replaced
     OTHER_ENDPOINT = auto()  # the address, but for the scheme or /sse in place of /mcp
     BELOW = auto()  # a part of the listed address, such as /mcp/readonly
     NAME_ONLY = auto()
@@ -56,6 +57,7 @@ class ListingIndex:
 
     def __init__(self, servers: Iterable[Server]) -> None:
         self._by_identity: dict[str, list[_Listed]] = defaultdict(list)
+        self._earlier: dict[str, list[_Listed]] = defaultdict(list)  # by identity
         self._by_stem: dict[str, list[_Listed]] = defaultdict(list)
         self._by_name: dict[str, list[_Listed]] = defaultdict(list)
         self._packages: dict[str, dict[str, _Listed]] = defaultdict(dict)  # approved ones, for each registry
@@ -63,6 +65,9 @@ class ListingIndex:
             # A config that still has the accepted launch is this server's too, and must not be moved to a new one.
             for launch in launches_in_use(server):
                 self._add(_Listed(server, launch))
+            for launch in server.earlier_launches:
+                if identity := _identity(launch):
+                    self._earlier[identity].append(_Listed(server, launch))
 
     def scheme_for(self, url: str) -> str:
         """The scheme that the catalog has for this address, or else its own."""
@@ -76,17 +81,25 @@ class ListingIndex:
         templates = [listed for listed in named if _fills_in(url, listed.launch.url)]
         candidates = {
             Likeness.SAME: [*self._by_identity.get(identity, ()), *templates],
+            Likeness.EARLIER: self._earlier.get(identity, []),
             Likeness.OTHER_ENDPOINT: self._by_stem.get(_stem(url), []),
             Likeness.BELOW: [
                 listed for parent in _parents(url) for listed in self._by_identity.get(parent, ())
             ],
         }
 
+        def has_its_name(listed: _Listed) -> bool:
+            return listed in named or (
+                listed.launch in listed.server.earlier_launches and name.lower() in _names_of(listed)
+            )
+
         def preference(listed: _Listed) -> tuple[bool, ...]:
-            return not listed.server.approved, listed.launch.standing != "main", listed not in named
+            return not listed.server.approved, listed.launch.standing != "main", not has_its_name(listed)
 
         for likeness, found in candidates.items():
-            if fitting := [listed for listed in found if _may_be(launch, listed.launch, listed in named)]:
+            if fitting := [
+                listed for listed in found if _may_be(launch, listed.launch, has_its_name(listed))
+            ]:
                 best = min(fitting, key=preference)
                 return ListingMatch(best.server, best.launch, likeness)
         if not url:
@@ -98,14 +111,10 @@ class ListingIndex:
     def _add(self, listed: _Listed) -> None:
         server, launch = listed
         url, identity = url_of(launch), _identity(launch)
-        names = {server.name.lower()}
-        if server.in_house:  # among thousands of public servers, a short name says nothing
-            label = launch.label.lower() if launch.has_own_label and len(launch.label) > 2 else ""
-            names |= {entry_name(server), label}
         for index, keys in (
             (self._by_identity, [identity]),
             (self._by_stem, [_stem(url)]),
-            (self._by_name, names),
+            (self._by_name, _names_of(listed)),
         ):
             for key in filter(None, keys):
                 index[key].append(listed)
@@ -126,6 +135,15 @@ class ListingIndex:
 def url_of(launch: Launch) -> str:
     """The address that a launch reaches, by itself or through a bridge."""
     return launch.url or bridged_url(launch)
+
+
+def _names_of(listed: _Listed) -> set[str]:
+    """The keys that its entry is likely to have."""
+    server, launch = listed
+    if not server.in_house:  # among thousands of public servers, a short name says nothing
+        return {server.name.lower()}
+    label = launch.label.lower() if launch.has_own_label and len(launch.label) > 2 else ""
+    return {server.name.lower(), entry_name(server), label}
 
 
 def _identity(launch: Launch) -> str:

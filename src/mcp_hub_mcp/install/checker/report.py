@@ -17,6 +17,7 @@ class Problem:
     server: str = ""  # the key of the entry
     line: int | None = None
     column: int | None = None
+    corrected: bool = False  # `Report.fixed` no longer has it
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,10 @@ class Report:
     fixed: str = ""  # empty if the text could not be read
     notes: tuple[Message, ...] = ()
     listed: tuple[tuple[str, Server | None], ...] = ()  # each entry's key, and the catalog's server for it
+
+    @property
+    def corrected_count(self) -> int:
+        return sum(problem.corrected for problem in self.problems)
 
 
 def quoted(word: object, secrets: Collection[str] = ()) -> str:

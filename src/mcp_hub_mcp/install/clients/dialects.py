@@ -79,7 +79,10 @@ class OpenCode(Dialect):
     list_settings = ()
 
     def is_built_in(self, entry: ConfigEntry) -> bool:
-        return set(entry.settings) == {"enabled"}  # it switches a server of another file on or off
+        return set(entry.settings) in (
+            {"enabled"},
+            {"disabled"},
+        )  # it switches a server of another file on or off
 
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         if entry.launch.command and "type" not in entry.keys:
@@ -92,6 +95,18 @@ class Codex(Dialect):
     refuses_misplaced_keys = True
     reads_disabled = False
     list_settings = ("enabled_tools", "disabled_tools", "scopes")
+
+    def is_built_in(self, entry: ConfigEntry) -> bool:
+        """Codex merges its files key by key, so a project's may only adjust a server that the user's defines."""
+        adjustments = {
+            "enabled",
+            "required",
+            "startup_timeout_sec",
+            "tool_timeout_sec",
+            "tools",
+            *self.list_settings,
+        }
+        return bool(entry.settings) and not entry.keys and entry.settings.keys() <= adjustments
 
     def by_name(self, launch: Launch) -> tuple[Launch, Table]:
         keys: Table = {}

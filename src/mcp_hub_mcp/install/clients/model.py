@@ -46,6 +46,7 @@ class Client:
     in_json: "Client | None" = None  # how it reads JSON, if it does so besides its own format
     accepts: tuple[Leniency, ...] | None = ()
     top_key: str = "mcpServers"
+    inner_key: str = ""  # under `top_key`, where another of its releases keeps the entries
     keeps_registry_name: bool = False  # it looks a server up in a registry by the key of its entry
 
     # An entry

@@ -83,6 +83,7 @@ _OPENCODE = Client(
     other_files=("opencode.jsonc",),
     accepts=_JSONC,
     top_key="mcp",
+    inner_key="servers",  # since OpenCode 2
     keys={"env": "environment", "args": ""},
     cwd_key="cwd",
     command_is_list=True,
@@ -301,6 +302,7 @@ ROWS = (
         file="~/.config/kilo/kilo.json",
         project_file="kilo.json",
         other_files=("kilo.jsonc",),
+        inner_key="",
         cwd_key=None,
         add_command=AddCommand(),
     ),

@@ -33,13 +33,15 @@ class CheckArguments(Arguments):
 class ReportedProblem(Part):
     severity: Literal["error", "warning"]
     message: str
+    corrected: bool  # `fixed` no longer has it
     server: str = ""
     line: int | None = None
     column: int | None = None
 
     def item(self) -> str:
         place = f"line {self.line}, column {self.column}" if self.line else inline(self.server)
-        return f"- {self.severity}{place and f' ({place})'}: {inline(self.message)}"
+        outcome = "corrected" if self.corrected else "not corrected"
+        return f"- {self.severity}{place and f' ({place})'}: {inline(self.message)} [{outcome}]"
 
 
 class EntryInCatalog(Part):
@@ -72,10 +74,18 @@ class Checked(Result):
         if compared := [entry.item() for entry in self.entries if entry.listed is not None]:
             parts.append("\n".join(["In the catalog:", *compared]))
         if self.fixed:
-            parts.append("Corrected config:" if self.problems else "The config, as read:")
+            parts.append(self._caption())
             parts.append(fenced(self.fixed, self.format))
         parts.append("\n".join(f"- {inline(note)}" for note in self.notes))
         return "\n\n".join(filter(None, [*parts, self.checked]))
+
+    def _caption(self) -> str:
+        corrected = [problem.corrected for problem in self.problems]
+        if not any(corrected):
+            return "The config, as read:"
+        return (
+            "Corrected config:" if all(corrected) else "Corrected config, which still has the other problems:"
+        )
 
 
 @tool(
@@ -95,6 +105,7 @@ async def check_mcp_config(services: Services, arguments: CheckArguments, caller
         ReportedProblem(
             severity="error" if problem.severity == "error" else "warning",
             message=shortened(str(problem.message), 300),
+            corrected=problem.corrected,
             server=problem.server,
             line=problem.line,
             column=problem.column,

@@ -13,6 +13,8 @@ from mcp_hub_mcp.trust.launch_changes import launch_difference, same_launches
 from mcp_hub_mcp.trust.model import ChangeKind
 
 REMOVED = "removed"  # stands for the status of a server that its source no longer has at all
+# A row of `catalog_changes` that is no news for people: its `old_value` has the launches that an approval replaced.
+REPLACED = "launches_replaced"
 
 _VALUE_CHARS = 600
 _LAUNCHES = TypeAdapter(tuple[Launch, ...])

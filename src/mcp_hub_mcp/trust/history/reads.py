@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.storage import Transaction
-from mcp_hub_mcp.trust.history.changes import ListingState
+from mcp_hub_mcp.trust.history.changes import REPLACED, ListingState, launches_from_json
 from mcp_hub_mcp.trust.history.ledger import Acceptance, Ledger, Record
 from mcp_hub_mcp.trust.model import Change, Verification
 
@@ -33,6 +34,7 @@ class News(NamedTuple):
     position: Position
     ledger: Ledger | None
     changes: list[tuple[RecordKey, Change]] | None  # newest first
+    replaced: dict[RecordKey, tuple[Launch, ...]] | None  # by approvals, the latest first
     verifications: dict[RecordKey, Verification]  # only the new ones
     baselines: dict[str, datetime]  # by origin
 
@@ -52,6 +54,7 @@ def news_since(transaction: Transaction, known: Position) -> News | None:
         Position(revision, servers_revision, last_change_id),
         None if servers_revision == known.servers_revision else ledger(transaction),
         None if last_change_id == known.last_change_id else _changes(transaction),
+        None if last_change_id == known.last_change_id else _replaced_launches(transaction),
         verifications,
         baselines(transaction),
     )
@@ -74,16 +77,25 @@ def baselines(transaction: Transaction) -> dict[str, datetime]:
 
 
 def change_count(transaction: Transaction) -> int:
-    [(count,)] = transaction.execute("SELECT COUNT(*) FROM catalog_changes")
+    [(count,)] = transaction.execute("SELECT COUNT(*) FROM catalog_changes WHERE kind <> ?", [REPLACED])
     return int(count)
 
 
 def _changes(transaction: Transaction) -> list[tuple[RecordKey, Change]]:
     rows = transaction.execute(
         """SELECT origin, ref, kind, noticed_at, server_id, name, old_value, new_value FROM catalog_changes
-           ORDER BY noticed_at DESC, id"""
+           WHERE kind <> ? ORDER BY noticed_at DESC, id""",
+        [REPLACED],
     )
     return [
         ((origin, ref), Change(kind, datetime.fromtimestamp(noticed_at, UTC), ref.partition(":")[0], *rest))
         for origin, ref, kind, noticed_at, *rest in rows
     ]
+
+
+def _replaced_launches(transaction: Transaction) -> dict[RecordKey, tuple[Launch, ...]]:
+    replaced: dict[RecordKey, tuple[Launch, ...]] = {}
+    query = "SELECT origin, ref, old_value FROM catalog_changes WHERE kind = ? ORDER BY id DESC"
+    for origin, ref, launches in transaction.execute(query, [REPLACED]):
+        replaced[origin, ref] = replaced.get((origin, ref), ()) + launches_from_json(launches)
+    return replaced

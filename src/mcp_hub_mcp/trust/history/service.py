@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot, replace_file
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.trust.history import reads, writes
@@ -49,6 +50,7 @@ class History:
         self._verifications: dict[RecordKey, Verification] = {}
         self._changes: Sequence[tuple[RecordKey, Change]] = ()
         self._changes_by_key: Mapping[RecordKey, list[Change]] = {}
+        self._replaced: Mapping[RecordKey, tuple[Launch, ...]] = {}
         self._snapshots: dict[str, Snapshot] = {}  # the last that was noted of each source
         self._last_read: dict[
             tuple[str, str], tuple[str, float]
@@ -108,6 +110,9 @@ class History:
     def changes_of(self, listing: Listing) -> Sequence[Change]:
         return self._changes_by_key.get(self.key_of(listing, self.record_of(listing)), ())
 
+    def earlier_launches_of(self, key: RecordKey) -> tuple[Launch, ...]:
+        return self._replaced.get(key, ())
+
     def note_snapshot(self, source: str, snapshot: Snapshot) -> None:
         last, self._snapshots[source] = self._snapshots.get(source), snapshot
         if last is None or (last.taken_at, last.complete) != (snapshot.taken_at, snapshot.complete):
@@ -161,6 +166,8 @@ class History:
                 for key, change in news.changes:
                     by_key[key].append(change)
                 self._changes, self._changes_by_key = news.changes, dict(by_key)
+            if news.replaced is not None:
+                self._replaced = news.replaced
             self._verifications |= {
                 k: it for k, it in news.verifications.items() if k not in self._unsaved_checks
             }

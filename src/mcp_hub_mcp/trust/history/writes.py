@@ -8,7 +8,15 @@ from typing import NamedTuple
 from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.storage import Transaction
 from mcp_hub_mcp.trust.history import reads
-from mcp_hub_mcp.trust.history.changes import REMOVED, Difference, ListingState, differences, tool_differences
+from mcp_hub_mcp.trust.history.changes import (
+    REMOVED,
+    REPLACED,
+    Difference,
+    ListingState,
+    differences,
+    same_in_json,
+    tool_differences,
+)
 from mcp_hub_mcp.trust.history.ledger import Acceptance, Identity, Ledger, Record
 from mcp_hub_mcp.trust.history.reads import RECORD_COLUMNS, VERIFICATION, RecordKey
 from mcp_hub_mcp.trust.model import Server, Verification
@@ -122,6 +130,9 @@ def approve(transaction: Transaction, origin: str, listing: Listing, approver: s
     # Later than the one that it replaces, even if that was made by a clock that is ahead of ours.
     acceptance = Acceptance(state.launches, max(now, record.acceptance.at + 0.001), approver)
     _save_records(transaction, [record.accepting(acceptance)])
+    if not same_in_json(record.acceptance.launches, state.launches):
+        row = (now, state.server_id, state.name, REPLACED, record.acceptance.launches, "")
+        _insert_changes(transaction, (record.origin, record.ref), [row])
 
 
 def record_verifications(

@@ -33,7 +33,7 @@ class Surroundings:
     system: System | None = None
     prompts: Collection[str] = ()  # the ids in the file's `inputs`
     secrets: Collection[str] = ()  # found anywhere in the file
-    taken: Collection[str] = ()  # the variables that stand for other entries' secrets
+    taken: Collection[str] = ()  # the variables that already stand for something in the file
 
 
 def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
@@ -93,6 +93,11 @@ def references_in(launch: Launch) -> Iterator[tuple[LaunchValue, str]]:
             is_the_commands = name and is_in_line and (is_shell or name[1] in left_to_command)
             if finding.kind is Kind.REFERENCE and not is_the_commands and not (name and name[1] in named):
                 yield value, text
+
+
+def variables_of(launch: Launch) -> set[str]:
+    """The names of the variables that it refers to, in any client's syntax."""
+    return {item.name for item in launch.inputs} | {referred_name(it) for _, it in references_in(launch)}
 
 
 def referred_name(reference: str) -> str:
