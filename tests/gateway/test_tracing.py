@@ -12,7 +12,7 @@ from mcp_hub_mcp.runtime import tracing
 from mock_hub import running
 from tests.gateway.support import User, answer, gateways
 from tests.gateway.upstream import text
-from tests.support.product import call_message
+from tests.support.product import call_message, eventually
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 
@@ -45,9 +45,11 @@ def test_a_call_continues_its_callers_trace_and_passes_on_only_the_ids(listed, u
         ada = User(product, "ada")
         answer(product.post("/mcp", json=message, headers=ada.headers).json()["result"])
         ada.read(upstream, "fail")
+        eventually(lambda: "verifications_total{" in product.get("/metrics", headers=ada.headers).text)
         product.post("/mcp", json=call_message("private_name"), headers=ada.headers)
 
     assert attributes(exported[0].resource)["service.name"] == "mcp-hub-mcp"
+    assert {scope.scope.name for batch in exported for scope in batch.scope_spans} == {"mcp-hub-mcp"}
     spans = [span for batch in exported for scope in batch.scope_spans for span in scope.spans]
     named = {span.name: span for span in reversed(spans)}
     served, sent = named["tools/call call_read_only_tool"], named["tools/call look"]

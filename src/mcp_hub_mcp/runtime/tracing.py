@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import OperatorError, missing_extra
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
 
 logger = logging.getLogger(__name__)
+
+_SDK_TRACER = "mcp-python-sdk"
 
 _is_on = False
 
@@ -66,7 +68,16 @@ def _start_provider() -> "TracerProvider | None":
         raise OperatorError("runtime.unknown_otlp_protocol")
 
     defaults = Resource.create({"service.name": NAME, "service.version": __version__})
-    provider = TracerProvider(resource=defaults.merge(OTELResourceDetector().detect()))
+
+    class OwnSpansOnly(TracerProvider):
+        """The SDK's client makes spans during verification and OAuth, and puts a server's error text on them."""
+
+        def get_tracer(self, instrumenting_module_name: str, *args: Any, **kwargs: Any) -> trace.Tracer:
+            if instrumenting_module_name == _SDK_TRACER:
+                return trace.NoOpTracer()
+            return super().get_tracer(instrumenting_module_name, *args, **kwargs)
+
+    provider = OwnSpansOnly(resource=defaults.merge(OTELResourceDetector().detect()))
     if "otlp" in names:
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     if "console" in names:  # on stderr, since stdout may carry the protocol
