@@ -15,7 +15,7 @@ from mcp_hub_mcp.runtime.logs import request_id
 from mcp_hub_mcp.toolkit import Caller, Reply, Toolbox
 from mcp_hub_mcp.toolkit.relayed import Block, Relayed, json_block
 from mcp_hub_mcp.toolkit.tool import ignore_progress
-from mcp_hub_mcp.transport.asgi import owner_of
+from mcp_hub_mcp.transport.asgi import owner_of, proxy_id_of
 from mcp_hub_mcp.transport.sdk_adapter import replace_tracing
 from mcp_hub_mcp.transport.spans import ServerSpans
 
@@ -88,7 +88,7 @@ def _for_revision(block: Block, revision: str) -> Block:
 
 def _request_key(context: Context) -> str:
     """What stays the same when a proxy resends a request: its `X-Request-ID` and the JSON-RPC id. Else empty."""
-    proxy_id = context.request and context.request.headers.get("x-request-id")
+    proxy_id = context.request and proxy_id_of(context.request.scope)
     return f"{proxy_id} {context.request_id}" if proxy_id else ""
 
 

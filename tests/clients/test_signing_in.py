@@ -47,6 +47,7 @@ def test_each_user_authorizes_a_server_for_themselves_through_https_and_two_repl
         cluster(
             tmp_path,
             "/hub",
+            in_turn=True,
             MCP_HUB_OIDC_ISSUER=company.url,
             MCP_HUB_OIDC_CLIENT_ID="site",
             MCP_HUB_SECRET_KEY="k" * 32,

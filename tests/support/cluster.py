@@ -12,12 +12,12 @@ TOKENS = {"ada": "ada-0f8c1d", "bob": "bob-77e2a9", "eve": "eve-51b6c3"}
 class Cluster:
     """`url` is the public address, `certificate` what it serves, and `replicas` the latest two processes."""
 
-    def __init__(self, stack, folder, prefix, settings):
+    def __init__(self, stack, folder, prefix, settings, in_turn):
         self._stack, self._folder = stack, folder
         self.port, self._ports = free_port(), (free_port(), free_port())
         self.url = f"https://localhost:{self.port}{prefix}"
         self.redis = stack.enter_context(Redis())
-        self.certificate = stack.enter_context(shipped_nginx(folder, self.port, self._ports))
+        self.certificate = stack.enter_context(shipped_nginx(folder, self.port, self._ports, in_turn=in_turn))
         self._settings = {
             "MCP_HUB_PUBLIC_URL": self.url,
             "MCP_HUB_REDIS_URL": self.redis.url,
@@ -42,6 +42,6 @@ class Cluster:
 
 
 @contextmanager
-def cluster(folder, prefix="", **settings):
+def cluster(folder, prefix="", *, in_turn=False, **settings):
     with ExitStack() as stack:
-        yield Cluster(stack, folder, prefix, settings)
+        yield Cluster(stack, folder, prefix, settings, in_turn)

@@ -36,8 +36,11 @@ class Certificate:
 
 
 @contextmanager
-def shipped_nginx(folder, port, replica_ports):
-    """Serves https://localhost:`port`, and yields its `Certificate`."""
+def shipped_nginx(folder, port, replica_ports, *, in_turn=False):
+    """Serves https://localhost:`port`, and yields its `Certificate`.
+
+    With `in_turn` it keeps no user on one replica, but takes them in turn, as other balancers do.
+    """
     certificate, config = Certificate.issue(folder), CONFIG.read_text(encoding="utf-8")
     changes = {
         "listen 443": f"listen 127.0.0.1:{port}",
@@ -47,6 +50,8 @@ def shipped_nginx(folder, port, replica_ports):
         "/var/log/nginx/": f"{folder}/",
         "/run/": f"{folder}/",
     }
+    if in_turn:
+        changes["hash $mcp_hub_user consistent;"] = ""
     for old, new in changes.items():
         assert old in config, old
         config = config.replace(old, new)

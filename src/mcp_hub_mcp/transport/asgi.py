@@ -21,6 +21,17 @@ def owner_of(scope: Scope) -> str:
     return str(scope["user"].username) if "user" in scope else "local"
 
 
+def proxy_id_of(scope: Scope) -> str:
+    """The request's `X-Request-ID`, which stays the same if a proxy sends it again. Empty if it has none."""
+    return next((value.decode("latin-1") for name, value in scope["headers"] if name == b"x-request-id"), "")
+
+
+def with_proxy_id(scope: Scope, proxy_id: str) -> Scope:
+    """A copy of `scope` that has this `X-Request-ID` in place of its own."""
+    others = [header for header in scope["headers"] if header[0] != b"x-request-id"]
+    return {**scope, "headers": [*others, (b"x-request-id", proxy_id.encode("latin-1"))]}
+
+
 def replay_body(body: bytes, receive: Receive) -> Receive:
     """A `receive` that first gives a body which has already been read, and then the connection's next events."""
     pending = [body]

@@ -7,6 +7,7 @@ import pytest
 
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.transport.sse.relay import Replicas
+from mcp_hub_mcp.transport.sse.session import Posted
 from tests.support.product import PATIENCE, ROOT, eventually
 from tests.support.redis import Redis
 
@@ -30,14 +31,12 @@ async def until(check):
 async def test_messages_are_relayed_and_counts_shared_within_our_own_names(redis, rules):
     url, arrived = redis.allow(rules).replace("/0", "/1"), asyncio.Queue()
 
-    async def deliver(request_id, body):
-        arrived.put_nowait(body)
-
+    posted = Posted("id", "the proxy's é", b"two\nlines")
     async with Replicas(url, Network()) as first, Replicas(url, Network()) as second:
         await until(lambda: first.state == second.state == "ok")
-        await first.listen("session", "ada", deliver)
-        assert await second.relay("session", "ada", "id", b"hello")
-        assert await asyncio.wait_for(arrived.get(), PATIENCE) == b"hello"
+        await first.listen("session", "ada", arrived.put)
+        assert await second.relay("session", "ada", posted)
+        assert await asyncio.wait_for(arrived.get(), PATIENCE) == posted
         counts = [await replica.count(rules, 60) for replica in (first, second, first)]
     assert [(count, 0 < left <= 60) for count, left in counts] == [(1, True), (2, True), (3, True)]
 

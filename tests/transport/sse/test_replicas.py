@@ -27,7 +27,7 @@ ENVELOPE = {
 def site(tmp_path_factory):
     hub, folder = MockHub(hub_state()), tmp_path_factory.mktemp("replicas")
     settings = {"MCP_HUB_RATE_LIMIT": LIMIT, "MCP_HUB_DRAIN_SECONDS": 0, "MCP_HUB_TIMEOUT_SECONDS": 60}
-    with running(hub) as url, cluster(folder, "/hub", MCP_HUB_URL=url, **settings) as started:
+    with running(hub) as url, cluster(folder, "/hub", in_turn=True, MCP_HUB_URL=url, **settings) as started:
         started.hub = hub
         yield started
 

@@ -26,10 +26,10 @@ from starlette.types import Receive, Scope, Send
 
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.metrics import OPEN_STREAMS
-from mcp_hub_mcp.transport.asgi import owner_of
+from mcp_hub_mcp.transport.asgi import owner_of, proxy_id_of, with_proxy_id
 from mcp_hub_mcp.transport.middleware.body_limit import read_body
 from mcp_hub_mcp.transport.refusal import SERVER_ERROR, Refusal
-from mcp_hub_mcp.transport.sse.session import SseSession
+from mcp_hub_mcp.transport.sse.session import Posted, SseSession
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.transport.sse.relay import Replicas
@@ -101,7 +101,8 @@ class SseEndpoints:
         """Passes a message to the replica that holds its session. Returns whether there is one."""
         if self._replicas is None:
             return False
-        return await self._replicas.relay(session_id, owner_of(scope), scope.get("request_id", ""), body)
+        posted = Posted(scope.get("request_id", ""), proxy_id_of(scope), body)
+        return await self._replicas.relay(session_id, owner_of(scope), posted)
 
     def _collect_garbage_if_due(self) -> None:
         """Runs a full garbage collection once enough streams have ended.
@@ -116,14 +117,17 @@ class SseEndpoints:
             gc.collect()
 
 
-async def _accept_relayed(session: SseSession, request_id: str, body: bytes) -> None:
+async def _accept_relayed(session: SseSession, posted: Posted) -> None:
     """Takes a message that was posted to another replica.
 
-    It runs under the identity that opened the stream, since the relay brings only that owner's messages.
+    It runs under the identity that opened the stream, since the relay brings only that owner's messages. Its ids
+    are those of its own POST.
     """
-    message = _parse_message(body)
+    message = _parse_message(posted.body)
     try:
-        session.accept(message, {**session.scope, "request_id": request_id})
+        session.accept(
+            message, {**with_proxy_id(session.scope, posted.proxy_id), "request_id": posted.request_id}
+        )
     except Refusal as refusal:
         if isinstance(message, JSONRPCRequest):  # the POST has had its 202, so the stream must say it
             error = ErrorData(code=SERVER_ERROR, message=str(refusal))

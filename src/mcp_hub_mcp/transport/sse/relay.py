@@ -30,10 +30,11 @@ from mcp_hub_mcp.net.network import VERIFY_FLAGS_OFF, VERIFY_FLAGS_ON, Network
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.transport.refusal import Refusal
+from mcp_hub_mcp.transport.sse.session import Posted
 
 logger = logging.getLogger(__name__)
 
-Deliver = Callable[[str, bytes], Coroutine[Any, Any, None]]  # takes a request id and a body
+Deliver = Callable[[Posted], Coroutine[Any, Any, None]]
 
 _COMMAND_SECONDS = 1.0  # for a subscription to change
 _EXCHANGE_SECONDS = 2.0  # for what may need a new connection, or several commands
@@ -121,7 +122,7 @@ class Replicas:
             await self._unsubscribe(*self._streams)
             await self._subscribe(_IDLE_CHANNEL)  # Redis answers in order, so this confirmation comes last
 
-    async def relay(self, session_id: str, owner: str, request_id: str, body: bytes) -> bool:
+    async def relay(self, session_id: str, owner: str, posted: Posted) -> bool:
         """Publishes a message, and returns whether some replica holds this session for this owner.
 
         Raises a `Refusal` when that cannot be known.
@@ -129,7 +130,7 @@ class Replicas:
         if self.connected:
             with suppress(*_FAILURES):
                 async with asyncio.timeout(_EXCHANGE_SECONDS):
-                    if await self._publish(_channel(session_id, owner), f"{request_id}\n".encode() + body):
+                    if await self._publish(_channel(session_id, owner), posted.encode()):
                         return True
                 # Just after an outage, the stream's replica may have yet to subscribe again.
                 if time.monotonic() > self._recovered_at + _RESUBSCRIBE_SECONDS:
@@ -266,8 +267,7 @@ class Replicas:
                 case {"type": "subscribe", "channel": channel} if channel in self._confirmations:
                     self._confirmations[channel].set()
                 case {"type": "message", "channel": channel, "data": data} if channel in self._streams:
-                    request_id, _, body = data.partition(b"\n")
-                    deliver = partial(self._streams[channel], request_id.decode(), body)
+                    deliver = partial(self._streams[channel], Posted.decode(data))
                     self._background.start("relayed message", deliver)
 
 

@@ -10,7 +10,7 @@ import secrets
 from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import anyio
 from mcp.server import Server
@@ -19,7 +19,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.transport.asgi import owner_of
+from mcp_hub_mcp.transport.asgi import owner_of, proxy_id_of
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.transport.sdk_adapter import Incoming, posted_message, serve_duplex, skip_handshake
 
@@ -30,6 +30,23 @@ _HEADERS = [
     (b"cache-control", b"no-store"),
     (b"x-accel-buffering", b"no"),  # or nginx would hold events back
 ]
+
+
+class Posted(NamedTuple):
+    """A message, with the ids of the POST that brought it. Either may be empty."""
+
+    request_id: str  # for the log. It has no white space
+    proxy_id: str  # its `X-Request-ID`, by which a resent write is known
+    body: bytes
+
+    def encode(self) -> bytes:
+        return f"{self.request_id} {self.proxy_id}\n".encode() + self.body
+
+    @classmethod
+    def decode(cls, published: bytes) -> Self:
+        ids, _, body = published.partition(b"\n")
+        request_id, _, proxy_id = ids.decode().partition(" ")
+        return cls(request_id, proxy_id, body)
 
 
 class _State(Enum):
@@ -50,6 +67,7 @@ class SseSession:
         # After a restart, clients reconnect and call with no new handshake.
         self._to_server.send_nowait(skip_handshake())
         self._unanswered: list[RequestId] = []
+        self._from_proxy: dict[RequestId, tuple[str, JSONRPCRequest]] = {}  # of those, with the proxy's id
         self._state = _State.OPEN
 
     async def serve(self, server: Server[Any], receive: Receive, messages_path: str) -> None:
@@ -67,8 +85,10 @@ class SseSession:
 
     def accept(self, message: JSONRPCMessage, scope: Scope) -> None:
         """Hands the server a message that was posted under `scope`, or raises a `Refusal`."""
-        on_unanswered = None
+        on_unanswered, proxy_id = None, proxy_id_of(scope)
         if isinstance(message, JSONRPCRequest):
+            if self._from_proxy.get(message.id) == (proxy_id, message):
+                return  # a proxy has sent it again. A second reply could overtake the real one
             if len(self._unanswered) >= _MAX_UNANSWERED:
                 raise _too_many_unanswered()
             on_unanswered = partial(self._mark_answered, message.id)
@@ -80,6 +100,8 @@ class SseSession:
             raise Refusal(404, Message("transport.session_ended")) from None
         if isinstance(message, JSONRPCRequest):
             self._unanswered.append(message.id)
+            if proxy_id:
+                self._from_proxy[message.id] = (proxy_id, message)
 
     def drain(self) -> None:
         """Ends the stream as soon as it owes no reply."""
@@ -99,6 +121,7 @@ class SseSession:
 
     async def _mark_answered(self, request_id: RequestId) -> None:
         """Notes that a request is owed nothing more: it has its reply, or was cancelled."""
+        self._from_proxy.pop(request_id, None)
         with suppress(ValueError):
             self._unanswered.remove(request_id)
         if self._state is _State.DRAINING and not self._unanswered:
