@@ -21,6 +21,7 @@ Only `catalog` is on by default; `MCP_HUB_TOOLSETS` turns on the others. These r
 - A failure is an `isError` result that names the cause and the next step.
 - Numbers may be sent as strings. Null or `""` for an optional argument equals leaving it out. An unknown
   argument is ignored, with a notice.
+- An argument that holds a JSON object as a string also takes the object itself.
 - Result keys marked `?` are left out when they are empty or do not apply.
 """
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcp_hub_mcp.transport.middleware.body_limit import MAX_NESTING, is_too_deep
+from mcp_hub_mcp.runtime.json_limits import MAX_NESTING, is_too_deep
 from tests.support.messages import says
 from tests.support.nginx import plain_nginx
 from tests.support.product import PATIENCE, Product, eventually, free_port

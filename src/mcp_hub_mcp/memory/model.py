@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from mcp_hub_mcp.runtime.json_limits import read_object
 from mcp_hub_mcp.runtime.unicode import normalized
 
 MAX_KEY_CHARS = 256
@@ -113,32 +114,11 @@ def _validate_key(key: str) -> str:
     return key
 
 
-def _validate_metadata(given: Any) -> Any:
-    if isinstance(given, str):  # some clients send every argument as a string
-        try:
-            given = json.loads(given)
-        except (ValueError, RecursionError):
-            given = None
-    if not isinstance(given, dict):
-        raise ValueError('it should be a JSON object, such as {"project": "atlas"}')
-    if _is_nested_deeper(given, _MAX_DEPTH):
-        raise ValueError(f"it should be nested at most {_MAX_DEPTH} deep")
-    try:
-        text = json.dumps(given, ensure_ascii=False, allow_nan=False)
-    except ValueError:
-        raise ValueError("its numbers should be finite") from None
-    if len(_validate_text(text)) > MAX_METADATA_CHARS:
+def _validate_metadata(given: Any) -> dict[str, Any]:
+    metadata = read_object(given, _MAX_DEPTH)
+    if len(json.dumps(metadata, ensure_ascii=False)) > MAX_METADATA_CHARS:
         raise ValueError(f"it should have at most {MAX_METADATA_CHARS:,} characters as JSON")
-    return given
-
-
-def _is_nested_deeper(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    if levels == 0:
-        return True
-    items = value.values() if isinstance(value, dict) else value
-    return any(_is_nested_deeper(item, levels - 1) for item in items)
+    return metadata
 
 
 Owner = Annotated[str, AfterValidator(validate_owner)]

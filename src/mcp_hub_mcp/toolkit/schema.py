@@ -1,4 +1,8 @@
-"""A tool's JSON Schemas, made from its models, and flat enough for every client: no references, unions or formats."""
+"""A tool's JSON Schemas, made from its models, and flat enough for every client: no references, unions or formats.
+
+Nor is any input a free-form object. Roo Code sets `additionalProperties: false` on every object, so its model would
+be told that only `{}` is valid. Such an argument is offered as a string, and `read_object` accepts either form.
+"""
 
 from functools import cache
 from typing import Any, Literal
@@ -81,10 +85,10 @@ def _flatten(schema: Schema, definitions: Schema, direction: _Direction) -> Sche
     if flat.get("type") == "array":
         flat["items"] = _flatten(schema["items"], definitions, direction)
     if flat.get("type") == "object":
+        if direction == "input" and "properties" not in schema:
+            return flat | {"type": "string"}
         fields = schema.get("properties", {})
         flat["properties"] = {name: _flatten(field, definitions, direction) for name, field in fields.items()}
-        if direction == "input" and schema.get("additionalProperties") is True:
-            flat["additionalProperties"] = True  # the default, but some clients would close the object
     return flat
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, field_validator, model_validator
-from pydantic_core import from_json
+from pydantic import BeforeValidator, Field, model_validator
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.gateway.errors import NotRemoteError
 from mcp_hub_mcp.install import CLIENTS, client_called
+from mcp_hub_mcp.runtime.json_limits import read_object
 from mcp_hub_mcp.runtime.unicode import folded
 from mcp_hub_mcp.toolkit import Caller, tool
 from mcp_hub_mcp.toolkit.relayed import Relayed
@@ -32,19 +32,11 @@ class CallArguments(ServerArguments):
     }
 
     tool: str = Field("", max_length=MAX_NAME_CHARS, description="The tool's name, from get_server_tools")
-    arguments: dict[str, Any] = Field(default_factory=dict, description="As the tool's input schema asks")
+    arguments: Annotated[dict[str, Any], BeforeValidator(read_object)] = Field(
+        default_factory=dict,
+        description='The object that its input schema asks for, as a JSON string: {"floor": 3}',
+    )
     continuation: str = Field("", max_length=100, description="From a result that was cut, to read on")
-
-    @field_validator("arguments", mode="before")
-    @classmethod
-    def _read_json(cls, arguments: Any) -> Any:
-        """Models send the object as a string too."""
-        if not isinstance(arguments, str):
-            return arguments
-        try:
-            return from_json(arguments, allow_inf_nan=False)
-        except ValueError:
-            raise ValueError("it should be a JSON object") from None
 
     @model_validator(mode="after")
     def _names_a_server(self) -> Self:

@@ -25,7 +25,9 @@ class GetArguments(Arguments):
     threshold: float = Field(
         UNRELATED, ge=0, le=1, description=f"The lowest score to return. From {RELEVANT} up is related"
     )
-    metadata: Metadata | None = Field(None, description="Only memories whose metadata has all these values")
+    metadata: Metadata | None = Field(
+        None, description="A JSON object as a string. Only memories whose metadata has all its values"
+    )
 
     @field_validator("query")
     @classmethod

@@ -13,7 +13,9 @@ class SetArguments(Arguments):
     key: Key = Field(description="A short name that says what it is about, such as editor_preferences")
     content: Content = Field(description="The fact, in sentences that make sense by themselves")
     metadata: Metadata | None = Field(
-        None, description="Any fields to filter by later. If left out, an update keeps those it has"
+        None,
+        description='Any fields to filter by later, as a JSON string: {"project": "atlas"}. '
+        "If left out, an update keeps those it has",
     )
 
 

@@ -11,21 +11,16 @@ from starlette.types import Receive, Scope
 
 from mcp_hub_mcp.errors import BusyError
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.json_limits import MAX_NESTING, MAX_VALUES, has_too_many_values, is_too_deep
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.transport import MAX_MESSAGE_BYTES
 from mcp_hub_mcp.transport.refusal import Refusal
 
-MAX_NESTING = 64
-# The SDK parses on the event loop, where 4 MiB of tiny values would take a third of a second.
-MAX_VALUES = 100_000
 _UPLOAD_SECONDS = 30
 _TOO_LARGE = Message("transport.body_too_large", mib=MAX_MESSAGE_BYTES >> 20)
 
 _SMALL_BODY_BYTES = 20_000  # checked in well under a millisecond, so on the event loop
 _LARGE_BODIES = ThreadPool("reading large requests", max_jobs=256)
-
-_BRACES_TO_BRACKETS = bytes.maketrans(b"{}", b"[]")
-_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 async def read_body(scope: Scope, receive: Receive) -> bytes:
@@ -63,29 +58,8 @@ async def _receive_all(receive: Receive) -> bytes:
 
 
 def _check_parsing_cost(body: bytes) -> None:
-    """Refuses JSON that is too deep or has too many values. A quick count comes first, and clears most bodies."""
-    if body.count(b"[") + body.count(b"{") > MAX_NESTING and is_too_deep(body):
+    """Refuses JSON that is too deep or has too many values."""
+    if is_too_deep(body):
         raise Refusal(400, Message("transport.json_too_deep", limit=MAX_NESTING))
-    if len(body) > MAX_VALUES and _count_values(body) > MAX_VALUES:
+    if has_too_many_values(body):
         raise Refusal(413, Message("transport.too_many_values", limit=MAX_VALUES))
-
-
-def is_too_deep(body: bytes) -> bool:
-    """Whether JSON is nested deeper than `MAX_NESTING`, found without parsing it."""
-    brackets = _without_strings(body).translate(_BRACES_TO_BRACKETS, _ALL_BUT_BRACKETS)
-    for _ in range(MAX_NESTING):
-        brackets = brackets.replace(b"[]", b"")  # each round removes the innermost level
-    has_deeper_level = b"[]" in brackets
-    return has_deeper_level or brackets.count(b"[") > MAX_NESTING  # or that many are never closed
-
-
-def _count_values(body: bytes) -> int:
-    """About how many values JSON has: each but the outermost follows a comma or an opening bracket."""
-    structure = _without_strings(body)
-    return structure.count(b",") + structure.count(b"[") + structure.count(b"{")
-
-
-def _without_strings(body: bytes) -> bytes:
-    # Once escaped backslashes and quotes are gone, every second piece between quotes is a string.
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    return b"".join(unescaped.split(b'"')[::2])
