@@ -9,7 +9,7 @@ from mcp_hub_mcp.install import CLIENTS, client_called
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted, fenced, inline, shortened, with_id
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
-from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
+from mcp_hub_mcp.toolsets.catalog.lookup import ClientArgument, SystemArgument
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.usecases.check import check_with_catalog

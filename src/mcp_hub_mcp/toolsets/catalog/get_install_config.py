@@ -10,9 +10,15 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened
 from mcp_hub_mcp.toolkit import Caller, fit, tool
-from mcp_hub_mcp.toolsets.catalog.client_arguments import ClientArgument, SystemArgument
 from mcp_hub_mcp.toolsets.catalog.install_result import Alternative, InstallConfig, Member, ValueToSupply
-from mcp_hub_mcp.toolsets.catalog.lookup import AmbiguousResult, ServerArguments, UnapprovedResult, look_up
+from mcp_hub_mcp.toolsets.catalog.lookup import (
+    AmbiguousResult,
+    ClientArgument,
+    ServerArguments,
+    SystemArgument,
+    UnapprovedResult,
+    look_up,
+)
 from mcp_hub_mcp.trust.model import ServerDetails
 from mcp_hub_mcp.trust.warnings import status_warning
 from mcp_hub_mcp.usecases.install_plan import (

@@ -1,11 +1,12 @@
-"""What the tools that take `server_id` or `name` share: the arguments, and the outcomes other than `found`."""
+"""The arguments that tools share (`server_id`, `name`, `client`, `os`), and a lookup's outcomes other than `found`."""
 
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from mcp_hub_mcp.install.clients import CLIENTS, System, client_called
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import inline, shortened
 from mcp_hub_mcp.toolkit import Arguments, Result
@@ -15,6 +16,8 @@ from mcp_hub_mcp.usecases import resolve
 from mcp_hub_mcp.usecases.services import Services
 
 _MAX_CANDIDATES = 20
+
+_SYSTEM_NAMES = {"mac": "macos", "darwin": "macos", "osx": "macos", "win32": "windows", "win": "windows"}
 
 
 class ServerArguments(Arguments):
@@ -102,3 +105,17 @@ def _ambiguous(servers: list[Server]) -> AmbiguousResult:
     return AmbiguousResult(
         outcome="ambiguous", candidates=candidates, notices=(cut,) if len(servers) > _MAX_CANDIDATES else ()
     )
+
+
+def _client_id(name: str | None) -> str:
+    if client := client_called(name or ""):
+        return client.id
+    raise ValueError(Message("argument.not_one_of", known=", ".join(CLIENTS)))
+
+
+ClientArgument = Annotated[
+    str | None,
+    AfterValidator(_client_id),
+    Field(description="Default: the calling client", json_schema_extra={"enum": list(CLIENTS)}),
+]
+SystemArgument = Annotated[System | None, BeforeValidator(lambda value: _SYSTEM_NAMES.get(str(value), value))]
