@@ -14,7 +14,7 @@ Each carries a `Message`, given whole or as its code and parameters:
 Its words name the cause and then the next step. They are shown as they are, so no parameter holds a secret.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
@@ -76,3 +76,14 @@ def missing_extra(extra: str, needed_by: str) -> Iterator[None]:
         raise OperatorError(
             "general.missing_extra", needed_by=needed_by, extra=extra, module=error.name
         ) from None
+
+
+def validation_reason(problem: Mapping[str, Any]) -> Message | str:
+    """Why pydantic refused a value, to follow a colon. It is what our validator raised, or else pydantic's words."""
+    match problem:
+        case {"type": "value_error", "ctx": {"error": ValueError(args=[Message() as message])}}:
+            return message
+        case {"type": "value_error", "ctx": {"error": error}}:
+            return str(error)
+    words: str = problem["msg"].replace("Input should", "it should").rstrip(".")
+    return words[0].lower() + words[1:]

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
-from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.errors import CallerError, validation_reason
 from mcp_hub_mcp.memory import reads, writes
 from mcp_hub_mcp.memory.model import (
     Content,
@@ -184,8 +184,5 @@ def _describe_problem(error: Exception, line: int) -> Message:
     problem = error.errors()[0]
     if not problem["loc"]:
         return Message("memory.line_not_an_object", line=line)
-    reason = problem["msg"].removeprefix("Value error, ")
     field = ".".join(map(str, problem["loc"]))[:80]
-    return Message(
-        "memory.line_has_bad_field", line=line, field=field, problem=reason[0].lower() + reason[1:]
-    )
+    return Message("memory.line_has_bad_field", line=line, field=field, problem=validation_reason(problem))

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.errors import OperatorError, validation_reason
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings.env_file import Variable, read_env_file
 from mcp_hub_mcp.settings.model import (
@@ -47,7 +47,7 @@ def check_authentication(settings: Settings) -> None:
 def _describe(error: ValidationError, from_flags: dict[str, str]) -> Message:
     """The first problem, under the name that the user wrote. The value is left out, since it may be a secret."""
     problem = error.errors()[0]
-    reason = problem["msg"].removeprefix("Value error, ")
+    reason = validation_reason(problem)
     if not problem["loc"]:  # a rule between settings, whose message names them
         return Message("settings.conflict", reason=reason)
     keyword = str(problem["loc"][0])
@@ -57,7 +57,7 @@ def _describe(error: ValidationError, from_flags: dict[str, str]) -> Message:
         name = PREFIX + keyword.upper()
     else:
         name = keyword  # an alias, such as PORT
-    return Message("settings.bad", name=name, reason=reason[0].lower() + reason[1:])
+    return Message("settings.bad", name=name, reason=reason)
 
 
 def _settings_in_file(in_file: list[Variable], in_environment: list[Variable]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.errors import CallerError, validation_reason
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.toolkit.schema import input_schema
 
@@ -55,11 +55,7 @@ def _normalized(name: str, value: Any, schema: Mapping[str, Any]) -> Any:
 
 def _describe(problem: Mapping[str, Any]) -> Message:
     """One of pydantic's errors. It does not repeat the value, which may be huge or hold a secret."""
-    if problem["type"] == "value_error":  # from a validator of ours
-        [reason] = problem["ctx"]["error"].args
-    else:
-        words = problem["msg"].replace("Input should", "it should").rstrip(".")
-        reason = words[0].lower() + words[1:]
+    reason = validation_reason(problem)
     if not problem["loc"]:
         return Message("result.bad_combination", reason=reason)
     if problem["type"] == "missing":
