@@ -112,4 +112,10 @@ PROGRAMS = {
         env={"OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"test": OPENCODE_PROVIDER}})},
         adds_to="~/.config/opencode/opencode.jsonc",
     ),
+    "kilo": Program(
+        "@kilocode/cli",
+        f"@kilocode/cli-linux-{CPU}/bin/kilo",
+        turn="kilo run --auto -m test/scripted hello",
+        env={"KILO_CONFIG_CONTENT": json.dumps({"provider": {"test": OPENCODE_PROVIDER}})},
+    ),
 }

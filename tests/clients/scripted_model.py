@@ -105,7 +105,7 @@ class GeminiContent:
 
 
 class OpenAIChat:
-    """Cline, Copilot CLI and OpenCode."""
+    """Cline, Copilot CLI, OpenCode and Kilo."""
 
     def tools(self, request):
         return [tool["function"] for tool in request.get("tools", []) if "function" in tool]

@@ -9,7 +9,7 @@ import shlex
 import shutil
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import certifi
 import pytest
@@ -19,7 +19,7 @@ from mcp_hub_mcp.launch import HTTP, STDIO, Launch
 from mock_hub import MockHub, running
 from tests.clients.network import loopback_only
 from tests.clients.programs import HERE, MODEL_PORT, PROGRAMS
-from tests.clients.user import RECORDING_SERVER, User
+from tests.clients.user import RECORDING_SERVER, User, as_result
 from tests.exports.listings import accepted
 from tests.support.product import run
 
@@ -85,10 +85,6 @@ def network(tmp_path_factory):
             opened.wait_for(port)
         opened.calls = calls
         yield opened
-
-
-def as_result(config):
-    return asdict(config) | {"inputs": list(map(asdict, config.blanks))}
 
 
 @pytest.mark.parametrize("client_id", POLICY_FILES)

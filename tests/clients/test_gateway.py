@@ -1,10 +1,10 @@
-"""The gateway between real programs: third-party servers behind it, and Claude Code and Codex in front of it."""
+"""The gateway between real programs: third-party servers behind it, and real clients in front of it."""
 
 import base64
 import json
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,7 @@ from mcp_hub_mcp.install import CLIENTS, own_config
 from tests.clients import servers
 from tests.clients.network import loopback_only
 from tests.clients.programs import HERE, MODEL_PORT, PROGRAMS
-from tests.clients.user import User
+from tests.clients.user import User, as_result
 from tests.gateway.support import SETTINGS, TOKENS, answer, error, listing
 from tests.support.product import COMMAND, call_message, environment
 
@@ -24,7 +24,7 @@ SEOUL = {"source_timezone": "UTC", "time": "09:30", "target_timezone": "Asia/Seo
 SCRIPT = [
     {"search_mcp_servers": {"query": "convert between time zones"}},
     {"get_server_tools": {"name": "time", "tool": "convert_time"}},
-    {"call_read_only_tool": {"name": "time", "tool": "convert_time", "arguments": SEOUL}},
+    {"call_read_only_tool": {"name": "time", "tool": "convert_time", "arguments": json.dumps(SEOUL)}},
     {"call_read_only_tool": {"name": "everything", "tool": "get-tiny-image"}},
     {"call_server_tool": {"name": "everything", "tool": "toggle-subscriber-updates"}},
 ]
@@ -144,11 +144,11 @@ def test_a_call_works_after_a_real_server_has_restarted(deployment):
         assert answer(deployment.read(name, "echo", message="after")) == "Echo: after"
 
 
-@pytest.mark.parametrize("client_id", ["claude-code", "codex"])
+@pytest.mark.parametrize("client_id", ["claude-code", "codex", "kilo"])
 def test_a_real_client_searches_reads_a_schema_calls_and_gets_the_answer(deployment, client_id, tmp_path):
     user = User(tmp_path, PROGRAMS[client_id], deployment.network, tmp_path / "unused")
-    own = asdict(own_config(PRODUCT, CLIENTS[client_id], "linux", token=True))
-    user.paste(own | {"inputs": own["blanks"]}, TOKENS["ada"])
+    own = as_result(own_config(PRODUCT, CLIENTS[client_id], "linux", token=True))
+    user.paste(own, TOKENS["ada"])
     log = deployment.folder / "model.jsonl"
     log.write_text("", encoding="utf-8")
 
@@ -159,6 +159,6 @@ def test_a_real_client_searches_reads_a_schema_calls_and_gets_the_answer(deploym
     assert "callable" in found.lower()
     assert "target_timezone" in schema
     assert "T18:30:00+09:00" in converted
-    assert "iVBORw0KGgo" in image
-    # Claude Code was told to allow all our tools. Unattended, Codex runs only those that are marked read-only.
-    assert ("The result of toggle-subscriber-updates" in write) == (client_id == "claude-code"), write
+    assert ("MCP logo" if client_id == "kilo" else "iVBORw0KGgo") in image  # Kilo's API has only text there
+    # The others were told to allow all our tools. Unattended, Codex runs only those that are marked read-only.
+    assert ("The result of toggle-subscriber-updates" in write) == (client_id != "codex"), write

@@ -1,6 +1,6 @@
 """Real clients load our configs, pass on the secrets and call the tools.
 
-Each client runs twice: once with our snippets pasted into its file, once after our add commands. The
+Each client runs once with our snippets pasted into its file, and once after our add commands if it has any. The
 tests then look at what the servers and the model received, since a config that parses proves nothing.
 """
 
@@ -9,15 +9,16 @@ import re
 import secrets
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from mcp_hub_mcp.install import CLIENTS, own_config
+from mcp_hub_mcp.install.clients.model import AddCommand
 from tests.clients.network import loopback_only
 from tests.clients.programs import HERE, MODEL_PORT, PROGRAMS
-from tests.clients.user import RECORDING_SERVER, User
+from tests.clients.user import RECORDING_SERVER, User, as_result
 from tests.support.product import COMMAND, call_message, environment
 
 HUB_PORT, PRODUCT_PORT, RECORDING_PORT = 8000, 10004, 9901
@@ -120,15 +121,28 @@ class Turn:
     results: str  # the tool results that the model received
 
 
-@pytest.fixture(scope="module", params=PROGRAMS)
-def client_id(request):
-    PROGRAMS[request.param].installed()
+SET_UPS = [
+    (client_id, method)
+    for client_id in PROGRAMS
+    for method in ("snippet", "add_command")
+    if method == "snippet" or CLIENTS[client_id].add_command != AddCommand()
+]
+
+
+@pytest.fixture(scope="module", params=SET_UPS, ids="-".join)
+def set_up(request):
     return request.param
 
 
-@pytest.fixture(scope="module", params=["snippet", "add_command"])
-def method(request):
-    return request.param
+@pytest.fixture(scope="module")
+def client_id(set_up):
+    PROGRAMS[set_up[0]].installed()
+    return set_up[0]
+
+
+@pytest.fixture(scope="module")
+def method(set_up):
+    return set_up[1]
 
 
 @pytest.fixture(scope="module")
@@ -138,8 +152,8 @@ def turn(client_id, method, request, tmp_path_factory):
     user = User(home, program, deployment.network, deployment.recording_log)
     add = user.paste if method == "snippet" else user.run_add_command
 
-    own = asdict(own_config(PRODUCT, CLIENTS[client_id], "linux", token=True))
-    add(own | {"inputs": own["blanks"]}, TOKEN)
+    own = as_result(own_config(PRODUCT, CLIENTS[client_id], "linux", token=True))
+    add(own, TOKEN)
     supplied = {}
     for name, entry in LISTINGS.items():
         if client_id == "codex" and entry.get("type") == "sse":

@@ -3,11 +3,17 @@
 import json
 import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 from tests.clients.node import node
 
 RECORDING_SERVER = Path(__file__).with_name("recording_server.py")
+
+
+def as_result(config):
+    """A `Config` in the shape that `get_install_config` gives it."""
+    return asdict(config) | {"inputs": [{"name": it.name, "how": str(it.how)} for it in config.blanks]}
 
 
 class User:

@@ -297,7 +297,7 @@ ROWS = (
         _OPENCODE,
         id="kilo",
         title="Kilo Code",
-        evidence="source",
+        evidence="run",
         announces=r"\bkilo",
         file="~/.config/kilo/kilo.json",
         project_file="kilo.json",
