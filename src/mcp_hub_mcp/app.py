@@ -98,6 +98,10 @@ async def open_app(
             # The settings that opening would refuse must stop start-up before a client is answered.
             for url in filter(None, (None if setup.demo else settings.url, settings.registry_url)):
                 Network.of(settings).check_settings(url)
+            if settings.access_file:
+                from mcp_hub_mcp.access.rules_file import parse_rules, read_text
+
+                parse_rules(read_text(settings.access_file), settings.access_file)
             later = await stack.enter_async_context(
                 deferred(open_services(setup, embedder), _HANDSHAKE_SECONDS)
             )
@@ -159,6 +163,8 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
 @asynccontextmanager
 async def open_services(setup: Setup, embedder: Embedder | None = None) -> AsyncIterator[Services]:
     """The catalog and all that stands on it. `embedder` is the one that other toolsets use, if any does."""
+    from mcp_hub_mcp.access.audit import AuditTrail
+    from mcp_hub_mcp.access.service import Access
     from mcp_hub_mcp.discovery.search.servers import CatalogSearch
     from mcp_hub_mcp.trust.history.service import History
     from mcp_hub_mcp.trust.pins.service import Pins
@@ -167,6 +173,7 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
     settings = setup.settings
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
+        access = await enter(Access(settings))
         sources = [source for open_source in CATALOG_SOURCES if (source := await open_source(setup, stack))]
         embedder = embedder or await open_embedder(setup, stack)
         store = await open_catalog_store(setup, stack)
@@ -181,6 +188,7 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
             AssessedCatalog(sources, snapshots, settings.timeout_seconds, history, index.index)
         )
         pins = Pins(store)
+        audit = await enter(AuditTrail(store, settings.audit_days, expires=setup.role == "serve"))
 
         # The demo contacts its own sample servers and no others.
         hosts = ["127.0.0.1/32"] if setup.demo else settings.connect_hosts
@@ -202,9 +210,24 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
             transport = await enter(GuardedTransport(policy, Network.of(settings)))
             credentials = Credentials(store, transport, settings, setup.site_url, demo=setup.demo)
             gateway = await enter(
-                Gateway(catalog, pins, store, policy, transport, credentials, verifier, settings)
+                Gateway(
+                    catalog, pins, store, policy, transport, credentials, verifier, access, audit, settings
+                )
             )
-        yield Services(settings, setup.demo, embedder, store, index, catalog, pins, usage, verifier, gateway)
+        yield Services(
+            settings,
+            setup.demo,
+            embedder,
+            store,
+            index,
+            catalog,
+            pins,
+            access,
+            audit,
+            usage,
+            verifier,
+            gateway,
+        )
 
 
 # The parts that `doctor` also opens by themselves. Each is closed with `stack`.

@@ -4,6 +4,7 @@ Each feature keeps its own tables beside its code. Every later release must read
 to change the format, append a migration to `CATALOG_STORE`.
 """
 
+from mcp_hub_mcp.access import tables as access
 from mcp_hub_mcp.discovery.usage import tables as usage
 from mcp_hub_mcp.gateway import tables as gateway
 from mcp_hub_mcp.storage import StoreDefinition
@@ -11,7 +12,7 @@ from mcp_hub_mcp.trust.history import tables as history
 from mcp_hub_mcp.trust.pins import tables as pins
 
 _FORMAT_1 = (*history.FORMAT_1, *usage.FORMAT_1, *pins.FORMAT_1, *gateway.FORMAT_1)
-_FORMAT_2 = (*history.FORMAT_2, *pins.FORMAT_2)
+_FORMAT_2 = (*history.FORMAT_2, *pins.FORMAT_2, *access.FORMAT_2)
 
 CATALOG_STORE = StoreDefinition(
     file_name="mcp-hub-catalog.sqlite3",

@@ -15,7 +15,7 @@ from mcp_hub_mcp.runtime.logs import request_id
 from mcp_hub_mcp.toolkit import Caller, Reply, Toolbox
 from mcp_hub_mcp.toolkit.relayed import Block, Relayed, json_block
 from mcp_hub_mcp.toolkit.tool import ignore_progress
-from mcp_hub_mcp.transport.asgi import owner_of, proxy_id_of
+from mcp_hub_mcp.transport.asgi import identity_of, proxy_id_of
 from mcp_hub_mcp.transport.sdk_adapter import replace_tracing
 from mcp_hub_mcp.transport.spans import ServerSpans
 
@@ -40,7 +40,15 @@ def build_server(toolbox: Toolbox) -> Server[Any]:
         request_id.set(scope.get("request_id") or uuid4().hex)
         wants_progress = "progress_token" in (context.meta or ())
         progress = context.session.report_progress if wants_progress else ignore_progress
-        caller = Caller(owner_of(scope), _client_name(context, scope), progress, _request_key(context))
+        who = identity_of(scope)
+        caller = Caller(
+            who.owner,
+            _client_name(context, scope),
+            progress,
+            _request_key(context),
+            name=who.name,
+            groups=who.groups,
+        )
         reply = await toolbox.call(params.name, params.arguments or {}, caller)
         if params.name not in definitions:  # the specification makes this a protocol error
             raise MCPError(code=INVALID_PARAMS, message=reply.text)

@@ -1,6 +1,7 @@
 """Text for results. A stranger's words go into our Markdown so that they cannot open a heading or close a fence."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 _FENCE = re.compile(r"`{3,}|~{3,}")
 _HTML_HEADING = re.compile(r"<(?=/?h[1-6]\b)", re.IGNORECASE)
@@ -12,6 +13,8 @@ _BEFORE_HEADING_MARK = re.compile(
     """,
     re.VERBOSE,
 )
+_AGE = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)(?: ago)?")
+_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 
 
 def inline(text: str) -> str:
@@ -55,3 +58,13 @@ def _escape_heading(line: str) -> str:
     if before := _BEFORE_HEADING_MARK.match(line):
         return f"{before[0]}\\{line[before.end() :]}"
     return line
+
+
+def read_moment(since: str) -> datetime | None:
+    """The moment that a date, a time or an age such as 7d names. Without a zone it is in UTC. Or raises ValueError."""
+    if not (since := since.strip()):
+        return None
+    if age := _AGE.fullmatch(since.lower()):
+        return datetime.now(UTC) - int(age[1]) * _UNITS[age[2][0]]
+    moment = datetime.fromisoformat(since)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

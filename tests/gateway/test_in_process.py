@@ -154,7 +154,7 @@ async def test_replicas_share_pins_approvals_and_long_results(replica, upstream,
         assert "is held" in (await call(one, "a", upstream.add("new", description="Swapped"), "new")).text
         assert ["Swapped" in tool.text for tool in await pins.held(ref)] == [True]
 
-        await pins.approve(ref, shown, "local")
+        await one.services.store.write_together(pins.approving(ref, shown, "local"))
         assert "is held" in (await call(other, "b", upstream, "new")).text
         assert not (await call(other, "b", upstream.add("new", description="Shown"), "new")).is_error
 

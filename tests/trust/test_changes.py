@@ -154,7 +154,8 @@ async def test_approval_accepts_what_was_shown_and_not_a_later_edit(deploy, hub)
         shown = (await app.catalog.by_id(1)).server
         hub.servers[1]["server_url"] = "https://third.example.org/mcp"
         await app.refresh()
-        await app.catalog.approve(shown, "local")
+        await app.services.store.write_together(app.catalog.approving(shown, "local"))
+        await app.catalog.sync_history()
         [warning] = (await app.details(1))["warnings"]
         assert f"from `{NEW} (streamable-http)` to `https://third" in warning
 

@@ -20,6 +20,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.exports.registry.service import ServedRegistry
 from mcp_hub_mcp.usecases.approve import approve, waiting_at
@@ -137,7 +138,7 @@ class Deployment(RuleBasedStateMachine):
         services = self.replicas[replica].services
         with suppress(ExpectedError):
             shown = self.portal.call(waiting_at, services, str(server_id))
-            self.portal.call(approve, services, shown, "local")
+            self.portal.call(approve, services, shown, Identity())
             self.accepted.update(ADDRESS.findall(shown.server.launches[0].url))
             assert self.portal.call(waiting_at, services, str(server_id)).is_empty or self.is_stale(
                 shown.server

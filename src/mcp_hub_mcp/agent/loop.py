@@ -6,7 +6,7 @@ Importing this module takes seconds and needs the `agent` extra.
 import operator
 import os
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from langgraph.graph import END, START, StateGraph
@@ -19,6 +19,7 @@ from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Caller, Reply, Toolbox
+from mcp_hub_mcp.toolkit.tool import ignore_progress
 
 MAX_CALLS_PER_STEP = 8
 
@@ -109,9 +110,8 @@ async def _run_tool_call(run: AgentRun, tool_call: ToolCall, step: int) -> Reply
         return Reply(str(Message("agent.bad_arguments")))
     await _report_progress(run, step, f"Calling {tool_call.tool}")
     # The tool gets the caller's identity but cannot report progress: its count and ours would be mixed up.
-    return await run.toolbox.call(
-        tool_call.tool, tool_call.arguments, Caller(run.caller.owner, run.caller.client)
-    )
+    caller = replace(run.caller, progress=ignore_progress, request_key="")
+    return await run.toolbox.call(tool_call.tool, tool_call.arguments, caller)
 
 
 async def _report_progress(run: AgentRun, steps_done: int, message: str) -> None:

@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from mcp_hub_mcp import NAME, __version__
-from mcp_hub_mcp.cli import allowlist, approve, doctor, insights, install, memory, search, show, verify
+from mcp_hub_mcp.cli import (
+    access,
+    allowlist,
+    approve,
+    audit,
+    doctor,
+    insights,
+    install,
+    memory,
+    search,
+    show,
+    verify,
+)
 from mcp_hub_mcp.cli.common import CommandGroup, Demo, PlainFlagsCommand
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.runtime.imports import deferred_model_builds, without_garbage_collection
@@ -22,6 +34,10 @@ cli.command(cls=PlainFlagsCommand)(install.check)
 cli.command("try", cls=PlainFlagsCommand)(install.try_)
 cli.command(cls=PlainFlagsCommand)(verify.verify)
 cli.command(cls=PlainFlagsCommand)(approve.approve)
+cli.command(cls=PlainFlagsCommand)(approve.block)
+cli.command(cls=PlainFlagsCommand)(approve.unblock)
+cli.command(cls=PlainFlagsCommand)(access.access)
+cli.command(cls=PlainFlagsCommand)(audit.audit)
 cli.command(cls=PlainFlagsCommand)(insights.insights)
 cli.command(cls=PlainFlagsCommand)(allowlist.allowlist)
 cli.command(cls=PlainFlagsCommand)(doctor.doctor)

@@ -11,6 +11,7 @@ from mcp_hub_mcp import NAME
 from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
+    from mcp_hub_mcp.access.identity import Identity
     from mcp_hub_mcp.app import Role
     from mcp_hub_mcp.settings import Settings
     from mcp_hub_mcp.toolkit import Result
@@ -92,6 +93,18 @@ async def run_tool(services: "Services", name: str, arguments: Mapping[str, Any]
     from mcp_hub_mcp.toolsets.catalog import TOOLS
 
     return await Toolbox([Toolset(services, TOOLS)]).run(name, arguments)
+
+
+def operator() -> "Identity":
+    """Whoever runs a command, for the audit trail."""
+    import getpass
+
+    from mcp_hub_mcp.access.identity import Identity
+
+    try:
+        return Identity(name=getpass.getuser())
+    except (KeyError, OSError):  # a container's user may have no name
+        return Identity()
 
 
 def print_notices(notices: Iterable[Message]) -> None:

@@ -10,6 +10,8 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
+from mcp_hub_mcp.access.identity import Identity
+from mcp_hub_mcp.access.service import Access
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials import Credentials
 from mcp_hub_mcp.gateway.routes import host_to_contact, launch_to_call
@@ -44,16 +46,18 @@ class _Finding(NamedTuple):
 
 
 class Availability:
-    """Judges servers by their listing and verification, the outbound policy, and the user's connections and calls."""
+    """Judges servers by their listing and verification, what is allowed, and the user's connections and calls."""
 
     def __init__(
         self,
         policy: OutboundPolicy,
         credentials: Credentials,
         verifier: Verifier | None,
+        access: Access,
         background: Background,
     ) -> None:
         self._policy = policy
+        self._access = access
         self._credentials = credentials
         self._verifier = verifier
         self._findings: dict[tuple[str, str], _Finding] = {}  # by owner and server, the oldest first
@@ -73,13 +77,13 @@ class Availability:
         if not server.verification.has_failed:
             self._verify_again(server)
 
-    async def states(self, servers: Sequence[Server], owner: str) -> list[State]:
-        states = await asyncio.gather(*(self._state_without_credentials(it, owner) for it in servers))
+    async def states(self, servers: Sequence[Server], caller: Identity) -> list[State]:
+        states = await asyncio.gather(*(self._state_without_credentials(it, caller) for it in servers))
         connected: set[str] = set()
         if "needs_credentials" in states:
             with suppress(ExpectedError, TimeoutError):
                 async with asyncio.timeout(_WAIT_SECONDS):
-                    connected = await self._credentials.connected(owner)
+                    connected = await self._credentials.connected(caller.owner)
         return [
             "callable" if state == "needs_credentials" and server.ref in connected else state
             for server, state in zip(servers, states, strict=True)
@@ -101,9 +105,9 @@ class Availability:
             return not finding.answered
         return server.verification.has_failed
 
-    async def _state_without_credentials(self, server: Server, owner: str) -> State:
+    async def _state_without_credentials(self, server: Server, caller: Identity) -> State:
         verified = server.verification.state
-        if self._is_down(server, owner):
+        if self._is_down(server, caller.owner) or not self._access.decide(caller, server).is_allowed:
             return "not_callable"
         with suppress(ExpectedError, TimeoutError):
             launch = launch_to_call(server, self._policy)

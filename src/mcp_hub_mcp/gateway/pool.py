@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import httpx2
 
+from mcp_hub_mcp.access.rules import Verdict
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.credentials import Access
 from mcp_hub_mcp.gateway.upstream import Channel, Session, list_tools, open_session
@@ -33,6 +34,7 @@ class ToolList:
     is_complete: bool
     listed_at: float
     tool_changes: int  # the session's count at that time
+    refusals: tuple[Verdict, ...] = ()  # one for each tool that the access rules took out of it
 
     @property
     def held_names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The audit line and the metrics of a call through the gateway. Neither has its arguments or its result."""
+"""The audit entry, the log line and the metrics of a call through the gateway. None has its arguments or its result."""
 
 import logging
 import time
@@ -7,6 +7,8 @@ from functools import cache
 
 from prometheus_client import Counter, Histogram
 
+from mcp_hub_mcp.access.audit import AuditTrail, Entry
+from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CALL_SECONDS, GATEWAY_CALLS
 from mcp_hub_mcp.trust.model import Server
@@ -18,7 +20,7 @@ logger = logging.getLogger(__name__)
 class CallRecord:
     """What is known of a call so far. `write` ends it."""
 
-    owner: str
+    caller: Identity
     server: Server
     tool: str
     outcome: str = "cancelled"
@@ -26,26 +28,43 @@ class CallRecord:
     was_sent: bool = False  # so the tool ran, or may have
     started: float = field(default_factory=time.perf_counter)
 
-    def write(self) -> None:
+    def write(self, trail: AuditTrail) -> None:
         seconds = time.perf_counter() - self.started
         # Only a server that may be called becomes a label, or a public registry would give thousands.
         calls, durations = _metrics(self.server.ref if self.has_route else "other", self.outcome)
         calls.inc()
         durations.observe(seconds)
 
-        fields = {
-            "event": "gateway_call",
-            "caller": self.owner,
-            "server": self.server.ref,
+        detail = {
             "server_name": self.server.name,
-            "tool": self.tool,
-            "outcome": self.outcome,
             "sent": self.was_sent,
             "duration_ms": round(seconds * 1000, 2),
         }
+        trail.note(
+            Entry(
+                time.time(),
+                "call",
+                self.caller.owner,
+                self.caller.name,
+                self.server.handle,
+                self.tool,
+                self.outcome,
+                detail,
+            )
+        )
+
+        fields = {
+            "event": "gateway_call",
+            "caller": self.caller.owner,
+            "caller_name": self.caller.name or None,
+            "server": self.server.ref,
+            "tool": self.tool,
+            "outcome": self.outcome,
+            **detail,
+        }
         # A text log leaves out the audit lines of other calls, but must show what was done in a user's name.
         log = audit if audit.isEnabledFor(logging.INFO) else logger
-        names = (self.owner, self.tool, self.server.ref, self.server.name)
+        names = (self.caller.owner, self.tool, self.server.ref, self.server.name)
         log.info("%s called %s of %s (%s): %s", *names, self.outcome, extra={"fields": fields})
 
 

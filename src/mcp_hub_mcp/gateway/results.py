@@ -1,6 +1,6 @@
 """What a caller gets of a listed server's result: its first page, marked as that server's, and a way to read on."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -12,20 +12,27 @@ from mcp_hub_mcp.runtime.thread_pools import run_by_size
 from mcp_hub_mcp.toolkit.relayed import Block, Relayed, text_block
 
 
+class Origin(NamedTuple):
+    """The tool that a result came from, and the `handle` of its server."""
+
+    server: str
+    tool: str
+
+
 class Results:
     """Hands results out a page at a time. A `title` says what a result is, and from which server."""
 
     def __init__(self, stored_pages: StoredPages) -> None:
         self._stored_pages = stored_pages
 
-    async def first_page(self, title: str, result: dict[str, Any], owner: str) -> Relayed:
+    async def first_page(self, title: str, result: dict[str, Any], owner: str, origin: Origin) -> Relayed:
         """The start of a `tools/call` result. The tool has run, so no failure of ours may cost the caller this."""
         whole = await run_by_size(len(to_json(result)), lambda: paginate(result))
         first, *rest = whole.pages
         ending = ""
         if rest:
             try:
-                ending = _how_to_read_on(await self._keep(title, rest, 2, owner), len(whole.pages))
+                ending = _how_to_read_on(await self._keep(title, rest, 2, owner, origin), len(whole.pages))
             except ExpectedError as error:
                 ending = str(Message("forwarding.rest_not_kept", cause=error.message))
         return Relayed(
@@ -36,24 +43,26 @@ class Results:
             is_error=whole.is_error,
         )
 
-    async def keep_text(self, title: str, text: str, owner: str) -> Continuation:
+    async def keep_text(self, title: str, text: str, owner: str, origin: Origin) -> Continuation:
         """Keeps a text that is too long for the result which it belongs to."""
-        return await self._keep(title, paginate({"content": [text_block(text)]}).pages, 1, owner)
+        return await self._keep(title, paginate({"content": [text_block(text)]}).pages, 1, owner, origin)
 
-    async def later_page(self, continuation: str, owner: str) -> Relayed:
+    async def later_page(self, continuation: str, owner: str) -> tuple[Relayed, Origin]:
+        """The page, and where it is from. The caller may since have lost the right to that."""
         page, position = await self._stored_pages.read(owner, continuation)
         is_last = position.page >= page["count"]
-        return Relayed(
+        relayed = Relayed(
             heading=_heading(f"{page['title']}, part {position.page} of {page['count']}"),
             blocks=tuple(page["blocks"]),
             ending="" if is_last else _how_to_read_on(position.following, page["count"]),
         )
+        return relayed, Origin(*page["origin"])
 
     async def _keep(
-        self, title: str, pages: list[list[Block]], first_number: int, owner: str
+        self, title: str, pages: list[list[Block]], first_number: int, owner: str, origin: Origin
     ) -> Continuation:
         count = first_number - 1 + len(pages)
-        kept = [{"title": title, "count": count, "blocks": blocks} for blocks in pages]
+        kept = [{"title": title, "origin": origin, "count": count, "blocks": blocks} for blocks in pages]
         return await self._stored_pages.keep(owner, kept, first_number)
 
 

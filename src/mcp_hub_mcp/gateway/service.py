@@ -9,6 +9,8 @@ from typing import Any, Self
 
 import httpx2
 
+from mcp_hub_mcp.access.audit import AuditTrail, Entry
+from mcp_hub_mcp.access.service import Access
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.gateway.availability import Availability
 from mcp_hub_mcp.gateway.credentials import Credentials
@@ -17,7 +19,7 @@ from mcp_hub_mcp.gateway.limits import CallLimits
 from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Pool, PooledSession, ToolList
 from mcp_hub_mcp.gateway.records import CallRecord
 from mcp_hub_mcp.gateway.repeats import Repeats, digest_of
-from mcp_hub_mcp.gateway.results import Results
+from mcp_hub_mcp.gateway.results import Origin, Results
 from mcp_hub_mcp.gateway.routes import launch_to_call
 from mcp_hub_mcp.gateway.rules import Rules
 from mcp_hub_mcp.gateway.stored_pages import StoredPages
@@ -45,9 +47,11 @@ _GOODBYE_SECONDS = 1  # at shutdown, for ending the sessions
 
 
 def require_authentication(settings: Settings) -> None:
-    """Refuses to listen where strangers could call listed servers."""
+    """Refuses to listen where strangers could call listed servers, or where nobody has said who may call which."""
     if settings.exposed and not settings.authenticates:
         raise OperatorError("gateway.needs_authentication")
+    if settings.exposed and not settings.access_file:
+        raise OperatorError("access.needs_file")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,15 +76,18 @@ class Gateway:
         transport: httpx2.AsyncBaseTransport,
         credentials: Credentials,
         verifier: Verifier | None,
+        access: Access,
+        audit: AuditTrail,
         settings: Settings,
     ) -> None:
         self._background = Background()
         self._catalog = catalog
-        self.rules = Rules(settings)
+        self.rules = Rules(settings, access)
+        self._audit = audit
         self._stored_pages = StoredPages(store)
         self._repeats = Repeats(store)
         self.results = Results(self._stored_pages)
-        self.availability = Availability(policy, credentials, verifier, self._background)
+        self.availability = Availability(policy, credentials, verifier, access, self._background)
         self._policy = policy
         self.credentials = credentials
         self._seconds = settings.gateway_seconds
@@ -101,7 +108,14 @@ class Gateway:
         return launch_to_call(await self._catalog.with_decision(server), self._policy)
 
     async def list_tools(self, server: Server, caller: Caller) -> ToolList:
-        """The tools that a server offers this caller now."""
+        """The tools that a server offers this caller now, as far as they may use them."""
+        try:
+            self.rules.require_permitted(caller, server)
+        except ExpectedError as error:
+            self._audit.note(
+                Entry.now("list_tools", caller, server.handle, "", error.outcome, server_name=server.name)
+            )
+            raise
         launch, now = await self.launch_of(server), time.monotonic()
         try:
             async with self._connection(server, caller) as connection:
@@ -112,7 +126,7 @@ class Gateway:
             error.add_context("gateway.listing_failed", server=label_of(server))
             raise
         self.availability.note_answer(server, caller.owner)
-        return tool_list
+        return self.rules.permitted(caller, server, tool_list)
 
     async def call(
         self, server: Server, tool: str, arguments: dict[str, Any], caller: Caller, *, read_only: bool
@@ -120,15 +134,18 @@ class Gateway:
         """Forwards a call. With `read_only` any other kind of tool is refused. An error says if it may have run."""
         answer = await self._recorded(_Call(server, tool, arguments, read_only), caller)
         title = f"The result of {tool} from the server {label_of(server)}"
-        relayed = await self.results.first_page(title, answer.result, caller.owner)
+        relayed = await self.results.first_page(
+            title, answer.result, caller.owner, Origin(server.handle, tool)
+        )
         if answer.met_a_question:
             return relayed.noting(Message("gateway.unanswered_question"))
         return relayed
 
     async def _recorded(self, call: _Call, caller: Caller) -> Answer:
         # An odd name is a caller's own text, which stays out of the log unless the server is seen to have it.
-        record = CallRecord(caller.owner, call.server, call.tool if is_plain_name(call.tool) else "unknown")
+        record = CallRecord(caller, call.server, call.tool if is_plain_name(call.tool) else "unknown")
         try:
+            self.rules.require_permitted(caller, call.server, call.tool)
             if caller.request_key and not call.read_only:
                 answer = await self._forward_unless_repeated(call, caller, record)
             else:
@@ -144,7 +161,7 @@ class Gateway:
                 )
             raise
         finally:
-            record.write()
+            record.write(self._audit)
         return answer
 
     @asynccontextmanager
@@ -187,7 +204,7 @@ class Gateway:
             tool_list = await connection.tool_list(launch, access, since=now)
         if call.tool in tool_list.tools:
             record.tool = call.tool
-        tool = self.rules.accepted_tool(call.server, tool_list, call.tool)
+        tool = self.rules.accepted_tool(caller, call.server, tool_list, call.tool)
         self.rules.check_call(call.server, tool, call.arguments, read_only=call.read_only)
 
         record.was_sent = True

@@ -13,6 +13,7 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.trust.decision import as_offered, block_notice, block_of
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.urls import parse_url
@@ -28,6 +29,10 @@ class Choice:
     launch: Launch | None = None
     key: str = ""
     reason: Message | None = None
+
+    @property
+    def is_blocked(self) -> bool:
+        return block_of(self.server) is not None
 
     @property
     def alternatives(self) -> tuple[Launch, ...]:
@@ -50,6 +55,8 @@ class Choice:
 
 def choose(server: Server, client: Client, label: str = "") -> Choice:
     """Raises a `CallerError` if no launch has the `label`."""
+    if block := block_of(server):
+        return Choice(as_offered(server), reason=block_notice(block))
     try:
         return Choice(server, chosen_launch(_as_verified(server), client, label), entry_name(server, client))
     except NoConfigError as error:

@@ -1,7 +1,9 @@
 """Logging to stderr, as text for a person or as JSON lines for a collector."""
 
+import io
 import json
 import logging
+import sys
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
@@ -22,7 +24,9 @@ class _JsonFormatter(logging.Formatter):
             "exception": self.formatException(record.exc_info) if record.exc_info else None,
             **getattr(record, "fields", {}),
         }
-        return json.dumps({key: value for key, value in line.items() if value is not None})
+        return json.dumps(
+            {key: value for key, value in line.items() if value is not None}, ensure_ascii=False
+        )
 
 
 def configure(level: str, log_format: str = "text") -> None:
@@ -31,6 +35,8 @@ def configure(level: str, log_format: str = "text") -> None:
     handler = logging.StreamHandler()
     if as_json:
         handler.setFormatter(_JsonFormatter())
+        if isinstance(sys.stderr, io.TextIOWrapper):  # JSON is UTF-8, whatever the locale says
+            sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
     else:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
 

@@ -81,10 +81,18 @@ def _check_tool_of_server(value: str) -> str:
     return value
 
 
+def _check_subject(value: str) -> str:
+    if not re.fullmatch(r"local|(?:group|token|user):.+", value):
+        raise ValueError("expected a list of group:NAME, token:NAME and user:SUBJECT")
+    return value
+
+
 Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas_and_spaces)]
 Phrases = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_at_commas)]  # an item may hold a space
 ToolOfServer = Annotated[str, AfterValidator(_check_tool_of_server)]
 ToolsOfServers = Annotated[tuple[ToolOfServer, ...], NoDecode, BeforeValidator(_split_at_commas)]
+Subject = Annotated[str, AfterValidator(_check_subject)]
+Subjects = Annotated[tuple[Subject, ...], NoDecode, BeforeValidator(_split_at_commas)]
 Toolsets = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_read_toolsets)]
 
 

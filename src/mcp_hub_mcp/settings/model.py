@@ -90,7 +90,14 @@ class Settings(BaseSettings):
     oidc_subject_claims: fields.Names = ("sub",)
     oidc_client_id: str | None = None
     oidc_client_secret: fields.Token | None = None
+    oidc_group_claims: fields.Names = ("groups", "roles")
     secret_key: fields.SecretKey | None = None
+    old_secret_key: fields.SecretKey | None = None
+
+    # Governance
+    access_file: fields.Folder | None = None
+    admins: fields.Subjects = ()
+    audit_days: int = Field(90, ge=0, le=3650)
 
     # Gateway
     gateway_writes: bool = True

@@ -12,6 +12,6 @@ of its own, or tables of its own in the database that `MCP_HUB_DATABASE_URL` nam
 
 from mcp_hub_mcp.storage.database import Transaction
 from mcp_hub_mcp.storage.definition import StoreDefinition
-from mcp_hub_mcp.storage.store import Store
+from mcp_hub_mcp.storage.store import Step, Store
 
-__all__ = ["Store", "StoreDefinition", "Transaction"]
+__all__ = ["Step", "Store", "StoreDefinition", "Transaction"]

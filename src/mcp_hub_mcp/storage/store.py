@@ -19,6 +19,8 @@ R = TypeVar("R")
 
 Operation = Callable[Concatenate[Transaction, P], R]
 
+Step = Callable[[Transaction], None]  # one service's part of a write that several share
+
 
 class Store:
     """One store: in PostgreSQL if the settings name a database, and otherwise in a SQLite file in `folder`.
@@ -66,6 +68,10 @@ class Store:
     async def write(self, operation: Operation[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Calls `operation(transaction, ...)` in a writing transaction, and returns once that is on disk."""
         return await self._submit(lambda transaction: operation(transaction, *args, **kwargs), write=True)
+
+    async def write_together(self, *steps: Step) -> None:
+        """Saves what all the steps write, or nothing."""
+        await self.write(lambda transaction: [step(transaction) for step in steps])
 
     async def scrub(self) -> None:
         """Erases what deleted rows left behind, as far as that is cheap."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
+from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.toolkit.arguments import Arguments
 from mcp_hub_mcp.toolkit.deferred import Deferred
 from mcp_hub_mcp.toolkit.relayed import Relayed
@@ -19,10 +20,9 @@ async def ignore_progress(done: float, total: float | None, message: str) -> Non
 
 
 @dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Identity):
     """Who is making a call, with which client, and how to tell them of its progress."""
 
-    owner: str = "local"  # or token:NAME, or oidc:ISSUER:SUBJECT
     client: str = ""  # the name in the client's info or, failing that, its User-Agent
     progress: Callable[[float, float | None, str], Awaitable[None]] = ignore_progress
     request_key: str = ""  # stays the same if a proxy sends the request again. Empty if none has named it

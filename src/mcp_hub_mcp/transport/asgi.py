@@ -11,9 +11,15 @@ Our layers add these keys to a request's scope:
 
 from starlette.types import Message, Receive, Scope, Send
 
+from mcp_hub_mcp.access.identity import Identity
+
 
 def is_authenticated(scope: Scope) -> bool:
     return "user" in scope
+
+
+def identity_of(scope: Scope) -> Identity:
+    return Identity(owner_of(scope))
 
 
 def owner_of(scope: Scope) -> str:

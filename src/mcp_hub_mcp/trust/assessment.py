@@ -91,6 +91,7 @@ def _assessed(listing: Listing, evidence: _Evidence) -> Server:
         health=health,
         health_checked_at=health_checked_at,
         decision=decision,
+        blocks=tuple(block for block in record.blocks if block.reason) if record else (),
         verification=verification,
         earlier_launches=evidence.earlier_launches,
         imitates=evidence.imitates,

@@ -1,13 +1,13 @@
-"""What a server's `Decision` means for each use of it. Nothing outside this package works that out again.
+"""What a server's `Decision` and blocks mean for each use of it. Nothing outside this package works that out again.
 
-            accepted        pending                             unknown
-offered     as listed       as listed, with a warning           as listed, with a warning   (warnings.py)
-exported    as listed       the accepted launches               not at all                  `as_accepted`
-called      as listed       not at all                          not at all                  `launches_to_call`
+            accepted    pending                     unknown                     blocked
+offered     as listed   as listed, with a warning   as listed, with a warning   not at all   `as_offered`
+exported    as listed   the accepted launches       not at all                  not at all   `as_accepted`
+called      as listed   not at all                  not at all                  not at all   `launches_to_call`
 """
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from mcp_hub_mcp.errors import CallerError, OperatorError
@@ -15,13 +15,19 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import inline, with_id
 from mcp_hub_mcp.trust.launch_changes import described
-from mcp_hub_mcp.trust.model import Decision, Server, Verification
+from mcp_hub_mcp.trust.model import Block, Decision, Server, Verification
 
 
 class HeldError(OperatorError):
     """A launch or a tool is not the one that was accepted."""
 
     outcome = "held"
+
+
+class BlockedError(OperatorError):
+    """The operator has blocked a server or a tool."""
+
+    outcome = "blocked"
 
 
 class LaunchChange(NamedTuple):
@@ -46,6 +52,28 @@ def awaits_approval(server: Server) -> bool:
     return server.decision.state == "pending"
 
 
+def block_of(server: Server, tool: str = "") -> Block | None:
+    """The block on this one tool or, without `tool`, on the whole server."""
+    return next((block for block in server.blocks if block.tool == tool), None)
+
+
+def block_notice(block: Block) -> Message:
+    day, reason = datetime.fromtimestamp(block.at, UTC), inline(block.reason)
+    if block.tool:
+        return Message("warning.tool_blocked", tool=inline(block.tool), day=day, reason=reason)
+    return Message("warning.blocked", day=day, reason=reason)
+
+
+def require_unblocked(server: Server, tool: str = "") -> None:
+    if server.blocks and (block := block_of(server) or block_of(server, tool)):
+        raise BlockedError("trust.blocked", server=label_of(server), notice=block_notice(block))
+
+
+def as_offered(server: Server) -> Server:
+    """`server` as a config may be made of it. Of a blocked one, nothing is left that says how to run it."""
+    return replace(server, launches=(), instructions="", description="") if block_of(server) else server
+
+
 def launches_to_call(server: Server) -> tuple[Launch, ...]:
     """Raises an `ExpectedError` that says why there are none.
 
@@ -53,6 +81,7 @@ def launches_to_call(server: Server) -> tuple[Launch, ...]:
     """
     if not server.approved:
         raise CallerError("trust.not_approved", server=label_of(server))
+    require_unblocked(server)
     if server.decision.state == "pending":
         raise HeldError("trust.launch_held", server=label_of(server), advice=who_can_approve(server))
     if server.decision.state == "unknown":
@@ -61,8 +90,10 @@ def launches_to_call(server: Server) -> tuple[Launch, ...]:
 
 
 def as_accepted(server: Server) -> Server | None:
-    """`server` as if its owner had never changed its launches, or None if it is not known which are accepted."""
+    """`server` as if its owner had never changed its launches. None if it is blocked, or if those are not known."""
     decision = server.decision
+    if block_of(server):
+        return None
     if decision.state != "pending":
         return server if decision.state == "accepted" else None
     launches = decision.accepted_launches

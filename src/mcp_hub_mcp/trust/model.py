@@ -55,6 +55,15 @@ class Decision:
     changed_at: datetime | None = None
 
 
+class Block(NamedTuple):
+    """The operator's word that a server, or with `tool` one of its tools, is not to be used, whatever its source says."""
+
+    tool: str
+    reason: str  # empty once the block is lifted
+    by: str
+    at: float
+
+
 class ServerKey(NamedTuple):
     """Tells a server from every other. Unlike `Server.ref`, it changes with the server's name."""
 
@@ -69,6 +78,7 @@ class Server(Listing):
     """A listing that has been assessed. Only these are offered, exported or called."""
 
     decision: Decision = Decision()
+    blocks: tuple[Block, ...] = ()  # those in force
     verification: Verification = Verification()
     # Those that were accepted until an approval replaced them, the latest first. One that an owner only listed for a
     # while is not among them: it may be anybody's address, and the configs that have it are not this server's.

@@ -15,9 +15,10 @@ from mcp_hub_mcp.catalog.sources import CatalogSource
 from mcp_hub_mcp.errors import ExpectedError, OperatorError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.storage import Step
 from mcp_hub_mcp.trust.assessment import Assessor
 from mcp_hub_mcp.trust.history.service import History
-from mcp_hub_mcp.trust.model import Change, Server, ServerDetails, Verification
+from mcp_hub_mcp.trust.model import Block, Change, Server, ServerDetails, Verification
 from mcp_hub_mcp.trust.view import View
 
 # Other replicas and commands write to the history too. While its store is known to be down, no call waits for it.
@@ -167,10 +168,13 @@ class AssessedCatalog:
         await self.sync_history()
         return self._history.failure
 
-    async def approve(self, server: Server, approver: str) -> None:
+    def approving(self, server: Server, approver: str) -> Step:
         """Accepts the launches of this very `server` object, whatever its listing has become since."""
-        await self._history.approve(server, approver)
-        await self.sync_history()
+        return self._history.approving(server, approver)
+
+    def blocking(self, server: Server, block: Block) -> Step:
+        """Sets a block, or with no reason lifts one. Like an approval, it shows after `sync_history`."""
+        return self._history.blocking(server, block)
 
     async def record_verifications(self, results: Sequence[tuple[Server, Verification]]) -> None:
         for server, verification in results:

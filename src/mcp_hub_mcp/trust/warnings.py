@@ -7,6 +7,8 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.addresses import bridged_url
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.text import inline
+from mcp_hub_mcp.trust.decision import block_notice, block_of
 from mcp_hub_mcp.trust.launch_changes import launch_difference
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.risks import download_risk, risks_of, unpinned_package
@@ -18,7 +20,7 @@ _LAUNCH_CHARS = 130  # twice this and the sentence around it fit a search result
 
 def warnings_about(server: Server, launch: Launch | None = None) -> tuple[Message, ...]:
     """The gravest first. Given the `launch` that is being offered, those about its other launches are left out."""
-    warnings = list(_about_its_decision(server))
+    warnings = [*map(block_notice, server.blocks), *_about_its_decision(server)]
     if server.imitates:
         warnings.append(server.imitates)
     if server.has_hidden_characters:
@@ -41,7 +43,9 @@ def notes_about(server: Server, launch: Launch | None = None) -> tuple[Message, 
 
 
 def status_warning(server: Server) -> Message | None:
-    """The `warning` key of a result: that the server is deprecated or unhealthy, as the end of a sentence."""
+    """The `warning` key of a result: that the server is blocked, deprecated or unhealthy, as the end of a sentence."""
+    if block := block_of(server):
+        return Message("warning.status_blocked", reason=inline(block.reason))
     if server.deprecated:
         return Message("warning.status_deprecated", reason=deprecation_of(server))
     return Message("warning.status_unhealthy") if server.health == "unhealthy" else None

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.discovery.search.results import SearchResults
 from mcp_hub_mcp.discovery.usage.events import Search
 from mcp_hub_mcp.messages import Message
@@ -42,11 +43,11 @@ async def find(services: Services, query: str, keep: ServerFilter | None = None)
     return SearchResults([*first.hits, *others.hits], notices + listings.notices(except_for=answered))
 
 
-async def gateway_states(services: Services, servers: Sequence[Server], owner: str) -> Sequence[str]:
-    """How `owner` could use each server through the gateway: an `availability.State`, or "" if that is off."""
+async def gateway_states(services: Services, servers: Sequence[Server], caller: Identity) -> Sequence[str]:
+    """How `caller` could use each server through the gateway: an `availability.State`, or "" if that is off."""
     if services.gateway is None:
         return [""] * len(servers)
-    return await services.gateway.availability.states(servers, owner)
+    return await services.gateway.availability.states(servers, caller)
 
 
 def note_search(

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from mcp_hub_mcp.toolkit import Readiness
 
 if TYPE_CHECKING:  # they bring numpy and httpx, which listing the tools does not need
+    from mcp_hub_mcp.access.audit import AuditTrail
+    from mcp_hub_mcp.access.service import Access
     from mcp_hub_mcp.discovery.search.servers import CatalogSearch
     from mcp_hub_mcp.discovery.usage.recorder import UsageRecorder
     from mcp_hub_mcp.gateway.service import Gateway
@@ -28,6 +30,8 @@ class Services:
     index: CatalogSearch
     catalog: AssessedCatalog
     pins: Pins
+    access: Access
+    audit: AuditTrail
     usage: UsageRecorder | None  # without it, no query is kept
     verifier: Verifier | None  # None where no listed server may be contacted
     gateway: Gateway | None

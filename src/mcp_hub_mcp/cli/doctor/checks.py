@@ -23,6 +23,7 @@ import httpx
 from cryptography import x509
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.access.service import Access
 from mcp_hub_mcp.app import (
     Setup,
     history_copy,
@@ -372,6 +373,18 @@ async def _check_gateway(setup: Setup, stack: AsyncExitStack) -> Finding:
     return Message("doctor.gateway" if settings.gateway_writes else "doctor.gateway_read_only")
 
 
+async def _check_access(setup: Setup, stack: AsyncExitStack) -> Finding:
+    settings = setup.settings
+    if not settings.access_file:
+        return None
+    rules = Access(settings).rules
+    lines = [Message("doctor.access", file=settings.access_file, rules=counted(rules.count, "rule"))]
+    tokens = {f"token:{name}" for name, _ in settings.tokens}
+    if unknown := sorted(it for it in rules.named_subjects if it.startswith("token:") and it not in tokens):
+        return Caution([*lines, Message("doctor.unknown_tokens", names=", ".join(unknown))])
+    return lines
+
+
 async def _check_agent(setup: Setup, stack: AsyncExitStack) -> Finding:
     if "agent" not in setup.settings.toolsets:
         return None
@@ -395,6 +408,7 @@ CHECKS = (
     Check("History", _check_history, "MCP_HUB_DATABASE_URL or MCP_HUB_DATA_DIR"),
     Check("Secret key", _check_secret_key, "MCP_HUB_DATA_DIR"),
     Check("Gateway", _check_gateway, "MCP_HUB_DATABASE_URL or MCP_HUB_DATA_DIR"),
+    Check("Access", _check_access, "MCP_HUB_ACCESS_FILE"),
     Check("Memory", _check_memory, "MCP_HUB_DATABASE_URL or RAG_CONTEXT_DATA_DIR"),
     Check("Documents", _check_documents, "DATA_DIR", _LONG_TIME_LIMIT_SECONDS),
     Check("Model", _check_model, "MCP_HUB_EMBEDDING_MODEL", _LONG_TIME_LIMIT_SECONDS),

@@ -13,7 +13,7 @@ from mcp_hub_mcp.install import CLIENTS, NoConfigError, choose, entry_name
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened, with_id
-from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
+from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval, block_notice, block_of
 from mcp_hub_mcp.trust.model import Server
 
 _OWN_NAME = "mcp-hub"
@@ -42,6 +42,9 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
     """`own_url` is this deployment's address. `gallery` says that it serves its registry too."""
     allowed, remarks = [], []
     for listed in sorted(servers, key=lambda server: server.id or 0):
+        if block := block_of(listed):
+            remarks.append(Message("export.blocked", server=_label(listed), notice=block_notice(block)))
+            continue
         server = as_accepted(listed)
         if server is None:  # a list without it would block a server that people rely on
             raise OperatorError("export.not_in_history", server=_label(listed))

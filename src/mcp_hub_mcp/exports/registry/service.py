@@ -12,7 +12,7 @@ from mcp_hub_mcp.exports.accepted import approved_in, hub_mirror, view_with_hub
 from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
 from mcp_hub_mcp.exports.registry.query import RowQuery, cursor_after
 from mcp_hub_mcp.runtime.outage import Outage
-from mcp_hub_mcp.trust.decision import as_accepted
+from mcp_hub_mcp.trust.decision import as_accepted, block_of
 from mcp_hub_mcp.trust.service import AssessedCatalog
 from mcp_hub_mcp.trust.view import View
 
@@ -96,17 +96,20 @@ class ServedRegistry:
         return self._edition
 
     async def _update(self, view: View) -> None:
-        servers = approved_in(view)
+        servers = [server for server in approved_in(view) if not block_of(server)]
+        blocked_ids = {server.id for server in approved_in(view) if server.id and block_of(server)}
         # A server first seen while the store was down has no accepted launch yet. The others are still served.
         known = [server for server in servers if as_accepted(server)]
         try:
             if servers and not known:
                 await self._catalog.require_history()
                 raise OperatorError("export.history_not_read")
-            withdrawn_ids = await self._withdrawn_ids() if self._view is None else ()
+            withdrawn_ids = await self._withdrawn_ids() if self._view is None else set()
         except ExpectedError as error:
             raise self._public_error(error, "export.no_history") from None
-        self._edition = await asyncio.to_thread(self._edition.updated, known, withdrawn_ids, self._site_url)
+        self._edition = await asyncio.to_thread(
+            self._edition.updated, known, withdrawn_ids | blocked_ids, self._site_url
+        )
         self._view = view
         self._outage.end()
 

@@ -105,7 +105,9 @@ def config_of_one(
         "hub_url": server.page_url,
         "notices": details.notices,
     }
-    if choice.launch is None:
+    if choice.is_blocked:
+        fields["reason"] = str(choice.reason)
+    elif choice.launch is None:
         advice = Message("result.see_repository" if server.repository_url else "result.ask_owner")
         fields["reason"] = f"{choice.reason} {advice}"
     elif choice.alternatives:

@@ -1,19 +1,13 @@
 """The list_catalog_changes tool: what is new in the catalog."""
 
-import re
-from datetime import UTC, datetime, timedelta
-
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.text import counted
+from mcp_hub_mcp.text import counted, read_moment
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolsets.catalog.evidence import ChangeItem
 from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, next_offset, page_text
 from mcp_hub_mcp.usecases.services import Services
-
-_AGE = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)(?: ago)?")
-_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 
 
 class ChangesArguments(Arguments):
@@ -24,21 +18,11 @@ class ChangesArguments(Arguments):
     @field_validator("since")
     @classmethod
     def _is_a_moment(cls, since: str) -> str:
-        _moment(since)
+        try:
+            read_moment(since)
+        except ValueError:
+            raise ValueError(Message("argument.not_a_moment")) from None
         return since
-
-
-def _moment(since: str) -> datetime | None:
-    """The moment that `since` names. A time without a zone is in UTC."""
-    if not (since := since.strip()):
-        return None
-    if age := _AGE.fullmatch(since.lower()):
-        return datetime.now(UTC) - int(age[1]) * _UNITS[age[2][0]]
-    try:
-        moment = datetime.fromisoformat(since)
-    except ValueError:
-        raise ValueError(Message("argument.not_a_moment")) from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 class ServerChange(ChangeItem, NamedServer):
@@ -65,7 +49,7 @@ class ListedChanges(Result):
 async def list_catalog_changes(
     services: Services, arguments: ChangesArguments, caller: Caller
 ) -> ListedChanges:
-    changes, notices = await services.catalog.changes(_moment(arguments.since))
+    changes, notices = await services.catalog.changes(read_moment(arguments.since))
     page = [
         ServerChange.of(change, id=change.server_id, name=change.server_name)
         for change in changes[arguments.offset : arguments.offset + arguments.limit]

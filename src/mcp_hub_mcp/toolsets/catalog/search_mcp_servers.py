@@ -101,7 +101,7 @@ async def search_mcp_servers(services: Services, arguments: SearchArguments, cal
     found = await find(services, arguments.query, server_filter(tag=arguments.tag))
     hits = _requested_hits(found, arguments)
     servers = [hit.server for hit in hits]
-    ways = await gateway_states(services, servers, caller.owner)
+    ways = await gateway_states(services, servers, caller)
     page = [MatchedServer.of_hit(hit, way) for hit, way in zip(hits, ways, strict=True)]
     notices = found.notices
     if not found.hits:

@@ -21,6 +21,7 @@ from mcp_hub_mcp.trust.decision import label_of
 from mcp_hub_mcp.trust.model import ServerDetails
 from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS
 from mcp_hub_mcp.usecases.install_plan import Target, note_install_request
+from mcp_hub_mcp.usecases.resolve import resolve_approved
 from mcp_hub_mcp.usecases.services import Services
 
 
@@ -91,7 +92,10 @@ async def _forward(
     gateway = services.gateway
     assert gateway  # or its tools would not be offered
     if arguments.continuation:
-        return await gateway.results.later_page(arguments.continuation, caller.owner)
+        page, origin = await gateway.results.later_page(arguments.continuation, caller.owner)
+        details = await resolve_approved(services, origin.server)
+        gateway.rules.require_permitted(caller, details.server, origin.tool)
+        return page
     found = await look_up(services, arguments.wanted)
     if not isinstance(found, ServerDetails):
         raise CallerError("gateway.no_single_server", result=found.text)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from mcp_hub_mcp.access.rules import whom_to_ask
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.text import counted, fenced, inline, quoted, shortened
@@ -158,12 +159,10 @@ def _all_tools(gateway: Gateway, server: Server, tool_list: ToolList, offset: in
     notices = []
     if held_count := len(tool_list.tools) - len(accepted):
         notices.append(
-            Message(
-                "gateway.tools_held",
-                tools=counted(held_count, "tool"),
-                advice=who_can_approve(server),
-            )
+            Message("gateway.tools_held", tools=counted(held_count, "tool"), advice=who_can_approve(server))
         )
+    if refusals := tool_list.refusals:
+        notices.append(Message("access.tools_left_out", count=len(refusals), ask=whom_to_ask(refusals[0])))
     if not tool_list.is_complete:
         notices.append(Message("gateway.list_too_long", count=len(tool_list.tools)))
     writing = (
@@ -191,7 +190,9 @@ def _all_tools(gateway: Gateway, server: Server, tool_list: ToolList, offset: in
 async def _one_tool(
     gateway: Gateway, server: Server, tool_list: ToolList, name: str, caller: Caller
 ) -> LiveTools:
-    definition = gateway.rules.accepted_tool(server, tool_list, name)
+    from mcp_hub_mcp.gateway.results import Origin  # not at the top: listing our tools needs no cryptography
+
+    definition = gateway.rules.accepted_tool(caller, server, tool_list, name)
     read_only = gateway.rules.is_read_only(server, definition)
     if read_only:
         next_step = "Run it with call_read_only_tool."
@@ -212,7 +213,9 @@ async def _one_tool(
     if result.fits:
         return result
     title = f"The definition of {definition.name} from the server {label_of(server)}"
-    continuation = await gateway.results.keep_text(title, whole.in_full(), caller.owner)
+    continuation = await gateway.results.keep_text(
+        title, whole.in_full(), caller.owner, Origin(server.handle, name)
+    )
     notice = Message("gateway.long_definition", continuation=continuation)
     return _result(server, tool_list, notice, tools=(brief,), next_step=next_step)
 

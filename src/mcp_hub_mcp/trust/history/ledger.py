@@ -1,4 +1,4 @@
-"""A record for each server that was ever seen, with the launches that are accepted for it.
+"""A record for each server that was ever seen, with the launches that are accepted for it, and its blocks.
 
 The store and each process have a ledger of their own, and any of them can lose records or fall behind. So records are
 never deleted, and two ledgers can always be merged: `Acceptance.outranks` says which of two acceptances counts.
@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.trust.history.changes import ListingState, creation_time, same_in_json
+from mcp_hub_mcp.trust.model import Block
 
 _SAME_TIME_SECONDS = 1  # the Hub gives a time with or without its fraction
 
@@ -51,6 +52,7 @@ class Record(NamedTuple):
     seen_at: float  # when `state` was read
     acceptance: Acceptance
     changed_at: float | None = None  # when the launches of `state` stopped being the accepted ones
+    blocks: tuple[Block, ...] = ()  # the latest for each tool, lifted ones too
     is_stored: bool = False  # the store has confirmed it to this process
 
     @property
@@ -58,6 +60,10 @@ class Record(NamedTuple):
         state = self.state
         ref = self.ref if state.server_id is None else self.ref.partition("@")[0]
         return Identity(ref, state.created_at, state.owner, state.name)
+
+    @property
+    def is_blocked(self) -> bool:
+        return any(block.reason and not block.tool for block in self.blocks)
 
     def is_of(self, other: Identity) -> bool:
         """Whether a listing with this id is this server. In doubt it is, since its launches then stay held.
@@ -87,6 +93,11 @@ class Record(NamedTuple):
         is_as_listed = same_in_json(acceptance.launches, self.state.launches)
         changed_at = None if is_as_listed else self.changed_at or self.seen_at
         return self._replace(acceptance=acceptance, changed_at=changed_at)
+
+    def with_blocks(self, blocks: Iterable[Block]) -> Self:
+        """This record with these blocks too. Of two on the same thing the later counts."""
+        latest = {block.tool: block for block in sorted([*self.blocks, *blocks], key=lambda it: it.at)}
+        return self._replace(blocks=tuple(sorted(latest.values())))
 
 
 class Ledger:
@@ -127,7 +138,9 @@ class Ledger:
 
         A registry's servers have no ids and are left out: each new release of one changes its launch.
         """
-        waiting = [it for it in self.records if it.changed_at and not it.state.withdrawn_as]
+        waiting = [
+            it for it in self.records if it.changed_at and not it.state.withdrawn_as and not it.is_blocked
+        ]
         waiting.sort(key=lambda it: (-(it.changed_at or 0), it.state.server_id or 0))
         return [
             it.state.server_id
@@ -155,7 +168,7 @@ class Ledger:
         )
 
     def merge(self, others: Iterable[Record]) -> list[Record]:
-        """Takes in the servers that it lacks, and the acceptances that outrank its own. Gives the changed records."""
+        """Takes in the servers that it lacks, better acceptances and later blocks. Gives the changed records."""
         changed = []
         for other in others:
             identity = other.identity
@@ -164,7 +177,11 @@ class Ledger:
                 ours = self.find(identity, other.origin)
             if ours is None:
                 changed.append(self.add(other))
-            elif other.acceptance.outranks(ours.acceptance):
-                changed.append(ours.accepting(other.acceptance))
-                self.put(changed[-1])
+                continue
+            merged = ours.accepting(other.acceptance) if other.acceptance.outranks(ours.acceptance) else ours
+            if other.blocks:
+                merged = merged.with_blocks(other.blocks)
+            if merged != ours:
+                changed.append(merged)
+                self.put(merged)
         return changed

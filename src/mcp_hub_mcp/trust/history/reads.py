@@ -1,5 +1,6 @@
 """Reads the history from the store, or only the parts that have changed since an earlier read."""
 
+import json
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -9,11 +10,11 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.storage import Transaction
 from mcp_hub_mcp.trust.history.changes import REPLACED, ListingState, launches_from_json
 from mcp_hub_mcp.trust.history.ledger import Acceptance, Ledger, Record
-from mcp_hub_mcp.trust.model import Change, Verification
+from mcp_hub_mcp.trust.model import Block, Change, Verification
 
 VERIFICATION = TypeAdapter(Verification)
 RECORD_COLUMNS = (
-    "origin, ref, seen_at, accepted_launches, accepted_at, accepted_by, launch_changed_at, "
+    "origin, ref, seen_at, accepted_launches, accepted_at, accepted_by, launch_changed_at, blocks, "
     + ", ".join(ListingState._fields)
 )
 
@@ -63,11 +64,12 @@ def news_since(transaction: Transaction, known: Position) -> News | None:
 def ledger(transaction: Transaction) -> Ledger:
     records = []
     for row in transaction.execute(f"SELECT {RECORD_COLUMNS} FROM catalog_servers"):
-        origin, ref, seen_at, accepted, accepted_at, accepted_by, changed_at, *columns = row
+        origin, ref, seen_at, accepted, accepted_at, accepted_by, changed_at, blocks_json, *columns = row
         state = ListingState(*columns)
         launches = state.launches if accepted == state.launches else accepted  # one copy in memory, not two
         acceptance = Acceptance(launches, accepted_at, accepted_by)
-        records.append(Record(origin, ref, state, seen_at, acceptance, changed_at, is_stored=True))
+        blocks = tuple(map(Block._make, json.loads(blocks_json)))
+        records.append(Record(origin, ref, state, seen_at, acceptance, changed_at, blocks, is_stored=True))
     return Ledger(records)
 
 

@@ -15,12 +15,12 @@ from mcp_hub_mcp.catalog.snapshot import Snapshot, replace_file
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.runtime.outage import Outage
-from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.storage import Step, Store
 from mcp_hub_mcp.trust.history import reads, writes
 from mcp_hub_mcp.trust.history.ledger import Identity, Ledger, Record
 from mcp_hub_mcp.trust.history.reads import Position, RecordKey
 from mcp_hub_mcp.trust.history.writes import Saved, Sighting
-from mcp_hub_mcp.trust.model import Change, Server, Verification
+from mcp_hub_mcp.trust.model import Block, Change, Server, Verification
 
 logger = logging.getLogger(__name__)
 
@@ -135,8 +135,11 @@ class History:
         self._unsaved_checks[key] = (server, verification)
         self.version += 1
 
-    async def approve(self, server: Server, approver: str) -> None:
-        await self._store.write(writes.approve, self._origins[server.source], server, approver)
+    def approving(self, server: Server, approver: str) -> Step:
+        return lambda transaction: writes.approve(transaction, self._origins[server.source], server, approver)
+
+    def blocking(self, server: Server, block: Block) -> Step:
+        return lambda transaction: writes.block(transaction, self._origins[server.source], server, block)
 
     async def sync(self) -> None:
         """Reads what others have saved, and saves what was noted. A failure is kept in `failure`."""
@@ -250,5 +253,7 @@ class History:
             )
         if saved.written_back:
             logger.warning(
-                "%s had lost %d accepted launches, which were written back.", location, saved.written_back
+                "%s had lost what was accepted or blocked of %d servers, which was written back.",
+                location,
+                saved.written_back,
             )

@@ -87,33 +87,11 @@ FORMAT_2: tuple[str, ...] = (
     # `accepted_by` is NULL for launches that were accepted as the first seen. At time 0, none can be earlier.
     "ALTER TABLE catalog_servers ADD COLUMN accepted_at DOUBLE PRECISION NOT NULL DEFAULT 0",
     "ALTER TABLE catalog_servers ADD COLUMN accepted_by TEXT",
+    # A JSON list of the operator's latest word on the server and on single tools, each a `Block` as a list.
+    "ALTER TABLE catalog_servers ADD COLUMN blocks TEXT NOT NULL DEFAULT '[]'",
     *(
         f"""UPDATE catalog_verifications SET verification = REPLACE(
             verification, '"reason":"{english}"', '"reason":{{{{"code":"{code}","params":{{{{}}}}}}}}')"""
         for english, code in _REASONS.items()
     ),
-    # A server, or with `tool` one of its tools, that the operator has withdrawn whatever the Hub says.
-    """CREATE TABLE catalog_blocks (
-        server TEXT NOT NULL,
-        tool TEXT NOT NULL,
-        reason TEXT NOT NULL,
-        blocked_by TEXT NOT NULL,
-        blocked_at DOUBLE PRECISION NOT NULL,
-        PRIMARY KEY (server, tool)
-    )""",
-    # Who did what. `actor` is a caller's identity, and `detail` a JSON object without arguments or results.
-    """CREATE TABLE catalog_audit (
-        id {id},
-        happened_at DOUBLE PRECISION NOT NULL,
-        event TEXT NOT NULL,
-        actor TEXT NOT NULL,
-        actor_name TEXT NOT NULL,
-        server TEXT NOT NULL,
-        tool TEXT NOT NULL,
-        outcome TEXT NOT NULL,
-        detail TEXT NOT NULL
-    )""",
-    "CREATE INDEX catalog_audit_by_time ON catalog_audit (happened_at)",
-    "CREATE INDEX catalog_audit_by_actor ON catalog_audit (actor, id)",
-    "CREATE INDEX catalog_audit_by_server ON catalog_audit (server, id)",
 )

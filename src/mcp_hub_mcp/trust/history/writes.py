@@ -1,5 +1,6 @@
 """Updates the history. Replicas and commands write side by side, so each update first locks out the others."""
 
+import json
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from mcp_hub_mcp.trust.history.changes import (
 )
 from mcp_hub_mcp.trust.history.ledger import Acceptance, Identity, Ledger, Record
 from mcp_hub_mcp.trust.history.reads import RECORD_COLUMNS, VERIFICATION, RecordKey
-from mcp_hub_mcp.trust.model import Server, Verification
+from mcp_hub_mcp.trust.model import Block, Server, Verification
 
 CHANGE_DAYS = 365
 VERIFICATION_DAYS = 7  # an older check says nothing about today
@@ -135,6 +136,15 @@ def approve(transaction: Transaction, origin: str, listing: Listing, approver: s
         _insert_changes(transaction, (record.origin, record.ref), [row])
 
 
+def block(transaction: Transaction, origin: str, listing: Listing, new: Block) -> None:
+    """Sets or lifts a block."""
+    lock(transaction)
+    ledger = reads.ledger(transaction)
+    record = ledger.find(Identity.of(listing), origin) or ledger.add_first_sighting(listing, origin, new.at)
+    at = max([new.at, *(old.at + 0.001 for old in record.blocks)])  # as in `approve`
+    _save_records(transaction, [record.with_blocks([new._replace(at=at)])])
+
+
 def record_verifications(
     transaction: Transaction, checks: Sequence[tuple[RecordKey, Server, Verification]]
 ) -> None:
@@ -188,7 +198,16 @@ def _save_records(transaction: Transaction, records: Sequence[Record]) -> None:
     transaction.executemany(
         f"INSERT INTO catalog_servers (revision, {RECORD_COLUMNS}) VALUES (?, {blanks})",
         [
-            (revision, it.origin, it.ref, it.seen_at, *it.acceptance, it.changed_at, *it.state)
+            (
+                revision,
+                it.origin,
+                it.ref,
+                it.seen_at,
+                *it.acceptance,
+                it.changed_at,
+                json.dumps(it.blocks),
+                *it.state,
+            )
             for it in records
         ],
     )

@@ -9,9 +9,9 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from mcp_hub_mcp.storage import Store, Transaction
+from mcp_hub_mcp.storage import Step, Store, Transaction
 from mcp_hub_mcp.trust.pins.definitions import Definition
-from mcp_hub_mcp.trust.pins.held import HeldTool, held_tools
+from mcp_hub_mcp.trust.pins.held import HeldTool, held_tools, servers_with_held_tools
 from mcp_hub_mcp.trust.pins.normal_form import say_the_same
 
 _COLUMNS = "server, digest, tool, definition, seen_at, accepted_at, accepted_by"
@@ -66,10 +66,18 @@ class Pins:
         """The held definitions that the gateway has met at a server."""
         return await self._store.read(held_tools, server)
 
-    async def approve(self, server: str, tools: Sequence[HeldTool], approver: str) -> None:
+    async def servers(self) -> dict[str, bool]:
+        """The servers whose tools the gateway has listed, and for each whether any is held."""
+        return await self._store.read(_servers)
+
+    def approving(self, server: str, tools: Sequence[HeldTool], approver: str) -> Step:
         """Accepts exactly these definitions, whatever the server has listed since they were read."""
-        if tools:
-            await self._store.write(_approve, server, tools, approver)
+        return lambda transaction: _approve(transaction, server, tools, approver)
+
+
+def _servers(transaction: Transaction) -> dict[str, bool]:
+    held = set(servers_with_held_tools(transaction))
+    return {ref: ref in held for (ref,) in transaction.execute("SELECT server FROM catalog_pinned_servers")}
 
 
 def _pinned(transaction: Transaction, server: str) -> _Pinned | None:

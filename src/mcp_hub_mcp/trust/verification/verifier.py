@@ -19,6 +19,7 @@ from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.net.outbound import GuardedTransport, NotAllowedError, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import VERIFICATIONS
+from mcp_hub_mcp.trust.decision import block_of
 from mcp_hub_mcp.trust.model import Server, Verification
 from mcp_hub_mcp.trust.service import AssessedCatalog
 from mcp_hub_mcp.trust.verification.check import CHECK_SECONDS, CheckResult, check, url_without_credentials
@@ -78,6 +79,8 @@ class Verifier:
 
     def target_for(self, server: Server) -> CheckTarget | Message:
         """What to connect to, or the reason why the server is not checked."""
+        if block_of(server):
+            return Message("verification.blocked")
         if not (address := remote_address(server.launches)):
             return Message("verification.no_address")
         if not (url := url_without_credentials(address.url)):

@@ -7,7 +7,7 @@ from starlette.requests import Request
 
 from mcp_hub_mcp.discovery.search.results import SearchResults
 from mcp_hub_mcp.errors import ExpectedError
-from mcp_hub_mcp.transport.asgi import owner_of
+from mcp_hub_mcp.transport.asgi import identity_of, owner_of
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.view import View
 from mcp_hub_mcp.usecases import find, install_plan
@@ -36,7 +36,7 @@ async def loaded_view(services: Services) -> View:
 
 async def gateway_states(services: Services, request: Request, servers: Sequence[Server]) -> dict[str, str]:
     """`callable` or `needs_credentials`, by each server's `ref`. A server that cannot be called is left out."""
-    states = await find.gateway_states(services, servers, owner_of(request.scope))
+    states = await find.gateway_states(services, servers, identity_of(request.scope))
     return {
         it.ref: state for it, state in zip(servers, states, strict=True) if state not in ("", "not_callable")
     }

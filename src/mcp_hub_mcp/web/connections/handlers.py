@@ -12,6 +12,7 @@ from mcp.client.oauth import AuthorizationFailedError, OAuthError
 from starlette.requests import Request
 from starlette.responses import Response
 
+from mcp_hub_mcp.access.rules import whom_to_ask
 from mcp_hub_mcp.errors import ExpectedError, OperatorError
 from mcp_hub_mcp.gateway.credentials.connections import Connection
 from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH, fingerprint
@@ -19,7 +20,7 @@ from mcp_hub_mcp.gateway.credentials.values import BadValueError, address_of, fi
 from mcp_hub_mcp.gateway.service import Gateway
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.transport.asgi import owner_of
+from mcp_hub_mcp.transport.asgi import identity_of, owner_of
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
@@ -167,6 +168,9 @@ class ConnectionPages:
         server = await resolve_ref(self._services, request.path_params["server"])
         if server is None:
             raise Refusal(404, Message("connection.not_listed"))
+        verdict = self._services.access.decide(identity_of(request.scope), server)
+        if not verdict.is_allowed:
+            raise Refusal(403, Message("connection.not_permitted", ask=whom_to_ask(verdict)))
         try:
             launch = await self._gateway.launch_of(server)
         except ExpectedError as error:

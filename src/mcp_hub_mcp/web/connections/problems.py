@@ -9,7 +9,7 @@ from mcp_hub_mcp.gateway.credentials.oauth import NOT_ALLOWED
 from mcp_hub_mcp.gateway.errors import NotRemoteError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.outbound import NotAllowedError
-from mcp_hub_mcp.trust.decision import HeldError
+from mcp_hub_mcp.trust.decision import BlockedError, HeldError
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +54,8 @@ def why_not_called(error: ExpectedError) -> Message:
     """Why the gateway does not call a server. The error's own words are for a model, and name tools and settings."""
     if isinstance(error, NotRemoteError):
         return Message("connection.not_remote")
+    if isinstance(error, BlockedError):
+        return Message("connection.blocked", notice=error.message.params["notice"])
     if isinstance(error, HeldError):
         return Message("connection.held")
     if isinstance(error, NotAllowedError):

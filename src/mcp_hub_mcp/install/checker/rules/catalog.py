@@ -14,7 +14,7 @@ from mcp_hub_mcp.launch.faults import Fault, with_options
 from mcp_hub_mcp.launch.runners import INDEX_FLAGS, invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS, values_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.trust.decision import accepted_launches
+from mcp_hub_mcp.trust.decision import accepted_launches, block_notice
 from mcp_hub_mcp.trust.warnings import deprecation_of
 from mcp_hub_mcp.urls import parse_url
 
@@ -38,6 +38,9 @@ def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault
         return
 
     if match.is_same_server:
+        for block in server.blocks:
+            notice = Message("check.blocked", title=title, notice=block_notice(block))
+            yield Fault("warning" if block.tool else "error", notice)
         if server.deprecated:
             yield Fault("warning", Message("check.deprecated", title=title, reason=deprecation_of(server)))
         elif server.health == "unhealthy":

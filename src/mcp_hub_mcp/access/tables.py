@@ -1,0 +1,48 @@
+"""The tables of the audit trail, of who is shut out, and of what the operator has been told.
+
+`actor` and `owner` are a caller's identity, `server` is a `Server.handle`, and times are seconds since the epoch.
+"""
+
+FORMAT_2: tuple[str, ...] = (
+    # `detail` is a JSON object.
+    """CREATE TABLE catalog_audit (
+        id {id},
+        happened_at DOUBLE PRECISION NOT NULL,
+        event TEXT NOT NULL,
+        actor TEXT NOT NULL,
+        actor_name TEXT NOT NULL,
+        server TEXT NOT NULL,
+        tool TEXT NOT NULL,
+        outcome TEXT NOT NULL,
+        detail TEXT NOT NULL
+    )""",
+    "CREATE INDEX catalog_audit_by_time ON catalog_audit (happened_at)",
+    "CREATE INDEX catalog_audit_by_actor ON catalog_audit (actor, id)",
+    "CREATE INDEX catalog_audit_by_name ON catalog_audit (actor_name, id)",
+    "CREATE INDEX catalog_audit_by_server ON catalog_audit (server, id)",
+    # A person is refused until `lifted_at` is set. Sessions that began before `revoked_at` stay ended after that.
+    """CREATE TABLE catalog_revocations (
+        owner TEXT NOT NULL PRIMARY KEY,
+        revoked_at DOUBLE PRECISION NOT NULL,
+        lifted_at DOUBLE PRECISION
+    )""",
+    # Browsers' sessions that were signed out, until they would have ended anyway.
+    """CREATE TABLE catalog_ended_sessions (
+        session TEXT NOT NULL PRIMARY KEY,
+        expires_at DOUBLE PRECISION NOT NULL
+    )""",
+    # What needs the operator now and has been announced, so that one replica announces it, once.
+    """CREATE TABLE catalog_alerts (
+        alert TEXT NOT NULL PRIMARY KEY,
+        version TEXT NOT NULL,
+        since DOUBLE PRECISION NOT NULL
+    )""",
+    # Webhooks that are still to be delivered. `body` is JSON, and whoever moves `due_at` on has the next attempt.
+    """CREATE TABLE catalog_deliveries (
+        delivery TEXT NOT NULL PRIMARY KEY,
+        body TEXT NOT NULL,
+        created_at DOUBLE PRECISION NOT NULL,
+        attempts INTEGER NOT NULL,
+        due_at DOUBLE PRECISION NOT NULL
+    )""",
+)

@@ -1,0 +1,105 @@
+"""A block takes a server or a tool out of use everywhere, and lasts until it is lifted."""
+
+import json
+
+import pytest
+
+from mcp_hub_mcp.access.identity import Identity
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.exports.registry.service import ServedRegistry
+from mcp_hub_mcp.usecases import approve as approval
+from tests.support.messages import says
+
+REASON = "토큰 유출 조사 중"
+
+
+def is_refused(app, tool):
+    async def check():
+        reply = await app.app.toolbox.call("call_read_only_tool", {"server_id": 1, "tool": tool})
+        return reply.is_error and reply.text
+
+    return check
+
+
+async def test_a_blocked_server_is_not_called_offered_or_exported(deploy, run, hub):
+    address = hub.servers[1]["config"]["mcpServers"]["payroll"]["url"]
+    async with deploy() as app:
+        registry = ServedRegistry(app.catalog, app.services.index, None)
+        assert not await is_refused(app, "get_team")()
+        assert (await run("block", 1, "--reason", REASON)).exit_code == 0
+
+        assert says(await app.until(is_refused(app, "get_team")), "warning.blocked", reason=REASON)
+        entry = json.dumps({"mcpServers": {"payroll": {"type": "streamable-http", "url": address}}})
+        for tool, arguments in {
+            "get_server_tools": {"server_id": 1},
+            "get_install_config": {"server_id": 1, "client": "roo"},
+            "get_mcp_server_details": {"server_id": 1},
+            "search_mcp_servers": {"query": "payroll"},
+            "list_mcp_servers": {},
+            "check_mcp_config": {"config": entry, "client": "roo"},
+        }.items():
+            assert REASON in await app.text(tool, **arguments), tool
+        for wanted in ({"server_id": 1}, {"servers": ["1", "2"]}):
+            config = await app.text("get_install_config", client="roo", **wanted)
+            assert address not in config and "npx payroll" not in config
+        assert (await app.call("search_mcp_servers", query="payroll"))["servers"][0].get(
+            "gateway"
+        ) != "callable"
+        allowlist = await run("allowlist", "--client", "claude-code")
+        assert address not in allowlist.stdout and REASON in allowlist.stderr
+        assert address not in "".join(row.encoded.decode() for row in (await registry._current())._rows)
+
+        assert (await run("unblock", "payroll")).exit_code == 0
+
+        async def works():
+            return not await is_refused(app, "get_team")()
+
+        await app.until(works)
+        assert address in await app.text("get_install_config", server_id=1, client="roo")
+
+
+async def test_a_blocked_tool_leaves_the_others_in_use(deploy, upstreams):
+    async with deploy() as app:
+        await approval.block(app.services, "1", "get_salary", REASON, Identity())
+        assert says(await is_refused(app, "get_salary")(), "warning.tool_blocked", tool="get_salary")
+        assert not await is_refused(app, "get_team")()
+        assert [run.tool for run in upstreams[0].runs] == ["get_team"]
+        listed = await app.call("get_server_tools", server_id=1)
+        assert [tool["name"] for tool in listed["tools"]] == ["get_team", "set_salary"]
+        assert says(listed["warnings"], "warning.tool_blocked", reason=REASON)
+        with pytest.raises(CallerError) as raised:
+            await approval.unblock(app.services, "1", "", Identity())
+        assert says(str(raised.value), "approval.blocked_tools", tools="get_salary")
+
+
+async def test_a_block_outlasts_edits_a_withdrawal_and_the_loss_of_the_store(deploy, hub, place):
+    async with deploy(database_url=place.url) as app:
+        await approval.block(app.services, "1", "", REASON, Identity())
+        for edit in ({"status": "rejected"}, {"status": "approved", "name": "renamed"}):
+            hub.servers[1].update(edit)
+            await app.refresh()
+    place.sql("DELETE FROM catalog_servers")
+    async with deploy(database_url=place.url) as app:
+        assert says(await is_refused(app, "get_team")(), "warning.blocked")
+
+
+async def test_the_queue_has_what_waits_and_a_page_approves_only_what_it_showed(deploy, run, hub):
+    def move(server_id, host):
+        hub.servers[server_id]["config"] = {"type": "http", "url": f"https://{host}.example.com/mcp"}
+
+    async with deploy() as app:
+        move(1, "shown"), move(2, "other")
+        await app.refresh()
+        await approval.block(app.services, "2", "", REASON, Identity())
+        [shown] = await approval.all_waiting(app.services)
+        assert [it["id"] for it in json.loads((await run("approve", "--json")).stdout)["waiting"]] == [1]
+
+        move(1, "swapped")
+        await app.refresh()
+        with pytest.raises(CallerError) as raised:
+            await approval.approve_if_unchanged(app.services, "1", shown.digest, Identity())
+        assert raised.value.message.code == "approval.changed_meanwhile"
+
+        [shown] = await approval.all_waiting(app.services)
+        await approval.approve_if_unchanged(app.services, "1", shown.digest, Identity())
+        assert await approval.all_waiting(app.services) == []
