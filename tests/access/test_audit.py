@@ -44,7 +44,9 @@ async def test_calls_refusals_and_decisions_are_found_by_user_server_and_time(de
     assert await entries(run, "--limit", 1) == [block]
     assert await entries(run, "--since", "2999-01-01") == []
     everything = (await run("audit", "--json")).stdout + (await run("audit")).stdout
-    assert everything.count("김민수") == 4 and "Retired" in everything and "private" not in everything
+    assert everything.count("김민수") == 4
+    assert "Retired" in everything
+    assert "private" not in everything
     assert says(str((await run("audit", "--since", "soon")).exception), "approval.bad_since")
 
 
@@ -74,7 +76,8 @@ async def test_entries_wait_out_an_outage_and_those_without_room_are_logged(depl
             for tool in ("first", "second", "nul\0 and \ud800"):
                 trail.note(Entry.now("call", KIM, "1", tool))
             await trail.flush()
-        assert '"tool": "first"' in caplog.text and "김민수" in caplog.text
+        assert '"tool": "first"' in caplog.text
+        assert "김민수" in caplog.text
         assert [it.tool for it in (await trail.search(AuditFilter(), 10)).entries] == ["nul and ?", "second"]
 
 

@@ -41,12 +41,14 @@ async def test_a_blocked_server_is_not_called_offered_or_exported(deploy, run, h
             assert REASON in await app.text(tool, **arguments), tool
         for wanted in ({"server_id": 1}, {"servers": ["1", "2"]}):
             config = await app.text("get_install_config", client="roo", **wanted)
-            assert address not in config and "npx payroll" not in config
+            assert address not in config
+            assert "npx payroll" not in config
         assert (await app.call("search_mcp_servers", query="payroll"))["servers"][0].get(
             "gateway"
         ) != "callable"
         allowlist = await run("allowlist", "--client", "claude-code")
-        assert address not in allowlist.stdout and REASON in allowlist.stderr
+        assert address not in allowlist.stdout
+        assert REASON in allowlist.stderr
         assert address not in "".join(row.encoded.decode() for row in (await registry._current())._rows)
 
         assert (await run("unblock", "payroll")).exit_code == 0

@@ -130,7 +130,8 @@ def test_an_edit_takes_effect_and_a_bad_one_leaves_the_rules_in_force(tmp_path, 
 
         rules.write_text(FOR_HR.replace('["token:ada"]', '["bob"]'))
         eventually(lambda: says(product.log, "access.bad_line", line=3))
-        assert not set_salary(ada)["isError"] and set_salary(bob)["isError"]
+        assert not set_salary(ada)["isError"]
+        assert set_salary(bob)["isError"]
 
         rules.write_text(FOR_HR.replace("token:ada", "token:bob"))
         eventually(lambda: set_salary(ada)["isError"])
@@ -141,13 +142,15 @@ def test_an_edit_takes_effect_and_a_bad_one_leaves_the_rules_in_force(tmp_path, 
 def test_a_bad_file_stops_start_up(tmp_path, rules, flags):
     rules.write_text(FOR_HR.replace("allow = ", "alow = "))
     ended = run_product(tmp_path, *flags, **SETTINGS, MCP_HUB_ACCESS_FILE=str(rules))
-    assert ended.returncode == 1 and says(ended.stderr, "access.bad_line", line=7)
+    assert ended.returncode == 1
+    assert says(ended.stderr, "access.bad_line", line=7)
 
 
 def test_a_gateway_that_others_can_reach_needs_the_file(tmp_path):
     exposed = {"MCP_HUB_PUBLIC_URL": "https://mcp.example.com", "MCP_HUB_TOKENS": f"ada:{TOKENS['ada']}"}
     ended = run_product(tmp_path, **SETTINGS, **exposed)
-    assert ended.returncode == 1 and says(ended.stderr, "access.needs_file")
+    assert ended.returncode == 1
+    assert says(ended.stderr, "access.needs_file")
 
 
 @pytest.mark.parametrize(

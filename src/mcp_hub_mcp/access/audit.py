@@ -72,7 +72,7 @@ class AuditPage:
 
 
 class AuditTrail:
-    """Keeps entries for `days`, or with 0 keeps none. Only a server removes old ones: a command may lack its setting."""
+    """Keeps entries for `days`, or with 0 keeps none. Only a server `expires` them: a command may lack the setting."""
 
     def __init__(self, store: Store, days: int, *, expires: bool) -> None:
         self._store = store

@@ -10,7 +10,7 @@ SUBJECT = re.compile(rf"{EVERYONE}|{LOCAL}|(?:group|token|user):\S(?:.*\S)?")  #
 
 @dataclass(frozen=True, slots=True)
 class Identity:
-    """`owner` is `local`, `token:NAME`, or `oidc:ISSUER:SUBJECT` with `#CLAIM` after the issuer unless that is `sub`."""
+    """`owner` is `local`, `token:NAME`, or `oidc:ISSUER:SUBJECT` with `#CLAIM` after the issuer if not `sub`."""
 
     owner: str = LOCAL
     name: str = field(default="", kw_only=True)  # for people to read, where the issuer gives one

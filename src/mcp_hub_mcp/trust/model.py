@@ -56,7 +56,7 @@ class Decision:
 
 
 class Block(NamedTuple):
-    """The operator's word that a server, or with `tool` one of its tools, is not to be used, whatever its source says."""
+    """The operator's word that a server, or with `tool` one of its tools, is not to be used, whatever is listed."""
 
     tool: str
     reason: str  # empty once the block is lifted
