@@ -4,6 +4,9 @@ import ipaddress
 import re
 from typing import NamedTuple
 
+# Where the site serves the gateway's client ID metadata document, to anyone: issuers fetch it without a token.
+OAUTH_CLIENT_PATH = "/oauth-client.json"
+
 # The parts of RFC 3986. `urlsplit` refuses some addresses that listings and configs have: those with a placeholder
 # such as ${HOST}, or with a stray bracket. This matches any text.
 _URL = re.compile(

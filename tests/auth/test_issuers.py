@@ -67,6 +67,8 @@ def test_entra_tokens_get_through_the_server(issuer, serve):
         ("api://app/.default", {"scp": "mcp.use"}, True),
         ("api://app/.default", {}, False),
         (SCOPE, {"scp": "other", "roles": ["mcp.use"]}, False),
+        (SCOPE, {"roles": ["mcp.use"], "preferred_username": "ada@corp.example"}, False),
+        (SCOPE, {"roles": ["mcp.use"], "idtyp": "user"}, False),
         (SCOPE, {"scp": "api://another/mcp.use"}, False),
         (SCOPE, {"scope": "mcp.use"}, False),
         ("mcp/use", {"scp": "use"}, False),
@@ -131,3 +133,9 @@ async def test_metadata_is_found_for_an_issuer_with_a_path(path, elsewhere):
             issuer.metadata = {"issuer": origin}
             with pytest.raises(UpstreamError, check=lambda it: it.message.code == "oidc.other_name"):
                 await checking.signing_keys()
+
+
+async def test_an_id_token_is_no_access_token_even_with_our_audience(issuer):
+    async with verifier(issuer) as checking:
+        assert await checking.verify_token(issuer.token(scope=None, roles=["mcp.use"], nonce="n")) is None
+        assert await checking.verify_token(issuer.token(nonce="n"))  # an older Keycloak's access token

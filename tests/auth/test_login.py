@@ -4,6 +4,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from mcp_hub_mcp.auth import login as login_module
 from mcp_hub_mcp.auth.errors import LoginError
 from mcp_hub_mcp.auth.tokens import open_authenticator
 from mcp_hub_mcp.net.network import Network
@@ -81,3 +82,13 @@ async def test_an_issuer_like_entra_id_is_asked_by_scope_and_names_people_by_ano
     settings = {"oidc_audience": "api://app", "oidc_scopes": "api://app/use", "oidc_subject_claims": "oid"}
     assert await sign_in(issuer, **settings) == f"oidc:{issuer.url}#oid:42"
     assert "resource" not in issuer.authorizations[-1]
+
+
+async def test_a_sign_in_that_took_too_long_cannot_finish_but_still_knows_its_link(issuer, monkeypatch):
+    monkeypatch.setattr(login_module, "_LOGIN_SECONDS", -1)
+    settings = Settings(public_url=PUBLIC, oidc_issuer=issuer.url, oidc_client_id="site", secret_key="k" * 32)
+    async with open_authenticator(settings) as authenticator:
+        _url, cookie = await authenticator.login.start("/servers/7")
+        assert authenticator.login.attempt_in(cookie).destination == "/servers/7"
+    with pytest.raises(LoginError, match="expired"):
+        await sign_in(issuer)

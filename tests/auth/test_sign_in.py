@@ -220,3 +220,41 @@ def test_the_page_speaks_korean_and_the_switch_keeps_the_link(browser):
 
 def test_no_secret_reaches_the_log(site):
     assert not any(secret in site.product.log for secret in (ADA, CLIENT_SECRET, *site.issuer.access_tokens))
+
+
+def test_each_tab_returns_to_its_own_link(site, browser):
+    links = [f"/hub/servers/{number}" for number in range(3)]
+    at_issuer = [at_the_issuer(browser, address) for address in links]
+    assert [browser.get(site.issuer.answer(url, "ada")).headers["location"] for url in at_issuer] == links
+
+
+def test_sign_ins_that_were_left_unfinished_do_not_swell_the_cookies(site, browser):
+    for _ in range(6):
+        url = at_the_issuer(browser, (address := "/hub/" + "x" * 1200))
+    assert len(browser.get("/hub/").request.headers["cookie"]) < 6000
+    assert browser.get(site.issuer.answer(url, "ada")).headers["location"] == address
+
+
+def test_under_another_host_name_the_login_starts_where_it_will_end(site):
+    with Visitor(site.origin.replace("127.0.0.1", "localhost")) as browser:
+        assert browser.get(site.issuer.answer(at_the_issuer(browser), "ada")).headers["location"] == SENT_LINK
+
+
+def test_signing_out_keeps_the_link_and_the_issuer_then_asks_who_is_signing_in(site, browser):
+    page = browser.follow(browser.get(site.issuer.answer(at_the_issuer(browser), "ada")))
+    assert "prompt" not in site.issuer.authorizations[-1]
+    signed_out = browser.follow(browser.submit(page, "Sign out"))
+    reply = browser.get(site.issuer.answer(at_the_issuer(browser, str(signed_out.url)), "bob"))
+    assert (reply.headers["location"], site.issuer.authorizations[-1]["prompt"]) == (SENT_LINK, "login")
+
+
+def test_the_config_for_this_server_fits_how_the_visitor_signed_in(site, browser):
+    def asks_for_a_token():
+        return "MCP_HUB_TOKEN" in browser.get("/hub/?client=roo&os=linux").text
+
+    assert not asks_for_a_token()
+    browser.get(site.issuer.answer(at_the_issuer(browser), "ada"))
+    assert not asks_for_a_token()
+    browser.cookies.clear()
+    browser.sign_in(ADA, "/hub/")
+    assert asks_for_a_token()

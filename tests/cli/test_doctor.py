@@ -1,5 +1,6 @@
 """`doctor`, run as an operator runs it."""
 
+import hashlib
 import re
 import socket
 import subprocess
@@ -238,3 +239,31 @@ def test_a_check_that_hangs_or_crashes_fails_and_the_rest_go_on(tmp_path):
         "",
         "3 of 4 checks failed.",
     ]
+
+
+def test_it_prints_the_redirect_uris_to_register_and_what_would_stop_a_sign_in(tmp_path):
+    file = tmp_path / "clients.toml"
+    file.write_text(
+        '[[client]]\nservers = [12]\nissuer = "https://login.example/realms/staff"\n'
+        f'client_id = "gateway"\nclient_secret = "{SECRET}"\n',
+        encoding="utf-8",
+    )
+    issuer = Issuer("api://app")
+    with running(issuer) as issuer.url:
+        printed = run(
+            tmp_path,
+            "doctor",
+            MCP_HUB_TOOLSETS="catalog,gateway",
+            MCP_HUB_PUBLIC_URL="https://tools.example/hub",
+            MCP_HUB_CONNECT_HOSTS="wiki.example",
+            MCP_HUB_OAUTH_CLIENTS_FILE=file,
+            MCP_HUB_OIDC_ISSUER=issuer.url,
+            MCP_HUB_OIDC_CLIENT_ID="site",
+            MCP_HUB_OIDC_SCOPES="api://app/use",
+        ).stdout
+    issuer_hash = hashlib.sha256(b"https://login.example/realms/staff").hexdigest()[:32]
+    assert f"https://tools.example/hub/connections/oauth/{issuer_hash}/callback" in printed
+    assert "https://tools.example/hub/sign-in/callback" in printed
+    assert "MCP_HUB_OIDC_SCOPES=https://tools.example/hub/mcp/use" in printed
+    assert "login.example until MCP_HUB_CONNECT_HOSTS lists it" in printed
+    assert SECRET not in printed

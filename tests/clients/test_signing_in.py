@@ -111,7 +111,7 @@ def test_a_token_and_a_key_are_entered_on_a_phone_in_korean_over_plain_http(visi
         expect(page.get_by_role("heading", level=1)).to_have_text("Team <Wiki>에 연결")
         assert_accessible(page)
 
-        page.get_by_label("TEAM_WIKI_MCP_API_KEY").fill(next(iter(KEYS)))
+        page.get_by_label("X-Api-Key").fill(next(iter(KEYS)))
         page.get_by_role("button", name="저장").click()
         expect(page.get_by_text("저장했습니다.")).to_be_visible()
         assert_accessible(page)

@@ -73,8 +73,17 @@ class LoginIssuer(Issuer):
         self.id_claims, self.access_claims, self.token_reply = {}, {}, {}
         self.access_tokens = {}  # the grant behind each one that is still good
         self.authorizations, self.refreshes, self.revoked = [], 0, []
+        self.registrations, self.registration_reply = [], None  # a reply, if one is to be refused
+        self.token_requests = []
         self.client_authentication = None  # in the latest request for tokens
         self._codes, self._refresh_tokens = {}, {}
+
+    def user_of(self, access_token, resource):
+        return self.access_tokens.get(access_token, {}).get("user")
+
+    def revoke_all(self):
+        self.access_tokens.clear()
+        self._refresh_tokens.clear()
 
     def answer(self, url, user):
         """Where a browser is sent once `user` has signed in at the authorization `url`. None declines."""
@@ -122,6 +131,9 @@ class LoginIssuer(Issuer):
         return HTMLResponse(f'<form method="post" action="{action}">{buttons}<button>Cancel</button></form>')
 
     async def _register(self, request):
+        if self.registration_reply:
+            return self.registration_reply
+        self.registrations.append(await request.json())
         self.clients[client_id := uuid4().hex] = None
         return JSONResponse(await request.json() | {"client_id": client_id}, 201)
 
@@ -133,6 +145,7 @@ class LoginIssuer(Issuer):
 
     async def _token(self, request):
         form = await _form(request)
+        self.token_requests.append(form)
         client_id, secret = form.get("client_id"), form.get("client_secret")
         self.client_authentication = "client_secret_post" if secret else "none"
         if basic := request.headers.get("authorization"):

@@ -174,7 +174,7 @@ async def test_another_server_under_a_known_id_inherits_nothing(deploy, hub, ups
         live = await app.call("get_server_tools", server_id=1)
         assert ([tool["name"] for tool in live["tools"]], live.get("held")) == (["read", "other"], None)
         later = (await app.catalog.by_id(1)).server
-        assert later.ref not in await credentials.connected("local")
+        assert await credentials.connection("local", later.ref) is None
         assert stored_key(later.key._replace(name=earlier.name)) != stored_key(
             earlier.key
         )  # what learning goes by

@@ -6,16 +6,16 @@ They hold a day in the life of the Hub in `hub_as_it_was_left`, with invented pe
 import asyncio
 import json
 import time
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 
+import httpx2
 import pytest
-from mcp.client.oauth import OAuthApp
 
 from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.errors import OperatorError
-from mcp_hub_mcp.gateway.credentials.oauth_store import SealedOAuthStore
-from mcp_hub_mcp.gateway.credentials.sealing import Sealer
+from mcp_hub_mcp.gateway.credentials.service import USABLE
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.toolkit import Caller
@@ -155,7 +155,7 @@ async def test_a_store_of_format_1_is_read_whole_and_written(place):
             assert verified["verification"]["state"] == "working"
             assert [tool["name"] for tool in verified["tools"]] == ["read"]
 
-            store, tickets = app.services.store, (await app.catalog.by_id(2)).server
+            tickets = (await app.catalog.by_id(2)).server
             assert [tool.name for tool in await app.services.pins.held("hub:2")] == ["write"]
             assert await app.services.pins.find_held(
                 "hub:2", "token:bob", read_definitions(TOOLS).values()
@@ -165,10 +165,15 @@ async def test_a_store_of_format_1_is_read_whole_and_written(place):
                 "token:ada", tickets, tickets.decision.accepted_launches[0]
             )
             assert access.headers == {"X-Api-Key": "sample-key-of-ada"}
-            assert await app.services.gateway.credentials.connected("token:bob") == {"hub:3"}
-            oauth = OAuthApp("test", store=SealedOAuthStore(store, Sealer(KEY.encode)))
-            auth = oauth.auth("https://calendar.example.com/mcp", user_id="token:bob", account="hub:3")
-            assert (await auth.get_tokens()).access_token == "sample-token-of-bob"
+            credentials, calendar = app.services.gateway.credentials, (await app.catalog.by_id(3)).server
+            launch = calendar.decision.accepted_launches[0]
+            assert (
+                await credentials.state_of(await credentials.connection("token:bob", "hub:3"), launch)
+                in USABLE
+            )
+            access = await credentials.access_for("token:bob", calendar, launch)
+            async with aclosing(access.auth.async_auth_flow(httpx2.Request("POST", launch.url))) as flow:
+                assert (await anext(flow)).headers["authorization"] == "Bearer sample-token-of-bob"
 
             await app.until(lambda: asyncio.sleep(0, not app.services.readiness().indexing))
             learned = await app.call("search_mcp_servers", query="greenbook")
@@ -198,7 +203,7 @@ async def test_a_store_of_format_2_keeps_its_approvals_its_holds_and_who_is_who(
                 ("hub:3@4070908800", "accepted"),
             ]
             assert [tool.name for tool in await app.services.pins.held("hub:2")] == ["write"]
-            assert await app.services.gateway.credentials.connected("token:bob") == {"hub:3"}
+            assert (await app.services.gateway.credentials.connection("token:bob", "hub:3")).kind == "oauth"
     assert place.sql("SELECT ref, accepted_by FROM catalog_servers WHERE accepted_by IS NOT NULL") == [
         ("hub:1", "local")
     ]

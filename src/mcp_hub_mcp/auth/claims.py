@@ -7,6 +7,8 @@ from typing import Any
 # Microsoft's clients ask for `api://app/name` or `APP-ID/name`, and the token then says only `name`.
 _QUALIFIED_SCOPE = re.compile(r"(?:\w+://.+|[0-9a-fA-F-]{36})/(?P<name>[^/]+)")
 _ANY_SCOPE = ".default"  # Microsoft's name for whatever the client has been granted
+_ID_TOKEN_CLAIMS = ("nonce", "at_hash", "c_hash")
+_PERSON_CLAIMS = ("preferred_username", "upn", "unique_name")
 
 
 class ClaimError(Exception):
@@ -30,6 +32,17 @@ def owner_from_claims(claims: Mapping[str, Any], issuer: str, subject_claims: Se
     )
 
 
+def refuse_id_token(claims: Mapping[str, Any]) -> None:
+    """Raises `ClaimError` for an ID token, which has our audience if the site and the API share a registration.
+
+    A token with scopes is none, whatever else it has: Keycloak before version 25 put the nonce in access tokens too.
+    """
+    if not (claims.get("scope") or claims.get("scp")):
+        for claim in _ID_TOKEN_CLAIMS:
+            if claim in claims:
+                raise ClaimError(f"its {claim} claim shows it to be an ID token, and not an access token")
+
+
 def granted_scopes(claims: Mapping[str, Any], required: Sequence[str], roles: Sequence[str]) -> list[str]:
     """The token's scopes, with each of `required` that it grants in another spelling.
 
@@ -40,6 +53,8 @@ def granted_scopes(claims: Mapping[str, Any], required: Sequence[str], roles: Se
         return _names_in(claims["scope"])
     if claims.get("scp"):
         held = _names_in(claims["scp"])
+    elif claims.get("idtyp") == "user" or any(claim in claims for claim in _PERSON_CLAIMS):
+        return []
     else:
         held = _names_in(claims.get("roles"))
         if set(held) & set(roles):
@@ -48,9 +63,9 @@ def granted_scopes(claims: Mapping[str, Any], required: Sequence[str], roles: Se
     return held + respelled
 
 
-def names_its_resource(scope: str) -> bool:
-    """Whether a scope is in Microsoft's form, which says what the token is for."""
-    return _QUALIFIED_SCOPE.fullmatch(scope) is not None
+def resource_of(scope: str) -> str:
+    """`api://app` for `api://app/name`, and "" for a scope that is not in Microsoft's form."""
+    return scope.rpartition("/")[0] if _QUALIFIED_SCOPE.fullmatch(scope) else ""
 
 
 def _is_held_unqualified(scope: str, held: Sequence[str]) -> bool:

@@ -19,7 +19,7 @@ from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.httpx_client import AsyncOAuth2Client
 
 from mcp_hub_mcp.auth import CALLBACK_PATH
-from mcp_hub_mcp.auth.claims import ClaimError, names_its_resource
+from mcp_hub_mcp.auth.claims import ClaimError, resource_of
 from mcp_hub_mcp.auth.errors import LoginError, LoginFailure
 from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.errors import OperatorError, UpstreamError
@@ -46,6 +46,9 @@ class Attempt:
     state: str = field(default_factory=secrets.token_urlsafe, repr=False)
     nonce: str = field(default_factory=secrets.token_urlsafe, repr=False)
     code_verifier: str = field(default_factory=secrets.token_urlsafe, repr=False)
+    exp: int = field(
+        default_factory=lambda: int(time.time()) + _LOGIN_SECONDS
+    )  # when it can no longer finish
 
 
 class CompanyLogin:
@@ -60,8 +63,11 @@ class CompanyLogin:
             "oidc_metadata", _METADATA_SECONDS, verifier.background
         )
 
-    async def start(self, destination: str) -> tuple[str, str]:
-        """The issuer's URL to send the browser to, and the cookie that it must bring back."""
+    async def start(self, destination: str, *, asks_who: bool = False) -> tuple[str, str]:
+        """The issuer's URL to send the browser to, and the cookie that it must bring back.
+
+        With `asks_who`, the issuer shows its form even to someone who is still signed in there.
+        """
         metadata = await self._issuer_metadata()
         attempt = Attempt(destination)
         scopes = ["openid", *self._settings.oidc_scopes]
@@ -74,23 +80,23 @@ class CompanyLogin:
                 attempt.code_verifier,
                 nonce=attempt.nonce,
                 scope=" ".join(dict.fromkeys(scopes)),
+                prompt="login" if asks_who else None,
                 **self._resource(),
             )
-        claims = asdict(attempt) | {"exp": int(time.time()) + _LOGIN_SECONDS}
-        return url, jwt.encode(claims, self._key, "HS256")
+        return url, jwt.encode(asdict(attempt), self._key, "HS256")
 
     def attempt_in(self, cookie: str) -> Attempt | None:
-        """The attempt that `start` put in a cookie, or None if it did not or that was too long ago."""
+        """The attempt that `start` put in a cookie, or None if it did not. One that has expired still has its link."""
         try:
-            claims = jwt.decode(cookie, self._key, ["HS256"])
+            claims = jwt.decode(cookie, self._key, ["HS256"], options={"verify_exp": False})
         except (jwt.PyJWTError, ValueError, RecursionError):
             return None
-        del claims["exp"]
         return Attempt(**claims)
 
     async def finish(self, attempt: Attempt, answer: Mapping[str, str]) -> tuple[str, str]:
         """The owner who signed in, and their name. `answer` is the query that the issuer sent the browser with."""
-        if not hmac.compare_digest(answer.get("state", "").encode(), attempt.state.encode()):
+        is_its_answer = hmac.compare_digest(answer.get("state", "").encode(), attempt.state.encode())
+        if not is_its_answer or attempt.exp < time.time():
             raise LoginError("expired")
         if answer.get("iss", self._settings.oidc_issuer) != self._settings.oidc_issuer:
             raise _failed("misconfigured", "the answer's iss parameter is not MCP_HUB_OIDC_ISSUER.")
@@ -185,7 +191,7 @@ class CompanyLogin:
 
         Entra ID takes the audience from the scope, and refuses a request that also names a resource.
         """
-        if any(map(names_its_resource, self._settings.oidc_scopes)):
+        if any(map(resource_of, self._settings.oidc_scopes)):
             return {}
         uris = [audience for audience in self._verifier.audience if ":" in audience]
         return {"resource": uris[0]} if uris else {}

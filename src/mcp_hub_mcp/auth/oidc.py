@@ -10,7 +10,7 @@ from typing import Any, Self
 import jwt
 from mcp.server.auth.provider import AccessToken
 
-from mcp_hub_mcp.auth.claims import ClaimError, granted_scopes, owner_from_claims
+from mcp_hub_mcp.auth.claims import ClaimError, granted_scopes, owner_from_claims, refuse_id_token
 from mcp_hub_mcp.auth.key_cache import Jwk, KeyCache
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
@@ -72,6 +72,7 @@ class OidcVerifier:
         settings = self._settings
         try:
             claims = await self._verified_claims(token, self.audience)
+            refuse_id_token(claims)
             owner = owner_from_claims(claims, self._issuer, settings.oidc_subject_claims)
             # The SDK checks this time again, and allows no leeway of its own.
             expires_at = int(float(claims["exp"])) + _CLOCK_SKEW_SECONDS

@@ -14,6 +14,8 @@ from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.access.service import Access
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.credentials import Credentials
+from mcp_hub_mcp.gateway.credentials.connections import Connection
+from mcp_hub_mcp.gateway.credentials.service import USABLE
 from mcp_hub_mcp.gateway.routes import host_to_contact, launch_to_call
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.net.outbound import NotAllowedError, OutboundPolicy
@@ -79,15 +81,19 @@ class Availability:
 
     async def states(self, servers: Sequence[Server], caller: Identity) -> list[State]:
         states = await asyncio.gather(*(self._state_without_credentials(it, caller) for it in servers))
-        connected: set[str] = set()
-        if "needs_credentials" in states:
-            with suppress(ExpectedError, TimeoutError):
-                async with asyncio.timeout(_WAIT_SECONDS):
-                    connected = await self._credentials.connected(caller.owner)
-        return [
-            "callable" if state == "needs_credentials" and server.ref in connected else state
-            for server, state in zip(servers, states, strict=True)
-        ]
+        with suppress(ExpectedError, TimeoutError):
+            async with asyncio.timeout(_WAIT_SECONDS):
+                connections = {it.server: it for it in await self._credentials.connections_of(caller.owner)}
+                for index, server in enumerate(servers):
+                    if states[index] != "not_callable" and (connection := connections.get(server.ref)):
+                        states[index] = await self._state_with(connection, server, states[index])
+        return states
+
+    async def _state_with(self, connection: Connection, server: Server, without_it: State) -> State:
+        state = await self._credentials.state_of(connection, launch_to_call(server, self._policy))
+        if state in ("moved", "unreadable"):  # so the server is called as for a new user
+            return without_it
+        return "callable" if state in USABLE else "needs_credentials"
 
     def _keep(self, server: Server, owner: str, *, answered: bool) -> None:
         self._findings.pop((owner, server.ref), None)

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import httpx2
@@ -13,8 +14,9 @@ from mcp_hub_mcp.access.audit import AuditTrail, Entry
 from mcp_hub_mcp.access.service import Access
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.gateway.availability import Availability
-from mcp_hub_mcp.gateway.credentials import Credentials
+from mcp_hub_mcp.gateway.credentials import Credentials, CredentialsNeededError
 from mcp_hub_mcp.gateway.errors import DeadlineError
+from mcp_hub_mcp.gateway.handshake import try_handshake
 from mcp_hub_mcp.gateway.limits import CallLimits
 from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Pool, PooledSession, ToolList
 from mcp_hub_mcp.gateway.records import CallRecord
@@ -90,6 +92,7 @@ class Gateway:
         self.availability = Availability(policy, credentials, verifier, access, self._background)
         self._policy = policy
         self.credentials = credentials
+        self.handshake = partial(try_handshake, transport, self._background)
         self._seconds = settings.gateway_seconds
         self._limits = CallLimits()
         self._pool = Pool(transport, pins, self._background)
@@ -133,6 +136,7 @@ class Gateway:
     ) -> Relayed:
         """Forwards a call. With `read_only` any other kind of tool is refused. An error says if it may have run."""
         answer = await self._recorded(_Call(server, tool, arguments, read_only), caller)
+        await self.credentials.note_success(caller.owner, server)
         title = f"The result of {tool} from the server {label_of(server)}"
         relayed = await self.results.first_page(
             title, answer.result, caller.owner, Origin(server.handle, tool)
@@ -173,6 +177,9 @@ class Gateway:
                     yield connection
         except TimeoutError:
             raise DeadlineError("gateway.deadline", seconds=self._seconds) from None
+        except CredentialsNeededError as error:
+            await self.credentials.note_refusal(caller.owner, server, error)
+            raise
 
     async def _forward_unless_repeated(self, call: _Call, caller: Caller, record: CallRecord) -> Answer:
         digest = digest_of(caller, call.server.ref, call.tool, call.arguments)

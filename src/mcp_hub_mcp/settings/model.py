@@ -103,6 +103,7 @@ class Settings(BaseSettings):
     gateway_writes: bool = True
     gateway_read_only_tools: fields.ToolsOfServers = ()
     gateway_seconds: fields.PositiveSeconds = 50  # many clients give up on a call at 60
+    oauth_clients_file: FilePath | None = None
 
     # Memory
     memory_dir: fields.Folder = Field(

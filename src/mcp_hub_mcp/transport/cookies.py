@@ -1,5 +1,6 @@
 """The site's cookies. No script can read them, and no other site's form sends them."""
 
+import re
 from dataclasses import dataclass
 
 from starlette.requests import HTTPConnection
@@ -26,6 +27,15 @@ class Cookie:
 
     def delete(self, request: HTTPConnection, response: Response, settings: Settings) -> None:
         self.set(request, response, settings, "", 0)
+
+    def variants(self, request: HTTPConnection, settings: Settings) -> dict["Cookie", str]:
+        """The request's cookies whose names start with this one's, and their values. Browsers send the oldest first."""
+        start = self._full_name(request, settings)
+        return {
+            Cookie(self.name + name.removeprefix(start)): value
+            for name, value in request.cookies.items()
+            if re.fullmatch(rf"{re.escape(start)}\w*", name, re.ASCII)
+        }
 
     def _full_name(self, request: HTTPConnection, settings: Settings) -> str:
         # Browsers let no other host of the domain set a `__Host-` cookie, but it must then be for every path.

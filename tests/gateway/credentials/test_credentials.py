@@ -1,94 +1,19 @@
 """Credentials as the gateway uses them, against a real server and its issuer, in SQLite and PostgreSQL."""
 
 import asyncio
-from contextlib import AsyncExitStack
 from dataclasses import replace
 
 import pytest
 from mcp.client.oauth import AuthorizationFailedError, OAuthError
 
-from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.errors import UpstreamError
-from mcp_hub_mcp.gateway.credentials import Credentials, CredentialsNeededError, connections
-from mcp_hub_mcp.gateway.upstream import Channel, open_session
-from mcp_hub_mcp.launch import HTTP, Input, Launch
-from mcp_hub_mcp.net.network import Network
-from mcp_hub_mcp.net.outbound import GuardedTransport, OutboundPolicy
-from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.storage import Store
-from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.gateway.credentials import CredentialsNeededError, connections
+from mcp_hub_mcp.launch import HTTP, Launch
 from mock_hub import running
-from tests.memory.support import Place, postgres_server
+from tests.gateway.credentials.support import ADA, ADA_KEY, BOB, BOB_KEY, CALLBACK, SITE, WIKI
 from tests.support.messages import says
-from tests.support.protected_server import KEYS, protected_server
 
-ADA, BOB = "token:ada", "token:bob"
-ADA_KEY, BOB_KEY = KEYS
-WIKI = Server("hub", "Wiki", 7)
-SITE = "https://mcp.corp.example"
-CALLBACK = SITE + "/connections/oauth/{issuer_hash}/callback"
 in_both_databases = pytest.mark.parametrize("place", ["sqlite", "postgres"], indirect=True)
-
-
-@pytest.fixture(scope="module")
-def upstream():
-    with protected_server() as server:
-        server.plain = Launch(HTTP, url=f"{server.url}/mcp")
-        server.keyed = replace(server.plain, headers={"X-Api-Key": "${KEY}"}, inputs=(Input("KEY"),))
-        yield server
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with postgres_server() as server:
-        yield server
-
-
-@pytest.fixture
-def place(request, tmp_path):
-    is_postgres = getattr(request, "param", "") == "postgres"
-    return Place(tmp_path, request.getfixturevalue("postgres") if is_postgres else None)
-
-
-class Replica:
-    """One process's credentials, and calls made with them through the gateway's client."""
-
-    def __init__(self, store, transport, settings):
-        self.store, self.transport = store, transport
-        self.credentials = Credentials(store, transport, settings, SITE)
-
-    async def whoami(self, owner, launch, server=WIKI):
-        access = await self.credentials.access_for(owner, server, launch)
-        async with Background() as background:
-            session = await open_session(Channel(self.transport, access), launch.transport, background)
-            result, _ = await session.request("tools/call", {"name": "whoami"})
-        return result["content"][0]["text"]
-
-    async def authorize(self, upstream, owner):
-        url = await self.credentials.start_authorization(owner, WIKI, upstream.plain, {}, CALLBACK, "session")
-        callback = upstream.issuer.answer(url, owner.removeprefix("token:"))
-        await self.credentials.finish_authorization(owner, callback, "session")
-        return callback
-
-    async def sql(self, statement):
-        return await self.store.write(lambda transaction: list(transaction.execute(statement)))
-
-
-@pytest.fixture
-async def replica(place, monkeypatch):
-    """Starts another replica on the same store."""
-    monkeypatch.setattr(connections, "_FRESH_SECONDS", 0)
-    async with AsyncExitStack() as stack:
-
-        async def start(**changes):
-            values = {"MCP_HUB_DATA_DIR": place.folder, "database_url": place.url, "secret_key": "k" * 32}
-            settings = Settings(**values | changes)
-            store = await stack.enter_async_context(Store(CATALOG_STORE, place.folder, settings))
-            transport = GuardedTransport(OutboundPolicy(["127.0.0.1/32"]), Network())
-            return Replica(store, await stack.enter_async_context(transport), settings)
-
-        yield start
 
 
 @in_both_databases
@@ -102,7 +27,7 @@ async def test_each_user_calls_with_their_own_key_on_any_replica_until_they_remo
     await one.credentials.save(BOB, WIKI, upstream.keyed, {"KEY": BOB_KEY})
     await one.credentials.remove(ADA, WIKI.ref)
     assert await other.whoami(BOB, upstream.keyed) == "bob with [hidden]"
-    assert [await other.credentials.connected(owner) for owner in (ADA, BOB)] == [set(), {"hub:7"}]
+    assert [len(await other.credentials.connections_of(owner)) for owner in (ADA, BOB)] == [0, 1]
 
 
 async def test_a_removal_has_reached_the_other_replica_when_it_returns(upstream, replica, monkeypatch):
@@ -234,3 +159,38 @@ async def test_an_issuer_that_the_operator_has_not_allowed_is_not_contacted(upst
         with pytest.raises(OAuthError, match="MCP_HUB_CONNECT_HOSTS does not list"):
             await (await replica()).authorize(upstream, ADA)
     assert paths == []
+
+
+async def test_a_sign_in_starts_from_the_challenge_that_only_a_tools_call_gets(
+    upstream, replica, monkeypatch
+):
+    monkeypatch.setattr(upstream, "scope_of_calls", "rooms.book")
+    monkeypatch.setattr(upstream, "metadata_path", "/not-well-known")
+    one, other = await replica(), await replica()
+    with pytest.raises(CredentialsNeededError):
+        await one.whoami(ADA, upstream.plain)
+    await other.authorize(upstream, ADA)
+    assert upstream.issuer.authorizations[-1]["scope"] == "rooms.book"
+    assert await one.whoami(ADA, upstream.plain) == "ada with [hidden]"
+
+
+@in_both_databases
+async def test_a_refusal_marks_the_connection_that_was_sent_and_not_a_later_one(upstream, replica):
+    one, other = await replica(), await replica()
+
+    async def state(launch=upstream.keyed):
+        return await other.credentials.state_of(await other.credentials.connection(ADA, WIKI.ref), launch)
+
+    await one.credentials.save(ADA, WIKI, upstream.keyed, {"KEY": "mistyped"})
+    with pytest.raises(CredentialsNeededError) as refusal:
+        await one.whoami(ADA, upstream.keyed)
+    assert await state() == "refused"
+
+    await one.credentials.save(ADA, WIKI, upstream.keyed, {"KEY": ADA_KEY})
+    await one.credentials.note_refusal(ADA, WIKI, refusal.value)
+    assert await state() == "untried"
+    await one.whoami(ADA, upstream.keyed)
+    await one.credentials.note_success(ADA, WIKI)
+    assert await state() == "accepted"
+    assert await state(replace(upstream.keyed, url="https://other.example/mcp")) == "moved"
+    assert await state(replace(upstream.keyed, headers={"X-Team": "${TEAM}"})) == "incomplete"

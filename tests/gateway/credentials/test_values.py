@@ -3,7 +3,7 @@
 import pytest
 
 from mcp_hub_mcp.gateway.credentials.access import Access
-from mcp_hub_mcp.gateway.credentials.values import BadValueError, checked, fields_of, filled
+from mcp_hub_mcp.gateway.credentials.values import BadValueError, checked, fields_of, filled, with_saved
 from mcp_hub_mcp.launch import HTTP, Input, Launch
 
 URL = "https://wiki.example/mcp"
@@ -39,8 +39,8 @@ def test_values_stay_text_in_the_place_that_the_listing_gives_them():
 def test_a_bad_value_is_refused_by_its_name_alone(field, value, problem):
     with pytest.raises(BadValueError) as refusal:
         checked(TENANT, GIVEN | {field: value})
-    message = refusal.value.message
-    assert (message.params["field"], message.code) == (field, f"connection.value_{problem}")
+    message, label = refusal.value.message, "key" if field == "KEY" else field
+    assert (message.params["field"], message.code) == (label, f"connection.value_{problem}")
     assert value not in str(refusal.value)
 
 
@@ -76,3 +76,50 @@ def test_secrets_are_hidden_in_each_form_that_a_server_may_repeat_and_other_valu
     access = Access(filled(TENANT, checked(TENANT, GIVEN | {"KEY": 'a"b&c'})), "", refused=None)
     text = 'acme: t0ken a"b&c {"key": "a\\"b&c"} ?key=a%22b%26c'
     assert access.hide(text) == 'acme: [hidden] [hidden] {"key": "[hidden]"} ?key=[hidden]'
+
+
+def test_a_field_has_the_listings_own_label_and_shows_where_its_value_goes():
+    launch = Launch(
+        HTTP,
+        url="https://${JIRA_MCP_SITE}.example/mcp?project=${JIRA_MCP_VALUE}",
+        headers={"X-Jira-User": "${JIRA_MCP_JIRA_USER}", "Authorization": "Token ${JIRA_MCP_PAT}"},
+    )
+    assert [(field.label, field.pattern) for field in fields_of(launch)] == [
+        ("SITE", "https://….example/mcp?project=<VALUE>"),
+        ("project", "https://<SITE>.example/mcp?project=…"),
+        ("X-Jira-User", "…"),
+        ("PAT", "Token …"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "entered", "sent"),
+    [("Token", "token abc", "abc"), ("Basic", "ada:pw", "YWRhOnB3"), ("Basic", "Basic YWRhOnB3", "YWRhOnB3")],
+)
+def test_a_value_is_brought_into_the_form_of_its_scheme(scheme, entered, sent):
+    launch = Launch(HTTP, url=URL, headers={"Authorization": scheme + " ${TOKEN}"})
+    assert filled(launch, checked(launch, {"TOKEN": entered})).headers == {
+        "Authorization": f"{scheme} {sent}"
+    }
+
+
+def test_a_form_keeps_what_it_leaves_alone_but_sends_no_saved_secret_to_another_host():
+    saved = checked(TENANT, GIVEN | {"X-Region": "eu"})
+    untouched = {"SITE": "acme", "SPACE": "팀/a", "KEY": "", "TOKEN": "", "X-Region": "eu"}
+
+    def after(changes, cleared=()):
+        return checked(TENANT, with_saved(TENANT, untouched | changes, saved, cleared))
+
+    assert after({}) == saved
+    assert after({"TOKEN": "new"}) == saved | {"authorization#0": "new"}
+    assert saved.keys() - after({"X-Region": ""}).keys() == {"x-region#0"}
+    for changes, cleared in (({"SITE": "other"}, ()), ({}, ["KEY"])):
+        with pytest.raises(BadValueError, check=lambda it: it.message.code == "connection.value_missing"):
+            after(changes, cleared)
+
+
+def test_a_form_shows_a_value_again_only_if_neither_its_name_nor_its_look_is_a_secrets():
+    headers = {"X-User-Email": "${A}", "X-Api-Key": "${B}", "X-Workspace": "${C}"}
+    launch = Launch(HTTP, url=URL, headers=headers, inputs=(Input("C", description="Keep it private"),))
+    assert [field.may_show("ada@corp.example") for field in fields_of(launch)] == [True, False, False]
+    assert not fields_of(launch)[0].may_show("Zq8fLw27xKp4Rb9TnV3c")

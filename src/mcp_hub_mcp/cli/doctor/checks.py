@@ -33,6 +33,8 @@ from mcp_hub_mcp.app import (
     open_library,
     open_registry,
 )
+from mcp_hub_mcp.auth import CALLBACK_PATH
+from mcp_hub_mcp.auth.claims import resource_of
 from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError, missing_extra
@@ -228,7 +230,14 @@ async def _check_issuer(setup: Setup, stack: AsyncExitStack) -> Finding:
     token_issuer = (await verifier.metadata()).get("access_token_issuer", issuer)  # ADFS has a separate one
     if token_issuer not in (issuer, *setup.settings.oidc_token_issuers):
         raise OperatorError("doctor.other_token_issuer", url=url, name=str(token_issuer)[:200])
-    return Message("doctor.issuer", url=url)
+    lines, settings = [Message("doctor.issuer", url=url)], setup.settings
+    if settings.oidc_client_id:
+        lines.append(Message("doctor.redirect_uri", uri=f"{settings.public_url}{CALLBACK_PATH}"))
+    # MCP clients must send our address as `resource`, which Entra ID refuses beside a scope of another resource.
+    if scopes := [scope for scope in settings.oidc_scopes if resource_of(scope).startswith("api://")]:
+        resource, name = f"{settings.public_url}/mcp", scopes[0].rpartition("/")[2]
+        return Caution([*lines, Message("doctor.entra_scope", scope=scopes[0], resource=resource, name=name)])
+    return lines
 
 
 async def _check_redis(setup: Setup, stack: AsyncExitStack) -> Finding:
@@ -385,6 +394,37 @@ async def _check_access(setup: Setup, stack: AsyncExitStack) -> Finding:
     return lines
 
 
+async def _check_oauth_clients(setup: Setup, stack: AsyncExitStack) -> Finding:
+    settings = setup.settings
+    if not settings.oauth_clients_file:
+        return None
+    from mcp_hub_mcp.gateway.credentials.oauth import redirect_uri_for
+    from mcp_hub_mcp.gateway.credentials.oauth_clients import read_clients
+    from mcp_hub_mcp.net.outbound import OutboundPolicy
+
+    lines, cautions = [], []
+    policy = OutboundPolicy(settings.connect_hosts)
+    site_url = settings.public_url or f"http://localhost:{settings.port}"
+    for entry in read_clients(settings.oauth_clients_file):
+        servers = ", ".join(map(str, entry.servers))
+        if entry.client_id:
+            lines.append(
+                Message("doctor.oauth_client", id=entry.client_id, issuer=entry.issuer, servers=servers)
+            )
+        else:
+            lines.append(Message("doctor.oauth_issuer", issuer=entry.issuer, servers=servers))
+        lines.append(Message("doctor.redirect_uri", uri=redirect_uri_for(entry.issuer, site_url)))
+        if not policy.may_allow(host := parse_url(entry.issuer).hostname):
+            cautions.append(Message("doctor.oauth_host_not_allowed", host=host))
+    if not lines:
+        cautions.append(Message("doctor.no_oauth_clients"))
+    elif not settings.public_url:
+        cautions.append(Message("doctor.oauth_without_public_url"))
+    if "gateway" not in settings.toolsets:
+        cautions.append(Message("doctor.oauth_without_gateway"))
+    return Caution([*lines, *cautions]) if cautions else lines
+
+
 async def _check_agent(setup: Setup, stack: AsyncExitStack) -> Finding:
     if "agent" not in setup.settings.toolsets:
         return None
@@ -409,6 +449,7 @@ CHECKS = (
     Check("Secret key", _check_secret_key, "MCP_HUB_DATA_DIR"),
     Check("Gateway", _check_gateway, "MCP_HUB_DATABASE_URL or MCP_HUB_DATA_DIR"),
     Check("Access", _check_access, "MCP_HUB_ACCESS_FILE"),
+    Check("OAuth", _check_oauth_clients, "MCP_HUB_OAUTH_CLIENTS_FILE"),
     Check("Memory", _check_memory, "MCP_HUB_DATABASE_URL or RAG_CONTEXT_DATA_DIR"),
     Check("Documents", _check_documents, "DATA_DIR", _LONG_TIME_LIMIT_SECONDS),
     Check("Model", _check_model, "MCP_HUB_EMBEDDING_MODEL", _LONG_TIME_LIMIT_SECONDS),

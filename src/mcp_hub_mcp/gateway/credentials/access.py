@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from typing import NamedTuple
 
 import httpx2
 from mcp.client.oauth import (
@@ -22,12 +23,21 @@ HIDDEN = "[hidden]"
 _MIN_SECRET_CHARS = 4  # a shorter one stands in every text by chance
 
 
+class Refusal(NamedTuple):
+    """A server's refusal of a user's request."""
+
+    address: str  # see `values.address_of`
+    revision: str  # of the connection that was sent, or "" if none was
+    challenge: Challenge | None
+
+
 class CredentialsNeededError(CallerError):
     """The user must give a server their credentials, or new ones. No tool has run."""
 
     def __init__(self, message: Message, link: str | None) -> None:
         super().__init__(message)
         self.link = link  # None over stdio
+        self.refusal: Refusal | None = None  # None if the server was not even asked
 
 
 class TokenUnavailableError(UpstreamError):
@@ -44,18 +54,21 @@ class Access:
         self,
         filled: Filled,
         revision: str,
-        refused: Callable[[], CredentialsNeededError],
+        refused: Callable[[Challenge | None], CredentialsNeededError],
         oauth: UserAuth | None = None,
-        note_challenge: Callable[[Challenge], Awaitable[None]] | None = None,
     ) -> None:
         self.url = filled.url
         self.headers = filled.headers
         self.revision = revision
-        self.refused = refused
+        self._refused = refused
         self.secrets: set[str] = set()
         for secret in filled.secrets:
             self.add_secret(secret)
-        self.auth: httpx2.Auth = _WithOAuth(self, oauth, note_challenge) if oauth else _WithValues(self)
+        self.auth: httpx2.Auth = _WithOAuth(self, oauth) if oauth else _WithValues(self)
+
+    def refused(self, challenge: Challenge | None = None) -> CredentialsNeededError:
+        """The error for the server's refusal. The user's next sign-in starts from its `challenge`."""
+        return self._refused(challenge)
 
     def add_secret(self, secret: str) -> None:
         if len(secret) >= _MIN_SECRET_CHARS:
@@ -80,19 +93,17 @@ class _WithValues(httpx2.Auth):
         is_bad_key = response.status_code == 403 and bool(
             self._access.revision
         )  # many servers send 403 for one
-        if is_bad_key or Challenge.from_response(response, self._access.url):
-            raise self._access.refused()
+        challenge = Challenge.from_response(response, self._access.url)
+        if is_bad_key or challenge:
+            raise self._access.refused(challenge)
 
 
 class _WithOAuth(httpx2.Auth):
     """The SDK's auth, which sends and renews the user's token, with our errors. It notes each token as a secret."""
 
-    def __init__(
-        self, access: Access, oauth: UserAuth, note_challenge: Callable[[Challenge], Awaitable[None]] | None
-    ) -> None:
+    def __init__(self, access: Access, oauth: UserAuth) -> None:
         self._access = access
         self._oauth = oauth
-        self._note_challenge = note_challenge
 
     async def async_auth_flow(
         self, request: httpx2.Request
@@ -106,13 +117,13 @@ class _WithOAuth(httpx2.Auth):
         except StopAsyncIteration:
             return
         except AuthorizationRequiredError as error:
-            if self._note_challenge and error.challenge and error.challenge.insufficient_scope:
-                await self._note_challenge(error.challenge)
-            raise self._access.refused() from None
+            raise self._access.refused(error.challenge) from None
         except OAuthUnavailableError as error:
             reason = self._access.hide(str(error))
             raise TokenUnavailableError("credentials.token_unavailable", reason=reason) from None
         except OAuthError as error:
             if error.reason == "wrong_server":  # a fault of ours, which signing in again would not mend
                 raise
+            if error.reason == "client_rejected":  # nor would it mend the operator's client
+                raise TokenUnavailableError("credentials.client_rejected") from None
             raise self._access.refused() from None

@@ -4,13 +4,14 @@ import asyncio
 import json
 import secrets
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from mcp_hub_mcp.gateway.credentials.sealing import Sealer
 from mcp_hub_mcp.storage import Store, Transaction
 
 Kind = Literal["values", "oauth"]
+Outcome = Literal["untried", "accepted", "refused"]  # what the server last made of a connection
 
 # A read of the store would be a third of what a forwarded call costs, so a row is reused for this long.
 _FRESH_SECONDS = 1
@@ -30,6 +31,7 @@ class Connection:
     kind: Kind | None  # None if it cannot be decrypted. With "oauth", the tokens are in the OAuth store
     values: dict[str, str] = field(repr=False)
     oauth_url: str = field(default="", repr=False)  # what the tokens are for: `address` with the values
+    outcome: Outcome = "untried"
     revision: str = field(default_factory=lambda: secrets.token_hex(8))
     saved_at: int = field(default_factory=lambda: int(time.time()))
 
@@ -57,6 +59,10 @@ class Connections:
         self._recent[owner, server] = (now, connection)
         return connection
 
+    def last_read(self, owner: str, server: str) -> Connection | None:
+        """What `recent` last gave, however long ago."""
+        return self._recent.get((owner, server), (0, None))[1]
+
     def forget_recent(self, owner: str, server: str) -> None:
         self._recent.pop((owner, server), None)
 
@@ -70,22 +76,23 @@ class Connections:
 
     async def put(self, connection: Connection) -> None:
         """Takes the place of the owner's earlier connection to that server."""
-        owner, server, address = connection.owner, connection.server, connection.address
-        content = json.dumps(
-            {"kind": connection.kind, "values": connection.values, "oauth_url": connection.oauth_url}
-        )
-        sealed = self._sealer.seal(content, "connection", owner, server, address)
         row = (
-            owner,
-            server,
+            connection.owner,
+            connection.server,
             connection.server_name,
-            address,
+            connection.address,
             connection.revision,
             connection.saved_at,
-            sealed,
+            self._sealed(connection),
         )
         await self._store.write(_upsert, row)
         await self._expire_cached_rows()
+
+    async def set_outcome(self, connection: Connection, outcome: Outcome) -> None:
+        """Changes nothing if the user has saved or removed their connection since this one was read."""
+        sealed = self._sealed(replace(connection, outcome=outcome))
+        await self._store.write(_reseal, sealed, connection.owner, connection.server, connection.revision)
+        self.forget_recent(connection.owner, connection.server)
 
     async def delete(self, owner: str, server: str) -> None:
         await self._store.write(_delete, owner, server)
@@ -96,6 +103,11 @@ class Connections:
         self._written_at = time.monotonic()
         if self._has_replicas:
             await asyncio.sleep(_FRESH_SECONDS)
+
+    def _sealed(self, connection: Connection) -> bytes:
+        content = {key: getattr(connection, key) for key in ("kind", "values", "oauth_url", "outcome")}
+        row = (connection.owner, connection.server, connection.address)
+        return self._sealer.seal(json.dumps(content), "connection", *row)
 
     def _opened(self, row: Any) -> Connection:
         owner, server, name, address, revision, saved_at, sealed = row
@@ -116,6 +128,13 @@ def _upsert(transaction: Transaction, row: tuple[object, ...]) -> None:
         ON CONFLICT (owner, server) DO UPDATE SET server_name = excluded.server_name, address = excluded.address,
             revision = excluded.revision, saved_at = excluded.saved_at, sealed = excluded.sealed""",
         row,
+    )
+
+
+def _reseal(transaction: Transaction, sealed: bytes, owner: str, server: str, revision: str) -> None:
+    transaction.execute(
+        "UPDATE catalog_connections SET sealed = ? WHERE owner = ? AND server = ? AND revision = ?",
+        (sealed, owner, server, revision),
     )
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -11,6 +11,7 @@ from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.remote import CREDENTIAL_HEADERS, TRANSPORT_HEADERS, headers_to_send
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.redaction import Kind, asks_for_a_secret, classify
 from mcp_hub_mcp.urls import parse_url
 
 MAX_VALUE_CHARS = 8000
@@ -33,6 +34,28 @@ class Field:
     required: bool = True
     description: str | Message = ""
     position: int = 0  # among the placeholders of that header or the URL
+    label: str = ""  # what the listing calls it
+    pattern: str = "…"  # that header's value or the URL, with "…" where this value goes
+    is_in_host: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it asks for no secret. A bare `${USERNAME}` in a header is `secret` only for want of knowing."""
+        if not self.secret:
+            return True
+        is_guess = self.required and self.header == self.label and not self.description
+        return is_guess and not asks_for_a_secret(self.header) and not asks_for_a_secret(self.name)
+
+    def may_show(self, value: str) -> bool:
+        """Whether a form may show this value again."""
+        looks_secret = bool(value) and classify(self.label, value) in (Kind.SECRET, Kind.UNKNOWN)
+        return self.is_plain and not (self.secret and looks_secret)
+
+    @property
+    def scheme(self) -> str:
+        """The word that the listing puts before the value, such as `Bearer`, or ""."""
+        found = re.fullmatch(r"([A-Za-z-]+) …", self.pattern)
+        return found[1] if found and self.header else ""
 
     @property
     def place(self) -> str:
@@ -61,6 +84,7 @@ def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
     """What to ask for. With OAuth the Authorization header is not the user's to fill."""
     declared = {item.name: item for item in launch.inputs}
     headers = headers_to_send(launch)
+    in_host = PLACEHOLDER.findall(parse_url(launch.url).host_and_port)
     fields: dict[str, Field] = {}
     # A value that also stands in another place is needed even with OAuth, so Authorization comes last.
     places = sorted(
@@ -69,39 +93,76 @@ def fields_of(launch: Launch, *, with_oauth: bool = False) -> list[Field]:
     for header, text in places:
         for position, name in enumerate(PLACEHOLDER.findall(text)):
             item = declared.get(name, Input(name))
-            fields.setdefault(name, Field(name, header, item.secret, True, item.description, position))
+            label, pattern = _label(name, header, text), _pattern(name, text)
+            fields.setdefault(
+                name,
+                Field(
+                    name,
+                    header,
+                    item.secret,
+                    True,
+                    item.description,
+                    position,
+                    label,
+                    pattern,
+                    name in in_host,
+                ),
+            )
 
     optional = [*launch.optional, *(Input(name) for name in launch.headers if name not in headers)]
-    if not any(field.secret for field in fields.values()) and not any(item.secret for item in optional):
+    if all(field.is_plain for field in fields.values()) and not any(item.secret for item in optional):
         optional.append(Input(_AUTHORIZATION))  # many a listing does not say that its server wants a token
     taken = {*TRANSPORT_HEADERS, *(name.lower() for name in headers)}
     for item in optional:
         if item.name.lower() not in taken:
             is_secret = item.secret or item.name.lower() in CREDENTIAL_HEADERS
-            fields.setdefault(item.name, Field(item.name, item.name, is_secret, False, item.description))
+            field = Field(item.name, item.name, is_secret, False, item.description, label=item.name)
+            fields.setdefault(item.name, field)
     return [field for field in fields.values() if not (with_oauth and field.is_replaced_by_oauth)]
 
 
 def checked(launch: Launch, given: Mapping[str, str], *, with_oauth: bool = False) -> dict[str, str]:
     """The values that `launch` asks for, `given` by name, as they are stored: by place. Raises `BadValueError`."""
-    in_host = PLACEHOLDER.findall(parse_url(launch.url).host_and_port)
     values = {}
     for field in fields_of(launch, with_oauth=with_oauth):
         value = given.get(field.name, "").strip()
         if not value:
             if field.required:
-                raise BadValueError("connection.value_missing", field=field.name)
+                raise BadValueError("connection.value_missing", field=field.label)
             continue
         if len(value) > MAX_VALUE_CHARS:
-            raise BadValueError("connection.value_too_long", field=field.name, limit=MAX_VALUE_CHARS)
+            raise BadValueError("connection.value_too_long", field=field.label, limit=MAX_VALUE_CHARS)
         is_in_header = field.header or any(f"${{{field.name}}}" in text for text in launch.headers.values())
         if is_in_header and not (value.isascii() and value.isprintable()):
-            raise BadValueError("connection.value_not_for_a_header", field=field.name)
-        if field.name in in_host and not _HOST_PART.fullmatch(value):
-            raise BadValueError("connection.value_not_for_a_host", field=field.name)
-        if launch.headers.get(field.header, "").lower().startswith("bearer $"):
-            value = re.sub(r"(?i)^bearer\s+", "", value)  # pasted together with the word
+            raise BadValueError("connection.value_not_for_a_header", field=field.label)
+        if field.is_in_host and not _HOST_PART.fullmatch(value):
+            raise BadValueError("connection.value_not_for_a_host", field=field.label)
+        if field.scheme:
+            value = re.sub(rf"(?i)^{field.scheme}\s+", "", value)  # pasted together with the word
+        if field.scheme.lower() == "basic" and ":" in value:  # so it is not base64 yet
+            value = base64.b64encode(value.encode()).decode()
         values[field.place] = value
+    return values
+
+
+def with_saved(
+    launch: Launch, given: Mapping[str, str], saved: Mapping[str, str], cleared: Collection[str] = ()
+) -> dict[str, str]:
+    """The values of a form, by name, with those of the `saved` ones that it does not replace and has not `cleared`.
+
+    The form shows a plain value, so an empty one was erased. It never shows a secret, so an empty one is kept,
+    unless it would now go to another host.
+    """
+    fields = [field for field in fields_of(launch) if field.place in saved]
+    kept = {
+        field.name: saved[field.place]
+        for field in fields
+        if field.name not in cleared
+        and (field.name not in given or not (field.may_show(saved[field.place]) or given[field.name].strip()))
+    }
+    values = {**given, **kept}
+    if any(it.is_in_host and values.get(it.name, "").strip() != saved[it.place] for it in fields):
+        return dict(given)
     return values
 
 
@@ -142,3 +203,17 @@ def filled(launch: Launch, stored: Mapping[str, str], *, with_oauth: bool = Fals
     # Values in the host have been checked, and may hold a port. The others are percent-encoded.
     with_host = url._replace(login="", host=fill(url.host), port=fill(url.port))
     return Filled(fill(str(with_host), quoted=True), headers, secrets)
+
+
+def _label(name: str, header: str, text: str) -> str:
+    """The listing's own word for the placeholder `name` in `text`: its header, its query parameter or its variable."""
+    if header and header.lower() not in CREDENTIAL_HEADERS and len(PLACEHOLDER.findall(text)) == 1:
+        return header
+    if parameter := re.search(rf"[?&]([^?&=$]+)=\$\{{{re.escape(name)}\}}(?:&|$)", text):
+        return parameter[1]
+    # Less the server's prefix, which only a config's variable needs.
+    return name.rpartition("_MCP_")[2] or name
+
+
+def _pattern(name: str, text: str) -> str:
+    return PLACEHOLDER.sub(lambda found: "…" if found[1] == name else f"<{_label(found[1], '', '')}>", text)

@@ -29,6 +29,7 @@ from mcp_hub_mcp.transport.asgi import is_authenticated
 from mcp_hub_mcp.transport.cookies import SESSION_COOKIE
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
 from mcp_hub_mcp.transport.refusal import Refusal
+from mcp_hub_mcp.urls import OAUTH_CLIENT_PATH
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.auth.sessions import BrowserSession
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 SIGN_IN_PATH = "/sign-in"
 COMPANY_LOGIN_PATH = "/sign-in/oidc"
 SIGN_OUT_PATH = "/sign-out"
-OPEN_PAGES = (SIGN_IN_PATH, COMPANY_LOGIN_PATH, CALLBACK_PATH, SIGN_OUT_PATH)
+OPEN_PAGES = (SIGN_IN_PATH, COMPANY_LOGIN_PATH, CALLBACK_PATH, SIGN_OUT_PATH, OAUTH_CLIENT_PATH)
 _METADATA_PATH = "/.well-known/oauth-protected-resource"
 
 # What a client may ask a token for, as paths under the public URL: the whole server, or one endpoint.
@@ -113,7 +114,8 @@ class RequireToken:
             REFUSALS.labels(401).inc()
             if self._welcome and (path == "/" or asks_for_a_page(scope)):
                 challenge = await _challenge_of(guarded_app, scope, receive)
-                page = {**scope, "method": "GET", "path": SIGN_IN_PATH, "asked_path": path}
+                asked = {"asked_path": path, "asked_method": scope["method"]}
+                page = {**scope, **asked, "method": "GET", "path": SIGN_IN_PATH}
                 await self._welcome(page, receive, _as_refusal(send, challenge))
             else:
                 await guarded_app(scope, receive, send)  # which sends the challenge

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -10,13 +10,14 @@ from urllib.parse import quote
 
 from mcp.client.oauth import AuthorizationFailedError, OAuthError
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from mcp_hub_mcp.access.rules import whom_to_ask
 from mcp_hub_mcp.errors import ExpectedError, OperatorError
 from mcp_hub_mcp.gateway.credentials.connections import Connection
+from mcp_hub_mcp.gateway.credentials.oauth import CALLBACK_PATH, StartedSignIn, metadata_document
 from mcp_hub_mcp.gateway.credentials.service import CONNECTIONS_PATH, fingerprint
-from mcp_hub_mcp.gateway.credentials.values import BadValueError, address_of, fields_of
+from mcp_hub_mcp.gateway.credentials.values import BadValueError, fields_of
 from mcp_hub_mcp.gateway.service import Gateway
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
@@ -27,14 +28,12 @@ from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.urls import parse_url
 from mcp_hub_mcp.usecases.resolve import resolve_ref
 from mcp_hub_mcp.usecases.services import Services
-from mcp_hub_mcp.web.connections.problems import PROBLEMS, problem_of, why_not_called
+from mcp_hub_mcp.web.connections.problems import FAULTS, PROBLEMS, problem_of, why_not_called
 from mcp_hub_mcp.web.frame import Frame
-from mcp_hub_mcp.web.sign_in.forms import checked_form, csrf_token, render_form
+from mcp_hub_mcp.web.sign_in.forms import ForgedFormError, checked_form, csrf_token, render_form
 
 logger = logging.getLogger(__name__)
 
-# The SDK fills this in, so that each issuer has an address of its own and cannot answer for another.
-CALLBACK_PATH = CONNECTIONS_PATH + "/oauth/{issuer_hash}/callback"
 _DISCOVERY_SECONDS = 25
 _FIELD_PREFIX = "value."  # keeps a listing's names apart from the form's own
 
@@ -44,7 +43,8 @@ class _Row(NamedTuple):
 
     connection: Connection
     saved_at: datetime
-    fault: Message | None  # why it is not sent, if it is not
+    fault: Message | None  # why it does not work, if that is known
+    can_be_renewed: bool  # whether connecting again would mend that
 
 
 class ConnectionPages:
@@ -73,15 +73,37 @@ class ConnectionPages:
         await self._credentials.remove(owner_of(request.scope), form.get("server", "").replace("\0", ""))
         return self._frame.redirect(self._frame.link(CONNECTIONS_PATH, removed="yes"))
 
+    async def describe_client(self, request: Request) -> Response:
+        """Our client ID metadata document, which issuers fetch."""
+        if (document := metadata_document(self._settings.public_url)) is None:
+            raise Refusal(404, Message("connection.not_https"))
+        return JSONResponse(document, headers={"cache-control": "max-age=3600"})
+
     async def show(self, request: Request) -> Response:
         server, launch = await self._server_to_connect(request)
+        if state := request.query_params.get("sign_in"):
+            started = await self._credentials.started_sign_in(owner_of(request.scope), state)
+            if started and started.server == server.ref:
+                # The server chose the issuer and the scopes, so the user sees them before they go there.
+                host = parse_url(started.url).host_and_port
+                return self._frame.render(
+                    request, "connections/leave.html", server=server, started=started, host=host
+                )
         problem = PROBLEMS.get(request.query_params.get("problem", ""))
         return await self._form(request, server, launch, 200, problem)
 
     async def connect(self, request: Request) -> Response:
-        """Saves the values that were entered, or starts the server's OAuth."""
-        form = await checked_form(request, self._settings)
+        """Saves the values that were entered, starts the server's OAuth, or tries the connection that there is."""
+        try:
+            form = await checked_form(request, self._settings)
+        except ForgedFormError as error:  # as when the user has signed in anew in another tab
+            return await self._form(request, *await self._server_to_connect(request), 403, error.message)
         server, launch = await self._server_to_connect(request)
+        owner, link_for = owner_of(request.scope), _link_for(request)
+        if form.get("way") == "check":
+            if await self._credentials.check(owner, server, launch, self._gateway.handshake) == "untried":
+                return self._back_to(server.ref, link_for, problem="unreachable")
+            return self._back_to(server.ref, link_for, checked="yes")
         if form.get("address") != launch.url:
             moved = Message("connection.moved_meanwhile")
             return await self._form(request, server, launch, 409, moved)
@@ -90,45 +112,60 @@ class ConnectionPages:
             for name, value in form.items()
             if name.startswith(_FIELD_PREFIX)
         }
+        cleared = form.getlist("clear")
         try:
             if form.get("way") == "oauth":
-                return await self._start_authorization(request, server, launch, given)
-            await self._credentials.save(owner_of(request.scope), server, launch, given)
+                return await self._start_authorization(request, server, launch, given, cleared)
+            await self._credentials.save(
+                owner, server, launch, given, cleared=cleared, handshake=self._gateway.handshake
+            )
         except BadValueError as error:
             return await self._form(request, server, launch, 400, error.message, given)
-        return self._back_to(server.ref, saved="yes")
+        return self._back_to(server.ref, link_for, saved="yes")
 
     async def finish_authorization(self, request: Request) -> Response:
         query = request.scope["query_string"].decode("latin-1")
         callback_url = f"{self._frame.base_url(request)}{quote(request.scope['path'])}?{query}"
-        session = csrf_token(request, self._settings) or "none"
+        owner, session = owner_of(request.scope), csrf_token(request, self._settings) or "none"
+        state = request.query_params.get("state", "")
+        started = await self._credentials.started_sign_in(owner, state, forget=True)
+        link_for = started.link_for if started else ""
         try:
-            server_ref = await self._credentials.finish_authorization(
-                owner_of(request.scope), callback_url, session
-            )
+            server_ref = await self._credentials.finish_authorization(owner, callback_url, session)
         except OAuthError as error:
             data = error.data if isinstance(error, AuthorizationFailedError) else None
-            return self._back_to(data["server"] if data else "", problem=problem_of(error))
-        return self._back_to(server_ref, saved="yes")
+            server_ref = started.server if started else (data or {}).get("server", "")
+            return self._back_to(server_ref, link_for, problem=problem_of(error))
+        # A token can be one that the server does not take, as when the issuer gave it another audience.
+        with suppress(ExpectedError):
+            if server := await resolve_ref(self._services, server_ref):
+                launch = await self._gateway.launch_of(server)
+                await self._credentials.check(owner, server, launch, self._gateway.handshake)
+        return self._back_to(server_ref, link_for, saved="yes")
 
     async def _start_authorization(
-        self, request: Request, server: Server, launch: Launch, given: Mapping[str, str]
+        self,
+        request: Request,
+        server: Server,
+        launch: Launch,
+        given: Mapping[str, str],
+        cleared: Collection[str],
     ) -> Response:
-        """Shows a link to the issuer. The server chose that address, so the user sees it before they go there."""
+        """Redirects to the page that links to the issuer. A browser could not go Back to the answer of a POST."""
         owner, session = owner_of(request.scope), csrf_token(request, self._settings)
-        redirect_uri = self._frame.base_url(request) + CALLBACK_PATH
+        redirect_uri, link_for = self._frame.base_url(request) + CALLBACK_PATH, _link_for(request)
         try:
             async with asyncio.timeout(_DISCOVERY_SECONDS):
                 url = await self._credentials.start_authorization(
-                    owner, server, launch, given, redirect_uri, session
+                    owner, server, launch, given, redirect_uri, session, cleared=cleared
                 )
         except OAuthError as error:
-            return self._back_to(server.ref, problem=problem_of(error))
+            return self._back_to(server.ref, link_for, problem=problem_of(error))
         except TimeoutError:
-            return self._back_to(server.ref, problem="unreachable")
-        return self._frame.render(
-            request, "connections/leave.html", server=server, url=url, host=parse_url(url).host_and_port
-        )
+            return self._back_to(server.ref, link_for, problem="unreachable")
+        started = StartedSignIn(server.ref, url, link_for)
+        await self._credentials.remember_sign_in(owner, started)
+        return self._back_to(server.ref, link_for, sign_in=started.state)
 
     async def _form(
         self,
@@ -141,7 +178,11 @@ class ConnectionPages:
     ) -> Response:
         owner = owner_of(request.scope)
         connection = await self._credentials.connection(owner, server.ref)
+        saved = await self._credentials.saved_values(owner, server, launch)
         fields, oauth_fields = fields_of(launch), fields_of(launch, with_oauth=True)
+        values = {field: (given or {}).get(field.name, saved.get(field.place, "")) for field in fields}
+        saved_secrets = {it.name for it in fields if it.place in saved and not it.may_show(saved[it.place])}
+        link_for = _link_for(request)
         return render_form(
             self._frame,
             request,
@@ -153,13 +194,16 @@ class ConnectionPages:
             row=connection and await self._row(connection),
             problem=problem,
             has_saved="saved" in request.query_params,
-            is_for_another=request.query_params.get("for", fingerprint(owner)) != fingerprint(owner),
+            has_checked="checked" in request.query_params,
+            this_page=self._frame.link(f"{CONNECTIONS_PATH}/{server.ref}", **{"for": link_for}),
+            is_for_another=link_for not in ("", fingerprint(owner)),
             is_unencrypted=parse_url(launch.url).is_unencrypted,
             fields=fields,
             oauth_fields=oauth_fields,
-            asks_for_a_secret=any(field.secret and field.required for field in fields),
-            may_have_oauth=not any(field.secret and field.required for field in oauth_fields),
-            shown_values={it.name: (given or {}).get(it.name, "") for it in fields if not it.secret},
+            asks_for_a_secret=any(field.required and not field.is_plain for field in fields),
+            may_have_oauth=not any(field.required and not field.is_plain for field in oauth_fields),
+            shown_values={field.name: value for field, value in values.items() if field.may_show(value)},
+            saved_secrets=saved_secrets,
             field_prefix=_FIELD_PREFIX,
         )
 
@@ -185,20 +229,25 @@ class ConnectionPages:
 
     async def _row(self, connection: Connection) -> _Row:
         saved_at = datetime.fromtimestamp(connection.saved_at, UTC)
-        return _Row(connection, saved_at, await self._fault_of(connection))
-
-    async def _fault_of(self, connection: Connection) -> Message | None:
-        if connection.kind is None:
-            return Message("connection.unreadable")
-        # A connection can be seen and removed while the catalog is down, or its server is held.
-        with suppress(ExpectedError):
+        try:
             server = await resolve_ref(self._services, connection.server)
+        except ExpectedError:  # a connection can be seen and removed while the catalog is down
+            launch = None
+        else:
             if server is None:
-                return Message("connection.no_longer_listed")
-            if address_of(await self._gateway.launch_of(server)) != connection.address:
-                return Message("connection.moved")
-        return None
+                return _Row(connection, saved_at, Message("connection.no_longer_listed"), False)
+            try:
+                launch = await self._gateway.launch_of(server)
+            except ExpectedError as error:
+                return _Row(connection, saved_at, why_not_called(error), False)
+        fault = FAULTS.get(await self._credentials.state_of(connection, launch))
+        return _Row(connection, saved_at, fault, fault is not None)
 
-    def _back_to(self, server_ref: str, **params: str) -> Response:
+    def _back_to(self, server_ref: str, link_for: str, **params: str) -> Response:
         path = f"{CONNECTIONS_PATH}/{server_ref}" if server_ref else CONNECTIONS_PATH
-        return self._frame.redirect(self._frame.link(path, **params))
+        return self._frame.redirect(self._frame.link(path, **{"for": link_for}, **params))
+
+
+def _link_for(request: Request) -> str:
+    """The fingerprint of the caller whose link led here. Each step passes it on, so that the last can still warn."""
+    return request.query_params.get("for", "")[:64]

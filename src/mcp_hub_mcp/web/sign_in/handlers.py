@@ -1,5 +1,6 @@
 """The sign-in page, and the handlers that start and end a session."""
 
+import hashlib
 import time
 
 from starlette.requests import Request
@@ -13,13 +14,20 @@ from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.transport.asgi import is_authenticated
 from mcp_hub_mcp.transport.cookies import SESSION_COOKIE, Cookie
-from mcp_hub_mcp.transport.middleware.authentication import SIGN_IN_PATH, asks_for_a_page, session_of
+from mcp_hub_mcp.transport.middleware.authentication import (
+    COMPANY_LOGIN_PATH,
+    SIGN_IN_PATH,
+    asks_for_a_page,
+    session_of,
+)
 from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS
 from mcp_hub_mcp.web.frame import Frame
 from mcp_hub_mcp.web.sign_in.destination import destination_of
 from mcp_hub_mcp.web.sign_in.forms import FORGED, ForgedFormError, checked_form, render_form
 
-_ATTEMPT_COOKIE = Cookie("mcp_hub_login")
+# Each sign-in under way has a cookie that starts so, since several tabs may each be at the issuer.
+_ATTEMPT_COOKIES = Cookie("mcp_hub_login")
+_MAX_ATTEMPT_BYTES = 5000  # of all of them, as many proxies refuse a Cookie header of 8 KiB
 
 # By the `problem` parameter, so that no link can put words of its own on the page.
 _PROBLEMS = {
@@ -43,6 +51,8 @@ class SignInPages:
     async def show(self, request: Request) -> Response:
         if is_authenticated(request.scope):
             return self._go_to(destination_of(request))
+        if request.scope.get("asked_method") == "POST":
+            return self._form(request, 200, Message("sign_in.session_ended"))
         if "asked_path" in request.scope or asks_for_a_page(request.scope):
             return self._form(request, 200, _PROBLEMS.get(request.query_params.get("problem", "")))
         # Some HTTP libraries send a password only once they are asked. A browser would open its own prompt.
@@ -81,17 +91,25 @@ class SignInPages:
         if login is None:
             return self._back_to_form("misconfigured", destination)
         try:
-            url, attempt = await login.start(destination)
+            url, cookie = await login.start(destination, asks_who="signed_out" in request.query_params)
         except LoginError as error:
             return self._back_to_form(error.failure, destination)
         response = self._frame.redirect(url)
-        _ATTEMPT_COOKIE.set(request, response, self._settings, attempt, None)
+        attempt = login.attempt_in(cookie)
+        assert attempt
+        _cookie_for(attempt.state).set(request, response, self._settings, cookie, None)
+        room = _MAX_ATTEMPT_BYTES - len(cookie)
+        for earlier, value in reversed(_ATTEMPT_COOKIES.variants(request, self._settings).items()):
+            room -= len(earlier.name) + len(value)
+            if room < 0:
+                earlier.delete(request, response, self._settings)
         return response
 
     async def finish_company_login(self, request: Request) -> Response:
         authenticator = self._authenticator
         login = authenticator.login
-        attempt = login and login.attempt_in(_ATTEMPT_COOKIE.read(request, self._settings))
+        attempt_cookie = _cookie_for(request.query_params.get("state", ""))
+        attempt = login and login.attempt_in(attempt_cookie.read(request, self._settings))
         if not login or not attempt:
             return self._back_to_form("expired", "/")
         try:
@@ -101,11 +119,13 @@ class SignInPages:
         cookie = authenticator.sessions.start(owner, name)
         assert cookie  # there is a login only if there is a key
         response = self._signed_in(request, owner, cookie, attempt.destination)
-        _ATTEMPT_COOKIE.delete(request, response, self._settings)
+        attempt_cookie.delete(request, response, self._settings)
         return response
 
     async def sign_out(self, request: Request) -> Response:
-        response = self._frame.redirect(self._frame.link(SIGN_IN_PATH, signed_out="yes"))
+        destination = destination_of(request)  # for someone who signs out to change account
+        way_back = "" if destination == "/" else destination
+        response = self._frame.redirect(self._frame.link(SIGN_IN_PATH, signed_out="yes", next=way_back))
         # Another site's form comes without our cookie, and must not get it deleted.
         if session := session_of(request.scope):
             await checked_form(request, self._settings)
@@ -116,19 +136,32 @@ class SignInPages:
 
     def _form(self, request: Request, status: int, problem: Message | None) -> Response:
         destination = destination_of(request)
-        has_login = self._authenticator.login is not None
+        has_signed_out = "signed_out" in request.query_params
+        way_back = "" if destination == "/" else destination
         return render_form(
             self._frame,
             request,
             "sign_in/form.html",
             status,
             problem=problem,
-            has_signed_out="signed_out" in request.query_params,
+            has_signed_out=has_signed_out,
             is_mcp_address=request.scope.get("asked_path") in MCP_PATHS,
-            has_login=has_login,
+            login_url=self._login_url(way_back, has_signed_out),
             is_about_token=request.method == "POST",
-            destination="" if destination == "/" else destination,
+            destination=way_back,
         )
+
+    def _login_url(self, destination: str, has_signed_out: bool) -> str:
+        """Where the company's login starts, or "" if there is none.
+
+        That is under the public host name even if the site was opened under another, because the issuer sends the
+        browser back there, and it must bring the attempt's cookie.
+        """
+        if self._authenticator.login is None:
+            return ""
+        origin = str(self._settings.public_url).removesuffix(self._settings.prefix)
+        signed_out = "yes" if has_signed_out else ""
+        return origin + self._frame.link(COMPANY_LOGIN_PATH, next=destination, signed_out=signed_out)
 
     def _refusal(self, request: Request, problem: Message | None, challenge: str) -> Response:
         REFUSALS.labels(401).inc()
@@ -147,6 +180,11 @@ class SignInPages:
 
     def _back_to_form(self, problem: str, destination: str) -> Response:
         return self._frame.redirect(self._frame.link(SIGN_IN_PATH, problem=problem, next=destination))
+
+
+def _cookie_for(state: str) -> Cookie:
+    """The cookie of the attempt that has this `state`."""
+    return Cookie(f"{_ATTEMPT_COOKIES.name}_{hashlib.sha256(state.encode()).hexdigest()[:12]}")
 
 
 def _record(event: str, owner: str) -> None:
