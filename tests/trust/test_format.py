@@ -114,6 +114,32 @@ async def test_format_1s_waiting_change_outlasts_a_hub_that_moved_with_the_upgra
             ]
 
 
+async def test_of_format_1s_histories_for_two_addresses_of_a_hub_one_counts(place):
+    """The earlier release began anew at the second address, where server 1's move was then accepted."""
+    load_format(1, place, STORES)
+    hub = hub_as_it_was_left()
+    with running(hub) as first, running(hub) as second:
+        as_if_just_written(place, first)
+        origin = f"'hub at {second.removeprefix('http://')}'"
+        place.sql(f"INSERT INTO catalog_baselines SELECT {origin}, taken_at FROM catalog_baselines")
+        place.sql(
+            f"""INSERT INTO catalog_servers SELECT {origin}, ref, revision, seen_at + 1, server_id, name,
+                withdrawn_as, announcement, tools, launches, launch_digest, launches, NULL
+                FROM catalog_servers WHERE server_id < 4"""
+        )
+        hub.servers[4]["status"] = "approved"  # which only the first history knows
+        for url in (second, first):
+            async with deployed(place.folder, url=url, database_url=place.url) as app:
+                assert (await app.catalog.by_id(1)).server.decision.state == "accepted"
+                assert [change[0] for change in await app.changes() if change[1] == "withdrawn"] == [4]
+            settings = {"MCP_HUB_URL": url, "MCP_HUB_DATABASE_URL": place.url}
+            report = await asyncio.to_thread(command, place.folder, "doctor", **settings)
+            assert not says(report.stdout, "doctor.launches_waiting")
+        place.sql("DELETE FROM catalog_servers")
+        async with deployed(place.folder, url=first, database_url=place.url) as app:
+            assert (await app.catalog.by_id(1)).server.decision.state == "accepted"
+
+
 async def test_format_1s_reason_for_a_failed_check_becomes_its_code(place):
     load_format(1, place, STORES)
     failed = '"state":"unreachable","reason":"nothing listens at its address"'

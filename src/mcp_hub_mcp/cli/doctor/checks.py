@@ -47,6 +47,7 @@ from mcp_hub_mcp.runtime.secret_key import KEY_FILE, has_replicas, lasting_key
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings, check_authentication
 from mcp_hub_mcp.settings.mistakes import find_mistakes
+from mcp_hub_mcp.storage import Transaction
 from mcp_hub_mcp.storage.sqlite import check_can_create_in
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Toolbox
@@ -376,10 +377,16 @@ async def _check_gateway(setup: Setup, stack: AsyncExitStack) -> Finding:
     is_current = await store.inspect() == CATALOG_STORE.stamp.version
     if not settings.connect_hosts and not setup.demo:
         return Caution([Message("doctor.no_connect_hosts")])
-    if is_current and (held := await store.read(servers_with_held_tools)):
+    if is_current and (held := await store.read(_listed_servers_with_held_tools)):
         handles = ", ".join(ref.partition(":")[2].partition("@")[0] for ref in held)
         return Caution([Message("doctor.tools_held", servers=handles)])
     return Message("doctor.gateway" if settings.gateway_writes else "doctor.gateway_read_only")
+
+
+def _listed_servers_with_held_tools(transaction: Transaction) -> list[str]:
+    """`approve` cannot reach one that is withdrawn, or whose id is now another's."""
+    listed = {record.ref for record in history_reads.ledger(transaction).listed()}
+    return [ref for ref in servers_with_held_tools(transaction) if ref in listed]
 
 
 async def _check_access(setup: Setup, stack: AsyncExitStack) -> Finding:

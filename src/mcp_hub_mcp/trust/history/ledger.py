@@ -14,6 +14,8 @@ from mcp_hub_mcp.trust.model import Block
 
 _SAME_TIME_SECONDS = 1  # the Hub gives a time with or without its fraction
 
+RecordKey = tuple[str, str]  # a record's origin and ref
+
 
 class Acceptance(NamedTuple):
     """Launches in JSON, accepted at a time: by an approver, or with `by` None because they were the first seen."""
@@ -56,6 +58,10 @@ class Record(NamedTuple):
     is_stored: bool = False  # the store has confirmed it to this process
 
     @property
+    def key(self) -> RecordKey:
+        return self.origin, self.ref
+
+    @property
     def identity(self) -> Identity:
         state = self.state
         ref = self.ref if state.server_id is None else self.ref.partition("@")[0]
@@ -76,7 +82,11 @@ class Record(NamedTuple):
         if ours.created_at is None:  # format 1 kept none
             return other.name == ours.name or other.created_at <= self.seen_at
         is_imported_anew = (other.owner, other.name) == (ours.owner, ours.name)
-        return abs(other.created_at - ours.created_at) < _SAME_TIME_SECONDS or is_imported_anew
+        return self.was_created_with(other) or is_imported_anew
+
+    def was_created_with(self, other: Identity) -> bool:
+        ours, theirs = self.state.created_at, other.created_at
+        return ours is not None and theirs is not None and abs(ours - theirs) < _SAME_TIME_SECONDS
 
     def seen_as(self, state: ListingState, seen_at: float) -> Self:
         """This record with a newer state. What is accepted stays so, even if the server is withdrawn and comes back."""
@@ -104,7 +114,7 @@ class Ledger:
     """The records, found by a server's identity and not by its source's address, so they follow a Hub that moves."""
 
     def __init__(self, records: Iterable[Record] = ()) -> None:
-        self._by_ref: defaultdict[str, dict[tuple[str, str], Record]] = defaultdict(dict)
+        self._by_ref: defaultdict[str, dict[RecordKey, Record]] = defaultdict(dict)
         for record in records:
             self.put(record)
 
@@ -118,46 +128,44 @@ class Ledger:
         if len(fitting) < 2:
             return fitting[0] if fitting else None
 
-        # Format 1 had a history for each address of a Hub, so one server can have several records.
+        # Format 1 had a history for each address of a Hub, so one server can have several records. The one that
+        # is chosen gets a creation time, and so goes on being chosen at any address.
         def preference(record: Record) -> tuple[bool, bool, bool, bool, float]:
-            created_at = record.state.created_at
-            is_contradicted = created_at not in (None, identity.created_at)
-            is_waiting = record.changed_at is not None
             return (
-                not is_contradicted,
+                record.was_created_with(identity),
+                record.state.created_at is not None,
                 record.origin == origin,
-                created_at is not None,
-                is_waiting,
+                record.changed_at is not None,
                 record.seen_at,
             )
 
         return max(fitting, key=preference)
+
+    def listed(self, origin: str = "") -> list[Record]:
+        """One record for each server that is not withdrawn."""
+        return [it for it in self.in_force(origin) if not it.state.withdrawn_as]
+
+    def in_force(self, origin: str) -> list[Record]:
+        """One record for each server."""
+        return [it for it in self.records if self.find(it.identity, origin) is it]
 
     def waiting_ids(self, origin: str) -> list[int]:
         """The listed servers whose launches await approval, the latest change first.
 
         A registry's servers have no ids and are left out: each new release of one changes its launch.
         """
-        waiting = [
-            it for it in self.records if it.changed_at and not it.state.withdrawn_as and not it.is_blocked
-        ]
+        waiting = [it for it in self.listed(origin) if it.changed_at and not it.is_blocked]
         waiting.sort(key=lambda it: (-(it.changed_at or 0), it.state.server_id or 0))
-        return [
-            it.state.server_id
-            for it in waiting
-            if it.state.server_id and self.find(it.identity, origin) is it
-        ]
+        return [it.state.server_id for it in waiting if it.state.server_id]
 
     def put(self, record: Record) -> None:
-        self._by_ref[record.identity.ref][record.origin, record.ref] = record
+        self._by_ref[record.identity.ref][record.key] = record
 
     def add(self, record: Record) -> Record:
-        """Adds a server that `find` does not know. If another has had its id, it gets a `ref` of its own."""
+        """Adds a server that `find` does not know. If another has its `ref`, it gets one of its own."""
         identity = record.identity
-        is_taken = bool(self._by_ref.get(identity.ref))
-        record = record._replace(
-            ref=f"{identity.ref}@{identity.created_at or 0:.0f}" if is_taken else identity.ref
-        )
+        if any(ref == record.ref for _, ref in self._by_ref.get(identity.ref, ())):
+            record = record._replace(ref=f"{identity.ref}@{identity.created_at or 0:.0f}")
         self.put(record)
         return record
 
@@ -170,9 +178,10 @@ class Ledger:
     def merge(self, others: Iterable[Record]) -> list[Record]:
         """Takes in the servers that it lacks, better acceptances and later blocks. Gives the changed records."""
         changed = []
-        for other in others:
+        # The latest first, for a server of which format 1 left several records.
+        for other in sorted(others, key=lambda it: it.seen_at, reverse=True):
             identity = other.identity
-            ours = self._by_ref.get(identity.ref, {}).get((other.origin, other.ref))
+            ours = self._by_ref.get(identity.ref, {}).get(other.key)
             if ours is None or not ours.is_of(identity):
                 ours = self.find(identity, other.origin)
             if ours is None:

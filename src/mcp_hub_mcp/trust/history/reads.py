@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.storage import Transaction
 from mcp_hub_mcp.trust.history.changes import REPLACED, ListingState, launches_from_json
-from mcp_hub_mcp.trust.history.ledger import Acceptance, Ledger, Record
+from mcp_hub_mcp.trust.history.ledger import Acceptance, Ledger, Record, RecordKey
 from mcp_hub_mcp.trust.model import Block, Change, Verification
 
 VERIFICATION = TypeAdapter(Verification)
@@ -17,8 +17,6 @@ RECORD_COLUMNS = (
     "origin, ref, seen_at, accepted_launches, accepted_at, accepted_by, launch_changed_at, blocks, "
     + ", ".join(ListingState._fields)
 )
-
-RecordKey = tuple[str, str]  # a record's origin and ref
 
 
 class Position(NamedTuple):

@@ -17,8 +17,8 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.storage import Step, Store
 from mcp_hub_mcp.trust.history import reads, writes
-from mcp_hub_mcp.trust.history.ledger import Identity, Ledger, Record
-from mcp_hub_mcp.trust.history.reads import Position, RecordKey
+from mcp_hub_mcp.trust.history.ledger import Identity, Ledger, Record, RecordKey
+from mcp_hub_mcp.trust.history.reads import Position
 from mcp_hub_mcp.trust.history.writes import Saved, Sighting
 from mcp_hub_mcp.trust.model import Block, Change, Server, Verification
 
@@ -87,11 +87,7 @@ class History:
         return self._ledger.find(Identity.of(listing), self._origins[listing.source])
 
     def key_of(self, listing: Listing, record: Record | None) -> RecordKey:
-        return (
-            (record.origin, record.ref)
-            if record
-            else (self._origins[listing.source], Identity.of(listing).ref)
-        )
+        return record.key if record else (self._origins[listing.source], Identity.of(listing).ref)
 
     def is_outdated(self, listing: Listing, record: Record) -> bool:
         """Whether another process has recorded an edit to this listing since this one read it."""

@@ -18,8 +18,8 @@ from mcp_hub_mcp.trust.history.changes import (
     same_in_json,
     tool_differences,
 )
-from mcp_hub_mcp.trust.history.ledger import Acceptance, Identity, Ledger, Record
-from mcp_hub_mcp.trust.history.reads import RECORD_COLUMNS, VERIFICATION, RecordKey
+from mcp_hub_mcp.trust.history.ledger import Acceptance, Identity, Ledger, Record, RecordKey
+from mcp_hub_mcp.trust.history.reads import RECORD_COLUMNS, VERIFICATION
 from mcp_hub_mcp.trust.model import Block, Server, Verification
 
 CHANGE_DAYS = 365
@@ -52,16 +52,18 @@ class Saved:
 
 
 def save(transaction: Transaction, sightings: Sequence[Sighting], remembered: Sequence[Record]) -> Saved:
-    """Records the sightings in order, and then what this process `remembered` that the store does not know.
+    """Records what this process `remembered` that the store does not know, and then the sightings in order.
 
-    Both are one transaction, so that no reader sees a launch as accepted which only a forgetful store took as first.
+    The other way round, a forgetful store would take a known server for a new one, and might give it another's `ref`.
     """
     lock(transaction)
     ledger, saved = reads.ledger(transaction), Saved()
     before = set(ledger.records)
+    merged = ledger.merge(remembered)
+    saved.written_back = sum(record.is_stored for record in merged)
+    unannounced = {record.key for record in merged} - {record.key for record in before}
     for sighting in sightings:
-        _record_sighting(transaction, ledger, sighting, saved)
-    saved.written_back = sum(record.is_stored for record in ledger.merge(remembered))
+        _record_sighting(transaction, ledger, sighting, unannounced, saved)
     changed = [record for record in ledger.records if record not in before]
     if changed or saved.new_baselines:
         _save_records(transaction, changed)
@@ -74,8 +76,13 @@ def is_newer(seen_at: float, recorded_at: float) -> bool:
     return seen_at >= recorded_at or recorded_at > time.time()
 
 
-def _record_sighting(transaction: Transaction, ledger: Ledger, sighting: Sighting, saved: Saved) -> None:
-    """Records how the listings differ from what was last seen. A source's first whole list is only the baseline."""
+def _record_sighting(
+    transaction: Transaction, ledger: Ledger, sighting: Sighting, unannounced: set[RecordKey], saved: Saved
+) -> None:
+    """Records how the listings differ from what was last seen. A source's first whole list is only the baseline.
+
+    A server among the `unannounced` has a record already, but is as new to the store as one that has none.
+    """
     approved = [it for it in sighting.listings if it.approved]
     found = [(listing, ledger.find(Identity.of(listing), sighting.origin)) for listing in approved]
     known = [(record, ListingState.of(listing)) for listing, record in found if record]
@@ -84,7 +91,7 @@ def _record_sighting(transaction: Transaction, ledger: Ledger, sighting: Sightin
     saved.origins |= origins
     has_baseline = bool(origins & reads.baselines(transaction).keys())
 
-    listed = {(record.origin, record.ref) for record, _ in known}
+    listed = {record.key for record, _ in known}
     states = [*known, *_withdrawals(ledger, sighting, origins, listed)]
     for record, state in sorted(states, key=lambda pair: pair[1].server_id or 0):
         updated = record if state == record.state else record.seen_as(state, sighting.seen_at)
@@ -93,8 +100,11 @@ def _record_sighting(transaction: Transaction, ledger: Ledger, sighting: Sightin
             ledger.put(updated)
             if has_baseline:
                 _add_changes(transaction, updated, differences(record.state, state))
-    for listing in (listing for listing, record in found if record is None):
-        added = ledger.add_first_sighting(listing, sighting.origin, sighting.seen_at)
+    for listing, remembered in found:
+        if remembered and remembered.key not in unannounced:
+            continue
+        added = remembered or ledger.add_first_sighting(listing, sighting.origin, sighting.seen_at)
+        unannounced.discard(added.key)
         if added.ref != added.identity.ref:
             saved.reused_ids.append(added)
         if has_baseline:
@@ -113,8 +123,8 @@ def _withdrawals(
     """The source's records whose servers the sighting shows to be gone or no longer approved, with their states."""
     statuses = {Identity.of(it).ref: it.status for it in sighting.listings if not it.approved}
     gone = {Identity.of(listing).ref for listing in sighting.gone}
-    for record in ledger.records:
-        if record.origin not in origins or (record.origin, record.ref) in listed:
+    for record in ledger.in_force(sighting.origin):
+        if record.origin not in origins or record.key in listed:
             continue
         ref, state = record.identity.ref, record.state
         if ref in statuses:
@@ -133,7 +143,7 @@ def approve(transaction: Transaction, origin: str, listing: Listing, approver: s
     _save_records(transaction, [record.accepting(acceptance)])
     if not same_in_json(record.acceptance.launches, state.launches):
         row = (now, state.server_id, state.name, REPLACED, record.acceptance.launches, "")
-        _insert_changes(transaction, (record.origin, record.ref), [row])
+        _insert_changes(transaction, record.key, [row])
 
 
 def block(transaction: Transaction, origin: str, listing: Listing, new: Block) -> None:
@@ -192,7 +202,7 @@ def _next_revision(transaction: Transaction) -> int:
 
 def _save_records(transaction: Transaction, records: Sequence[Record]) -> None:
     revision = _next_revision(transaction)
-    keys = [(record.origin, record.ref) for record in records]
+    keys = [record.key for record in records]
     transaction.executemany("DELETE FROM catalog_servers WHERE origin = ? AND ref = ?", keys)
     blanks = ", ".join("?" for _ in RECORD_COLUMNS.split(","))
     transaction.executemany(
@@ -215,7 +225,7 @@ def _save_records(transaction: Transaction, records: Sequence[Record]) -> None:
 
 def _add_changes(transaction: Transaction, record: Record, found: Iterable[Difference]) -> None:
     rows = [(record.seen_at, record.state.server_id, record.state.name, *it) for it in found]
-    _insert_changes(transaction, (record.origin, record.ref), rows)
+    _insert_changes(transaction, record.key, rows)
 
 
 def _insert_changes(transaction: Transaction, key: RecordKey, rows: Sequence[tuple[object, ...]]) -> None:
