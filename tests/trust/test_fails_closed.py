@@ -112,6 +112,22 @@ async def test_a_process_keeps_holding_a_tool_whose_pins_the_store_has_lost(depl
         await newcomer.call("get_server_tools", server_id=1)
         assert (await app.call("get_server_tools", server_id=1))["held"] == ["added"]
         assert [tool.name for tool in await newcomer.services.pins.held("hub:1")] == ["added"]
+        await newcomer.services.pins.sync()  # it does not write back what it took for the first list
+        for replica in (newcomer, app):
+            assert (await replica.call("get_server_tools", server_id=1))["held"] == ["added"]
+
+
+async def test_an_idle_process_writes_back_the_pins(deploy, hub, place, upstream, monkeypatch):
+    monkeypatch.setattr("mcp_hub_mcp.trust.pins.service._SYNC_SECONDS", 0.05)
+    hub.servers[1]["server_url"] = upstream.url
+    async with deploy(**GATEWAY) as app:
+        await app.call("get_server_tools", server_id=1)
+        for table in ("tool_definitions", "pinned_servers"):
+            place.sql(f"DELETE FROM catalog_{table}")
+        await app.until(lambda: asyncio.to_thread(place.sql, "SELECT * FROM catalog_pinned_servers"))
+    upstream.add("added")
+    async with deploy(**GATEWAY) as restarted:
+        assert (await restarted.call("get_server_tools", server_id=1))["held"] == ["added"]
 
 
 async def test_the_first_sighting_outlasts_a_long_outage_of_the_store(deploy, hub, place):
@@ -182,6 +198,36 @@ async def test_another_server_under_a_known_id_inherits_nothing(deploy, hub, ups
         hub.servers[1] = original | {"server_url": NEW}  # the Hub is restored once more
         await app.refresh()
         assert await is_warned_of_the_move(app, old=address)
+
+
+async def test_a_lost_store_leaves_each_server_of_one_id_its_own_ref(deploy, hub, place):
+    """Pins and credentials are kept under it."""
+    async with deploy() as app:
+        hub.servers[1] |= {"name": "Newcomer", "created_at": "2026-12-01T00:00:00Z"}
+        await app.refresh()
+        hub.servers[1]["server_url"] = NEW
+        await app.refresh()
+        before = (await app.catalog.by_id(1)).server
+    for table in ("servers", "baselines", "changes"):
+        place.sql(f"DELETE FROM catalog_{table}")
+    async with deploy() as app:
+        after = (await app.catalog.by_id(1)).server
+    assert (after.ref, after.decision) == (before.ref, before.decision)
+
+
+async def test_doctor_names_no_held_tool_that_approve_cannot_reach(deploy, run, hub, upstream):
+    for server_id in (1, 2, 3):
+        hub.servers[server_id]["server_url"] = upstream.url
+    async with deploy(**GATEWAY) as app:
+        for tool in ("read", "added"):
+            upstream.add(tool)
+            for server_id in (1, 2, 3):
+                await app.call("get_server_tools", server_id=server_id)
+        hub.servers[1] |= {"name": "Newcomer", "created_at": "2026-12-01T00:00:00Z"}
+        hub.servers[2]["status"] = "rejected"
+        await app.refresh()
+    report = await run("doctor", MCP_HUB_TOOLSETS="catalog,gateway", MCP_HUB_CONNECT_HOSTS="127.0.0.1")
+    assert says(report.stdout, "doctor.tools_held", servers="3")
 
 
 @pytest.mark.parametrize(

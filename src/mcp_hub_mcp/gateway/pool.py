@@ -64,6 +64,7 @@ class PooledSession:
         self._server = server
         self._opened_with: tuple[Launch, str] | None = None  # and the revision of the credentials
         self._tool_list: ToolList | None = None
+        self._pinned_at: str | None = None  # of the pins that it was judged by
         self._lock = asyncio.Lock()  # calls that come together share one handshake and one list
 
     async def tool_list(self, launch: Launch, access: Access, since: float) -> ToolList:
@@ -106,13 +107,20 @@ class PooledSession:
                 tools,
                 session.instructions,
             )
-            if previous and is_unchanged and not previous.held:
+            pins = self._pool.pins
+            if (
+                previous
+                and is_unchanged
+                and not previous.held
+                and self._pinned_at == pins.pinned_at(self._server)
+            ):
                 held = previous.held  # what was accepted stays so
             else:
                 offered = list(tools.values())
                 if offered and session.instructions:  # alone, they would make an empty list the first
                     offered.append(session.instructions)
-                held = await self._pool.pins.find_held(self._server, self._owner, offered)
+                held = await pins.find_held(self._server, self._owner, offered)
+                self._pinned_at = pins.pinned_at(self._server)
         except UpstreamError:
             raise
         except BaseException:

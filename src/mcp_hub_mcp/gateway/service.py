@@ -100,6 +100,7 @@ class Gateway:
     async def __aenter__(self) -> Self:
         await self._background.__aenter__()
         self._background.keep_running("tidying the gateway", self._keep_tidy)
+        self._background.keep_running("following the pins", self._pool.pins.keep_in_step)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:

@@ -5,16 +5,24 @@ accepted by everyone who came after the change. A tool can have several, since u
 An empty list, as a server may give while it starts, is not its first.
 """
 
+import asyncio
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
+from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.storage import Step, Store, Transaction
 from mcp_hub_mcp.trust.pins.definitions import Definition
 from mcp_hub_mcp.trust.pins.held import HeldTool, held_tools, servers_with_held_tools
 from mcp_hub_mcp.trust.pins.normal_form import say_the_same
 
+_SYNC_SECONDS = 10
+
+_PIN = "INSERT INTO catalog_pinned_servers VALUES (?, ?) ON CONFLICT DO NOTHING"
+_SET_PINNED_AT = "UPDATE catalog_pinned_servers SET pinned_at = ? WHERE server = ?"
 _COLUMNS = "server, digest, tool, definition, seen_at, accepted_at, accepted_by"
+_ACCEPTED_AT = _COLUMNS.split(", ").index("accepted_at")
 _INSERT = f"INSERT INTO catalog_tool_definitions ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (server, digest)"
 _ACCEPT = f"{_INSERT} DO UPDATE SET accepted_at = excluded.accepted_at, accepted_by = excluded.accepted_by"
 
@@ -24,6 +32,11 @@ class _Pinned(NamedTuple):
 
     at: str
     accepted: Mapping[str, Sequence[Any]]
+
+    @property
+    def approved(self) -> list[Sequence[Any]]:
+        """The rows that are not of the first list."""
+        return [row for row in self.accepted.values() if row[_ACCEPTED_AT] != self.at]
 
     def is_lost_by(self, stored: "_Pinned | None") -> bool:
         return stored is None or stored.at > self.at or not self.accepted.keys() <= stored.accepted.keys()
@@ -62,6 +75,24 @@ class Pins:
             self._remembered[server] = verdict.pinned
         return frozenset(definition.name for definition in verdict.held)
 
+    def pinned_at(self, server: str) -> str | None:
+        """When its first list was accepted. For as long as this is the same, what was accepted stays so."""
+        remembered = self._remembered.get(server)
+        return remembered.at if remembered else None
+
+    async def sync(self) -> None:
+        """Writes back what the store has lost, and takes in what other processes have accepted or written back."""
+        stored = await self._store.read(_summaries) if self._remembered else {}
+        for server, remembered in list(self._remembered.items()):
+            if stored.get(server) != (remembered.at, len(remembered.accepted)):
+                self._remembered[server] = await self._store.write(_merged, server, remembered)
+
+    async def keep_in_step(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(_SYNC_SECONDS)
+            with suppress(ExpectedError):  # the history logs an outage of the same store
+                await self.sync()
+
     async def held(self, server: str) -> list[HeldTool]:
         """The held definitions that the gateway has met at a server."""
         return await self._store.read(held_tools, server)
@@ -89,6 +120,24 @@ def _pinned(transaction: Transaction, server: str) -> _Pinned | None:
         [server],
     )
     return _Pinned(times[0][0], {row[1]: row for row in rows}) if times else None
+
+
+def _summaries(transaction: Transaction) -> dict[str, tuple[str, int]]:
+    """By server, when it was pinned and how many definitions are accepted."""
+    rows = transaction.execute(
+        """SELECT server, pinned_at, COUNT(accepted_at) FROM catalog_pinned_servers
+           LEFT JOIN catalog_tool_definitions USING (server) GROUP BY server, pinned_at"""
+    )
+    return {server: (pinned_at, count) for server, pinned_at, count in rows}
+
+
+def _merged(transaction: Transaction, server: str, remembered: _Pinned) -> _Pinned:
+    transaction.execute(_PIN, [server, remembered.at])
+    _lock(transaction, server)
+    _write_back(transaction, server, remembered)
+    pinned = _pinned(transaction, server)
+    assert pinned
+    return pinned
 
 
 def _verdict_if_noted(
@@ -119,13 +168,12 @@ def _note(
     remembered: _Pinned | None,
 ) -> _Verdict:
     now = datetime.now(UTC).isoformat()
-    insert = "INSERT INTO catalog_pinned_servers VALUES (?, ?) ON CONFLICT DO NOTHING"
-    transaction.execute(insert, [server, now])
+    transaction.execute(_PIN, [server, now])
     _lock(transaction, server)
     if remembered:
         _write_back(transaction, server, remembered)
     elif not _has_definitions(transaction, server):
-        transaction.execute("UPDATE catalog_pinned_servers SET pinned_at = ? WHERE server = ?", [now, server])
+        transaction.execute(_SET_PINNED_AT, [now, server])
         transaction.executemany(
             _ACCEPT, [(server, it.digest, it.name, it.canonical, now, now, None) for it in offered]
         )
@@ -154,18 +202,19 @@ def _has_definitions(transaction: Transaction, server: str) -> bool:
 
 
 def _write_back(transaction: Transaction, server: str, remembered: _Pinned) -> None:
-    """A list that the store took for the first, after the one that we remember, is accepted no longer."""
-    transaction.execute(
-        """UPDATE catalog_tool_definitions SET accepted_at = NULL WHERE server = ? AND accepted_at IN
-           (SELECT pinned_at FROM catalog_pinned_servers WHERE server = ? AND pinned_at > ?)""",
-        [server, server, remembered.at],
-    )
-    transaction.execute(
-        "UPDATE catalog_pinned_servers SET pinned_at = ? WHERE server = ? AND pinned_at > ?",
-        [remembered.at, server, remembered.at],
-    )
+    """Of two lists that were each taken for the first, ours and the store's, only the earlier stays accepted."""
+    stored = _pinned(transaction, server)
+    is_outranked = stored is not None and bool(stored.accepted) and stored.at < remembered.at
+    if not is_outranked:
+        transaction.execute(
+            """UPDATE catalog_tool_definitions SET accepted_at = NULL WHERE server = ? AND accepted_at IN
+               (SELECT pinned_at FROM catalog_pinned_servers WHERE server = ? AND pinned_at > ?)""",
+            [server, server, remembered.at],
+        )
+        transaction.execute(_SET_PINNED_AT, [remembered.at, server])
     transaction.executemany(
-        f"{_ACCEPT} WHERE catalog_tool_definitions.accepted_at IS NULL", remembered.accepted.values()
+        f"{_ACCEPT} WHERE catalog_tool_definitions.accepted_at IS NULL",
+        remembered.approved if is_outranked else remembered.accepted.values(),
     )
 
 
