@@ -1,5 +1,6 @@
 """Verification against servers on loopback: what it reports, what it sends, and what a bad server can cost."""
 
+import asyncio
 import json
 from contextlib import ExitStack
 from dataclasses import replace
@@ -323,3 +324,19 @@ async def test_the_names_that_a_running_server_gives_are_one_line(stack, tmp_pat
         await verify_all(app)
         [tool] = (await app.catalog.by_id(1)).server.verification.tools
     assert (tool.name, tool.parameters[0].name, tool.parameters[0].type) == ("two lines", "a b", "c d")
+
+
+async def test_a_check_of_localhost_is_withdrawn_once_other_machines_call_us(stack, tmp_path):
+    server = stack.enter_context(scripted(mcp_reply))
+    hub = hub_of(stack, {"server_url": f"{server.url}/mcp".replace(LOOPBACK, "localhost")})
+    settings = {"role": "connect", "url": hub.url, "connect_hosts": LOOPBACK}
+    async with deployed(tmp_path, **settings) as app:
+        assert [it["state"] for it in await verify_all(app)] == ["working"]
+    server.requests.clear()
+    async with deployed(tmp_path, allowed_hosts="mcp.corp.example", **settings) as app:
+        await app.catalog.load()
+        app.services.verifier.start()
+        await asyncio.to_thread(
+            eventually, lambda: app.catalog.view.by_id[1].verification.state == "not_checked"
+        )
+    assert server.requests == []

@@ -23,6 +23,7 @@ from mcp_hub_mcp.trust.decision import block_of
 from mcp_hub_mcp.trust.model import Server, Verification
 from mcp_hub_mcp.trust.service import AssessedCatalog
 from mcp_hub_mcp.trust.verification.check import CHECK_SECONDS, CheckResult, check, url_without_credentials
+from mcp_hub_mcp.urls import parse_url
 
 logger = logging.getLogger(__name__)
 
@@ -165,6 +166,7 @@ class Verifier:
                 if view.servers is not servers:
                     servers = view.servers
                     targets = await asyncio.to_thread(self.targets_among, servers)
+                    await self._withdraw_checks_of_our_own_machine(servers)
                 now = datetime.now(UTC)
                 due = [target for target in targets if self._is_due(target, now)]
                 random.shuffle(due)  # so that replicas which start together check different servers first
@@ -174,6 +176,18 @@ class Verifier:
                     await self.verify(due[: 10 * _MAX_AT_ONCE])
                     continue
             await asyncio.sleep(_LOOK_SECONDS)
+
+    async def _withdraw_checks_of_our_own_machine(self, servers: Sequence[Server]) -> None:
+        """What answered at `localhost` while only this machine called us says nothing of its users' machines."""
+        now, reason = datetime.now(UTC), Message("verification.users_machine")
+        withdrawn = [
+            (server, Verification(checked_at=now, since=now, url=last.url, reason=reason))
+            for server in servers
+            if (last := server.verification).state != "not_checked"
+            and self._policy.means_users_machine(parse_url(last.url).hostname)
+        ]
+        if withdrawn:
+            await self._catalog.record_verifications(withdrawn)
 
     def targets_among(self, servers: Sequence[Server]) -> list[CheckTarget]:
         return [target for server in servers if isinstance(target := self.target_for(server), CheckTarget)]
