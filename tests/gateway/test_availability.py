@@ -34,6 +34,8 @@ class Deployment:
             for name, server in self.servers.items()
         ]
         self.settings = SETTINGS | {"MCP_HUB_URL": stack.enter_context(running(MockHub(records)))}
+        (rules := folder / "access.toml").write_text('default = "allow"', encoding="utf-8")
+        self.settings["MCP_HUB_ACCESS_FILE"] = rules
         [product] = stack.enter_context(gateways(1, folder, self, MCP_HUB_ALLOWED_HOSTS="mcp.corp.example"))
         self.ada, self.bob = User(product, "ada"), User(product, "bob")
         eventually(lambda: all(self.verified(name) == "working" for name in ("dying", "picky", "tenant")))
