@@ -139,6 +139,7 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
     async with (
         open_app(setup, on_call=record_tool_call) as app,
         open_authenticator(settings) as authenticator,
+        _watching(app.services),
     ):
         registry = None
         if settings.serve_registry:
@@ -331,6 +332,25 @@ async def _open_usage(
     learner = Learner(store, embedder, settings.usage_days)
     background.keep_running("learning from use", learner.run)
     return recorder, learner
+
+
+@asynccontextmanager
+async def _watching(services: Services | None) -> AsyncIterator[None]:
+    """Tells the operator what needs them."""
+    from mcp_hub_mcp.usecases.watch import Watch
+
+    async with AsyncExitStack() as stack:
+        if services:
+            settings, announcer = services.settings, None
+            if settings.webhook_url:
+                from mcp_hub_mcp.access.alerts.announcer import Announcer
+                from mcp_hub_mcp.access.alerts.webhook import Webhook
+
+                webhook = Webhook(settings.webhook_url.get_secret_value(), settings)
+                announcer = await stack.enter_async_context(Announcer(services.store, webhook))
+            background = await stack.enter_async_context(Background())
+            background.keep_running("watching for alerts", Watch(services, announcer).run)
+        yield
 
 
 def _catalog_toolsets(

@@ -4,4 +4,5 @@ identity.py     who is calling, and the names by which rules and commands know t
 service.py      `Access`, which every surface asks. It follows the file of rules
 rules.py        the one decision; rules_file.py reads the rules
 audit.py        the audit trail
+alerts/         telling the operator what needs them
 """

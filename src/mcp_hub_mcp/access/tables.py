@@ -31,18 +31,7 @@ FORMAT_2: tuple[str, ...] = (
         session TEXT NOT NULL PRIMARY KEY,
         expires_at DOUBLE PRECISION NOT NULL
     )""",
-    # What needs the operator now and has been announced, so that one replica announces it, once.
-    """CREATE TABLE catalog_alerts (
-        alert TEXT NOT NULL PRIMARY KEY,
-        version TEXT NOT NULL,
-        since DOUBLE PRECISION NOT NULL
-    )""",
-    # Webhooks that are still to be delivered. `body` is JSON, and whoever moves `due_at` on has the next attempt.
-    """CREATE TABLE catalog_deliveries (
-        delivery TEXT NOT NULL PRIMARY KEY,
-        body TEXT NOT NULL,
-        created_at DOUBLE PRECISION NOT NULL,
-        attempts INTEGER NOT NULL,
-        due_at DOUBLE PRECISION NOT NULL
-    )""",
+    # One row: the replica that sends alerts, if any does. `told` is a JSON object of the parts of each, by its key.
+    "CREATE TABLE catalog_announcer (replica TEXT NOT NULL, heartbeat BIGINT NOT NULL, told TEXT NOT NULL)",
+    "INSERT INTO catalog_announcer VALUES ('', 0, '{{}}')",
 )

@@ -4,6 +4,7 @@ from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
+ALERTS = Gauge("mcp_hub_alerts", "Things that need the operator now", ["kind"])
 CALLS = Counter("mcp_hub_tool_calls", "Tool calls", ["tool", "outcome"])
 CALL_SECONDS = Histogram(
     "mcp_hub_tool_call_seconds",

@@ -3,6 +3,7 @@
 A validator's message completes "Bad setting NAME: …". It never repeats the value, which may be a secret.
 """
 
+import base64
 import ipaddress
 import json
 import re
@@ -213,6 +214,27 @@ def _read_named_tokens(value: Any) -> list[tuple[str, str]]:
     return pairs
 
 
+def _check_secret_url(value: SecretStr) -> SecretStr:
+    """It is kept as it was written, since a receiver may mind a missing slash."""
+    _read_url_with_query(value.get_secret_value())
+    return SecretStr(value.get_secret_value().strip())
+
+
+def signing_key(secret: SecretStr) -> bytes:
+    """Standard Webhooks writes a key as `whsec_` and its base64. Any other text is itself the key."""
+    text = secret.get_secret_value()
+    if not text.startswith("whsec_"):
+        return text.encode()
+    if not re.fullmatch(r"whsec_[A-Za-z0-9+/]{16,}={0,2}", text):
+        raise ValueError("after whsec_, expected at least 16 characters of base64")
+    return base64.b64decode(text.removeprefix("whsec_") + "==")
+
+
+def _check_signing_secret(value: SecretStr) -> SecretStr:
+    signing_key(value)
+    return value
+
+
 def _check_redis_url(value: SecretStr) -> SecretStr:
     if not value.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
         raise ValueError("expected a URL such as redis://host:6379/0")
@@ -228,6 +250,8 @@ def _check_database_url(value: SecretStr) -> SecretStr:
 Token = Annotated[SecretStr, AfterValidator(_read_token)]
 SecretKey = Annotated[Token, AfterValidator(_check_secret_key)]
 NamedTokens = Annotated[tuple[tuple[str, Token], ...], NoDecode, BeforeValidator(_read_named_tokens)]
+SecretUrl = Annotated[SecretStr, AfterValidator(_check_secret_url)]
+SigningSecret = Annotated[Token, AfterValidator(_check_signing_secret)]
 RedisUrl = Annotated[SecretStr, AfterValidator(_check_redis_url)]
 DatabaseUrl = Annotated[SecretStr, AfterValidator(_check_database_url)]
 

@@ -97,6 +97,8 @@ class Settings(BaseSettings):
     # Governance
     access_file: fields.Folder | None = None
     admins: fields.Subjects = ()
+    webhook_url: fields.SecretUrl | None = None
+    webhook_secret: fields.SigningSecret | None = None
     audit_days: int = Field(90, ge=0, le=3650)
 
     # Gateway
@@ -178,6 +180,8 @@ class Settings(BaseSettings):
         for field in sorted(self.model_fields_set):
             if field.startswith("oidc_") and getattr(self, field) and not self.oidc_issuer:
                 raise ValueError(f"{PREFIX}{field.upper()} needs MCP_HUB_OIDC_ISSUER")
+        if self.webhook_secret and not self.webhook_url:
+            raise ValueError("MCP_HUB_WEBHOOK_SECRET needs MCP_HUB_WEBHOOK_URL")
         if self.oidc_roles and not self.oidc_scopes:
             raise ValueError("MCP_HUB_OIDC_ROLES needs MCP_HUB_OIDC_SCOPES, for which its roles stand in")
         if self.oidc_issuer and not self.public_url:

@@ -132,6 +132,11 @@ class AssessedCatalog:
         """When the baseline was taken: every launch of that moment was accepted without review."""
         return self._history.began_at
 
+    @property
+    def history_failure(self) -> ExpectedError | None:
+        """That of the latest exchange with the store."""
+        return self._history.failure
+
     def latest_changes(self, server: Server) -> tuple[Change, ...]:
         return tuple(self._history.changes_of(server)[:_CHANGES_IN_DETAILS])
 

@@ -14,6 +14,7 @@ from mcp_hub_mcp.trust.decision import LaunchChange, awaits_approval, block_of, 
 from mcp_hub_mcp.trust.model import Block, Server
 from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS
 from mcp_hub_mcp.trust.pins.held import HeldTool
+from mcp_hub_mcp.trust.view import View
 from mcp_hub_mcp.usecases.resolve import resolve_approved
 from mcp_hub_mcp.usecases.services import Services
 
@@ -48,21 +49,23 @@ class Waiting:
 
 
 async def all_waiting(services: Services) -> list[Waiting]:
+    await services.catalog.browse()
+    await services.catalog.require_history()
+    return await waiting_in(services, services.catalog.view)
+
+
+async def waiting_in(services: Services, view: View) -> list[Waiting]:
     """The queue, oldest first. A blocked server is not in it: that has been decided on.
 
     Each release of a registry's server changes its launch, so such a one counts only if the gateway has called it.
     """
-    view, _ = await services.catalog.browse()
-    await services.catalog.require_history()
     pinned = await services.pins.servers()
+    changed = [it for it in filter(awaits_approval, view.servers) if it.needs_approval or it.ref in pinned]
+    with_tools = [it for it in view.servers if pinned.get(it.ref)] if any(pinned.values()) else []
+    servers = {server.ref: server for server in [*changed, *with_tools] if not block_of(server)}
     queue = [
-        await _held_of(services, server)
-        for server in view.servers
-        if not block_of(server)
-        and (
-            pinned.get(server.ref)
-            or (awaits_approval(server) and (server.needs_approval or server.ref in pinned))
-        )
+        await _held_of(services, server) if pinned.get(ref) else Waiting(server, launch_change(server), [])
+        for ref, server in servers.items()
     ]
     return sorted((it for it in queue if not it.is_empty), key=lambda it: it.since)
 
