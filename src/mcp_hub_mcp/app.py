@@ -63,6 +63,9 @@ class App:
     services: Services | None
     embedder: Embedder | None
 
+    def named_groups(self) -> frozenset[str]:
+        return self.services.access.named_groups if self.services else frozenset()
+
     def readiness(self) -> dict[str, Any]:
         """The report that `/ready` serves. The server is ready as soon as one toolset can answer."""
         states = [toolset.readiness() for toolset in self.toolbox.toolsets]
@@ -138,7 +141,7 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
         check_privacy(settings, shared=settings.exposed)
     async with (
         open_app(setup, on_call=record_tool_call) as app,
-        open_authenticator(settings) as authenticator,
+        open_authenticator(settings, app.named_groups) as authenticator,
         _watching(app.services),
     ):
         registry = None

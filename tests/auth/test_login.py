@@ -35,8 +35,8 @@ async def sign_in(issuer, **values):
         login = authenticator.login
         url, cookie = await login.start("/")
         answer = dict(parse_qsl(urlsplit(issuer.answer(url, "ada")).query))
-        owner, _name = await login.finish(login.attempt_in(cookie), answer)
-    return owner
+        identity, _name = await login.finish(login.attempt_in(cookie), answer)
+    return identity.owner
 
 
 async def test_the_code_is_sent_only_to_a_certificate_that_the_settings_trust(

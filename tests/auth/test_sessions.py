@@ -9,6 +9,7 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import Response
 
+from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.auth.sessions import SESSION_SECONDS, Sessions
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.runtime.secret_key import KEY_FILE, lasting_key
@@ -29,34 +30,34 @@ def settings(tmp_path):
 
 
 def test_a_session_outlives_a_restart_and_ends_when_its_token_is_removed(settings):
-    cookie = Sessions(settings()).start("token:ada", "ada", token="old-1")
-    assert Sessions(settings(tokens="ada:new-1,ada:old-1")).read(cookie).owner == "token:ada"
+    cookie = Sessions(settings()).start(Identity("token:ada"), "ada", token="old-1")
+    assert Sessions(settings(tokens="ada:new-1,ada:old-1")).read(cookie).identity.owner == "token:ada"
     for changed in ({"tokens": "ada:new-1"}, {"tokens": "cy:old-1"}, {"secret_key": "k" * 32}):
         assert Sessions(settings(**changed)).read(cookie) is None
 
 
 def test_a_company_session_ends_when_the_rules_for_tokens_change(settings):
-    cookie = Sessions(settings(**OIDC)).start(PERSON, "Ada")
-    assert Sessions(settings(**OIDC, tokens="cy:cy-1")).read(cookie).owner == PERSON
+    cookie = Sessions(settings(**OIDC)).start(Identity(PERSON), "Ada")
+    assert Sessions(settings(**OIDC, tokens="cy:cy-1")).read(cookie).identity.owner == PERSON
     for changed in ({}, OIDC | {"oidc_scopes": "mcp"}, OIDC | {"oidc_issuer": "https://other.example"}):
         assert Sessions(settings(**changed)).read(cookie) is None
 
 
 def test_a_session_ends_in_time_and_no_later_than_a_pasted_token(settings, monkeypatch):
     sessions, now = Sessions(settings(**OIDC)), time.time()
-    assert sessions.read(sessions.start(PERSON, "Ada", expires_at=int(now) - 1)) is None
+    assert sessions.read(sessions.start(Identity(PERSON), "Ada", expires_at=int(now) - 1)) is None
     with monkeypatch.context() as earlier:
         earlier.setattr(time, "time", lambda: now - SESSION_SECONDS - 1)
-        cookie = sessions.start(PERSON, "Ada")
+        cookie = sessions.start(Identity(PERSON), "Ada")
     assert sessions.read(cookie) is None
 
 
 @pytest.mark.parametrize("deployment", [{}, REPLICAS])
 def test_a_cookie_is_good_only_for_the_owner_that_it_was_signed_for(settings, deployment):
     sessions = Sessions(settings(**OIDC, **deployment))
-    claims = {"sub": "token:bob", "name": "x", "jti": "x", "exp": int(time.time()) + 60}
+    claims = {"sub": "token:bob", "name": "x", "audit_name": "", "jti": "x", "exp": int(time.time()) + 60}
     cookies = [
-        *(sessions.start(owner, "x", token="old-1") for owner in ("token:bob", PERSON, "local")),
+        *(sessions.start(Identity(owner), "x", token="old-1") for owner in ("token:bob", PERSON, "local")),
         jwt.encode(claims, None, "none"),
         *("", "a.b.c", "한"),
     ]
@@ -65,12 +66,12 @@ def test_a_cookie_is_good_only_for_the_owner_that_it_was_signed_for(settings, de
 
 def test_replicas_with_no_key_agree_on_named_tokens_and_say_what_else_is_lost(settings, caplog):
     one, other = (Sessions(settings(folder, **OIDC, **REPLICAS)) for folder in "ab")
-    assert other.read(one.start("token:ada", "ada", token="old-1")).owner == "token:ada"
-    assert one.start(PERSON, "Ada") is None
+    assert other.read(one.start(Identity("token:ada"), "ada", token="old-1")).identity.owner == "token:ada"
+    assert one.start(Identity(PERSON), "Ada") is None
     assert "MCP_HUB_SECRET_KEY" in caplog.text
 
     one, other = (Sessions(settings(folder, **OIDC, **REPLICAS, secret_key="k" * 32)) for folder in "ab")
-    assert other.read(one.start(PERSON, "Ada")).owner == PERSON
+    assert other.read(one.start(Identity(PERSON), "Ada")).identity.owner == PERSON
 
 
 def test_a_folder_that_cannot_be_written_stops_no_sign_in(settings, tmp_path):
@@ -79,7 +80,7 @@ def test_a_folder_that_cannot_be_written_stops_no_sign_in(settings, tmp_path):
     with pytest.raises(OperatorError, match="MCP_HUB_SECRET_KEY"):
         lasting_key(unwritable)
     sessions = Sessions(unwritable)
-    assert sessions.read(sessions.start(PERSON, "Ada")).owner == PERSON
+    assert sessions.read(sessions.start(Identity(PERSON), "Ada")).identity.owner == PERSON
 
 
 def test_the_key_is_made_once_for_this_user_alone_and_a_damaged_one_is_not_replaced(settings, tmp_path):

@@ -16,6 +16,9 @@ class Identity:
     name: str = field(default="", kw_only=True)  # for people to read, where the issuer gives one
     # Those that its token names. None if the token says that it leaves them out, as Entra ID's does past 200.
     groups: frozenset[str] | None = field(default=frozenset(), kw_only=True)
+    groups_as_of: float | None = field(
+        default=None, kw_only=True
+    )  # when the issuer said so, if that is known
 
 
 def subject_of(owner: str, issuer: str | None) -> str:

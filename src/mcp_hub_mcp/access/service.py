@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import time
+from dataclasses import replace
 from functools import lru_cache
 from typing import NoReturn, Self
 
@@ -18,6 +20,7 @@ from mcp_hub_mcp.trust.model import Server
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1
+_ADMIN_GROUP_SECONDS = 3600
 
 
 class ForbiddenError(CallerError):
@@ -85,7 +88,14 @@ class Access:
             raise ForbiddenError(code, what=what, ask=whom_to_ask(verdict))
 
     def is_admin(self, caller: Identity) -> bool:
+        """Groups count for an hour after the issuer gave them, since it may have taken the caller out of one."""
+        if caller.groups_as_of is not None and caller.groups_as_of < time.time() - _ADMIN_GROUP_SECONDS:
+            caller = replace(caller, groups=frozenset())
         return bool(self._admins & self._subjects(caller).certain)
+
+    def must_sign_in_again(self, caller: Identity) -> bool:
+        """Whether only the age of their sign-in keeps the caller from being an administrator."""
+        return not self.is_admin(caller) and self.is_admin(replace(caller, groups_as_of=None))
 
     async def _follow_file(self) -> NoReturn:
         """Takes up each edit once two reads agree on it, so that a file that is half written never counts."""

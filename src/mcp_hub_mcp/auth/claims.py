@@ -1,14 +1,26 @@
-"""What a verified access token's claims mean: who is calling, and with which scopes."""
+"""What a verified access token's claims mean: who is calling, in which groups, and with which scopes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+from mcp.server.auth.provider import AccessToken
+
+from mcp_hub_mcp.access.identity import Identity
 
 # Microsoft's clients ask for `api://app/name` or `APP-ID/name`, and the token then says only `name`.
 _QUALIFIED_SCOPE = re.compile(r"(?:\w+://.+|[0-9a-fA-F-]{36})/(?P<name>[^/]+)")
 _ANY_SCOPE = ".default"  # Microsoft's name for whatever the client has been granted
 _ID_TOKEN_CLAIMS = ("nonce", "at_hash", "c_hash")
 _PERSON_CLAIMS = ("preferred_username", "upn", "unique_name")
+_NAME_CLAIMS = (*_PERSON_CLAIMS, "email", "name")  # first those that tell two people of one name apart
+_MAX_NAME_CHARS = 120
+
+
+class VerifiedToken(AccessToken):
+    """A good token. Its owner is also in `client_id`, which the SDK's middleware takes for the user's name."""
+
+    identity: Identity
 
 
 class ClaimError(Exception):
@@ -30,6 +42,32 @@ def owner_from_claims(claims: Mapping[str, Any], issuer: str, subject_claims: Se
         f"it has no {' or '.join(subject_claims)} claim. Name the claim that identifies a caller in "
         "MCP_HUB_OIDC_SUBJECT_CLAIMS"
     )
+
+
+def name_from_claims(claims: Mapping[str, Any]) -> str:
+    """What people can know the caller by, or "". It grants nothing: many issuers let users choose it."""
+    name = next((it for it in map(claims.get, _NAME_CLAIMS) if it and isinstance(it, str)), "")
+    return "".join(filter(str.isprintable, name[:_MAX_NAME_CHARS]))
+
+
+def groups_from_claims(claims: Mapping[str, Any], group_claims: Sequence[str]) -> frozenset[str] | None:
+    """The groups in all of `group_claims`. None if the token leaves some out, or has them in an unknown form."""
+    left_out = claims.get(
+        "_claim_names"
+    )  # OpenID Connect's way to say that a claim must be fetched elsewhere
+    groups: set[str] = set()
+    for path in group_claims:
+        values = list(_values_at(claims, path))
+        if isinstance(left_out, dict) and any(f"{path}.".startswith(f"{name}.") for name in left_out):
+            return None
+        if path == "groups" and claims.get("hasgroups") and not values:
+            return None
+        for value in values:
+            items = value if isinstance(value, list) else [value]
+            if not all(type(item) in (str, int) for item in items):
+                return None
+            groups.update(map(str, items))
+    return frozenset(groups)
 
 
 def refuse_id_token(claims: Mapping[str, Any]) -> None:
@@ -78,6 +116,15 @@ def _is_held_unqualified(scope: str, held: Sequence[str]) -> bool:
     if qualified["name"] == _ANY_SCOPE:
         return bool(held)
     return qualified["name"] in held
+
+
+def _values_at(claims: Mapping[str, Any], path: str) -> Iterator[object]:
+    """What a path such as `realm_access.roles` leads to. A name may have dots of its own, as a URL does."""
+    for name, value in claims.items():
+        if name == path and value is not None:
+            yield value
+        elif isinstance(value, dict) and path.startswith(f"{name}."):
+            yield from _values_at(value, path.removeprefix(f"{name}."))
 
 
 def _names_in(claim: object) -> list[str]:

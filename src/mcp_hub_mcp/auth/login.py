@@ -10,7 +10,7 @@ import secrets
 import ssl
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import httpx2
@@ -18,8 +18,9 @@ import jwt
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.httpx_client import AsyncOAuth2Client
 
+from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.auth import CALLBACK_PATH
-from mcp_hub_mcp.auth.claims import ClaimError, resource_of
+from mcp_hub_mcp.auth.claims import ClaimError, name_from_claims, resource_of
 from mcp_hub_mcp.auth.errors import LoginError, LoginFailure
 from mcp_hub_mcp.auth.oidc import OidcVerifier
 from mcp_hub_mcp.errors import OperatorError, UpstreamError
@@ -93,8 +94,8 @@ class CompanyLogin:
             return None
         return Attempt(**claims)
 
-    async def finish(self, attempt: Attempt, answer: Mapping[str, str]) -> tuple[str, str]:
-        """The owner who signed in, and their name. `answer` is the query that the issuer sent the browser with."""
+    async def finish(self, attempt: Attempt, answer: Mapping[str, str]) -> tuple[Identity, str]:
+        """Who signed in, and what pages call them. `answer` is the query that the issuer sent the browser with."""
         is_its_answer = hmac.compare_digest(answer.get("state", "").encode(), attempt.state.encode())
         if not is_its_answer or attempt.exp < time.time():
             raise LoginError("expired")
@@ -108,7 +109,7 @@ class CompanyLogin:
 
         tokens = await self._exchange(answer["code"], attempt)
         try:
-            identity = await self._verifier.verify_id_token(
+            id_claims = await self._verifier.verify_id_token(
                 str(tokens.get("id_token")), str(self._settings.oidc_client_id), attempt.nonce
             )
             access = await self._verifier.verify_token(str(tokens.get("access_token")))
@@ -124,8 +125,9 @@ class CompanyLogin:
             )
         if not set(self._settings.oidc_scopes) <= set(access.scopes):
             raise LoginError("not_allowed")
-        names = (identity.get(claim) for claim in _NAME_CLAIMS)
-        return access.client_id, next((name for name in names if name and isinstance(name, str)), "")
+        identity = replace(access.identity, name=access.identity.name or name_from_claims(id_claims))
+        names = (id_claims.get(claim) for claim in _NAME_CLAIMS)
+        return identity, next((name for name in names if name and isinstance(name, str)), "")
 
     async def _exchange(self, code: str, attempt: Attempt) -> Mapping[str, Any]:
         metadata = await self._issuer_metadata()

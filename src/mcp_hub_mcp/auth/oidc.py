@@ -8,9 +8,17 @@ from contextlib import AsyncExitStack
 from typing import Any, Self
 
 import jwt
-from mcp.server.auth.provider import AccessToken
 
-from mcp_hub_mcp.auth.claims import ClaimError, granted_scopes, owner_from_claims, refuse_id_token
+from mcp_hub_mcp.access.identity import Identity
+from mcp_hub_mcp.auth.claims import (
+    ClaimError,
+    VerifiedToken,
+    granted_scopes,
+    groups_from_claims,
+    name_from_claims,
+    owner_from_claims,
+    refuse_id_token,
+)
 from mcp_hub_mcp.auth.key_cache import Jwk, KeyCache
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
@@ -64,7 +72,7 @@ class OidcVerifier:
     async def __aexit__(self, *exc_info: object) -> None:
         await self._stack.aclose()
 
-    async def verify_token(self, token: str) -> AccessToken | None:
+    async def verify_token(self, token: str) -> VerifiedToken | None:
         """The token's owner and scopes, or None for a bad token. May raise `IssuerUnreachableError`.
 
         A token that lacks a required scope is still returned: that is a 403 to its owner, and not a 401.
@@ -73,7 +81,12 @@ class OidcVerifier:
         try:
             claims = await self._verified_claims(token, self.audience)
             refuse_id_token(claims)
-            owner = owner_from_claims(claims, self._issuer, settings.oidc_subject_claims)
+            identity = Identity(
+                owner_from_claims(claims, self._issuer, settings.oidc_subject_claims),
+                name=name_from_claims(claims),
+                groups=groups_from_claims(claims, settings.oidc_group_claims),
+                groups_as_of=float(claims.get("iat", time.time())),
+            )
             # The SDK checks this time again, and allows no leeway of its own.
             expires_at = int(float(claims["exp"])) + _CLOCK_SKEW_SECONDS
         except _BAD_TOKEN as error:
@@ -85,7 +98,9 @@ class OidcVerifier:
                 f"its scope, scp or roles claim does not grant {', '.join(missing)}. "
                 "Check MCP_HUB_OIDC_SCOPES and MCP_HUB_OIDC_ROLES"
             )
-        return AccessToken(token="", client_id=owner, scopes=scopes, expires_at=expires_at)
+        return VerifiedToken(
+            token="", client_id=identity.owner, scopes=scopes, expires_at=expires_at, identity=identity
+        )
 
     async def verify_id_token(self, token: str, client_id: str, nonce: str) -> dict[str, Any]:
         """The claims of an ID token that was issued to this client, for this sign-in. Or raises `ClaimError`."""

@@ -4,10 +4,13 @@ import logging
 import secrets
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import jwt
 
+from mcp_hub_mcp.access.identity import Identity
+from mcp_hub_mcp.auth.packed_groups import packings, unpacked
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.runtime.secret_key import derive, has_replicas, lasting_key
 from mcp_hub_mcp.settings import Settings
@@ -18,13 +21,15 @@ SESSION_SECONDS = 8 * 3600
 _ALGORITHM = "HS256"
 _MAX_NAME_CHARS = 80
 _MAX_ENDED = 20_000
+# Browsers take 4,096, but by default nginx has only as much for all the headers of a response.
+_MAX_COOKIE_BYTES = 2800
 
 
 @dataclass(frozen=True, slots=True)
 class BrowserSession:
     """One browser's sign-in."""
 
-    owner: str  # the identity that the same person's MCP calls have
+    identity: Identity  # that of the same person's MCP calls, with only the groups that rules name
     name: str  # what pages call them
     csrf_token: str = field(repr=False)  # random, so it also tells this session from all others
 
@@ -36,7 +41,8 @@ class Sessions:
     ends when that is taken out of the settings, and replicas agree on named tokens even with no secret key.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, named_groups: Callable[[], frozenset[str]] = frozenset) -> None:
+        self._named_groups = named_groups
         secret = _secret(settings)
         self._key_by_token: dict[str, bytes] = {}
         self._keys_by_owner: dict[str, list[bytes]] = defaultdict(list)
@@ -58,7 +64,9 @@ class Sessions:
             )
         self._ended: dict[str, None] = {}  # the CSRF tokens of sessions that signed out here, oldest first
 
-    def start(self, owner: str, name: str, *, token: str = "", expires_at: int | None = None) -> str | None:
+    def start(
+        self, identity: Identity, name: str, *, token: str = "", expires_at: int | None = None
+    ) -> str | None:
         """A new session's cookie, for a caller who has been identified, by `token` if they gave one.
 
         None if there is no key to sign it with.
@@ -68,12 +76,17 @@ class Sessions:
             return None
         latest = int(time.time()) + SESSION_SECONDS
         claims = {
-            "sub": owner,
+            "sub": identity.owner,
+            "audit_name": identity.name,
+            "groups_as_of": identity.groups_as_of,
             "name": name[:_MAX_NAME_CHARS],
             "jti": secrets.token_urlsafe(24),
             "exp": min(latest, expires_at or latest),
         }
-        return jwt.encode(claims, key, _ALGORITHM)
+        for groups in packings(identity.groups, self._named_groups(), key):
+            if len(cookie := jwt.encode(claims | groups, key, _ALGORITHM)) <= _MAX_COOKIE_BYTES:
+                break
+        return cookie
 
     def read(self, cookie: str) -> BrowserSession | None:
         """The session in a cookie, or None if we did not sign it or it has ended."""
@@ -83,12 +96,18 @@ class Sessions:
             return None
         for key in self._keys_for(owner):
             try:
-                claims = jwt.decode(cookie, key, [_ALGORITHM], options={"require": ["exp", "jti", "name"]})
+                claims = jwt.decode(
+                    cookie, key, [_ALGORITHM], options={"require": ["exp", "jti", "name", "audit_name"]}
+                )
             except jwt.PyJWTError:
                 continue
-            return (
-                None if claims["jti"] in self._ended else BrowserSession(owner, claims["name"], claims["jti"])
+            if claims["jti"] in self._ended:
+                return None
+            groups = unpacked(claims, self._named_groups(), key)
+            identity = Identity(
+                owner, name=claims["audit_name"], groups=groups, groups_as_of=claims["groups_as_of"]
             )
+            return BrowserSession(identity, claims["name"], claims["jti"])
         return None
 
     def end(self, session: BrowserSession) -> None:

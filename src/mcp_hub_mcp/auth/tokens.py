@@ -2,13 +2,13 @@
 
 import hashlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from mcp.server.auth.provider import AccessToken
-
+from mcp_hub_mcp.access.identity import Identity
+from mcp_hub_mcp.auth.claims import VerifiedToken
 from mcp_hub_mcp.settings import Settings
 
 if TYPE_CHECKING:
@@ -22,16 +22,20 @@ logger = logging.getLogger(__name__)
 class Authenticator:
     """Finds the owner of a bearer token: among the named tokens first, and then from the OIDC issuer.
 
-    The owner goes in the result's `client_id`, which the SDK's middleware takes for the user's name.
+    `named_groups` gives the groups that the access rules name at that moment.
     """
 
-    def __init__(self, settings: Settings, oidc: "OidcVerifier | None") -> None:
+    def __init__(
+        self, settings: Settings, oidc: "OidcVerifier | None", named_groups: Callable[[], frozenset[str]]
+    ) -> None:
         self.settings = settings
         self._oidc = oidc
+        self._named_groups = named_groups
         # Looked up by hash, so that the time a lookup takes says nothing about a token.
-        self._named_by_hash: dict[bytes, AccessToken] = {}
+        self._named_by_hash: dict[bytes, VerifiedToken] = {}
         for name, token in settings.tokens:
-            access = AccessToken(token="", client_id=f"token:{name}", scopes=list(settings.oidc_scopes))
+            owner, scopes = f"token:{name}", list(settings.oidc_scopes)
+            access = VerifiedToken(token="", client_id=owner, scopes=scopes, identity=Identity(owner))
             self._named_by_hash[_hash(token.get_secret_value())] = access
 
     @cached_property
@@ -39,7 +43,7 @@ class Authenticator:
         """Browsers' sessions. Without OIDC they are loaded for the first browser, as they need the cryptography."""
         from mcp_hub_mcp.auth.sessions import Sessions
 
-        return Sessions(self.settings)
+        return Sessions(self.settings, self._named_groups)
 
     @cached_property
     def login(self) -> "CompanyLogin | None":
@@ -50,7 +54,7 @@ class Authenticator:
 
         return CompanyLogin(self.settings, self._oidc, self.sessions.oidc_key)
 
-    async def verify_token(self, token: str) -> AccessToken | None:
+    async def verify_token(self, token: str) -> VerifiedToken | None:
         """The token's owner and scopes, or None for a bad token. May raise `IssuerUnreachableError`."""
         token = token.strip()
         if named := self._named_by_hash.get(_hash(token)):
@@ -61,15 +65,17 @@ class Authenticator:
 
 
 @asynccontextmanager
-async def open_authenticator(settings: Settings) -> AsyncIterator[Authenticator]:
+async def open_authenticator(
+    settings: Settings, named_groups: Callable[[], frozenset[str]] = frozenset
+) -> AsyncIterator[Authenticator]:
     if settings.oidc_issuer is None:
-        yield Authenticator(settings, None)
+        yield Authenticator(settings, None, named_groups)
         return
     # Imported here, so that a deployment without OIDC does not load the cryptography.
     from mcp_hub_mcp.auth.oidc import OidcVerifier
 
     async with OidcVerifier(settings.oidc_issuer, settings) as oidc:
-        authenticator = Authenticator(settings, oidc)
+        authenticator = Authenticator(settings, oidc, named_groups)
         if settings.oidc_client_id and authenticator.login:  # now, so that start-up warns of a missing key
             logger.info(
                 "Browsers sign in at the OIDC issuer, which must allow %s.", authenticator.login.redirect_uri

@@ -3,6 +3,7 @@
 Our layers add these keys to a request's scope:
 
     user          the SDK's `AuthenticatedUser`, if the request has a good token or session
+    identity      the caller's `Identity`, likewise
     session       the browser's `BrowserSession`, if its cookie is what identified it
     asked_path    the path that was asked for, where the sign-in page is shown in its place
     request_id    the id that its log lines carry, if logs are JSON
@@ -13,18 +14,22 @@ from starlette.types import Message, Receive, Scope, Send
 
 from mcp_hub_mcp.access.identity import Identity
 
+_LOCAL_CALLER = Identity()
+
 
 def is_authenticated(scope: Scope) -> bool:
     return "user" in scope
 
 
 def identity_of(scope: Scope) -> Identity:
-    return Identity(owner_of(scope))
+    """Who is calling, by the token or the session of this very request."""
+    identity: Identity = scope.get("identity", _LOCAL_CALLER)
+    return identity
 
 
 def owner_of(scope: Scope) -> str:
     """The caller's identity: `token:NAME`, `oidc:ISSUER:SUBJECT`, or `local` without authentication."""
-    return str(scope["user"].username) if "user" in scope else "local"
+    return identity_of(scope).owner
 
 
 def proxy_id_of(scope: Scope) -> str:

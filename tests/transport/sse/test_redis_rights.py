@@ -31,7 +31,7 @@ async def until(check):
 async def test_messages_are_relayed_and_counts_shared_within_our_own_names(redis, rules):
     url, arrived = redis.allow(rules).replace("/0", "/1"), asyncio.Queue()
 
-    posted = Posted("id", "the proxy's é", b"two\nlines")
+    posted = Posted("id", "the proxy's é", frozenset(["인사 팀"]), b"two\nlines")
     async with Replicas(url, Network()) as first, Replicas(url, Network()) as second:
         await until(lambda: first.state == second.state == "ok")
         await first.listen("session", "ada", arrived.put)

@@ -71,15 +71,18 @@ class IdentifyCaller:
             raise Refusal(503, error.message, {"retry-after": "5"}) from None
         if identified:
             scope["auth"], scope["user"] = identified
+            scope["identity"] = scope["user"].access_token.identity
 
     def _identify_by_cookie(self, scope: Scope) -> None:
         settings = self._authenticator.settings
         cookie = SESSION_COOKIE.read(HTTPConnection(scope), settings)
         if cookie and (session := self._authenticator.sessions.read(cookie)):
             scopes = list(settings.oidc_scopes)  # no session starts without them
-            scope["session"] = session
+            scope["session"], scope["identity"] = session, session.identity
             scope["auth"] = AuthCredentials(scopes)
-            scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=session.owner, scopes=scopes))
+            scope["user"] = AuthenticatedUser(
+                AccessToken(token="", client_id=session.identity.owner, scopes=scopes)
+            )
 
 
 class RequireToken:

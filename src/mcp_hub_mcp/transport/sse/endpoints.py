@@ -7,6 +7,7 @@ reads the replies from the stream.
 import gc
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -26,7 +27,7 @@ from starlette.types import Receive, Scope, Send
 
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.metrics import OPEN_STREAMS
-from mcp_hub_mcp.transport.asgi import owner_of, proxy_id_of, with_proxy_id
+from mcp_hub_mcp.transport.asgi import identity_of, owner_of, proxy_id_of, with_proxy_id
 from mcp_hub_mcp.transport.middleware.body_limit import read_body
 from mcp_hub_mcp.transport.refusal import SERVER_ERROR, Refusal
 from mcp_hub_mcp.transport.sse.session import Posted, SseSession
@@ -101,7 +102,7 @@ class SseEndpoints:
         """Passes a message to the replica that holds its session. Returns whether there is one."""
         if self._replicas is None:
             return False
-        posted = Posted(scope.get("request_id", ""), proxy_id_of(scope), body)
+        posted = Posted(scope.get("request_id", ""), proxy_id_of(scope), identity_of(scope).groups, body)
         return await self._replicas.relay(session_id, owner_of(scope), posted)
 
     def _collect_garbage_if_due(self) -> None:
@@ -120,14 +121,14 @@ class SseEndpoints:
 async def _accept_relayed(session: SseSession, posted: Posted) -> None:
     """Takes a message that was posted to another replica.
 
-    It runs under the identity that opened the stream, since the relay brings only that owner's messages. Its ids
-    are those of its own POST.
+    It runs as the owner who opened the stream, since the relay brings only their messages. Its ids and groups are
+    those of its own POST: a stream can outlive many tokens.
     """
+    identity = replace(identity_of(session.scope), groups=posted.groups, groups_as_of=None)
+    scope = {**session.scope, "request_id": posted.request_id, "identity": identity}
     message = _parse_message(posted.body)
     try:
-        session.accept(
-            message, {**with_proxy_id(session.scope, posted.proxy_id), "request_id": posted.request_id}
-        )
+        session.accept(message, with_proxy_id(scope, posted.proxy_id))
     except Refusal as refusal:
         if isinstance(message, JSONRPCRequest):  # the POST has had its 202, so the stream must say it
             error = ErrorData(code=SERVER_ERROR, message=str(refusal))

@@ -5,12 +5,14 @@ doubles what an idle client costs. Nor can it say when a stream may end without 
 """
 
 import asyncio
+import json
 import random
 import secrets
 from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from typing import Any, NamedTuple, Self
+from urllib.parse import quote, unquote
 
 import anyio
 from mcp.server import Server
@@ -33,20 +35,23 @@ _HEADERS = [
 
 
 class Posted(NamedTuple):
-    """A message, with the ids of the POST that brought it. Either may be empty."""
+    """A message, with the ids of the POST that brought it, which may be empty, and the groups in its token."""
 
     request_id: str  # for the log. It has no white space
     proxy_id: str  # its `X-Request-ID`, by which a resent write is known
+    groups: frozenset[str] | None
     body: bytes
 
     def encode(self) -> bytes:
-        return f"{self.request_id} {self.proxy_id}\n".encode() + self.body
+        groups = "" if self.groups is None else quote(json.dumps(list(self.groups)))
+        return f"{self.request_id} {groups} {self.proxy_id}\n".encode() + self.body
 
     @classmethod
     def decode(cls, published: bytes) -> Self:
         ids, _, body = published.partition(b"\n")
-        request_id, _, proxy_id = ids.decode().partition(" ")
-        return cls(request_id, proxy_id, body)
+        request_id, _, rest = ids.decode().partition(" ")
+        groups, _, proxy_id = rest.partition(" ")
+        return cls(request_id, proxy_id, frozenset(json.loads(unquote(groups))) if groups else None, body)
 
 
 class _State(Enum):

@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp import NAME
+from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.auth.errors import IssuerUnreachableError, LoginError
 from mcp_hub_mcp.auth.sessions import SESSION_SECONDS
 from mcp_hub_mcp.messages import Message
@@ -36,6 +37,7 @@ _PROBLEMS = {
     "not_allowed": Message("sign_in.not_allowed"),
     "unreachable": Message("sign_in.unreachable"),
     "misconfigured": Message("sign_in.misconfigured"),
+    "too_old": Message("sign_in.too_old"),  # for a page that needs a recent sign-in
 }
 _BAD_TOKEN = Message("sign_in.bad_token")
 
@@ -49,7 +51,7 @@ class SignInPages:
         self._authenticator = frame.site.authenticator
 
     async def show(self, request: Request) -> Response:
-        if is_authenticated(request.scope):
+        if is_authenticated(request.scope) and request.query_params.get("problem") != "too_old":
             return self._go_to(destination_of(request))
         if request.scope.get("asked_method") == "POST":
             return self._form(request, 200, Message("sign_in.session_ended"))
@@ -78,12 +80,12 @@ class SignInPages:
             return self._refusal(request, _BAD_TOKEN, 'Bearer error="invalid_token"')
         if not set(self._settings.oidc_scopes) <= set(access.scopes):
             return self._form(request, 403, _PROBLEMS["not_allowed"])
-        owner = access.client_id
-        name = owner.rpartition(":")[2]
-        cookie = authenticator.sessions.start(owner, name, token=token, expires_at=access.expires_at)
+        identity = access.identity
+        name = identity.name or identity.owner.rpartition(":")[2]
+        cookie = authenticator.sessions.start(identity, name, token=token, expires_at=access.expires_at)
         if cookie is None:
             return self._form(request, 503, _PROBLEMS["misconfigured"])
-        return self._signed_in(request, owner, cookie, destination_of(request))
+        return self._signed_in(request, identity, cookie, destination_of(request))
 
     async def start_company_login(self, request: Request) -> Response:
         destination = destination_of(request)
@@ -113,12 +115,12 @@ class SignInPages:
         if not login or not attempt:
             return self._back_to_form("expired", "/")
         try:
-            owner, name = await login.finish(attempt, request.query_params)
+            identity, name = await login.finish(attempt, request.query_params)
         except LoginError as error:
             return self._back_to_form(error.failure, attempt.destination)
-        cookie = authenticator.sessions.start(owner, name)
+        cookie = authenticator.sessions.start(identity, name)
         assert cookie  # there is a login only if there is a key
-        response = self._signed_in(request, owner, cookie, attempt.destination)
+        response = self._signed_in(request, identity, cookie, attempt.destination)
         attempt_cookie.delete(request, response, self._settings)
         return response
 
@@ -131,7 +133,7 @@ class SignInPages:
             await checked_form(request, self._settings)
             self._authenticator.sessions.end(session)
             SESSION_COOKIE.delete(request, response, self._settings)
-            _record("signed out", session.owner)
+            _record("signed out", session.identity.owner)
         return response
 
     def _form(self, request: Request, status: int, problem: Message | None) -> Response:
@@ -169,10 +171,10 @@ class SignInPages:
         response.headers["www-authenticate"] = challenge
         return response
 
-    def _signed_in(self, request: Request, owner: str, cookie: str, destination: str) -> Response:
+    def _signed_in(self, request: Request, identity: Identity, cookie: str, destination: str) -> Response:
         response = self._go_to(destination)
         SESSION_COOKIE.set(request, response, self._settings, cookie, SESSION_SECONDS)
-        _record("signed in", owner)
+        _record("signed in", identity.owner)
         return response
 
     def _go_to(self, destination: str) -> Response:
