@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from mock_hub import running
 from tests.support.messages import says
-from tests.support.product import Product, eventually
+from tests.support.product import Product, eventually, run
 from tests.support.protected_server import KEYS, OWNERS_KEY, hub_listing, protected_server
 from tests.support.visitor import Visitor, link, notice, soup
 from tests.support.wire import bearer
@@ -279,3 +279,39 @@ def test_a_servers_sign_in_that_outlasts_the_session_returns_to_that_servers_pag
     callback = site.upstream.issuer.answer(link(leaving, "Continue"), "ada")
     page = ada.follow(ada.follow(ada.sign_in(TOKENS["ada"], callback)))
     assert (soup(page).h1.text, says(notice(page), "sign_in.expired")) == ("Connect to Calendar", True)
+
+
+def test_a_connection_to_a_server_that_moves_or_is_forbidden_is_not_shown_as_working(site, tmp_path):
+    (rules := tmp_path / "access.toml").write_text('default = "allow"', encoding="utf-8")
+    hub = hub_listing(site.upstream)
+    with running(hub) as hub_url:
+        settings = {
+            "MCP_HUB_URL": hub_url,
+            "MCP_HUB_TOOLSETS": "catalog,gateway",
+            "MCP_HUB_CONNECT_HOSTS": "127.0.0.1",
+        }
+        tokens = f"ada:{TOKENS['ada']}"
+        with (
+            Product(
+                tmp_path,
+                MCP_HUB_ACCESS_FILE=rules,
+                MCP_HUB_TOKENS=tokens,
+                MCP_HUB_REFRESH_SECONDS=0.2,
+                **settings,
+            ) as product,
+            Visitor(product.url) as ada,
+        ):
+            moving = SimpleNamespace(product=product.until_indexed(), upstream=site.upstream)
+            ada.sign_in(TOKENS["ada"])
+            eventually(lambda: "/connections/" in whoami(moving, "ada", CALENDAR))
+            sign_in_to_calendar(moving, ada)
+
+            url = f"{site.upstream.url}/mcp?region=2"
+            hub.servers[CALENDAR] |= {"server_url": url, "config": {"type": "http", "url": url}}
+            eventually(lambda: says(soup(ada.get("/connections")).text, "connection.held"))
+            assert run(tmp_path, "approve", CALENDAR, "--yes", **settings).returncode == 0
+            eventually(lambda: says(ada.get("/connections").text, "connection.moved"))
+            assert not is_shown_as_working(moving, ada, CALENDAR, "Calendar")
+
+            rules.write_text('default = "deny"', encoding="utf-8")
+            eventually(lambda: says(soup(ada.get("/connections")).text, "connection.not_permitted"))

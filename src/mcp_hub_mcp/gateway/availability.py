@@ -91,7 +91,8 @@ class Availability:
 
     async def _state_with(self, connection: Connection, server: Server, without_it: State) -> State:
         state = await self._credentials.state_of(connection, launch_to_call(server, self._policy))
-        if state in ("moved", "unreadable"):  # so the server is called as for a new user
+        # Such a connection is not sent. That the user once needed it counts, until the server is seen to work without.
+        if state in ("moved", "unreadable") and server.verification.state == "working":
             return without_it
         return "callable" if state in USABLE else "needs_credentials"
 

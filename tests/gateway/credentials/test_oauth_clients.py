@@ -185,3 +185,11 @@ def test_a_mistake_in_the_file_is_named_and_the_secret_is_not(tmp_path, text, wo
     with pytest.raises(OperatorError, match=words) as mistake:
         read_clients(file)
     assert SECRET not in str(mistake.value)
+
+
+async def test_tokens_stay_with_their_client_when_the_operator_adds_one(
+    upstream, issuer, replica, with_entry
+):
+    await (await replica()).authorize(upstream, ADA)
+    issuer.access_tokens.clear()
+    assert await (await with_entry(REGISTERED)).whoami(ADA, upstream.plain) == "ada with [hidden]"

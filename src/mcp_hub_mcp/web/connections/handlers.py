@@ -63,7 +63,7 @@ class ConnectionPages:
             self._frame,
             request,
             "connections/list.html",
-            rows=[await self._row(connection) for connection in connections],
+            rows=[await self._row(request, connection) for connection in connections],
             problem=PROBLEMS.get(request.query_params.get("problem", "")),
             has_removed="removed" in request.query_params,
         )
@@ -191,7 +191,7 @@ class ConnectionPages:
             server=server,
             address=launch.url,
             warnings=warnings_about(server, launch),
-            row=connection and await self._row(connection),
+            row=connection and await self._row(request, connection),
             problem=problem,
             has_saved="saved" in request.query_params,
             has_checked="checked" in request.query_params,
@@ -212,9 +212,8 @@ class ConnectionPages:
         server = await resolve_ref(self._services, request.path_params["server"])
         if server is None:
             raise Refusal(404, Message("connection.not_listed"))
-        verdict = self._services.access.decide(identity_of(request.scope), server)
-        if not verdict.is_allowed:
-            raise Refusal(403, Message("connection.not_permitted", ask=whom_to_ask(verdict)))
+        if refusal := self._refusal_by_the_rules(request, server):
+            raise Refusal(403, refusal)
         try:
             launch = await self._gateway.launch_of(server)
         except ExpectedError as error:
@@ -227,7 +226,11 @@ class ConnectionPages:
             raise Refusal(503, advice) from None
         return server, launch
 
-    async def _row(self, connection: Connection) -> _Row:
+    def _refusal_by_the_rules(self, request: Request, server: Server) -> Message | None:
+        verdict = self._services.access.decide(identity_of(request.scope), server)
+        return None if verdict.is_allowed else Message("connection.not_permitted", ask=whom_to_ask(verdict))
+
+    async def _row(self, request: Request, connection: Connection) -> _Row:
         saved_at = datetime.fromtimestamp(connection.saved_at, UTC)
         try:
             server = await resolve_ref(self._services, connection.server)
@@ -236,6 +239,8 @@ class ConnectionPages:
         else:
             if server is None:
                 return _Row(connection, saved_at, Message("connection.no_longer_listed"), False)
+            if refusal := self._refusal_by_the_rules(request, server):
+                return _Row(connection, saved_at, refusal, False)
             try:
                 launch = await self._gateway.launch_of(server)
             except ExpectedError as error:
