@@ -21,12 +21,15 @@ TOKEN = "ada-0f8c1d"
 
 
 @pytest.fixture(scope="module")
-def upstream():
+def upstream(tmp_path_factory):
+    rules = tmp_path_factory.mktemp("access") / "access.toml"
+    rules.write_text('default = "allow"', encoding="utf-8")
     with protected_server() as server, running(hub_listing(server)) as hub_url:
         server.settings = {
             "MCP_HUB_URL": hub_url,
             "MCP_HUB_TOOLSETS": "catalog,gateway",
             "MCP_HUB_CONNECT_HOSTS": "127.0.0.1",
+            "MCP_HUB_ACCESS_FILE": rules,
         }
         yield server
 
