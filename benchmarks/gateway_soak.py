@@ -1,5 +1,6 @@
 """Many users call four servers through two replicas on PostgreSQL, while the servers are killed and frozen.
 
+The servers also fail with odd statuses, and forget sessions. A third of the users call over SSE.
 Each user has a key of their own for each server. Every answer is checked, and so is each server's log of what ran.
 Exits with 1 if a call ran twice, an answer misstated its fate, or anything of one user reached another.
 """
@@ -7,7 +8,6 @@ Exits with 1 if a call ran twice, an answer misstated its fate, or anything of o
 import argparse
 import asyncio
 import json
-import os
 import random
 import secrets
 import signal
@@ -18,22 +18,21 @@ import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 from pathlib import Path
-from unittest.mock import patch
 
 import psutil
 import uvloop
 
+from benchmarks.gateway import save_keys
+from benchmarks.gateway_upstream import HABITS
 from benchmarks.load import TRANSPORTS, Client, Json, Target, cpu_seconds, machine, resident_kb
-from mcp_hub_mcp.app import Setup, open_app
-from mcp_hub_mcp.settings import load_settings
 from mock_hub import MockHub, running
 from tests.gateway.support import SETTINGS, continuation, listing
 from tests.gateway.upstream import KINDS
 from tests.memory.support import postgres_server
-from tests.support.product import ROOT, Product, environment, eventually, free_port, is_listening
+from tests.support.product import ROOT, Product, eventually, free_port, is_listening
 
 DEADLINE_SECONDS = 2
-TOOL_WEIGHTS = {"book": 500, "look": 470, "report": 28, "hang": 2}
+TOOL_WEIGHTS = {"book": 450, "look": 420, "report": 28, "hang": 2, "forget": 10} | dict.fromkeys(HABITS, 15)
 FAILURES = {
     "The tool did not run": "did not run",
     "may have run": "may have run",
@@ -43,6 +42,10 @@ FAILURES = {
 
 class ProxiedClient(Client):
     """Names each request as nginx does, so that each write is claimed in the store."""
+
+    @property
+    def transport(self) -> str:
+        return TRANSPORTS[self._transport]
 
     async def ask(self, method: str, params: Json, headers: dict[str, str]) -> Json:
         return await super().ask(method, params, headers | {"x-request-id": secrets.token_hex(16)})
@@ -89,16 +92,6 @@ class Soak:
         self.events: Counter[str] = Counter()
         self.faults: list[str] = []
         self._random = random.Random(1)
-
-    async def save_keys(self) -> None:
-        async with open_app(Setup(load_settings(dotenv=False), role="read")) as app:
-            await app.services.catalog.load()
-            for (user, server_id), key in self.keys.items():
-                server = (await app.services.catalog.by_id(server_id)).server
-                [launch] = server.decision.accepted_launches
-                await app.services.gateway.credentials.save(
-                    f"token:{user}", server, launch, {launch.inputs[0].name: key}
-                )
 
     async def run(self, replicas: list[Product], calls: int) -> None:
         tickets = iter(range(calls))
@@ -147,16 +140,19 @@ class Soak:
                 self.events["Long results finished on the other replica"] += 1
 
         words = result["content"][-1]["text"]
-        if not result["isError"]:
-            fate = "answered"
-            if words.split()[1:] != [user, ticket, "[hidden]"]:
+        if not result["isError"] or words.startswith("Error -32000"):
+            fate = "failed" if result["isError"] else "answered"
+            if words.split()[-3:] != [user, ticket, "[hidden]"]:
                 self.faults.append(f"{user} got another answer to call {ticket}: {words[-100:]}")
         else:
             fate = next((fate for phrase, fate in FAILURES.items() if phrase in words), "unexplained")
             if fate == "unexplained" or "key-" in words:
                 self.faults.append(f"Call {ticket}: {words}")
+            if "429" in words.split() and "47 s" not in words:
+                self.faults.append(f"Call {ticket} was not told how long to wait")
             await asyncio.sleep(0.2)  # or a server that is down would take most of the calls
         self.fates[ticket] = fate
+        self.events[f"Calls by {clients[0].transport}"] += 1
         return fate
 
     async def _try_as_another_user(self, user: str, following: str) -> None:
@@ -176,7 +172,13 @@ class Soak:
                 users_by_session[run["session"]].add(run["user"])
                 if run["key"] != self.keys[run["user"], server.id]:
                     self.faults.append(f"Call {run['ticket']} of {run['user']} had another key")
-        allowed = {"answered": {1}, "did not run": {0}, "may have run": {0, 1}, "unexplained": {0, 1}}
+        allowed = {
+            "answered": {1},
+            "failed": {1},
+            "did not run": {0},
+            "may have run": {0, 1},
+            "unexplained": {0, 1},
+        }
         for ticket, fate in self.fates.items():
             if runs[ticket] not in allowed[fate]:
                 self.faults.append(f"Call {ticket} ran {runs[ticket]} times, and was told: {fate}")
@@ -218,8 +220,7 @@ def main() -> None:
             "MCP_HUB_GATEWAY_SECONDS": DEADLINE_SECONDS,
             "MCP_HUB_LOG_FORMAT": "json",
         }
-        with patch.dict(os.environ, environment(folder, **settings), clear=True):
-            uvloop.run(soak.save_keys())
+        save_keys(folder, settings, soak.keys)
         replicas = [stack.enter_context(Product(folder / name, **settings)).until_indexed() for name in "ab"]
 
         started = time.monotonic()

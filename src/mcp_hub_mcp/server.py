@@ -82,6 +82,8 @@ def _relayed_result(relayed: Relayed, revision: str) -> dict[str, Any]:
     result = {"resultType": "complete", "content": content, "isError": relayed.is_error}
     if relayed.structured_content is not None:
         result["structuredContent"] = relayed.structured_content
+    if relayed.meta:
+        result["_meta"] = relayed.meta
     return result
 
 

@@ -1,9 +1,12 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
+from mcp_hub_mcp.app import Setup, open_app
+from mcp_hub_mcp.settings import load_settings
 from tests.gateway.support import Listings, User, gateways
 from tests.gateway.upstream import KINDS
+from tests.support.product import environment
 
 
 @pytest.fixture(scope="package")
@@ -43,3 +46,18 @@ def upstream(start):
 @pytest.fixture(params=KINDS)
 def any_upstream(request, start):
     return start(request.param)
+
+
+@pytest.fixture
+def replica(listed, tmp_path, monkeypatch):
+    """`async with replica(**environment) as app`. All of a test's replicas share one store."""
+
+    @asynccontextmanager
+    async def opened(**settings):
+        for name, value in environment(tmp_path, **listed.settings | settings).items():
+            monkeypatch.setenv(name, value)
+        async with open_app(Setup(load_settings(dotenv=False), role="connect")) as app:
+            await app.services.catalog.load()
+            yield app
+
+    return opened

@@ -5,6 +5,8 @@ import re
 import socket
 from contextlib import ExitStack, contextmanager
 
+from starlette.responses import JSONResponse
+
 from mock_hub import MockHub, running
 from mock_hub.state import register
 from tests.gateway.upstream import Upstream
@@ -42,11 +44,11 @@ class Listings:
         self._ids = itertools.count(100)
         self.add(listing("survey-elsewhere", "https://survey.example.invalid/mcp"))
         counts = {  # by the listed transport, the path, and whether the listing holds a key
-            ("streamable-http", "mcp", False): 130,
-            ("sse", "sse", False): 30,
+            ("streamable-http", "mcp", False): 200,
+            ("sse", "sse", False): 45,
             ("streamable-http", "sse", False): 2,
             ("sse", "mcp", False): 1,
-            ("streamable-http", "mcp", True): 2,
+            ("streamable-http", "mcp", True): 6,
         }
         self._unused = {
             shape: [self._list_in_advance(*shape) for _ in range(n)] for shape, n in counts.items()
@@ -136,3 +138,21 @@ def error(result):
 def continuation(result):
     found = re.search(r'continuation="(\S+)"', result["content"][-1].get("text", ""))
     return found and found[1]
+
+
+def pages_read(user, result):
+    """A result and those that follow from it."""
+    results = [result]
+    while following := continuation(results[-1]):
+        results.append(user.call("call_read_only_tool", continuation=following))
+    return results
+
+
+def passed_on(results):
+    """The server's own blocks in a series of results."""
+    return [block for it in results for block in it["content"][1 : -1 if continuation(it) else None]]
+
+
+def reply(message, status=200, headers=None, **fields):
+    """A response with a JSON-RPC answer to `message`."""
+    return JSONResponse({"jsonrpc": "2.0", "id": message.get("id"), **fields}, status, headers)

@@ -2,38 +2,21 @@
 
 import asyncio
 import json
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 
 import pytest
 
-from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.gateway import limits, pool, repeats
 from mcp_hub_mcp.gateway import stored_pages as stored_pages
-from mcp_hub_mcp.settings import load_settings
 from mcp_hub_mcp.toolkit import Caller
 from tests.agent.scripted import calls, says, scripted
 from tests.gateway.support import continuation
 from tests.gateway.upstream import text
 from tests.memory.support import Place, postgres_server
 from tests.support import messages
-from tests.support.product import environment, eventually
+from tests.support.product import eventually
 
 SECRET = 'ada"s-own-key-4417'
-
-
-@pytest.fixture
-def replica(listed, tmp_path, monkeypatch):
-    """`async with replica(**environment) as app`. All of a test's replicas share one store."""
-
-    @asynccontextmanager
-    async def opened(**settings):
-        for name, value in environment(tmp_path, **listed.settings | settings).items():
-            monkeypatch.setenv(name, value)
-        async with open_app(Setup(load_settings(dotenv=False), role="connect")) as app:
-            await app.services.catalog.load()
-            yield app
-
-    return opened
 
 
 @pytest.fixture(scope="module")

@@ -2,30 +2,19 @@
 
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mcp_hub_mcp.gateway.content import Content
 from mcp_hub_mcp.gateway.paging import PAGE_CHARS, paginate
 from mcp_hub_mcp.toolkit import MAX_RESULT_CHARS
-from tests.gateway.support import continuation, error
+from tests.gateway.support import continuation, error, pages_read, passed_on
 from tests.gateway.upstream import text
 from tests.support.messages import says
 
 REPORT = "".join(f"line {number} of the 보고서\n" for number in range(3000))
 IMAGE = {"type": "image", "data": "A" * 100_000, "mimeType": "image/png"}
-
-
-def pages_read(user, result):
-    """A result and those that follow from it."""
-    results = [result]
-    while following := continuation(results[-1]):
-        results.append(user.call("call_read_only_tool", continuation=following))
-    return results
-
-
-def passed_on(results):
-    """The server's own blocks in a series of results."""
-    return [block for it in results for block in it["content"][1 : -1 if continuation(it) else None]]
 
 
 def test_the_rest_is_read_without_running_the_tool_again(ada, upstream):
@@ -68,6 +57,25 @@ def test_long_structured_content_is_paged_as_text_once(ada, upstream):
         assert json.loads(read.removeprefix(opening)) == rows
 
 
+@pytest.mark.parametrize(
+    ("texts", "structured"),
+    [
+        ([REPORT], {"result": REPORT}),
+        ([REPORT], {"content": REPORT}),
+        (REPORT.splitlines(), {"result": REPORT.splitlines()}),
+        ([json.dumps({"a": REPORT}, indent=2), "7"], {"result": [{"a": REPORT}, 7]}),
+        ([json.dumps([REPORT])], {"result": [REPORT]}),
+    ],
+    ids=range(5),
+)
+def test_a_value_that_an_sdk_repeats_under_one_key_comes_once(ada, upstream, texts, structured):
+    content = [{"type": "text", "text": words} for words in texts]
+    upstream.add("export", {"content": content, "structuredContent": structured})
+    results = pages_read(ada, ada.read(upstream, "export"))
+    assert "".join(block["text"] for block in passed_on(results)) == "".join(texts)
+    assert says(results[0]["content"][0]["text"], "forwarding.repeated_under") == ("content" in structured)
+
+
 LENGTHS = st.sampled_from([0, 1, 500, PAGE_CHARS - 31, PAGE_CHARS - 30, PAGE_CHARS, 3 * PAGE_CHARS + 7])
 
 
@@ -83,7 +91,7 @@ def test_pages_fit_and_lose_no_text(shapes):
         else {"type": "text", "text": str(number) * length}
         for number, (is_resource, length) in enumerate(shapes)
     ]
-    pages = paginate({"content": blocks}).pages
+    pages = paginate(Content(blocks)).pages
     assert "".join(text_in(block) for page in pages for block in page) == "".join(map(text_in, blocks))
     assert all(sum(len(text_in(block)) for block in page) <= PAGE_CHARS for page in pages)
     assert all(pages) or not blocks

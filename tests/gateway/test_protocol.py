@@ -4,23 +4,21 @@ import asyncio
 import gc
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 from types import SimpleNamespace
 
 import httpx2
 import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from mcp_hub_mcp.gateway.upstream.http import read_events
-from tests.gateway.support import EVENTS, answer, calls_sent, error, on
+from mcp_hub_mcp.gateway.credentials.access import Access
+from mcp_hub_mcp.gateway.credentials.values import Filled
+from mcp_hub_mcp.gateway.upstream import Channel
+from tests.gateway.support import EVENTS, answer, calls_sent, error, on, reply
 from tests.gateway.upstream import text
 from tests.support.messages import says
 
 PRIVATE = "payroll-2027"
-
-
-def reply(message, status=200, **fields):
-    return JSONResponse({"jsonrpc": "2.0", "id": message.get("id"), **fields}, status)
 
 
 def stream(*events, media_type=EVENTS):
@@ -29,6 +27,11 @@ def stream(*events, media_type=EVENTS):
 
 def data(**fields):
     return "data: " + json.dumps({"jsonrpc": "2.0", **fields}, ensure_ascii=False)
+
+
+def read_events(response):
+    access = Access(Filled("http://127.0.0.1/", {}, set()), "", refused=None)
+    return Channel(None, access).events(response, ExitStack())
 
 
 def moved_within_the_origin(request, message):
@@ -132,6 +135,9 @@ FRAMINGS = {
     "an id as a string": lambda id: stream(data(id=str(id), result=ROOM)),
     "another request's answer first": lambda id: stream(data(id=9, result={}), data(id=id, result=ROOM)),
     "a batch": lambda id: stream("data: " + json.dumps([LOG, {"jsonrpc": "2.0", "id": id, "result": ROOM}])),
+    "no empty line at the end": lambda id: Response(data(id=id, result=ROOM), media_type=EVENTS),
+    "no version, and a null error": lambda id: JSONResponse({"id": id, "result": ROOM, "error": None}),
+    "the method repeated": lambda id: stream(data(id=float(id), method="tools/call", result=ROOM)),
     "a batch in JSON": lambda id: JSONResponse([LOG, {"jsonrpc": "2.0", "id": id, "result": ROOM}]),
 }
 
@@ -143,7 +149,7 @@ def test_an_answer_is_read_however_it_is_framed(ada, upstream, framing):
 
 
 @pytest.mark.parametrize(
-    ("chunk", "seconds"), [(b":\n" * 1000, 0.45), (b":\r" * 1000, 0.45), (b"x" * 100_000, 0)], ids=range(3)
+    ("chunk", "seconds"), [(b":\n" * 1000, 0.45), (b":\r" * 1000, 0.45), (b":" * 100_000, 0)], ids=range(3)
 )
 async def test_a_flood_of_lines_is_read_slowly_and_a_long_message_is_not(monkeypatch, chunk, seconds):
     async def chunks():
@@ -170,7 +176,7 @@ async def test_a_stream_that_is_left_half_read_is_closed_once():
     request = httpx2.Request("GET", "http://127.0.0.1/")
     response = httpx2.Response(200, stream=SlowToClose(b"data: 1\n\ndata: 2\n\n"), request=request)
     async with aclosing(read_events(response)) as events:
-        assert (await anext(events)).data == "1"
+        assert (await anext(events)).data == b"1"
     assert response.is_closed
     gc.collect()
     assert unseen_errors == []

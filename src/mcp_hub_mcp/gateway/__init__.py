@@ -9,5 +9,8 @@
     pool.py         this user's session with it, and its live tools. `upstream/` speaks the protocol
     trust/pins/     is the tool as it was accepted?
     rules.py        may it be run this way? `arguments.py` checks its arguments against its schema
-    results.py      what does the caller get? `paging.py` cuts a long result, and `stored_pages.py` keeps the rest
+    results.py      what does the caller get? `content.py` makes the result valid, `paging.py` cuts a long one,
+                    and `stored_pages.py` keeps the rest
+
+All of them share one `deadline.py`.
 """

@@ -1,6 +1,6 @@
 """The gateway's own refusals and failures. Each has its outcome for the audit line."""
 
-from mcp_hub_mcp.errors import CallerError, UpstreamError
+from mcp_hub_mcp.errors import CallerError, OperatorError, UpstreamError
 
 
 class NotRemoteError(CallerError):
@@ -21,5 +21,11 @@ class RepeatedError(CallerError):
 
 class DeadlineError(UpstreamError):
     """A listed server did not answer in time."""
+
+    outcome = "timeout"
+
+
+class StoreDeadlineError(OperatorError):
+    """Our own store did not answer in time."""
 
     outcome = "timeout"

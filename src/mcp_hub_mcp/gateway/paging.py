@@ -1,77 +1,83 @@
 """Cuts a listed server's result into pages that each fit the size limit, and loses nothing of it."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from mcp_types import ContentBlock
-from pydantic import TypeAdapter, ValidationError
-
+from mcp_hub_mcp.gateway.content import Content, is_shallow
 from mcp_hub_mcp.toolkit import MAX_RESULT_CHARS
-from mcp_hub_mcp.toolkit.relayed import Block, json_block, text_block
+from mcp_hub_mcp.toolkit.relayed import Block, compact_json, json_block, text_block
 
 PAGE_CHARS = MAX_RESULT_CHARS - 2_000  # the rest is for our own words
 
-_CONTENT_BLOCK: TypeAdapter[ContentBlock] = TypeAdapter(ContentBlock)
-_BASE64 = re.compile(r"[A-Za-z0-9+/=\s]*", re.ASCII)
 _BLOCK_CHARS = 30  # what each block costs besides its text, so that a page cannot hold countless empty ones
+_SDK_WRAPPER = "result"  # the key under which the Python SDK puts a return value that is no object
 
 
 @dataclass(frozen=True, slots=True)
 class PagedResult:
-    """A result's content, cut into pages that each fit. `structured` is its structured content, if that fits."""
+    """A result's content, cut into pages that each fit. `structured` and `meta` go with the first, if they fit."""
 
     pages: list[list[Block]]
     structured: dict[str, Any] | None
-    is_error: bool
+    meta: dict[str, Any] | None
+    repeated_under: str = (
+        ""  # the key under which the structured content, which is left out, repeated the text
+    )
 
 
-def paginate(result: dict[str, Any]) -> PagedResult:
-    """The pages of a `tools/call` result. Images, audio and other binary data are never cut, and do not count."""
-    content = result.get("content") or []
-    blocks = [_valid(block) for block in (content if isinstance(content, list) else [content])]
-    structured, is_error = result.get("structuredContent"), result.get("isError") is True
+def paginate(content: Content) -> PagedResult:
+    """Images, audio and other binary data are never cut, and do not count."""
+    blocks, structured, meta = content.blocks, content.structured, content.meta
+    if meta and not _fits(meta):
+        blocks, meta = [*blocks, json_block({"_meta": meta})], None
     if structured is None:
-        return PagedResult(_pages(blocks), None, is_error)
+        return PagedResult(_pages(blocks), None, meta)
 
     # Some clients show only the content, and others only the structured content. So the first must never be
     # empty, and the second must not hide from its reader that there are further pages.
-    if isinstance(structured, dict) and len(json.dumps(structured, ensure_ascii=False)) <= PAGE_CHARS:
+    if isinstance(structured, dict) and _fits(structured):
         pages = _pages(blocks or [json_block(structured)])
         if len(pages) == 1:
-            return PagedResult(pages, structured, is_error)
-    if not any(_spells_out(block, structured) for block in blocks):
-        blocks += [text_block("Its structured content:"), json_block(structured)]
-    return PagedResult(_pages(blocks), None, is_error)
+            return PagedResult(pages, structured, meta)
+    key = _key_of_repeat(structured, content.blocks)
+    if key is None:
+        blocks = [*blocks, text_block("Its structured content:"), json_block(structured)]
+    return PagedResult(_pages(blocks), None, meta, "" if key == _SDK_WRAPPER else key or "")
 
 
-def _valid(block: Any) -> Block:
-    """The block or, if a client would refuse the whole result for it, its JSON as text."""
-    if isinstance(block, dict) and "type" in block:
-        with suppress(ValidationError):
-            _CONTENT_BLOCK.validate_python(block, strict=True, by_name=False)
-            if _BASE64.fullmatch(_binary_of(block)):  # which TypeScript clients check, and pydantic does not
-                return block
-    return json_block(block)
+def _fits(value: dict[str, Any]) -> bool:
+    encoded = compact_json(value)
+    return len(encoded) <= 4 * PAGE_CHARS and len(encoded.decode()) <= PAGE_CHARS and is_shallow(value)
 
 
-def _binary_of(block: Block) -> str:
-    match block:
-        case {"type": "image" | "audio", "data": str(data)} | {
-            "type": "resource",
-            "resource": {"blob": str(data)},
-        }:
-            return data
-    return ""
+def _key_of_repeat(structured: Any, blocks: list[Block]) -> str | None:
+    """The only key of the structured content if the blocks spell out its value, or "" if they spell out all."""
+    texts = [block["text"] for block in blocks if block["type"] == "text"]
+    if isinstance(structured, dict) and len(structured) == 1:
+        [(key, value)] = structured.items()
+        if 0 < len(key) <= 64 and (value == blocks or _is_spelled_out(value, texts)):
+            return str(key)
+    return "" if _is_spelled_out(structured, texts) else None
 
 
-def _spells_out(block: Block, value: Any) -> bool:
-    """Whether a block is `value` as JSON, which the protocol asks servers to send beside it."""
-    try:
-        return bool(block["type"] == "text" and json.loads(block["text"]) == value)
+def _is_spelled_out(value: Any, texts: list[str]) -> bool:
+    """In one text, as the protocol asks, or a list in one text for each item, as the Python SDK does."""
+    if isinstance(value, list) and 0 < len(value) == len(texts) and all(map(_spells, texts, value)):
+        return True
+    return any(_spells(text, value) for text in texts)
+
+
+def _spells(text: str, value: Any) -> bool:
+    if text == value:
+        return True
+    if isinstance(value, list | dict) and not text[:100].lstrip().startswith(
+        "[" if isinstance(value, list) else "{"
+    ):
+        return False
+    try:  # the hook lets the parser give up the GIL
+        return bool(json.loads(text, object_hook=lambda parsed: parsed) == value)
     except (ValueError, RecursionError):
         return False
 
@@ -121,6 +127,8 @@ def _with_text(block: Block, text: str) -> Block:
 
 def _size(block: Block) -> int:
     """The characters of a block that a model may read."""
+    if block["type"] == "text" and len(block) == 2:
+        return _BLOCK_CHARS + len(block["text"])
     binary_key = "blob" if block["type"] == "resource" else "data"
     fields = block | block["resource"] | {"resource": ""} if block["type"] == "resource" else block
     readable = (value for key, value in fields.items() if key not in ("type", binary_key))

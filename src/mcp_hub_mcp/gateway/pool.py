@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import httpx2
@@ -13,6 +13,7 @@ from mcp_hub_mcp.access.rules import Verdict
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.credentials import Access
 from mcp_hub_mcp.gateway.upstream import Channel, Session, list_tools, open_session
+from mcp_hub_mcp.gateway.upstream.large import LargeMessages
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CONNECTIONS
@@ -76,10 +77,13 @@ class PooledSession:
             if self._tool_list and self._tool_list.is_valid_since(since):
                 return self._tool_list
             if self._tool_list and not self._tool_list.session.is_retired:
-                with suppress(UpstreamError):  # listing is harmless, so a new session may try again
+                try:
                     return await self._list(self._tool_list.session)
+                except UpstreamError as error:  # listing is harmless, so a new session may try again
+                    if error.retry_after is not None:
+                        raise
             # The old session, in which the server may keep the user's state, ends only once a new one works.
-            channel = Channel(self._pool.transport, access)
+            channel = Channel(self._pool.transport, access, self._pool.large_messages)
             session = await open_session(channel, launch.transport, self._pool.background)
             replaced = self._tool_list
             try:
@@ -136,6 +140,7 @@ class Pool:
     def __init__(self, transport: httpx2.AsyncBaseTransport, pins: Pins, background: Background) -> None:
         self.transport = transport
         self.pins = pins
+        self.large_messages = LargeMessages()
         self.background = background
         # By owner and server, with the least recently used first.
         self._connections: OrderedDict[tuple[str, str], PooledSession] = OrderedDict()

@@ -9,6 +9,7 @@ from prometheus_client import Counter, Histogram
 
 from mcp_hub_mcp.access.audit import AuditTrail, Entry
 from mcp_hub_mcp.access.identity import Identity
+from mcp_hub_mcp.gateway.upstream.delivery import Delivery
 from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.metrics import GATEWAY_CALL_SECONDS, GATEWAY_CALLS
 from mcp_hub_mcp.trust.model import Server
@@ -23,10 +24,15 @@ class CallRecord:
     caller: Identity
     server: Server
     tool: str
+    delivery: Delivery
     outcome: str = "cancelled"
     has_route: bool = False  # the server has a launch that may be called
-    was_sent: bool = False  # so the tool ran, or may have
     started: float = field(default_factory=time.perf_counter)
+
+    @property
+    def was_sent(self) -> bool:
+        """Whether the tool ran, or may have."""
+        return self.delivery.may_have_run
 
     def write(self, trail: AuditTrail) -> None:
         seconds = time.perf_counter() - self.started

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -14,19 +13,22 @@ from mcp_hub_mcp.access.audit import AuditTrail, Entry
 from mcp_hub_mcp.access.service import Access
 from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.gateway.availability import Availability
+from mcp_hub_mcp.gateway.call import Call
+from mcp_hub_mcp.gateway.content import is_error
 from mcp_hub_mcp.gateway.credentials import Credentials, CredentialsNeededError
+from mcp_hub_mcp.gateway.deadline import Deadline
 from mcp_hub_mcp.gateway.errors import DeadlineError
 from mcp_hub_mcp.gateway.handshake import try_handshake
 from mcp_hub_mcp.gateway.limits import CallLimits
 from mcp_hub_mcp.gateway.pool import IDLE_SECONDS, Pool, PooledSession, ToolList
 from mcp_hub_mcp.gateway.records import CallRecord
 from mcp_hub_mcp.gateway.repeats import Repeats, digest_of
-from mcp_hub_mcp.gateway.results import Origin, Results
+from mcp_hub_mcp.gateway.results import Answer, Origin, Results
 from mcp_hub_mcp.gateway.routes import launch_to_call
 from mcp_hub_mcp.gateway.rules import Rules
 from mcp_hub_mcp.gateway.stored_pages import StoredPages
-from mcp_hub_mcp.gateway.upstream.errors import NotRunError, RpcError, SessionLostError
-from mcp_hub_mcp.gateway.upstream.session import Answer
+from mcp_hub_mcp.gateway.upstream.delivery import Delivery
+from mcp_hub_mcp.gateway.upstream.errors import SessionLostError
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.outbound import OutboundPolicy
@@ -56,16 +58,6 @@ def require_authentication(settings: Settings) -> None:
         raise OperatorError("access.needs_file")
 
 
-@dataclass(frozen=True, slots=True)
-class _Call:
-    """A call to forward."""
-
-    server: Server
-    tool: str
-    arguments: dict[str, Any]
-    read_only: bool
-
-
 class Gateway:
     """Calls the catalog's remote servers. `transport` must be the one that `policy` guards."""
 
@@ -84,6 +76,7 @@ class Gateway:
     ) -> None:
         self._background = Background()
         self._catalog = catalog
+        self._store = store
         self.rules = Rules(settings, access)
         self._audit = audit
         self._stored_pages = StoredPages(store)
@@ -111,7 +104,11 @@ class Gateway:
         """The launch at which a server is called. Raises an `ExpectedError` that says why there is none."""
         return launch_to_call(await self._catalog.with_decision(server), self._policy)
 
-    async def list_tools(self, server: Server, caller: Caller) -> ToolList:
+    def start_deadline(self) -> Deadline:
+        """The deadline of a request that has just come. All its steps share it."""
+        return Deadline(self._seconds, self._store)
+
+    async def list_tools(self, server: Server, caller: Caller, deadline: Deadline) -> ToolList:
         """The tools that a server offers this caller now, as far as they may use them."""
         try:
             self.rules.require_permitted(caller, server)
@@ -120,11 +117,13 @@ class Gateway:
                 Entry.now("list_tools", caller, server.handle, "", error.outcome, server_name=server.name)
             )
             raise
-        launch, now = await self.launch_of(server), time.monotonic()
+        now = time.monotonic()
         try:
-            async with self._connection(server, caller) as connection:
-                access = await self.credentials.access_for(caller.owner, server, launch)
-                tool_list = await connection.tool_list(launch, access, since=now)
+            async with deadline.covering(lambda: _late(deadline, Delivery())):
+                launch = await self.launch_of(server)
+                async with self._connection(server, caller) as connection:
+                    access = await self.credentials.access_for(caller.owner, server, launch)
+                    tool_list = await connection.tool_list(launch, access, since=now)
         except UpstreamError as error:
             self.availability.note_failure(server, caller.owner, was_sent=False)
             error.add_context("gateway.listing_failed", server=label_of(server))
@@ -132,79 +131,105 @@ class Gateway:
         self.availability.note_answer(server, caller.owner)
         return self.rules.permitted(caller, server, tool_list)
 
-    async def call(
-        self, server: Server, tool: str, arguments: dict[str, Any], caller: Caller, *, read_only: bool
-    ) -> Relayed:
-        """Forwards a call. With `read_only` any other kind of tool is refused. An error says if it may have run."""
-        answer = await self._recorded(_Call(server, tool, arguments, read_only), caller)
-        await self.credentials.note_success(caller.owner, server)
-        title = f"The result of {tool} from the server {label_of(server)}"
-        relayed = await self.results.first_page(
-            title, answer.result, caller.owner, Origin(server.handle, tool)
-        )
-        if answer.met_a_question:
-            return relayed.noting(Message("gateway.unanswered_question"))
-        return relayed
+    async def call(self, call: Call, caller: Caller, deadline: Deadline) -> Relayed:
+        """Forwards a call, and gives the first page of its result."""
+        title = f"The result of {call.tool} from the server {label_of(call.server)}"
+        origin = Origin(call.server.handle, call.tool)
+        async with self.forwarded(call, caller, deadline) as answer:
+            return await self.results.first_page(title, answer, caller.owner, origin, deadline)
 
-    async def _recorded(self, call: _Call, caller: Caller) -> Answer:
+    @asynccontextmanager
+    async def forwarded(self, call: Call, caller: Caller, deadline: Deadline) -> AsyncIterator[Answer]:
+        """The one path of a call, which yields the server's whole answer. An error says if the tool may have run.
+
+        A large answer counts against the limit on memory until the block ends.
+        """
+        delivery = Delivery(caller.progress if caller.wants_progress else None)
+        with delivery.memory:
+            try:
+                result = await self._recorded(call, caller, deadline, delivery)
+            except UpstreamError as error:
+                if delivery.said is None:
+                    raise
+                answer = Answer(delivery.said, delivery.size, (*delivery.notices, error.message), True)
+            else:
+                answer = Answer(result, delivery.size, tuple(delivery.notices), is_error(result))
+            if not answer.is_error:  # an error may be the server's refusal of the credentials
+                await self.credentials.note_success(caller.owner, call.server)
+            yield answer
+
+    async def _recorded(
+        self, call: Call, caller: Caller, deadline: Deadline, delivery: Delivery
+    ) -> dict[str, Any]:
         # An odd name is a caller's own text, which stays out of the log unless the server is seen to have it.
-        record = CallRecord(caller, call.server, call.tool if is_plain_name(call.tool) else "unknown")
+        tool = call.tool if is_plain_name(call.tool) else "unknown"
+        record = CallRecord(caller, call.server, tool, delivery)
         try:
             self.rules.require_permitted(caller, call.server, call.tool)
             if caller.request_key and not call.read_only:
-                answer = await self._forward_unless_repeated(call, caller, record)
+                result = await self._forward_unless_repeated(call, caller, deadline, record)
             else:
-                answer = await self._forward(call, caller, record)
-            record.outcome = "tool_error" if answer.result.get("isError") is True else "ok"
+                result = await self._forward(call, caller, deadline, record)
+            record.outcome = "tool_error" if is_error(result) else "ok"
             self.availability.note_answer(call.server, caller.owner)
-        except Exception as error:
-            record.outcome = error.outcome if isinstance(error, ExpectedError) else "internal_error"
+        except ExpectedError as error:
+            record.outcome = error.outcome
             if isinstance(error, UpstreamError):
                 self.availability.note_failure(call.server, caller.owner, was_sent=record.was_sent)
+            if record.was_sent or isinstance(error, UpstreamError | OperatorError):
                 error.add_context(
                     "gateway.call_failed", server=label_of(call.server), fate=_fate(call, record)
                 )
             raise
+        except Exception:
+            record.outcome = "internal_error"
+            raise
         finally:
             record.write(self._audit)
-        return answer
+        return result
 
     @asynccontextmanager
     async def _connection(self, server: Server, caller: Caller) -> AsyncIterator[PooledSession]:
-        """The caller's connection to a server, for as long as the deadline allows."""
+        """The caller's connection to a server, once there is a place for one more call."""
         try:
-            async with asyncio.timeout(self._seconds), self._limits.place(caller.owner, server.ref):
+            async with self._limits.place(caller.owner, server.ref):
                 with self._pool.connection(caller.owner, server.ref) as connection:
                     yield connection
-        except TimeoutError:
-            raise DeadlineError("gateway.deadline", seconds=self._seconds) from None
         except CredentialsNeededError as error:
             await self.credentials.note_refusal(caller.owner, server, error)
             raise
 
-    async def _forward_unless_repeated(self, call: _Call, caller: Caller, record: CallRecord) -> Answer:
+    async def _forward_unless_repeated(
+        self, call: Call, caller: Caller, deadline: Deadline, record: CallRecord
+    ) -> dict[str, Any]:
         digest = digest_of(caller, call.server.ref, call.tool, call.arguments)
-        await self._repeats.claim(digest)
+        async with deadline.covering(deadline.store_error):
+            await self._repeats.claim(digest)
         try:
-            return await self._forward(call, caller, record)
+            return await self._forward(call, caller, deadline, record)
         except ExpectedError:
             if not record.was_sent:
+                deadline.allow_last_step()
                 with suppress(ExpectedError):  # the caller must hear of the first failure
-                    await self._repeats.release(digest)
+                    async with deadline.covering(deadline.store_error):
+                        await self._repeats.release(digest)
             raise
 
-    async def _forward(self, call: _Call, caller: Caller, record: CallRecord) -> Answer:
-        launch = await self.launch_of(call.server)
-        record.has_route = True
-        async with self._connection(call.server, caller) as connection:
-            try:
-                return await self._attempt(call, caller, launch, connection, record)
-            except SessionLostError:  # so the tool did not run. The new session's tools are judged anew
-                return await self._attempt(call, caller, launch, connection, record)
+    async def _forward(
+        self, call: Call, caller: Caller, deadline: Deadline, record: CallRecord
+    ) -> dict[str, Any]:
+        async with deadline.covering(lambda: _late(deadline, record.delivery)):
+            launch = await self.launch_of(call.server)
+            record.has_route = True
+            async with self._connection(call.server, caller) as connection:
+                try:
+                    return await self._attempt(call, caller, launch, connection, record)
+                except SessionLostError:  # so the tool did not run. The new session's tools are judged anew
+                    return await self._attempt(call, caller, launch, connection, record)
 
     async def _attempt(
-        self, call: _Call, caller: Caller, launch: Launch, connection: PooledSession, record: CallRecord
-    ) -> Answer:
+        self, call: Call, caller: Caller, launch: Launch, connection: PooledSession, record: CallRecord
+    ) -> dict[str, Any]:
         now = time.monotonic()
         access = await self.credentials.access_for(caller.owner, call.server, launch)
         tool_list = await connection.tool_list(launch, access, since=now - TOOL_LIST_SECONDS)
@@ -214,17 +239,7 @@ class Gateway:
             record.tool = call.tool
         tool = self.rules.accepted_tool(caller, call.server, tool_list, call.tool)
         self.rules.check_call(call.server, tool, call.arguments, read_only=call.read_only)
-
-        record.was_sent = True
-        try:
-            progress = caller.progress if caller.wants_progress else None
-            return await tool_list.session.call_tool(tool, call.arguments, progress)
-        except RpcError as error:
-            return Answer(error.as_tool_result())
-        except ExpectedError as error:
-            # The other errors of ours are the policy's and the credentials', which come before a request is taken.
-            record.was_sent = isinstance(error, UpstreamError) and not isinstance(error, NotRunError)
-            raise
+        return await tool_list.session.call_tool(tool, call.arguments, record.delivery)
 
     async def _keep_tidy(self) -> None:
         while True:
@@ -235,7 +250,15 @@ class Gateway:
                 await self._repeats.drop_expired()
 
 
-def _fate(call: _Call, record: CallRecord) -> Message:
+def _late(deadline: Deadline, delivery: Delivery) -> ExpectedError:
+    """What the time went on."""
+    if not delivery.may_have_run:
+        return deadline.unless_the_store(DeadlineError("gateway.deadline", seconds=deadline.seconds))
+    code = "gateway.deadline_after_202" if delivery.is_awaited_on_stream else "gateway.deadline"
+    return DeadlineError(code, seconds=deadline.seconds)
+
+
+def _fate(call: Call, record: CallRecord) -> Message:
     """What a caller must know before trying again."""
     if not record.was_sent:
         return Message("gateway.did_not_run")

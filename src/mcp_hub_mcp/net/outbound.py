@@ -21,6 +21,7 @@ import httpx2
 
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.net.direct import IDLE_SECONDS, DirectTransport
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.urls import is_loopback
 
@@ -210,12 +211,14 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         return origin
 
     def _real_transport(self, url: httpx2.URL) -> httpx2.AsyncBaseTransport:
+        options = self._network.client_options(str(url), httpx2.Proxy)
+        if options["proxy"] is None:
+            return DirectTransport(options["verify"])
         # Callers bound their own work. A limit here would let one server's open streams block its neighbours.
-        # uvicorn and Node close an idle connection at 5 s, and a call that meets that cannot be sent again.
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=4)
-        return httpx2.AsyncHTTPTransport(
-            limits=limits, **self._network.client_options(str(url), httpx2.Proxy)
+        limits = httpx2.Limits(
+            max_connections=None, max_keepalive_connections=20, keepalive_expiry=IDLE_SECONDS
         )
+        return httpx2.AsyncHTTPTransport(limits=limits, **options)
 
 
 def _addressed(request: httpx2.Request, host: str, address: Address) -> httpx2.Request:

@@ -267,7 +267,7 @@ class Upstream:
             message = self.message("upstream.redirects", status=status)
         else:
             message = self.message("upstream.http_error", status=status)
-        return BadReplyError(message, status, content, _retry_after(reply.headers.get("retry-after", "")))
+        return BadReplyError(message, status, content, retry_after(reply.headers.get("retry-after", "")))
 
 
 def _parse_in_thread(content: bytes) -> Any:
@@ -275,7 +275,7 @@ def _parse_in_thread(content: bytes) -> Any:
     return json.loads(content, object_hook=lambda value: value)
 
 
-def _retry_after(header: str) -> float | None:
+def retry_after(header: str) -> float | None:
     """The seconds that a Retry-After header asks for, whether it gives a number or a date."""
     with suppress(ValueError):
         if header.isdigit():

@@ -1,4 +1,4 @@
-"""A response body that wraps another, so that the probe can count its chunks and the gateway can pace them."""
+"""A response body that wraps another, so that the probe can count its chunks."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
-_LARGE_BYTES = 100_000  # JSON of this size, all in tiny values, takes about 10 ms to walk
+_LARGE_BYTES = 200_000  # JSON of this size, all in tiny values, takes about 20 ms to walk
 _LARGE_RESULTS = ThreadPoolExecutor(1, "large results")
 
 

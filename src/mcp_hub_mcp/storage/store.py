@@ -2,10 +2,11 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Concatenate, NoReturn, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, NoReturn, ParamSpec, Self, TypeVar
 
 from mcp_hub_mcp.errors import OperatorError, missing_extra
 from mcp_hub_mcp.messages import Message
@@ -44,6 +45,7 @@ class Store:
         self._writers = ThreadPoolExecutor(self._database.max_writers, f"{definition.label} writer")
         self._prepare_lock = threading.Lock()
         self._prepared = False
+        self._unfinished: dict[Future[Any], float] = {}  # when each was submitted
 
     async def __aenter__(self) -> Self:
         return self
@@ -52,6 +54,12 @@ class Store:
         for threads in (self._writers, self._readers):
             await asyncio.to_thread(threads.shutdown, cancel_futures=True)
         await asyncio.to_thread(self._database.close)
+
+    @property
+    def longest_wait(self) -> float:
+        """The seconds for which the oldest unfinished read or write has gone on, or 0."""
+        now = time.monotonic()
+        return now - min(self._unfinished.copy().values(), default=now)
 
     async def exists(self) -> bool:
         """Whether the store has been created, as any `read` or `write` would do."""
@@ -79,7 +87,10 @@ class Store:
 
     async def _submit(self, operation: Callable[[Transaction], R], *, write: bool) -> R:
         threads = self._writers if write else self._readers
-        return await asyncio.wrap_future(threads.submit(self._run, operation, write=write))
+        job = threads.submit(self._run, operation, write=write)
+        self._unfinished[job] = time.monotonic()
+        job.add_done_callback(self._unfinished.pop)
+        return await asyncio.wrap_future(job)
 
     def _run(self, operation: Callable[[Transaction], R], *, write: bool) -> R:
         with self._prepare_lock:

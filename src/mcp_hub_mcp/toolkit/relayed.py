@@ -4,9 +4,13 @@ import json
 from functools import cached_property
 from typing import Any
 
+from pydantic_core import to_json
+
 from mcp_hub_mcp.toolkit.results import Result
 
 Block = dict[str, Any]  # one of MCP's content blocks, as it is on the wire
+
+_LONG_JSON = 10_000
 
 
 def text_block(text: str) -> Block:
@@ -14,7 +18,18 @@ def text_block(text: str) -> Block:
 
 
 def json_block(value: Any) -> Block:
-    return text_block(json.dumps(value, ensure_ascii=False))
+    """The value as JSON text, with spaces to read it by unless it is long."""
+    compact = compact_json(value)
+    return text_block(
+        json.dumps(value, ensure_ascii=False) if len(compact) < _LONG_JSON else compact.decode()
+    )
+
+
+def compact_json(value: Any) -> bytes:
+    try:
+        return to_json(value)
+    except ValueError:  # it is nested too deeply for pydantic
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 class Relayed(Result):
@@ -24,6 +39,7 @@ class Relayed(Result):
     blocks: tuple[Block, ...]
     ending: str = ""  # says how to read on, if there is more
     structured_content: dict[str, Any] | None = None
+    meta: dict[str, Any] | None = None  # its `_meta`, which is for the client and not for the model
     is_error: bool = False
 
     @property

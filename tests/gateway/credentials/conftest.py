@@ -7,16 +7,20 @@ import pytest
 
 from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.gateway.credentials import Credentials, CredentialsNeededError, connections
-from mcp_hub_mcp.gateway.upstream import Channel, open_session
+from mcp_hub_mcp.gateway.upstream import Channel, list_tools, open_session
+from mcp_hub_mcp.gateway.upstream.delivery import Delivery
 from mcp_hub_mcp.launch import HTTP, Input, Launch
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.net.outbound import GuardedTransport, OutboundPolicy
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
+from mcp_hub_mcp.trust.pins.definitions import read_definitions
 from tests.gateway.credentials.support import CALLBACK, SITE, WIKI
 from tests.memory.support import Place, postgres_server
 from tests.support.protected_server import protected_server
+
+WHOAMI = read_definitions([{"name": "whoami"}])["whoami"]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +55,8 @@ class Replica:
         async with Background() as background:
             try:
                 session = await open_session(Channel(self.transport, access), launch.transport, background)
-                result, _ = await session.request("tools/call", {"name": "whoami"})
+                await list_tools(session)
+                result = await session.call_tool(WHOAMI, {}, Delivery())
             except CredentialsNeededError as error:
                 await self.credentials.note_refusal(owner, server, error)
                 raise

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from mcp.client.oauth import AuthorizationFailedError, OAuthError
 
-from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.errors import OperatorError, UpstreamError
 from mcp_hub_mcp.gateway.credentials import CredentialsNeededError, connections
 from mcp_hub_mcp.launch import HTTP, Launch
 from mock_hub import running
@@ -194,3 +194,17 @@ async def test_a_refusal_marks_the_connection_that_was_sent_and_not_a_later_one(
     assert await state() == "accepted"
     assert await state(replace(upstream.keyed, url="https://other.example/mcp")) == "moved"
     assert await state(replace(upstream.keyed, headers={"X-Team": "${TEAM}"})) == "incomplete"
+
+
+async def test_a_store_that_fails_during_a_renewal_is_named_and_the_token_is_not_blamed(upstream, replica):
+    one = await replica()
+    await one.authorize(upstream, ADA)
+    upstream.issuer.access_tokens.clear()
+    refusal = (
+        "CREATE TRIGGER full BEFORE UPDATE ON catalog_oauth_records BEGIN SELECT RAISE(FAIL, 'full'); END"
+    )
+    await one.sql(refusal)
+    with pytest.raises(OperatorError, check=lambda it: it.message.code == "storage.file_failed"):
+        await one.whoami(ADA, upstream.plain)
+    await one.sql("DROP TRIGGER full")
+    assert await one.whoami(ADA, upstream.plain) == "ada with [hidden]"

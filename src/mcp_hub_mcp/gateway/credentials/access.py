@@ -1,7 +1,5 @@
 """What the gateway connects to one server with, as one user, and the errors that say why it cannot."""
 
-import json
-import re
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import NamedTuple
@@ -15,12 +13,11 @@ from mcp.client.oauth import (
     UserAuth,
 )
 
-from mcp_hub_mcp.errors import CallerError, UpstreamError
+from mcp_hub_mcp.errors import CallerError, OperatorError, UpstreamError
+from mcp_hub_mcp.gateway.credentials.hiding import Secrets
 from mcp_hub_mcp.gateway.credentials.values import Filled
 from mcp_hub_mcp.messages import Message
-
-HIDDEN = "[hidden]"
-_MIN_SECRET_CHARS = 4  # a shorter one stands in every text by chance
+from mcp_hub_mcp.net.network import causes_of
 
 
 class Refusal(NamedTuple):
@@ -61,23 +58,17 @@ class Access:
         self.headers = filled.headers
         self.revision = revision
         self._refused = refused
-        self.secrets: set[str] = set()
-        for secret in filled.secrets:
-            self.add_secret(secret)
+        self.secrets = Secrets(filled.secrets)
+        self.has_oauth = oauth is not None
         self.auth: httpx2.Auth = _WithOAuth(self, oauth) if oauth else _WithValues(self)
 
     def refused(self, challenge: Challenge | None = None) -> CredentialsNeededError:
         """The error for the server's refusal. The user's next sign-in starts from its `challenge`."""
         return self._refused(challenge)
 
-    def add_secret(self, secret: str) -> None:
-        if len(secret) >= _MIN_SECRET_CHARS:
-            self.secrets |= {secret, json.dumps(secret)[1:-1]}
-
     def hide(self, text: str) -> str:
         """`text` without the user's secrets, which a server may repeat in a result or an error."""
-        found = sorted((secret for secret in self.secrets if secret in text), key=len, reverse=True)
-        return re.sub("|".join(map(re.escape, found)), HIDDEN, text) if found else text
+        return self.secrets.hide(text)
 
 
 class _WithValues(httpx2.Auth):
@@ -112,18 +103,27 @@ class _WithOAuth(httpx2.Auth):
             async with aclosing(self._oauth.async_auth_flow(request)) as flow:
                 request = await anext(flow)
                 while True:
-                    self._access.add_secret(request.headers.get("authorization", "").removeprefix("Bearer "))
+                    self._access.secrets.add(request.headers.get("authorization", "").removeprefix("Bearer "))
                     request = await flow.asend((yield request))
         except StopAsyncIteration:
             return
         except AuthorizationRequiredError as error:
             raise self._access.refused(error.challenge) from None
         except OAuthUnavailableError as error:
+            _raise_if_ours(error)
             reason = self._access.hide(str(error))
             raise TokenUnavailableError("credentials.token_unavailable", reason=reason) from None
         except OAuthError as error:
+            _raise_if_ours(error)
             if error.reason == "wrong_server":  # a fault of ours, which signing in again would not mend
                 raise
             if error.reason == "client_rejected":  # nor would it mend the operator's client
                 raise TokenUnavailableError("credentials.client_rejected") from None
             raise self._access.refused() from None
+
+
+def _raise_if_ours(error: OAuthError) -> None:
+    """The SDK wraps a failure of our store, for which neither the server nor the user's token is to blame."""
+    for cause in causes_of(error):
+        if isinstance(cause, OperatorError) and cause.message.code.startswith("storage."):
+            raise OperatorError(cause.message) from None

@@ -72,7 +72,7 @@ class Filled(NamedTuple):
 
     url: str
     headers: dict[str, str]
-    secrets: set[str]  # each secret value, in every form in which it is sent
+    secrets: set[str]  # the values to hide in what the server says
 
 
 def address_of(launch: Launch) -> str:
@@ -190,8 +190,8 @@ def filled(launch: Launch, stored: Mapping[str, str], *, with_oauth: bool = Fals
         if not field.required:
             needs_scheme = field.is_replaced_by_oauth and " " not in value
             headers[field.header] = f"Bearer {value}" if needs_scheme else value
-        if field.secret:
-            secrets |= {value, quote(value, "")}
+        if not field.may_show(value):
+            secrets.add(value)
             if field.is_replaced_by_oauth:
                 secrets.add(value.split()[-1])
 

@@ -3,8 +3,10 @@
 docs/architecture.md says why it is not the SDK's client.
 
     session.py                  the handshake, requests and their answers. errors.py sorts their failures
+    delivery.py                 what is known of a call's fate
     streamable.py, sse.py       the two transports, on http.py's requests
-    messages.py, tool_list.py   reading what the server sends
+    events.py, messages.py      reading what the server sends. large.py bounds the memory that this takes
+    answers.py, tool_list.py    a call's result, and the list of tools
 """
 
 from collections.abc import Callable

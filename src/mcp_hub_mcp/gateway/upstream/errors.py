@@ -11,7 +11,6 @@ UpstreamError                   it may have been acted on
 from typing import Any
 
 from mcp_hub_mcp.errors import UpstreamError
-from mcp_hub_mcp.toolkit.relayed import json_block, text_block
 
 
 class NotRunError(UpstreamError):
@@ -39,15 +38,16 @@ class QuestionError(UpstreamError):
 
 
 class RpcError(UpstreamError):
-    """A JSON-RPC error. `error` is the server's own object, and `quoted` the start of its message."""
+    """A JSON-RPC error. `answer` is the server's whole message, and `quoted` the start of its words."""
 
-    def __init__(self, error: dict[str, Any], quoted: str) -> None:
-        self.code: int = error["code"] if isinstance(error.get("code"), int) else 0
-        self._error = error
+    def __init__(self, answer: dict[str, Any], quoted: str) -> None:
+        self.answer = answer
+        self.code = code_of(answer)
         super().__init__("forwarding.rpc_error", error_code=self.code, quoted=quoted)
 
-    def as_tool_result(self) -> dict[str, Any]:
-        content = [text_block(f"Error {self.code}: {self._error.get('message', '')}")]
-        if self._error.get("data") is not None:
-            content.append(json_block(self._error["data"]))
-        return {"content": content, "isError": True}
+
+def code_of(answer: dict[str, Any]) -> int:
+    match answer:
+        case {"error": {"code": int(code)}}:
+            return code
+    return 0

@@ -1,60 +1,93 @@
-"""Reads a listed server's JSON-RPC messages, and hides the user's credentials in them."""
+"""Reads a listed server's JSON-RPC messages, and hides the user's secrets in them."""
 
 import json
+import re
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
-from mcp_hub_mcp.gateway.credentials import Access
+from mcp_hub_mcp.errors import UpstreamError
+from mcp_hub_mcp.gateway.credentials.hiding import Secrets
+from mcp_hub_mcp.gateway.upstream.large import LARGE_BYTES
 from mcp_hub_mcp.runtime.thread_pools import run_by_size
+from mcp_hub_mcp.toolkit.relayed import compact_json
+from mcp_hub_mcp.trust.pins.definitions import Definition
 
 RpcMessage = dict[str, Any]
 
+MAX_CONTAINERS = 1_000_000  # objects and arrays in one message. Each takes up to 200 bytes once it is parsed
+_MANY_CONTAINERS = 100_000
 
-def read_messages(text: str | bytes) -> list[RpcMessage]:
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+# An escaped backslash or a whole surrogate pair, which stay; or half a pair.
+_SURROGATES = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+
+
+def read_messages(data: bytes, charset: str | None = None) -> list[RpcMessage]:
     """The messages in a body or an event: one, none, or the batch that revision 2025-03-26 allows."""
     try:
-        value = _from_json(text)
+        value = _parse(data, charset)
     except (ValueError, RecursionError):
         return []
-    batch = value if isinstance(value, list) else [value]
-    return [message for message in batch if isinstance(message, dict) and "jsonrpc" in message]
+    return list(filter(_is_message, value if isinstance(value, list) else [value]))
 
 
-def _from_json(text: str | bytes) -> Any:
-    try:
-        return from_json(text, allow_inf_nan=False)
-    except ValueError:
-        # Python servers write NaN, and a JavaScript one that cuts a text may leave half a surrogate pair.
-        # Neither can be sent on, and neither should cost the caller the result of a tool that has run.
-        value = json.loads(text, parse_constant=lambda name: None)
-        return from_json(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+def is_answer(message: RpcMessage) -> bool:
+    """Whether it is neither a request nor a notification. Some servers repeat the method in an answer."""
+    return "method" not in message or "result" in message or "error" in message
 
 
-async def without_secrets(message: RpcMessage, access: Access) -> RpcMessage:
-    """A message with the user's credentials hidden, since servers do repeat them."""
-    if not access.secrets:
-        return message
-    encoded = to_json(message)
-    if not any(to_json(secret)[1:-1] in encoded for secret in access.secrets):
-        return message
-    hidden: RpcMessage = await run_by_size(len(encoded), lambda: _hidden(message, access))
-    return hidden
+def _is_message(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return False
+    return "jsonrpc" in value or ("id" in value and ("result" in value or "error" in value))
 
 
-def _hidden(value: Any, access: Access) -> Any:
-    if isinstance(value, str):
-        return access.hide(value)
-    if isinstance(value, list):
-        return [_hidden(item, access) for item in value]
-    if isinstance(value, dict):
-        return {
-            access.hide(key): item if _is_binary(value, key) else _hidden(item, access)
-            for key, item in value.items()
-        }
-    return value
+def _parse(data: bytes, charset: str | None) -> Any:
+    containers = _count_containers(data) if len(data) > LARGE_BYTES else 0
+    if containers > MAX_CONTAINERS and _count_containers(_STRING.sub(b"", data)) > MAX_CONTAINERS:
+        raise UpstreamError("forwarding.too_many_values", limit=MAX_CONTAINERS)
+    if containers < _MANY_CONTAINERS:
+        with suppress(ValueError):
+            return from_json(data, allow_inf_nan=False)
+
+    # Python servers write NaN, a JavaScript one that cuts a text may leave half a surrogate pair, and one that
+    # writes JSON by hand leaves line breaks in strings. None should cost the caller the result of a tool that ran.
+    text = _SURROGATES.sub(lambda match: match[1] or "?", decode(data, charset))
+    # The hook changes nothing. Without a call into Python, the parser would hold the GIL until it is done.
+    return json.loads(text, strict=False, parse_constant=lambda name: None, object_hook=lambda value: value)
 
 
-def _is_binary(holder: dict[str, Any], key: str) -> bool:
-    """Whether a field is a content block's base64, in which a short secret may stand by chance."""
-    return (key == "data" and holder.get("type") in ("image", "audio")) or (key == "blob" and "uri" in holder)
+def _count_containers(data: bytes) -> int:
+    return data.count(b"{") + data.count(b"[")
+
+
+def decode(data: bytes, charset: str | None) -> str:
+    """UTF-8, as the protocol demands. The charset that a server names counts only if its bytes are not that."""
+    for encoding in ("utf-8-sig", charset or "utf-8"):
+        with suppress(ValueError, LookupError):
+            return data.decode(encoding)
+    return data.decode("utf-8-sig", errors="replace")
+
+
+async def hide_secrets(message: RpcMessage, size: int, secrets: Secrets) -> None:
+    """Hides the user's secrets in a message of `size` bytes, since servers do repeat them."""
+
+    def hide() -> None:
+        if secrets.may_be_in(compact_json(message)):
+            secrets.hide_within(message)
+
+    if secrets:
+        await run_by_size(size, hide)
+
+
+def without_secrets(definition: Definition, secrets: Secrets) -> Definition:
+    """A definition as it may be shown and stored. It keeps its name, and the digest of what the server sent."""
+    if not secrets or secrets.hide(definition.canonical) == definition.canonical:
+        return definition
+    parts = json.loads(definition.canonical)
+    secrets.hide_within(parts)
+    parts["name"] = definition.name
+    return replace(definition, **parts, canonical=json.dumps(parts, sort_keys=True, separators=(",", ":")))

@@ -2,12 +2,15 @@
 
 import asyncio
 import itertools
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, aclosing, suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
+import httpx2
 import mcp_types as types
 from mcp.shared.dispatcher import coerce_request_id
 from mcp.shared.inbound import (
@@ -21,20 +24,24 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERS
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import ExpectedError, UpstreamError
+from mcp_hub_mcp.gateway.upstream.answers import as_tool_result
+from mcp_hub_mcp.gateway.upstream.delivery import Delivery
 from mcp_hub_mcp.gateway.upstream.errors import (
     NotRunError,
     QuestionError,
     RpcError,
     SessionLostError,
     WrongTransportError,
+    code_of,
 )
-from mcp_hub_mcp.gateway.upstream.http import Channel
-from mcp_hub_mcp.gateway.upstream.messages import RpcMessage, read_messages, without_secrets
+from mcp_hub_mcp.gateway.upstream.events import Event
+from mcp_hub_mcp.gateway.upstream.http import Channel, Judge, Verdict, answers_in, leave_alone, wait_asked_by
+from mcp_hub_mcp.gateway.upstream.messages import RpcMessage, decode, hide_secrets, is_answer, without_secrets
 from mcp_hub_mcp.gateway.upstream.spans import traced
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
+from mcp_hub_mcp.toolkit.relayed import text_block
 from mcp_hub_mcp.trust.pins.definitions import Definition, read_instructions
-
-Progress = Callable[[float, float | None, str], Awaitable[None]]
 
 _CLIENT_INFO = {"name": NAME, "version": __version__}
 # What takes the handshake's place in each request, since 2026-07-28. We offer no elicitation, sampling or roots.
@@ -46,26 +53,41 @@ _ENVELOPE = {
 _QUESTIONS = ("elicitation/create", "sampling/createMessage", "roots/list")
 _QUESTION_CODES = (types.MISSING_REQUIRED_CLIENT_CAPABILITY, types.URL_ELICITATION_REQUIRED)
 _BEST_EFFORT_SECONDS = 3  # for a message whose fate changes nothing for us
+_QUOTED_CHARS = 150  # of a body, which an error quotes whole up to here
+
+# The protocol has 404 for a session that the server has lost. Servers in the field also send the others.
+_MAY_MEAN_LOST = (400, 401, 403, 404, 410)
+# These refuse the request itself. Any other may tell of what the tool met, as 404 and 409 do, or of a timeout.
+_TURNED_AWAY = (400, 402, 403, 405, 406, 407, 411, 413, 414, 415, 421, 426, 428, 429, 431)
 
 
-@dataclass
+@dataclass(slots=True)
 class Pending:
     """A request that waits for its answer."""
 
+    id: int
+    method: str
+    delivery: Delivery
     answer: asyncio.Future[RpcMessage | ExpectedError]
-    on_progress: Progress | None
     met_a_question: bool = False
+    was_challenged: bool = False
+    is_refused_alike: bool | None = (
+        None  # whether a harmless request got the same refusal, once one was tried
+    )
 
-    def settle(self, answer: RpcMessage | ExpectedError) -> None:
+    @property
+    def is_call(self) -> bool:
+        return self.method == "tools/call"
+
+    def settle(
+        self, answer: RpcMessage | ExpectedError, size: int = 0, memory: ExitStack | None = None
+    ) -> None:
+        """Hands the answer over, with the room that it takes."""
         if not self.answer.done():
             self.answer.set_result(answer)
-
-
-class Answer(NamedTuple):
-    """A request's result. `met_a_question` says that the server asked something on the way, and got no answer."""
-
-    result: RpcMessage
-    met_a_question: bool = False
+            self.delivery.size = size
+            if memory:
+                self.delivery.memory.push(memory.pop_all())
 
 
 class Session(ABC):
@@ -81,82 +103,146 @@ class Session(ABC):
         self._background = background
         self._pending: dict[int | str, Pending] = {}
         self._ids = itertools.count(1)
+        self._has_listed = False  # so the server has taken the user's credentials
 
     @property
     def is_stateless(self) -> bool:
         """Whether the server speaks a revision that has no handshake."""
         return self.version == LATEST_MODERN_VERSION
 
+    # The handshake
+
     async def open(self) -> None:
         """Sends `initialize`, and `server/discover` only if that is refused. probe/conversation.py says why."""
-        hello = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": _CLIENT_INFO}
         try:
-            greeting, _ = await self.request("initialize", hello)
+            await self._initialize(LATEST_HANDSHAKE_VERSION)
         except WrongTransportError:
             if not await self._discover():
                 raise
         except RpcError as refusal:  # whose words are not quoted, since other services speak JSON-RPC too
-            if not await self._discover():
+            if not await self._discover() and not await self._initialize_older(refusal):
                 raise WrongTransportError("forwarding.handshake_refused", error_code=refusal.code) from None
-        else:
-            if greeting.get("protocolVersion") not in HANDSHAKE_PROTOCOL_VERSIONS:
-                raise UpstreamError("forwarding.unknown_revision")
-            self.version = greeting["protocolVersion"]
-            self.instructions = read_instructions(greeting.get("instructions"))
         self.channel.is_mcp = True
         if not self.is_stateless:
             await self._send({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
+    async def _initialize(self, version: str) -> None:
+        hello = {"protocolVersion": version, "capabilities": {}, "clientInfo": _CLIENT_INFO}
+        greeting = await self.request("initialize", hello)
+        if greeting.get("protocolVersion") not in HANDSHAKE_PROTOCOL_VERSIONS:
+            raise UpstreamError("forwarding.unknown_revision")
+        self.version = greeting["protocolVersion"]
+        self._take_instructions(greeting)
+
+    async def _initialize_older(self, refusal: RpcError) -> bool:
+        """Offers the older revisions that a refusal names, or all if it only blames ours. Says whether one works."""
+        words = str(refusal.answer.get("error"))
+        older = sorted(set(HANDSHAKE_PROTOCOL_VERSIONS) - {LATEST_HANDSHAKE_VERSION}, reverse=True)
+        blames_ours = refusal.code == types.INVALID_PARAMS or re.search("version", words, re.IGNORECASE)
+        for version in [it for it in older if it in words] or (older if blames_ours else []):
+            with suppress(RpcError, WrongTransportError):
+                await self._initialize(version)
+                return True
+        return False
+
     async def _discover(self) -> bool:
-        """Goes over to the revision that has no handshake, and says whether the server speaks it."""
+        """Goes over to the revision that has no handshake if the server speaks it, and says whether it does."""
         self.version = LATEST_MODERN_VERSION
-        try:
-            discovered, _ = await self.request("server/discover", {})
-        except (RpcError, WrongTransportError):
-            return False
-        self.instructions = read_instructions(discovered.get("instructions"))
-        versions = discovered.get("supportedVersions")
-        return isinstance(versions, list) and self.version in versions
+        with suppress(RpcError, WrongTransportError):
+            discovered = await self.request("server/discover", {})
+            versions = discovered.get("supportedVersions")
+            if isinstance(versions, list) and self.version in versions:
+                self._take_instructions(discovered)
+                return True
+        self.version = ""
+        return False
 
-    async def call_tool(
-        self, tool: Definition, arguments: RpcMessage, on_progress: Progress | None
-    ) -> Answer:
+    def _take_instructions(self, greeting: RpcMessage) -> None:
+        sent = read_instructions(greeting.get("instructions"))
+        self.instructions = sent and without_secrets(sent, self.channel.access.secrets)
+
+    # Requests
+
+    async def call_tool(self, tool: Definition, arguments: RpcMessage, delivery: Delivery) -> RpcMessage:
+        """The tool's result, with the user's secrets hidden. A JSON-RPC error is a result too."""
         headers = _routing_headers(tool, arguments) if self.is_stateless else {}
-        return await self.request(
-            "tools/call", {"name": tool.name, "arguments": arguments}, headers, on_progress
-        )
+        try:
+            return await self._ask(
+                "tools/call", {"name": tool.name, "arguments": arguments}, headers, delivery
+            )
+        except RpcError as error:
+            return as_tool_result(error.answer)
 
-    async def request(
-        self,
-        method: str,
-        params: RpcMessage,
-        headers: Mapping[str, str] | None = None,
-        on_progress: Progress | None = None,
-    ) -> Answer:
+    async def request(self, method: str, params: RpcMessage) -> RpcMessage:
+        """The result of a request that changes nothing, as the server sent it."""
+        delivery = Delivery()
+        with delivery.memory:
+            result = await self._ask(method, params, {}, delivery)
+        self._has_listed |= method == "tools/list"
+        return result
+
+    async def _ask(
+        self, method: str, params: RpcMessage, headers: Mapping[str, str], delivery: Delivery
+    ) -> RpcMessage:
         """Sends a request, once. errors.py says what each failure means."""
         if self.is_retired:
             raise SessionLostError
-        request_id = next(self._ids)
-        pending = self._pending[request_id] = Pending(asyncio.get_running_loop().create_future(), on_progress)
-        meta: RpcMessage = dict(_ENVELOPE) if self.is_stateless else {}
-        if on_progress:
-            meta["progressToken"] = request_id
+        pending = Pending(next(self._ids), method, delivery, asyncio.get_running_loop().create_future())
+        self._pending[pending.id] = pending
+        meta: RpcMessage = {"progressToken": pending.id} if delivery.on_progress else {}
         try:
-            with traced(method, params, request_id, self.channel.url, self.version, meta) as note_result:
-                sent = params | {"_meta": meta} if meta else params
-                message = {"jsonrpc": "2.0", "id": request_id, "method": method, "params": sent}
-                await self._send_request(message, headers or {}, pending)
+            with traced(method, params, pending.id, self.channel.url, self.version, meta) as note_result:
+                await self._send_request(self._message(pending.id, method, params, meta), headers, pending)
                 result = await self._result_of(pending)
                 note_result(result)
-                return Answer(result, pending.met_a_question)
+                return result
         except asyncio.CancelledError:
-            if method == "tools/call":
-                self._cancel(request_id)
+            if pending.is_call and delivery.may_have_run:
+                self._cancel(pending.id)
             raise
         finally:
-            del self._pending[request_id]
+            del self._pending[pending.id]
             if self.is_retired and not self._pending:
                 self._close()
+
+    def _message(self, request_id: int, method: str, params: RpcMessage, meta: RpcMessage) -> RpcMessage:
+        meta = _ENVELOPE | meta if self.is_stateless else meta
+        sent = params | {"_meta": meta} if meta else params
+        return {"jsonrpc": "2.0", "id": request_id, "method": method, "params": sent}
+
+    async def _result_of(self, pending: Pending) -> RpcMessage:
+        answer = await pending.answer
+        if isinstance(answer, ExpectedError):
+            raise answer
+        if pending.is_call:
+            await hide_secrets(answer, pending.delivery.size, self.channel.access.secrets)
+            return self._call_result(answer, pending)
+        match answer:
+            case {"result": dict() as result}:
+                return result
+            case {"error": dict()}:
+                raise self._rpc_error(answer)
+        raise UpstreamError("forwarding.invalid_answer")
+
+    def _call_result(self, answer: RpcMessage, pending: Pending) -> RpcMessage:
+        result = as_tool_result(answer)
+        failed_for_lack_of_an_answer = pending.met_a_question and result.get("isError")
+        if failed_for_lack_of_an_answer or result.get("inputRequests") or code_of(answer) in _QUESTION_CODES:
+            pending.delivery.said = result
+            raise QuestionError
+        if result.get("resultType") not in (None, "complete"):
+            pending.delivery.said = result
+            raise UpstreamError("forwarding.deferred_result")
+        if answer.get("error"):
+            raise self._rpc_error(answer)
+        if pending.met_a_question:
+            pending.delivery.notices.append(Message("gateway.unanswered_question"))
+        return result
+
+    def _rpc_error(self, answer: RpcMessage) -> RpcError:
+        error = answer["error"]
+        words = error.get("message", "") if isinstance(error, dict) else error
+        return RpcError(answer, self.channel.quote.line(words if isinstance(words, str) else ""))
 
     def retire(self) -> None:
         """Takes no more requests, and closes once those in flight have ended."""
@@ -165,16 +251,119 @@ class Session(ABC):
             if not self._pending:
                 self._close()
 
+    # What a transport adds
+
+    @property
     @abstractmethod
-    async def _send_request(self, message: RpcMessage, headers: Mapping[str, str], pending: Pending) -> None:
-        """Sends a request. Its answer goes to `_receive`, before this returns or later."""
+    def _has_id(self) -> bool:
+        """Whether the server knows this session by an id, and so can lose it."""
 
     @abstractmethod
-    async def _send(self, message: RpcMessage) -> None:
-        """Sends a message that has no answer."""
+    async def _post(
+        self,
+        message: RpcMessage,
+        headers: Mapping[str, str],
+        judge: Judge | None = None,
+        delivery: Delivery | None = None,
+    ) -> httpx2.Response: ...
+
+    @abstractmethod
+    async def _await_answer(self, response: httpx2.Response, message: RpcMessage, pending: Pending) -> None:
+        """Goes on from the success of a request's POST. Its answer settles `pending`, now or later."""
 
     @abstractmethod
     def _close(self) -> None: ...
+
+    # Posting a request, and what its refusal proves
+
+    async def _send_request(self, message: RpcMessage, headers: Mapping[str, str], pending: Pending) -> None:
+        response = await self._post(message, headers, partial(self._judge, pending), pending.delivery)
+        if response.is_success:
+            await self._await_answer(response, message, pending)
+        elif answer := self._answer_in(response, pending):
+            if (seconds := wait_asked_by(response)) is not None:
+                pending.delivery.notices.append(Message("forwarding.wait", seconds=seconds))
+            if pending.is_call and await self._has_lost_session(response, pending):
+                self.retire()  # for the next call. This one has its answer
+            pending.settle(answer, len(response.content))
+        elif pending.is_call and await self._has_lost_session(response, pending):
+            pending.delivery.may_have_run = False
+            self.retire()
+            raise SessionLostError
+        else:
+            raise self._failure(response, response.content, pending)
+
+    def _answer_in(self, refusal: httpx2.Response, pending: Pending) -> RpcMessage | None:
+        """An answer under a call's id is the answer, whatever the status: the tool may have run, and failed."""
+        answers = answers_in(refusal)
+        if pending.is_call:
+            return next((it for it in answers if self._pending_with(it.get("id")) is pending), None)
+        if refusal.status_code in (401, 403, 429) or not refusal.is_client_error:
+            return None
+        return next((it for it in answers if "error" in it), None)  # whose id may be null
+
+    async def _judge(self, pending: Pending, refusal: httpx2.Response) -> Verdict:
+        """Servers also send 401 for a session that they have lost, and 403 for one tool or one record."""
+        if not self._has_listed:
+            return Verdict.AT_FAULT
+        challenge = refusal.headers.get("www-authenticate", "")
+        if self._answer_in(refusal, pending):
+            return Verdict.ANSWERED if challenge else Verdict.NOT_AT_FAULT
+        is_first_challenge = bool(challenge) and not pending.was_challenged
+        pending.was_challenged = True
+        if "insufficient_scope" in challenge or (is_first_challenge and self.channel.access.has_oauth):
+            return Verdict.AT_FAULT
+        if await self._is_refused_alike(refusal, pending):
+            return Verdict.NOT_AT_FAULT if self._has_id else Verdict.AT_FAULT  # a new session will tell
+        if refusal.status_code != 401:
+            return Verdict.NOT_AT_FAULT
+        return Verdict.AT_FAULT if challenge else Verdict.SUSPECT
+
+    async def _has_lost_session(self, refusal: httpx2.Response, pending: Pending) -> bool:
+        is_possible = self._has_id and refusal.status_code in _MAY_MEAN_LOST
+        return is_possible and await self._is_refused_alike(refusal, pending)
+
+    async def _is_refused_alike(self, refusal: httpx2.Response, pending: Pending) -> bool:
+        """Whether a list of tools, which has worked in this session, is now refused in the same way.
+
+        That proves that the refusal was not the tool's. A ping would not, since many servers know none.
+        """
+        if not pending.is_call:
+            return True
+        if pending.is_refused_alike is None:
+            pending.is_refused_alike = False
+            with suppress(ExpectedError):  # which would tell of the list's fate, and not of the call's
+                listing = self._message(next(self._ids), "tools/list", {}, {})
+                async with aclosing(await self._post(listing, {}, leave_alone)) as response:
+                    pending.is_refused_alike = response.status_code == refusal.status_code
+        return pending.is_refused_alike
+
+    def _failure(self, response: httpx2.Response, body: bytes, pending: Pending) -> UpstreamError:
+        kind = UpstreamError
+        if not self.channel.is_mcp and response.status_code != 429 and not response.is_server_error:
+            kind = WrongTransportError
+        elif response.status_code in _TURNED_AWAY:
+            kind, pending.delivery.may_have_run = NotRunError, False
+        if len(words := self.channel.words_of(response, body)) > _QUOTED_CHARS:
+            self._keep_words(words, pending)
+        return self.channel.failure(kind, response, body)
+
+    def _keep_words(self, words: str, pending: Pending) -> None:
+        """Keeps what came in place of a call's answer, for the caller to read if the call fails."""
+        if pending.is_call:
+            pending.delivery.said = {"content": [text_block(self.channel.access.hide(words))]}
+
+    # Messages that have no answer
+
+    async def _send(self, message: RpcMessage) -> None:
+        await self._discard(await self._post(message, {}))
+
+    async def _discard(self, response: httpx2.Response) -> None:
+        """Reads a short body to its end, so that its connection can be used again."""
+        async with aclosing(response):
+            if "content-length" in response.headers:
+                with ExitStack() as memory:
+                    await self.channel.read(response, memory)
 
     def _cancel(self, request_id: int) -> None:
         notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": request_id}}
@@ -190,15 +379,20 @@ class Session(ABC):
         self.best_effort_sends.add(task)
         task.add_done_callback(self.best_effort_sends.discard)
 
-    async def _receive(self, text: str, related: Pending | None = None) -> None:
+    # What the server sends
+
+    async def _receive(self, event: Event, memory: ExitStack, related: Pending | None = None) -> None:
         """Acts on an event from the server. `related` is the request on whose own stream it came, if any."""
-        for message in read_messages(text):
+        messages = await self.channel.parse(event.data, memory)
+        if related and not messages and event.data.strip() and event.name in (b"", b"message", b"error"):
+            self._keep_words(decode(event.data, None), related)
+        for message in messages:
             method = message.get("method")
-            if method is None:
+            if is_answer(message):
                 # An error has no id if the server could not read the request's.
                 request_id = message.get("id")
                 if pending := related if request_id is None else self._pending_with(request_id):
-                    pending.settle(message)
+                    pending.settle(message, len(event.data), memory)
             elif "id" in message:
                 await self._answer(message, related)
             elif method == "notifications/tools/list_changed":
@@ -207,7 +401,9 @@ class Session(ABC):
                 await self._relay_progress(message.get("params"))
 
     def _pending_with(self, request_id: object) -> Pending | None:
-        """The request with this id, which some servers send back as a string."""
+        """The request with this id, which some servers send back as a string, or as 1.0."""
+        if isinstance(request_id, float) and request_id.is_integer():
+            request_id = int(request_id)
         return self._pending.get(coerce_request_id(request_id)) if isinstance(request_id, int | str) else None
 
     async def _answer(self, request: RpcMessage, related: Pending | None) -> None:
@@ -225,28 +421,10 @@ class Session(ABC):
     async def _relay_progress(self, params: Any) -> None:
         match params:
             case {"progressToken": token, "progress": int() | float() as done}:
-                if (pending := self._pending_with(token)) and pending.on_progress:
+                if (pending := self._pending_with(token)) and (report := pending.delivery.on_progress):
                     total = params.get("total")
                     text = self.channel.quote.line(str(params.get("message") or ""))
-                    await pending.on_progress(done, total if isinstance(total, int | float) else None, text)
-
-    async def _result_of(self, pending: Pending) -> RpcMessage:
-        match await pending.answer:
-            case ExpectedError() as failure:
-                raise failure
-            case {"result": dict() as result}:
-                failed_for_lack_of_an_answer = pending.met_a_question and result.get("isError")
-                if failed_for_lack_of_an_answer or result.get("inputRequests"):
-                    raise QuestionError
-                if result.get("resultType") not in (None, "complete"):
-                    raise UpstreamError("forwarding.deferred_result")
-                return await without_secrets(result, self.channel.access)
-            case {"error": dict() as error}:
-                if pending.met_a_question or error.get("code") in _QUESTION_CODES:
-                    raise QuestionError
-                error = await without_secrets(error, self.channel.access)
-                raise RpcError(error, self.channel.quote.line(str(error.get("message", ""))))
-        raise UpstreamError("forwarding.invalid_answer")
+                    await report(done, total if isinstance(total, int | float) else None, text)
 
 
 def _routing_headers(tool: Definition, arguments: RpcMessage) -> dict[str, str]:

@@ -2,19 +2,22 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 
 import httpx2
 
 from mcp_hub_mcp.errors import UpstreamError
-from mcp_hub_mcp.gateway.upstream.errors import NotRunError, SessionLostError, WrongTransportError
-from mcp_hub_mcp.gateway.upstream.http import EVENT_STREAM, Channel, is_event_stream, read_events
+from mcp_hub_mcp.gateway.upstream.delivery import Delivery
+from mcp_hub_mcp.gateway.upstream.errors import WrongTransportError
+from mcp_hub_mcp.gateway.upstream.events import EVENT_STREAM
+from mcp_hub_mcp.gateway.upstream.http import Channel, Judge, is_event_stream
 from mcp_hub_mcp.gateway.upstream.messages import RpcMessage
 from mcp_hub_mcp.gateway.upstream.session import Pending, Session
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
 
 _ENDPOINT_SECONDS = 5  # a server names its endpoint at once. One on Streamable HTTP may open a silent stream
+_KEYS_OF_RESULTS = ("protocolVersion", "tools", "content", "structuredContent")
 
 
 class SseClientSession(Session):
@@ -30,7 +33,7 @@ class SseClientSession(Session):
         response = await self.channel.send("GET", {"accept": EVENT_STREAM})
         if not is_event_stream(response):
             await response.aclose()
-            raise WrongTransportError(self.channel.describe(response, b""))
+            raise self.channel.failure(WrongTransportError, response, b"")
         self._listener = self._background.start(
             "listening to a listed server", lambda: self._listen(response)
         )
@@ -46,20 +49,29 @@ class SseClientSession(Session):
                 return endpoint
         raise UpstreamError("forwarding.foreign_sse_endpoint")
 
-    async def _send_request(self, message: RpcMessage, headers: Mapping[str, str], pending: Pending) -> None:
-        await self._send(message)
+    @property
+    def _has_id(self) -> bool:
+        return True  # in the endpoint's address
 
-    async def _send(self, message: RpcMessage) -> None:
-        response = await self.channel.send(
-            "POST", {"content-type": "application/json"}, message, self._endpoint
+    async def _post(
+        self,
+        message: RpcMessage,
+        headers: Mapping[str, str],
+        judge: Judge | None = None,
+        delivery: Delivery | None = None,
+    ) -> httpx2.Response:
+        headers = {"content-type": "application/json"}
+        return await self.channel.send(
+            "POST", headers, message, self._endpoint, judge=judge, delivery=delivery
         )
-        body = await self.channel.read(response)
-        if response.status_code in (404, 410) and self.channel.is_mcp:  # before that, the endpoint is wrong
-            self.retire()
-            raise SessionLostError
-        if not response.is_success:
-            kind = NotRunError if response.is_client_error else UpstreamError
-            raise kind(self.channel.describe(response, body))
+
+    async def _await_answer(self, response: httpx2.Response, message: RpcMessage, pending: Pending) -> None:
+        """Some servers answer in the response, and not on the stream."""
+        with ExitStack() as memory, suppress(UpstreamError):  # the stream may still bring the answer
+            body = await self.channel.read(response, memory)
+            for answer in await self.channel.parse(body, memory) if body.startswith(b"{") else ():
+                if self._pending_with(answer.get("id")) is pending and _is_more_than_a_receipt(answer):
+                    pending.settle(answer, len(body), memory)
 
     def _close(self) -> None:
         if self._listener:
@@ -68,12 +80,13 @@ class SseClientSession(Session):
     async def _listen(self, response: httpx2.Response) -> None:
         reason = Message("forwarding.closed_early")
         try:
-            async with aclosing(read_events(response)) as events:
-                async for event in events:
-                    if event.event == "endpoint" and not self._named_endpoint.done():
-                        self._named_endpoint.set_result(event.data)
-                    else:
-                        await self._receive(event.data)
+            with ExitStack() as memory:
+                async with aclosing(self.channel.events(response, memory)) as events:
+                    async for event in events:
+                        if event.name == b"endpoint" and not self._named_endpoint.done():
+                            self._named_endpoint.set_result(event.data.decode(errors="replace"))
+                        else:
+                            await self._receive(event, memory)
         except UpstreamError as error:
             reason = error.message
         finally:
@@ -81,3 +94,10 @@ class SseClientSession(Session):
             self._named_endpoint.cancel()
             for pending in self._pending.values():
                 pending.settle(UpstreamError(reason))
+
+
+def _is_more_than_a_receipt(answer: RpcMessage) -> bool:
+    """Other servers acknowledge a request there, with a result such as `{"ack": true}`, and answer later."""
+    result = answer.get("result")
+    is_mcp_result = isinstance(result, dict) and not result.keys().isdisjoint(_KEYS_OF_RESULTS)
+    return is_mcp_result or bool(answer.get("error"))

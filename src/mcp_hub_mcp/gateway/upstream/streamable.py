@@ -2,20 +2,23 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 from dataclasses import dataclass
 
 import httpx2
 
 from mcp_hub_mcp.errors import ExpectedError, UpstreamError
-from mcp_hub_mcp.gateway.upstream.errors import NotRunError, SessionLostError, WrongTransportError
-from mcp_hub_mcp.gateway.upstream.http import EVENT_STREAM, Channel, is_event_stream, read_events
-from mcp_hub_mcp.gateway.upstream.messages import RpcMessage, read_messages
+from mcp_hub_mcp.gateway.upstream.delivery import Delivery
+from mcp_hub_mcp.gateway.upstream.errors import WrongTransportError
+from mcp_hub_mcp.gateway.upstream.events import EVENT_STREAM, Event
+from mcp_hub_mcp.gateway.upstream.http import Channel, Judge, is_event_stream, leave_alone
+from mcp_hub_mcp.gateway.upstream.messages import RpcMessage, is_answer
 from mcp_hub_mcp.gateway.upstream.session import Pending, Session
 from mcp_hub_mcp.runtime.background import Background
 
 _LINGER_SECONDS = 0.1  # for a stream to end after its answer, so that its connection can be used again
 _MIN_RETRY_SECONDS = 0.1
+_MISSED_ANSWER_SECONDS = 1  # after which an answer counts as sent before the session's stream was open
 
 
 @dataclass
@@ -25,9 +28,10 @@ class _Position:
     event_id: str = ""
     retry_seconds: float = 1
 
-    def advance(self, event: httpx2.ServerSentEvent) -> None:
+    def advance(self, event: Event) -> None:
         if event.id:  # a resumed stream has none until its server sends the next
-            self.event_id = event.id if event.id.isascii() else ""  # no other can be sent back
+            event_id = event.id.decode("latin-1")
+            self.event_id = event_id if _fits_a_header(event_id) else ""
         if event.retry is not None:
             self.retry_seconds = max(_MIN_RETRY_SECONDS, min(event.retry, 60_000) / 1000)
 
@@ -39,41 +43,64 @@ class StreamableClientSession(Session):
         super().__init__(channel, background)
         self._session_id = ""
         self._listener: asyncio.Task[None] | None = None
+        self._stream_was_tried = asyncio.Event()  # the listener's GET has been answered, or has failed
         self._offers_stream = True
+        self._answers_on_stream = False
+
+    @property
+    def _has_id(self) -> bool:
+        return bool(self._session_id)
 
     async def _send_request(self, message: RpcMessage, headers: Mapping[str, str], pending: Pending) -> None:
-        method = message["method"]
-        if self.is_stateless:
-            headers = {"mcp-method": method, **headers}
         self._keep_listening()
-        response = await self._post(message, headers)
-        if method == "initialize" and response.is_success:
+        if self._answers_on_stream and self._listener:
+            await self._stream_was_tried.wait()
+        await super()._send_request(message, headers, pending)
+
+    async def _post(
+        self,
+        message: RpcMessage,
+        headers: Mapping[str, str],
+        judge: Judge | None = None,
+        delivery: Delivery | None = None,
+    ) -> httpx2.Response:
+        all_headers = {**self._headers(), "content-type": "application/json", **headers}
+        if self.is_stateless and "method" in message:
+            all_headers["mcp-method"] = message["method"]
+        return await self.channel.send("POST", all_headers, message, judge=judge, delivery=delivery)
+
+    async def _await_answer(self, response: httpx2.Response, message: RpcMessage, pending: Pending) -> None:
+        if pending.method == "initialize":
             session_id = response.headers.get("mcp-session-id", "")
-            self._session_id = session_id if session_id.isascii() else ""  # no other can be sent back
+            self._session_id = session_id if _fits_a_header(session_id) else ""
         if is_event_stream(response):
             await self._read_until_answered(response, pending)
             return
+        with ExitStack() as memory:
+            body = await self.channel.read(response, memory)
+            answers = list(
+                filter(is_answer, await self.channel.parse(body, memory, response.charset_encoding))
+            )
+            if answers:  # whatever its id, which is null in some errors
+                own = (it for it in answers if self._pending_with(it.get("id")) is pending)
+                pending.settle(next(own, answers[0]), len(body), memory)
+                return
+        if response.status_code != 202 or not (self.channel.is_mcp or self._session_id):
+            raise self._failure(response, body, pending)
+        await self._await_on_stream(message, pending)
 
-        body = await self.channel.read(response)
-        if await self._has_lost_session(response):
-            self._session_id = ""
-            self.retire()
-            raise SessionLostError
-        answer = next((it for it in read_messages(body) if "method" not in it), None)
-        if answer and (response.is_success or ("error" in answer and response.status_code < 500)):
-            pending.settle(answer)  # whatever its id, which is null in some errors
-        else:
-            raise self._kind_of_failure(response)(self.channel.describe(response, body))
-
-    def _kind_of_failure(self, response: httpx2.Response) -> type[UpstreamError]:
-        if response.is_server_error:
-            return UpstreamError
-        if not self.channel.is_mcp and response.status_code != 429:
-            return WrongTransportError
-        return NotRunError if response.is_client_error else UpstreamError
-
-    async def _send(self, message: RpcMessage) -> None:
-        await self.channel.read(await self._post(message, {}))
+    async def _await_on_stream(self, message: RpcMessage, pending: Pending) -> None:
+        """Some servers take a request with 202, and answer on the session's own stream, as over SSE."""
+        may_be_missed = not self._answers_on_stream and not pending.is_call
+        self._answers_on_stream = pending.delivery.is_awaited_on_stream = True
+        self._keep_listening()  # never without a session, since that stream could hold another user's answers
+        if self._listener:
+            ends: list[asyncio.Future[object]] = [pending.answer, self._listener]  # type: ignore[list-item]
+            seconds = _MISSED_ANSWER_SECONDS if may_be_missed else None
+            if not (await asyncio.wait(ends, timeout=seconds, return_when=asyncio.FIRST_COMPLETED))[0]:
+                await self._send_request(message, {}, pending)
+        if not pending.answer.done():
+            raise UpstreamError("forwarding.accepted_without_answer")
 
     def _cancel(self, request_id: int) -> None:
         if not self.is_stateless:  # there, hanging up says it
@@ -81,7 +108,7 @@ class StreamableClientSession(Session):
 
     def _close(self) -> None:
         async def end_session() -> None:
-            await self.channel.read(await self.channel.send("DELETE", self._headers()))
+            await self._discard(await self.channel.send("DELETE", self._headers(), judge=leave_alone))
 
         if self._listener:
             self._listener.cancel()
@@ -95,27 +122,6 @@ class StreamableClientSession(Session):
         if self._session_id:
             headers["mcp-session-id"] = self._session_id
         return headers
-
-    async def _post(self, message: RpcMessage, headers: Mapping[str, str]) -> httpx2.Response:
-        all_headers = {**self._headers(), "content-type": "application/json", **headers}
-        return await self.channel.send("POST", all_headers, message)
-
-    async def _has_lost_session(self, response: httpx2.Response) -> bool:
-        """Whether a request was turned away because the server does not know its session.
-
-        The protocol says so with 404. Many servers send 400, which may mean anything, so a ping settles it.
-        """
-        session_id = response.request.headers.get("mcp-session-id")
-        if not session_id or response.status_code not in (400, 404):
-            return False
-        if response.status_code == 404:
-            return True
-        ping = {"jsonrpc": "2.0", "id": next(self._ids), "method": "ping"}
-        try:
-            async with aclosing(await self._post(ping, {"mcp-session-id": session_id})) as pong:
-                return pong.status_code in (400, 404)
-        except ExpectedError:  # which would tell of the ping's fate, and not of the request's
-            return False
 
     # Event streams
 
@@ -140,13 +146,16 @@ class StreamableClientSession(Session):
         self, response: httpx2.Response, position: _Position, pending: Pending | None = None
     ) -> None:
         """Receives a stream's messages until it ends or breaks, or `pending` is answered."""
-        with suppress(TimeoutError):
-            async with aclosing(read_events(response)) as events, asyncio.timeout(None) as linger:
+        with suppress(TimeoutError), ExitStack() as memory:
+            async with (
+                aclosing(self.channel.events(response, memory)) as events,
+                asyncio.timeout(None) as linger,
+            ):
                 async for event in events:
-                    if event.event == "endpoint" and not self.channel.is_mcp:
+                    if event.name == b"endpoint" and not self.channel.is_mcp:
                         raise WrongTransportError("forwarding.speaks_sse")
                     position.advance(event)
-                    await self._receive(event.data, pending)
+                    await self._receive(event, memory, pending)
                     if pending and pending.answer.done() and linger.when() is None:
                         linger.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
 
@@ -154,7 +163,8 @@ class StreamableClientSession(Session):
         headers = self._headers() | {"accept": EVENT_STREAM}
         if position.event_id:
             headers["last-event-id"] = position.event_id
-        response = await self.channel.send("GET", headers)
+        judge = None if self.channel.access.has_oauth else leave_alone  # a token can be renewed
+        response = await self.channel.send("GET", headers, judge=judge)
         if is_event_stream(response):
             return response
         await response.aclose()
@@ -163,11 +173,23 @@ class StreamableClientSession(Session):
     def _keep_listening(self) -> None:
         """Opens the session's own stream, on which a server sends pings, questions and news of its tools."""
         if self._session_id and self._offers_stream and (self._listener is None or self._listener.done()):
+            self._stream_was_tried.clear()
             self._listener = self._background.start("listening to a listed server", self._listen)
 
     async def _listen(self) -> None:
-        with suppress(ExpectedError):  # the next request opens it again
+        try:
             if response := await self._open_stream(_Position()):
+                self._stream_was_tried.set()
                 await self._read_events(response, _Position())
             else:
                 self._offers_stream = False
+        except ExpectedError as error:  # the next request opens it again
+            for pending in self._pending.values():
+                if pending.delivery.is_awaited_on_stream:
+                    pending.settle(UpstreamError(error.message))
+        finally:
+            self._stream_was_tried.set()
+
+
+def _fits_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable()

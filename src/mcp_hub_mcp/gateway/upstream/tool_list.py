@@ -7,6 +7,7 @@ from mcp_types import METHOD_NOT_FOUND
 
 from mcp_hub_mcp.errors import UpstreamError
 from mcp_hub_mcp.gateway.upstream.errors import RpcError
+from mcp_hub_mcp.gateway.upstream.messages import without_secrets
 from mcp_hub_mcp.gateway.upstream.session import Session
 from mcp_hub_mcp.probe.tool_pages import ToolPage, read_all_pages
 from mcp_hub_mcp.trust.pins.definitions import Definition, read_definitions
@@ -15,18 +16,20 @@ from mcp_hub_mcp.trust.pins.definitions import Definition, read_definitions
 async def list_tools(session: Session) -> tuple[dict[str, Definition], bool]:
     """The tools by name, and whether those are all."""
     listed, cut_short = await read_all_pages(partial(_page, session), _names_of, UpstreamError)
-    return read_definitions(listed), cut_short is None
+    secrets = session.channel.access.secrets
+    tools = {name: without_secrets(it, secrets) for name, it in read_definitions(listed).items()}
+    return tools, cut_short is None
 
 
 async def _page(session: Session, cursor: Any) -> ToolPage:
     try:
-        page, _ = await session.request("tools/list", {} if cursor is None else {"cursor": cursor})
+        page = await session.request("tools/list", {} if cursor is None else {"cursor": cursor})
     except RpcError as error:
         if cursor is None and error.code == METHOD_NOT_FOUND:  # it has only prompts or resources
             return ToolPage([], None)
         raise
     if not isinstance(page.get("tools"), list):
-        raise UpstreamError("Its list of tools is not valid MCP.")
+        raise UpstreamError("forwarding.invalid_list")
     size = 0 if cursor is None else len(str(page["tools"]))  # most lists have one page, and need no measuring
     return ToolPage(page["tools"], page.get("nextCursor"), size)
 

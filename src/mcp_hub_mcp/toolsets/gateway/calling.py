@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.gateway.call import Call
 from mcp_hub_mcp.gateway.errors import NotRemoteError
 from mcp_hub_mcp.install import CLIENTS, client_called
 from mcp_hub_mcp.runtime.json_limits import read_object
@@ -91,21 +92,23 @@ async def _forward(
     """Runs a listed server's tool or, given a continuation, runs nothing and reads on."""
     gateway = services.gateway
     assert gateway  # or its tools would not be offered
+    deadline = gateway.start_deadline()
     if arguments.continuation:
-        page, origin = await gateway.results.later_page(arguments.continuation, caller.owner)
-        details = await resolve_approved(services, origin.server)
+        page, origin = await gateway.results.later_page(arguments.continuation, caller.owner, deadline)
+        async with deadline.finding_the_server():
+            details = await resolve_approved(services, origin.server)
         gateway.rules.require_permitted(caller, details.server, origin.tool)
         return page
-    found = await look_up(services, arguments.wanted)
+    async with deadline.finding_the_server():
+        found = await look_up(services, arguments.wanted)
     if not isinstance(found, ServerDetails):
         raise CallerError("gateway.no_single_server", result=found.text)
     # A user who is asked to allow the call goes by the name, so the id must not lead elsewhere.
     if arguments.server_id and folded(arguments.name) not in ("", folded(found.server.name)):
         raise CallerError("gateway.id_and_other_name", server=label_of(found.server))
     with offering_a_config(services, found, caller):
-        return await gateway.call(
-            found.server, arguments.tool, arguments.arguments, caller, read_only=read_only
-        )
+        call = Call(found.server, arguments.tool, arguments.arguments, read_only)
+        return await gateway.call(call, caller, deadline)
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.usecases.services import Services
 
 if TYPE_CHECKING:
+    from mcp_hub_mcp.gateway.deadline import Deadline
     from mcp_hub_mcp.gateway.pool import ToolList
     from mcp_hub_mcp.gateway.service import Gateway
 
@@ -111,15 +112,18 @@ class LiveTools(Result, NamedServer):
 async def get_server_tools(
     services: Services, arguments: ToolsArguments, caller: Caller
 ) -> LiveTools | UnapprovedResult | AmbiguousResult:
-    found = await look_up(services, arguments.wanted)
+    gateway = services.gateway
+    assert gateway  # or its tools would not be offered
+    deadline = gateway.start_deadline()
+    async with deadline.finding_the_server():
+        found = await look_up(services, arguments.wanted)
     if not isinstance(found, ServerDetails):
         return found
-    server, gateway = found.server, services.gateway
-    assert gateway  # or its tools would not be offered
+    server = found.server
     with offering_a_config(services, found, caller):
-        tool_list = await gateway.list_tools(server, caller)
+        tool_list = await gateway.list_tools(server, caller, deadline)
     if arguments.tool:
-        return await _one_tool(gateway, server, tool_list, arguments.tool, caller)
+        return await _one_tool(gateway, server, tool_list, arguments.tool, caller, deadline)
     return _all_tools(gateway, server, tool_list, arguments.offset)
 
 
@@ -188,7 +192,7 @@ def _all_tools(gateway: Gateway, server: Server, tool_list: ToolList, offset: in
 
 
 async def _one_tool(
-    gateway: Gateway, server: Server, tool_list: ToolList, name: str, caller: Caller
+    gateway: Gateway, server: Server, tool_list: ToolList, name: str, caller: Caller, deadline: Deadline
 ) -> LiveTools:
     from mcp_hub_mcp.gateway.results import Origin  # not at the top: listing our tools needs no cryptography
 
@@ -214,7 +218,7 @@ async def _one_tool(
         return result
     title = f"The definition of {definition.name} from the server {label_of(server)}"
     continuation = await gateway.results.keep_text(
-        title, whole.in_full(), caller.owner, Origin(server.handle, name)
+        title, whole.in_full(), caller.owner, Origin(server.handle, name), deadline
     )
     notice = Message("gateway.long_definition", continuation=continuation)
     return _result(server, tool_list, notice, tools=(brief,), next_step=next_step)
