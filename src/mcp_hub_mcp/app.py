@@ -231,6 +231,7 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
             usage,
             verifier,
             gateway,
+            setup.site_url,
         )
 
 

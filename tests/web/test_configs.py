@@ -1,6 +1,7 @@
 """Getting a config from the site: for one server, for a collection, and by having one checked."""
 
 import json
+import re
 
 import pytest
 
@@ -19,7 +20,12 @@ def test_a_servers_page_offers_what_the_tool_does_with_the_quickest_way_first(si
     config = install(site, server_id=1, client=client, os="linux")
     page = visitor.open("/servers/1", client=client, os="linux")
     ways = [way.get("href") or way.get_text() for way in page.html.select("#config :is(.install, pre)")]
-    assert ways == [config[key] for key in ("install_link", "add_command", "snippet") if config.get(key)]
+    ways[0] = re.sub(r"^MCP_HUB_SERVER_URL=http://\S+ ", "", ways[0])  # the tool here has no site to name
+    assert ways == [
+        config[key]
+        for key in ("install_command", "install_link", "add_command", "snippet")
+        if config.get(key)
+    ]
 
 
 def test_another_way_to_connect_can_be_chosen(site, visitor):

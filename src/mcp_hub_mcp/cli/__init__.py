@@ -10,6 +10,7 @@ import typer
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.cli import (
     access,
+    add,
     allowlist,
     approve,
     audit,
@@ -17,8 +18,10 @@ from mcp_hub_mcp.cli import (
     insights,
     install,
     memory,
+    remove,
     search,
     show,
+    status,
     verify,
 )
 from mcp_hub_mcp.cli.common import CommandGroup, Demo, PlainFlagsCommand
@@ -29,6 +32,9 @@ from mcp_hub_mcp.runtime.imports import deferred_model_builds, without_garbage_c
 cli = typer.Typer(cls=CommandGroup, add_completion=False, pretty_exceptions_enable=False)
 cli.command(cls=PlainFlagsCommand)(search.search)
 cli.command(cls=PlainFlagsCommand)(show.show)
+cli.command(cls=PlainFlagsCommand)(add.add)
+cli.command(cls=PlainFlagsCommand)(remove.remove)
+cli.command(cls=PlainFlagsCommand)(status.status)
 cli.command(cls=PlainFlagsCommand)(install.config)
 cli.command(cls=PlainFlagsCommand)(install.check)
 cli.command("try", cls=PlainFlagsCommand)(install.try_)

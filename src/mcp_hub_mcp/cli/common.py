@@ -45,12 +45,12 @@ class CommandGroup(TyperGroup):
         return _with_bare_flags(super().get_params(ctx))
 
 
-def settings_for_command(**overrides: str) -> "Settings":
+def settings_for_command(*, dotenv: bool = True, **overrides: str) -> "Settings":
     """Loads the settings, and warns on stderr of variables that were probably mistyped."""
     from mcp_hub_mcp.settings import load_settings
     from mcp_hub_mcp.settings.mistakes import find_mistakes
 
-    settings = load_settings(dotenv=True, **overrides)
+    settings = load_settings(dotenv=dotenv, **overrides)
     for mistake in find_mistakes(settings, listens=False):
         typer.echo(f"{NAME}: {mistake.message}", err=True)
     return settings
@@ -71,14 +71,27 @@ def with_services(
     model: bool = False,
 ) -> T:
     """Opens the catalog, and returns what `work` does with it. Without `model`, no download of one is started."""
+    return run_with_services(catalog_settings(model=model), work, role, demo=is_demo(context))
+
+
+def catalog_settings(*, model: bool, dotenv: bool = True) -> "Settings":
+    overrides = {} if model else {"embedding_model": "none"}
+    settings = settings_for_command(dotenv=dotenv, toolsets="catalog", **overrides)
+    log_errors_only(settings)
+    return settings
+
+
+def is_demo(context: typer.Context) -> bool:
+    """--demo counts before or after the command's name."""
+    return bool(context.params.get("demo") or context.find_root().params.get("demo"))
+
+
+def run_with_services(
+    settings: "Settings", work: "Callable[[Services], Awaitable[T]]", role: "Role", *, demo: bool
+) -> T:
     import asyncio
 
     from mcp_hub_mcp.app import Setup, open_services
-
-    settings = settings_for_command(toolsets="catalog", **({} if model else {"embedding_model": "none"}))
-    log_errors_only(settings)
-    # --demo counts before or after the command's name.
-    demo = bool(context.params.get("demo") or context.find_root().params.get("demo"))
 
     async def run() -> T:
         async with open_services(Setup(settings, demo, role)) as services:

@@ -3,23 +3,22 @@
 import io
 import json
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import (
-    AsJson,
-    Demo,
-    run_tool,
-    with_services,
-)
-from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.cli.catalog import CatalogAccess, names_a_deployment
+from mcp_hub_mcp.cli.changing import client_named
+from mcp_hub_mcp.cli.common import AsJson, Demo, print_notices
+from mcp_hub_mcp.errors import CallerError, ExpectedError
+from mcp_hub_mcp.messages import Message
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.cli.trial import TrialResult
-    from mcp_hub_mcp.toolkit import Result
+    from mcp_hub_mcp.install import Client
+    from mcp_hub_mcp.workstation.catalog import Answer, Catalog
 
 _SOME_CLIENTS = "Such as cursor, vscode, claude-code, codex or generic; a wrong one lists them all."
 
@@ -48,7 +47,8 @@ def config(
     from mcp_hub_mcp.install import this_system
 
     arguments = {"servers": servers, "client": client, "os": os or this_system(), "launch": launch}
-    result = _run(context, "get_install_config", arguments, as_json).structured
+    answer = CatalogAccess(context).run(lambda catalog: catalog.ask("get_install_config", arguments))
+    result = _printed(answer, as_json)
     if not result.get("snippet") or any("reason" in server for server in result.get("servers", ())):
         raise typer.Exit(1)
 
@@ -65,11 +65,21 @@ def check(
 ) -> None:
     """Find what stops a config from working, and print a corrected one. Exits with 1 on any problem."""
     arguments = {"config": _read(file), "client": client or _client_at(file), "os": os}
-    if _run(context, "check_mcp_config", arguments, as_json).structured["problems"]:
+    access = CatalogAccess(context)
+
+    async def work(catalog: "Catalog") -> "Answer":
+        if not access.is_remote:
+            return await catalog.ask("check_mcp_config", arguments)
+        from mcp_hub_mcp.cli.remote_check import check_at_deployment
+
+        return await check_at_deployment(catalog, arguments)
+
+    if _printed(access.run(work), as_json)["problems"]:
         raise typer.Exit(1)
 
 
 def try_(
+    context: typer.Context,
     file: ConfigFile,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this entry.")] = None,
     client: ClientOfFile = None,
@@ -83,17 +93,20 @@ def try_(
     This runs the commands that the file names, as its client would. It lists their tools and calls none.
     """
     from mcp_hub_mcp.cli.trial import try_config
-    from mcp_hub_mcp.install import CLIENTS, client_called
 
-    if client and not client_called(client):
-        raise CallerError("command.bad_client", known=", ".join(CLIENTS))
+    client = client or _client_at(file)
+    chosen, text = client_named(client) if client else None, _read(file)
+    from_catalog = _catalog_warnings(context, text, chosen) if names_a_deployment() else {}
+
+    def with_warnings(outcome: "TrialResult") -> "TrialResult":
+        return replace(outcome, warnings=(*from_catalog.get(outcome.name, ()), *outcome.warnings))
 
     def show(outcome: "TrialResult") -> None:
         if not as_json:
-            print(*outcome.lines(), sep="\n", flush=True)
+            print(*with_warnings(outcome).lines(), sep="\n", flush=True)
 
-    chosen = client_called(client or _client_at(file) or "")
-    used, outcomes = try_config(_read(file), file, chosen, name, timeout, show)
+    used, outcomes = try_config(text, file, chosen, name, timeout, show)
+    outcomes = list(map(with_warnings, outcomes))
     failed = sum(outcome.status == "failed" for outcome in outcomes)
     if as_json:
         print(
@@ -108,12 +121,22 @@ def try_(
         raise typer.Exit(1)
 
 
-def _run(context: typer.Context, name: str, arguments: dict[str, Any], as_json: bool) -> "Result":
-    result = with_services(context, lambda services: run_tool(services, name, arguments))
+def _catalog_warnings(context: typer.Context, text: str, client: "Client | None") -> dict[str, list[str]]:
+    """A trial needs no catalog, so it goes ahead if the deployment fails."""
+    from mcp_hub_mcp.cli.remote_check import catalog_warnings
+
+    try:
+        return CatalogAccess(context).run(lambda catalog: catalog_warnings(catalog, text, client))
+    except ExpectedError as error:
+        print_notices([Message("workstation.not_checked", cause=error.message)])
+        return {}
+
+
+def _printed(result: "Answer", as_json: bool) -> dict[str, Any]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # it will be pasted into a file that is read as UTF-8
     print(json.dumps(result.structured, indent=2) if as_json else result.text)
-    return result
+    return result.structured
 
 
 def _read(file: Path) -> str:

@@ -2,22 +2,17 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.cli.common import (
-    AsJson,
-    Demo,
-    run_tool,
-    with_services,
-)
+from mcp_hub_mcp.cli.catalog import CatalogAccess, LocalCatalog, as_result
+from mcp_hub_mcp.cli.common import AsJson, Demo
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.toolkit import Result
-    from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import Matches
     from mcp_hub_mcp.usecases.services import Services
+    from mcp_hub_mcp.workstation.catalog import Answer, Catalog
 
 
 def search(
@@ -34,18 +29,19 @@ def search(
     """Find the servers that fit a need. The first search downloads the model and builds the index."""
     arguments = {"query": " ".join(query), "limit": limit, "tag": tag}
 
-    async def work(services: "Services") -> "Result":
+    async def work(catalog: "Catalog") -> "Answer":
         from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import SearchArguments
 
         SearchArguments.read(arguments)  # refuse before any waiting
-        await _wait_until_indexed(services)
-        return await run_tool(services, "search_mcp_servers", arguments)
+        if isinstance(catalog, LocalCatalog):
+            await _wait_until_indexed(catalog.services)
+        return await catalog.ask("search_mcp_servers", arguments)
 
-    result = cast("Matches", with_services(context, work, "search", model=True))
+    answer = CatalogAccess(context, model=True).run(work, "search")
     if as_json:
-        print(json.dumps(result.structured, indent=2))
+        print(json.dumps(answer.structured, indent=2))
     else:
-        _print_matches(result)
+        _print_matches(answer)
 
 
 async def _wait_until_indexed(services: "Services") -> None:
@@ -75,11 +71,14 @@ async def _wait_until_indexed(services: "Services") -> None:
         print(f"{NAME}: {embedder.status.reason}", file=sys.stderr)
 
 
-def _print_matches(result: "Matches") -> None:
+def _print_matches(answer: "Answer") -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
+    from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import Matches
+
+    result = as_result(Matches, answer)
     # Publishers' words go in as `Text`, which is never read as markup.
     console = Console(highlight=False)
     for notice in result.notices:

@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mcp_hub_mcp.cli.common import (
-    AsJson,
-    Demo,
-    run_tool,
-    with_services,
-)
+from mcp_hub_mcp.cli.catalog import CatalogAccess, as_result
+from mcp_hub_mcp.cli.common import AsJson, Demo
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.text import counted
 
 if TYPE_CHECKING:
-    from mcp_hub_mcp.toolkit import Result
-    from mcp_hub_mcp.usecases.services import Services
+    from mcp_hub_mcp.workstation.catalog import Answer, Catalog
 
+_MORE_TOOLS = "result.more_tools"  # the notice that points to the next page
 _PAGED_LISTS = ("tools", "prompts", "resources")
 _HEADING_OR_ITEM_NAME = re.compile(
     r"^#+ (?P<heading>.*)|^(?P<bullet> *- )\*\*(?P<name>.*?)\*\*", re.MULTILINE
@@ -30,7 +28,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print all that is known about a server. Exits with 1 unless it is one approved server."""
-    result = with_services(context, lambda services: _whole_details(services, server))
+    result = CatalogAccess(context).run(lambda catalog: _whole_details(catalog, server))
     if as_json:
         print(json.dumps(result.structured, indent=2))
     else:
@@ -39,15 +37,16 @@ def show(
         raise typer.Exit(1)
 
 
-async def _whole_details(services: "Services", server: str) -> "Result":
+async def _whole_details(catalog: "Catalog", server: str) -> "Answer":
     """A server's details with all pages joined. Pages suit a model's context; a terminal has room for all."""
+    from mcp_hub_mcp.toolsets.catalog.get_mcp_server_details import DetailsPage
     from mcp_hub_mcp.usecases.resolve import id_or_name
 
     wanted = id_or_name(server)
     arguments: dict[str, Any] = {"server_id" if isinstance(wanted, int) else "name": wanted}
-    pages = [await run_tool(services, "get_mcp_server_details", arguments)]
+    pages = [await catalog.ask("get_mcp_server_details", arguments)]
     while (offset := pages[-1].structured.get("next_tools_offset")) is not None:
-        pages.append(await run_tool(services, "get_mcp_server_details", arguments | {"tools_offset": offset}))
+        pages.append(await catalog.ask("get_mcp_server_details", arguments | {"tools_offset": offset}))
     last = pages[-1]
     if len(pages) == 1 or last.structured["outcome"] != "found":
         return last
@@ -56,9 +55,12 @@ async def _whole_details(services: "Services", server: str) -> "Result":
     for name in _PAGED_LISTS:
         joined[name] = [item for page in pages for item in page.structured[name]]
     joined |= {name: pages[0].structured[name] for name in ("reviews", "changes")}
-    notices = [notice for page in pages for notice in page.notices if notice.code != "result.more_tools"]
-    joined["notices"] = tuple(dict.fromkeys(notices))  # each once, and none that points to the next page
-    return last.model_validate(joined)
+    counts = {name: counted(len(joined[name]), name.removesuffix("s")) for name in _PAGED_LISTS}
+    offsets = (page.structured["next_tools_offset"] for page in pages)
+    pointers = {str(Message(_MORE_TOOLS, offset=offset, **counts)) for offset in offsets}
+    notices = (notice for page in pages for notice in page.structured.get("notices", ()))
+    joined["notices"] = tuple(dict.fromkeys(notice for notice in notices if notice not in pointers))
+    return as_result(DetailsPage, last).model_validate(joined)
 
 
 def _print_markdown(text: str) -> None:

@@ -1,6 +1,7 @@
 """Writes a launch in each MCP client's own config format. `install.checker` reads such configs back."""
 
 from mcp_hub_mcp.install.choice import (
+    ACCEPTED_LABEL,
     MAX_SERVERS_TOGETHER,
     Choice,
     choose,
@@ -13,6 +14,7 @@ from mcp_hub_mcp.install.clients import CLIENTS, Client, System, client_called, 
 from mcp_hub_mcp.install.render import Config, NoConfigError, own_config, render
 
 __all__ = [
+    "ACCEPTED_LABEL",
     "CLIENTS",
     "MAX_SERVERS_TOGETHER",
     "Choice",

@@ -13,12 +13,21 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.trust.decision import as_offered, block_notice, block_of
+from mcp_hub_mcp.trust.decision import (
+    EntryState,
+    as_accepted,
+    as_offered,
+    awaits_approval,
+    block_notice,
+    block_of,
+    state_of_offer,
+)
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.urls import parse_url
 
 MAX_SERVERS_TOGETHER = 20
+ACCEPTED_LABEL = "accepted"  # asks for a server as it was before a change that awaits approval
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +53,16 @@ class Choice:
         )
 
     @property
+    def state(self) -> EntryState:
+        return state_of_offer(self.server, self.launch.label if self.launch else "")
+
+    @property
+    def accepted(self) -> Launch | None:
+        """What `ACCEPTED_LABEL` would give, if this launch awaits approval."""
+        before = as_accepted(self.server) if self.state == "awaiting_approval" else None
+        return replace(before.launches[0], label=ACCEPTED_LABEL) if before and before.launches else None
+
+    @property
     def warnings(self) -> tuple[Message, ...]:
         return warnings_about(self.server, self.launch)
 
@@ -57,6 +76,8 @@ def choose(server: Server, client: Client, label: str = "") -> Choice:
     """Raises a `CallerError` if no launch has the `label`."""
     if block := block_of(server):
         return Choice(as_offered(server), reason=block_notice(block))
+    if label.strip().lower() == ACCEPTED_LABEL and awaits_approval(server):
+        server, label = as_accepted(server) or server, ""
     try:
         return Choice(server, chosen_launch(_as_verified(server), client, label), entry_name(server, client))
     except NoConfigError as error:

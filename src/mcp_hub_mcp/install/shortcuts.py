@@ -1,17 +1,28 @@
-"""The ways to add a server without editing a file: a client's add command, and its install link."""
+"""The ways to add a server without editing a file: our own add command, the client's, and its install link."""
 
 import base64
 import json
 import re
 import shlex
+from collections.abc import Sequence
 from urllib.parse import quote
 
+from mcp_hub_mcp import NAME
 from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.clients.model import AddCommand
 from mcp_hub_mcp.install.writer import WrittenEntry
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO
 
 _MAX_LINK_CHARS = 4000
+
+
+def own_add_command(arguments: Sequence[str], client: Client, system: System, site_url: str | None) -> str:
+    """The line that has `mcp-hub-mcp add` ask the deployment at `site_url`, or whatever the user has set."""
+    words = [NAME, "add", *arguments, *(() if client.is_generic else ("--client", client.id))]
+    if system != "windows":
+        return (f"MCP_HUB_SERVER_URL={shlex.quote(site_url)} " if site_url else "") + shlex.join(words)
+    setting = "$env:MCP_HUB_SERVER_URL = '{}'; ".format(site_url.replace("'", "''")) if site_url else ""
+    return (command := _for_powershell(words)) and setting + command
 
 
 def add_command(written: WrittenEntry, client: Client, system: System) -> str:

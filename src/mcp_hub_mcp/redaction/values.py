@@ -14,6 +14,7 @@ from mcp_hub_mcp.redaction import shapes
 from mcp_hub_mcp.redaction.assignments import named_values
 from mcp_hub_mcp.redaction.fill_ins import fill_in_spans, is_fill_in
 from mcp_hub_mcp.redaction.names import Role, role_of
+from mcp_hub_mcp.redaction.stand_ins import STAND_IN
 
 
 class Kind(IntEnum):
@@ -84,6 +85,11 @@ def classify(name: str, value: str, context: Context = _NO_CONTEXT) -> Kind:
 def find(name: str, value: str, context: Context = _NO_CONTEXT) -> list[Finding]:
     """The parts of `value` that are not plain, in order and without overlap."""
     findings = [Finding(*span, Kind.SECRET, name) for span in shapes.known_spans(value, context.secrets)]
+    for match in STAND_IN.finditer(value):
+        if match[1] != "plain":
+            findings.append(Finding(*match.span(), Kind[match[1].upper()], name))
+    # The others are blanked, or their names alone could make them secrets.
+    value = STAND_IN.sub(lambda match: match[0] if match[1] == "secret" else "_" * len(match[0]), value)
     for match in _REFERENCE.finditer(value):
         variable, _, default = match[0].strip("${ }").partition(":-")
         # People put the secret itself in ${NAME:-default}, and even in place of NAME.

@@ -56,6 +56,10 @@ class Settings(BaseSettings):
     ca_file: FilePath | None = None
     verify_tls: bool = True
 
+    # On a user's machine: the company's deployment, which commands then ask in place of the Hub
+    server_url: fields.Url | None = None
+    server_client_id: str | None = None
+
     # The catalog's own data, and what it does besides answering
     catalog_dir: fields.Folder = Field(
         platformdirs.user_data_path(NAME, appauthor=False), validation_alias="MCP_HUB_DATA_DIR"

@@ -6,14 +6,20 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
 from mcp_hub_mcp.messages import Message
 
 MAX_RESULT_CHARS = 24_000
 _RESERVED_CHARS = 400  # for the notice about ignored arguments, which is added last
 
-Worded = Annotated[Message, PlainSerializer(str, return_type=str)]
+
+def _as_message(value: object) -> object:
+    """A result that a command has got from a deployment is already worded."""
+    return Message("general.relayed", text=value) if isinstance(value, str) else value
+
+
+Worded = Annotated[Message, BeforeValidator(_as_message), PlainSerializer(str, return_type=str)]
 """A message in a result, which a caller gets in English."""
 
 

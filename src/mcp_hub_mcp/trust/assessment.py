@@ -60,6 +60,20 @@ class Assessor:
         """One listing, which may be newer than the snapshot."""
         return _assessed(listing, self._evidence(listing))
 
+    def withdrawn(self) -> list[Server]:
+        """What the history knows of the servers that are no longer offered. Their source may have deleted them."""
+        return [
+            Server(
+                record.ref.partition(":")[0],
+                record.state.name,
+                record.state.server_id,
+                status=record.state.withdrawn_as or "",
+                launches=launches_from_json(record.acceptance.launches),
+                earlier_launches=self._history.earlier_launches_of((record.origin, record.ref)),
+            )
+            for record in self._history.withdrawn
+        ]
+
     def _evidence(self, listing: Listing) -> _Evidence:
         history = self._history
         record = history.record_of(listing)

@@ -8,7 +8,7 @@ called      as listed   not at all                  not at all                  
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mcp_hub_mcp.errors import CallerError, OperatorError
 from mcp_hub_mcp.launch import Launch
@@ -16,6 +16,9 @@ from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import inline, with_id
 from mcp_hub_mcp.trust.launch_changes import described
 from mcp_hub_mcp.trust.model import Block, Decision, Server, Verification
+
+# What the catalog says of an entry in someone's config, or of a launch that is offered for one.
+EntryState = Literal["approved", "moved", "awaiting_approval", "withdrawn", "not_listed", "unknown"]
 
 
 class HeldError(OperatorError):
@@ -117,6 +120,29 @@ def accepted_launches(server: Server) -> tuple[Launch, ...]:
     """The launches to which someone's config may be changed. None if that is not known."""
     accepted = as_accepted(server) if server.approved else None
     return accepted.launches if accepted else ()
+
+
+def state_of_offer(server: Server, label: str) -> EntryState:
+    """Of the listed launch with this label. An edit to one launch leaves the server's others approved."""
+    if server.decision.state == "unknown":
+        return "unknown"
+    is_accepted = any(it.label == label and it in server.decision.accepted_launches for it in server.launches)
+    return "awaiting_approval" if awaits_approval(server) and not is_accepted else "approved"
+
+
+def state_of_entry(server: Server | None, *, has_earlier_launch: bool = False) -> EntryState:
+    """Of an entry that was recognised as `server`. Where a change waits, both its sides count as awaiting approval."""
+    if server is None:
+        return "not_listed"
+    if block_of(server):
+        return "withdrawn"
+    if not server.approved:
+        return "awaiting_approval" if server.status == "pending" else "withdrawn"
+    if server.decision.state == "unknown":
+        return "unknown"
+    if has_earlier_launch:
+        return "moved"
+    return "awaiting_approval" if awaits_approval(server) else "approved"
 
 
 def label_of(server: Server) -> str:

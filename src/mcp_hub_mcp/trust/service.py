@@ -242,7 +242,8 @@ class AssessedCatalog:
         """Builds the view and the index. The caller holds `_publishing`."""
         version = self._history.version
         self._details.clear()
-        view = await asyncio.to_thread(lambda: View(self._assessor.assess_all(listings)))
+        assessor = self._assessor
+        view = await asyncio.to_thread(lambda: View(assessor.assess_all(listings), assessor.withdrawn()))
         await self._index(view.servers)
         self.view, self._in_view, self._history_version = view, listings, version
         self._details.clear()  # those cached during the rebuild may lack its look-alike warnings

@@ -25,8 +25,9 @@ class View:
     servers, while `everything`, `by_id` and `named` know the unapproved ones too.
     """
 
-    def __init__(self, everything: Sequence[Server] = ()) -> None:
+    def __init__(self, everything: Sequence[Server] = (), withdrawn: Sequence[Server] = ()) -> None:
         self.everything = everything
+        self.withdrawn = withdrawn  # as the history has them, only to recognise them in someone's config
         self.by_id = {server.id: server for server in everything if server.id is not None}
         self._by_name: defaultdict[str, list[Server]] = defaultdict(list)
         for server in everything:

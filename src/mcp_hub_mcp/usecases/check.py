@@ -40,11 +40,11 @@ async def check_with_catalog(
         notices = (Message("result.not_compared", cause=error.message),)
     except TimeoutError:
         notices = (Message("result.not_compared", cause=Message("result.still_loading")),)
-    report = await _CHECKS.run(lambda: _fit_to_show(check(text, client, _listings(view), system)))
+    report = await _CHECKS.run(lambda: fit_to_show(check(text, client, _listings(view), system)))
     return CatalogCheck(report, compared=view is not None, notices=notices)
 
 
-def _fit_to_show(report: Report) -> Report:
+def fit_to_show(report: Report) -> Report:
     problems = (replace(problem, server=clean(problem.server, _KEY_CHARS)) for problem in report.problems)
     listed = (
         (clean(key, _KEY_CHARS), server if server and server.approved else None)
@@ -55,4 +55,4 @@ def _fit_to_show(report: Report) -> Report:
 
 @lru_cache(maxsize=1)  # a view never changes
 def _listings(view: View | None) -> ListingIndex:
-    return ListingIndex(view.everything if view else ())
+    return ListingIndex((*view.everything, *view.withdrawn) if view else ())

@@ -17,6 +17,7 @@ from mcp_hub_mcp.install import (
     launches_by_key,
     render,
 )
+from mcp_hub_mcp.install.shortcuts import own_add_command
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.model import Server, ServerDetails
 from mcp_hub_mcp.usecases.resolve import resolve_approved
@@ -38,6 +39,16 @@ class InstallPlan:
     target: Target
     choices: Sequence[Choice]
     config: Config | None  # None if no server has a launch that the client can use
+
+    def install_command(self, site_url: str | None, label: str = "") -> str:
+        """The one line that installs it. It never picks a launch that awaits approval: the command asks about that."""
+        chosen = [choice for choice in self.choices if choice.launch]
+        arguments = [choice.server.handle for choice in chosen]
+        if not chosen or any(handle.startswith("-") for handle in arguments):
+            return ""
+        if label and chosen[0].state == "approved":
+            arguments += ["--launch", label]
+        return own_add_command(arguments, self.target.client, self.target.system, site_url)
 
     @property
     def differs_on_windows(self) -> bool:

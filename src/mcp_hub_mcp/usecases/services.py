@@ -35,6 +35,7 @@ class Services:
     usage: UsageRecorder | None  # without it, no query is kept
     verifier: Verifier | None  # None where no listed server may be contacted
     gateway: Gateway | None
+    site_url: str | None  # where users reach this deployment, if that is known
 
     def readiness(self) -> Readiness:
         listings, (embedded, texts) = self.catalog.listings, self.index.progress

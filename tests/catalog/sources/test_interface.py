@@ -79,7 +79,9 @@ async def test_a_third_sources_server_is_found_listed_installed_and_checked(app_
         config = (await call(app, "get_install_config", name="Tide Tables", client="cursor"))["snippet"]
         assert json.loads(config) == {"mcpServers": {"tide-tables": {"url": URL}}}
         report = await call(app, "check_mcp_config", config=config, client="cursor")
-        assert report["entries"] == [{"server": "tide-tables", "listed": True, "name": "Tide Tables"}]
+        assert report["entries"] == [
+            {"server": "tide-tables", "listed": True, "state": "approved", "name": "Tide Tables"}
+        ]
 
 
 async def test_a_third_sources_own_search_stands_in_while_its_list_loads(app_with, monkeypatch):

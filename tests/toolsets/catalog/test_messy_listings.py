@@ -140,8 +140,8 @@ def test_an_announcement_shows_in_search_install_and_check_and_is_no_problem(cal
         assert "Retired in March." in json.dumps(result.structured_content)
     assert checked.structured_content["problems"] == []
     assert checked.structured_content["entries"] == [
-        {"server": "mail", "listed": True, "id": 2, "name": "Mail"},
-        {"server": "mine", "listed": False},
+        {"server": "mail", "listed": True, "state": "approved", "id": 2, "name": "Mail"},
+        {"server": "mine", "listed": False, "state": "not_listed"},
     ]
     assert "mcp-hub-mcp try FILE" in checked.structured_content["checked"]
 

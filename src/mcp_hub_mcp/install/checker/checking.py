@@ -21,6 +21,7 @@ from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import MASK, clean, masked
 from mcp_hub_mcp.runtime.thread_pools import check_deadline
+from mcp_hub_mcp.trust.decision import EntryState
 from mcp_hub_mcp.trust.model import Server
 
 _MAX_ROUNDS = 5  # one correction can bring another fault to light, as a misspelt `env` does the secret in it
@@ -35,6 +36,7 @@ class _Round(NamedTuple):
     new_blanks: list[Blank]
     names: dict[str, str]  # for each key in `fixed`, the one that its entry had
     secrets: frozenset[str]
+    states: list[EntryState]
 
 
 def check(text: str, client: Client | None, listings: ListingIndex, system: System | None = None) -> Report:
@@ -73,7 +75,14 @@ def check(text: str, client: Client | None, listings: ListingIndex, system: Syst
         [it for it in dict.fromkeys(problems) if it.severity == severity]
         for severity in ("error", "warning", "note")
     )
-    return Report(file.client, (*errors, *warnings), fixed, _notes(notes, blanks, fixed), tuple(first.listed))
+    return Report(
+        file.client,
+        (*errors, *warnings),
+        fixed,
+        _notes(notes, blanks, fixed),
+        tuple(first.listed),
+        tuple(first.states),
+    )
 
 
 def _check_once(file: ConfigFile, listings: ListingIndex, system: System | None) -> _Round:
@@ -90,7 +99,15 @@ def _check_once(file: ConfigFile, listings: ListingIndex, system: System | None)
         around = Surroundings(name, file.client, system, builder.prompt_ids, secrets.certain, taken)
         builder.add(item, name, check_entry(item, around, listings))
     hidden = secrets.certain | secrets.possible
-    return _Round(builder.problems, builder.text(), builder.listed, builder.new_blanks, builder.names, hidden)
+    return _Round(
+        builder.problems,
+        builder.text(),
+        builder.listed,
+        builder.new_blanks,
+        builder.names,
+        hidden,
+        builder.states,
+    )
 
 
 class _FileBuilder:
@@ -99,6 +116,7 @@ class _FileBuilder:
     def __init__(self, file: ConfigFile, secrets: Collection[str]) -> None:
         self.problems = [Problem(fault.severity, fault.message) for fault in file.faults]
         self.listed: list[tuple[str, Server | None]] = []
+        self.states: list[EntryState] = []
         self.new_blanks: list[Blank] = []
         self.names: dict[str, str] = {}
         self._client = file.client
@@ -130,6 +148,7 @@ class _FileBuilder:
             entries[key], self.names[key] = checked.corrected, name
         self.problems += [Problem(fault.severity, fault.message, name) for fault in faults]
         self.listed.append((name, checked.server))
+        self.states.append(checked.state)
         self.new_blanks += checked.new_blanks
         known = self.prompt_ids
         self._prompts += [prompt for prompt in checked.prompts if prompt["id"] not in known]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from mcp_hub_mcp.install import adapting
 from mcp_hub_mcp.install.checker.config_file import FileEntry
-from mcp_hub_mcp.install.checker.listings import ListingIndex
+from mcp_hub_mcp.install.checker.listings import Likeness, ListingIndex
 from mcp_hub_mcp.install.checker.rules import values as value_rules
 from mcp_hub_mcp.install.checker.rules.catalog import catalog_faults, listed_transport
 from mcp_hub_mcp.install.checker.rules.spelling import TITLES, mended_settings, spelling_faults, type_faults
@@ -18,6 +18,7 @@ from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, command_faults
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.trust.decision import EntryState, state_of_entry
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.urls import parse_url
 
@@ -29,6 +30,7 @@ class CheckedEntry:
     server: Server | None = None  # the catalog's listing of it
     new_blanks: tuple[Blank, ...] = ()  # what the correction asks the user to supply
     prompts: tuple[Table, ...] = ()
+    state: EntryState = "not_listed"
 
 
 def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -> CheckedEntry:
@@ -51,6 +53,7 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
         faults.append(Fault("error", Message("check.no_scheme", scheme=scheme)))
     match = listings.match(around.name, launch)
     server = match.server if match and match.is_same_server else None
+    state = state_of_entry(server, has_earlier_launch=bool(match and match.likeness is Likeness.EARLIER))
     transport, reason = _actual_transport(entry, client, listed_transport(launch, match))
     launch = replace(launch, transport=transport)
     faults += [
@@ -65,13 +68,13 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
         *value_rules.system_faults(launch, around),
     ]
     if all(fault.severity == "note" for fault in faults):
-        return CheckedEntry(faults, item.table, server)
+        return CheckedEntry(faults, item.table, server, state=state)
 
     written = write_entry(around.name, _fixed(launch, faults, around), client)
     already_supplied = {known.name for known in entry.launch.inputs}
     new_blanks = tuple(blank for blank in written.blanks if blank.name not in already_supplied)
     return CheckedEntry(
-        faults, _with_settings(written.table, safe_settings), server, new_blanks, written.prompts
+        faults, _with_settings(written.table, safe_settings), server, new_blanks, written.prompts, state
     )
 
 

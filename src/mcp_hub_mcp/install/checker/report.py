@@ -7,6 +7,7 @@ from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.launch.faults import Severity
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
+from mcp_hub_mcp.trust.decision import EntryState
 from mcp_hub_mcp.trust.model import Server
 
 
@@ -27,6 +28,7 @@ class Report:
     fixed: str = ""  # empty if the text could not be read
     notes: tuple[Message, ...] = ()
     listed: tuple[tuple[str, Server | None], ...] = ()  # each entry's key, and the catalog's server for it
+    states: tuple[EntryState, ...] = ()  # one for each of `listed`
 
     @property
     def corrected_count(self) -> int:

@@ -10,9 +10,10 @@ from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted, fenced, inline, shortened, with_id
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
 from mcp_hub_mcp.toolsets.catalog.lookup import ClientArgument, SystemArgument
+from mcp_hub_mcp.trust.decision import EntryState
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
-from mcp_hub_mcp.usecases.check import check_with_catalog
+from mcp_hub_mcp.usecases.check import CatalogCheck, check_with_catalog
 from mcp_hub_mcp.usecases.services import Services
 
 _MOST_PROBLEMS, _MOST_NOTES, _MOST_WARNINGS = 40, 10, 10
@@ -47,12 +48,14 @@ class ReportedProblem(Part):
 class EntryInCatalog(Part):
     server: str  # the key of the entry
     listed: bool | None  # as an approved server; null if the catalog could not be asked
+    state: EntryState
     id: int | None = None
     name: str = ""
 
     def item(self) -> str:
         listing = with_id(f"listed as **{inline(self.name)}**", self.id)
-        return f"- {inline(self.server)}: {listing if self.listed else 'not listed as an approved server'}"
+        state = "" if self.state in ("approved", "not_listed") else f"; state: {self.state}"
+        return f"- {inline(self.server)}: {listing if self.listed else 'not listed as an approved server'}{state}"
 
 
 class Checked(Result):
@@ -96,7 +99,12 @@ class Checked(Result):
 )
 async def check_mcp_config(services: Services, arguments: CheckArguments, caller: Caller) -> Checked:
     client = client_called(arguments.client or caller.client)
-    found = await check_with_catalog(services, arguments.config, client, arguments.os)
+    return checked_result(
+        await check_with_catalog(services, arguments.config, client, arguments.os), arguments
+    )
+
+
+def checked_result(found: CatalogCheck, arguments: CheckArguments) -> Checked:
     report, notices = found.report, found.notices
 
     if len(report.problems) > _MOST_PROBLEMS:
@@ -124,7 +132,10 @@ async def check_mcp_config(services: Services, arguments: CheckArguments, caller
         client=report.client.id if report.client else "",
         problems=problems,
         warnings=tuple(warnings[:_MOST_WARNINGS]),
-        entries=tuple(_entry(key, server, compared=found.compared) for key, server in report.listed),
+        entries=tuple(
+            _entry(*listed, state, compared=found.compared)
+            for listed, state in zip(report.listed, report.states, strict=True)
+        ),
         fixed=report.fixed,
         format=report.client.format if report.client else "",
         notes=tuple(shortened(str(note), 300) for note in report.notes[:_MOST_NOTES]),
@@ -137,10 +148,14 @@ async def check_mcp_config(services: Services, arguments: CheckArguments, caller
     return result
 
 
-def _entry(key: str, server: Server | None, *, compared: bool) -> EntryInCatalog:
+def _entry(key: str, server: Server | None, state: EntryState, *, compared: bool) -> EntryInCatalog:
     if server:
-        return EntryInCatalog(server=key, listed=True, id=server.id, name=shortened(server.name, 60))
-    return EntryInCatalog(server=key, listed=False if compared else None)
+        return EntryInCatalog(
+            server=key, listed=True, state=state, id=server.id, name=shortened(server.name, 60)
+        )
+    return EntryInCatalog(
+        server=key, listed=False if compared else None, state=state if compared else "unknown"
+    )
 
 
 def _what_was_checked(arguments: CheckArguments, *, compared: bool) -> str:

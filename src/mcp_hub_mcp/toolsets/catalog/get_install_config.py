@@ -78,17 +78,18 @@ async def get_install_config(
         note_install_request(
             services, caller.owner, (it.server for it in plan.choices), plan.target.client.id
         )
-        return _result(plan, _about_several(plan, found), needs_system=needs_system)
+        fields = _about_several(plan, found) | {"install_command": plan.install_command(services.site_url)}
+        return _result(plan, fields, needs_system=needs_system)
     details = await look_up(services, id_or_name(wanted[0]) if arguments.servers else arguments.wanted)
     if not isinstance(details, ServerDetails):
         return details
     target = _target(arguments, caller)
     note_install_request(services, caller.owner, [details.server], target.client.id)
-    return config_of_one(details, target, arguments.launch, needs_system=needs_system)
+    return config_of_one(services, details, target, arguments.launch, needs_system=needs_system)
 
 
 def config_of_one(
-    details: ServerDetails, target: Target, label: str = "", *, needs_system: bool
+    services: Services, details: ServerDetails, target: Target, label: str = "", *, needs_system: bool
 ) -> InstallConfig:
     """`needs_system` says that the target's system is only the client's usual one."""
     plan = plan_install(details.server, target, label)
@@ -100,7 +101,8 @@ def config_of_one(
         "warning": str(status_warning(server) or ""),
         "warnings": tuple(map(str, choice.warnings)),
         "publisher_instructions": choice.instructions,
-        "alternatives": tuple(map(_alternative, choice.alternatives)),
+        "alternatives": tuple(_alternative(it) for it in (*choice.alternatives, choice.accepted) if it),
+        "install_command": plan.install_command(services.site_url, label),
         "repository_url": server.repository_url,
         "hub_url": server.page_url,
         "notices": details.notices,
@@ -110,8 +112,10 @@ def config_of_one(
     elif choice.launch is None:
         advice = Message("result.see_repository" if server.repository_url else "result.ask_owner")
         fields["reason"] = f"{choice.reason} {advice}"
-    elif choice.alternatives:
-        fields["launch"] = choice.launch.label
+    else:
+        fields["state"] = choice.state
+        if choice.alternatives or choice.state != "approved":
+            fields["launch"] = choice.launch.label
     return _result(plan, fields, needs_system=needs_system)
 
 

@@ -64,6 +64,8 @@ class InstallConfig(Result):
     snippet: str  # empty if there is a `reason`
     reason: str = ""
     publisher_instructions: str = ""
+    state: str = ""  # of the launch: approved, awaiting_approval or unknown. A warning says so too
+    install_command: str = ""  # ours, where `add_command` is the client's own
     add_command: str = ""
     install_link: str = ""
     runtimes: tuple[str, ...] = ()
@@ -91,6 +93,9 @@ class InstallConfig(Result):
             parts.append(f"It needs {inline(' and '.join(self.runtimes))} to be installed.")
         if self.inputs:
             parts.append("\n".join(["Values to supply:", *(item.line() for item in self.inputs)]))
+        if self.install_command:
+            shell = "powershell" if self.os == "windows" else "sh"
+            parts.append("Or the user can have it written and tried:\n" + fenced(self.install_command, shell))
         if self.add_command:
             parts.append(
                 "Or run:\n" + fenced(self.add_command, "powershell" if self.os == "windows" else "sh")

@@ -119,6 +119,6 @@ def offering_a_config(services: Services, details: ServerDetails, caller: Caller
     except NotRemoteError as error:
         client = client_called(caller.client) or CLIENTS["generic"]
         note_install_request(services, caller.owner, [details.server], client.id)
-        config = config_of_one(details, Target(client, client.usual_system), needs_system=True)
+        config = config_of_one(services, details, Target(client, client.usual_system), needs_system=True)
         error.add_context("gateway.install_instead", config=config.text)
         raise

@@ -83,6 +83,11 @@ class History:
         """Newest first."""
         return [change for (origin, _), change in self._changes if origin in self._all_origins]
 
+    @property
+    def withdrawn(self) -> list[Record]:
+        """The records of the servers that were once offered, and are not now."""
+        return [it for it in self._ledger.records if it.state.withdrawn_as]
+
     def record_of(self, listing: Listing) -> Record | None:
         return self._ledger.find(Identity.of(listing), self._origins[listing.source])
 

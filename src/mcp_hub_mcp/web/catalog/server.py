@@ -47,11 +47,11 @@ class ServerPage(CatalogPage):
 
     async def _page(self, request: Request, details: ServerDetails) -> Response:
         server, target = details.server, target_of(request)
-        label_is_unknown = False
+        label, label_is_unknown = request.query_params.get("launch", ""), False
         try:
-            plan = plan_install(server, target, request.query_params.get("launch", ""))
+            plan = plan_install(server, target, label)
         except CallerError:  # the link may be older than the listing
-            plan, label_is_unknown = plan_install(server, target), True
+            plan, label, label_is_unknown = plan_install(server, target), "", True
         offers = [
             *(Offer("tool", tool) for tool in server.known_tools),
             *(Offer("prompt", prompt) for prompt in server.prompts),
@@ -73,6 +73,7 @@ class ServerPage(CatalogPage):
             choice=plan.choices[0],
             label_is_unknown=label_is_unknown,
             config=plan.config,
+            install_command=plan.install_command(self._frame.base_url(request), label),
             offers=page.slice(offers),
             page=page,
         )

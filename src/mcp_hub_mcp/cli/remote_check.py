@@ -1,0 +1,74 @@
+"""`check` and `try` against a deployment, which gets a file's entries without their secrets, and nothing else of it."""
+
+from collections import defaultdict
+from typing import Any
+
+from mcp_hub_mcp.cli.catalog import as_result
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.install import Client, client_called
+from mcp_hub_mcp.install.checker import ListingIndex, check
+from mcp_hub_mcp.install.checker.config_file import ConfigFile, read_config_file
+from mcp_hub_mcp.install.clients.dialects import Table
+from mcp_hub_mcp.install.writer import write_file
+from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.toolsets.catalog.check_mcp_config import CheckArguments, Checked, checked_result
+from mcp_hub_mcp.usecases.check import CatalogCheck, fit_to_show
+from mcp_hub_mcp.workstation.catalog import Catalog
+from mcp_hub_mcp.workstation.client_file import PROMPTS_KEY, Entry, Servers
+from mcp_hub_mcp.workstation.status import check_entry
+from mcp_hub_mcp.workstation.withholding import Withheld, printable
+
+
+async def check_at_deployment(catalog: Catalog, given: dict[str, Any]) -> Checked:
+    """The deployment judges the entries. What is wrong with the file as a whole is found here."""
+    arguments, _ = CheckArguments.read(given)
+    client = client_called(arguments.client or "")
+    report = fit_to_show(check(arguments.config, client, ListingIndex(()), arguments.os))
+    local = checked_result(CatalogCheck(report, compared=False, notices=()), arguments)
+    if not report.listed:
+        return local
+
+    file, withheld = read_config_file(arguments.config, client, as_meant=True), Withheld(marks_secrets=True)
+    sent = {"config": _sendable(file, withheld), "client": file.client.id, "os": arguments.os}
+    remote = as_result(Checked, await catalog.ask("check_mcp_config", sent))
+    of_the_file = [it for it in local.problems if not it.server]
+    of_entries = [
+        it.model_copy(update={"message": printable(it.message)}) for it in remote.problems if it.server
+    ]
+    problems = sorted([*of_the_file, *of_entries], key=lambda problem: problem.severity != "error")
+    file_notes = [str(fault.message) for fault in file.faults if fault.severity == "note"]
+    return Checked.model_validate(
+        dict(remote)
+        | {
+            "problems": tuple(problems),
+            "fixed": withheld.restored_in_strings(remote.fixed),
+            "format": local.format,
+            "notes": (*file_notes, *map(printable, remote.notes)),
+        }
+    )
+
+
+async def catalog_warnings(catalog: Catalog, text: str, client: Client | None) -> dict[str, list[str]]:
+    """What the deployment has against each entry's server, by the entry's name."""
+    try:
+        file = read_config_file(text, client)
+    except (CallerError, ConfigSyntaxError):  # the trial says why
+        return {}
+    servers, warnings = Servers({PROMPTS_KEY: file.prompts}, file.client), {}
+    for item in file.entries:
+        checked = await check_entry(catalog, Entry(item.name, item.table, ()), servers, file.client)
+        state = Message("workstation.state_in_catalog", state=checked.state_in_words)
+        warnings[checked.name] = [*([] if checked.state == "approved" else [str(state)]), *checked.warnings]
+    return warnings
+
+
+def _sendable(file: ConfigFile, withheld: Withheld) -> str:
+    by_project: dict[str, Table] = defaultdict(dict)
+    for item in file.entries:
+        entries = by_project[item.project]
+        entries = entries.setdefault(file.client.inner_key, {}) if item.is_nested else entries
+        entries[withheld.name(item.name)] = withheld.entry(item.table)
+    projects = {folder: {file.client.top_key: entries} for folder, entries in by_project.items() if folder}
+    more = withheld.setting(file.about) | ({"projects": projects} if projects else {})
+    return write_file(file.client, by_project[""], [withheld.prompt(it) for it in file.prompts], more)

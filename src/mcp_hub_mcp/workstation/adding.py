@@ -1,0 +1,255 @@
+"""Works out the entries that `add` writes, from what `get_install_config` gives and what the file already has."""
+
+import asyncio
+import glob
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.install import ACCEPTED_LABEL, Client, this_system
+from mcp_hub_mcp.install.clients.dialects import Table
+from mcp_hub_mcp.install.writer import literal
+from mcp_hub_mcp.launch.entries import read_entry
+from mcp_hub_mcp.launch.inputs import Inputs
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.redaction import Kind, classify
+from mcp_hub_mcp.workstation.catalog import Catalog
+from mcp_hub_mcp.workstation.changes import Change
+from mcp_hub_mcp.workstation.client_file import PROMPTS_KEY, ClientFile, Entry, Servers, mentions
+from mcp_hub_mcp.workstation.editing import parsed
+from mcp_hub_mcp.workstation.places import shown
+from mcp_hub_mcp.workstation.removing import without_entries
+from mcp_hub_mcp.workstation.status import check_entry
+
+
+class Needed(NamedTuple):
+    """A value that only the user has."""
+
+    name: str
+    secret: bool
+    how: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One launch of a server, as an entry of the user's file."""
+
+    result: Mapping[str, Any]  # of `get_install_config`
+    name: str
+    table: Table
+    prompts: list[Table]
+    about_the_file: Table  # what a new file needs besides its servers, such as Continue's `schema`
+    needs: tuple[Needed, ...]
+    notes: tuple[Message, ...] = ()
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.result.get("state") == "approved"
+
+    @property
+    def title(self) -> str:
+        return str(self.result["name"]) + (f" (id {self.result['id']})" if "id" in self.result else "")
+
+    def is_written(self, value: Needed) -> bool:
+        """Whether the value goes into the file. Otherwise the file refers to it."""
+        return mentions(self.table, literal(value.name))
+
+
+class Options(NamedTuple):
+    """What can be written for one server."""
+
+    listed: Offer
+    accepted: Offer | None  # the launch that it had before, if the listed one awaits approval
+
+
+async def options_for(catalog: Catalog, wanted: Sequence[str], file: ClientFile, label: str) -> list[Options]:
+    """Raises a `CallerError`, in the tool's words, if one of the servers has no config."""
+
+    async def options(server: str) -> Options:
+        listed = await _offer(catalog, server, file, label)
+        has_accepted = any(it["launch"] == ACCEPTED_LABEL for it in listed.result.get("alternatives", ()))
+        is_open = has_accepted and not label and not listed.is_accepted
+        return Options(listed, await _offer(catalog, server, file, ACCEPTED_LABEL) if is_open else None)
+
+    found = await asyncio.gather(*map(options, wanted))
+    return list(
+        {_identity(it.listed.result): it for it in found}.values()
+    )  # an id and a name may mean one server
+
+
+def fitted(offers: Sequence[Offer], file: ClientFile) -> list[Offer]:
+    """The offers with names and variables that no other entry has, and with the user's part of those they replace."""
+    servers, result = file.servers(), list[Offer]()
+    for offer in offers:
+        while any(offer.name == other.name for other in result):
+            offer = _renamed(offer, file)
+        others = [entry.table for entry in servers if entry.name != offer.name]
+        offer = _with_own_variables(offer, [*others, *(other.table for other in result)], file.client)
+        if old := servers.named(offer.name):
+            offer = _over(offer, old.table, file.client)
+        secret = next((it for it in offer.needs if it.secret and offer.is_written(it)), None)
+        if secret and file.place.is_shared:
+            raise _secret_refused(secret, file)
+        result.append(offer)
+    return result
+
+
+def filled(offer: Offer, values: Mapping[str, str], file: ClientFile) -> Offer:
+    """With the user's `values` in the place of its blanks."""
+    written = {literal(it.name): it for it in offer.needs if offer.is_written(it)}
+    for value in written.values():
+        if file.place.is_shared and classify(value.name, values[value.name]) is Kind.SECRET:
+            raise _secret_refused(value, file)
+
+    def fill(blank: re.Match[str]) -> str:
+        if blank[0] not in written:
+            return blank[0]
+        before, after = blank.string[: blank.start()], blank.string[blank.end() :]
+        is_login = re.search(r"://[^/]*$", before) and re.match(r"[^/]*@", after)
+        is_parameter = re.search(r"://\S*\?\S*$", before)
+        text = values[written[blank[0]].name]
+        return quote(text, safe="") if is_login or is_parameter else text
+
+    return replace(offer, table=_rewritten(offer.table, lambda text: re.sub(r"<YOUR_\w+>", fill, text)))
+
+
+def addition(offers: Sequence[Offer], file: ClientFile) -> Change:
+    servers = file.servers()
+    new_names = [offer.name for offer in offers if not servers.named(offer.name)]
+    if not servers.document:
+        servers.document |= offers[0].about_the_file
+    for offer in offers:
+        servers.put(Entry(offer.name, offer.table, servers.usual_list))
+        servers.add_prompts(offer.prompts)
+    after = file.with_servers(servers)
+    remainder = without_entries(after, new_names).content if len(new_names) == len(offers) else None
+    return Change(file, after, remainder, public=[offer.result["snippet"] for offer in offers])
+
+
+async def _offer(catalog: Catalog, server: str, file: ClientFile, label: str) -> Offer:
+    client = file.client
+    arguments = {"servers": [server], "client": client.id, "os": this_system(), "launch": label}
+    answer = await catalog.ask("get_install_config", arguments)
+    result = answer.structured
+    if not result.get("snippet"):
+        raise CallerError("general.relayed", text=answer.text)
+    snippet = Servers(parsed(result["snippet"], client.format), client)
+    [entry] = snippet
+    about = {key: it for key, it in snippet.document.items() if key not in (client.top_key, PROMPTS_KEY)}
+    needs = (
+        Needed(it["name"], it["secret"], it["how"], it.get("description", ""))
+        for it in result.get("inputs", ())
+    )
+    offer = Offer(result, entry.name, entry.table, snippet.prompts, about, tuple(needs))
+
+    servers = file.servers()
+    while (old := servers.named(offer.name)) and not _is_filled_in(offer.table, old.table):
+        checked = await check_entry(catalog, old, servers, client)
+        if _identity(checked.listing) == _identity(result):
+            break
+        offer = _renamed(offer, file)
+    return offer
+
+
+def _identity(server: Mapping[str, Any]) -> object:
+    return server.get("id") or str(server.get("name", ""))[:50]  # the checker shortens a name
+
+
+def _renamed(offer: Offer, file: ClientFile) -> Offer:
+    """Another server has its name, and keeps it."""
+    name = f"{offer.name}-{offer.result.get('id', 2)}"
+    note = Message("workstation.name_taken", taken=offer.name, name=name, file=shown(file.place.path))
+    table = offer.table | {"name": name} if "name" in offer.table else offer.table
+    return replace(offer, name=name, table=table, notes=(*offer.notes, note))
+
+
+def _with_own_variables(offer: Offer, others: list[Any], client: Client) -> Offer:
+    """Two servers that read one variable would be sent each other's token."""
+    for value in offer.needs:
+        spelling = literal("%s") if offer.is_written(value) else client.reference
+        if not spelling:  # Codex and Goose pass a variable on under its own name
+            if mentions(others, f'"{value.name}"'):
+                note = Message("workstation.variable_shared", name=value.name)
+                offer = replace(offer, notes=(*offer.notes, note))
+            continue
+        name, taken = value.name, list[str]()
+        while mentions(others, spelling % name):
+            taken.append(name)
+            name = Inputs(offer.name, taken=taken).add(value.name, secret=value.secret).strip("${}")
+        if taken:
+            offer = _with_variable_renamed(offer, value, name, spelling)
+    return offer
+
+
+def _with_variable_renamed(offer: Offer, value: Needed, name: str, spelling: str) -> Offer:
+    renamed = value._replace(name=name, how=value.how.replace(value.name, name))
+    return replace(
+        offer,
+        table=_rewritten(offer.table, lambda text: text.replace(spelling % value.name, spelling % name)),
+        prompts=[
+            it | {"id": name, "description": name} if it["id"] == value.name else it for it in offer.prompts
+        ],
+        needs=tuple(renamed if it is value else it for it in offer.needs),
+    )
+
+
+def _over(offer: Offer, old: Table, client: Client) -> Offer:
+    """The offer in place of an entry for the same server. The user's settings, variables and headers stay."""
+    theirs, ours = read_entry(old), read_entry(offer.table)
+    is_same_kind = bool(theirs.launch.command) == bool(ours.launch.command)
+    table = offer.table | {key: it for key, it in theirs.settings.items() if key not in ours.keys.values()}
+    for key, value in old.items() if is_same_kind else ():
+        if isinstance(value, dict) and isinstance(offer.table.get(key, {}), dict) and key != "transport":
+            table[key] = offer.table.get(key, {}) | value
+    for field in (
+        "args",
+        "url",
+        "command",
+    ):  # where the user has filled in the blanks, there is nothing to ask
+        key = ours.keys.get(field, "")
+        if key in old and _is_filled_in(offer.table[key], old[key]):
+            table[key] = old[key]
+    words = {word.removeprefix("YOUR_") for text in _strings_in(table) for word in re.findall(r"\w+", text)}
+    needs = tuple(it for it in offer.needs if it.name in words)
+    prompts = [it for it in offer.prompts if mentions(table, client.reference % it["id"])]
+    return replace(offer, table=table, needs=needs, prompts=prompts)
+
+
+def _strings_in(value: Any) -> Iterator[str]:
+    """Without the keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings_in(item)
+
+
+def _is_filled_in(template: Any, value: Any) -> bool:
+    """Whether `value` is `template`, with something in each of its blanks."""
+    if isinstance(template, dict) and isinstance(value, dict):
+        return all(_is_filled_in(item, value.get(key)) for key, item in template.items())
+    if isinstance(template, list) and isinstance(value, list):
+        return len(template) == len(value) and all(map(_is_filled_in, template, value))
+    if not isinstance(template, str) or not isinstance(value, str):
+        return bool(template == value)
+    return fnmatchcase(value, "*".join(map(glob.escape, re.split(r"<YOUR_\w+>", template))))
+
+
+def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _rewritten(item, rewrite) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_rewritten(item, rewrite) for item in value]
+    return rewrite(value) if isinstance(value, str) else value
+
+
+def _secret_refused(value: Needed, file: ClientFile) -> CallerError:
+    place = file.place
+    if place.scope == "project":
+        return CallerError("workstation.secret_in_project", name=value.name, client=place.client.title)
+    return CallerError("workstation.secret_in_repository", name=value.name, file=shown(place.path))
