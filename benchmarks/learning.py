@@ -1,6 +1,6 @@
 """What learning from use gains and risks, and what 100,000 kept choices cost a search.
 
-    python benchmarks/learning.py --data FOLDER [--only quality|speed]
+    python benchmarks/learning.py --data FOLDER [--only quality|phrases|speed]
 
 Past searches are replayed through the tools, from 40 identities. A searcher asks for the right server's config if it is
 in the top ten, but one time in five for a stray from the top five.
@@ -34,6 +34,7 @@ from mcp_hub_mcp.discovery.usage.events import stored_key
 from mock_hub import MockHub, running
 
 IDENTITIES = 40
+ASKERS = 3  # of each request with phrases
 STRAY_SHARE = 0.2
 LEARNING_SECONDS = 5  # waited for after the last choice
 KEPT_CHOICES = 100_000
@@ -45,8 +46,9 @@ class Person:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def search(self, query: str, limit: int = 10) -> list[int]:
-        result = await self._client.call_tool("search_mcp_servers", {"query": query, "limit": limit})
+    async def search(self, query: str, limit: int = 10, phrases: Sequence[str] = ()) -> list[int]:
+        arguments = {"query": query, "limit": limit, "phrases": list(phrases)}
+        result = await self._client.call_tool("search_mcp_servers", arguments)
         assert not result.is_error, result.content
         return [server["id"] for server in result.structured_content["servers"]]
 
@@ -82,7 +84,7 @@ async def replay(people: Sequence[Person], history: Sequence[Record], choosable:
     choices = 0
     for row in chance.sample(history, len(history)):
         person = chance.choice(people)
-        shown = await person.search(row["query"])
+        shown = await person.search(row["query"], phrases=row.get("phrases", ()))
         picked = chance.choice(shown[:5]) if chance.random() < STRAY_SHARE else row["relevant"][0]
         if picked in shown and picked in choosable:
             await person.choose(picked)
@@ -92,8 +94,8 @@ async def replay(people: Sequence[Person], history: Sequence[Record], choosable:
 
 
 async def report(name: str, person: Person, rows: Sequence[Record]) -> None:
-    rankings = [(await person.search(row["query"], 5), row["relevant"][0]) for row in rows]
-    at_1, at_5 = (mean(right in shown[:top] for shown, right in rankings) for top in (1, 5))
+    rankings = [(await person.search(row["query"], 5), set(row["relevant"])) for row in rows]
+    at_1, at_5 = (mean(not right.isdisjoint(shown[:top]) for shown, right in rankings) for top in (1, 5))
     print(f"| {name} | {len(rows)} | {at_1:.3f} | {at_5:.3f} |", flush=True)
 
 
@@ -131,6 +133,23 @@ async def quality(options: argparse.Namespace) -> None:
             await report("The same half, when only the other was ever chosen", owner, others)
 
 
+async def phrases(options: argparse.Namespace) -> None:
+    """What assistants' searches with phrases do for people who type on the site, where there are none."""
+    catalog = read_catalog(options.data / "catalog-inhouse.json")
+    rows = [row for row in read_queries(options.data / "model-inhouse.jsonl") if row["relevant"]]
+    firsts = {row["relevant"][0]: row for row in reversed(rows)}
+    taught = list(firsts.values())
+    reworded = [row for row in rows if row not in taught]
+    print("| State | Queries | Hit@1 | Hit@5 |\n|---|---|---|---|")
+    with running(MockHub(catalog)) as hub:
+        async with company(hub, options) as (_, [visitor, *people]):
+            await report("Nothing learned: the requests to be replayed", visitor, taught)
+            await report("Nothing learned: other requests for those servers", visitor, reworded)
+            await replay(people, taught * ASKERS, set(firsts), options.seed)
+            await report("The replayed requests", visitor, taught)
+            await report("Other requests for those servers", visitor, reworded)
+
+
 def fill_with_choices(folder: Path, catalog: Sequence[Record]) -> None:
     """Copies the choices that were really made, with their vectors, to other servers and people."""
     chance = random.Random(0)
@@ -165,7 +184,7 @@ async def speed(options: argparse.Namespace) -> None:
 
 
 async def main(options: argparse.Namespace) -> None:
-    for part in (quality, speed):
+    for part in (quality, phrases, speed):
         if options.only in (None, part.__name__):
             await part(options)
             print()
@@ -173,6 +192,6 @@ async def main(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = option_parser(__doc__)
-    parser.add_argument("--only", choices=("quality", "speed"))
+    parser.add_argument("--only", choices=("quality", "phrases", "speed"))
     parser.add_argument("--seed", type=int, default=0)
     asyncio.run(main(parser.parse_args()))

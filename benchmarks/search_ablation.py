@@ -1,6 +1,6 @@
 """What each signal of the ranker gains: the quality benchmarks, run once more without it.
 
-    python benchmarks/search_ablation.py catalog --data FOLDER     # or: memory, documents
+    python benchmarks/search_ablation.py catalog --data FOLDER     # or: phrases, memory, documents
 
 It runs the product's search in this process, where a signal can be switched off, and embeds each query once.
 """
@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields, replace
 from functools import partial
+from pathlib import Path
 from statistics import mean
 from typing import Any
 from unittest.mock import patch
@@ -26,7 +27,13 @@ from benchmarks.memory_notes import NOTES as SAMPLE_NOTES
 from benchmarks.memory_notes import PERSONAL
 from benchmarks.memory_quality import SETS as MEMORY_SETS
 from benchmarks.memory_quality import recall
-from benchmarks.search_quality import query_sets, recall_and_mrr, server_of
+from benchmarks.search_quality import (
+    first_and_top_five,
+    query_sets,
+    recall_and_mrr,
+    rows_with_phrases,
+    server_of,
+)
 from benchmarks.search_server import Record, option_parser, read_catalog, read_queries
 from mcp_hub_mcp.discovery.search import needs
 from mcp_hub_mcp.discovery.search.names import NameIndex, NameMatches
@@ -139,18 +146,21 @@ def framed(row: Record) -> Record:
     return row | {"queries": [f"is there an MCP server to {query}" for query in queries]}
 
 
+async def catalog_search(file: Path, embedder: Embedder) -> CatalogSearch:
+    search = CatalogSearch(embedder)
+    await search.index([server_of(record) for record in read_catalog(file)])
+    await search.wait_until_embedded()
+    return search
+
+
 async def catalog(options: argparse.Namespace, embedder: Embedder) -> tuple[Measure, dict[str, Switch]]:
-    searches = {}
     sets = query_sets(options.data)
     for file, name in (
         ("catalog.json", "English tasks"),
         ("catalog-livemcpbench.json", "LiveMCPBench steps"),
     ):
         sets[file][f"{name}, framed"] = list(map(framed, sets[file][name]))
-    for file in sets:
-        searches[file] = CatalogSearch(embedder)
-        await searches[file].index([server_of(record) for record in read_catalog(options.data / file)])
-        await searches[file].wait_until_embedded()
+    searches = {file: await catalog_search(options.data / file, embedder) for file in sets}
 
     async def top_ten(file: str, is_marked: dict[str, bool], query: str) -> list[int]:
         results = await searches[file].find(query)
@@ -167,18 +177,45 @@ async def catalog(options: argparse.Namespace, embedder: Embedder) -> tuple[Meas
                 has_answers = bool(rows[0]["relevant"])
                 if has_answers:
                     cells[name] = cell
-                if not rows[0].keys() & {"queries", "parts"}:  # those repeat other sets
+                # Some sets repeat others, and in-house the mark means little without phrases.
+                if not rows[0].keys() & {"queries", "parts"} and not name.startswith("In-house"):
                     marked[has_answers] += is_marked.values()
         return cells | {"Marked: no answer / others": f"{mean(marked[False]):.0%} / {mean(marked[True]):.0%}"}
 
     no_names = NameMatches(exact=(), boosts={}, is_name=False, spellings=())
-    return measure, style_switches(LISTINGS) | {
+    switches = style_switches(LISTINGS)
+    del switches["`corpus_mean_weight_with_phrases`"]
+    return measure, switches | {
         "Names": patch.object(NameIndex, "match", lambda *_: no_names),
         "Names by sound": patch.object(SoundIndex, "find", lambda *_: ""),
         "Separate needs": patch.object(needs, "needs_of", lambda *_, **__: []),
         "Local paths": patch.object(needs, "_LOCAL_PATH", NEVER),
         'Not embedding "a server that"': patch.object(needs, "_ASKING_FOR_A_SERVER", NEVER),
         "Embedding the keywords too": patch.object(needs, "wordings_of", lambda text: [text]),
+    }
+
+
+async def phrases(options: argparse.Namespace, embedder: Embedder) -> tuple[Measure, dict[str, Switch]]:
+    sets = []
+    for file, rows_by_name in query_sets(options.data).items():
+        search = await catalog_search(options.data / file, embedder)
+        sets += [(name, search, rows_with_phrases(rows)) for name, rows in rows_by_name.items()]
+
+    async def measure() -> dict[str, str]:
+        cells, marked = {}, {}
+        for name, search, rows in sets:
+            found = [await search.find(row["query"], phrases=row["phrases"]) for row in rows]
+            marked[name] = [results.nearest_only for results in found]
+            if rows and rows[0]["relevant"]:
+                rankings = [[hit.server.id or 0 for hit in results.hits[:5]] for results in found]
+                cells[name] = first_and_top_five(rankings, rows)
+        shares = f"{mean(marked['In-house, no answer']):.0%} / {mean(marked['In-house']):.0%}"
+        return cells | {"Marked in-house: no answer / others": shares}
+
+    return measure, {
+        "The request's share": patch("mcp_hub_mcp.search.ranking._REQUEST_SHARE", 0),
+        "`corpus_mean_weight_with_phrases`": style_switches(LISTINGS)["`corpus_mean_weight_with_phrases`"],
+        "Local paths": patch.object(needs, "_LOCAL_PATH", NEVER),
     }
 
 
@@ -264,7 +301,7 @@ async def prose(options: argparse.Namespace, embedder: Embedder) -> tuple[Measur
     }
 
 
-CORPORA = {"catalog": catalog, "memory": memory, "documents": prose}
+CORPORA = {"catalog": catalog, "phrases": phrases, "memory": memory, "documents": prose}
 
 
 async def main(options: argparse.Namespace) -> None:

@@ -1,4 +1,5 @@
-"""How often search_mcp_servers finds the right server, beside three baselines, and where its replies stop.
+"""How often search_mcp_servers finds the right server, beside three baselines, where its replies stop, and what
+phrases gain.
 
     python benchmarks/search_quality.py --data FOLDER
 
@@ -132,9 +133,12 @@ def two_task_queries(tasks: list[Record]) -> list[Record]:
 def query_sets(folder: Path) -> dict[str, dict[str, list[Record]]]:
     """The sets of labelled queries by name, under the file of the catalog that they are asked of."""
     names = ("model-tasks", "model-names", "model-noanswer", "public-livemcpbench", "public-metatool")
+    phrases = {row["query"]: row for row in read_queries(folder / "model-phrases.jsonl")}
     tasks, by_name, unanswerable, livemcpbench, metatool = (
-        read_queries(folder / f"{name}.jsonl") for name in names
+        [row | phrases.get(row["query"], {}) for row in read_queries(folder / f"{name}.jsonl")]
+        for name in names
     )
+    in_house = read_queries(folder / "model-inhouse.jsonl")
     english = [row for row in tasks if row["lang"] == "en"]
     return {
         "catalog.json": {
@@ -151,6 +155,10 @@ def query_sets(folder: Path) -> dict[str, dict[str, list[Record]]]:
             "LiveMCPBench steps": [row | {"queries": row["steps"]} for row in livemcpbench],
         },
         "catalog-metatool.json": {"MetaTool": metatool},
+        "catalog-inhouse.json": {
+            "In-house": [row for row in in_house if row["relevant"]],
+            "In-house, no answer": [row for row in in_house if not row["relevant"]],
+        },
     }
 
 
@@ -170,8 +178,36 @@ async def default_replies(served: Served, rows: Sequence[Record]) -> list[str]:
     ]
 
 
+def rows_with_phrases(rows: Sequence[Record]) -> list[Record]:
+    return [row for row in rows if "phrases" in row and "queries" not in row]
+
+
+def first_and_top_five(rankings: Sequence[Sequence[int]], rows: Sequence[Record]) -> str:
+    """Hit@1, and Recall@5 as in `recall_and_mrr`."""
+    firsts, recalls = [], []
+    for ids, row in zip(rankings, rows, strict=True):
+        firsts.append(any(id in row["relevant"] for id in ids[:1]))
+        recalls.append(
+            mean(any(id in group for id in ids[:5]) for group in row.get("groups", [row["relevant"]]))
+        )
+    return f"{mean(firsts):.2f} / {mean(recalls):.2f}"
+
+
+async def phrase_cells(served: Served, rows: Sequence[Record]) -> list[str]:
+    """The ranking without the rows' phrases and with them, and how many replies they mark `nearest_only`."""
+    cells = []
+    for with_phrases in (False, True):
+        replies = [
+            await served.search(row["query"], phrases=row["phrases"] if with_phrases else [], limit=5)
+            for row in rows
+        ]
+        rankings = [[server["id"] for server in reply["servers"]] for reply in replies]
+        cells.append(first_and_top_five(rankings, rows) if rows[0]["relevant"] else "")
+    return [*cells, f"{sum(reply['nearest_only'] for reply in replies)} of {len(rows)}"]
+
+
 async def main(options: argparse.Namespace) -> None:
-    replies = {}
+    replies, with_phrases = {}, {}
     print("| Set | Hub substring | BM25 | Embedding only | This server |\n|---|---|---|---|---|")
     for file, rows_by_name in query_sets(options.data).items():
         catalog = read_catalog(options.data / file)
@@ -193,9 +229,16 @@ async def main(options: argparse.Namespace) -> None:
                         print(f"| {name} ({len(rows)}) | {' | '.join(cells)} |", flush=True)
                     if "queries" not in rows[0]:
                         replies[name] = await default_replies(served, rows)
+                    if phrased := rows_with_phrases(rows):
+                        with_phrases[name] = await phrase_cells(served, phrased)
     print("\n| Set | Servers | Characters | Holds a right server | Marked `nearest_only` |")
     print("|---|--:|--:|--:|--:|")
     for name, cells in replies.items():
+        print(f"| {name} | {' | '.join(cells)} |")
+    print(
+        "\n| Set | The request alone | With phrases | Marked `nearest_only`, with phrases |\n|---|---|---|--:|"
+    )
+    for name, cells in with_phrases.items():
         print(f"| {name} | {' | '.join(cells)} |")
 
 

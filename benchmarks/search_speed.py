@@ -3,7 +3,8 @@
     python benchmarks/search_speed.py --data FOLDER
 
 The large catalogs repeat the texts of catalog.json, so their vectors are real and few need embedding.
-No query is asked twice. Memory is the RSS of the server and its model's process; footprint.py says more.
+In the first table no query is asked twice.
+Memory is the RSS of the server and its model's process; footprint.py says more.
 """
 
 import argparse
@@ -16,6 +17,8 @@ import psutil
 
 from benchmarks.search_server import Served, read_catalog, read_options, read_queries, serving
 from mock_hub import MockHub, running
+
+_ROUNDS = 3  # of the comparison with phrases
 
 
 def resident_megabytes(pid: int) -> float:
@@ -34,6 +37,19 @@ async def print_row(name: str, served: Served, queries: list[str]) -> None:
     latency = f"{median(times):.0f} ms | {quantiles(times, n=20)[-1]:.0f} ms"
     memory = resident_megabytes(served.pid)
     print(f"| {name} | {latency} | {served.start_seconds:.1f} s | {memory:.0f} MB |", flush=True)
+
+
+async def print_cost_of_phrases(served: Served, queries: list[str], phrases: list[list[str]]) -> None:
+    """Times each query without phrases and with two, by turns, so that a busy machine slows both alike."""
+    times: dict[str, list[float]] = {"No phrases": [], "Two phrases": []}
+    for query, pair in zip(queries * _ROUNDS, cycle(phrases)):
+        for name, given in zip(times, ([], pair), strict=True):
+            started = time.perf_counter()
+            await served.search(query, phrases=given)
+            times[name].append((time.perf_counter() - started) * 1000)
+    print("\n| Search | Median | p95 |\n|---|---|---|")
+    for name, taken in times.items():
+        print(f"| {name} | {median(taken):.0f} ms | {quantiles(taken, n=20)[-1]:.0f} ms |")
 
 
 async def main(options: argparse.Namespace) -> None:
@@ -69,6 +85,10 @@ async def main(options: argparse.Namespace) -> None:
                 pass  # leaves the snapshot and the vectors on disk
             async with serving(hub, model, options.cache, **settings) as served:
                 await print_row(name, served, queries)
+    phrases = [row["phrases"] for row in read_queries(options.data / "model-inhouse.jsonl")]
+    with running(MockHub(catalog)) as hub:
+        async with serving(hub, options.model, options.cache, rate_limit="0") as served:
+            await print_cost_of_phrases(served, queries, phrases)
 
 
 if __name__ == "__main__":

@@ -13,8 +13,20 @@ _BEFORE_HEADING_MARK = re.compile(
     """,
     re.VERBOSE,
 )
+# Korean and Japanese texts have Han characters too, and any may have names in Latin letters, so the order matters.
+_SCRIPTS = {
+    "Korean": re.compile("[가-힣\u1100-\u11ff]"),  # composed or not
+    "Japanese": re.compile("[ぁ-ゖァ-ヺｦ-ﾝ]"),
+    "Chinese": re.compile("[一-鿿]"),
+    "English": re.compile("[A-Za-z]"),
+}
 _AGE = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)(?: ago)?")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
+
+
+def language_of(text: str) -> str:
+    """A guess from the script alone, so that any text in Latin letters is "English". It is "" for other scripts."""
+    return next((language for language, script in _SCRIPTS.items() if script.search(text)), "")
 
 
 def inline(text: str) -> str:

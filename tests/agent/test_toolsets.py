@@ -87,3 +87,11 @@ def test_every_toolset_starts_without_a_key(serve, model):
     product = serve("--toolsets", "all", OPENAI_BASE_URL=model.url)
     assert product.get("/ready").status_code == 200
     assert "OPENAI_API_KEY" in text_of(product.call("ask_agent", question="Anyone there?"))
+
+
+def test_the_model_is_asked_for_phrases_and_they_reach_the_search(first, model):
+    arguments = {"query": "I have a toothache", "phrases": ["dentist visits"]}
+    model.script(calls(("search_mcp_servers", arguments)), says("There is none."))
+    first.call("ask_agent", question="I have a toothache")
+    assert "phrases" in model.requests[0]["messages"][0]["content"]
+    assert '"dentist visits"' in model.tool_replies[0]

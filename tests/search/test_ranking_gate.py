@@ -5,6 +5,7 @@
 A floor lies a query or two below what was measured, since int8 arithmetic differs a little between processors.
 """
 
+import json
 import tomllib
 from functools import cache
 
@@ -23,6 +24,14 @@ CATALOG, NOTES = (
 )
 TASKS = {query: right for queries in CATALOG["tasks"].values() for query, right in queries.items()}
 NO_ANSWER = [query for queries in CATALOG["no_answer"].values() for query in queries]
+# An invented company's terse listings in two languages, and requests in symptoms and slang. All are model-written and
+# model-labelled.
+IN_HOUSE = json.loads((ROOT / "tests/data/ranking/inhouse-catalog.json").read_bytes())
+REQUESTS = {
+    row["query"]: row
+    for row in map(json.loads, (ROOT / "tests/data/ranking/inhouse-requests.jsonl").read_bytes().splitlines())
+}
+ANSWERABLE = [query for query, row in REQUESTS.items() if row["relevant"]]
 QUESTIONS = {question: key for key, note in NOTES["notes"].items() for question in note["questions"]}
 
 
@@ -71,6 +80,25 @@ def recalled(call):
     return recalled
 
 
+@pytest.fixture(scope="module")
+def in_house(tmp_path_factory):
+    """The default reply of a server that has the in-house catalog to one of `REQUESTS`."""
+    folder = tmp_path_factory.mktemp("in-house")
+    settings = {"MCP_HUB_RATE_LIMIT": 0, **model_env(MULTILINGUAL, folder / "cache")}
+    with (
+        running(MockHub(IN_HOUSE)) as hub,
+        Product(folder, MCP_HUB_URL=hub, **settings) as product,
+        blocking(connected(product.until_indexed().url + "/mcp")) as client,
+    ):
+
+        @cache
+        def reply(query, *, with_phrases):
+            phrases = REQUESTS[query]["phrases"] if with_phrases else []
+            return client.call("search_mcp_servers", query=query, phrases=phrases).structured_content
+
+        yield reply
+
+
 def share(queries, passes):
     misses = [query for query in queries if not passes(query)]
     figure = 1 - len(misses) / len(queries)
@@ -108,14 +136,31 @@ def test_only_needs_with_no_answer_are_marked(call):
         return call("search_mcp_servers", query=query)["nearest_only"]
 
     assert share(NO_ANSWER, is_marked) >= 0.88
-    assert share(TASKS, lambda query: not is_marked(query)) >= 0.9
+    assert share(TASKS, lambda query: not is_marked(query)) >= 0.89
 
 
 def test_a_name_gets_a_short_reply_and_a_need_with_no_answer_a_warning(call, shown):
     assert shown("kubernetes") == ["Kubernetes"]
     assert shown("지라 티켓 만들기") == ["Jira and Confluence"]
     assert not call("search_mcp_servers", query="지라 티켓 만들기")["nearest_only"]
-    assert [hit["fits"] for hit in call("search_mcp_servers", query="치과 예약")["servers"]] == [False] * 3
+    assert [hit["fits"] for hit in call("search_mcp_servers", query="치과 예약")["servers"]] == [False] * 10
+
+
+@pytest.mark.parametrize(("with_phrases", "places", "floor"), [(True, 1, 0.96), (False, 10, 0.67)])
+def test_in_house_the_reply_holds_a_right_server(in_house, with_phrases, places, floor):
+    def is_found(query):
+        hits = in_house(query, with_phrases=with_phrases)["servers"][:places]
+        return any(hit["id"] in REQUESTS[query]["relevant"] for hit in hits)
+
+    assert share(ANSWERABLE, is_found) >= floor
+
+
+def test_in_house_phrases_tell_which_needs_are_unmet(in_house):
+    def is_marked(query):
+        return in_house(query, with_phrases=True)["nearest_only"]
+
+    assert share(REQUESTS.keys() - ANSWERABLE, is_marked) >= 0.83
+    assert share(ANSWERABLE, lambda query: not is_marked(query)) >= 0.93
 
 
 @pytest.mark.parametrize(

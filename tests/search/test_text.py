@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcp_hub_mcp.discovery.search.needs import read_request
-from mcp_hub_mcp.search import Entry, Query, keywords_of, needs_of, passages_of, rank_once, words_of
+from mcp_hub_mcp.search import NOTES, Entry, Query, keywords_of, needs_of, passages_of, rank_once, words_of
 
 
 def finds(query, text):
@@ -102,3 +102,25 @@ def test_passages_end_with_a_sentence_where_they_can():
         "One two three four.",
         "Five six seven.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("query", "right", "shorter"),
+    [
+        (
+            "users table",
+            "The users table is in the auth schema, with a unique email.",
+            "The orders table is big.",
+        ),
+        ("user table", "Table users: id, email, last login and password hash.", "The user wants a table."),
+        ("make targets", "Our make targets are lint, test, dist and release.", "Sales targets are set."),
+        (
+            "사용자 테이블",
+            "사용자 테이블에는 이메일과 가입일, 마지막 로그인 시각이 있다.",
+            "주문 테이블은 크다.",
+        ),
+    ],
+)
+def test_in_notes_an_everyday_word_counts_where_it_names_a_thing(query, right, shorter):
+    notes = [Entry(text, text, [text]) for text in (shorter, right, "The user likes tea.")]
+    assert rank_once(notes, Query(query), NOTES).matches[0].value == right

@@ -212,7 +212,7 @@ async def test_a_store_of_format_1_is_read_whole_and_written(place):
         report = json.loads(
             (await asyncio.to_thread(command, place.folder, "insights", "--json", **settings)).stdout
         )
-        assert {row["need"] for row in report["unmet_needs"]} == {"치과 예약", "greenbook tasks", "greenbook"}
+        assert {row["need"] for row in report["unmet_needs"]} == {"치과 예약", "greenbook tasks"}
         assert report["servers"] == [{"id": 2, "name": "Tickets", "people": 2, "requests": 3}]
 
 

@@ -56,10 +56,19 @@ def test_a_search_from_a_tag_stays_within_it_and_says_so(visitor):
 @pytest.mark.parametrize("query", ["books of account", "ledger report payroll", "filler", "zzzzqqq"])
 def test_a_search_shows_the_hits_that_fit_or_else_the_nearest_as_the_tool_does(site, visitor, query):
     found = site.call("search_mcp_servers", query=query)["structuredContent"]
-    wanted = [hit["name"] for hit in found["servers"] if hit["fits"] or found["nearest_only"]]
+    wanted = [hit["name"] for hit in found["servers"]]
     page = visitor.open("/servers", q=query)
     assert page.servers == wanted
     assert ("These are only the nearest entries" in page.words) == found["nearest_only"]
+    is_unsure = says(found["notices"], "result.ask_for_phrases")
+    assert ("as its owner would describe it" in page.words) == is_unsure
+    assert "keywords alone" in page.texts(".notice")[0]
+
+
+def test_a_thin_listing_has_advice_for_its_publisher(site, visitor):
+    advice = site.call("get_mcp_server_details", name="Payroll")["structuredContent"]["advice"]
+    assert says(advice, "advice.no_tools")
+    assert visitor.open("/servers/4").texts("#advice li") == advice
 
 
 def test_a_list_says_how_each_server_runs_and_how_many_tools_it_has(visitor):

@@ -9,14 +9,14 @@ from mcp_hub_mcp.web.catalog.listing import search_listing
 from mcp_hub_mcp.web.catalog.selection import Selection
 
 
-def pages_of(marks):
+def pages_of(marks, is_unsure=False):
     """Each page's hits, and whether it calls them weak. `marks` has a `+` for each hit that fits, in their order."""
     hits = [ServerHit(Server("hub", str(place)), fits=mark == "+") for place, mark in enumerate(marks)]
     pages, offset = [], 0
     while offset is not None:
         request = Request({"type": "http", "query_string": f"q=x&offset={offset}".encode()})
-        listing = search_listing(request, Selection.of(request), SearchResults(hits))
-        pages.append(([int(hit.server.name) for hit in listing.hits], listing.is_weak))
+        listing = search_listing(request, Selection.of(request), SearchResults(hits, is_unsure=is_unsure))
+        pages.append(([int(hit.server.name) for hit in listing.shown], listing.is_weak))
         offset = listing.weaker_offset or listing.page.next_offset
     return pages
 
@@ -32,3 +32,9 @@ def pages_of(marks):
 )
 def test_weak_hits_are_set_apart_and_every_hit_is_reached_once(marks, pages):
     assert pages_of(marks) == pages
+
+
+@pytest.mark.parametrize("fitting", [0, 2])
+def test_an_unsure_search_fills_its_first_page(fitting):
+    pages = pages_of(("+" * fitting).ljust(12, "-"), is_unsure=True)
+    assert pages == [([*range(10)], not fitting), ([10, 11], True)]

@@ -19,12 +19,12 @@ def test_searches_and_the_configs_opened_after_them_are_noted(tmp_path):
         visitor.open("/collection", server="4", client="zed")
 
         visitor.open("/", q="zzzzqqq")
-        visitor.open("/servers", q="zzzzqqq", sort="name")
-        visitor.open("/servers", q="yyyyqqq", tag="people")
         visitor.open("/servers/xxxxqqq")
 
     report = json.loads(run(tmp_path, "insights", "--json", MCP_HUB_USAGE="true").stdout)
-    assert [(row["need"], row["searches"]) for row in report["unmet_needs"]] == [("zzzzqqq", 1)]
+    assert (
+        report["unmet_needs"] == []
+    )  # a person's own words are no evidence that the catalog lacks something
     assert [(row["name"], row["requests"]) for row in report["servers"]] == [("Ledger", 1), ("Payroll", 1)]
     assert report["clients"] == [{"client": "zed", "requests": 1}]
     with closing(sqlite3.connect(next((tmp_path / "catalog").glob("*.sqlite3")))) as store:

@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 def search(
     context: typer.Context,
     query: Annotated[list[str], typer.Argument(metavar="QUERY", help="A need in plain words, or a name.")],
+    phrases: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--phrase",
+            metavar="TEXT",
+            help="A need as a listing would put it. Give one for each language.",
+        ),
+    ] = None,
     limit: Annotated[
         int | None,
         typer.Option(metavar="N", help="How many servers to show. Default: those that fit, up to 10."),
@@ -27,7 +35,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find the servers that fit a need. The first search downloads the model and builds the index."""
-    arguments = {"query": " ".join(query), "limit": limit, "tag": tag}
+    arguments = {"query": " ".join(query), "phrases": phrases, "limit": limit, "tag": tag}
 
     async def work(catalog: "Catalog") -> "Answer":
         from mcp_hub_mcp.toolsets.catalog.search_mcp_servers import SearchArguments

@@ -16,7 +16,7 @@ UPSTREAM_REQUESTS = Counter(
     "mcp_hub_upstream_requests", "Requests sent upstream, by status or failure", ["upstream", "outcome"]
 )
 CACHE_LOOKUPS = Counter("mcp_hub_cache_lookups", "Cache lookups: hit, miss or merged", ["cache", "outcome"])
-SEARCHES = Counter("mcp_hub_searches", "Searches of the catalog: match or no_match", ["outcome"])
+SEARCHES = Counter("mcp_hub_searches", "Searches of the catalog: match, unsure or no_match", ["outcome"])
 SNAPSHOT_AGE = Gauge(
     "mcp_hub_snapshot_age_seconds", "Age of a source's snapshot; NaN without one", ["source"]
 )

@@ -23,7 +23,8 @@ private `Index`, and chooses a style for it. It imports from this module alone:
 Nothing here blocks the event loop, except `rank_once`, which is for a thread or a short list.
 
 To follow a search, read index.py, then ranking.py (the order), scoring.py (the scores) and calibration.py (their
-scale). table.py and keywords.py hold the data, text.py cuts text into terms, and embedding/ makes the vectors.
+scale). phrases.py reads a query's phrases as needs. table.py and keywords.py hold the data, text.py cuts text into
+terms, and embedding/ makes the vectors.
 """
 
 from mcp_hub_mcp.search.calibration import RELEVANT, UNRELATED, Floats

@@ -131,15 +131,15 @@ class Index(Generic[T]):
         return embedded < total and self._embedder.status.state != "off"
 
     async def _embed_query(self, query: Query[T]) -> QueryVectors | None:
-        """The vectors of the query's text and of each of its needs, or None if the model gave no answer."""
+        """The vectors of the query's text, its needs and its phrases, or None if the model gave no answer."""
         wordings = list(dict.fromkeys(query.wordings or [query.text]))
-        vectors = await self._embedder.embed([*wordings, *query.needs])
+        vectors = await self._embedder.embed([*wordings, *query.needs, *query.phrases])
         if vectors is None or self._embedder.scale is None:
             return None
-        wording_vectors, need_vectors = np.split(vectors, [len(wordings)])
+        wording_vectors, other_vectors = np.split(vectors, [len(wordings)])
         text_vector = wording_vectors.sum(axis=0)
         text_vector /= np.linalg.norm(text_vector)
-        return QueryVectors(np.vstack([text_vector, need_vectors]), self._embedder.scale)
+        return QueryVectors(np.vstack([text_vector, other_vectors]), self._embedder.scale)
 
     def _notice(self, embedded: int, total: int, *, by_meaning: bool) -> Message | None:
         """Why a ranking rests wholly or partly on keywords alone, or None if it does not."""

@@ -3,8 +3,8 @@
 import math
 from array import array
 from collections import Counter
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, partial, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,11 @@ class KeywordIndex:
     def knows(self, word: str) -> bool:
         """Whether each of the word's terms occurs in some row."""
         return all(term in self._postings for term in query_terms(word))
+
+    def rows_with(self, terms: Iterable[str]) -> list[int]:
+        """The rows, live or not, that have every one of the terms."""
+        common = partial(np.intersect1d, assume_unique=True)
+        return list(reduce(common, (self._postings_of(term)[:, 0] for term in terms)).tolist())
 
     def coverage(
         self,

@@ -1,8 +1,7 @@
 """A query, its ranking, and the step between them: filtering a table's scored entries and putting them in order."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Generic, Protocol, TypeVar, overload
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.search.calibration import RELEVANT_SCORE, Floats, relevance_of
+from mcp_hub_mcp.search.phrases import Need, needs_in
 from mcp_hub_mcp.search.scoring import QueryVectors, Scores, Style, score, score_to_answer
 from mcp_hub_mcp.search.table import Entry, PassageTable
 
@@ -26,6 +26,11 @@ _EARLY_PLACES = 5
 _EARLY_SHARE_TO_FIT = 0.65
 _LATE_SHARE_TO_FIT = 0.97
 _LOWEST_SCORE_TO_FIT = 1
+_MARGIN_TO_BE_SURE = 0.3  # an entry that answers a request by less is the right one less than half the time
+_DEMOTION = 0.1  # the share of its score by which a demoted entry must lead to stay ahead
+# With phrases:
+_REQUEST_SHARE = 0.25  # of a score. The rest is that of the need which the entry comes nearest to
+_SHARE_TO_FIT_A_NEED = 0.7  # of the best score for that need
 
 
 class Rescorer(Protocol):
@@ -52,6 +57,8 @@ class Query(Generic[T]):
     boosts: Mapping[Hashable, float] = field(default_factory=dict)  # added to scores, by key; 1 is strong
     wordings: Sequence[str] = ()  # if given, the query's vector is the mean of theirs, in place of the text's
     needs: Sequence[str] = ()  # separate things that the text asks for; the best for each goes near the top
+    phrases: Sequence[str] = ()  # what the text asks for, in an entry's words: see phrases.py
+    demoted: Sequence[Hashable] = ()  # the keys of entries that come after their near equals
     rescorer: Rescorer | None = None
 
 
@@ -63,6 +70,7 @@ class Match(Generic[T]):
     relevance: float  # from 0 to 1
     fits: bool  # it is good enough to show by default. Those that fit come before all that do not
     passages: Mapping[int, float]  # the numbers of its best passages and their relevance, best first
+    phrases: tuple[str, ...] = ()  # those of the need that it comes nearest to
 
 
 class Lazy(Sequence[T]):
@@ -94,80 +102,187 @@ class Ranking(Generic[T]):
 
     matches: Sequence[Match[T]]  # best first; later changes to the index leave it as it is
     notice: Message | None = None  # tells the user when some or all of it was ranked by keywords only
+    is_sure: bool = False  # the best match is named, answers clearly, has no rival, or meets a phrase
+    unmet: tuple[tuple[str, ...], ...] = ()  # the phrases of each need that no entry meets
 
 
 def rank(
     table: PassageTable[T], query: Query[T], query_vectors: QueryVectors | None, style: Style
 ) -> Ranking[T]:
-    """Ranks the table's entries. `query_vectors` are those of the query's text and then of each of its needs."""
+    """Ranks the table's entries. `query_vectors` are those of the query's text, its needs and its phrases."""
     if not table.passage_count:
         return Ranking(())
-    scores, *need_scores = score(table, (query.text, *query.needs), query_vectors, style)
-    own_scores = scores.entries.copy()
-    answer_threshold_of = partial(score_to_answer, table, query_vectors, style)
-    if query.rescorer:
-        vector = query_vectors.vectors[0] if query_vectors else None
-        best = _filter_and_sort(table, scores, keep=None, limit=1)[:1].tolist()
-        is_met = any(own_scores[slot] >= answer_threshold_of(slot) for slot in best)
-        _rescore(table, scores, query.rescorer, query.text, vector, is_met=is_met)
-    _boost(table, scores, query.boosts)
-    exact_slots = [table.slots[key] for key in query.exact if key in table.slots]
-    scores.entries[exact_slots] = _EXACT_SCORE
-    scores.is_candidate[exact_slots] = True
-
-    # The best entry for a need may be far down, so with needs the limit applies only afterwards.
-    ranked = _filter_and_sort(table, scores, query.keep, limit=None if query.needs else query.limit)
-    if not len(ranked):
-        return Ranking(())
-    needs_met = _needs_met(ranked, need_scores, answer_threshold_of)
-    count_fitting = partial(
-        _count_fitting, scores.entries, own_scores, answer_threshold_of, meets_a_need=bool(needs_met)
-    )
-    fitting_count = count_fitting(ranked)
-    if needs_met:
-        leaders = max(1, min(_LEADERS, fitting_count), len(exact_slots))
-        goes_first = (np.arange(len(ranked)) < leaders) | np.isin(ranked, list(needs_met))
-        ranked = np.concatenate([ranked[goes_first], ranked[~goes_first]])
-        fitting_count = max(count_fitting(ranked), int(goes_first.sum()))
-    ranked = ranked[: query.limit]
-
-    # Copies, since the matches are made later, when the table may have changed.
-    entries = list(table.entries)
-    first_rows = np.array(table.first_rows, np.intp)
-
-    def match_at(place: int) -> Match[T]:
-        slot = int(ranked[place])
-        entry = entries[slot]
-        assert entry
-        all_scores = [scores, *needs_met.get(slot, ())]
-        return _match(entry, slot, first_rows[slot], all_scores, fits=place < fitting_count)
-
-    return Ranking(Lazy(len(ranked), match_at))
+    if not query.phrases:
+        return _Ranker(table, query, query_vectors, style).by_request()
+    style = replace(style, corpus_mean_weight=style.corpus_mean_weight_with_phrases)
+    return _Ranker(table, query, query_vectors, style).by_phrases()
 
 
-def _rescore(
-    table: PassageTable[T],
-    scores: Scores,
-    rescorer: Rescorer,
-    text: str,
-    vector: Floats | None,
-    *,
-    is_met: bool,
-) -> None:
-    """The rescorer may know entries that the table no longer has. What it says of those is dropped."""
-    slots = np.array([table.slots.get(key, -1) for key in rescorer.keys], np.intp)
-    before = scores.entries[slots]
-    after = rescorer.rescore(text, vector, before, is_met=is_met)
-    is_present = slots >= 0
-    scores.entries[slots[is_present]] = after[is_present]
-    scores.is_candidate[slots[is_present & (after > before)]] = True
+class _Ranker(Generic[T]):
+    """One query's scores, on their way to a ranking."""
 
+    def __init__(
+        self, table: PassageTable[T], query: Query[T], vectors: QueryVectors | None, style: Style
+    ) -> None:
+        self._table, self._query, self._vectors, self._style = table, query, vectors, style
+        self._scores, *others = score(table, (query.text, *query.needs, *query.phrases), vectors, style)
+        self._need_scores, self._phrase_scores = others[: len(query.needs)], others[len(query.needs) :]
+        self._exact = self._slots_of(query.exact)
+        self._demoted = self._slots_of(query.demoted)
 
-def _boost(table: PassageTable[T], scores: Scores, boosts: Mapping[Hashable, float]) -> None:
-    for key, boost in boosts.items():
-        if (slot := table.slots.get(key)) is not None:
-            scores.entries[slot] += boost
-            scores.is_candidate[slot] = True
+    def by_request(self) -> Ranking[T]:
+        """The order when there is only the request to go by."""
+        query, scores = self._query, self._scores.entries
+        own_scores = scores.copy()
+        if query.rescorer:
+            best = _filter_and_sort(self._table, self._scores, keep=None, limit=1)[:1].tolist()
+            self._rescore(is_met=any(own_scores[slot] >= self._score_to_answer(slot) for slot in best))
+        self._boost()
+        # The best entry for a need may be far down, so with needs the limit applies only afterwards.
+        ranked = self._sorted(limit=None if query.needs else query.limit)
+        if not len(ranked):
+            return Ranking(())
+
+        needs_met = self._needs_met(ranked)
+        fitting_count = self._count_fitting(ranked, own_scores, meets_a_need=bool(needs_met))
+        if needs_met:
+            leaders = max(1, min(_LEADERS, fitting_count), len(self._exact))
+            goes_first = (np.arange(len(ranked)) < leaders) | np.isin(ranked, list(needs_met))
+            ranked = np.concatenate([ranked[goes_first], ranked[~goes_first]])
+            fitting_count = max(
+                self._count_fitting(ranked, own_scores, meets_a_need=True), int(goes_first.sum())
+            )
+        first = int(ranked[0])
+        is_sure = scores[first] >= self._score_to_answer(first) + _MARGIN_TO_BE_SURE
+        is_sure |= fitting_count == 1 or first in self._slots_of(query.boosts)
+        matches = self._matches(ranked, fitting_count, needs_met)
+        return Ranking(matches, is_sure=bool(is_sure and fitting_count))
+
+    def by_phrases(self) -> Ranking[T]:
+        """The order when phrases say what is needed. Each need's best entry goes before any second best."""
+        query, scores = self._query, self._scores.entries
+        vectors = self._vectors and replace(
+            self._vectors, vectors=self._vectors.vectors[-len(query.phrases) :]
+        )
+        needs = needs_in(query.phrases, self._phrase_scores, vectors)
+        for phrase_scores in self._phrase_scores:
+            self._scores.is_candidate[:] |= phrase_scores.is_candidate
+        request_scores = _REQUEST_SHARE * (self._scores.similarity + self._scores.coverage)
+        by_need = request_scores + (1 - _REQUEST_SHARE) * np.array([need.scores for need in needs])
+        margins = np.array([need.margins for need in needs])
+        scores[:] = own_scores = by_need.max(axis=0)
+
+        self._rescore(is_met=bool((margins[:, self._scores.is_candidate] >= 0).any()))
+        by_need += scores - own_scores
+        self._boost()
+        # A name or past choices speak for the request as a whole, so they can meet only its one need.
+        if len(needs) == 1:
+            margins += np.maximum(scores - own_scores, 0)
+        ranked = self._sorted(limit=None)
+        if not len(ranked):
+            return Ranking((), unmet=tuple(need.phrases for need in needs))
+
+        fits = np.isin(ranked, self._exact + self._slots_of(query.boosts))
+        leads = np.isin(ranked, self._exact)
+        unmet = []
+        for need, need_scores, need_margins in zip(needs, by_need, margins, strict=True):
+            meets = need_margins[ranked] >= 0
+            standing = self._after_demotion(need_scores)[ranked].round(3)
+            best = int(np.where(meets, standing, -np.inf).argmax() if meets.any() else standing.argmax())
+            leads[best] = True
+            fits |= meets & (need_scores[ranked] >= _SHARE_TO_FIT_A_NEED * need_scores[ranked[best]])
+            if not meets.any():
+                unmet.append(need.phrases)
+        needs_met = self._needs_met(ranked)
+        implied = np.isin(ranked, list(needs_met))
+        fits |= implied
+        leads |= implied
+        leads[fits.argmax()] |= fits.any()
+        ranked = ranked[np.lexsort((~leads, ~fits))]
+        matches = self._matches(ranked, int(fits.sum()), needs_met, needs)
+        return Ranking(matches, is_sure=bool(fits.any()), unmet=tuple(unmet))
+
+    def _slots_of(self, keys: Iterable[Hashable]) -> list[int]:
+        return [self._table.slots[key] for key in keys if key in self._table.slots]
+
+    def _score_to_answer(self, slot: int) -> float:
+        return score_to_answer(self._table, self._vectors, self._style, slot)
+
+    def _rescore(self, *, is_met: bool) -> None:
+        """The rescorer may know entries that the table no longer has. What it says of those is dropped."""
+        if not (rescorer := self._query.rescorer):
+            return
+        vector = self._vectors.vectors[0] if self._vectors else None
+        slots = np.array([self._table.slots.get(key, -1) for key in rescorer.keys], np.intp)
+        before = self._scores.entries[slots]
+        after = rescorer.rescore(self._query.text, vector, before, is_met=is_met)
+        is_present = slots >= 0
+        self._scores.entries[slots[is_present]] = after[is_present]
+        self._scores.is_candidate[slots[is_present & (after > before)]] = True
+
+    def _boost(self) -> None:
+        for key, boost in self._query.boosts.items():
+            if (slot := self._table.slots.get(key)) is not None:
+                self._scores.entries[slot] += boost
+                self._scores.is_candidate[slot] = True
+        self._scores.entries[self._exact] = _EXACT_SCORE
+        self._scores.is_candidate[self._exact] = True
+
+    def _after_demotion(self, scores: Floats) -> Floats:
+        """The scores to order by. Whether an entry fits is judged on the others."""
+        lowered = scores.copy()
+        lowered[self._demoted] -= _DEMOTION * np.abs(scores[self._demoted])
+        return lowered
+
+    def _sorted(self, limit: int | None) -> _Slots:
+        scores = replace(self._scores, entries=self._after_demotion(self._scores.entries))
+        return _filter_and_sort(self._table, scores, self._query.keep, limit)
+
+    def _count_fitting(self, ranked: _Slots, own_scores: Floats, *, meets_a_need: bool) -> int:
+        """How many of `ranked`, from the top, are worth showing. `own_scores` are from before boosts and rescoring."""
+        scores = self._scores.entries[ranked]
+        # The best score is taken before boosts. Otherwise, for the query "docker", a server with exactly that name
+        # would score so high that all other Docker servers would count as weak matches.
+        best_slot = int(ranked[own_scores[ranked].argmax()])
+        best_score = float(own_scores[best_slot])
+        if meets_a_need or best_score >= self._score_to_answer(best_slot):
+            shares = np.where(np.arange(len(ranked)) < _EARLY_PLACES, _EARLY_SHARE_TO_FIT, _LATE_SHARE_TO_FIT)
+            fits = scores >= np.maximum(shares * best_score, _LOWEST_SCORE_TO_FIT)
+        else:  # no text answers the query, but a name or the rescorer may
+            fits = (scores > own_scores[ranked]) & (scores >= RELEVANT_SCORE)
+        return int(np.flatnonzero(fits)[-1]) + 1 if fits.any() else 0
+
+    def _needs_met(self, ranked: _Slots) -> dict[int, list[Scores]]:
+        """The slot of the best entry for each of `Query.needs`, if that answers it, with those needs' scores."""
+        needs_met: dict[int, list[Scores]] = {}
+        for need in self._need_scores:
+            slot = int(ranked[self._after_demotion(need.entries)[ranked].round(3).argmax()])
+            if need.entries[slot] >= self._score_to_answer(slot):
+                needs_met.setdefault(slot, []).append(need)
+        return needs_met
+
+    def _matches(
+        self,
+        ranked: _Slots,
+        fitting_count: int,
+        needs_met: Mapping[int, Sequence[Scores]],
+        needs: Sequence[Need] = (),
+    ) -> Sequence[Match[T]]:
+        # Copies, since the matches are made later, when the table may have changed.
+        entries = list(self._table.entries)
+        first_rows = np.array(self._table.first_rows, np.intp)
+        ranked = ranked[: self._query.limit]
+
+        def match_at(place: int) -> Match[T]:
+            slot = int(ranked[place])
+            entry = entries[slot]
+            assert entry
+            need = max(needs, key=lambda need: need.scores[slot], default=None)
+            all_scores = [self._scores, *needs_met.get(slot, ()), *(need.phrase_scores if need else ())]
+            match = _match(entry, slot, first_rows[slot], all_scores, fits=place < fitting_count)
+            return replace(match, phrases=need.phrases) if need else match
+
+        return Lazy(len(ranked), match_at)
 
 
 def _filter_and_sort(
@@ -196,39 +311,6 @@ def _best_first(scores: Scores, orders: NDArray[np.int64], limit: int | None) ->
         near_top = sort_keys <= np.partition(sort_keys, limit)[limit]
         slots, sort_keys = slots[near_top], sort_keys[near_top]
     return slots[np.lexsort((orders[slots], sort_keys))]
-
-
-def _count_fitting(
-    scores: Floats,
-    own_scores: Floats,
-    answer_threshold_of: Callable[[int], float],
-    ranked: _Slots,
-    *,
-    meets_a_need: bool,
-) -> int:
-    """How many of `ranked`, from the top, are worth showing. `own_scores` are those before boosts and rescoring."""
-    # The best score is taken before boosts. Otherwise, for the query "docker", a server with exactly that name
-    # would score so high that all other Docker servers would count as weak matches.
-    best_slot = int(ranked[own_scores[ranked].argmax()])
-    best_score = float(own_scores[best_slot])
-    if meets_a_need or best_score >= answer_threshold_of(best_slot):
-        shares = np.where(np.arange(len(ranked)) < _EARLY_PLACES, _EARLY_SHARE_TO_FIT, _LATE_SHARE_TO_FIT)
-        fits = scores[ranked] >= np.maximum(shares * best_score, _LOWEST_SCORE_TO_FIT)
-    else:  # no text answers the query, but a name or the rescorer may
-        fits = (scores[ranked] > own_scores[ranked]) & (scores[ranked] >= RELEVANT_SCORE)
-    return int(np.flatnonzero(fits)[-1]) + 1 if fits.any() else 0
-
-
-def _needs_met(
-    ranked: _Slots, need_scores: Sequence[Scores], answer_threshold_of: Callable[[int], float]
-) -> dict[int, list[Scores]]:
-    """The slot of each need's best entry, if that answers it, with the scores of the needs that it meets."""
-    needs_met: dict[int, list[Scores]] = {}
-    for need in need_scores:
-        slot = int(ranked[need.entries[ranked].round(3).argmax()])
-        if need.entries[slot] >= answer_threshold_of(slot):
-            needs_met.setdefault(slot, []).append(need)
-    return needs_met
 
 
 def _match(

@@ -7,6 +7,7 @@ keywords.py). An entry's score comes from those of its passages. A `Style` tunes
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from mcp_hub_mcp.search.calibration import RELEVANT_SCORE, Floats, SimilarityScale
 from mcp_hub_mcp.search.table import PassageTable
+from mcp_hub_mcp.search.text import neighbours_in, query_terms
 
 # Where a passage has no vector, its similarity is estimated from its keywords, and rises this fast with their
 # coverage. So one that has every word of the query is as similar as a good answer.
@@ -23,6 +25,8 @@ _PRIOR_VECTORS = 20  # in a corpus's mean vector, the model's sample texts count
 _NEIGHBOUR_OFFSETS = (-2, -1, 1, 2)
 _MAX_NEIGHBOUR_RATIO = 4  # neighbours count for at most this many times an entry's own margin
 _BLOCK_ROWS = 128
+_COMPOUND_COVERAGE = 0.5  # what one word of two is worth
+_MAX_COMPOUND_ROWS = 100  # that are read again for one query
 _EVERYDAY_WORDS = "user like prefer use work want get make know 사용자 ユーザー 用户"
 
 
@@ -33,7 +37,7 @@ class Style:
     # Keywords.
     keyword_weight: float  # what full keyword coverage adds to a score
     implied_words: tuple[str, ...] = ()  # true of every entry, whether or not it says so
-    # Words such as "user", which fit any subject. They count a little, to tell "users table" from "orders table".
+    # Words such as "user", which fit any subject. They count little, except beside the same word as in the query.
     everyday_words: tuple[str, ...] = ()
     length_normalisation: float = 0.75  # BM25's b: how much more a word counts in a short passage
     fallback_similarity: float = 0.6  # for a passage with no vector and hardly a word of the query
@@ -42,6 +46,7 @@ class Style:
     # that is taken off the cosines.
     model_mean_weight: float = 0  # a passage that is like any text
     corpus_mean_weight: float = 0  # a passage that is like the average one of its corpus
+    corpus_mean_weight_with_phrases: float = 0  # the same for phrases, which sound like any entry
     vagueness_weight: float = 0  # a query that is like any text
     short_text_weight: float = 0  # a query and a passage that are both short
     user_mention_weight: float = 0  # a query and a passage that both speak of "the user"
@@ -72,8 +77,8 @@ PROSE = Style(
 LISTINGS = Style(
     keyword_weight=0.6,
     implied_words=("mcp", "server", "tool", "서버", "도구", "サーバー", "ツール", "服务器", "工具"),
+    corpus_mean_weight_with_phrases=0.3,
     vagueness_weight=1,
-    similarity_offset=0.03,
     vague_answer_weight=0.5,
     first_passage_is_summary=True,
 )
@@ -107,6 +112,10 @@ class Scores:
     passages: Floats  # by row
     entries: Floats  # by slot
     is_candidate: NDArray[np.bool_]  # by slot: the entry shares a word with the text, or has a vector
+    # What `entries` were made from, by slot:
+    similarity: Floats
+    coverage: Floats
+    has_vector: NDArray[np.bool_]
 
 
 def score(
@@ -124,6 +133,9 @@ def score(
         implied_words=style.implied_words,
         everyday_words=style.everyday_words,
     )
+    if style.everyday_words:
+        for text, line in zip(texts, coverage, strict=True):
+            line[_rows_with_a_compound(table, text, style.everyday_words)] += _COMPOUND_COVERAGE
     best_coverage = np.maximum.reduceat(coverage, first_rows, axis=1)
 
     if query_vectors is None or not table.embedded_count:
@@ -138,20 +150,25 @@ def score(
     passages = similarity + np.float32(style.keyword_weight) * coverage
     passages /= 1 + style.corpus_size_penalty * math.log(max(table.passage_count, 2) / _NEUTRAL_CORPUS_SIZE)
 
+    best = np.maximum.reduceat(similarity, first_rows, axis=1)
     if style.first_passage_is_summary:
         # Three similarities count alike: the summary's, the best passage's, and that of all passages as one.
-        best = np.maximum.reduceat(similarity, first_rows, axis=1)
         centroid = best if centroid is None else np.where(has_vector, centroid, best)
-        entries = (similarity[:, first_rows] + best + centroid) / 3
-        entries += style.keyword_weight * (coverage[:, first_rows] + best_coverage) / 2
+        entry_similarity = (similarity[:, first_rows] + best + centroid) / 3
+        entry_coverage = (coverage[:, first_rows] + best_coverage) / 2
+        entries = entry_similarity + style.keyword_weight * entry_coverage
     else:
+        entry_similarity, entry_coverage = best, best_coverage
         entries = np.maximum.reduceat(passages, first_rows, axis=1)
 
     if style.neighbour_boost:
         live_entries = live[first_rows]
         for line in entries:
             line[live_entries] += style.neighbour_boost * _neighbour_scores(line[live_entries])
-    return list(map(Scores, passages, entries, has_vector | (best_coverage > 0)))
+    is_candidate = has_vector | (best_coverage > 0)
+    return list(
+        map(Scores, passages, entries, is_candidate, entry_similarity, entry_coverage, repeat(has_vector))
+    )
 
 
 def score_to_answer(
@@ -162,6 +179,18 @@ def score_to_answer(
         return RELEVANT_SCORE
     scale = query_vectors.scale
     return RELEVANT_SCORE + style.vague_answer_weight * float(scale.vagueness(centroid)) / scale.cosine_range
+
+
+def _rows_with_a_compound(table: PassageTable[Any], text: str, everyday_words: Sequence[str]) -> list[int]:
+    """The rows in which an everyday word stands beside the same other word as in `text`.
+
+    There it names a thing, as in "users table", and is no longer the "user" whom any note may be about.
+    """
+    everyday = set(map(query_terms, everyday_words))
+    compounds = {pair for pair in neighbours_in(text) if len(pair & everyday) == 1}
+    rows = {row for pair in compounds for row in table.keywords.rows_with(chain.from_iterable(pair))}
+    newest = sorted(rows)[-_MAX_COMPOUND_ROWS:]
+    return [row for row in newest if compounds & neighbours_in(table.keyword_text(row))]
 
 
 def _estimated_similarity(coverage: Floats, style: Style) -> Floats:

@@ -5,6 +5,7 @@ an entry only marks its rows as dead, and the table is compacted once most rows 
 """
 
 from array import array
+from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
@@ -90,6 +91,12 @@ class PassageTable(Generic[T]):
         if not any(self._embedded[rows]):
             return None
         return np.asarray(self._vectors[rows].sum(axis=0) / self.vector_sum_norms[slot], np.float32)
+
+    def keyword_text(self, row: int) -> str:
+        """What keyword search read for a row, or "" if the row is dead."""
+        slot = bisect_right(self.first_rows, row) - 1
+        entry = self.entries[slot]
+        return (entry.keywords or entry.passages)[row - self.first_rows[slot]] if entry else ""
 
     def put(self, entries: Iterable[Entry[T]]) -> None:
         """Adds or replaces entries. One whose text is unchanged keeps its rows and vectors."""

@@ -131,6 +131,12 @@ def terms_of(text: str) -> list[str]:
     return [term for word in words_of(text) for term in _indexed_terms(word)]
 
 
+def neighbours_in(text: str) -> set[frozenset[tuple[str, ...]]]:
+    """The terms of each two words that stand side by side, in either order. A stop word keeps them apart."""
+    pairs = pairwise(map(query_terms, words_of(text)))
+    return {frozenset(pair) for pair in pairs if all(pair) and pair[0] != pair[1]}
+
+
 def query_terms(word: str) -> tuple[str, ...]:
     """The terms that one word of a query looks for."""
     if _is_stop_word(word):

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple, TypedDict
 from mcp_hub_mcp.discovery.unmet_needs import group_by_meaning, group_by_words
 from mcp_hub_mcp.discovery.usage import reads, writes
 from mcp_hub_mcp.errors import ExpectedError
-from mcp_hub_mcp.install import CLIENTS, choose
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.trust.model import Server, ServerKey
+from mcp_hub_mcp.usecases.advise import why_no_config
 from mcp_hub_mcp.usecases.services import Services
 
 _MAX_GROUPED_QUERIES = 2000  # each is embedded while the operator waits
@@ -154,8 +154,8 @@ def defects_of(server: Server) -> Iterator[Defect]:
     if server.has_exposed_secret:
         yield Defect("secret_left_in", Message("insights.secret_left_in"))
 
-    if not any(choose(server, client).launch for client in CLIENTS.values()):
-        yield Defect("no_usable_config", choose(server, CLIENTS["generic"]).reason)
+    if reason := why_no_config(server):
+        yield Defect("no_usable_config", reason)
 
     found = server.verification
     if found.has_failed:

@@ -1,11 +1,14 @@
 """The order of a catalog with several sources, and what a refresh does to it."""
 
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from mcp_hub_mcp.catalog.model import Operation
 from mcp_hub_mcp.discovery.search.servers import CatalogSearch, rank_by_words
 from mcp_hub_mcp.search import Embedder
-from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.model import Server, Verification
 from tests.search.conftest import small as small  # the fixture
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -27,6 +30,35 @@ async def test_ties_go_to_the_hub_then_to_favourites_then_to_the_given_order(sma
         for query in ("weather", "will it rain"):
             assert [hit.server.id for hit in (await search.find(query)).hits] == [2, 3, 1, None]
     assert [hit.server.id for hit in rank_by_words(servers, "weather").hits] == [2, 3, 1, None]
+
+
+NOW = datetime.now(UTC)
+
+
+@pytest.mark.parametrize(
+    ("state", "comes_second"),
+    [
+        ({"announcement": "This server is retired. Use the new one."}, True),
+        ({"announcement": "12월 말 서비스 종료 예정입니다"}, True),
+        ({"status": "deprecated"}, True),
+        ({"health": "unhealthy"}, True),
+        ({"verification": Verification("unreachable", NOW, since=NOW - timedelta(hours=1))}, True),
+        ({"health": "unhealthy", "verification": Verification("working")}, False),
+        ({"announcement": "New: download the forecast as a file."}, False),
+    ],
+)
+async def test_of_two_near_equal_servers_one_that_is_retired_or_down_comes_second(small, state, comes_second):
+    rival = Server("hub", "Skies", 2, description="Weather forecasts and storm warnings for cities")
+    ahead = Server("hub", "Clouds", 1, description="Weather forecasts and storm warnings", favorites_count=9)
+    async with CatalogSearch(small) as search:
+        await search.index(
+            [replace(ahead, **state), rival, Server("hub", "Mail", 3, description="Sends mail")]
+        )
+        await search.wait_until_embedded()
+        for query, phrases in (("storm warnings", ()), ("is it safe to sail", ["storm warnings"])):
+            hits = (await search.find(query, phrases=phrases)).hits
+            assert [hit.server.id for hit in hits] == ([2, 1, 3] if comes_second else [1, 2, 3])
+        assert (await search.find("Clouds")).hits[0].server.id == 1
 
 
 async def test_a_registry_name_is_found_whole_but_not_by_the_prefix_that_most_share():

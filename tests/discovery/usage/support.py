@@ -34,14 +34,18 @@ class Person:
         found = await self.call("search_mcp_servers", query=query, **{"limit": 10} | arguments)
         return [server["id"] for server in found["servers"]]
 
+    async def miss(self, need, **arguments):
+        """Searches with a phrase, without which no need counts as unmet."""
+        await self.search(need, phrases=[need], **arguments)
+
     async def install(self, *server_ids, client="cursor"):
         return await self.call("get_install_config", servers=list(map(str, server_ids)), client=client)
 
-    async def choose(self, query, server_id):
-        assert server_id in await self.search(query)
+    async def choose(self, query, server_id, **arguments):
+        assert server_id in await self.search(query, **arguments)
         await self.install(server_id)
 
 
-async def colleagues_choose(deployment, query, server_id, count=8):
+async def colleagues_choose(deployment, query, server_id, count=8, **arguments):
     for number in range(count):
-        await Person(deployment, f"colleague{number}").choose(query, server_id)
+        await Person(deployment, f"colleague{number}").choose(query, server_id, **arguments)

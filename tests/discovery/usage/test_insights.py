@@ -30,10 +30,13 @@ async def test_unmet_needs_are_grouped_by_meaning_in_any_language_or_else_by_wor
     pizza = ["order pizza", "pizza delivery"]
     async with deployed(tmp_path, url=hub_url, usage=True) as app:
         ada = Person(app, "ada")
-        for query in (dentist[0], *dentist, *pizza, "[bold]zebra[/bold]", "schedule meetings"):
-            await ada.search(query)
-        await ada.search("order pizza", offset=10)  # the same search, paged
-        await ada.search("receipts", tag="none-has-it")  # the catalog has it, under another tag
+        for need in (dentist[0], *dentist[:3], *pizza, "[bold]zebra[/bold]", "schedule meetings"):
+            await ada.miss(need)
+        await ada.search("이가 아파", phrases=[dentist[3], "dental care"])
+        await ada.search("giraffe")  # without phrases, it may only be the wrong word
+        await ada.miss("기린")  # and so may this, since the listings are in English
+        await ada.miss("order pizza", offset=10)  # the same search, paged
+        await ada.miss("receipts", tag="none-has-it")  # the catalog has it, under another tag
 
     report = await insights(
         tmp_path, "--json", MCP_HUB_URL=hub_url, **model_env(MULTILINGUAL, tmp_path / "cache")
@@ -98,8 +101,10 @@ async def test_searches_with_no_match_are_counted_even_with_usage_off(tmp_path, 
     with Product(tmp_path, MCP_HUB_URL=hub_url) as product:
         async with connected(product.url + "/mcp") as client:
             for query in ("zebra", "giraffe", "schedule meetings"):
-                await client.call_tool("search_mcp_servers", {"query": query})
+                await client.call_tool("search_mcp_servers", {"query": query, "phrases": [query]})
+            await client.call_tool("search_mcp_servers", {"query": "zebra"})
         metrics = product.get("/metrics").text
     assert 'mcp_hub_searches_total{outcome="no_match"} 2.0' in metrics
+    assert 'mcp_hub_searches_total{outcome="unsure"} 1.0' in metrics
     assert 'mcp_hub_searches_total{outcome="match"} 1.0' in metrics
     assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"zebra" in file.read_bytes()]

@@ -96,6 +96,16 @@ async def test_without_a_model_the_words_of_several_people_count(sqlite, hub):
         assert await newcomer.search("hushhush") == []
 
 
+@pytest.mark.parametrize("model", [None, MULTILINGUAL])
+async def test_what_assistants_found_with_phrases_is_then_found_without(sqlite, hub, model):
+    request, phrases = "month-end close is stuck", ["post journal entries for bookkeeping"]
+    async with learning(sqlite, hub, model) as app:
+        assert (await Person(app, "newcomer").search(request))[:1] != [LEDGER]
+        await colleagues_choose(app, request, LEDGER, count=3, phrases=phrases)
+    async with learning(sqlite, hub, model) as app:
+        assert [await first_for(app, typed) for typed in (request, "bookkeeping")] == [LEDGER, LEDGER]
+
+
 async def test_of_the_commands_only_search_reads_the_choices(sqlite, hub):
     def run(*args):
         result = command(sqlite.folder, *args, "--json", MCP_HUB_URL=hub.url, MCP_HUB_USAGE="true")

@@ -77,6 +77,25 @@ async def test_every_page_counts_and_so_do_several_servers_and_one_without_a_con
     assert choices(place) == [(TRAVEL, NEED), (RECEIPTS, NEED), (BARE, NEED)]
 
 
+async def test_a_phrase_is_kept_masked_and_erased_for_the_server_of_its_own_need(deploy, run, place):
+    phrases = ["scan receipts from ada@example.com", "schedule meetings", "feed the zebra"]
+    async with deploy() as app:
+        ada = Person(app, "ada")
+        await ada.search("the usual", phrases=phrases, limit=1)
+        await ada.search("the usual", phrases=phrases, offset=1)
+        await ada.install(RECEIPTS, CALENDAR)
+    assert choices(place) == [
+        (RECEIPTS, "scan receipts from [hidden]"),
+        (RECEIPTS, "the usual"),
+        (CALENDAR, "schedule meetings"),
+        (CALENDAR, "the usual"),
+    ]
+    assert place.sql("SELECT query FROM catalog_unmet_needs") == [("feed the zebra",)]
+    assert "ada@" not in everything(place)
+    await run("insights", "--erase-matching=scan")
+    assert "scan" not in everything(place)
+
+
 async def test_the_search_and_the_request_may_reach_different_replicas(deploy, place):
     async with deploy() as one, deploy() as other:
         await Person(one, "ada").search(NEED)
@@ -86,9 +105,9 @@ async def test_the_search_and_the_request_may_reach_different_replicas(deploy, p
 
 
 async def test_the_commands_make_a_choice_too(run, place):
-    await run("search", NEED, "--limit=5")
+    await run("search", NEED, "--phrase=scan receipts", "--limit=5")
     await run("config", RECEIPTS, "--client=codex")
-    assert choices(place) == [(RECEIPTS, NEED)]
+    assert choices(place) == [(RECEIPTS, "scan receipts"), (RECEIPTS, NEED)]
 
 
 async def test_one_identity_keeps_only_a_few_choices_of_a_server(deploy, place):
@@ -104,7 +123,7 @@ async def test_nothing_stored_has_a_secret_or_a_name_and_one_persons_choices_are
         ada = Person(app, "ada-lovelace")
         await ada.choose(f"{NEED} as ada@example.com with {token}", RECEIPTS)
         await ada.install(TRAVEL)
-        await ada.search(f"zebra\0 '; -- {token}")
+        await ada.miss(f"zebra\0 '; -- {token}")
     assert choices(place)[0] == (RECEIPTS, f"{NEED} as [hidden] with [hidden]")
     assert place.sql("SELECT query FROM catalog_unmet_needs WHERE query LIKE 'z%'") == [
         ("zebra '; -- [hidden]",)
@@ -116,7 +135,7 @@ async def test_nothing_stored_has_a_secret_or_a_name_and_one_persons_choices_are
 async def test_with_the_setting_off_nothing_is_stored(deploy, place):
     async with deploy(usage=False) as app:
         await Person(app, "ada").choose(NEED, RECEIPTS)
-        await Person(app, "ada").search("zebra")
+        await Person(app, "ada").miss("zebra")
     assert everything(place) == "[[], [], [], []]"
 
 
@@ -128,7 +147,7 @@ async def test_searches_are_forgotten_after_an_hour_and_the_rest_after_the_state
 
     async with deploy() as app:
         await Person(app, "ada").choose("schedule meetings", CALENDAR)
-        await Person(app, "ada").search("zebra")
+        await Person(app, "ada").miss("zebra")
     assert await rows_left_after(0) == [2, 1, 1, 1]
     assert await rows_left_after(28 * writes.DAY) == [0, 1, 1, 1]
 
@@ -141,7 +160,7 @@ async def test_searches_are_forgotten_after_an_hour_and_the_rest_after_the_state
 async def test_a_server_expires_what_is_left_after_usage_is_turned_off(deploy, place):
     async with deploy() as app:
         await Person(app, "ada").choose("schedule meetings", CALENDAR)
-        await Person(app, "ada").search("zebra")
+        await Person(app, "ada").miss("zebra")
     place.sql(f"UPDATE catalog_choices SET chosen_at = chosen_at - {31 * writes.DAY}")
     async with deploy(usage=False, usage_days=30, role="serve") as app:
         await app.until(lambda: asyncio.to_thread(lambda: not choices(place)))
@@ -165,7 +184,7 @@ async def test_a_shutdown_saves_the_searches_that_wait_for_a_busy_store(tmp_path
     is_free = threading.Event()
     async with deployed(tmp_path, url=hub_url, usage=True) as app:
         store = app.services.store
-        await Person(app, "ada").search("zebra")
+        await Person(app, "ada").miss("zebra")
         busy = asyncio.create_task(store.write(lambda transaction: is_free.wait(PATIENCE)))
         await app.until(lambda: asyncio.sleep(0, not app.services.usage._searches))  # it is on its way
         asyncio.get_running_loop().call_later(0.2, is_free.set)

@@ -1,5 +1,6 @@
 """search_mcp_servers as a client sees it: by keywords alone, and with the default multilingual model."""
 
+import json
 import unicodedata
 
 import pytest
@@ -38,6 +39,8 @@ CATALOG = [
     server("翻訳くん", "文章を英語から日本語へ翻訳します。"),
     server("Sheets", "Edit C++ tables at 100% zoom 📊", ["spreadsheet"]),
 ]
+LANGUAGES = "English and Korean and Chinese and Japanese"
+LUNCH = ["company cafeteria lunch menu", "구내식당 점심 메뉴"]
 
 
 def opened(folder, **settings):
@@ -132,11 +135,76 @@ def test_each_of_several_needs_gets_a_server(by_meaning):
     assert {"log-search", "Filesystem", "Slack MCP Server"} <= set(names(by_meaning, request, limit=4))
 
 
-def test_nearest_entries_are_called_that(by_meaning):
+def test_an_unsure_reply_shows_a_page_of_the_nearest_and_asks_for_phrases(by_meaning):
     result = by_meaning.call("search_mcp_servers", query="book a dentist appointment")
-    assert result.structured_content["servers"]
+    reply = result.structured_content
+    assert (len(reply["servers"]), reply["nearest_only"], reply.get("unmet_needs")) == (10, True, None)
     assert says(text_of(result), "result.nearest_only")
+    assert says(text_of(result), "result.ask_for_phrases", languages=LANGUAGES)
+    assert not says(text_of(result), "result.unmet")
     assert not search(by_meaning, "weather in Paris")["nearest_only"]
+
+
+def test_the_overview_names_the_catalogs_languages(by_keywords):
+    result = by_keywords.call("get_catalog_overview")
+    assert " and ".join(result.structured_content["languages"]) == LANGUAGES
+    assert LANGUAGES in text_of(result)
+
+
+@pytest.mark.parametrize("phrases", [LUNCH, json.dumps(LUNCH), LUNCH[1], [" ", *LUNCH, LUNCH[1] + "\0"]])
+def test_phrases_find_what_the_request_does_not_say_however_they_are_sent(either, phrases):
+    reply = search(either, "I'm starving", phrases=phrases)
+    assert [(hit["name"], hit["fits"]) for hit in reply["servers"]] == [("사내 식당", True)]
+    assert "unmet_needs" not in reply  # the English phrase matches no word, but it is the same need
+
+
+def test_an_exact_name_comes_before_what_the_phrases_find(either):
+    assert names(either, "Sheets", phrases=["weather forecasts"])[:2] == ["Sheets", "Forecasts"]
+
+
+def test_each_need_gets_its_server_and_one_that_nothing_meets_is_named(either):
+    needs = ["list the pods", "weather forecast", "order pizza delivery", "post a message to a channel"]
+    result = either.call("search_mcp_servers", query="do the usual", phrases=needs)
+    reply = result.structured_content
+    assert {hit["name"] for hit in reply["servers"][:3]} == {"Kubernetes", "Forecasts", "Slack MCP Server"}
+    assert (reply["unmet_needs"], reply["nearest_only"]) == (["order pizza delivery"], False)
+    assert says(text_of(result), "result.unmet", needs='"order pizza delivery"')
+    assert search(either, "do the usual", phrases=needs, limit=3)["servers"] == reply["servers"][:3]
+
+
+def test_a_hit_names_the_tools_that_matched_a_phrase(either):
+    hit = search(either, "우리 로고 좀 넣어줘", phrases=["upload a custom emoji"])["servers"][0]
+    assert hit["matched_tools"][0] == "upload_emoji"
+
+
+def test_nothing_fits_only_if_a_phrase_was_in_the_catalogs_main_language(by_meaning):
+    unproven = search(by_meaning, "이가 아파", phrases=["치과 진료 예약"])
+    assert (unproven["nearest_only"], unproven.get("unmet_needs")) == (True, None)
+    assert says(unproven["notices"], "result.not_found_yet", languages=LANGUAGES)
+
+    proven = search(by_meaning, "이가 아파", phrases=["치과 진료 예약", "book a dentist appointment"])
+    assert (proven["nearest_only"], proven["unmet_needs"]) == (True, ["치과 진료 예약"])
+    assert len(proven["servers"]) == 3
+
+
+def test_within_a_tag_an_unmet_need_is_not_laid_to_the_whole_catalog(either):
+    notices = search(either, "rain?", phrases=["weather forecast"], tag="storage")["notices"]
+    assert says(notices, "result.unmet_in_tag")
+
+
+@pytest.mark.parametrize(
+    "phrases", [list("abcdefghi"), ["a" * 301], [["nested"]], {"a": "b"}, "[" * 9000], ids=range(5)
+)
+def test_too_many_long_or_malformed_phrases_are_refused(by_keywords, phrases):
+    result = by_keywords.call("search_mcp_servers", query="rain", phrases=phrases)
+    assert says(text_of(result), "result.bad_argument", name="phrases")
+
+
+def test_details_advise_the_publisher_of_a_thin_listing(by_keywords):
+    result = by_keywords.call("get_mcp_server_details", name="DuckDuckGo")
+    for code in ("advice.few_words", "advice.no_tools", "advice.no_usable_config"):
+        assert says(result.structured_content["advice"], code)
+        assert says(text_of(result), code)
 
 
 def test_with_no_limit_the_reply_ends_where_the_matches_end(by_meaning):
@@ -163,7 +231,9 @@ def test_the_hits_that_fit_come_first_and_are_the_default_reply(either, query):
     hits = search(either, query, limit=50)["servers"]
     fitting = [hit for hit in hits if hit["fits"]]
     assert hits[: len(fitting)] == fitting
-    assert search(either, query)["servers"] == (fitting[:10] or hits[:3])
+    reply = search(either, query)
+    is_unsure = says(reply.get("notices", []), "result.ask_for_phrases")
+    assert reply["servers"] == (hits[:10] if is_unsure else fitting[:10])
 
 
 def test_without_a_model_the_result_says_so(by_keywords):

@@ -26,6 +26,7 @@ _LOCAL_PATH = re.compile(
     r"(?<![^\s'\"`(])(?:~|\.{1,2}|[A-Za-z]:|/(?:home|Users|root|tmp|var|etc|opt|mnt))(?:[/\\][\w.-]+)+/?"
 )
 _EXTENSION = re.compile(r"\w\.\w+\.*$")
+_MAX_NEEDS = 4
 
 
 class SearchRequest(NamedTuple):
@@ -36,7 +37,7 @@ class SearchRequest(NamedTuple):
     needs: Sequence[str]  # the parts of a request for several things; empty for one thing
 
 
-def read_request(text: str, spellings: Sequence[str] = ()) -> SearchRequest:
+def read_request(text: str, spellings: Sequence[str] = (), *, has_phrases: bool = False) -> SearchRequest:
     """`spellings` are names as the catalog writes them, where the text differs: "weather" for "wether"."""
     request, path_count = _LOCAL_PATH.subn(_in_words, text)
     subject = _ASKING_FOR_A_SERVER.sub("", request).strip()
@@ -45,11 +46,13 @@ def read_request(text: str, spellings: Sequence[str] = ()) -> SearchRequest:
     if not keywords_of(subject):
         subject = request
     # Whoever names a local path needs a way to reach it, and seldom says so.
-    needs = [*needs_of(subject, most=3), "filesystem"] if path_count else needs_of(subject)
+    needs = ["filesystem"] if path_count else []
+    if not has_phrases:  # which tell the needs apart better than punctuation does
+        needs = [*needs_of(subject, most=_MAX_NEEDS - len(needs)), *needs]
     whole = " ".join((request, *spellings))
     wording = " ".join((subject, *spellings))
-    # Each need is embedded too, so further wordings are left out to save time.
-    return SearchRequest(whole, [wording] if needs else wordings_of(wording), needs)
+    # Each need and phrase is embedded too, so further wordings are left out to save time.
+    return SearchRequest(whole, [wording] if needs or has_phrases else wordings_of(wording), needs)
 
 
 def _in_words(path: re.Match[str]) -> str:

@@ -1,10 +1,13 @@
 """Finds the servers that fit a need: the catalog as entries of the search engine."""
 
 import asyncio
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Self
 
+from mcp_hub_mcp.discovery.languages import Languages
 from mcp_hub_mcp.discovery.search.names import NameIndex, searchable_name
 from mcp_hub_mcp.discovery.search.needs import read_request
 from mcp_hub_mcp.discovery.search.results import SearchResults, ServerHit
@@ -41,6 +44,13 @@ _MAX_LITERAL_QUERY_CHARS = 40
 _MAX_LITERAL_KEYWORDS = 4
 _UNINDEXED_RANKING = ThreadPool("ranking the Hub's search results", max_jobs=1000)
 
+# The Hub has no field for this, only a free announcement. A wrong guess merely swaps two near-equal servers.
+_OUT_OF_SERVICE = re.compile(
+    r"\b(?:retir|deprecat|discontinu|decommission|sunset|obsolete|supersede|replaced by|no longer|end.of.life)"
+    r"|(?<!-)\bdown\b|종료|중단|폐기|폐지|終了|廃止|停止|下线|停用|弃用",
+    re.IGNORECASE,
+)
+
 _Entries = Mapping[Hashable, Entry[Server]]  # by key
 
 
@@ -51,6 +61,8 @@ class CatalogSearch:
         self._learner = learner
         self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS)
         self._names = NameIndex({})
+        self._languages = Languages()
+        self._demoted: Sequence[Hashable] = ()
         self._entries: dict[Hashable, Entry[Server]] = {}  # as the index and the names have them, by key
         self._keys: set[Hashable] = set()  # all that the index may have, even after a cancelled update
         self._updating = asyncio.Lock()
@@ -83,39 +95,48 @@ class CatalogSearch:
             known, self._entries = self._entries, {}  # so that the next update redoes one that is cut short
             entries = await asyncio.to_thread(_entries_of, servers, known)
             self._names = await asyncio.to_thread(_updated_names, self._names, known, entries)
+            self._languages = await asyncio.to_thread(Languages, servers)
+            self._demoted = await asyncio.to_thread(_out_of_service, servers)
             await self._index.remove(self._keys - entries.keys())
             self._keys = set(entries)
             await self._index.put([entry for key, entry in entries.items() if entry is not known.get(key)])
             self._entries = entries
 
-    async def find(self, query: str, keep: ServerFilter | None = None) -> SearchResults:
-        """The indexed servers that fit `query` and pass `keep`."""
+    async def find(
+        self, query: str, keep: ServerFilter | None = None, phrases: Sequence[str] = ()
+    ) -> SearchResults:
+        """The indexed servers that fit `query` and pass `keep`. `phrases` say its needs in a listing's words."""
         learned = self._learner.learned if self._learner else None
         engine_query = await asyncio.to_thread(
-            _engine_query, query, keep, self._names, self._index.knows, learned
+            _engine_query, query, keep, phrases, self._names, self._index.knows, self._demoted, learned
         )
-        return _results(await self._index.search(engine_query))
+        return _results(await self._index.search(engine_query), engine_query, self._languages)
 
     @staticmethod
-    def literal_keywords(query: str) -> list[str]:
+    def literal_keywords(query: str, phrases: Sequence[str] = ()) -> list[str]:
         """What to ask of a search that matches only literal text: the query if it is short, and its keywords."""
         whole_query = [query] if len(query) <= _MAX_LITERAL_QUERY_CHARS else []
-        return [*whole_query, *keywords_of(query)[:_MAX_LITERAL_KEYWORDS]]
+        # The texts take turns, so that each language is asked for.
+        by_turns = chain.from_iterable(zip_longest(*map(keywords_of, (*phrases, query))))
+        keywords = list(dict.fromkeys(filter(None, by_turns)))
+        return [*whole_query, *keywords[:_MAX_LITERAL_KEYWORDS]]
 
     @staticmethod
     async def rank_unindexed(
-        servers: Sequence[Server], query: str, keep: ServerFilter | None = None
+        servers: Sequence[Server], query: str, keep: ServerFilter | None = None, phrases: Sequence[str] = ()
     ) -> SearchResults:
         """Runs `rank_by_words` off the event loop."""
-        return await _UNINDEXED_RANKING.run(rank_by_words, servers, query, keep)
+        return await _UNINDEXED_RANKING.run(rank_by_words, servers, query, keep, phrases)
 
 
-def rank_by_words(servers: Sequence[Server], query: str, keep: ServerFilter | None = None) -> SearchResults:
+def rank_by_words(
+    servers: Sequence[Server], query: str, keep: ServerFilter | None = None, phrases: Sequence[str] = ()
+) -> SearchResults:
     """Ranks a short list of servers once, by keywords and names alone."""
     entries = _entries_of(servers, known={})
     names = NameIndex({key: entry.value for key, entry in entries.items()})
-    engine_query = _engine_query(query, keep, names, is_known_word=lambda word: False)
-    return _results(rank_once(entries.values(), engine_query, LISTINGS))
+    engine_query = _engine_query(query, keep, phrases, names, lambda word: False, _out_of_service(servers))
+    return _results(rank_once(entries.values(), engine_query, LISTINGS), engine_query, Languages(servers))
 
 
 def _entries_of(servers: Sequence[Server], known: _Entries) -> dict[Hashable, Entry[Server]]:
@@ -131,9 +152,21 @@ def _entries_of(servers: Sequence[Server], known: _Entries) -> dict[Hashable, En
     return entries
 
 
-def _tie_breaker(server: Server) -> tuple[bool, bool, int]:
-    """Of equal matches, those that are not down come first, then the company's own, then the most favourited."""
-    return server.verification.is_down, not server.in_house, -(server.favorites_count or 0)
+def _tie_breaker(server: Server) -> tuple[bool, int]:
+    """Of equal matches, the company's own come first, and then the most favourited."""
+    return not server.in_house, -(server.favorites_count or 0)
+
+
+def _out_of_service(servers: Sequence[Server]) -> list[Hashable]:
+    """The keys of those that are down or retired. Our own check of a server counts for more than its source's."""
+    return [
+        server.key
+        for server in servers
+        if server.deprecated
+        or server.verification.is_down
+        or (server.health == "unhealthy" and server.verification.state == "not_checked")
+        or _OUT_OF_SERVICE.search(server.announcement)
+    ]
 
 
 def _updated_names(names: NameIndex, before: _Entries, after: _Entries) -> NameIndex:
@@ -170,12 +203,14 @@ def _one_line(text: str) -> str:
 def _engine_query(
     text: str,
     keep: ServerFilter | None,
+    phrases: Sequence[str],
     names: NameIndex,
     is_known_word: Callable[[str], bool],
+    demoted: Sequence[Hashable],
     learned: Rescorer | None = None,
 ) -> Query[Server]:
     named = names.match(text, is_known_word)
-    request = read_request(text, named.spellings)
+    request = read_request(text, named.spellings, has_phrases=bool(phrases))
     return Query(
         request.text,
         keep,
@@ -183,11 +218,13 @@ def _engine_query(
         boosts=named.boosts,
         wordings=request.wordings,
         needs=request.needs,
+        phrases=phrases,
+        demoted=demoted,
         rescorer=None if named.is_name else learned,
     )
 
 
-def _results(ranking: Ranking[Server]) -> SearchResults:
+def _results(ranking: Ranking[Server], query: Query[Server], languages: Languages) -> SearchResults:
     """The ranking in the catalog's terms. A hit is built only when it is read, as most never are."""
 
     def hit_at(position: int) -> ServerHit:
@@ -198,7 +235,16 @@ def _results(ranking: Ranking[Server]) -> SearchResults:
             for passage, relevance in match.passages.items()
             if passage > 0 and relevance >= _MIN_TOOL_RELEVANCE
         ]
-        return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]), fits=match.fits)
+        return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]), match.fits, match.phrases)
 
-    notices = (ranking.notice,) if ranking.notice else ()
-    return SearchResults(Lazy(len(ranking.matches), hit_at), notices)
+    unmet = tuple(filter(languages.are_covered_by, ranking.unmet))
+    doubtful = tuple(need for need in ranking.unmet if need not in unmet)
+    return SearchResults(
+        Lazy(len(ranking.matches), hit_at),
+        notices=(ranking.notice,) if ranking.notice else (),
+        is_unsure=bool(doubtful) if query.phrases else not ranking.is_sure,
+        unmet_needs=unmet,
+        doubtful_needs=doubtful,
+        languages=languages.names,
+        by_keywords=ranking.notice is not None,
+    )

@@ -1,6 +1,7 @@
 """The two things that a caller does which count as usage, and how a server is named in the store."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mcp_hub_mcp.trust.model import ServerKey
@@ -8,13 +9,16 @@ from mcp_hub_mcp.trust.model import ServerKey
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    """A page of results that was shown. `query` is not masked yet."""
+    """A page of results that was shown. Its texts are not masked yet."""
 
     owner: str
     at: float
     query: str
     shown: tuple[ServerKey, ...]
-    is_unmet: bool  # nothing in the whole catalog fitted
+    shown_by_phrase: Mapping[
+        str, Sequence[ServerKey]
+    ]  # a phrase describes only the servers shown for its need
+    unmet: Sequence[str]  # a phrase for each need that nothing in the whole catalog meets
 
 
 @dataclass(frozen=True, slots=True)

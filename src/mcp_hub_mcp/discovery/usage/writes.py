@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from mcp_hub_mcp.discovery.usage.events import InstallRequest, Search, stored_key
@@ -15,6 +16,7 @@ DAY = 86_400
 
 _MAX_QUERY_CHARS = 500
 _RECENT_SECONDS = 3600  # how long after a search a request can still be a choice
+_MAX_PAIRED_ROWS = 100  # of a search: one for the query and for each phrase, on each page
 _MAX_CHOICES_PER_CHOOSER = 5  # of one server, so that nobody can crowd the others' choices out of the store
 
 
@@ -48,9 +50,12 @@ def record(
         server = stored_key(request.server)
         chooser = pseudonym(request.owner, server)
         _count_install(transaction, request, chooser)
-        query, shown = _latest_search(transaction, pseudonym(request.owner), request.at)
-        if query and server in shown:
-            _record_choice(transaction, server, chooser, request.at, query)
+        # In reverse, so that the query is the newest choice, and its phrases cannot crowd it out.
+        for text, shown in reversed(
+            _latest_search(transaction, pseudonym(request.owner), request.at).items()
+        ):
+            if text and server in shown:
+                _record_choice(transaction, server, chooser, request.at, text)
 
 
 def save_vectors(transaction: Transaction, model: str, vectors: Sequence[tuple[int, bytes]]) -> None:
@@ -100,34 +105,38 @@ def _announce_change(transaction: Transaction) -> None:
 
 
 def _record_search(transaction: Transaction, search: Search, searcher: str) -> None:
-    query = " ".join(clean(search.query, _MAX_QUERY_CHARS).split())
-    shown = json.dumps([stored_key(key) for key in search.shown], ensure_ascii=False)
-    transaction.execute(
-        "INSERT INTO catalog_recent_searches (searcher, searched_at, query, shown) VALUES (?, ?, ?, ?)",
-        [searcher, search.at, query, shown],
-    )
-    if search.is_unmet and query:
+    """A page is a row for each phrase and lastly one for the query, all with the same time."""
+    for text, keys in (*search.shown_by_phrase.items(), (search.query, search.shown)):
+        shown = json.dumps([stored_key(key) for key in keys], ensure_ascii=False)
         transaction.execute(
-            "INSERT INTO catalog_unmet_needs (searched_at, query) VALUES (?, ?)", [search.at, query]
+            "INSERT INTO catalog_recent_searches (searcher, searched_at, query, shown) VALUES (?, ?, ?, ?)",
+            [searcher, search.at, _masked(text), shown],
+        )
+    for need in filter(None, map(_masked, search.unmet)):
+        transaction.execute(
+            "INSERT INTO catalog_unmet_needs (searched_at, query) VALUES (?, ?)", [search.at, need]
         )
 
 
-def _latest_search(transaction: Transaction, searcher: str, before: float) -> tuple[str, set[str]]:
-    """The last query of this person before that time, and the servers on all the pages that they saw of it."""
+def _masked(text: str) -> str:
+    return " ".join(clean(text, _MAX_QUERY_CHARS).split())
+
+
+def _latest_search(transaction: Transaction, searcher: str, before: float) -> dict[str, set[str]]:
+    """This person's last query before that time, and then its phrases, each with the servers that it showed them."""
     rows = transaction.execute(
-        """SELECT query, shown FROM catalog_recent_searches WHERE searcher = ? AND searched_at BETWEEN ? AND ?
-           ORDER BY searched_at DESC, id DESC LIMIT 20""",
-        [searcher, before - _RECENT_SECONDS, before],
+        """SELECT searched_at, query, shown FROM catalog_recent_searches
+           WHERE searcher = ? AND searched_at BETWEEN ? AND ? ORDER BY searched_at DESC, id DESC LIMIT ?""",
+        [searcher, before - _RECENT_SECONDS, before, _MAX_PAIRED_ROWS],
     )
-    pages = list(rows)
-    if not pages:
-        return "", set()
-    latest, shown = pages[0][0], set()
-    for query, servers in pages:
-        if query != latest:
+    pages = [list(page) for _, page in groupby(rows, key=lambda row: row[0])]
+    shown: dict[str, set[str]] = {}
+    for page in pages:
+        if page[0][1] != pages[0][0][1]:  # an earlier query
             break
-        shown.update(json.loads(servers))
-    return latest, shown
+        for _, text, servers in page:
+            shown.setdefault(text, set()).update(json.loads(servers))
+    return shown
 
 
 def _count_install(transaction: Transaction, request: InstallRequest, chooser: str) -> None:

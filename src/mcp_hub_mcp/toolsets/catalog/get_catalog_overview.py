@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from mcp_hub_mcp.discovery.languages import Languages
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted, inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, tool
@@ -46,6 +47,7 @@ class ServerCount(Part):
 class Overview(Result):
     total_servers: int
     total_tools: int
+    languages: tuple[str, ...] = ()
     sources: tuple[ServerCount, ...]
     most_favorited: tuple[FavoritedServer, ...]
     newest: tuple[NewServer, ...]
@@ -58,6 +60,9 @@ class Overview(Result):
     def render(self) -> str:
         totals = f"{counted(self.total_servers, 'approved server')} with {counted(self.total_tools, 'tool')}"
         paragraphs = [f"The catalog has {totals}."]
+        if self.languages:
+            languages = " and ".join(self.languages)
+            paragraphs.append(f"Its listings are in {languages}: search with phrases in each language.")
         rankings: dict[str, Sequence[FavoritedServer | NewServer | Contributor]] = {
             "Most favourited": self.most_favorited,
             "Newest": self.newest,
@@ -78,8 +83,8 @@ class Overview(Result):
 
 @tool(
     "Catalog overview",
-    "Totals for the MCP server catalog, with its most favourited and newest servers, top contributors, "
-    "tags and categories. Use it for counting questions, or to see what is there.",
+    "The MCP server catalog's totals, languages, tags, categories, top contributors, and most favourited and "
+    "newest servers.",
 )
 async def get_catalog_overview(services: Services, arguments: Arguments, caller: Caller) -> Overview:
     view, notices = await services.catalog.browse()
@@ -91,6 +96,7 @@ async def get_catalog_overview(services: Services, arguments: Arguments, caller:
     return Overview(
         total_servers=len(view.servers),
         total_tools=view.tool_count,
+        languages=Languages(view.servers).names,
         sources=_counts(view.sources.items()),
         most_favorited=tuple(
             FavoritedServer.of(server, favorites_count=server.favorites_count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from rapidfuzz import fuzz, process
@@ -11,7 +12,6 @@ from starlette.responses import Response
 from mcp_hub_mcp.discovery.search.results import PAGE_SIZE, SearchResults, ServerHit
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.runtime.unicode import folded
-from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.view import Sort, View, server_filter
 from mcp_hub_mcp.usecases.find import find
 from mcp_hub_mcp.web.catalog.selection import (
@@ -43,10 +43,12 @@ class ServerList:
     sort: str  # a key of `_SORTS`, or "" for best first
     is_weak: bool = False  # the hits do not fit: they are only the nearest, or come after the matches
     weaker_offset: int | None = None  # where further weak hits begin, if this page offers them
+    nearest: Sequence[ServerHit] = ()  # weak hits that follow the matches, since those are in doubt
+    by_keywords: bool = False
 
     @property
-    def servers(self) -> list[Server]:
-        return [hit.server for hit in self.hits]
+    def shown(self) -> list[ServerHit]:
+        return [*self.hits, *self.nearest]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +66,7 @@ class ListPage(CatalogPage):
         if selection.query:
             results = await find(self._services, selection.query, selection.keep)
             listing = await _ARRANGING.run(search_listing, request, selection, results)
-            note_search(self._services, request, results, listing.servers, listing.page.offset)
+            note_search(self._services, request, results, listing.shown, listing.page.offset)
         else:
             view, _notices = await self._services.catalog.browse()
             listing = await _ARRANGING.run(_browse_listing, request, selection, view)
@@ -80,7 +82,9 @@ class ListPage(CatalogPage):
             selection=selection,
             listing=listing,
             unknown=unknown,
-            gateway_states=await gateway_states(self._services, request, listing.servers),
+            gateway_states=await gateway_states(
+                self._services, request, [hit.server for hit in listing.shown]
+            ),
             facets={kind: list(islice(labels_in(counted, kind), _FACET_SIZE)) for kind in LABEL_KINDS},
         )
 
@@ -95,33 +99,36 @@ def _browse_listing(request: Request, selection: Selection, view: View) -> Serve
 
 
 def search_listing(request: Request, selection: Selection, results: SearchResults) -> ServerList:
-    """The pages stop where the matches end. Weak hits come only in their place, or after them on request."""
+    """The pages stop where the tool's reply does. Further weak hits come on request."""
     hits, fitting = results.hits, _fitting_places(results)
     matches = [hits[place] for place in fitting]
     view = View([hit.server for hit in matches])
     sort = selection.sort if selection.sort in _SORTS else ""
     page = page_asked_for(request, PAGE_SIZE, len(hits))
+    listing_of = partial(ServerList, view=view, sort=sort, by_keywords=results.by_keywords)
     if page.offset >= len(matches):
         if page.offset == 0:
             page = replace(page, size=max(1, len(results.shortlist)))
         # Sliced by index, since `hits` builds each hit only when it is read.
         places = [*fitting, *sorted(set(range(len(hits))) - set(fitting))]
         weak = [hits[place] for place in page.slice(places)]
-        return ServerList(weak, page, view, sort, is_weak=True, weaker_offset=page.next_offset)
+        return listing_of(weak, page, is_weak=True, weaker_offset=page.next_offset)
 
     if sort:
         by_key = {hit.server.key: hit for hit in matches}
         matches = [by_key[server.key] for server in view.ordered(_SORTS[sort], descending=sort != "name")]
     page = replace(page, total=len(matches))
-    offers_weaker = page.next_offset is None and len(hits) > len(matches)
-    return ServerList(
-        page.slice(matches), page, view, sort, weaker_offset=len(matches) if offers_weaker else None
+    nearest = [hit for hit in results.shortlist if results.is_unsure and not hit.fits]
+    seen = len(matches) + len(nearest)
+    offers_weaker = page.next_offset is None and len(hits) > seen
+    return listing_of(
+        page.slice(matches), page, nearest=nearest, weaker_offset=seen if offers_weaker else None
     )
 
 
 def _fitting_places(results: SearchResults) -> list[int]:
-    """Where the hits that fit are: in the tool's shortlist and, if that fills its page, after it too."""
-    is_full = len(results.shortlist) == PAGE_SIZE
+    """Where the hits that fit are: in the tool's shortlist and, if they fill its page, after it too."""
+    is_full = sum(hit.fits for hit in results.shortlist) == PAGE_SIZE
     candidates = results.hits[:_MAX_MATCHES] if is_full else results.shortlist
     return [place for place, hit in enumerate(candidates) if hit.fits]
 

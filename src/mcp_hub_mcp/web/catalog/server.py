@@ -9,6 +9,7 @@ from starlette.responses import Response
 from mcp_hub_mcp.catalog.model import Operation, Resource
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.trust.model import Server, ServerDetails
+from mcp_hub_mcp.usecases.advise import advice_for
 from mcp_hub_mcp.usecases.find import find
 from mcp_hub_mcp.usecases.install_plan import plan_install
 from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, Ambiguous, Unapproved, id_or_name, resolve
@@ -66,6 +67,7 @@ class ServerPage(CatalogPage):
             "catalog/server.html",
             details=details,
             server=server,
+            advice=advice_for(server),
             description=await description_html(server.description),
             selection=Selection.of(request),
             gateway_state=(await gateway_states(self._services, request, [server])).get(server.ref),

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from starlette.requests import Request
 
-from mcp_hub_mcp.discovery.search.results import SearchResults
+from mcp_hub_mcp.discovery.search.results import SearchResults, ServerHit
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.transport.asgi import identity_of, owner_of
 from mcp_hub_mcp.trust.model import Server
@@ -43,7 +43,7 @@ async def gateway_states(services: Services, request: Request, servers: Sequence
 
 
 def note_search(
-    services: Services, request: Request, results: SearchResults, shown: Sequence[Server], offset: int
+    services: Services, request: Request, results: SearchResults, shown: Sequence[ServerHit], offset: int
 ) -> None:
     if _is_seen(request):
         selection = Selection.of(request)
