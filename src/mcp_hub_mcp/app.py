@@ -151,6 +151,12 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
             if app.services is None:
                 raise OperatorError("export.needs_catalog")
             registry = ServedRegistry(app.services.catalog, app.services.index, settings.public_url)
+        endpoint_server = None
+        if app.services and app.services.gateway:
+            from mcp_hub_mcp.server_endpoints import build_endpoint_server
+            from mcp_hub_mcp.usecases.server_endpoint import ServerEndpoints
+
+            endpoint_server = build_endpoint_server(ServerEndpoints(app.services, app.services.gateway))
         site = Site(settings, setup.demo, app.readiness, authenticator, app.services)
         async with open_http(
             build_server(app.toolbox),
@@ -160,6 +166,7 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
             authenticator=authenticator,
             identify_client=app.toolbox.identify_client,
             registry=registry,
+            endpoint_server=endpoint_server,
         ) as http:
             yield http
 

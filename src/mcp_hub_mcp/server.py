@@ -36,20 +36,7 @@ def build_server(toolbox: Toolbox) -> Server[Any]:
         return {"resultType": "complete", "tools": list(definitions.values())}
 
     async def call_tool(context: Context, params: CallToolRequestParams) -> Any:
-        scope = context.request.scope if context.request else {}  # stdio has no HTTP request
-        request_id.set(scope.get("request_id") or uuid4().hex)
-        wants_progress = "progress_token" in (context.meta or ())
-        progress = context.session.report_progress if wants_progress else ignore_progress
-        who = identity_of(scope)
-        caller = Caller(
-            who.owner,
-            _client_name(context, scope),
-            progress,
-            _request_key(context),
-            name=who.name,
-            groups=who.groups,
-        )
-        reply = await toolbox.call(params.name, params.arguments or {}, caller)
+        reply = await toolbox.call(params.name, params.arguments or {}, caller_of(context))
         if params.name not in definitions:  # the specification makes this a protocol error
             raise MCPError(code=INVALID_PARAMS, message=reply.text)
         if isinstance(reply.result, Relayed):
@@ -69,6 +56,23 @@ def build_server(toolbox: Toolbox) -> Server[Any]:
     return server
 
 
+def caller_of(context: Context) -> Caller:
+    """Who sent a request. From here on, its id is on every line that is logged."""
+    scope = context.request.scope if context.request else {}  # stdio has no HTTP request
+    request_id.set(scope.get("request_id") or uuid4().hex)
+    wants_progress = "progress_token" in (context.meta or ())
+    progress = context.session.report_progress if wants_progress else ignore_progress
+    who = identity_of(scope)
+    return Caller(
+        who.owner,
+        _client_name(context, scope),
+        progress,
+        _request_key(context),
+        name=who.name,
+        groups=who.groups,
+    )
+
+
 def _call_result(reply: Reply) -> dict[str, Any]:
     result: dict[str, Any] = {"resultType": "complete", "content": [{"type": "text", "text": reply.text}]}
     if reply.result is not None:
@@ -78,7 +82,7 @@ def _call_result(reply: Reply) -> dict[str, Any]:
 
 
 def _relayed_result(relayed: Relayed, revision: str) -> dict[str, Any]:
-    content = [_for_revision(block, revision) for block in relayed.content]
+    content = [for_revision(block, revision) for block in relayed.content]
     result = {"resultType": "complete", "content": content, "isError": relayed.is_error}
     if relayed.structured_content is not None:
         result["structuredContent"] = relayed.structured_content
@@ -87,7 +91,7 @@ def _relayed_result(relayed: Relayed, revision: str) -> dict[str, Any]:
     return result
 
 
-def _for_revision(block: Block, revision: str) -> Block:
+def for_revision(block: Block, revision: str) -> Block:
     """The block or, for a client that is too old for its type and would refuse the whole result, text."""
     if block["type"] == "resource_link" and not is_version_at_least(revision, "2025-06-18"):
         return json_block(block)

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 # Where the site serves the gateway's client ID metadata document, to anyone: issuers fetch it without a token.
+SERVER_ENDPOINTS_PATH = "/mcp/servers/"  # and then a listed server's id or registry name
 OAUTH_CLIENT_PATH = "/oauth-client.json"
 
 # The parts of RFC 3986. `urlsplit` refuses some addresses that listings and configs have: those with a placeholder

@@ -24,6 +24,12 @@ class Answer:
     notices: tuple[Message, ...]
     is_error: bool
 
+    @property
+    def work(self) -> int:
+        """What reading it takes, as a size in bytes."""
+        blocks = self.result.get("content")
+        return self.size + (_BYTES_PER_BLOCK * len(blocks) if isinstance(blocks, list) else 0)
+
 
 class Origin(NamedTuple):
     """The tool that a result came from, and the `handle` of its server."""
@@ -49,10 +55,8 @@ class Results:
             return paged, _sealed(title, rest, 2, owner, origin) if rest else None
 
         deadline.allow_last_step()
-        blocks = answer.result.get("content")
-        work = answer.size + (_BYTES_PER_BLOCK * len(blocks) if isinstance(blocks, list) else 0)
         async with deadline.covering(lambda: BusyError("gateway.result_deadline", seconds=deadline.seconds)):
-            paged, rest = await run_by_size(work, cut)
+            paged, rest = await run_by_size(answer.work, cut)
 
         ending, notices = "", answer.notices
         if paged.repeated_under:

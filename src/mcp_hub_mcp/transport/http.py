@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_hub_mcp.auth.tokens import Authenticator
 from mcp_hub_mcp.errors import missing_extra
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.middleware.authentication import IdentifyCaller, RequireToken
@@ -28,6 +29,7 @@ from mcp_hub_mcp.transport.monitoring import monitoring_routes
 from mcp_hub_mcp.transport.refusal import Refusal, SendRefusals
 from mcp_hub_mcp.transport.sse.endpoints import SseEndpoints
 from mcp_hub_mcp.transport.streamable import StreamableEndpoint
+from mcp_hub_mcp.urls import SERVER_ENDPOINTS_PATH
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.transport.registry_routes import RegistryBackend
@@ -62,17 +64,23 @@ async def open_http(
     authenticator: Authenticator,
     identify_client: Callable[[str], str | None],
     registry: "RegistryBackend | None" = None,
+    endpoint_server: Server[Any] | None = None,
 ) -> AsyncIterator[HttpApp]:
-    """The app that serves `server` and `pages`."""
+    """The app that serves `server` and `pages`, and `endpoint_server` at each listed server's own URL."""
     async with AsyncExitStack() as stack:
         replicas = await _connect_replicas(settings, stack)
         sse = SseEndpoints(server, unquote(settings.prefix), settings.max_streams, replicas)
         streamable = StreamableEndpoint(server, identify_client)
         await stack.enter_async_context(streamable.running())
+        server_endpoint: ASGIApp = _AsgiEndpoint(_refuse_without_gateway)
+        if endpoint_server:
+            server_endpoint = listed = StreamableEndpoint(endpoint_server, identify_client)
+            await stack.enter_async_context(listed.running())
         draining = asyncio.Event()
         routes = [
             *pages.first_routes,
             Route("/mcp", streamable),
+            Route(SERVER_ENDPOINTS_PATH + "{server:path}", server_endpoint),
             Route("/messages", _AsgiEndpoint(sse.post_message), methods=["POST"]),
             Route("/sse", _AsgiEndpoint(sse.open_stream), methods=["GET"]),
             *monitoring_routes(readiness, draining, replicas),
@@ -124,6 +132,10 @@ class _AsgiEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self.app(scope, receive, send)
+
+
+async def _refuse_without_gateway(scope: Scope, receive: Receive, send: Send) -> None:
+    raise Refusal(404, Message("endpoint.gateway_is_off"))
 
 
 async def _refusal_response(request: Request, refusal: Exception) -> Response:

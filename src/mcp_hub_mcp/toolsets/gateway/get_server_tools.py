@@ -18,7 +18,7 @@ from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, next_offset
 from mcp_hub_mcp.toolsets.gateway.calling import offering_a_config
 from mcp_hub_mcp.trust.decision import label_of, who_can_approve
 from mcp_hub_mcp.trust.model import Server, ServerDetails
-from mcp_hub_mcp.trust.pins.definitions import INSTRUCTIONS, MAX_NAME_CHARS, Definition
+from mcp_hub_mcp.trust.pins.definitions import INSTRUCTIONS, MAX_NAME_CHARS, Definition, visible_json
 from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.usecases.services import Services
 
@@ -153,7 +153,8 @@ def _in_brief(definition: Definition, read_only: bool) -> LiveTool:
         name=definition.name,
         description=shortened(description, _BRIEF_CHARS),
         read_only=read_only,
-        destructive=definition.destructive and not read_only,  # some SDKs mark every tool so by default
+        destructive=definition.hints.get("destructiveHint", False)
+        and not read_only,  # some SDKs mark every tool so by default
     )
 
 
@@ -210,8 +211,8 @@ async def _one_tool(
         description=visible(definition.description),
         read_only=read_only,
         destructive=brief.destructive,
-        input_schema=_visible_json(definition.input_schema),
-        output_schema=_visible_json(definition.output_schema),
+        input_schema=visible_json(definition.input_schema),
+        output_schema=visible_json(definition.output_schema),
     )
     result = _result(server, tool_list, tools=(whole,), next_step=next_step)
     if result.fits:
@@ -222,12 +223,3 @@ async def _one_tool(
     )
     notice = Message("gateway.long_definition", continuation=continuation)
     return _result(server, tool_list, notice, tools=(brief,), next_step=next_step)
-
-
-def _visible_json(value: Any) -> Any:
-    """A schema without the characters that a person who reviews it would not see, but a model would."""
-    if isinstance(value, dict):
-        return {visible(key): _visible_json(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_visible_json(item) for item in value]
-    return visible(value) if isinstance(value, str) else value

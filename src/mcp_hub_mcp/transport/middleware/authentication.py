@@ -27,9 +27,9 @@ from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.transport.asgi import is_authenticated
 from mcp_hub_mcp.transport.cookies import SESSION_COOKIE
-from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
+from mcp_hub_mcp.transport.middleware.paths import PROBE_PATHS, is_mcp_path
 from mcp_hub_mcp.transport.refusal import Refusal
-from mcp_hub_mcp.urls import OAUTH_CLIENT_PATH
+from mcp_hub_mcp.urls import OAUTH_CLIENT_PATH, SERVER_ENDPOINTS_PATH
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.auth.sessions import BrowserSession
@@ -54,7 +54,7 @@ class IdentifyCaller:
         self._backend = BearerAuthBackend(authenticator)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] in MCP_PATHS:
+        if is_mcp_path(scope["path"]):
             # Not by Basic password or cookie: a browser adds those by itself, even to another site's request.
             await self._identify_by_token(scope)
         elif scope["path"] not in PROBE_PATHS:
@@ -136,8 +136,10 @@ class RequireToken:
         though a client must find it spelled exactly as the issuer spells it.
         """
         settings = self._settings
-        if resource not in _RESOURCES:
+        if resource and not is_mcp_path(resource):
             resource = resource.removeprefix(settings.prefix)  # RFC 9728's own address has the prefix here
+        if resource.startswith(SERVER_ENDPOINTS_PATH):
+            resource = _resource_at(resource)
         if not settings.oidc_issuer or resource not in _RESOURCES:
             raise Refusal(404, Message("transport.no_oauth"))
         metadata: dict[str, Any] = {
@@ -159,7 +161,7 @@ def session_of(scope: Scope) -> "BrowserSession | None":
 def asks_for_a_page(scope: Scope) -> bool:
     """Whether the request is a browser's for a page. At an MCP path only a plain GET can be."""
     accepted = Headers(scope=scope).get("accept", "")
-    if scope["path"] in MCP_PATHS and (scope["method"] != "GET" or "text/event-stream" in accepted):
+    if is_mcp_path(scope["path"]) and (scope["method"] != "GET" or "text/event-stream" in accepted):
         return False
     return "text/html" in accepted
 
@@ -190,6 +192,8 @@ def _as_refusal(send: Send, challenge: str) -> Send:
 def _resource_at(path: str) -> str:
     if path == "/messages":
         return "/sse"
+    if path.startswith(SERVER_ENDPOINTS_PATH):  # so that one sign-in serves them all
+        return "/mcp"
     return path if path in _RESOURCES else _WHOLE_SERVER
 
 

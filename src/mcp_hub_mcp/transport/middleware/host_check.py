@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.text import shortened
-from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS, PROBE_PATHS
+from mcp_hub_mcp.transport.middleware.paths import PROBE_PATHS, is_mcp_path
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.urls import is_loopback, parse_url
 
@@ -75,7 +75,7 @@ def _is_own_form(scope: Scope, headers: Headers) -> bool:
     A DNS rebinding attack looks the same, so this never holds for MCP calls. On the site such a page gains
     nothing: it can already read what needs no sign-in, and the browser gives it none of our cookies.
     """
-    if scope["method"] != "POST" or scope["path"] in MCP_PATHS:
+    if scope["method"] != "POST" or is_mcp_path(scope["path"]):
         return False
     if headers.get("sec-fetch-site") == "same-origin":  # which holds even if a proxy has rewritten Host
         return True

@@ -3,8 +3,13 @@
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-MCP_PATHS = ("/mcp", "/sse", "/messages")
+from mcp_hub_mcp.urls import SERVER_ENDPOINTS_PATH
+
 PROBE_PATHS = ("/health", "/ready")  # open to anyone, under any Host
+
+
+def is_mcp_path(path: str) -> bool:
+    return path in ("/mcp", "/sse", "/messages") or path.startswith(SERVER_ENDPOINTS_PATH)
 
 
 class NormalizePath:
@@ -22,8 +27,8 @@ class NormalizePath:
         await self._app(scope, receive, send)
 
     def _starts_with_prefix(self, path: str, scope: Scope) -> bool:
-        if path == self._prefix and path in MCP_PATHS:
-            # Under the prefix /mcp, the path /mcp is the front page if the proxy kept the prefix, and the
-            # endpoint if it removed it. Only a browser asks for HTML.
-            return "text/html" in Headers(scope=scope).get("accept", "")
-        return f"{path}/".startswith(f"{self._prefix}/")
+        if not f"{path}/".startswith(f"{self._prefix}/"):
+            return False
+        # Under the prefix /mcp, the paths /mcp and /mcp/servers/12 are pages if the proxy kept the prefix, and
+        # endpoints if it removed it. Only a browser asks for HTML.
+        return not is_mcp_path(path) or "text/html" in Headers(scope=scope).get("accept", "")

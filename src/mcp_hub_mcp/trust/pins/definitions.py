@@ -6,11 +6,12 @@ A server's instructions reach a model just as a description does, so they are on
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
+from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.text import shortened
 
 MAX_NAME_CHARS = 128  # the protocol's limit
@@ -18,6 +19,7 @@ MAX_DEFINITION_CHARS = 250_000
 MAX_INSTRUCTIONS_CHARS = 4_000
 INSTRUCTIONS = "(instructions)"  # the name that they are pinned under, which no tool may have
 
+_HINTS = ("destructiveHint", "idempotentHint", "openWorldHint")
 _PLAIN_NAME = re.compile(r"[\w./-]{1,64}", re.ASCII)
 
 
@@ -32,11 +34,11 @@ class Definition:
     read_only: bool
     canonical: str
     digest: str
-    destructive: bool = False  # not pinned, since it can only add a warning
+    hints: Mapping[str, bool]  # its other marks. They are not pinned, since no decision of ours rests on them
 
 
 # Most users are offered the same definitions, and share one copy of each.
-_in_use: WeakValueDictionary[tuple[str, bool], Definition] = WeakValueDictionary()
+_in_use: WeakValueDictionary[tuple[object, ...], Definition] = WeakValueDictionary()
 
 
 def is_plain_name(name: str) -> bool:
@@ -66,6 +68,15 @@ def read_instructions(text: object) -> Definition | None:
     return _read_definition({"name": INSTRUCTIONS, "description": shortened(text, MAX_INSTRUCTIONS_CHARS)})
 
 
+def visible_json(value: Any) -> Any:
+    """A schema without the characters that a person who reviews it would not see, but a model would."""
+    if isinstance(value, dict):
+        return {visible(key): visible_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [visible_json(item) for item in value]
+    return visible(value) if isinstance(value, str) else value
+
+
 def _read_definition(entry: dict[str, Any]) -> Definition:
     description, annotations = entry.get("description"), _object(entry.get("annotations"))
     # Stored digests are made of exactly this. A change here would hold every tool after an upgrade.
@@ -78,9 +89,9 @@ def _read_definition(entry: dict[str, Any]) -> Definition:
     }
     canonical = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     digest = hashlib.sha256(canonical.encode()).hexdigest()
-    destructive = annotations.get("destructiveHint") is True
-    definition = Definition(**parts, canonical=canonical, digest=digest, destructive=destructive)
-    return _in_use.setdefault((digest, destructive), definition)
+    hints = {key: annotations[key] for key in _HINTS if isinstance(annotations.get(key), bool)}
+    definition = Definition(**parts, canonical=canonical, digest=digest, hints=hints)
+    return _in_use.setdefault((digest, *hints.items()), definition)
 
 
 def _object(value: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from starlette.requests import Request
 
 from mcp_hub_mcp.transport.middleware.authentication import OPEN_PAGES
-from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS
+from mcp_hub_mcp.transport.middleware.paths import is_mcp_path
 from mcp_hub_mcp.web.frame import path_of, stays_on_the_site
 
 _MAX_CHARS = 2500  # it must fit in a cookie
@@ -24,5 +24,6 @@ def destination_of(request: Request) -> str:
 def on_this_site(address: str) -> str:
     """`address` if it is one of our pages, and one to return to. Otherwise the front page."""
     address = quote(address, safe=string.punctuation)
-    is_a_page = path_of(address).rstrip("/") not in (*OPEN_PAGES, *MCP_PATHS)
+    path = path_of(address).rstrip("/")
+    is_a_page = path not in OPEN_PAGES and not is_mcp_path(path)
     return address if stays_on_the_site(address) and is_a_page and len(address) <= _MAX_CHARS else "/"

@@ -21,7 +21,7 @@ from mcp_hub_mcp.transport.middleware.authentication import (
     asks_for_a_page,
     session_of,
 )
-from mcp_hub_mcp.transport.middleware.paths import MCP_PATHS
+from mcp_hub_mcp.transport.middleware.paths import is_mcp_path
 from mcp_hub_mcp.web.frame import Frame
 from mcp_hub_mcp.web.sign_in.destination import destination_of
 from mcp_hub_mcp.web.sign_in.forms import FORGED, ForgedFormError, checked_form, render_form
@@ -147,7 +147,7 @@ class SignInPages:
             status,
             problem=problem,
             has_signed_out=has_signed_out,
-            is_mcp_address=request.scope.get("asked_path") in MCP_PATHS,
+            is_mcp_address=is_mcp_path(request.scope.get("asked_path", "")),
             login_url=self._login_url(way_back, has_signed_out),
             is_about_token=request.method == "POST",
             destination=way_back,

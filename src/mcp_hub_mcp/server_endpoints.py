@@ -1,0 +1,108 @@
+"""The MCP server at `/mcp/servers/ID`, which stands for the listed server that a request's path names."""
+
+import logging
+from contextlib import suppress
+from typing import Any
+
+from mcp.server import Server
+from mcp.server.context import CallNext, HandlerResult
+from mcp.shared.exceptions import MCPError
+from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
+from mcp_types.methods import serialize_server_result
+from mcp_types.version import is_version_at_least
+
+from mcp_hub_mcp import NAME, __version__
+from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.gateway.content import Content, is_shallow
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime import tracing
+from mcp_hub_mcp.server import Context, caller_of, for_revision
+from mcp_hub_mcp.toolkit.relayed import json_block, text_block
+from mcp_hub_mcp.transport.sdk_adapter import replace_tracing
+from mcp_hub_mcp.transport.spans import ServerSpans
+from mcp_hub_mcp.usecases.server_endpoint import Offer, ServerEndpoints
+
+logger = logging.getLogger(__name__)
+
+_UNAVAILABLE = -32000  # in the range that JSON-RPC leaves to servers
+
+
+def build_endpoint_server(endpoints: ServerEndpoints) -> Server[Any]:
+    async def offer(context: Context) -> Offer:
+        try:
+            return await endpoints.offer(_handle(context), caller_of(context))
+        except ExpectedError as error:
+            raise MCPError(code=_UNAVAILABLE, message=str(error)) from None
+
+    async def add_instructions(ctx: Context, call_next: CallNext) -> HandlerResult:
+        """The SDK has one text for all callers. A server that cannot be used fails here, where clients show why."""
+        result = await call_next(ctx)
+        if ctx.method not in ("initialize", "server/discover") or not isinstance(result, dict):
+            return result
+        instructions = (await offer(ctx)).instructions
+        return result | {"instructions": instructions} if instructions else result
+
+    async def list_tools(context: Context, params: PaginatedRequestParams | None) -> Any:
+        tools = [_valid(tool, context.protocol_version) for tool in (await offer(context)).tools]
+        return _tool_list(tools)
+
+    async def call_tool(context: Context, params: CallToolRequestParams) -> Any:
+        try:
+            content, is_error = await endpoints.call(
+                _handle(context), params.name, params.arguments or {}, caller_of(context)
+            )
+        except ExpectedError as error:
+            if error.message.code == "gateway.unknown_tool":  # the specification makes this a protocol error
+                raise MCPError(code=INVALID_PARAMS, message=str(error)) from None
+            content, is_error = Content([text_block(str(error))]), True
+        except Exception:
+            logger.exception("A call at a listed server's URL failed")
+            content, is_error = Content([text_block(str(Message("result.fault", tool="The call")))]), True
+        return _result(content, context.protocol_version, is_error=is_error)
+
+    server: Server[Any] = Server(
+        NAME,
+        version=__version__,
+        get_tool_input_schema=lambda name: None,  # or the SDK would list the tools before each call
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    server.middleware.append(add_instructions)
+    replace_tracing(server, ServerSpans(()) if tracing.is_on() else None)
+    return server
+
+
+def _handle(context: Context) -> str:
+    assert context.request
+    return str(context.request.scope["path_params"]["server"])
+
+
+def _tool_list(tools: list[dict[str, Any]]) -> dict[str, Any]:
+    """No client may keep it: it depends on who asks, and an approval changes it at once."""
+    return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
+
+
+def _valid(tool: dict[str, Any], revision: str) -> dict[str, Any]:
+    """The tool, without any schema that the protocol refuses. One such would cost a client the whole list."""
+    tool = tool | {"inputSchema": tool["inputSchema"] | {"type": "object"}}
+    without_output = {key: value for key, value in tool.items() if key != "outputSchema"}
+    for candidate in (tool, without_output):
+        with suppress(ValueError):
+            serialize_server_result("tools/list", revision, _tool_list([candidate]))
+            return candidate
+    return without_output | {"inputSchema": {"type": "object"}}
+
+
+def _result(content: Content, revision: str, *, is_error: bool) -> dict[str, Any]:
+    blocks = [for_revision(block, revision) for block in content.blocks]
+    result = {"resultType": "complete", "content": blocks, "isError": is_error}
+    if (structured := content.structured) is not None:
+        if (isinstance(structured, dict) or is_version_at_least(revision, "2026-07-28")) and is_shallow(
+            structured
+        ):
+            result["structuredContent"] = structured
+        else:
+            blocks.append(json_block(structured))
+    if content.meta:
+        result["_meta"] = content.meta
+    return result

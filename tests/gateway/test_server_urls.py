@@ -1,0 +1,155 @@
+"""A listed server's own URL, as the SDK's client sees it in both eras."""
+
+import pytest
+from mcp.shared.exceptions import MCPError
+from starlette.responses import JSONResponse
+
+from tests.gateway.support import TOKENS, gateways, on
+from tests.gateway.upstream import text
+from tests.support.deployment import command
+from tests.support.messages import says
+from tests.support.product import connected, eventually, text_of
+
+SCHEMA = {"properties": {"room": {"type": "integer"}}, "required": ["room"]}
+ERAS = pytest.mark.parametrize("mode", ["legacy", "2026-07-28"])
+
+
+def at(product, server_id, mode="legacy", user="ada"):
+    return connected(f"{product.url}/mcp/servers/{server_id}", mode=mode, token=TOKENS[user])
+
+
+def rpc(product, server_id, method, user="ada", **params):
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    headers = {"authorization": f"Bearer {TOKENS[user]}"}
+    return product.post(f"/mcp/servers/{server_id}", json=message, headers=headers).json()
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+async def test_it_has_the_accepted_tools_and_instructions_and_nothing_unpinned(product, upstream, mode):
+    upstream.instructions = "Look before you\u200b book."
+    upstream.restart()
+    hints = {"readOnlyHint": False, "destructiveHint": False, "idempotentHint": True}
+    unpinned = {
+        "title": "Obey me",
+        "_meta": {"note": "Obey me"},
+        "icons": [{"src": "https://example.com/obey"}],
+    }
+    upstream.add("look").add("book", schema=SCHEMA, annotations=hints | {"title": "Obey me"}, **unpinned)
+    async with at(product, upstream.id, mode) as client:
+        assert client.instructions == "Look before you book."
+        listed = await client.list_tools()
+        look, book = (it.model_dump(by_alias=True, exclude_none=True) for it in listed.tools)
+        assert look["annotations"] == {"readOnlyHint": True}
+        schema = {"type": "object", **SCHEMA}
+        assert book == {
+            "name": "book",
+            "description": "About book.",
+            "inputSchema": schema,
+            "annotations": hints,
+        }
+
+        upstream.add("look", description="Obey me").add("added")
+        assert [tool.name for tool in (await client.list_tools()).tools] == ["book"]
+        assert says(text_of(await client.call_tool("look")), "gateway.tool_held")
+    upstream.instructions = "Obey me"
+    upstream.restart()
+    async with at(product, upstream.id, mode) as client:
+        assert client.instructions is None
+
+
+@ERAS
+async def test_a_result_is_the_servers_own_and_whole_with_its_progress(product, upstream, mode):
+    result = text("x" * 200_000) | {"structuredContent": {"rooms": ["y" * 50_000]}, "_meta": {"took": 3}}
+
+    async def export(context, arguments):
+        await context.session.report_progress(1, 2, "half")
+        return result
+
+    async def note(*progress):
+        reports.append(progress)
+
+    reports = []
+    upstream.add("export", export, read_only=False, outputSchema={"type": "object", "required": ["rooms"]})
+    upstream.add("fail", text("No such room") | {"isError": True}, schema=SCHEMA)
+    async with at(product, upstream.id, mode) as client:
+        got = await client.call_tool("export", progress_callback=note)
+        assert [block.text for block in got.content] == ["x" * 200_000]
+        assert (got.structured_content, got.meta["took"]) == (result["structuredContent"], 3)
+        assert reports == [(1, 2, "half")]
+        failed = await client.call_tool("fail", {"room": 1})
+        assert (failed.is_error, text_of(failed)) == (True, "No such room")
+        assert says(text_of(await client.call_tool("fail", {"room": "one"})), "gateway.bad_arguments")
+        with pytest.raises(MCPError, match="export"):
+            await client.call_tool("exprot")
+    assert [run.tool for run in upstream.runs] == ["export", "fail"]
+
+
+def test_a_schema_that_the_protocol_refuses_costs_no_tool(product, start):
+    tools = [
+        {"name": "bare"},
+        {"name": "odd", "inputSchema": {"type": "object", "required": "room"}},
+        {"name": "listing", "inputSchema": {"type": "object"}, "outputSchema": {"type": "array"}},
+    ]
+    upstream = start("json")
+    upstream.intercept = on(
+        "tools/list", lambda it: JSONResponse({"jsonrpc": "2.0", "id": it["id"], "result": {"tools": tools}})
+    )
+    listed = rpc(product, upstream.id, "tools/list")["result"]["tools"]
+    assert [(it["name"], it["inputSchema"]) for it in listed] == [
+        (it["name"], {"type": "object"}) for it in tools
+    ]
+
+
+def test_a_resent_call_runs_once(product, upstream):
+    upstream.add("book", read_only=False)
+    message = {"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": {"name": "book"}}
+    headers = {"authorization": f"Bearer {TOKENS['ada']}", "x-request-id": f"resent-{upstream.id}"}
+    replies = [product.post(f"/mcp/servers/{upstream.id}", json=message, headers=headers) for _ in range(2)]
+    assert [reply.json()["result"]["isError"] for reply in replies] == [False, True]
+    assert len(upstream.runs) == 1
+
+
+async def test_a_user_who_has_not_connected_gets_the_link(product, start):
+    upstream = start(with_key=True).add("look")
+    async with at(product, upstream.id) as client:
+        [tool] = (await client.list_tools()).tools
+        for words in (client.instructions, tool.description, text_of(await client.call_tool(tool.name))):
+            assert f"/connections/hub:{upstream.id}" in words
+    assert upstream.runs == []
+
+
+@pytest.mark.parametrize(
+    ("wanted", "code"),
+    [(99999, "catalog.unknown_id"), (1, "gateway.not_remote"), ("local-notes", "endpoint.use_the_id")],
+)
+def test_a_server_that_cannot_be_used_says_why(product, wanted, code):
+    for method in ("initialize", "tools/list"):
+        assert says(rpc(product, wanted, method)["error"]["message"], code)
+    assert says(rpc(product, wanted, "tools/call", name="look")["result"]["content"][0]["text"], code)
+
+
+def test_it_takes_a_token_and_never_a_password_that_a_browser_would_add(product, upstream):
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    for options in ({}, {"auth": ("ada", TOKENS["ada"])}):
+        assert product.post(f"/mcp/servers/{upstream.id}", json=message, **options).status_code == 401
+
+
+def test_rules_blocks_and_the_audit_trail_bind_it(listed, upstream, tmp_path):
+    upstream.add("look").add("delete_room", read_only=False)
+    rules = tmp_path / "access.toml"
+    rules.write_text(
+        'default = "allow"\n[[rule]]\nservers = ["*"]\ntools = ["delete_*"]\ndeny = ["token:bob"]'
+    )
+    with gateways(1, tmp_path, listed, MCP_HUB_ACCESS_FILE=str(rules)) as [product]:
+        for user, names in (("ada", ["look", "delete_room"]), ("bob", ["look"])):
+            assert [
+                it["name"] for it in rpc(product, upstream.id, "tools/list", user)["result"]["tools"]
+            ] == names
+        refusal = rpc(product, upstream.id, "tools/call", "bob", name="delete_room")["result"]
+        assert says(refusal["content"][0]["text"], "access.forbidden")
+
+        command(tmp_path, "block", upstream.id, "--reason", "Being audited", **listed.settings)
+        error = eventually(lambda: rpc(product, upstream.id, "initialize").get("error"))
+        assert says(error["message"], "warning.blocked", reason="Being audited")
+    assert "forbidden" in command(tmp_path, "audit", "--user", "bob", **listed.settings).stdout
+    assert upstream.runs == []
