@@ -32,7 +32,8 @@ class MockHub:
     """An ASGI app that answers as the Hub and the registry do, and can be made to fail.
 
     Tests may edit `servers`, `users`, `favorites`, `comments`, `registry` and `faults` in place, from any thread.
-    `requests` logs what was asked, and `row_seconds` is a delay for each server returned.
+    `requests` logs what was asked, and `row_seconds` is a delay for each server returned. `after_first_list` is
+    called once, when the list has been answered, for an edit that a reader must see as a change.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class MockHub:
         self.requests: list[str] = []
         self.faults: list[Fault] = []
         self.row_seconds = 0.0
+        self.after_first_list: Callable[[], None] | None = None
         self.behind_nginx = behind_nginx
         self.token = token
         self._routes = Starlette(
@@ -79,7 +81,11 @@ class MockHub:
         self.requests.append(f"{scope['method']} {scope['path']}")
         fault = await self._apply_faults(scope)
         if fault is None:
-            return await self._gateway(scope, receive, send)
+            await self._gateway(scope, receive, send)
+            if self.after_first_list and scope["path"] == "/api/v1/mcp-servers/":
+                edit, self.after_first_list = self.after_first_list, None
+                edit()
+            return None
         if fault.body == "half":
             return await self._gateway(scope, receive, _send_half(send))
         if fault.body == "drop":

@@ -6,6 +6,8 @@ from datetime import date
 from mock_hub.files import BUNDLED, Record
 from mock_hub.state import State, register, sample_user
 
+MOVING_SERVER_ID = 36  # Data Catalog
+
 
 def demo_state() -> State:
     demo = tomllib.loads((BUNDLED / "demo.toml").read_text(encoding="utf-8"))
@@ -29,6 +31,15 @@ def demo_state() -> State:
                 }
             )
     return state
+
+
+def move_a_sample_server(servers: dict[int, Record]) -> None:
+    """Its owner publishes its image somewhere else, which gives the demo's operator something to approve."""
+    server, image = servers[MOVING_SERVER_ID], "images.example.net/data-team/catalog-mcp:2.0"
+    servers[MOVING_SERVER_ID] = server | {
+        "server_url": f"{server['server_url'].rpartition(' ')[0]} {image}",
+        "config": server["config"] | {"args": [*server["config"]["args"][:-1], image]},
+    }
 
 
 def _catalog_entry(server: Record, user_ids: dict[str, int]) -> Record:

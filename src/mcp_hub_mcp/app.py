@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.errors import OperatorError, missing_extra
+from mcp_hub_mcp.errors import ExpectedError, OperatorError, missing_extra
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.runtime.background import Background, crashed_tasks
 from mcp_hub_mcp.runtime.tracing import exporting_spans
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.search import Embedder
     from mcp_hub_mcp.storage import Store
     from mcp_hub_mcp.transport.http import HttpApp
+    from mcp_hub_mcp.trust.service import AssessedCatalog
 
 Role = Literal["serve", "search", "connect", "read"]
 """What the process does with the catalog. A server does it all, and verifies in the background. A command ranks
@@ -198,6 +199,8 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
         catalog = await enter(
             AssessedCatalog(sources, snapshots, settings.timeout_seconds, history, index.index)
         )
+        if setup.demo and setup.role == "serve":
+            (await enter(Background())).start("noticing the demo's move", partial(_notice_the_move, catalog))
         pins = Pins(store)
         audit = await enter(AuditTrail(store, settings.audit_days, expires=setup.role == "serve"))
 
@@ -280,12 +283,15 @@ async def open_hub(setup: Setup, stack: AsyncExitStack) -> Hub | None:
     settings, url = setup.settings, setup.settings.url
     if setup.demo:
         from mock_hub import MockHub, running
+        from mock_hub.demo import move_a_sample_server
 
         mock = MockHub()
         if setup.role in ("serve", "connect"):
             from mock_hub.servers import sample_servers
 
             stack.enter_context(sample_servers(mock))
+        if setup.role == "serve":
+            mock.after_first_list = partial(move_a_sample_server, mock.servers)
         url = stack.enter_context(running(mock))
         # The real Hub's token is not sent, and its pages are not linked to.
         settings = settings.model_copy(update={"api_token": None, "web_url": None})
@@ -318,6 +324,16 @@ async def open_library(setup: Setup, stack: AsyncExitStack, embedder: Embedder) 
     settings = setup.settings
     folder = SAMPLES if setup.demo and "data_dir" not in settings.model_fields_set else settings.data_dir
     return await stack.enter_async_context(Library(folder, embedder, settings.cache_dir))
+
+
+async def _notice_the_move(catalog: AssessedCatalog) -> None:
+    """The demo's Hub moves a server once it has been listed. Looking that up spares the wait for the next refresh."""
+    from mock_hub.demo import MOVING_SERVER_ID
+
+    with suppress(ExpectedError):
+        assert catalog.listings.hub
+        await catalog.listings.hub.done_waiting.wait()
+        await catalog.by_id(MOVING_SERVER_ID)
 
 
 async def _open_usage(

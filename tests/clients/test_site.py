@@ -154,9 +154,22 @@ def test_every_kind_of_page_is_accessible(site, demo, visit, options):
         "servers/2?client=vscode",
         "servers/41",
         "collection?server=2&server=35",
+        "admin",
+        "admin/servers",
+        "admin/insights",
+        "admin/servers/36",
     ):
         page.goto(f"{demo.url}/{path}")
         check()
+    page.locator("form.block [name=reason]").fill("Its key has leaked.")
+    page.keyboard.press("Enter")
+    expect(page.locator("#blocks")).to_contain_text("Its key has leaked.")
+    check()
+    for path in ("servers/36", "admin/audit", "admin/servers/36"):
+        page.goto(f"{demo.url}/{path}")
+        check()
+    page.locator("form.unblock button").click()
+    expect(page.locator("#blocks")).to_have_count(0)
     for path in (
         "servers?offset=25",
         "servers/1?tools=200",

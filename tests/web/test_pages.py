@@ -256,7 +256,7 @@ def test_the_demo_shows_reviews_each_kind_of_verification_and_what_the_gateway_c
 def test_the_site_follows_the_hub_through_outages_and_changes(hub, serve):
     def no_page_names_a_setting():
         for path in ("/", "/servers", "/servers?q=github", f"/servers/{server['id']}", "/new", "/tags"):
-            assert not re.search(f"MCP_HUB_|{hub.url}|HTTP 503", visitor.open(path).words), path
+            assert not re.search(f"MCP_HUB_(?!SERVER_URL)|{hub.url}|HTTP 503", visitor.open(path).words), path
 
     server = next(it for it in hub.servers.values() if it["status"] == "approved" and it["server_url"])
     hub.faults.append(Fault(status=503))

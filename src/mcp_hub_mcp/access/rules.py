@@ -75,6 +75,7 @@ class Rules:
             for server in rule.servers:
                 by_server[server].append(rule)
         self._for_any = by_server.pop(ANY, [])
+        self._restricted: dict[str, bool] = {}
         self._by_server = {
             server: sorted({*own, *self._for_any}, key=lambda rule: rule.line)
             for server, own in by_server.items()
@@ -120,6 +121,12 @@ class Rules:
 
     def restricts(self, server: str) -> bool:
         """Whether there is a caller, and a tool of this server, that the rules refuse."""
+        key = server if server in self._by_server else ANY  # those that no rule names share one answer
+        if key not in self._restricted:
+            self._restricted[key] = self._refuses_someone(key)
+        return self._restricted[key]
+
+    def _refuses_someone(self, server: str) -> bool:
         stranger = Subjects(frozenset([EVERYONE]), frozenset([EVERYONE]))
         if any(rule.deny for rule in self._rules_of(server)):
             return True

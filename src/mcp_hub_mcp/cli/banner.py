@@ -33,6 +33,10 @@ def banner(settings: Settings, listening_at: str, *, demo: bool) -> str:
         f"  SSE              {base_url}/sse",
         f"  Health           {base_url}/health",
     ]
+    if demo and "catalog" in settings.toolsets:
+        lines.append(
+            f"  Admin            {base_url}/admin (a sample server has moved, and waits there for approval)"
+        )
     if settings.serve_registry:
         lines.append(f"  MCP Registry     {base_url}/v0.1/servers (open: no authentication)")
     lines += [

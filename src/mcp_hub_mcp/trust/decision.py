@@ -7,7 +7,7 @@ called      as listed   not at all                  not at all                  
 """
 
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from mcp_hub_mcp.errors import CallerError, OperatorError
@@ -61,7 +61,7 @@ def block_of(server: Server, tool: str = "") -> Block | None:
 
 
 def block_notice(block: Block) -> Message:
-    day, reason = datetime.fromtimestamp(block.at, UTC), inline(block.reason)
+    day, reason = block.time, inline(block.reason)
     if block.tool:
         return Message("warning.tool_blocked", tool=inline(block.tool), day=day, reason=reason)
     return Message("warning.blocked", day=day, reason=reason)

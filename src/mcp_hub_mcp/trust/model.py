@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, Self
 
 from mcp_hub_mcp.catalog.model import Feedback, Listing, Operation
@@ -62,6 +62,10 @@ class Block(NamedTuple):
     reason: str  # empty once the block is lifted
     by: str
     at: float
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromtimestamp(self.at, UTC)
 
 
 class ServerKey(NamedTuple):

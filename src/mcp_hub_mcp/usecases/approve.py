@@ -37,7 +37,7 @@ class Waiting:
     @property
     def since(self) -> datetime:
         """When the first of its changes was seen."""
-        times = [datetime.fromisoformat(tool.seen_at) for tool in self.tools]
+        times = [tool.first_seen for tool in self.tools]
         return min([*times, self.launch_change.changed_at] if self.launch_change else times)
 
     @property

@@ -43,7 +43,7 @@ class DefectRow(TypedDict):
     author: str
     hub_url: str
     reason: str
-    detail: str
+    detail: Message | None
 
 
 class InsightsReport(TypedDict):
@@ -137,7 +137,7 @@ def _defect_rows(servers: Sequence[Server], people: Mapping[ServerKey, int]) -> 
             author=server.author,
             hub_url=server.page_url,
             reason=defect.reason,
-            detail=str(defect.detail),
+            detail=defect.detail,
         )
         for server in ours
         for defect in defects_of(server)

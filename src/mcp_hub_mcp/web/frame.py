@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.transport.asgi import is_authenticated
+from mcp_hub_mcp.transport.asgi import identity_of, is_authenticated
 from mcp_hub_mcp.transport.cookies import set_cookie
 from mcp_hub_mcp.web.health import health_of
 from mcp_hub_mcp.web.languages import LANGUAGE_COOKIE, language_of
@@ -59,6 +59,7 @@ class Frame:
             "request": request,
             "site": self.site,
             "signed_in": signed_in,
+            "is_admin": self.is_admin(request),
             "can_browse": signed_in and self.site.services is not None,
             "health": health_of(self.site.readiness(), counts=signed_in),
             "link": self.link,
@@ -107,6 +108,12 @@ class Frame:
     def is_signed_in(self, request: Request) -> bool:
         """Whether the visitor may see the catalog, as everyone may where there is no authentication."""
         return is_authenticated(request.scope) or not self.site.settings.authenticates
+
+    def is_admin(self, request: Request) -> bool:
+        """A stranger has no identity, and must not pass for `local`."""
+        if self.site.services is None or not self.is_signed_in(request):
+            return False
+        return self.site.services.access.is_admin(identity_of(request.scope))
 
     def remember(self, request: Request, response: Response, cookie: str, value: str) -> None:
         """Keeps a preference in the browser for a year. An empty value forgets it."""

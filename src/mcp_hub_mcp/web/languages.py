@@ -16,7 +16,8 @@ from starlette.requests import Request
 from mcp_hub_mcp.messages import ENGLISH
 
 ROOT = Path(__file__).parent
-SECTIONS = ("catalog", "connections", "sign_in")  # the folders that have templates and texts of their own
+# The folders that have templates and texts of their own.
+SECTIONS = ("catalog", "connections", "admin", "sign_in")
 LANGUAGES = {ENGLISH: "English", "ko": "한국어"}
 LANGUAGE_COOKIE = "mcp_hub_language"
 

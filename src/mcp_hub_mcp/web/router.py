@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from mcp_hub_mcp.errors import BusyError, CallerError, ExpectedError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.refusal import Refusal
-from mcp_hub_mcp.web import catalog, connections, sign_in
+from mcp_hub_mcp.web import admin, catalog, connections, sign_in
 from mcp_hub_mcp.web.catalog.target import remember_if_chosen
 from mcp_hub_mcp.web.frame import HEADERS, Frame
 from mcp_hub_mcp.web.languages import language_of
@@ -26,7 +26,9 @@ def site_app(site: Site) -> Starlette:
     frame = Frame(site, catalog.template_helpers(site), after_render=remember_if_chosen)
     error_page = partial(_error_page, frame)
     return Starlette(
-        routes=[*catalog.routes(frame), *connections.routes(frame), *sign_in.routes(frame)],
+        routes=[
+            route for section in (catalog, connections, admin, sign_in) for route in section.routes(frame)
+        ],
         middleware=[Middleware(_ShowFaults, frame)],
         exception_handlers={404: partial(_not_found, frame), ExpectedError: error_page, Refusal: error_page},
     )

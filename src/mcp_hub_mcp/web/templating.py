@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.messages import ENGLISH, Message, ago
 from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.trust.launch_changes import with_escapes
 from mcp_hub_mcp.urls import parse_url
 from mcp_hub_mcp.web.languages import LANGUAGES, ROOT, SECTIONS, translations
 
@@ -49,6 +50,7 @@ def environment(language: str) -> Environment:
         translated=partial(_translated, language),
         day=partial(_day, language),
         ago=partial(_time_ago, language),
+        with_escapes=with_escapes,
         number="{:,}".format,
     )
     templates.tests["web_address"] = _is_web_address

@@ -25,17 +25,27 @@ class HeldTool:
     users: int  # how many had it in their latest list
 
     @property
+    def first_seen(self) -> datetime:
+        return datetime.fromisoformat(self.seen_at)
+
+    @property
+    def diff(self) -> list[str]:
+        """The lines of a unified diff. Characters that would not be seen are written as escapes."""
+        diff = list(difflib.unified_diff(_lines(self.accepted), _lines(self.definition)))
+        return [
+            with_escapes("  …" if line.startswith("@@") else line) for line in diff[3:]
+        ]  # past its heading
+
+    @property
     def text(self) -> str:
-        """A heading and a diff, for a terminal. Characters that would not be seen are written as escapes."""
+        """A heading and a diff, for a terminal."""
         if self.name == INSTRUCTIONS:
             news = "The server's instructions " + ("are new" if self.accepted is None else "have changed")
         else:
             news = f"The tool {self.name} " + ("is new" if self.accepted is None else "has changed")
-        seen = f"first seen {datetime.fromisoformat(self.seen_at):%Y-%m-%d %H:%M} UTC"
+        seen = f"first seen {self.first_seen:%Y-%m-%d %H:%M} UTC"
         heading = f"{news} ({seen}, offered to {counted(self.users, 'user')}):"
-        _from_file, _to_file, *diff = difflib.unified_diff(_lines(self.accepted), _lines(self.definition))
-        lines = ["  …" if line.startswith("@@") else line for line in diff[1:]]
-        return "\n".join(map(with_escapes, [heading, *lines]))
+        return "\n".join([with_escapes(heading), *self.diff])
 
     @property
     def structured(self) -> dict[str, Any]:

@@ -14,11 +14,13 @@ from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message, ago
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
+from mcp_hub_mcp.trust.decision import block_notice, block_of
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import notes_about, warnings_about
 from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS
 from mcp_hub_mcp.usecases.services import Services
 from mcp_hub_mcp.web.catalog.target import SYSTEMS
+from mcp_hub_mcp.web.differences import marked
 from mcp_hub_mcp.web.health import source_title
 
 _HUES = 6  # the style sheet has a class for each
@@ -61,6 +63,9 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     "monogram": _monogram,
     "source_title": source_title,
     "summary_of": summary_of,
+    "block_of": block_of,
+    "block_notice": block_notice,
+    "marked": marked,
     "warnings_about": warnings_about,
     "notes_about": notes_about,
 }
