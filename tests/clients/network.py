@@ -19,11 +19,12 @@ def isolated_environment(home, **variables):
 
 
 class Network:
-    """Runs commands in the network namespace of the process `pid`. Every port there is free."""
+    """Runs commands in the network namespace of the process `pid`, where every port is free, or else in ours."""
 
-    def __init__(self, pid):
+    def __init__(self, pid=None):
         enter = [program("nsenter"), f"--target={pid}", "--user", "--net", "--preserve-credentials"]
-        self._prefix = [*enter, program("unshare"), *OWN_PROCESSES]
+        unshare = [*enter, program("unshare")] if pid else [program("unshare"), "--map-root-user"]
+        self._prefix = [*unshare, *OWN_PROCESSES]
 
     def run(self, command, *, env, cwd=None, input=""):
         """What a command printed. It must succeed."""
@@ -61,6 +62,12 @@ class Network:
     def wait_until_closed(self, port):
         script = f"while {program('curl')} --silent http://127.0.0.1:{port}/; do :; done"
         self.run(["/bin/sh", "-c", script], env={})
+
+
+def this_network():
+    """For a client that must reach servers in pytest's own process."""
+    isolated_environment(home="")  # which skips the test unless there is only loopback
+    return Network()
 
 
 @contextmanager

@@ -40,11 +40,13 @@ class RealIssuer:
         self.refused_tokens = set()  # that `user_of` no longer takes, as if they had expired
         self.add_client(_EDITOR, _EDITOR_CALLBACK, secret=None)
 
-    def add_client(self, client_id, redirect_uri, secret=SECRET):
+    def add_client(self, client_id, redirect_uri, secret=SECRET, **metadata):
         authentication = {"client_secret": secret} if secret else {"token_endpoint_auth_method": "none"}
         grants = ["authorization_code", "refresh_token"]
         self._clients.append(
-            {"client_id": client_id, "redirect_uris": [redirect_uri], "grant_types": grants} | authentication
+            {"client_id": client_id, "redirect_uris": [redirect_uri], "grant_types": grants}
+            | authentication
+            | metadata
         )
 
     def add_site(self, public_url):

@@ -27,6 +27,9 @@ _PRELOADED = [
     "mcp_hub_mcp.toolsets.memory",
     "mcp_hub_mcp.transport.http",
     "mcp_hub_mcp.transport.listener",
+    "mcp_hub_mcp.cli.trial",
+    "mcp_hub_mcp.workstation.adding",
+    "mcp_hub_mcp.workstation.deployment",
     "uvicorn.protocols.http.httptools_impl",
 ]
 

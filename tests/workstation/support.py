@@ -34,6 +34,12 @@ _UNSET = dict.fromkeys(
         "TERM",
     )
 )
+# Signs in as Ada at a `LoginIssuer`.
+BROWSER = """
+import sys, urllib.request
+browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+browser.open(browser.open(sys.argv[1]).url, b"user=ada")
+"""
 
 
 class Company:
@@ -81,16 +87,19 @@ def remote_entry(url, **more):
 
 
 @contextmanager
-def company(folder, listings):
-    """`listings` is given the address of the remote server."""
+def company(folder, listings, log=os.devnull, refresh_seconds=0.2):
+    """`listings` is given the address of the remote server, which records its calls in `log`."""
     port = free_port()
     remote = f"http://127.0.0.1:{port}"
     hub = MockHub(listings(remote))
     with (
-        product.process([sys.executable, RECORDING_SERVER, os.devnull, "http", port]),
+        product.process([sys.executable, RECORDING_SERVER, log, "http", port], stderr=subprocess.DEVNULL),
         running(hub) as hub.url,
         Product(
-            folder, MCP_HUB_URL=hub.url, MCP_HUB_TOKENS=f"test:{TOKEN}", MCP_HUB_REFRESH_SECONDS=0.2
+            folder,
+            MCP_HUB_URL=hub.url,
+            MCP_HUB_TOKENS=f"test:{TOKEN}",
+            MCP_HUB_REFRESH_SECONDS=refresh_seconds,
         ) as deployment,
     ):
         eventually(lambda: is_listening(port) and deployment.get("/ready").status_code == 200)
@@ -117,6 +126,12 @@ class Machine:
         path = self.path(file)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes((content if isinstance(content, str) else json.dumps(content, indent=2)).encode())
+        return path
+
+    def browser(self, script):
+        """A program for the variable BROWSER."""
+        path = self.write(self.home.parent / "browser", f"#!{sys.executable}\n{script}")
+        path.chmod(0o755)
         return path
 
     def text(self, file):

@@ -14,7 +14,7 @@ from mock_hub import running
 from tests.support.messages import says
 from tests.support.oidc import LoginIssuer
 from tests.support.product import PATIENCE, Product, environment, eventually, free_port
-from tests.workstation.support import SECRET, TOKEN, Machine
+from tests.workstation.support import BROWSER, SECRET, TOKEN, Machine
 
 KEY = "ghp_" + "a1B2c3" * 6
 LEAKY = f"""{{
@@ -111,8 +111,7 @@ def test_under_oidc_the_user_signs_in_once_in_the_browser(acme, tmp_path):
         ),
     ):
         machine = Machine(tmp_path, MCP_HUB_SERVER_URL=url)
-        browser = machine.write(tmp_path / "browser", f"#!{sys.executable}\n{BROWSER}")
-        browser.chmod(0o755)
+        browser = machine.browser(BROWSER)
         assert says(machine.run("show", 3, code=1), "workstation.not_signed_in")
         machine.run("show", 3, "--json", code=1, BROWSER=browser)
         assert issuer.authorizations == []
@@ -129,10 +128,3 @@ def test_under_oidc_the_user_signs_in_once_in_the_browser(acme, tmp_path):
         assert says(machine.run("show", 3, code=1, **another), "workstation.needs_client_id")
         machine.run("show", 3, MCP_HUB_SERVER_CLIENT_ID="laptops", **another)
         assert issuer.authorizations[-1]["client_id"] == "laptops"
-
-
-BROWSER = """
-import sys, urllib.request
-browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-browser.open(browser.open(sys.argv[1]).url, b"user=ada")
-"""

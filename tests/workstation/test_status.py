@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from tests.support.messages import says
 from tests.support.product import eventually, free_port, run
 from tests.workstation.support import SECRET, listing, remote_entry
@@ -126,6 +128,22 @@ def test_fix_corrects_keys_and_types_in_place(machine, acme):
     for wrong, right in corrections.items():
         text = text.replace(wrong, right)
     assert machine.text(".vscode/mcp.json") == text
+
+
+@pytest.mark.parametrize(
+    "servers",
+    [
+        {"command": "npx", "args": ["pkg", "--token", SECRET]},
+        {"mcpServers": {"a": {"command": f"npx pkg --token {SECRET}"}, "b": {"command": "b"}}},
+        {"a": None, "b": ["npx", "--token", SECRET], "c": {}},
+    ],
+    ids=["no name", "nested", "no objects"],
+)
+def test_servers_in_a_wrong_shape_are_reported_and_left_alone(machine, servers):
+    before = machine.write(CURSOR, {"mcpServers": servers}).read_bytes()
+    printed = machine.run("status", "--fix", "--yes", code=1)
+    assert ("error: " in printed, SECRET in printed) == (True, False)
+    assert machine.path(CURSOR).read_bytes() == before
 
 
 def test_with_the_deployment_down_entries_are_listed_as_unknown(machine, acme):

@@ -7,7 +7,7 @@ import pytest
 from mcp_hub_mcp.install import CLIENTS
 from mcp_hub_mcp.install.checker import ListingIndex, check
 from mcp_hub_mcp.install.writer import write_file
-from mcp_hub_mcp.workstation.withholding import Withheld
+from mcp_hub_mcp.workstation.withholding import Withheld, secrets_of
 
 NPX, URL = {"command": "npx", "args": ["-y", "pkg"]}, {"url": "https://wiki.example.com/mcp"}
 KEY = "ghp_" + "a1B2c3" * 6
@@ -28,6 +28,8 @@ KEY = "ghp_" + "a1B2c3" * 6
         (NPX | {"args": ["pkg", "--password", 975310]}, "975310"),
         (NPX | {"args": ["pkg", "postgres://jo:swordfish@db/x"]}, "swordfish"),
         (NPX | {"args": ["mcp-remote", URL["url"], "--header", "X-A: swordfish"]}, "swordfish"),
+        (NPX | {"args": ["pkg", "swordfish"], "env": {"TOKEN": "swordfish"}}, "swordfish"),
+        (NPX | {"args": ["pkg", "--password", "비밀번호는 비밀"]}, "비밀"),
         (NPX | {"args": "pkg --token swordfish"}, "swordfish"),
         ({"command": "docker", "args": ["run", "-i", "-e", "X=swordfish", "img"]}, "swordfish"),
         ({"command": ["npx", "pkg", "--token", "swordfish"], "environment": {"X": "swordfish"}}, "swordfish"),
@@ -45,9 +47,9 @@ KEY = "ghp_" + "a1B2c3" * 6
     ],
 )
 def test_a_private_value_is_withheld_and_can_be_put_back(entry, private):
-    withheld = Withheld()
+    withheld = Withheld(secrets_of([entry]))
     sendable = withheld.entry(entry)
-    assert private not in json.dumps(sendable)
+    assert private not in json.dumps(sendable, ensure_ascii=False)
     assert withheld.restored(sendable) == entry
 
 

@@ -29,6 +29,7 @@ from mcp_hub_mcp.text import inline, quoted
 if TYPE_CHECKING:
     from mcp_hub_mcp.install import Client
     from mcp_hub_mcp.workstation.adding import Needed, Offer, Options
+    from mcp_hub_mcp.workstation.catalog import Catalog
     from mcp_hub_mcp.workstation.client_file import ClientFile
 
 
@@ -65,11 +66,15 @@ def add(
     project = places.current_project()
     chosen = client_named(client) if client else _installed_client(project, yes=yes)
     file = ClientFile.read(places.place_to_write(chosen, scope.value if scope else None, project))
-    found = access.run(lambda catalog: adding.options_for(catalog, servers, file, launch))
+
+    async def ask(catalog: "Catalog") -> "tuple[str, list[Options]]":
+        return catalog.address, await adding.options_for(catalog, servers, file, launch)
+
+    address, found = access.run(ask)
     offers = adding.fitted([_chosen_offer(it, is_picked=bool(launch), yes=yes) for it in found], file)
 
     for offer in offers:
-        print(*_about(offer, chosen), sep="\n", end="\n\n")
+        print(*_about(offer, chosen, address), sep="\n", end="\n\n")
     preview = adding.addition(offers, file)
     if preview.is_empty:
         print(Message("workstation.already_there", file=places.shown(file.place.path)))
@@ -106,7 +111,8 @@ def _chosen_offer(options: "Options", *, is_picked: bool, yes: bool) -> "Offer":
     if listed.is_accepted or is_picked:
         return listed
     label = listed.result.get("launch", "")
-    print(*(f"Warning: {inline(it)}" for it in listed.result.get("warnings", ())), sep="\n")
+    for warning in listed.result.get("warnings", ()):
+        print(f"Warning: {inline(warning)}")
     if can_ask(yes=yes):
         safe = Message("workstation.accepted_launch" if accepted else "workstation.no_launch")
         question = Message("workstation.which_launch", server=listed.title)
@@ -119,10 +125,14 @@ def _chosen_offer(options: "Options", *, is_picked: bool, yes: bool) -> "Offer":
     return accepted
 
 
-def _about(offer: "Offer", client: "Client") -> Iterator[str]:
+def _about(offer: "Offer", client: "Client", catalog: str) -> Iterator[str]:
     """What the user must know before they agree."""
     result = offer.result
-    yield str(Message("workstation.adding", server=offer.title, client=client.title, name=offer.name))
+    yield str(
+        Message(
+            "workstation.adding", server=offer.title, catalog=catalog, client=client.title, name=offer.name
+        )
+    )
     yield from (f"Warning: {inline(warning)}" for warning in result.get("warnings", ()))
     # The remark on the client's own add command does not apply to ours.
     notes = [it for it in result.get("notes", ()) if it != str(client.add_command.caution)]

@@ -31,7 +31,7 @@ class LocalCatalog:
     def address(self) -> str:
         settings = self.services.settings
         url = settings.url or settings.registry_url or ""
-        return "demo" if self.services.demo else str(parse_url(url).without_secrets())
+        return "the demo" if self.services.demo else str(parse_url(url).without_secrets())
 
     async def ask(self, tool: str, arguments: Mapping[str, Any]) -> "Result":
         return await run_tool(self.services, tool, arguments)

@@ -17,7 +17,7 @@ from mcp_hub_mcp.usecases.check import CatalogCheck, fit_to_show
 from mcp_hub_mcp.workstation.catalog import Catalog
 from mcp_hub_mcp.workstation.client_file import PROMPTS_KEY, Entry, Servers
 from mcp_hub_mcp.workstation.status import check_entry
-from mcp_hub_mcp.workstation.withholding import Withheld, printable
+from mcp_hub_mcp.workstation.withholding import Withheld, printable, secrets_of
 
 
 async def check_at_deployment(catalog: Catalog, given: dict[str, Any]) -> Checked:
@@ -29,7 +29,8 @@ async def check_at_deployment(catalog: Catalog, given: dict[str, Any]) -> Checke
     if not report.listed:
         return local
 
-    file, withheld = read_config_file(arguments.config, client, as_meant=True), Withheld(marks_secrets=True)
+    file = read_config_file(arguments.config, client, as_meant=True)
+    withheld = Withheld(secrets_of(item.table for item in file.entries), marks_secrets=True)
     sent = {"config": _sendable(file, withheld), "client": file.client.id, "os": arguments.os}
     remote = as_result(Checked, await catalog.ask("check_mcp_config", sent))
     of_the_file = [it for it in local.problems if not it.server]
@@ -55,7 +56,8 @@ async def catalog_warnings(catalog: Catalog, text: str, client: Client | None) -
         file = read_config_file(text, client)
     except (CallerError, ConfigSyntaxError):  # the trial says why
         return {}
-    servers, warnings = Servers({PROMPTS_KEY: file.prompts}, file.client), {}
+    tables = {item.name: item.table for item in file.entries}
+    servers, warnings = Servers({file.client.top_key: tables, PROMPTS_KEY: file.prompts}, file.client), {}
     for item in file.entries:
         checked = await check_entry(catalog, Entry(item.name, item.table, ()), servers, file.client)
         state = Message("workstation.state_in_catalog", state=checked.state_in_words)

@@ -15,6 +15,7 @@ from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.launch.entries import TOP_KEYS, is_entry
 from mcp_hub_mcp.workstation.editing import NotEditableError, NotParsableError, edited, parsed
 from mcp_hub_mcp.workstation.places import Place, shown
+from mcp_hub_mcp.workstation.withholding import secrets_of
 
 PROMPTS_KEY = "inputs"  # VS Code's list of the values that it asks for
 
@@ -56,6 +57,10 @@ class Servers:
         prompts = self.document.get(PROMPTS_KEY) if self._client.dialect.asks_for_inputs else None
         return [it for it in prompts if isinstance(it, dict)] if isinstance(prompts, list) else []
 
+    @cached_property
+    def secrets(self) -> frozenset[str]:
+        return secrets_of(entry.table for entry in self)
+
     def named(self, name: str) -> Entry | None:
         return next((entry for entry in self._entries_under(self.usual_list) if entry.name == name), None)
 
@@ -65,7 +70,7 @@ class Servers:
         if not self._at(entry.under):
             self._at(entry.under[:-1])[entry.under[-1]] = [] if is_list else {}
         servers = self._at(entry.under)
-        if isinstance(servers, dict):
+        if isinstance(servers, dict) and not is_entry(servers):
             servers[entry.name] = entry.table
         elif isinstance(servers, list) and is_list:
             position = next((at for at, it in enumerate(servers) if _name_in(it) == entry.name), len(servers))
@@ -102,6 +107,8 @@ class Servers:
 
     def _entries_under(self, under: tuple[str, ...]) -> list[Entry]:
         servers = self._at(under)
+        if is_entry(servers):  # a server with no name, which the checker reports of the file as a whole
+            return []
         if isinstance(servers, list):
             return [Entry(_name_in(table), table, under) for table in servers if isinstance(table, dict)]
         return (

@@ -68,9 +68,10 @@ class Place:
     @property
     def is_shared(self) -> bool:
         """Whether others may get to see it: it is a project's, or lies in a repository, as linked dotfiles do."""
-        home = Path.home().resolve()
-        folders = (it for it in Path(os.path.realpath(self.path)).parents if not home.is_relative_to(it))
-        return self.scope == "project" or any(_exists(folder / ".git") for folder in folders)
+        home, real = Path.home().resolve(), Path(os.path.realpath(self.path))
+        folders = [folder for folder in real.parents if not home.is_relative_to(folder)]
+        leads_into_project = self.project.resolve() in folders and not self.path.is_relative_to(self.project)
+        return self.scope == "project" or leads_into_project or any(_exists(it / ".git") for it in folders)
 
 
 def current_project() -> Path:

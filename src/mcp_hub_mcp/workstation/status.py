@@ -19,7 +19,7 @@ from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.install.writer import write_file
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.launch.entries import read_entry
+from mcp_hub_mcp.launch.entries import is_entry, read_entry
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.messages import Message
@@ -137,8 +137,8 @@ async def check_files(catalog: Catalog, files: Iterable[CheckedFile]) -> list[Ch
 
 
 async def check_entry(catalog: Catalog, entry: Entry, servers: Servers, client: Client) -> CheckedEntry:
-    withheld = Withheld()
-    name, table = withheld.name(entry.name), withheld.entry(entry.table)
+    withheld = Withheld(servers.secrets)
+    name, table = withheld.name(entry.name), {} if _holds_servers(entry) else withheld.entry(entry.table)
     prompts = [{"id": it.get("id")} for it in servers.prompts if mentions(table, str(it.get("id")))]
     arguments = {
         "config": write_file(client, {name: table}, prompts),
@@ -147,9 +147,9 @@ async def check_entry(catalog: Catalog, entry: Entry, servers: Servers, client: 
     }
     result = (await catalog.ask("check_mcp_config", arguments)).structured
 
-    [listing] = result.get("entries") or [{}]
+    listing, *_ = result.get("entries") or [{}]
     checked = CheckedEntry(entry, _launch_of(table), listing, notices=tuple(result.get("notices", ())))
-    if result["fixed"] and any(problem["corrected"] for problem in result["problems"]):
+    if is_entry(table) and result["fixed"] and any(problem["corrected"] for problem in result["problems"]):
         checked = _with_correction(checked, Servers(parsed(result["fixed"], client.format), client), withheld)
     problems = [
         Problem(it["severity"], printable(it["message"]), it["corrected"] and checked.corrected is not None)
@@ -192,10 +192,10 @@ def correction(found: CheckedFile) -> Change | None:
 
 def _with_correction(checked: CheckedEntry, fixed: Servers, withheld: Withheld) -> CheckedEntry:
     """Unless it would lose a secret, or send the entry's token to an address that may not be accepted."""
-    [corrected] = fixed
+    corrected, *others = fixed
     moves = _target_of(_launch_of(corrected.table)) != _target_of(checked.launch)
     loses_a_secret = not all(mentions(corrected, stand_in) for stand_in in withheld.secrets)
-    if loses_a_secret or (moves and checked.state not in _MAY_CHANGE_TARGET):
+    if others or loses_a_secret or (moves and checked.state not in _MAY_CHANGE_TARGET):
         return checked
     restored = Entry(
         withheld.restored(corrected.name), withheld.restored(corrected.table), checked.entry.under
@@ -223,6 +223,15 @@ def _misspelt_top_key(servers: Servers, client: Client) -> str:
     """The key that holds the file's servers, if it is another client's and the right one is missing."""
     keys = {entry.under[0] for entry in servers if len(entry.under) == 1}
     return keys.pop() if len(keys) == 1 and client.top_key not in servers.document else ""
+
+
+def _holds_servers(entry: Entry) -> bool:
+    """Whether a whole config was pasted in the place of an entry. That is a problem of the file."""
+    return (
+        isinstance(entry.table, dict)
+        and not is_entry(entry.table)
+        and any(map(is_entry, entry.table.values()))
+    )
 
 
 def _is_built_in(entry: Entry, client: Client) -> bool:

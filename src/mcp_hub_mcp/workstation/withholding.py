@@ -8,12 +8,13 @@ an argument, what `redaction` takes for a secret or a possible one is withheld.
 import json
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.entries import is_entry, read_entry
+from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, values_of
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, clean, names_a_secret
 from mcp_hub_mcp.redaction.stand_ins import STAND_IN, new_stand_in
@@ -36,7 +37,9 @@ class Withheld:
     The checker leaves a stand-in alone. With `marks_secrets`, it reports and replaces one that stands for a secret.
     """
 
-    def __init__(self, *, marks_secrets: bool = False) -> None:
+    def __init__(self, known: Collection[str] = (), *, marks_secrets: bool = False) -> None:
+        """`known` are the file's secrets, which are withheld wherever else they stand."""
+        self._known = known
         self.originals: dict[str, Any] = {}  # by stand-in
         self.secrets: dict[str, str] = {}  # for the stand-in of each certain secret, the name that it has
         self._marks_secrets = marks_secrets
@@ -44,9 +47,11 @@ class Withheld:
         self._launch = Launch("")  # of the entry at hand
 
     def entry(self, table: Any) -> Any:
-        self._launch = read_entry(table).launch if isinstance(table, dict) else Launch("")
+        if not isinstance(table, dict):  # the checker says only that
+            return self._whole(table)
+        self._launch = read_entry(table).launch
         sendable = self.setting(table)
-        if isinstance(table, dict) and self._has_a_secret(read_entry(sendable).launch):
+        if self._has_a_secret(read_entry(sendable).launch):
             # It is written otherwise than it is read, as with a shell's escapes, so no part of it can be trusted.
             return {
                 key: self._whole(it) if _COMMAND_KEY.fullmatch(key) else it for key, it in sendable.items()
@@ -135,7 +140,7 @@ class Withheld:
         return line
 
     def _value(self, value: LaunchValue) -> str:
-        text, findings = value.text, value.findings()
+        text, findings = value.text, value.findings(secrets=self._known)
         is_private = value.place in ("variable", "header") and not _PATH.fullmatch(text)
         pieces, position = [], 0
         for finding in (*findings, Finding(len(text), len(text), Kind.PLAIN, "")):
@@ -183,6 +188,10 @@ class Withheld:
             if kind is Kind.SECRET
         )
         return any(not STAND_IN.search(text) and text not in self.originals for text in found)
+
+
+def secrets_of(tables: Iterable[Any]) -> frozenset[str]:
+    return secrets_in([read_entry(table).launch for table in tables if isinstance(table, dict)], ()).certain
 
 
 def printable(text: str) -> str:
