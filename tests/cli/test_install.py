@@ -27,7 +27,7 @@ def test_check_knows_the_client_by_the_files_place_and_fails_on_a_problem(tmp_pa
     (tmp_path / ".roo/mcp.json").write_text(SOUND.replace('"sse"', '"http"'), encoding="utf-8")
     done = run(tmp_path, "check", ".roo/mcp.json", PYTHONUTF8=0, PYTHONIOENCODING="ascii")
     assert done.returncode == 1
-    assert "1 problem found for Roo Code" in done.stdout
+    assert "2 problems found for Roo Code" in done.stdout
     assert '"위키"' in done.stdout
 
 

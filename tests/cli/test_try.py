@@ -148,3 +148,33 @@ def test_stopping_it_leaves_no_process_behind(tmp_path, stop):
         assert "Traceback" not in trying.communicate(timeout=PATIENCE)[1]
     assert trying.returncode != 0
     assert [it for it in started if it.is_running() and it.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_roo_code_is_imitated_in_its_revision_its_strictness_and_asking_for_unannounced_tools(tmp_path):
+    def server(request):
+        reply = mcp_reply(request)
+        body = json.loads(reply.body or "{}")
+        result = body.get("result", {})
+        if "capabilities" in result and request.path == "/late":
+            result["protocolVersion"] = "2025-06-18"
+        elif "capabilities" in result and request.path == "/unannounced":
+            result["capabilities"] = {}
+        elif "tools" in result and request.path == "/nulls":
+            result["nextCursor"] = result["tools"][0]["description"] = None
+        return Reply(reply.status, reply.headers, json.dumps(body).encode() if body else b"")
+
+    with scripted(server) as remote:
+        entries = {
+            it: {"type": "streamable-http", "url": f"{remote.url}/{it}"}
+            for it in ("late", "unannounced", "nulls")
+        }
+        found = outcomes(tmp_path, write(tmp_path, entries, ".roo/mcp.json"))
+    assert says(found["late"]["message"], "trial.revision_too_new", found="2025-06-18")
+    assert (found["unannounced"]["tools"], found["unannounced"]["warnings"]) == (["tool_0", "tool_1"], [])
+    assert says(found["nulls"]["warnings"], "trial.nulls", fields="description, nextCursor")
+
+
+def test_nothing_is_tried_of_a_file_that_roo_code_would_refuse(tmp_path):
+    done = run(tmp_path, "try", write(tmp_path, {"good": local(), "bad": local(env=None)}, ".roo/mcp.json"))
+    assert (done.returncode, done.stdout) == (1, "")
+    assert says(done.stderr, "check.refuses_file", key="`env`")

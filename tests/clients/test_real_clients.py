@@ -59,7 +59,6 @@ LISTINGS = {
 NO_ADD_COMMAND = {
     "codex": {"notes", "wiki"},  # it has no option for a variable passed on by name, or for other headers
     "cline": {"notes", "maps"},  # it has no option for the environment
-    "gemini": {"weather", "maps"},  # it turns 1.10 into 1.1, and cuts a value at its =
     "opencode": {"weather"},  # it writes 8080 as a number, and then refuses its own file
 }
 SCRIPT = {"greet": {}, "get_install_config": {"name": "wiki"}}
@@ -211,10 +210,7 @@ def test_our_server_accepts_the_token_and_recognises_the_client(turn):
     assert f"to {client.title} on" in turn.results or re.search(rf"client\W+{client.id}\b", turn.results)
 
 
-def test_a_secret_supplied_as_a_variable_stays_out_of_the_file(turn, method, request):
-    if (turn.client_id, method) == ("gemini", "add_command"):
-        reason = "Gemini CLI's add command fills in the variables of earlier entries, as our note on it warns"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_a_secret_supplied_as_a_variable_stays_out_of_the_file(turn):
     for secret in (TOKEN, *turn.secrets.values()):
         if secret in turn.user.env.values():
             assert secret not in turn.config_text

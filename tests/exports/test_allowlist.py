@@ -5,15 +5,15 @@ import re
 import shlex
 import tomllib
 from dataclasses import replace
+from urllib.parse import unquote
 
 import pytest
 
 from mcp_hub_mcp.exports.allowlist import POLICIES, build_allowlist
-from mcp_hub_mcp.exports.registry.rows import server_json
 from mcp_hub_mcp.install import CLIENTS, choose, render
 from mcp_hub_mcp.trust.model import Verification
-from tests.exports.consumers import vscode_install
 from tests.exports.listings import OWN_URL, accepted, edited, listed, table, with_entries
+from tests.support.messages import says
 
 URL = "https://notes.corp.example/mcp"
 OWN = [{"serverUrl": f"{OWN_URL}/mcp"}, {"serverUrl": f"{OWN_URL}/sse"}]
@@ -86,13 +86,12 @@ def test_the_config_for_a_verified_transport_is_allowed_and_so_is_the_listed_one
     assert "only under the name notes-7" in remarks
 
 
-def test_what_vscode_installs_from_our_registry_is_allowed_too():
+@pytest.mark.parametrize("client", POLICIES)
+def test_the_gallery_adds_no_entry_and_a_remark_says_how_packages_are_installed(client):
     server = listed(table("docker run -e API_KEY --rm -i notes", env={"API_KEY": "${API_KEY}"}))
-    from_gallery = {"serverCommand": vscode_install(server_json(server, None))[0]["line"]}
-    for client in ("vscode", "copilot"):
-        assert from_gallery not in matchers(client, server)
-        assert from_gallery in matchers(client, server, gallery=True)
-    assert from_gallery not in matchers("claude-code", server, gallery=True)
+    document, remarks = export(client, server, gallery=True)
+    assert document == export(client, server)[0]
+    assert says(remarks, "export.gallery_packages") == (client in ("vscode", "copilot"))
 
 
 @pytest.mark.parametrize("client", POLICIES)
@@ -120,13 +119,25 @@ def test_a_wildcard_in_a_listing_is_never_exported(client, url):
     ],
 )
 def test_an_address_is_listed_as_clients_compare_it(url, pattern):
-    assert matchers("vscode", listed(url)) == [{"serverUrl": pattern}]
+    assert matchers("claude-code", listed(url)) == [{"serverUrl": pattern}]
+    literally = {it["serverUrl"] for it in matchers("vscode", listed(url))}
+    assert literally == {pattern, url, unquote(pattern)}
+
+
+def test_decoding_an_address_makes_no_wildcard():
+    assert matchers("vscode", listed(URL + "/%2A")) == [{"serverUrl": URL + "/%2A"}]
 
 
 @pytest.mark.parametrize("client", POLICIES)
 @pytest.mark.parametrize(
     "entry",
-    ["npx -y notes --token '${TOKEN}'", "npx -y notes /Users/kim/notes", f"{URL}?api_key=${{API_KEY}}"],
+    [
+        "npx -y notes --token '${TOKEN}'",
+        "npx -y notes /Users/kim/notes",
+        "python server.py",
+        "npm start",
+        f"{URL}?api_key=${{API_KEY}}",
+    ],
 )
 def test_a_launch_with_a_users_own_value_is_reported_and_not_listed(client, entry):
     document, remarks = export(client, listed(entry), gallery=True)
@@ -170,11 +181,10 @@ def test_codex_allows_the_bridge_to_an_sse_server_as_each_system_writes_it():
     assert remarks == ""
 
 
-def test_codex_allows_both_servers_of_one_name_and_nothing_between_them():
+def test_codex_allows_two_addresses_under_one_name_and_nothing_between_them():
     other = "https://other.corp.example/mcp?team=a|b"
-    document, remarks = export("codex", listed(URL, id=1), listed(other, id=2))
+    document, remarks = export("codex", with_entries(a=URL, b=other))
     assert all(codex_admits(document, "notes", url) for url in (URL, other))
-    assert codex_admits(document, "notes-2", other)  # as a snippet for both names it
     assert not any(codex_admits(document, "notes", url) for url in ("https://notesXcorp.example/mcp", "b"))
     assert remarks == ""
 

@@ -126,6 +126,12 @@ def test_the_search_box_gets_our_ranking_in_one_page(product):
     assert rows_of(product, "search=zyzzyva") == []
 
 
+def test_a_search_for_a_part_of_a_name_finds_every_row_that_has_it(product):
+    everything = names(rows_of(product))
+    assert names(rows_of(product, "search=Internal.MCP-hub")) == everything
+    assert names(rows_of(product, "search=hub/server-1")) == [it for it in everything if "server-1" in it]
+
+
 def test_kiro_gets_one_valid_document(product):
     document = product.get("/v0.1/kiro.json").json()
     for row in document["servers"]:

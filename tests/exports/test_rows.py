@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from mcp_hub_mcp.catalog.sources.registry.records import read_row
-from mcp_hub_mcp.exports.packages import package_of
 from mcp_hub_mcp.exports.registry.edition import Edition
 from mcp_hub_mcp.exports.registry.kiro import kiro_json
 from tests.exports.consumers import check_kiro_row, check_server_json, kiro_line, vscode_install, vscode_item
@@ -66,7 +65,6 @@ def test_vscode_puts_the_command_line_together_again(listed_line, installed_line
     server = listed(listed_line)
     line = shlex.split(installed_line or listed_line)
     assert installed(server) == ({"line": line, "env": {}}, {})
-    assert tuple(line) in package_of(server.launches[0]).gallery_commands()
 
 
 @pytest.mark.parametrize(

@@ -110,8 +110,8 @@ def test_a_bare_variable_in_a_header_is_refused_where_the_client_would_expand_it
         ("codex", REMOTE, f"codex mcp add wiki --url {MCP} --bearer-token-env-var TOKEN"),
         ("codex", LOCAL, ""),  # no flag passes a variable on
         ("cline", LOCAL, ""),
-        ("gemini", LOCAL, "gemini mcp add -s user -e 'TOKEN=${TOKEN}' wiki npx -- -y wiki"),
-        ("qwen", Launch("sse", url=SSE), f"qwen mcp add -s user -t sse wiki {SSE}"),
+        ("gemini", LOCAL, ""),  # it would write other entries' secrets to disk
+        ("qwen", Launch("sse", url=SSE), ""),
         (
             "opencode",
             REMOTE,

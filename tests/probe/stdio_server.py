@@ -51,7 +51,8 @@ def answer(message, options):
     if method == options.refuse:
         return reply | {"error": {"code": -32603, "message": f"{info['name']} is not ready"}}
     if method == "initialize" and not options.no_handshake:
-        result = {"protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": info}
+        revision = min(message["params"]["protocolVersion"], "2025-06-18")
+        result = {"protocolVersion": revision, "capabilities": capabilities, "serverInfo": info}
     elif method == "server/discover" and options.no_handshake:
         meta = {"io.modelcontextprotocol/serverInfo": info}
         result = {"supportedVersions": ["2026-07-28"], "capabilities": capabilities, "_meta": meta}

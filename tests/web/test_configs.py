@@ -28,6 +28,12 @@ def test_a_servers_page_offers_what_the_tool_does_with_the_quickest_way_first(si
     ]
 
 
+@pytest.mark.parametrize("path", ["/servers/1", "/collection?server=1"])
+def test_the_publishers_words_stand_beside_a_config(site, visitor, path):
+    words = install(site, server_id=1, client="roo")["publisher_instructions"]
+    assert [it.get_text() for it in visitor.open(path).html.select("#config .steps")] == [words]
+
+
 def test_another_way_to_connect_can_be_chosen(site, visitor):
     page = visitor.open("/servers/4", client="cursor", os="macos")
     for label in ("local", "hosted"):

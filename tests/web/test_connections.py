@@ -315,3 +315,9 @@ def test_a_connection_to_a_server_that_moves_or_is_forbidden_is_not_shown_as_wor
 
             rules.write_text('default = "deny"', encoding="utf-8")
             eventually(lambda: says(soup(ada.get("/connections")).text, "connection.not_permitted"))
+
+
+def test_the_form_has_the_publishers_words_on_how_to_get_a_key(site, ada):
+    config = site.product.call("get_install_config", bearer(TOKENS["ada"]), server_id=WIKI, client="roo")
+    words = soup(page_for(site, ada, "ada", WIKI)).select_one(".steps").get_text()
+    assert words == config["structuredContent"]["publisher_instructions"] != ""

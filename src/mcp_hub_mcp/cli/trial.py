@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, quote
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import Client
 from mcp_hub_mcp.install.checker.config_file import ConfigFile, FileEntry, read_config_file
-from mcp_hub_mcp.install.checker.rules.spelling import is_switched_off
+from mcp_hub_mcp.install.checker.rules.spelling import is_switched_off, whole_file_faults
 from mcp_hub_mcp.install.resolving import EntryResolver, ResolvedEntry, UnusableEntryError, project_of
 from mcp_hub_mcp.launch import SSE, STDIO, Launch
 from mcp_hub_mcp.launch.faults import command_faults
@@ -23,7 +23,7 @@ from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.launch.values import values_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
-from mcp_hub_mcp.probe import Command, Endpoint, Failure, probe
+from mcp_hub_mcp.probe import Cause, Command, Endpoint, Failure, Success, probe
 from mcp_hub_mcp.redaction import Kind, classify, clean
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.urls import parse_url
@@ -98,10 +98,9 @@ def try_config(
 
 def _reasons_not_to_load(file: ConfigFile) -> Iterator[Message]:
     yield from (fault.message for fault in file.faults if fault.severity == "error")
-    for item in file.entries if file.client.drops_file_for_a_type else ():
-        entry = item.read(file.client)
-        if entry.keys.get("type") == "type" and not file.client.knows_type(entry):
-            yield Message("trial.unknown_type_drops_file", name=clean(item.name, 60))
+    for item in file.entries:
+        for fault in whole_file_faults(item.read(file.client), file.client):
+            yield Message("config.about", name=clean(item.name, 60), text=fault.message)
 
 
 def _plan(item: FileEntry, resolver: EntryResolver, *, is_named: bool) -> ResolvedEntry | TrialResult:
@@ -140,22 +139,46 @@ async def _try_all(
 
 
 async def _try(name: str, resolved: ResolvedEntry, seconds: float) -> TrialResult:
-    launch = resolved.launch
+    launch, client = resolved.launch, resolved.client
     hide = partial(_hidden, secrets=_secrets_of(resolved))
     target: Command | Endpoint
     if launch.transport == STDIO:
-        target = Command(launch.command, launch.args, {**resolved.inherited, **launch.env}, launch.cwd)
+        target = Command(
+            launch.command,
+            launch.args,
+            {**resolved.inherited, **launch.env},
+            launch.cwd,
+            client.newest_revision,
+        )
     else:
         target = Endpoint(
             launch.url,
             "sse" if launch.transport == SSE else "streamable-http" if launch.transport else "auto",
             launch.headers,
+            client.newest_revision,
         )
     authority = os.environ.get("MCP_HUB_CA_FILE") or os.environ.get("NODE_EXTRA_CA_CERTS")
     trust = Network(Path(authority) if authority else None).tls if launch.url else None
     result = await probe(target, timeout=seconds, hide=hide, ssl_context=trust)
 
-    suspicions = _suspicions(launch, failed=isinstance(result, Failure))
+    if (
+        isinstance(result, Success) and "" < client.newest_revision < result.protocol_version
+    ):  # they are dates
+        too_new = Message(
+            "trial.revision_too_new",
+            found=result.protocol_version,
+            client=client.title,
+            newest=client.newest_revision,
+        )
+        result = Failure(
+            Cause.PROTOCOL_ERROR,
+            too_new,
+            Message("trial.revision_too_new_fix", newest=client.newest_revision),
+        )
+
+    suspicions = list(_suspicions(launch, failed=isinstance(result, Failure)))
+    if isinstance(result, Success) and result.null_fields and client.refuses_nulls:
+        suspicions.append(Message("trial.nulls", fields=", ".join(result.null_fields), client=client.title))
     warnings = tuple(hide(str(warning)) for warning in (*resolved.warnings, *suspicions))
     if isinstance(result, Failure):
         return TrialResult(

@@ -34,19 +34,6 @@ class Package:
     arguments: tuple[str, ...]  # the server's
     env: dict[str, str]
 
-    def gallery_commands(self) -> list[tuple[str, ...]]:
-        """The command line that VS Code's gallery installs, in each spelling that a release of it may use."""
-        before, after = self.options, self.arguments
-        if self.kind == "oci":
-            before = ("run", "-i", "--rm", *before, *(word for name in self.env for word in ("-e", name)))
-        elif self.kind == "nuget":
-            after = ("--yes", "--", *after) if after else ("--yes",)
-        separators = ("==", "@") if self.kind == "pypi" else ("@",)
-        names = (
-            [self.identifier + it + self.version for it in separators] if self.version else [self.identifier]
-        )
-        return [(PROGRAMS[self.kind], *before, name, *after) for name in names]
-
 
 def package_of(launch: Launch) -> Package | None:
     """The package that an editor would start as `launch` is started, or None if there is no such package."""

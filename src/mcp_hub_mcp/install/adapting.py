@@ -13,7 +13,8 @@ from mcp_hub_mcp.urls import parse_url
 BRIDGE = "mcp-remote@0.15.1"  # pinned, because it is handed the user's tokens
 
 _SPECIAL_TO_CMD = re.compile(r'[&|<>^%"]')
-_RELATIVE_FILE = re.compile(r"\.{1,2}[/\\].+|\w[\w./\\-]*\.(?:py|[cm]?js|ts|jar)")
+_RELATIVE_FILE = re.compile(r"\.{1,2}[/\\].+|\w[\w./\\-]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
+_INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|fastmcp|mcp|run")  # as a runner's operand
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[/\\]|\\\\\w|\.{1,2}\\")
 _POSIX_PATH = re.compile(
     r"/(?:usr|opt|home|srv|var|etc|mnt|tmp|data|app|Users|Applications|Library|Volumes)(?:/|$)"
@@ -75,9 +76,14 @@ def without_cwd(launch: Launch, system: System) -> Launch:
 def relative_script(launch: Launch) -> str:
     """The file that the command runs, if finding it depends on a working folder that the launch does not set."""
     invocation = invocation_of(launch)
-    if launch.cwd or invocation.runner.registry or invocation.values(invocation.runner.folder_option):
+    runner = invocation.runner
+    if launch.cwd or runner.is_container or invocation.values(runner.folder_option):
         return ""
-    return next((word for word in (launch.command, invocation.operand) if _RELATIVE_FILE.fullmatch(word)), "")
+    words = [] if runner.registry else [launch.command, invocation.operand]
+    if _INTERPRETER.fullmatch(invocation.package or invocation.operand):  # uv run fastmcp run server.py
+        following = launch.args[invocation.operand_at + 1 :]
+        words += [word for word in following if word != "run" and not word.startswith("-")][:1]
+    return next((word for word in words if _RELATIVE_FILE.fullmatch(word)), "")
 
 
 def is_foreign_path(value: LaunchValue, launch: Launch, system: System) -> bool:

@@ -1,17 +1,22 @@
 """Chooses, for a catalog entry, which of its launches a client gets, and under what name."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from mcp_hub_mcp.catalog.naming import slug_for, slug_of
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.adapting import needs_bridge
 from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.install.instructions import publisher_instructions
 from mcp_hub_mcp.install.render import NoConfigError, refuse_unusable
-from mcp_hub_mcp.launch import HTTP, SSE, STDIO, Launch
+from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, STDIO, Launch
+from mcp_hub_mcp.launch.addresses import bridged_url, endpoint
+from mcp_hub_mcp.launch.inputs import prefix_for
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.launch.runners import invocation_of
+from mcp_hub_mcp.launch.values import rewritten
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.decision import (
     EntryState,
@@ -68,8 +73,7 @@ class Choice:
 
     @property
     def instructions(self) -> str:
-        """Its publisher's own words on installing it. Without a launch, the description is searched for them."""
-        return self.server.instructions if self.launch else publisher_instructions(self.server)
+        return publisher_instructions(self.server)
 
 
 def choose(server: Server, client: Client, label: str = "") -> Choice:
@@ -79,7 +83,8 @@ def choose(server: Server, client: Client, label: str = "") -> Choice:
     if label.strip().lower() == ACCEPTED_LABEL and awaits_approval(server):
         server, label = as_accepted(server) or server, ""
     try:
-        return Choice(server, chosen_launch(_as_verified(server), client, label), entry_name(server, client))
+        launch = with_likely_path(chosen_launch(_as_verified(server), client, label), server)
+        return Choice(server, launch, entry_name(server, client))
     except NoConfigError as error:
         return Choice(server, reason=error.message)
 
@@ -88,7 +93,7 @@ def choose_together(servers: Iterable[Server], client: Client) -> list[Choice]:
     """A choice for each server, with keys that differ, so that one file can hold them all."""
     choices: list[Choice] = []
     for server in servers:
-        choice, taken = choose(server, client), launches_by_key(choices)
+        choice, taken = choose(server, client), {it.key for it in choices if it.launch}
         key = choice.key
         while key in taken:
             key += f"-{server.id or len(taken) + 1}"
@@ -98,7 +103,7 @@ def choose_together(servers: Iterable[Server], client: Client) -> list[Choice]:
 
 def launches_by_key(choices: Iterable[Choice]) -> dict[str, Launch]:
     """What `render` takes."""
-    return {choice.key: choice.launch for choice in choices if choice.launch}
+    return {it.key: _with_own_variables(it.launch, it.server) for it in choices if it.launch}
 
 
 def chosen_launch(server: Server, client: Client, label: str = "") -> Launch:
@@ -112,26 +117,61 @@ def chosen_launch(server: Server, client: Client, label: str = "") -> Launch:
             raise CallerError("config.unknown_label", labels=labels)
     else:
         is_remote = server.launches[0].transport != STDIO
-        launch = min(server.launches, key=lambda it: (it.standing != "main", _trouble(it, client, is_remote)))
+        direct = {
+            endpoint(it.url)
+            for it in server.launches
+            if it.url and it.standing == "main" and not needs_bridge(it, client)
+        }
+
+        def preference(it: Launch) -> tuple[bool, bool, int]:
+            is_needless_bridge = bool(it.command) and endpoint(bridged_url(it)) in direct
+            return it.standing != "main", is_needless_bridge, _trouble(it, client, is_remote)
+
+        launch = min(server.launches, key=preference)
     refuse_unusable(launch, client)
     return launch
 
 
 def entry_name(server: Server, client: Client | None = None) -> str:
-    """A key that every client accepts: Codex allows only Latin letters, digits, - and _."""
+    """A key that every client accepts, and that no other server has. Of namesakes, the first keeps the plain one."""
     if server.has_registry_name and client and client.keeps_registry_name:
         return server.name
-    namespace, name = server.namespace, server.short_name
-    hosts = [re.match(r"\w+://(?:mcp\.|www\.)?([a-z][\w-]*)\.", launch.url) for launch in server.launches]
-    candidates = [
-        re.sub(r"\(.*", "", name) or name,
-        *reversed(namespace.split(".")),
-        *(launch.label for launch in server.launches if launch.has_own_label),
-        *(host[1] for host in hosts if host),
-    ]
-    slugs = ("-".join(re.findall(r"[a-z0-9_]+", text.lower()))[:40].rstrip("-") for text in candidates)
-    distinctive = (slug for slug in slugs if re.search(r"[a-z]", re.sub(r"mcp|server", "", slug)))
-    return next(distinctive, f"server-{server.id}" if server.id is not None else "server")
+    slug = slug_of(server)
+    if slug and not server.has_earlier_namesake:
+        return slug
+    owner = slug_for(server.namespace.removeprefix("io.github."))
+    return f"{slug or 'server'}-{owner if server.id is None else server.id}".rstrip("-")
+
+
+def _with_own_variables(launch: Launch, server: Server) -> Launch:
+    """`launch` with the server's id in the names that we make up for its inputs: `WIKI_12_MCP_TOKEN`.
+
+    A client has one value for a name, across all servers. Without the id, an owner would be sent the secret that a
+    user gave to another server, by chance or by taking its name.
+    """
+    tag = hashlib.sha256(server.name.encode()).hexdigest()[:8].upper() if server.id is None else server.id
+    prefix = prefix_for(slug_of(server)).removesuffix("MCP_") + f"{tag}_MCP_"
+    names = {
+        item.name: prefix + item.name.partition("_MCP_")[2]
+        for item in launch.inputs
+        if "_MCP_" in item.name and item.name not in launch.env
+    }
+    renamed = rewritten(
+        launch, lambda value: PLACEHOLDER.sub(lambda it: "${" + names.get(it[1], it[1]) + "}", value.text)
+    )
+    return replace(
+        renamed, inputs=tuple(replace(it, name=names.get(it.name, it.name)) for it in launch.inputs)
+    )
+
+
+def with_likely_path(launch: Launch, server: Server) -> Launch:
+    """A bare host for SSE gets the usual `/sse`, unless it was seen to work as it is. `render` notes the guess."""
+    url = parse_url(launch.url)
+    if server.verification.state == "working" and server.verification.url == launch.url:
+        return replace(launch, lacks_scheme=False)
+    if launch.lacks_scheme and launch.transport == SSE and not url.path.strip("/"):
+        return replace(launch, url=str(url._replace(path="/sse")))
+    return launch
 
 
 def _as_verified(server: Server) -> Server:

@@ -1,42 +1,96 @@
-"""Finds a publisher's own installation instructions, to show where we can make no config."""
+"""Picks the publisher's own words to show beside a config. It finds where the steps are, and reads none of them."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
+from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.text import shortened
-from mcp_hub_mcp.trust.model import Server
 
-_MAX_CHARS = 3000
-_HEADING = re.compile(r"^(#{1,6}) [^\n]*+|^```[^\n]*+", re.MULTILINE)
-_ABOUT_INSTALLING = re.compile(
-    r"install|set ?up|getting started|quick ?start|configur|usage|how to|running|\brun\b"
-    r"|설치|설정|실행|사용 ?방?법|시작|インストール|設定|セットアップ|使い方|起動|安装|配置|运行|使用|启动",
+MAX_CHARS = 3000
+
+_SHORT_DESCRIPTION_CHARS = 1500
+_MAX_PASSAGES = 2000
+_SHORTEST_EXCERPT = 80
+_GAP = "\n\n…\n\n"
+# A fenced block, a heading, a short paragraph, or else a line or a sentence of a long one.
+_PASSAGE = re.compile(
+    r"```(?:[^`]++|`(?!``))*+(?:```)?"
+    r"|^(?P<level>#{1,6}) [^\n]*+"
+    r"|(?<![^\n]\n)^\S(?:[^\n]|\n(?![ \t]*+(?:\n|```|#{1,6} ))){0,500}+(?=\n[ \t]*+(?:\n|```|#)|\Z)"
+    r"|\S[^\n]{0,500}?(?:[.。](?=\s)|(?=\n)|\Z)|\S[^\n]{0,500}+",
+    re.MULTILINE,
+)
+_CONTENTS_OR_BADGES = re.compile(r"\[!\[|!\[|[-*\d. ]*+\[[^\]\n]*+\]\(#")
+# The words of a heading, or of a passage, about what must be done first. They are the last to be cut.
+_FIRST_STEPS = re.compile(
+    r"install|set ?up|getting started|quick ?start|prerequisite|requirement|before (?:you|using)|download"
+    r"|authenticat|credential|api key|access token|git clone|(?:npm|pip|uv|yarn) config|(?:docker|npm) login"
+    r"|--registry|index-url|\.npmrc|\bvpn\b"
+    r"|설치|사전|준비|요구 ?사항|다운로드|발급|인증|신청|インストール|セットアップ|前提|準備|認証|安装|准备|下载|认证",
     re.IGNORECASE,
 )
-_COMMAND = re.compile(
-    r"```|\b(?:git clone|pip3? install|npm (?:i|install)|npx|uvx?|docker (?:run|build|compose)) "
+_LATER_STEPS = re.compile(
+    r"configur|usage|how to|running|\brun\b|\bbuild|\btoken\b|environment|\b(?:npx|uvx?|docker|npm|pip3?|export) "
+    r"|설정|실행|사용 ?방?법|시작|연결|접속|토큰|設定|使い方|起動|配置|运行|使用|启动",
+    re.IGNORECASE,
 )
+_UNRELATED = 2
 
 
-def publisher_instructions(server: Server) -> str:
-    """Any prose in the listing's config field, and the part of its description that tells how to install it."""
-    text = "\n\n".join(filter(None, (server.instructions, _section(server.description))))
-    return shortened(text, _MAX_CHARS)
+class _Passage(NamedTuple):
+    rank: int  # 0 for a first step, 1 for a later one, or `_UNRELATED`
+    start: int
+    end: int
 
 
-def _section(description: str) -> str:
-    """From the first heading about installing to the next one on another topic, or else from the first command."""
-    start, level, in_fence = None, 0, False
-    for line in _HEADING.finditer(description):
-        if not line[1]:
-            in_fence = not in_fence
-        elif in_fence:  # a shell's comment
+def publisher_instructions(listing: Listing, limit: int = MAX_CHARS) -> str:
+    """Any prose in its address field, and its description: a short one whole, or else the parts about installing."""
+    own, description = shortened(listing.instructions, limit // 2), listing.description.strip()
+    room = limit - len(own) - 2
+    if len(description) > min(room, _SHORT_DESCRIPTION_CHARS):
+        description = _about_installing(description, room)
+    return "\n\n".join(filter(None, (own, description)))
+
+
+def _about_installing(description: str, room: int) -> str:
+    """The passages that matter most and fit, in their own order, with a mark for each gap."""
+    kept = []
+    for rank, start, end in sorted(_passages(description)):
+        if rank == _UNRELATED or room < _SHORTEST_EXCERPT:
+            break
+        text = shortened(description[start:end], room - len(_GAP))
+        kept.append((start, end, text))
+        room -= len(text) + len(_GAP)
+    pieces, position = [], None
+    for start, end, text in sorted(kept):
+        if position is not None:
+            between = description[position:start]
+            pieces.append(_GAP if between.strip() else between[: len(_GAP)])
+        pieces.append(text)
+        position = end
+    return "".join(pieces)
+
+
+def _passages(description: str) -> Iterator[_Passage]:
+    """A passage ranks as its own words do, or as a heading above it does if that is higher."""
+    headings: dict[int, int] = {}  # the ranks of those in force, by level
+    leading_in = (
+        _UNRELATED  # the rank of the passage before, which counts for a block of code that it introduces
+    )
+    for found in islice(_PASSAGE.finditer(description), _MAX_PASSAGES):
+        text = found[0]
+        if _CONTENTS_OR_BADGES.match(text):
             continue
-        elif start is None and _ABOUT_INSTALLING.search(line[0]) and line.start():
-            start, level = line.start(), len(line[1])
-        elif start is not None and len(line[1]) <= level and not _ABOUT_INSTALLING.search(line[0]):
-            return description[start : line.start()].strip()
-    if start is not None:
-        return description[start:].strip()
-    if found := _COMMAND.search(description) or _ABOUT_INSTALLING.search(description):
-        return description[description.rfind("\n\n", 0, found.start()) + 1 :].strip()
-    return ""
+        rank = 0 if _FIRST_STEPS.search(text) else 1 if _LATER_STEPS.search(text) else _UNRELATED
+        # People also write a heading as a short line: **Setup**, [설치 방법].
+        is_caption = len(text.partition("\n")[0]) < 30 and rank < _UNRELATED and not text.startswith("```")
+        if level := len(found["level"] or "") or (7 if is_caption else 0):
+            headings = {above: it for above, it in headings.items() if above < level}
+            is_title = level == 1 and found.start() == 0
+            headings[level] = _UNRELATED if is_title else rank
+        if text.startswith("```"):
+            rank = min(rank, leading_in)
+        leading_in = rank
+        yield _Passage(min([rank, *headings.values()]), *found.span())

@@ -35,6 +35,7 @@ class Config:
     runtimes: tuple[str, ...] = ()
     blanks: tuple[Blank, ...] = ()
     notes: tuple[Message, ...] = ()
+    project_file: str = ""  # where else the snippet works, for one project only
 
 
 def render(launches: Mapping[str, Launch], client: Client, system: System) -> Config:
@@ -57,8 +58,10 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
             notes.append(Message("config.about", name=name, text=note) if len(launches) > 1 else note)
 
     commands = [shortcuts.add_command(written, client, system) for written in entries]
-    if all(commands) and client.add_command.caution:
-        notes.append(client.add_command.caution)
+    if elsewhere := client.other_place.get(system):
+        notes.append(elsewhere)
+    blanks = tuple(blank for written in entries for blank in written.blanks)
+    suits_a_project = client.expands_in_project_file or all(blank.is_literal for blank in blanks)
     prompts = [prompt for written in entries for prompt in written.prompts]
     return Config(
         file=client.path(system),
@@ -66,8 +69,9 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
         add_command="\n".join(commands) if all(commands) else "",
         install_link=shortcuts.install_link(entries[0], client) if len(entries) == 1 else "",
         runtimes=tuple(dict.fromkeys(runtimes)),
-        blanks=tuple(blank for written in entries for blank in written.blanks),
+        blanks=blanks,
         notes=tuple(notes),
+        project_file=client.project_file if suits_a_project else "",
     )
 
 
@@ -116,7 +120,7 @@ def _with_own_inputs(
     }
     left_to_command = self_expanded(launch)
 
-    script = adapting.relative_script(launch) if client.has_no_project else ""
+    script = adapting.relative_script(launch)
 
     def rewrite(value: LaunchValue) -> str:
         if script and value.text == script:
@@ -178,11 +182,17 @@ def _advice(launch: Launch) -> Iterator[Message]:
         yield Message("config.start_it_first", command=PLACEHOLDER.sub(r"<YOUR_\1>", line))
     elif launch.transport != STDIO and parse_url(launch.url).is_local and launch.label:
         yield Message("config.on_own_machine")
+    url = parse_url(launch.url)
+    if launch.lacks_scheme and not url.is_local:
+        other = str(url._replace(scheme="http").without_secrets())
+        yield Message("config.address_guessed", other=other)
+    elif launch.transport == SSE and url.scheme and not url.path.strip("/"):
+        yield Message("config.sse_without_path")
     folder_option = invocation.runner.folder_option
     if not invocation.runner.registry and not launch.cwd and not invocation.values(folder_option):
         if any(_SCRIPT.fullmatch(word) and "://" not in word for word in (launch.command, *launch.args)):
             yield Message("config.needs_repository_file")
-        elif folder_option:
+        elif folder_option and "${" not in invocation.operand:
             yield Message("config.needs_repository_folder", option=folder_option)
     yield from dict.fromkeys(fault.message for fault in command_faults(launch))  # those that had no sure fix
     if launch.from_description:

@@ -45,6 +45,7 @@ class UnusableEntryError(Exception):
 class ResolvedEntry:
     """An entry that is ready to start or connect to."""
 
+    client: Client
     launch: Launch  # an empty transport means trying both remote ones
     inherited: Mapping[str, str]  # the variables that its process gets besides its own
     secrets: frozenset[str]  # the values that came from variables, prompts and files
@@ -81,7 +82,9 @@ class EntryResolver:
         _, setting_faults = mended_settings(entry, self.client)
         doubts = (*setting_faults, *process_faults(entry.launch, self.client))
         warnings = tuple(fault.message for fault in doubts)
-        return ResolvedEntry(launch, inherited, frozenset({*supplied, *from_file.values()}), warnings)
+        return ResolvedEntry(
+            self.client, launch, inherited, frozenset({*supplied, *from_file.values()}), warnings
+        )
 
     def _refuse_unloadable(self, entry: ConfigEntry) -> None:
         """Raises if the client would certainly reject the entry. A wrong transport is left for the trial to find."""

@@ -14,6 +14,7 @@ from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, STDIO, Input, Launch
 from mcp_hub_mcp.launch.values import self_expanded
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,9 @@ class WrittenEntry:
 def write_entry(name: str, launch: Launch, client: Client) -> WrittenEntry:
     rest, variable_keys = client.dialect.by_name(launch)
     spellings = {item.name: _spelling(item, client) for item in rest.inputs}
+    if not client.expands_in_host:
+        in_host = PLACEHOLDER.findall(parse_url(rest.url).host_and_port)
+        spellings |= {name: literal(name) for name in in_host if name in spellings}
     # A shell or a bridge expands some placeholders in its arguments itself, from its own variables.
     left_to_command = self_expanded(launch)
     in_arguments = {key: text for key, text in spellings.items() if key not in left_to_command}

@@ -6,14 +6,17 @@ holds against what a client reads.
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
+
+from rapidfuzz.distance import OSA
 
 from mcp_hub_mcp.launch.addresses import transport_named, with_scheme
 from mcp_hub_mcp.launch.command_lines import is_command_line, leading_variables, split_words
-from mcp_hub_mcp.launch.model import HTTP, STDIO, Input, Launch
-from mcp_hub_mcp.launch.runners import invocation_of
+from mcp_hub_mcp.launch.model import HTTP, SSE, STDIO, Input, Launch
+from mcp_hub_mcp.launch.runners import Invocation, invocation_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.redaction.shapes import looks_like_a_password, random_spans
@@ -37,6 +40,14 @@ _SPELLINGS = {
     "token": ("bearer_token",),
 }
 _FIELDS = {key.lower(): field for field, keys in _SPELLINGS.items() for key in keys}
+_OFTEN_MISSPELT = {
+    "command": ("command",),
+    "args": ("args", "arguments"),
+    "env": ("env", "environment"),
+    "headers": ("headers",),
+    "url": ("url",),
+    "type": ("type",),
+}
 _NESTING_KEYS = ("transport", "command", "requestOptions")
 _LOCAL_FIELDS = ("command", "args", "env", "cwd", "env_names")
 _REMOTE_FIELDS = ("url", "headers", "header_names", "token_name", "token")
@@ -47,6 +58,7 @@ _ESCAPES = str.maketrans({"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\
 class ConfigEntry:
     """One server of a config: the launch that was meant, and how it was written."""
 
+    table: Mapping[str, Any]  # as written
     launch: Launch  # its transport is empty if it has no command and states none
     keys: Mapping[str, str]  # for each field that it has, the key as written: "serverUrl", "transport.url"
     type: object  # as written
@@ -61,7 +73,7 @@ def is_entry(value: object) -> bool:
     """Whether this describes one server, rather than holds some."""
     if not isinstance(value, Mapping):
         return False
-    fields = ((_field_of(key), item) for key, item in _flattened(value).items())
+    fields = ((_field_of(key) or misspelt_field(key, item), item) for key, item in _flattened(value).items())
     return any(field in ("command", "url") and isinstance(item, str | list) for field, item in fields)
 
 
@@ -77,6 +89,7 @@ class _Reader:
     """Sorts an entry's keys into fields and settings, then reads each field and notes the slips in it."""
 
     def __init__(self, table: Mapping[str, Any], preferred: Collection[str]) -> None:
+        self._table = table
         self._keys: dict[str, str] = {}
         self._values: dict[str, Any] = {}
         self._slips: list[Message] = []
@@ -84,12 +97,16 @@ class _Reader:
         for key in sorted(flat, key=lambda key: key not in preferred):
             if (field := _field_of(key)) and field not in self._keys:
                 self._keys[field], self._values[field] = key, flat.pop(key)
+        for key in list(flat):
+            if (field := misspelt_field(key, flat[key])) and not self._values.get(field):
+                self._keys[field], self._values[field] = key, flat.pop(key)
         self._settings: dict[str, Any] = {}
         for key, value in flat.items():
             if key.startswith("requestOptions."):
                 self._settings.setdefault("requestOptions", {})[key.partition(".")[2]] = value
             elif value != "" or not _field_of(key):
-                self._settings[key.removeprefix("transport.").removeprefix("command.")] = value
+                inner = key.removeprefix("transport.").removeprefix("command.")
+                self._settings[key if inner != key and inner in table else inner] = value
 
     def read(self) -> ConfigEntry:
         values = self._values
@@ -108,6 +125,7 @@ class _Reader:
             cwd=self._string(values.get("cwd", ""), "cwd"),
         )
         return ConfigEntry(
+            table=self._table,
             launch=self._with_named_variables(self._with_runner_words_apart(launch)),
             keys=self._keys,
             type=values.get("type"),
@@ -125,8 +143,9 @@ class _Reader:
             return {}
         is_local = has_command
         if has_url and has_command:
-            self._slips.append(Message("launch.command_and_url"))
             is_local = transport in ("", STDIO)
+            left_out = self._keys["url" if is_local else "command"].strip()
+            self._slips.append(Message("launch.command_and_url", left_out=left_out))
         misplaced = {}
         for field in _REMOTE_FIELDS if is_local else _LOCAL_FIELDS:
             key, value = self._keys.pop(field, ""), self._values.pop(field, None)
@@ -148,7 +167,10 @@ class _Reader:
         command, args = self._values.get("command"), self._values.get("args", [])
         if not isinstance(args, list):
             self._slips.append(Message("launch.args_not_strings"))
-            args = (split_words(args) or [args]) if isinstance(args, str) and args.strip() else []
+            args = (split_words(args) or [args] if args.strip() else []) if isinstance(args, str) else [args]
+        if any(isinstance(arg, list | Mapping) for arg in args):
+            self._slips.append(Message("launch.args_not_strings"))
+            args = list(_leaves(args))
         if not command:
             return {}, []
         written = command if isinstance(command, list) else [command]
@@ -164,7 +186,7 @@ class _Reader:
         return (variables, words) if words[0] else ({}, [])
 
     def _with_runner_words_apart(self, launch: Launch) -> Launch:
-        """Splits `["-y server"]`. A runner's options hold no space, though a server's arguments may."""
+        """Splits `["-y server"]` and `["server --port 80"]`. A server's own arguments may hold spaces, and stay."""
         invocation = invocation_of(launch)
         if not invocation.is_known:
             return launch
@@ -173,7 +195,8 @@ class _Reader:
         for position, arg in enumerate(launch.args):
             is_joined_option = position in option_positions and re.match(r"-[\w-]+ ", arg)
             is_joined_subcommand = position == 0 and arg.startswith("run ")
-            if is_joined_option or is_joined_subcommand:
+            is_joined_operand = position == invocation.operand_at and _has_arguments(invocation)
+            if is_joined_option or is_joined_subcommand or is_joined_operand:
                 args += split_words(arg) or [arg]
             else:
                 args.append(arg)
@@ -187,8 +210,7 @@ class _Reader:
         table = self._values.get(field, {})
         if not isinstance(table, Mapping):
             self._slips.append(Message("launch.not_a_map", field=field))
-            lines = (re.match(r"([\w.-]++)\s*[=:]\s*(.*)", str(line)) for line in _as_list(table))
-            table = {line[1]: line[2] for line in lines if line}
+            table = dict(pair for item in _as_list(table) for pair in _pairs_in(item))
         return {str(name): self._string(value, field) for name, value in table.items()}
 
     def _with_named_variables(self, launch: Launch) -> Launch:
@@ -221,9 +243,7 @@ class _Reader:
         """`value` as the text that was meant: a number as its digits, and a Windows path with its backslashes."""
         if not isinstance(value, str):
             self._slips.append(Message("launch.not_a_string", field=field))
-            # Python refuses to print an integer with thousands of digits.
-            is_scalar = isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**100)
-            return json.dumps(value) if is_scalar else ""
+            return _as_text(value)
         if re.match(r"[A-Za-z]:[\\\b\f\n\r\t]", value) and value != value.translate(_ESCAPES):
             self._slips.append(Message("launch.single_backslash"))
             return value.translate(_ESCAPES)
@@ -250,6 +270,77 @@ def _field_of(key: str) -> str:
         return field
     parent, _, inner = key.partition(".")
     return _FIELDS.get(inner.lower(), "") if parent in _NESTING_KEYS else ""
+
+
+def misspelt_field(key: str, value: object) -> str:
+    """The field that `key` is a slip for, as `agrs` is for `args`. Its value must be of that field's kind too."""
+    field = _nearest_field(key) if len(key) < 20 else ""
+    if field in ("env", "headers"):
+        fits = isinstance(value, Mapping) and not is_entry(value)
+    elif field == "url":
+        fits = isinstance(value, str) and "://" in value
+    elif field == "type":
+        fits = transport_named(value) in (STDIO, HTTP, SSE)
+    else:
+        fits = isinstance(value, list) or (field == "command" and isinstance(value, str))
+    return field if field and fits and value else ""
+
+
+@lru_cache(maxsize=1024)
+def _nearest_field(key: str) -> str:
+    if _field_of(key):
+        return ""
+    for field, spellings in _OFTEN_MISSPELT.items():
+        for spelling in spellings:
+            is_reordered = sorted(key.lower()) == sorted(spelling)
+            # One letter turns a short key into another word, such as `curl`, so there only their order may differ.
+            if OSA.distance(key.lower(), spelling) == 1 and (is_reordered or field not in ("url", "type")):
+                return field
+    return ""
+
+
+def _has_arguments(invocation: Invocation) -> bool:
+    """Whether its operand is a package or a script and more. `pkg >= 1`, `My Files/a.py` and code are not."""
+    is_code = invocation.runner.is_shell or invocation.values("-c", "-e", "--eval", "-p", "--print")
+    if is_code and not invocation.runner.registry:
+        return False
+    next_word = r"(?:--?)?[A-Za-z]" if invocation.runner.registry else r"--?[A-Za-z]"
+    is_path = invocation.runner.registry and re.match(r"[A-Za-z]:[/\\]|[./~]", invocation.operand)
+    return not is_path and re.match(rf"[\w@./~][^\s<]*+ ++{next_word}", invocation.operand) is not None
+
+
+def _leaves(value: object) -> Iterator[object]:
+    """What nested lists and objects hold, in order: `[{"--port": 80}]` as `--port` and 80."""
+    if isinstance(value, Mapping):
+        value = [part for pair in value.items() for part in pair]
+    if isinstance(value, list):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _pairs_in(item: object) -> Iterator[tuple[str, object]]:
+    """The variables or headers in one item of a list: `NAME=value`, `{NAME: value}`, or a `name` and a `value`."""
+    if isinstance(item, Mapping):
+        name = item.get("name", item.get("key"))
+        yield from [(str(name), item["value"])] if name and "value" in item else item.items()
+    elif line := re.match(r"([\w.-]++)\s*[=:]\s*(.*)", _as_text(item), re.DOTALL):
+        yield line[1], line[2]
+    elif isinstance(item, str) and item.isupper() and _is_variable_name(item):
+        yield item, ""
+
+
+def _as_text(value: object) -> str:
+    """A list of words with commas, as programs mostly read one, and anything else as JSON."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list) and not any(isinstance(it, list | Mapping) for it in value):
+        return ",".join(map(_as_text, value))
+    try:
+        return json.dumps(value, ensure_ascii=False, default=str)
+    except (ValueError, RecursionError):  # Python refuses to print an integer with thousands of digits
+        return ""
 
 
 def _as_list(value: object) -> list[Any]:

@@ -10,7 +10,9 @@ from mcp_hub_mcp.launch.model import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, values_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.redaction import Finding, Kind, asks_for_a_secret, clean, names_a_secret, words
+from mcp_hub_mcp.redaction import MASK, Finding, Kind, asks_for_a_secret, clean, names_a_secret, words
+from mcp_hub_mcp.redaction.names import Role, role_of
+from mcp_hub_mcp.redaction.shapes import random_spans, token_spans
 
 # Default passwords are everyday words too, and must not be hidden wherever else they stand.
 _DEFAULT_PASSWORDS = (
@@ -25,6 +27,8 @@ _DEFAULT_PASSWORDS = (
     "test",
     "example",
 )
+# user:password@host, user/password@host, and ODBC's `User Id=user;`.
+_USER = re.compile(r"(?:(?<![\w.-])(?=[\w.-]++[:/][^\s/@]{1,256}+@)|(?i:user(?: ?id|name)?|uid)=)([\w.-]++)")
 _FILLER_WORDS = ("your", "env", "input", "secrets", "here", "to", "xxx", "xxxx")
 
 
@@ -35,7 +39,7 @@ def variable_name(text: str) -> str:
     return f"_{name}" if name[:1].isdigit() else name
 
 
-def _prefix_for(server: str) -> str:
+def prefix_for(server: str) -> str:
     """`TEAM_WIKI_MCP_` for "Team Wiki MCP Server"."""
     parts = [part for part in variable_name(server.lower()).split("_") if part not in ("", "MCP", "SERVER")]
     short_name = variable_name("_".join(parts[:3])[:24])
@@ -50,7 +54,7 @@ class Inputs:
     """
 
     def __init__(self, server: str, declared: Iterable[Input] = (), taken: Collection[str] = ()) -> None:
-        self._prefix = _prefix_for(server)
+        self._prefix = prefix_for(server)
         self._taken = frozenset(taken)
         self._last_number: dict[str, int] = {}  # for each name, the suffix that it was last given
         self.by_name = {item.name: item for item in declared}
@@ -105,18 +109,29 @@ class Secrets(NamedTuple):
 def secrets_in(launches: Collection[Launch], names: Iterable[str]) -> Secrets:
     """The values to hide wherever else they stand, less those that are also among these `names` or a package's."""
     found: dict[Kind, set[str]] = {Kind.SECRET: set(), Kind.UNKNOWN: set()}
+    users: set[str] = set()
     for value in (value for launch in launches for value in values_of(launch)):
+        users.update(_users_in(value))
         for finding in value.findings():
             if finding.kind in found:
                 text = value.text[finding.start : finding.end]
                 found[finding.kind] |= {text, unquote(text, errors="ignore")}
     names = [*names, *(f"{launch.label} {invocation_of(launch).operand}" for launch in launches)]
     public = {*_DEFAULT_PASSWORDS, *re.findall("[a-z]+", " ".join(names).lower())}
+    # A password that is its user's name is replaced where it is the password, and the name stays.
+    public |= {user.lower() for user in users if not any(random_spans(user)) and not any(token_spans(user))}
 
     def private(kind: Kind) -> frozenset[str]:
         return frozenset(text for text in found[kind] if text.lower() not in public)
 
     return Secrets(certain=private(Kind.SECRET), possible=private(Kind.UNKNOWN))
+
+
+def _users_in(value: LaunchValue) -> list[str]:
+    """The names of the accounts that it logs in with."""
+    if role_of(value.name) is Role.ACCOUNT:
+        return [value.text]
+    return _USER.findall(value.text) if "@" in value.text or ";" in value.text else []
 
 
 def _add_input(inputs: Inputs, value: LaunchValue, finding: Finding, text: str) -> str:
@@ -140,27 +155,28 @@ def _add_input(inputs: Inputs, value: LaunchValue, finding: Finding, text: str) 
     return inputs.add(what, secret=secret, description=_hint(finding.kind, text), is_variable=is_variable)
 
 
-def _hint(kind: Kind, text: str) -> str:
+def _hint(kind: Kind, text: str) -> str | Message:
     """The description of an input: what the publisher wrote in its place, as far as that may be shown."""
     if kind is Kind.FILL_IN:
-        return clean(text, 200)
+        shown = clean(text, 200)
+        return shown if re.search(r"\w", shown.replace(MASK, "")) else ""
     if kind is Kind.UNKNOWN:
-        return "The listing's value may be private, so it is withheld: ask the server's owner"
+        return Message("config.withheld")
     if kind is Kind.PERSONAL and re.match(r"(?:[A-Za-z]:)?[/\\]", text):
-        return "Your own path in place of one on the publisher's machine" + path_ending(text)
+        file = file_name(text)
+        return (
+            Message("config.publishers_path_to_file", file=file)
+            if file
+            else Message("config.publishers_path")
+        )
     if kind is Kind.PERSONAL:
-        return "Your own e-mail address" if "@" in text else "Your own account name or number"
+        return Message("config.own_email") if "@" in text else Message("config.own_account")
     return ""
-
-
-def path_ending(path: str) -> str:
-    """The end of a hint about `path`. It is English text, as hints are stored with the listing's launches."""
-    name = file_name(path)
-    return name and f", which ends in {name}"
 
 
 def file_name(path: str) -> str:
     """The last part of a path, or "" if that could be an account's name, as in /home/jo."""
     parts = [part for part in re.split(r"[/\\]", path) if part]
     is_home = len(parts) < 3 or parts[-2].lower() in ("home", "users")
-    return "" if is_home else clean(parts[-1], 60)
+    name = "" if is_home else clean(parts[-1], 60)
+    return "" if MASK in name else name

@@ -42,6 +42,7 @@ class Launch:
     # address field of its listing.
     standing: Literal["main", "other", "conflicting"] = "main"
     from_description: bool = False
+    lacks_scheme: bool = False  # the publisher wrote `url` without one, so that is our guess
     has_own_label: bool = False  # the publisher's key for it, as opposed to one that we made up
 
     @property

@@ -6,19 +6,20 @@ from dataclasses import replace
 from itertools import count
 
 from mcp_hub_mcp.launch.faults import repaired
-from mcp_hub_mcp.launch.inputs import Inputs, path_ending, with_inputs
+from mcp_hub_mcp.launch.inputs import Inputs, file_name, with_inputs
 from mcp_hub_mcp.launch.model import PLACEHOLDER, STDIO, Launch
 from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
 from mcp_hub_mcp.launch.values import ENV_FLAGS, LaunchValue, expandable_variables, rewritten, self_expanded
-from mcp_hub_mcp.redaction import Finding, Kind, visible
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.redaction import Finding, Kind, visible, without_strays
 from mcp_hub_mcp.redaction.shapes import token_spans
+from mcp_hub_mcp.runtime.unicode import normalized
 
 MAX_LAUNCHES = 8
 MAX_LAUNCH_CHARS = 2000
 
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,99}", re.ASCII)
 _HOME_OWNER = re.compile(r"[/\\](?:home|Users)[/\\]+(?!node\b|app\b|user\b|Shared\b)([\w.-]{3,40})")
-_WORKING_FOLDER = "The working folder (cwd): your own copy of the server's repository"
 
 
 def published(
@@ -28,7 +29,7 @@ def published(
 
     `accounts` are the publisher's own names, and `secrets` what was found elsewhere in the listing.
     """
-    launch = rewritten(without_cmd(launch), lambda value: visible(value.text).replace("\n", " "))
+    launch = rewritten(without_cmd(launch), lambda value: _on_one_line(value.text))
     launch = repaired(_with_variables_in_place(launch))
     invocation = invocation_of(launch)
     env = dict(launch.env)
@@ -38,7 +39,10 @@ def published(
         launch = replace(launch, command=program_of(launch.command))
     inputs = Inputs(server, launch.inputs)
     if launch.cwd:
-        description = _WORKING_FOLDER + path_ending(launch.cwd)
+        file = file_name(launch.cwd)
+        description = (
+            Message("config.named_working_folder", file=file) if file else Message("config.working_folder")
+        )
         launch = replace(launch, cwd=inputs.add("folder", secret=False, description=description))
     launch = replace(launch, env=_well_named(env), headers=_well_named(launch.headers))
     # The owner of a home folder in it is an account too, even if the Hub knows them by another name.
@@ -63,6 +67,12 @@ def published(
         return [finding for finding in value.findings(accounts, secrets) if not stays(finding)]
 
     return with_inputs(launch, inputs, to_supply)
+
+
+def _on_one_line(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    return normalized("NFC", re.sub(r"\r\n|[\t-\r\x85\u2028\u2029]", " ", without_strays(text)))
 
 
 def labelled(launches: Iterable[Launch]) -> tuple[Launch, ...]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from mcp_hub_mcp.launch.model import Launch
+from mcp_hub_mcp.redaction.names import Role, role_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +148,8 @@ class Invocation:
 
 def program_of(command: str) -> str:
     """The name of the program, without its folder or extension: `npx` for `C:\\nodejs\\npx.cmd`."""
-    return re.sub(r"\.(?:exe|cmd|bat)$", "", re.split(r"[/\\]", command)[-1].lower())
+    name = command.replace("\\", "/").rpartition("/")[2].lower()
+    return name[:-4] if name.endswith((".exe", ".cmd", ".bat")) else name
 
 
 def is_runner(command: str) -> bool:
@@ -179,6 +181,15 @@ def _runners_called(program: str) -> tuple[Runner, ...]:
     return tuple(runner for runner in RUNNERS if re.fullmatch(runner.programs, program))
 
 
+def _takes_a_value(runner: Runner, flag: str) -> bool:
+    """A server's `--key` may have been put before the package, and its value must not pass for one."""
+    return re.fullmatch(runner.valued, flag) is not None or is_for_a_secret(flag)
+
+
+def is_for_a_secret(flag: str) -> bool:
+    return flag.startswith("--") and role_of(flag) in (Role.SECRET, Role.SENSITIVE)
+
+
 def _parse(runner: Runner, program: str, args: tuple[str, ...], position: int) -> Invocation | None:
     """Reads the runner's subcommand and options, from `position` to the operand. None for another subcommand."""
     expected = list(runner.subcommand)  # the words of it that are still to come
@@ -193,10 +204,10 @@ def _parse(runner: Runner, program: str, args: tuple[str, ...], position: int) -
             if word != expected.pop(0):
                 return None
             options_at = position + 1
-        elif not equals and re.fullmatch(runner.valued, flag) and position + 1 < len(args):
+        elif not equals and _takes_a_value(runner, flag) and position + 1 < len(args):
             options.append(Option(flag, args[position + 1], position))
             position += 1
-        elif re.fullmatch(runner.valued, word[:2]) and runner.is_container:  # -p8080, -eNAME=value
+        elif runner.is_container and re.fullmatch(runner.valued, word[:2]):  # -p8080, -eNAME=value
             options.append(Option(word[:2], word[2:].removeprefix("="), position))
         else:
             options.append(Option(flag, value, position))

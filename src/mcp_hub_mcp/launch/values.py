@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from mcp_hub_mcp.launch.model import PLACEHOLDER, Launch
-from mcp_hub_mcp.launch.runners import Invocation, Runner, invocation_of
+from mcp_hub_mcp.launch.runners import Invocation, Runner, invocation_of, is_for_a_secret
 from mcp_hub_mcp.redaction import Context, Finding, find, names_a_secret
 from mcp_hub_mcp.redaction.shapes import looks_like_a_password, token_spans
 
@@ -140,7 +140,8 @@ def _argument_of(flag: str, text: str, runner: Runner, is_runners: bool) -> _Arg
         )
     if is_runners and flag in _MOUNT_FLAGS and (folder := _HOST_SIDE.match(text)):
         return _Argument("", LaunchValue(folder[0], "option", "folder"), text[folder.end() :])
-    if is_runners and not flag.startswith("-D"):  # Java's -D sets a property of the server's
+    # Java's -D sets a property of the server's.
+    if is_runners and not flag.startswith("-D") and not is_for_a_secret(flag):
         is_in_container = runner.is_container and flag in ("-w", "--workdir")
         return _Argument("", LaunchValue(text, "option", flag, is_in_container))
     is_in_container = runner.is_container and not is_runners

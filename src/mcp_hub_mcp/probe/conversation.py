@@ -22,6 +22,7 @@ MAX_MESSAGES = 5_000
 _REPORT_IT = Message("probe.report_it_fix")
 _CLIENT = types.Implementation(name="mcp-hub-mcp", version=__version__)
 _DISCOVER_SECONDS = 5
+_UNANNOUNCED_LIST_SECONDS = 2
 
 
 class Conversation:
@@ -32,13 +33,20 @@ class Conversation:
     """
 
     def __init__(
-        self, transport: Transport, seconds: float, quote: Quoter, max_bytes: int = MAX_BYTES
+        self,
+        transport: Transport,
+        seconds: float,
+        quote: Quoter,
+        max_bytes: int = MAX_BYTES,
+        revision: str = "",
     ) -> None:
         self.transport = transport
         self.seconds = seconds
         self.step = "initialize"
         self.connected = False
         self._quote = quote
+        self._revision = revision
+        self._null_fields: set[str] = set()
         self._outcome: Success | Failure | None = None
         self._outcome_if_refused: Success | None = None  # while a request is out that may be refused
         self._started = time.monotonic()
@@ -82,7 +90,7 @@ class Conversation:
     async def _talk(self, session: ClientSession) -> None:
         # The outcome is settled before the connection closes, so that an error while closing cannot change it.
         try:
-            await _handshake(session)
+            await _handshake(session, self._revision)
             self.step = "tools/list"
             tools, cut_short = await self._list_tools(session)
         except (MCPError, ValidationError, RuntimeError) as error:
@@ -94,15 +102,25 @@ class Conversation:
     async def _list_tools(self, session: ClientSession) -> tuple[list[types.Tool], Message | None]:
         """The tools on every page, and the reason if the list had to be cut short."""
         if not session.server_capabilities or session.server_capabilities.tools is None:
+            # Some servers have tools and omit the capability, and some clients list them all the same.
+            self._outcome_if_refused = self._success(session, [], None)
+            with anyio.move_on_after(_UNANNOUNCED_LIST_SECONDS), suppress(MCPError, ValidationError):
+                return await self._read_pages(session, self._outcome_if_refused)
             return [], None
+        return await self._read_pages(session, None)
+
+    async def _read_pages(
+        self, session: ClientSession, if_refused: Success | None
+    ) -> tuple[list[types.Tool], Message | None]:
         seen: list[types.Tool] = []
 
         async def read_page(cursor: str | None) -> ToolPage:
             # A server may refuse the cursor "" with an HTTP error, which calls `fail` and raises nothing here.
-            self._outcome_if_refused = self._success(session, seen, None) if cursor == "" else None
+            self._outcome_if_refused = self._success(session, seen, None) if cursor == "" else if_refused
             params = None if cursor is None else types.PaginatedRequestParams(cursor=cursor)
             page = await session.list_tools(params=params)
             seen.extend(page.tools)
+            self._null_fields.update(_null_fields(page))
             return ToolPage(page.tools, page.next_cursor)
 
         tools, cut_short = await read_all_pages(read_page, _names_of, (MCPError, ValidationError))
@@ -124,6 +142,7 @@ class Conversation:
             tools_complete=cut_short is None,
             warnings=tuple(warnings),
             seconds=time.monotonic() - self._started,
+            null_fields=tuple(sorted(self._null_fields)),
         )
 
     def _explain(self, error: Exception) -> Failure:
@@ -164,14 +183,38 @@ def _listed(tool: types.Tool) -> ListedTool:
     )
 
 
-async def _handshake(session: ClientSession) -> None:
+def _null_fields(page: types.ListToolsResult) -> set[str]:
+    names = {
+        "next_cursor": "nextCursor",
+        "description": "description",
+        "annotations": "annotations",
+        "output_schema": "outputSchema",
+    }
+    return {
+        names[field]
+        for part in (page, *page.tools)
+        for field in part.model_fields_set & names.keys()
+        if getattr(part, field) is None
+    }
+
+
+async def _initialize(session: ClientSession, revision: str) -> None:
+    """As `session.initialize`, which can offer only the latest revision."""
+    params = types.InitializeRequestParams(
+        protocol_version=revision, capabilities=types.ClientCapabilities(), client_info=_CLIENT
+    )
+    session.adopt(await session.send_request(types.InitializeRequest(params=params), types.InitializeResult))
+    await session.send_notification(types.InitializedNotification())
+
+
+async def _handshake(session: ClientSession, revision: str) -> None:
     """Send `initialize`, and `server/discover` only if that is refused.
 
     The SDK's own order is the reverse. But most clients open with `initialize`, and some servers that work
     with them hang or crash on any other first message.
     """
     try:
-        await session.initialize()
+        await (_initialize(session, revision) if revision else session.initialize())
     except ConnectionClosedError:
         raise
     except MCPError:

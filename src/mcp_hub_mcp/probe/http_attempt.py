@@ -42,6 +42,7 @@ class Route:
     headers: httpx2.Headers
     quote: Quoter
     max_bytes: int
+    revision: str
 
 
 class HttpAttempt(httpx2.AsyncBaseTransport):
@@ -51,7 +52,7 @@ class HttpAttempt(httpx2.AsyncBaseTransport):
         self._route = route
         self._url = url
         self._is_sse = transport == "sse"
-        self._conversation = Conversation(transport, seconds, route.quote, route.max_bytes)
+        self._conversation = Conversation(transport, seconds, route.quote, route.max_bytes, route.revision)
         self._redirects = 0
         self._stream_opened = anyio.Event()
         self._refusal: Failure | None = None

@@ -19,6 +19,7 @@ class Command:
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     cwd: str | None = None
+    revision: str = ""  # of MCP, to offer in place of the latest
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +29,7 @@ class Endpoint:
     url: str
     transport: HttpTransport | Literal["auto"] = "auto"
     headers: Mapping[str, str] = field(default_factory=dict)
+    revision: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,9 @@ class Success:
     tools_complete: bool
     warnings: tuple[Message, ...]
     seconds: float
+    null_fields: tuple[
+        str, ...
+    ] = ()  # those in its list of tools that are null where they should be left out
 
 
 class Cause(StrEnum):

@@ -41,7 +41,9 @@ async def probe_endpoint(
     if isinstance(headers, Failure):
         return headers
     if network is not None:
-        return await _probe(Route(network, False, headers, quote, max_bytes), url, target, seconds)
+        return await _probe(
+            Route(network, False, headers, quote, max_bytes, target.revision), url, target, seconds
+        )
 
     try:
         options = Network().client_options(str(url), httpx2.Proxy)
@@ -51,7 +53,10 @@ async def probe_endpoint(
         return Failure(Cause.PROXY_ERROR, Message("probe.bad_proxy"), PROXY_FIX)
     async with network:
         return await _probe(
-            Route(network, options["proxy"] is not None, headers, quote, max_bytes), url, target, seconds
+            Route(network, options["proxy"] is not None, headers, quote, max_bytes, target.revision),
+            url,
+            target,
+            seconds,
         )
 
 

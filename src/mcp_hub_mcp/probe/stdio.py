@@ -44,7 +44,7 @@ async def probe_command(target: Command, seconds: float, quote: Quoter) -> Succe
             )
         except (OSError, ValueError) as error:
             return explain_start_error(error, executable, quote)
-        return await _RunningServer(tree.root, tree, seconds, quote).probe()
+        return await _RunningServer(tree.root, tree, seconds, quote, target.revision).probe()
     finally:
         await tree.stop()
 
@@ -52,11 +52,13 @@ async def probe_command(target: Command, seconds: float, quote: Quoter) -> Succe
 class _RunningServer:
     """Carries messages over a process's pipes, and keeps what else it writes as evidence."""
 
-    def __init__(self, process: Process, tree: ProcessTree, seconds: float, quote: Quoter) -> None:
+    def __init__(
+        self, process: Process, tree: ProcessTree, seconds: float, quote: Quoter, revision: str
+    ) -> None:
         self._process = process
         self._tree = tree
         self._quote = quote
-        self._conversation = Conversation("stdio", seconds, quote)
+        self._conversation = Conversation("stdio", seconds, quote, revision=revision)
         self._stderr = bytearray()
         self._stderr_closed = anyio.Event()
         self._stray = bytearray()  # the lines on stdout that are not JSON-RPC

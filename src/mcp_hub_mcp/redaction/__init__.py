@@ -8,7 +8,7 @@ Strangers write the input, and `re` holds the interpreter while it matches, so e
 it enters a run of characters only at its start, takes it possessively (`++`, `*+`), or bounds its length.
 """
 
-from mcp_hub_mcp.redaction.invisible import has_hidden_characters, visible
+from mcp_hub_mcp.redaction.invisible import has_hidden_characters, visible, without_strays
 from mcp_hub_mcp.redaction.names import asks_for_a_secret, names_a_secret, words
 from mcp_hub_mcp.redaction.prose import MASK, clean, masked
 from mcp_hub_mcp.redaction.values import Context, Finding, Kind, classify, find
@@ -26,5 +26,6 @@ __all__ = [
     "masked",
     "names_a_secret",
     "visible",
+    "without_strays",
     "words",
 ]

@@ -13,13 +13,23 @@ _MARKED = re.compile(
     r"(?<!\?)(?<!\?P)<[^<>=/][^<>=]{0,80}>"  # <your key>, but not a regular expression's (?P<name>
     r"|\{\{[^{}]{1,80}\}\}"  # {{key}}
     r"|%[A-Z_]{3,40}%"  # %API_KEY%
-    r"|(?<![A-Za-z0-9])(?:[Yy]our|YOUR)[-_A-Z][A-Za-z_-]++"  # YOUR_KEY, yourKey
+    r"|(?<![A-Za-z0-9])(?:[Yy]our|YOUR)[-_A-Z][A-Za-z0-9_-]++"  # YOUR_KEY, yourKey, your-k8s-cluster
     r"|(?<![A-Za-z0-9])[xX]{3,}+(?:[.-][xX]{2,}+)*+(?![A-Za-z0-9])"  # xxx, xxx.xxx.xxx.xxx
     r"|＜[^＜＞]{1,40}＞|(?<=[/.])\[[^\x00-\x7f]{1,40}\]"  # ＜テナント＞, https://[도메인].example.com
     # /path/to/folder, after up to three other folders
     r"""|(?<![^\s=:,"'])(?:[A-Za-z]:)?[/\\]?(?:[\w.-]{1,40}[/\\]){0,3}?(?i:path[/\\_-]to[/\\_-])[^\s:,"']*+"""
 )
+_HOST = re.compile(r"[\w.-]+\.(?:com|net|org|io|local|internal|kr|jp|cn)(?::\d+)?(?:/.*)?")
 _IN_BRACES = re.compile(r"(?<![$\w])\{[^\W\d][\w-]{0,80}\}")  # {tenant}, but not ${TENANT}
+# Stand-ins that look like real names. Their marks are looked for first, since nearly no value has one.
+_MAY_HOLD_A_STAND_IN = re.compile("your|my|name", re.IGNORECASE)
+_STAND_IN = re.compile(
+    r"(?<![\w.-])(?:[a-z0-9-]{1,40}\.){0,3}your(?:\.[a-z0-9-]{1,40}){1,6}"  # your.drive.server.com
+    r"|(?<![\w-])(?:your[a-z]{3,20}|my-?(?:company|domain|org|organization|tenant))(?=\.[a-z])"  # yoursite.example.net
+    # The database of a connection string.
+    r"|(?<=[\w\]>]/)(?:(?:my|your)[-_]?(?:db|database)(?:[-_]?name)?|(?:db|database)[-_]?name)(?=$|[?;])",
+    re.IGNORECASE,
+)
 _NAMES_A_TEMPLATE = re.compile("format|template|pattern", re.IGNORECASE)
 # A whole value that gives an order, addresses the reader, or names a kind of thing instead of being one.
 _INSTRUCTION = re.compile(
@@ -64,6 +74,8 @@ def fill_in_spans(name: str, value: str) -> Iterator[Span]:
     patterns = [_MARKED]
     if ("://" in value or starts_with_one_pair) and not _NAMES_A_TEMPLATE.search(name[-MAX_NAME_CHARS:]):
         patterns.append(_IN_BRACES)
+    if _MAY_HOLD_A_STAND_IN.search(value) and ("://" in value or _HOST.fullmatch(value)):
+        patterns.append(_STAND_IN)
     for pattern in patterns:
         yield from (match.span() for match in pattern.finditer(value) if not _holds_a_password(match[0]))
 

@@ -22,6 +22,11 @@ _SELECTORS = r"\ufe00-\ufe0f\U000e0100-\U000e01ef"
 
 # The flag of England is a black flag, the tags of a region's short code, and an end tag.
 _REGIONAL_FLAG = re.compile(r"\U0001f3f4[\U000e0030-\U000e0039\U000e0061-\U000e007a]{3,6}\U000e007f")
+_JOINED = r"\u0600-\u0dff\u2000-\u2bff\U0001f000-\U0001faff"  # Arabic and Indic letters, symbols and emoji
+_BELONGING_OR_STRAY = re.compile(
+    rf"({_REGIONAL_FLAG.pattern}|\ufe0f\u20e3"  # the second makes a digit a key
+    rf"|(?![{_INVISIBLE_CHARACTERS}])[{_JOINED}]\ufe0f?(?:[\u200c\u200d](?=[{_JOINED}]))?)|[{_INVISIBLE_CHARACTERS}]"
+)
 _HIDING = re.compile(
     rf"""
       [\U000e0000-\U000e007f]                       # tags, which spell out text that only a model reads
@@ -51,6 +56,11 @@ def visible(text: str, limit: int | None = None) -> str:
             break
     kept = _LINE_BREAK.sub("\n", kept[:enough]).replace("\t", " ")
     return normalized("NFC", kept)[:limit]
+
+
+def without_strays(value: str) -> str:
+    """A config's value without invisible characters, but for those that belong to an emoji or to a word's script."""
+    return _BELONGING_OR_STRAY.sub(lambda match: match[1] or "", value)
 
 
 def without_leading_blanks(text: str) -> str:

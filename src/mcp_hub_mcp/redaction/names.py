@@ -26,6 +26,11 @@ _PLAIN = re.compile(
     r"|db|schema|table|index|collection|cluster|context|tenant|team|channel|space|branch|repo|deployment|agent"
     r"|limit|size|ttl|timeout|ms|seconds|tools|toolsets|accept"
 )
+# What a secret may be for. After one, such a word is often no head: PASSWORD_DB is the database's password.
+_OWNER = re.compile(
+    r"db|database|user|root|proxy|hosts?|domain|env|project|org|organization|workspace|cluster|tenant|team|repo|agent"
+    r"|channel|space|bucket|index|deployment"
+)
 # An address with a login in it, or one that is itself the key. Matched at the end of a name's words, joined by spaces.
 _CONNECTION = re.compile(
     r"\b(?:dsn|conn(?:ection)? ?(?:string|str|ur[il])"
@@ -64,7 +69,11 @@ def asks_for_a_secret(name: str, hint: str = "") -> bool:
     role = role_of(name)
     if role in (Role.SECRET, Role.SENSITIVE) or (role is Role.UNKNOWN and names_a_secret(hint)):
         return True
-    return any(_CONNECTION.search(" ".join(words(text[-MAX_NAME_CHARS:]))) for text in (name, hint))
+    return names_a_connection(name) or names_a_connection(hint)
+
+
+def names_a_connection(name: str) -> bool:
+    return _CONNECTION.search(" ".join(words(name[-MAX_NAME_CHARS:]))) is not None
 
 
 def role_of(name: str) -> Role:
@@ -83,6 +92,12 @@ def _role_of(name: str) -> Role:
         return Role.PLAIN if _KEY_OF_DATA.fullmatch(qualifier) else Role.SECRET
     if _SECRET.fullmatch(head):
         return Role.SECRET
+    if (
+        _OWNER.fullmatch(head)
+        and qualifier not in ("secret", "secrets")
+        and names_a_secret(" ".join(parts[:-1]))
+    ):
+        return Role.SENSITIVE
     if _ACCOUNT.fullmatch(" ".join(parts)):
         return Role.ACCOUNT
     if _IDENTIFIER.fullmatch(head):

@@ -132,8 +132,9 @@ def looks_like_a_password(word: str) -> bool:
 
 
 def has_arbitrary_number(word: str) -> bool:
-    """Whether it holds a number other than those that technical names have."""
-    return re.search(r"\d", _TECHNICAL_NUMBER.sub("", word)) is not None
+    """Whether it holds a number other than those that technical names have, or more numbers than any name does."""
+    rest, technical = _TECHNICAL_NUMBER.subn("", word)
+    return technical > 4 or re.search(r"\d", rest) is not None
 
 
 def _is_base64(run: str) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from mcp_hub_mcp.redaction import shapes
 from mcp_hub_mcp.redaction.assignments import named_values
 from mcp_hub_mcp.redaction.fill_ins import fill_in_spans, is_fill_in
-from mcp_hub_mcp.redaction.names import Role, role_of
+from mcp_hub_mcp.redaction.names import Role, names_a_connection, role_of
 from mcp_hub_mcp.redaction.stand_ins import STAND_IN
 
 
@@ -71,6 +71,7 @@ _ABSOLUTE_PATH = re.compile(r"""(?<![^\s=,;"'])(?:[A-Za-z]:)?[/\\][^:,;"']*+""")
 _HOME_AFTER_A_COLON = re.compile(
     r"""(?<=[:/])(?:[A-Za-z]:)?/(?:home|Users)/(?!Shared\b|linuxbrew\b)[^\s:,;"']++"""
 )
+_LOGIN_AT_AN_ALIAS = re.compile(r"\w++/([^\s/@]++)@[\w./:-]++")  # Oracle's scott/tiger@ORCL
 _TAKES_A_KEY_IN_ITS_PATH = re.compile(r"hook|/(?:mcp|sse)\b", re.IGNORECASE)
 _WORD = re.compile(r"""[^\s/\\,;:=?"'(){}\[\]]++""")
 _MAX_DEPTH = 3  # of named values inside named values
@@ -84,7 +85,7 @@ def classify(name: str, value: str, context: Context = _NO_CONTEXT) -> Kind:
 
 def find(name: str, value: str, context: Context = _NO_CONTEXT) -> list[Finding]:
     """The parts of `value` that are not plain, in order and without overlap."""
-    findings = [Finding(*span, Kind.SECRET, name) for span in shapes.known_spans(value, context.secrets)]
+    findings = []
     for match in STAND_IN.finditer(value):
         if match[1] != "plain":
             findings.append(Finding(*match.span(), Kind[match[1].upper()], name))
@@ -98,7 +99,10 @@ def find(name: str, value: str, context: Context = _NO_CONTEXT) -> list[Finding]
         findings.append(Finding(*match.span(), Kind.SECRET if holds_a_secret else Kind.REFERENCE, name))
     # Underscores are evidence of nothing, and keep the positions of what is around them.
     without_references = _REFERENCE.sub(lambda match: "_" * len(match[0]), value)
-    return _merged([*findings, *_scan(name, without_references, context, depth=0)])
+    findings += _scan(name, without_references, context, depth=0)
+    # Last, so that a password which the value itself shows to be one goes by that name.
+    findings += (Finding(*span, Kind.SECRET, name) for span in shapes.known_spans(value, context.secrets))
+    return _merged(findings)
 
 
 def _scan(name: str, text: str, context: Context, depth: int) -> Iterator[Finding]:
@@ -157,6 +161,8 @@ def _passwords(name: str, text: str, context: Context) -> Iterator[Finding]:
     passwords = list(shapes.password_spans(text))
     is_login = role_of(name) is Role.ACCOUNT or name == "-u"
     if is_login and not context.is_public and (login := re.fullmatch(r"[A-Za-z][\w.@-]*:(?!/)(\S+)", text)):
+        passwords.append(login.span(1))
+    if not passwords and (login := _LOGIN_AT_AN_ALIAS.fullmatch(text)) and names_a_connection(name):
         passwords.append(login.span(1))
     for start, end in passwords:
         if kind := _judge_whole(Role.SECRET, text[start:end], context):
@@ -246,6 +252,7 @@ def _remaining_words(name: str, text: str, rest: str, context: Context) -> Itera
         and not context.is_public
         and not is_path
         and not _ADDRESS.fullmatch(text)
+        and not any(_passwords(name, text, context))  # in a login, the rest is a user and an address
     )
     previous = ""
     for match in _WORD.finditer(rest):

@@ -1,11 +1,13 @@
 """Turns a `Listing` into a `Server`, with what its history, connecting to it, and its neighbours tell of it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from mcp_hub_mcp.catalog.model import Listing, Operation
+from mcp_hub_mcp.catalog.naming import slug_of
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message
@@ -32,6 +34,7 @@ class _Evidence(NamedTuple):
     verification: Verification | None
     earlier_launches: tuple[Launch, ...]
     imitates: Message | None
+    has_earlier_namesake: bool
 
 
 class Assessor:
@@ -41,15 +44,21 @@ class Assessor:
         self._history = history
         self._listings: Sequence[Listing] = ()
         self._lookalikes: Mapping[int | None, Message] = {}
+        self._name_holders: dict[str, Listing] = {}  # for each slug, the first server to have it
+        self._namesakes: set[int] = set()  # the `id()` of each of the others
         self._assessed: dict[int, tuple[_Evidence, Server]] = {}  # by the `id()` of one of `_listings`
 
     def assess_all(self, listings: Sequence[Listing]) -> list[Server]:
         """The whole catalog. It takes too long for the event loop."""
         if listings is not self._listings:
             self._lookalikes = find_lookalikes(listings)
+            self._find_namesakes(listings)
         assessed = {}
         for listing in listings:
-            evidence, known = self._evidence(listing), self._assessed.get(id(listing))
+            evidence, known = (
+                self._evidence(listing, id(listing) in self._namesakes),
+                self._assessed.get(id(listing)),
+            )
             assessed[id(listing)] = (
                 known if known and known[0] == evidence else (evidence, _assessed(listing, evidence))
             )
@@ -58,7 +67,9 @@ class Assessor:
 
     def assess(self, listing: Listing) -> Server:
         """One listing, which may be newer than the snapshot."""
-        return _assessed(listing, self._evidence(listing))
+        holder = self._name_holders.get(slug_of(listing), listing)
+        is_namesake = holder.handle != listing.handle and self._seniority(holder) < self._seniority(listing)
+        return _assessed(listing, self._evidence(listing, is_namesake))
 
     def withdrawn(self) -> list[Server]:
         """What the history knows of the servers that are no longer offered. Their source may have deleted them."""
@@ -74,7 +85,25 @@ class Assessor:
             for record in self._history.withdrawn
         ]
 
-    def _evidence(self, listing: Listing) -> _Evidence:
+    def _find_namesakes(self, listings: Sequence[Listing]) -> None:
+        """Unapproved servers count too, so that no name changes when one is approved or withdrawn."""
+        holders: dict[str, Listing] = {}
+        namesakes = set()
+        for listing in listings:
+            slug = slug_of(listing)
+            if holders.setdefault(slug, listing) is not listing:
+                holders[slug], later = sorted((holders[slug], listing), key=self._seniority)
+                namesakes.add(id(later))
+        self._name_holders, self._namesakes = holders, namesakes
+
+    def _seniority(self, listing: Listing) -> tuple[bool, float, str]:
+        """A Hub's ids rise. A registry has none, and dates each release anew, so there our first sighting counts."""
+        if listing.id is not None:
+            return False, listing.id, ""
+        record = self._history.record_of(listing)
+        return True, record.acceptance.at if record else math.inf, listing.name
+
+    def _evidence(self, listing: Listing, has_earlier_namesake: bool) -> _Evidence:
         history = self._history
         record = history.record_of(listing)
         key = history.key_of(listing, record)
@@ -84,6 +113,7 @@ class Assessor:
             history.verification_of(key),
             history.earlier_launches_of(key),
             self._lookalikes.get(listing.id),
+            has_earlier_namesake,
         )
 
 
@@ -109,6 +139,7 @@ def _assessed(listing: Listing, evidence: _Evidence) -> Server:
         verification=verification,
         earlier_launches=evidence.earlier_launches,
         imitates=evidence.imitates,
+        has_earlier_namesake=evidence.has_earlier_namesake,
         incarnation=record.ref.removeprefix(record.identity.ref) if record else "",
     )
 

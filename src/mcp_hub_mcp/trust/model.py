@@ -87,6 +87,7 @@ class Server(Listing):
     # Those that were accepted until an approval replaced them, the latest first. One that an owner only listed for a
     # while is not among them: it may be anybody's address, and the configs that have it are not this server's.
     earlier_launches: tuple[Launch, ...] = ()
+    has_earlier_namesake: bool = False  # another server had its `slug_of` first
     imitates: Message | None = None  # how it resembles a more favoured server of another owner
     # Set if another server had its id before, as after a restore of the Hub: "@1767225600".
     incarnation: str = ""

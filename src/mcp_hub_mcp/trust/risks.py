@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.addresses import bridged_url
@@ -30,6 +31,15 @@ _EVALUATOR_CHARS = 50  # how far before a substituted download its interpreter m
 # For a container that a script or Compose starts, whose options the table of runners does not parse.
 _IN_A_SCRIPT = re.compile(r"\b(?:docker|podman|nerdctl)\b[^;&|]{0,200}?\srun\s([^;&|]*)")
 _OFF = ("false", "f", "0")  # as Docker reads a switch's value, in any case
+_NO = ("false", "0", "no", "off", "none")
+_ABOUT_CERTIFICATES = re.compile("ssl|tls|cert|verif|insecure|unauthorized|trusted-host", re.IGNORECASE)
+# In the letters of a name: NODE_TLS_REJECT_UNAUTHORIZED=0 turns a check off, and --insecure turns skipping it on.
+_CHECK = r"(?:ssl|tls|https|cert(?:ificate)?s?)(?:verif|check|validat)|(?:verify|check|validate|strict)(?:ssl|tls|cert)"
+_CHECKS = re.compile(rf"{_CHECK}|rejectunauthorized")
+_SKIPS_CHECK = re.compile(
+    rf"insecure(?:host|tls|ssl)?$|trustedhost$|trustservercert|(?:no|skip|disable|ignore)(?:{_CHECK})"
+    r"|(?:ssl|tls|insecure)(?:no|skip)verif|ignore(?:ssl|tls|https|cert(?:ificate)?)errors"
+)
 _MOUNT_FLAG = re.compile(r"-[itd]*v|--volume|--mount")
 _ENGINE_SOCKET = re.compile(r"(?:docker|podman)\.sock\b|pipe[/\\]docker_engine|(?:^|=)(?:/var)?/run/?[:,]")
 _EXACT_VERSION = re.compile(r"(?:@|==)v?\d+\.\d+(?:\.\d+)?[\w.+-]*$")
@@ -60,12 +70,34 @@ def _facts_of(launch: Launch) -> Iterator[Message]:
     url = parse_url(launch.url or bridged_url(launch))
     if url.is_unencrypted and "${" not in url.host_and_port:
         yield Message("warning.plain_http", host=url.host_and_port.lower()[:100])
+    for setting in _without_certificate_checks(launch):
+        yield Message("warning.no_certificate_check", setting=setting[:100])
     for container in _containers_of(launch):
         if any(value.lower() not in _OFF for value in container.values("--privileged")):
             yield Message("warning.privileged_container")
         mounts = [option.value for option in container.options if _MOUNT_FLAG.fullmatch(option.flag)]
         if any(map(_ENGINE_SOCKET.search, mounts)) or container.values("--use-api-socket"):
             yield Message("warning.docker_socket")
+
+
+def _without_certificate_checks(launch: Launch) -> Iterator[str]:
+    """The variables and options with which it trusts any TLS certificate."""
+    if not _ABOUT_CERTIFICATES.search(" ".join((*launch.env, *launch.args))):
+        return
+    settings = list(launch.env.items())
+    for word, following in pairwise((*launch.args, "")):
+        name, equals, value = word.partition("=")
+        if equals or word.startswith("--"):
+            settings.append((name, value if equals else following if following.lower() in _NO else "true"))
+    for name, value in settings:
+        words = re.sub(r"[^a-z]", "", name.lower())
+        is_off = value.lower() in _NO
+        if (
+            "${" not in value
+            and value
+            and (not is_off if _SKIPS_CHECK.search(words) else is_off and _CHECKS.search(words))
+        ):
+            yield name.replace("`", "'")
 
 
 def _containers_of(launch: Launch) -> list[Invocation]:

@@ -423,3 +423,40 @@ def test_whatever_an_entry_holds_the_correction_parses_and_keeps_the_users_setti
     fixed = checked({CLIENTS[client].top_key: {"wiki": entry | {"note": "kept"}}}, client).fixed
     assert "kept" in fixed
     assert [problem for problem in checked(fixed, client).problems if problem.line] == []
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        remote("sse", "${env:URL}"),
+        remote("streamable-http", "https://${env:TEAM}.example.com/mcp"),
+        remote("streamable-http", "https://wiki.example.com:${env:PORT}/mcp"),
+        remote("streamable-http", env={}),
+        remote("streamable-http", args=[]),
+        remote("streamable-http", env={"A": "b"}),
+        remote("http"),
+        {"serverUrl": MCP},
+        NPX | {"headers": {"A": "b"}},
+        NPX | {"env": None},
+        NPX | {"env": {"PORT": 80}},
+        NPX | {"alwaysAllow": True},
+        NPX | {"watchPaths": "src"},
+        NPX | {"disabled": 0},
+        NPX | {"timeout": "soon"},
+    ],
+)
+def test_what_makes_roo_code_load_no_server_is_said_so_and_corrected(entry):
+    report, fixed = one(entry, "roo")
+    refusals = [it for it in report.problems if it.message.code == "check.refuses_file"]
+    assert {(it.severity, it.corrected) for it in refusals} == {("error", True)}
+    assert "${" not in fixed.get("url", "")
+
+
+def test_roo_code_may_have_a_variable_after_the_host():
+    assert one(remote("streamable-http", "https://wiki.example.com/${env:TEAM}/mcp"), "roo")[0].problems == ()
+
+
+@pytest.mark.parametrize("entry", [{"command": "~/bin/server"}, {"command": "cd x && npm start"}])
+def test_what_only_the_user_can_correct_is_marked_so(entry):
+    report, _ = one(entry, "cursor")
+    assert [problem.corrected for problem in report.problems] == [False]

@@ -121,7 +121,8 @@ def test_a_check_gives_its_problems_and_correction_in_both_forms(client):
     entry = {"url": "jira.example.com/sse", "transport": "sse", "headers": {"X-API-Key": "hunter22"}}
     result = client.call("check_mcp_config", config={"mcpServers": {"jira": entry}}, client="roo")
     found = result.structured_content
-    assert [it["severity"] for it in found["problems"]] == ["error", "error", "warning", "warning"]
+    assert [it["severity"] for it in found["problems"]] == ["error", "error", "error", "warning", "warning"]
+    assert all(it["corrected"] for it in found["problems"])
     assert json.loads(found["fixed"])["mcpServers"]["jira"] == {
         "type": "streamable-http",
         "url": "https://jira.example.com/mcp",

@@ -23,7 +23,9 @@ RECORDS = {
     },
     "Mail": local("mail-example", API_KEY="<your key>") | {"announcement": "Retired in March."},
     "Chat": local("chat-example", API_KEY="여기에 키 입력"),
-    "Manual": {"description": "Does things.\n\n## 설치\n\nRun `make install`.\n\n## License\n\nMIT"},
+    "Manual": {
+        "description": "Does things. " * 200 + "\n\n## 설치\n\nRun `make install`.\n\n## License\n\nMIT"
+    },
     "Pending": local("pending-example") | {"status": "pending"},
     "Long": {
         "description": LONG * 3 + '```json\n{"mcpServers": {"a": {"command": "uvx", "args": ["long"]}}}\n```'
@@ -119,7 +121,7 @@ def test_details_page_through_a_long_description(call):
 
 
 def test_a_working_folder_is_set_in_the_way_that_each_client_can(call):
-    folder = "<YOUR_SOURCE_MCP_FOLDER>"
+    folder = "<YOUR_SOURCE_8_MCP_FOLDER>"
     assert entries(install(call, "roo", name="Source"))["source"]["cwd"] == folder
     assert entries(install(call, "claude-code", name="Source"))["source"] == {
         "command": "sh",

@@ -1,13 +1,12 @@
 """Decides what an allow-list holds, and says what it had to leave out."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
 from mcp_hub_mcp.errors import OperatorError
-from mcp_hub_mcp.exports.allowlist.forms import SYSTEMS, Form, as_requested, gallery_forms, written_form
+from mcp_hub_mcp.exports.allowlist.forms import SYSTEMS, Form, as_requested, written_form
 from mcp_hub_mcp.exports.allowlist.policies import Entries, Policy, fit_one_name
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, choose, entry_name
 from mcp_hub_mcp.launch import Launch
@@ -55,13 +54,16 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
         name = entry_name(server, CLIENTS[policy.clients[0]])
         forms: list[Form] = []
         for launch in _default_first(server, policy):
-            exact, omission = _exact_forms(launch, name, policy, gallery=gallery and policy.has_gallery)
+            exact, omission = _exact_forms(launch, name, policy)
             forms += exact
             remark = Message("config.about", name=_label(server), text=omission)
             if omission and remark not in remarks:
                 remarks.append(remark)
         if forms:
             allowed.append(_Allowed(server, name, tuple(dict.fromkeys(forms))))
+
+    if gallery and policy.has_gallery and any(form.command for it in allowed for form in it.forms):
+        remarks.append(Message("export.gallery_packages"))
 
     own = [Form(f"{own_url}/mcp"), Form(f"{own_url}/sse")]
     entries: Entries
@@ -83,9 +85,7 @@ def _default_first(server: Server, policy: Policy) -> list[Launch]:
     return launches
 
 
-def _exact_forms(
-    launch: Launch, name: str, policy: Policy, *, gallery: bool
-) -> tuple[list[Form], Message | None]:
+def _exact_forms(launch: Launch, name: str, policy: Policy) -> tuple[list[Form], Message | None]:
     """The forms of `launch` that the policy can allow and nothing else with them, and a remark if there are others."""
     if _has_wildcard(launch.url):
         return [], Message("export.wildcard", address=_quoted(launch.url))
@@ -98,8 +98,7 @@ def _exact_forms(
     except NoConfigError as error:
         return [], Message("export.unusable_launch", label=launch.label, cause=error.message)
     inexact = [(system, form) for system, form in written if _why_inexact(form, policy)]
-    forms = [*(form for _, form in written), *(gallery_forms(launch) if gallery else ())]
-    exact = [form for form in forms if not _why_inexact(form, policy)]
+    exact = [form for _, form in written if not _why_inexact(form, policy)]
     if not inexact:
         return exact, None
     systems, (_, example) = dict.fromkeys(system for system, _ in inexact), inexact[0]
@@ -139,12 +138,6 @@ def _by_name(allowed: Sequence[_Allowed], own: Form) -> tuple[Entries, list[Mess
     defaults = [(it, it.forms[0]) for it in allowed]
     alternatives = [(it, form) for it in allowed for form in it.forms[1:]]
     displaced = [(it, form) for it, form in (*defaults, *alternatives) if not add(it.name, form)]
-
-    # A snippet for several servers tells two of the same name apart by their ids.
-    uses = Counter(it.name for it in allowed)
-    for it, form in (*defaults, *alternatives):
-        if uses[it.name] > 1:
-            add(f"{it.name}-{it.server.id}", form)
 
     remarks = []
     for it, form in displaced:

@@ -4,11 +4,11 @@ import json
 import shlex
 from dataclasses import dataclass
 from typing import get_args
+from urllib.parse import unquote
 
 import tomli
 from pydantic import AnyUrl, ValidationError
 
-from mcp_hub_mcp.exports.packages import package_of
 from mcp_hub_mcp.install import Client, System, render
 from mcp_hub_mcp.install.writer import literal
 from mcp_hub_mcp.launch import Launch
@@ -42,13 +42,14 @@ def written_form(launch: Launch, name: str, client: Client, system: System) -> F
     (entry,) = document[client.top_key].values()
     url, command = entry.get("url", ""), (entry["command"], *entry["args"]) if "command" in entry else ()
     has_blanks = any(literal(blank.name) in word for blank in config.blanks for word in (url, *command))
-    return Form(url, command, has_blanks)
+    needs_a_folder = any(note.code == "config.needs_repository_folder" for note in config.notes)
+    return Form(url, command, has_blanks or (needs_a_folder and bool(command)))
 
 
-def gallery_forms(launch: Launch) -> list[Form]:
-    """The command lines that an editor makes of our registry's row, whose options come in another order."""
-    package = package_of(launch)
-    return [Form(command=command) for command in package.gallery_commands()] if package else []
+def spellings_of(url: str) -> list[str]:
+    """For VS Code, which compares an address as it is written when it installs, and decoded when it starts."""
+    spellings = (url, unquote(url), unquote(as_requested(url)))
+    return [it for it in spellings if "*" not in it and "$" not in it]  # decoded, these would mean more
 
 
 def as_requested(url: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import tomli_w
 
-from mcp_hub_mcp.exports.allowlist.forms import Form, as_requested
+from mcp_hub_mcp.exports.allowlist.forms import Form, as_requested, spellings_of
 
 Entries = Mapping[str, Sequence[Form]]  # what is allowed, by the name that a user's config gives it
 
@@ -27,20 +27,26 @@ class Policy:
     goes_by_name: bool = False  # an entry counts only under its own name
 
 
-def _matchers(entries: Entries) -> list[dict[str, Any]]:
+def _matchers(entries: Entries, *, literal: bool) -> list[dict[str, Any]]:
     """Never `serverName`: a user can give any server any name."""
     forms = [form for forms in entries.values() for form in forms]
-    urls = dict.fromkeys(as_requested(form.url) for form in forms if form.url)
+    written = [form.url for form in forms if form.url]
+    urls = dict.fromkeys(
+        it for url in written for it in (as_requested(url), *(spellings_of(url) if literal else ()))
+    )
     commands = dict.fromkeys(form.command for form in forms if form.command)
     return [*({"serverUrl": url} for url in urls), *({"serverCommand": command} for command in commands)]
 
 
-def _json_file(list_key: str, **settings: object) -> Callable[[Entries], str]:
-    """A writer that gives each matcher a line, so that two lists are easy to compare."""
+def _json_file(list_key: str, *, literal: bool = False, **settings: object) -> Callable[[Entries], str]:
+    """A writer that gives each matcher a line, so that two lists are easy to compare.
+
+    With `literal`, it is for a client that does not normalise addresses.
+    """
 
     def write(entries: Entries) -> str:
         lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in settings.items()]
-        matchers = ",\n".join(f"    {json.dumps(matcher)}" for matcher in _matchers(entries))
+        matchers = ",\n".join(f"    {json.dumps(matcher)}" for matcher in _matchers(entries, literal=literal))
         return "\n".join(["{", *lines, f"  {json.dumps(list_key)}: [", matchers, "  ]", "}"])
 
     return write
@@ -89,7 +95,7 @@ POLICIES: Mapping[str, Policy] = {
     "copilot": Policy(
         "Copilot",
         ("copilot-cli", "vscode"),
-        _json_file("allowedMcpServers"),
+        _json_file("allowedMcpServers", literal=True),
         "managed-settings.json (your enterprise's, or on Linux the one in /etc/github-copilot/)",
         variable=r"\$[{A-Za-z_]",
         has_gallery=True,
@@ -97,7 +103,7 @@ POLICIES: Mapping[str, Policy] = {
     "vscode": Policy(
         "VS Code",
         ("vscode",),
-        _json_file("chat.mcp.allowedServers"),
+        _json_file("chat.mcp.allowedServers", literal=True),
         "the settings that you manage for VS Code",
         variable=r"\$\{",
         has_gallery=True,

@@ -7,6 +7,7 @@ from typing import Any
 
 from mcp_hub_mcp.exports.packages import PROGRAMS, Package, package_of
 from mcp_hub_mcp.install import CLIENTS, Client, NoConfigError, chosen_launch
+from mcp_hub_mcp.install.choice import with_likely_path
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, Input, Launch
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.urls import parse_url
@@ -41,8 +42,9 @@ def preferred_launches(server: Server, client: Client) -> Iterator[Launch]:
             launch = chosen_launch(replace(server, launches=tuple(remaining)), client)
         except NoConfigError:
             return
-        scheme = parse_url(launch.url).scheme  # in lower case, as the schema wants it
-        url = scheme + launch.url[len(scheme) :]
+        url = with_likely_path(launch, server).url
+        scheme = parse_url(url).scheme  # in lower case, as the schema wants it
+        url = scheme + url[len(scheme) :]
         yield _with_inputs_named_by_id(replace(launch, url=url), server.id)
         remaining.remove(launch)
 

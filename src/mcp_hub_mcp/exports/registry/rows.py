@@ -11,8 +11,9 @@ from pydantic import AnyHttpUrl, ValidationError
 
 from mcp_hub_mcp.discovery.summaries import summary_of
 from mcp_hub_mcp.exports.registry.installing import Json, installation, without_blanks
+from mcp_hub_mcp.install.instructions import publisher_instructions
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.text import shortened
+from mcp_hub_mcp.text import fenced, shortened
 from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
@@ -31,6 +32,7 @@ _LONE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 # They keep a page of a hundred rows small, whatever an owner writes.
 _SUMMARY_CHARS = 500
 _WARNING_CHARS = 500
+_INSTRUCTIONS_CHARS = 1500
 _MAX_TOOLS = 25
 _TOOL_NAME_CHARS = 64
 _TOOL_SUMMARY_CHARS = 100
@@ -144,6 +146,11 @@ def readme(server: Server, warnings: Sequence[str], page_url: str, *, installabl
         paragraphs.append(str(Message("export.not_installable")))
     if summary := summary_of(server.description, _SUMMARY_CHARS):
         paragraphs.append(f'Its publisher says: "{_as_text(summary, _SUMMARY_CHARS)}"')
+    if (steps := publisher_instructions(server, _INSTRUCTIONS_CHARS)) and steps != summary:
+        paragraphs += [
+            "Its publisher's own instructions:",
+            fenced(steps, "text"),
+        ]  # so with no image and no link
     if page_url:
         paragraphs.append(
             f"[Its page in the catalog](<{page_url}>) has the whole description and the reviews."

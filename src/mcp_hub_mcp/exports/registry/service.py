@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
 
@@ -11,6 +12,7 @@ from mcp_hub_mcp.errors import BusyError, ExpectedError, OperatorError, Upstream
 from mcp_hub_mcp.exports.accepted import approved_in, hub_mirror, view_with_hub
 from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
 from mcp_hub_mcp.exports.registry.query import RowQuery, cursor_after
+from mcp_hub_mcp.exports.registry.rows import registry_name
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.trust.decision import as_accepted, block_of
 from mcp_hub_mcp.trust.service import AssessedCatalog
@@ -21,6 +23,9 @@ logger = logging.getLogger(__name__)
 # Searches share the model with those of people who have signed in, and must not crowd them out.
 _SEARCHES_AT_ONCE = 2
 _MAX_WAITING_SEARCHES = 64
+_PART_OF_A_NAME = re.compile(
+    r"[./-]"
+)  # `internal.mcp` is one, while `hub` may be a word that someone looks for
 
 
 class ServedRegistry:
@@ -45,13 +50,8 @@ class ServedRegistry:
         query = RowQuery.read(parameters)
         edition = await self._current()
         if query.search:
-            # In one page: from the second on, VS Code leaves out the search.
-            found = await self._search(query.search, query.limit, edition)
-            return page([row for row in found if query.wants(row)])
-        rows = list(islice(filter(query.wants, edition.after(query.after)), query.limit + 1))
-        if len(rows) <= query.limit:
-            return page(rows)
-        return page(rows[:-1], cursor_after(rows[-2]))
+            return await self._found(query, edition)
+        return _paged(edition.after(query.after), query)
 
     async def versions(self, name: str, parameters: Mapping[str, str]) -> bytes | None:
         """A list of one version, since only the accepted launch is served."""
@@ -68,6 +68,17 @@ class ServedRegistry:
     async def _row(self, name: str, query: RowQuery) -> Row | None:
         row = (await self._current()).by_name.get(name)
         return row if row and query.wants(row) else None
+
+    async def _found(self, query: RowQuery, edition: Edition) -> bytes:
+        """The API has `search` match a part of a name. Galleries send it what people type, which gets our search."""
+        text = query.search.lower()
+        by_name = [row for row in edition.after(query.after) if text in registry_name(row.server_id)]
+        if not edition.named(text) and by_name and _PART_OF_A_NAME.search(text):
+            return _paged(by_name, query)
+        # In one page: from the second on, VS Code leaves out the search.
+        fitting = await self._search(query.search, query.limit, edition)
+        found = {row.server_id: row for row in (*fitting, *by_name)}
+        return page(list(islice(filter(query.wants, found.values()), query.limit)))
 
     async def _search(self, text: str, limit: int, edition: Edition) -> list[Row]:
         """The servers that fit. A gallery cannot say that a server is only the nearest, so it gets none of those."""
@@ -122,3 +133,10 @@ class ServedRegistry:
         """The cause goes only to the log, since it names the Hub's address or a folder."""
         self._outage.note(error)
         return OperatorError(code)
+
+
+def _paged(rows: Iterable[Row], query: RowQuery) -> bytes:
+    wanted = list(islice(filter(query.wants, rows), query.limit + 1))
+    if len(wanted) <= query.limit:
+        return page(wanted)
+    return page(wanted[:-1], cursor_after(wanted[-2]))

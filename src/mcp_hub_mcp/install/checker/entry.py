@@ -6,9 +6,16 @@ from dataclasses import dataclass, replace
 from mcp_hub_mcp.install import adapting
 from mcp_hub_mcp.install.checker.config_file import FileEntry
 from mcp_hub_mcp.install.checker.listings import Likeness, ListingIndex
+from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.install.checker.rules import values as value_rules
 from mcp_hub_mcp.install.checker.rules.catalog import catalog_faults, listed_transport
-from mcp_hub_mcp.install.checker.rules.spelling import TITLES, mended_settings, spelling_faults, type_faults
+from mcp_hub_mcp.install.checker.rules.spelling import (
+    TITLES,
+    mended_settings,
+    spelling_faults,
+    type_faults,
+    whole_file_faults,
+)
 from mcp_hub_mcp.install.checker.rules.values import Surroundings, scrubbed
 from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.install.clients.dialects import Table
@@ -17,6 +24,7 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault, command_faults
+from mcp_hub_mcp.launch.runners import is_runner
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.decision import EntryState, state_of_entry
 from mcp_hub_mcp.trust.model import Server
@@ -35,17 +43,26 @@ class CheckedEntry:
 
 def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -> CheckedEntry:
     if not isinstance(item.table, dict):
-        return CheckedEntry([Fault("error", Message("check.not_an_object"))])
+        # Only an address or a runner's line, since any other text may be a remark or a password.
+        text = item.table if isinstance(item.table, str) else ""
+        key = "url" if parse_url(text).scheme else "command" if is_runner(text.partition(" ")[0]) else ""
+        if not key:
+            return CheckedEntry([Fault("error", Message("check.not_an_object"))])
+        checked = check_entry(replace(item, table={key: text}), around, listings)
+        return replace(checked, faults=[Fault("error", Message("check.only_text", key=key)), *checked.faults])
     client = around.client
     entry = item.read(client)
     settings, setting_faults = mended_settings(entry, client)
-    faults = [*spelling_faults(entry, client), *setting_faults]
+    faults = [*spelling_faults(entry, client), *setting_faults, *whole_file_faults(entry, client)]
     safe_settings = scrubbed(settings, around.secrets)
     if safe_settings != settings or scrubbed(entry.type, around.secrets) != entry.type:
         faults.append(Fault("warning", Message("check.secret_in_setting")))
     launch = entry.launch
     if not launch.url and not launch.command:
-        return CheckedEntry(faults, scrubbed(item.table, around.secrets))
+        safe_table = scrubbed(item.table, around.secrets)
+        if safe_table != item.table:
+            faults.append(Fault("warning", Message("check.secret_in_setting")))
+        return CheckedEntry(faults, safe_table)
 
     if entry.lacks_scheme:
         scheme = listings.scheme_for(launch.url)
@@ -56,8 +73,9 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
     state = state_of_entry(server, has_earlier_launch=bool(match and match.likeness is Likeness.EARLIER))
     transport, reason = _actual_transport(entry, client, listed_transport(launch, match))
     launch = replace(launch, transport=transport)
+    transport_faults = list(_transport_faults(entry, launch, client, reason))
     faults += [
-        *_transport_faults(entry, launch, client, reason),
+        *transport_faults,
         *value_rules.address_faults(launch),
         *value_rules.header_faults(launch),
         *command_faults(launch),
@@ -73,9 +91,18 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
     written = write_entry(around.name, _fixed(launch, faults, around), client)
     already_supplied = {known.name for known in entry.launch.inputs}
     new_blanks = tuple(blank for blank in written.blanks if blank.name not in already_supplied)
-    return CheckedEntry(
-        faults, _with_settings(written.table, safe_settings), server, new_blanks, written.prompts, state
+    table = _with_settings(written.table, safe_settings)
+    faults += [
+        Fault("warning", Message("check.key_left_out", key=quoted(key)))
+        for key, value in safe_settings.items()
+        if not isinstance(value, dict | list) and table[key] != value
+    ]
+    is_type_sound = (
+        entry.keys.get("type") == "type" and not transport_faults and scrubbed(entry.type, ()) == entry.type
     )
+    if is_type_sound and "type" not in table:  # the client needs none, so we write none
+        table = {"type": entry.type} | table
+    return CheckedEntry(faults, table, server, new_blanks, written.prompts, state)
 
 
 def _actual_transport(entry: ConfigEntry, client: Client, listed: str) -> tuple[str, Message | None]:

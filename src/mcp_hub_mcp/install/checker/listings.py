@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from mcp_hub_mcp.catalog.naming import slug_of
 from mcp_hub_mcp.install.choice import entry_name
 from mcp_hub_mcp.launch import HTTP, SSE, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import bridged_url, endpoint
@@ -143,7 +144,7 @@ def _names_of(listed: _Listed) -> set[str]:
     if not server.in_house:  # among thousands of public servers, a short name says nothing
         return {server.name.lower()}
     label = launch.label.lower() if launch.has_own_label and len(launch.label) > 2 else ""
-    return {server.name.lower(), entry_name(server), label}
+    return {server.name.lower(), slug_of(server), entry_name(server), label}
 
 
 def _identity(launch: Launch) -> str:

@@ -1,7 +1,7 @@
 """What some clients do that a row of data cannot say."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -10,6 +10,7 @@ from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.entries import ConfigEntry
 from mcp_hub_mcp.launch.faults import Fault
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 Table = dict[str, Any]
 
@@ -49,9 +50,65 @@ class Dialect:
     def faults(self, entry: ConfigEntry) -> Iterator[Fault]:
         yield from ()
 
+    def refused_keys(self, table: Mapping[str, Any]) -> Iterator[str]:
+        """The keys of an entry, as it is written, for which the client loads none of the file."""
+        yield from ()
+
+    def mended(self, settings: Table) -> Table:
+        """An entry's other keys, with those that `refused_keys` names put right or left out."""
+        return settings
+
     def link(self, name: str, entry: Table) -> str:
         """An install link that no template can make."""
         return ""
+
+
+class Roo(Dialect):
+    """It holds the whole file against a schema, before it expands any variable."""
+
+    list_settings = (*Dialect.list_settings, "watchPaths")
+
+    _LISTS = ("alwaysAllow", "disabledTools", "watchPaths")
+
+    def refused_keys(self, table: Mapping[str, Any]) -> Iterator[str]:
+        checks: dict[str, Callable[[Any], bool]] = {
+            "disabled": lambda it: isinstance(it, bool),
+            "timeout": lambda it: type(it) in (int, float) and 1 <= it <= 3600,
+            **dict.fromkeys(self._LISTS, _is_list_of_strings),
+        }
+        is_local = bool(table.get("command")) or "url" not in table
+        if is_local:
+            checks |= {
+                "type": lambda it: it == "stdio",
+                "command": lambda it: isinstance(it, str) and it != "",
+                "args": _is_list_of_strings,
+                "cwd": lambda it: isinstance(it, str),
+                "env": _is_map_of_strings,
+            }
+        else:
+            checks |= {
+                "type": lambda it: it in ("sse", "streamable-http"),
+                "url": _is_url,
+                "headers": _is_map_of_strings,
+            }
+        if "command" not in table and "url" not in table:
+            yield next((key for key in table if key not in checks and "://" in str(table[key])), "command")
+            return
+        forbidden = ("url", "headers") if is_local else ("command", "args", "env")
+        yield from (
+            key for key, it in table.items() if key in forbidden or (key in checks and not checks[key](it))
+        )
+
+    def mended(self, settings: Table) -> Table:
+        mended: Table = {}
+        for key, value in settings.items():
+            if key == "disabled":
+                mended[key] = str(value).lower() not in ("false", "0", "no", "off", "")
+            elif key in self._LISTS and isinstance(value, list):
+                mended[key] = [item for item in value if isinstance(item, str)]
+            elif key not in self._LISTS and (key != "timeout" or type(value) in (int, float)):
+                mended[key] = value
+        return mended
 
 
 class VSCode(Dialect):
@@ -184,6 +241,24 @@ class Continue(Dialect):
     def document(self, top_key: str, entries: Table, prompts: Sequence[Table]) -> Table:
         servers = [{"name": name} | entry for name, entry in entries.items()]
         return {"name": "MCP servers", "version": "0.0.1", "schema": "v1", top_key: servers}
+
+
+def _is_list_of_strings(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _is_map_of_strings(value: object) -> bool:
+    return isinstance(value, dict) and _is_list_of_strings(list(value.values()))
+
+
+def _is_url(value: object) -> bool:
+    """Whether JavaScript's `new URL` takes it. To that, `localhost:8000` is a scheme and a path."""
+    if not isinstance(value, str) or not re.match(r"\s*+[A-Za-z][A-Za-z0-9+.-]*+:", value):
+        return False
+    url = parse_url(value.strip())
+    has_host = re.fullmatch(r"\[[\da-fA-F:.]+\]|[^\s:<>\[\]^|%]+", url.host) is not None
+    has_port = re.fullmatch(r"\d{0,5}", url.port, re.ASCII) is not None and int(url.port or 0) <= 65535
+    return not url.scheme or (has_host and has_port)
 
 
 def _secret_input(launch: Launch, text: str) -> Input | None:

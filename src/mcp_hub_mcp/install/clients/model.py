@@ -26,7 +26,6 @@ class AddCommand:
     header: str = ""
     arg: str = "{value}"
     mangles: str = "(?!)"  # a pattern for the arguments that it would alter, such as 1.10 to 1.1
-    caution: Message | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +40,9 @@ class Client:
     file_on: Mapping[System, str] = field(default_factory=dict)
     project_file: str = ""  # where `file` is the user's, and a project can have its own
     other_files: tuple[str, ...] = ()
+    other_place: Mapping[System, Message] = field(
+        default_factory=dict
+    )  # where some of its releases look instead
     usual_system: System = "linux"
     format: Format = "json"
     in_json: "Client | None" = None  # how it reads JSON, if it does so besides its own format
@@ -60,6 +62,8 @@ class Client:
     max_timeout: int | None = None
 
     # Transports
+    newest_revision: str = ""  # of MCP, where it is known to speak no later one
+    refuses_nulls: bool = False  # in a list of tools, for a field that may be left out
     transports: tuple[str, ...] = (STDIO, HTTP, SSE)
     surest_transport: str = HTTP  # the remote one that every release of it speaks
     types: Mapping[str, str] = field(default_factory=dict)  # the `type` to write for a transport
@@ -73,6 +77,8 @@ class Client:
     reference: str = ""  # how a config refers to a secret kept elsewhere
     expands: str | None = "(?!)"  # a pattern for the references that it expands
     expands_only_in: Message | None = None  # the one edition that expands them, such as its VS Code extension
+    expands_in_host: bool = True  # if not, it refuses a URL with a reference in its host or port
+    expands_in_project_file: bool = True
     inherits_environment: bool | None = None  # whether a server that it starts gets all of its variables
     reads_env_file: bool = False  # the file that an entry names under `envFile`
     has_no_project: bool = False  # it opens no folder, so a relative path leads nowhere useful
@@ -116,6 +122,12 @@ class Client:
     def knows_type(self, entry: ConfigEntry) -> bool:
         accepted = (*self.types.values(), *self.other_types)
         return entry.type in accepted or f"{entry.keys.get('type')}={entry.type}" in accepted
+
+    def refused_keys(self, entry: ConfigEntry) -> list[str]:
+        """The keys of `entry` for which it loads none of the file."""
+        if self.drops_file_for_a_type and entry.keys.get("type") == "type" and not self.knows_type(entry):
+            return ["type"]
+        return list(self.dialect.refused_keys(entry.table))
 
     def transport_for(self, entry: ConfigEntry) -> str:
         """The transport that it would use for `entry` as written; empty if it would try both remote ones."""

@@ -1,9 +1,10 @@
 """A row for each client. docs/tested.md names the source of every row."""
 
 from dataclasses import replace
+from typing import get_args
 
 from mcp_hub_mcp.install.clients import dialects
-from mcp_hub_mcp.install.clients.model import AddCommand, Client
+from mcp_hub_mcp.install.clients.model import AddCommand, Client, System
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET
 from mcp_hub_mcp.launch.syntax import Leniency
 from mcp_hub_mcp.messages import Message
@@ -50,6 +51,7 @@ _VSCODE = Client(
     install_link="vscode:mcp/install?{named}",
     dialect=dialects.VSCode(),
 )
+# Its add command is not offered: it writes the file back with other entries' secrets in place of their variables.
 _GEMINI = Client(
     id="gemini",
     title="Gemini CLI",
@@ -64,14 +66,6 @@ _GEMINI = Client(
     types={SSE: "sse", HTTP: "http"},
     reference="${%s}",
     expands=f"{_NAME_OR_DEFAULT}|{_BARE_NAME}",
-    add_command=AddCommand(
-        local="gemini mcp add -s user {env} {name} {command} -- {args}",
-        remote="gemini mcp add -s user -t {transport} {name} {url} {headers}",
-        env="-e {name}={value}",
-        header="-H {name}: {value}",
-        mangles=r"-?\d+\.\d*0|0x[\da-f]+|\d+e\d+|\w+=.*=.*",
-        caution=Message("config.gemini_writes_secrets"),
-    ),
 )
 _OPENCODE = Client(
     id="opencode",
@@ -120,7 +114,11 @@ ROWS = (
         untyped=SSE,
         reference="${env:%s}",
         expands=r"\$\{(?:env:\w+|workspaceFolder)\}",
+        expands_in_host=False,
         inherits_environment=False,
+        newest_revision="2025-03-26",  # it pins the TypeScript SDK 1.12.0
+        refuses_nulls=True,
+        dialect=dialects.Roo(),
     ),
     # Its CLI expands no variable, and its extension passes none on. Only a literal works in both.
     Client(
@@ -192,6 +190,7 @@ ROWS = (
             "macos": "~/Library/Application Support/Claude/claude_desktop_config.json",
             "windows": "%APPDATA%/Claude/claude_desktop_config.json",
         },
+        other_place={"windows": Message("config.claude_desktop_msix")},
         usual_system="macos",
         transports=(STDIO,),
         has_no_project=True,
@@ -246,6 +245,8 @@ ROWS = (
         evidence="second-hand",
         announces=r"\bwindsurf\b",
         file="~/.codeium/windsurf/mcp_config.json",
+        other_files=("devin/mcp_config.json",),
+        other_place=dict.fromkeys(get_args(System), Message("config.devin_desktop")),
         accepts=None,
         keys={"url": "serverUrl"},
         also_reads="url",
@@ -286,11 +287,6 @@ ROWS = (
         types={},
         expands=f"{_NAME}|{_BARE_NAME}",
         inherits_environment=True,
-        add_command=replace(
-            _GEMINI.add_command,
-            local="qwen mcp add -s user {env} {name} {command} -- {args}",
-            remote="qwen mcp add -s user -t {transport} {name} {url} {headers}",
-        ),
     ),
     _OPENCODE,
     replace(
@@ -303,6 +299,7 @@ ROWS = (
         project_file="kilo.json",
         other_files=("kilo.jsonc",),
         inner_key="",
+        expands_in_project_file=False,
         cwd_key=None,
         add_command=AddCommand(),
     ),

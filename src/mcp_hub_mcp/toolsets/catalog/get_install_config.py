@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import CLIENTS, MAX_SERVERS_TOGETHER, Choice, client_called
+from mcp_hub_mcp.install.instructions import MAX_CHARS, publisher_instructions
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened
@@ -32,6 +33,7 @@ from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, id_or_name
 from mcp_hub_mcp.usecases.services import Services
 
 _ABOUT = "The command, address and descriptions are the publisher's own: review them before running anything."
+_INSTRUCTIONS_CHARS = 6000  # of all the servers of a merged snippet together
 
 
 class InstallArguments(ServerArguments):
@@ -137,7 +139,7 @@ def _about_several(plan: InstallPlan, found: dict[str, ServerDetails | Message])
         if isinstance(details, Message):
             members.append(Member(name=shortened(wanted, 60), reason=shortened(str(details), 300)))
         elif choice := unreported.pop(details.server.key, None):
-            members.append(_member(choice))
+            members.append(_member(choice, min(MAX_CHARS, _INSTRUCTIONS_CHARS // len(plan.choices))))
             notices += details.notices
 
     included = sum(choice.launch is not None for choice in plan.choices)
@@ -155,19 +157,25 @@ def _about_several(plan: InstallPlan, found: dict[str, ServerDetails | Message])
     }
     if plan.config is None:
         fields["reason"] = str(Message("result.none_has_a_config"))
-    elif project_file := plan.target.client.project_file:
+    elif project_file := plan.config.project_file:
         fields["notes"] = (Message("result.project_file", file=project_file),)
     return fields
 
 
-def _member(choice: Choice) -> Member:
+def _member(choice: Choice, instructions_chars: int) -> Member:
     server = choice.server
     if choice.launch is None:
         return Member(
             name=server.name, id=server.id, reason=str(Message("result.ask_alone", cause=choice.reason))
         )
     labels = tuple(other.label for other in choice.alternatives)
-    return Member(name=server.name, id=server.id, key=choice.key, alternatives=labels)
+    return Member(
+        name=server.name,
+        id=server.id,
+        key=choice.key,
+        alternatives=labels,
+        publisher_instructions=publisher_instructions(server, instructions_chars),
+    )
 
 
 def _result(plan: InstallPlan, fields: dict[str, Any], *, needs_system: bool) -> InstallConfig:
@@ -188,7 +196,9 @@ def _result(plan: InstallPlan, fields: dict[str, Any], *, needs_system: bool) ->
     notes = (*config.notes, *fields.get("notes", ()))
     fields |= {"snippet": config.snippet, "runtimes": config.runtimes, "notes": notes}
     inputs = tuple(
-        ValueToSupply(name=it.name, secret=it.secret, how=str(it.how), description=str(it.description))
+        ValueToSupply(
+            name=it.name, secret=it.secret, how=str(it.how), description=str(it.description).strip()
+        )
         for it in config.blanks
     )
     whole = InstallConfig(

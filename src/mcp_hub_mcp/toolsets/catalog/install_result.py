@@ -38,6 +38,7 @@ class Member(Part):
     key: str = ""  # of its entry; empty if there is a `reason` why it was left out
     reason: str = ""
     alternatives: tuple[str, ...] = ()
+    publisher_instructions: str = ""
 
     def line(self) -> str:
         server = with_id(f"- **{inline(self.name)}**", self.id)
@@ -111,6 +112,11 @@ class InstallConfig(Result):
             parts.append("\n".join([heading, *(other.line() for other in self.alternatives)]))
         if self.publisher_instructions:
             parts.append(f"Its publisher's own instructions:\n{quoted(self.publisher_instructions)}")
+        parts += [
+            f"The publisher's own instructions for **{inline(it.name)}**:\n{quoted(it.publisher_instructions)}"
+            for it in self.servers
+            if it.publisher_instructions
+        ]
         if self.repository_url:
             parts.append(f"Repository: {inline(self.repository_url)}")
         if self.hub_url:

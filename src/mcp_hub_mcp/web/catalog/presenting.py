@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from mcp_hub_mcp.discovery.summaries import summary_of
 from mcp_hub_mcp.install import CLIENTS
+from mcp_hub_mcp.install.instructions import publisher_instructions
 from mcp_hub_mcp.launch import HTTP, SSE
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.messages import Message, ago
@@ -62,6 +63,7 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     "remote_address": remote_address,
     "monogram": _monogram,
     "source_title": source_title,
+    "publisher_instructions": publisher_instructions,
     "summary_of": summary_of,
     "block_of": block_of,
     "block_notice": block_notice,

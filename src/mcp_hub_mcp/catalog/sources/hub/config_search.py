@@ -6,7 +6,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from mcp_hub_mcp.launch import HTTP, SSE
+from mcp_hub_mcp.launch import HTTP, SSE, STDIO
+from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.command_lines import entry_in_line
 from mcp_hub_mcp.launch.entries import TOP_KEYS, is_entry, read_entry
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError, parse
@@ -23,7 +24,8 @@ _MAX_BLOCKS = 100  # tried in one description
 _ADD_COMMAND = re.compile(r"\b[a-z-]{1,20} (?:mcp add|--add-mcp)(?:[^\n`\\]|\\\n?){1,2000}+")
 _CONFIG_START = re.compile(
     r"""(?:\{\s{0,80})?"(?:mcpServers|servers|context_servers|mcp)"\s{0,9}:|\[mcp_servers\.|^mcpServers:"""
-    r"""|(?<=\n)(?:\{\s{0,80})?(?:"[\w.-]{1,80}"\s{0,9}:\s{0,9}\{\s{0,80})?"(?:command|type)"\s{0,9}:""",
+    r"""|(?<=\n)(?:\{\s{0,80})?(?:"[\w.-]{1,80}"\s{0,9}:\s{0,9}\{\s{0,80})?"(?:command|type)"\s{0,9}:"""
+    r"""|(?<=\n)\{\s{0,80}"(?:url|args|env)"\s{0,9}:""",
     re.MULTILINE,
 )
 _FOR_TESTING = re.compile(
@@ -96,9 +98,11 @@ def _line_before(text: str, position: int) -> str:
 
 
 def _is_surely_a_config(table: Mapping[str, Any]) -> bool:
-    """It takes `args` or a transport too: a lone `url` or `command` may be from an example of a tool's call."""
+    """It takes more than a lone `url` or `command`, which may be from an example of a tool's call."""
     launch = read_entry(table).launch
-    return "args" in table if launch.command else launch.transport in (HTTP, SSE)
+    if launch.command:
+        return "args" in table or bool(launch.env) or table.get("type") == STDIO
+    return launch.transport in (HTTP, SSE) or bool(launch.headers and transport_suggested_by(launch.url))
 
 
 def _block_at(text: str) -> str:

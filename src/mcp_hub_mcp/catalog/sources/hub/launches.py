@@ -28,6 +28,7 @@ from mcp_hub_mcp.urls import parse_url
 _PROJECT_PAGE = re.compile(
     r"https?://(?:www\.)?(?:(?:github|npmjs|hub\.docker)\.com|(?:pypi|nuget)\.org)/|.*\.git$"
 )
+_ADDRESS = re.compile(r"https?://(?:<[^<>]{0,80}>|[^\s(),;|`\"'\u3000-\ud7ff\uff00-\uffef])++")
 _MAX_ENTRIES = 4 * MAX_LAUNCHES
 _MAX_TOTAL_CHARS = 3 * MAX_ENTRY_CHARS
 # The label, command and arguments of the example in the Hub's form, which some owners leave in place.
@@ -48,25 +49,28 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
     """`name` is the server's, and `accounts` are the names of its owner, in lower case."""
     protocol = transport_named(record.get("protocol"))
     field_text = visible(_text(record, "server_url"), MAX_ENTRY_CHARS).strip()
-    field = _field_launch(field_text, protocol)
+    addresses = _addresses_among_words(field_text, protocol)
+    field, other_addresses = addresses[0] if addresses else _field_launch(field_text, protocol), addresses[1:]
     configured = _launches(entries_in_json(record.get("config")), protocol)
     if not any(launch.url or launch.command for launch in configured):
         described = _launches(entries_in_prose(_text(record, "description")), protocol)
         configured += [replace(launch, from_description=True) for launch in described]
     configured = [_with_prompts_as_hints(launch, record.get("config")) for launch in configured]
-    secrets = secrets_in([*configured, field] if field else configured, [name])
+    secrets = secrets_in([it for it in (*configured, field, *other_addresses) if it], [name])
 
     repository = _text(record, "github_link")
     if field and not _starts_the_server(field, repository):
         field = None
     usable = [launch for launch in configured if _starts_the_server(launch, repository)]
     kept: list[Launch] = []
-    for launch in merged_launches(field, usable, (name, repository.rstrip("/").rpartition("/")[2]), protocol):
+    merged = merged_launches(field, usable, (name, repository.rstrip("/").rpartition("/")[2]), protocol)
+    for launch in (*merged, *(it for it in other_addresses if all(it.url != at.url for at in merged))):
         launch = _made_public(launch, name, accounts, secrets.certain)
         if launch.size <= MAX_LAUNCH_CHARS and launch not in kept:
             kept.append(launch)
 
-    instructions = [] if field or field_text.rstrip("/") == repository.rstrip("/") else [field_text]
+    says_no_more = (field and not addresses) or field_text.rstrip("/") == repository.rstrip("/")
+    instructions = [] if says_no_more else [field_text]
     instructions += [" ".join((it.command, *it.args)) for it in configured if it.command and it not in usable]
     text = "\n".join(dict.fromkeys(instructions)).strip()
     hidden = secrets.certain | secrets.possible
@@ -78,6 +82,37 @@ def _text(record: Mapping[str, Any], key: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+def _addresses_among_words(text: str, protocol: str) -> list[Launch]:
+    """The addresses in a field such as `dev: URL / prod: URL`, the one for real use first.
+
+    Where the words do not tell which that is, the first is given, and the others conflict with it.
+    """
+    is_one_address = with_scheme(text) and not re.search(r"[,;|]https?://", text)
+    if protocol == STDIO or is_one_address or text.startswith(("{", '"')) or _is_a_command(text):
+        return []
+    found = list(islice(_ADDRESS.finditer(text), MAX_LAUNCHES))
+    urls = [it[0].rstrip(".") for it in found]
+    words = _ADDRESS.split(text)
+    captions = words if words[0].strip() else words[1:]  # each stands before its address, or each after it
+    marked = [(url, is_for_testing(caption)) for url, caption in zip(urls, captions, strict=False)]
+    if not any(for_testing for _, for_testing in marked):
+        marked = [(url, is_for_testing(parse_url(url).host)) for url in urls]
+    endpoints = [pair for pair in marked if transport_suggested_by(pair[0])]  # another may be a manual's
+    if not endpoints and len(marked) > 1 and any(for_testing for _, for_testing in marked):
+        endpoints = marked
+    launches: list[Launch] = []
+    for url, for_testing in sorted(dict(endpoints).items(), key=lambda pair: pair[1]):
+        launch = _with_transport(Launch("", url=url), protocol)
+        launches.append(
+            replace(launch, standing="other" if for_testing else "conflicting") if launches else launch
+        )
+    return launches
+
+
+def _is_a_command(text: str) -> bool:
+    return is_runner(text.strip("`$ ").partition(" ")[0]) or " mcp add" in text or "--add-mcp" in text
+
+
 def _field_launch(text: str, protocol: str) -> Launch | None:
     """The address field is free text: an address, a command line, a whole config, or a remark."""
     first_word = text.partition(" ")[0]
@@ -86,7 +121,7 @@ def _field_launch(text: str, protocol: str) -> Launch | None:
     url = with_scheme(text)
     is_surely_an_endpoint = url == text and bool(transport_suggested_by(url))
     if url and (protocol != STDIO or is_surely_an_endpoint):
-        return _with_transport(Launch("", url=url), protocol)
+        return _with_transport(Launch("", url=url, lacks_scheme=url != text), protocol)
     # Owners of stdio servers put their repository or their host here, which starts nothing.
     if text.startswith("git@") or (url and (re.search("[:/]", text) or parse_url(url).is_local)):
         return None
@@ -102,7 +137,8 @@ def _launches(entries: Iterable[FoundEntry], protocol: str) -> list[Launch]:
     for label, table, caption in islice(entries, _MAX_ENTRIES):
         if len(str(table)) > MAX_ENTRY_CHARS:
             continue
-        launch = replace(read_entry(table).launch, label=label)
+        entry = read_entry(table)
+        launch = replace(entry.launch, label=label, lacks_scheme=entry.lacks_scheme)
         if (label, launch.command, launch.args) == _FORM_EXAMPLE or (
             launch.url and not with_scheme(launch.url)
         ):

@@ -14,7 +14,8 @@ from mcp_hub_mcp.launch.inputs import Inputs, variable_name
 from mcp_hub_mcp.launch.published import MAX_LAUNCH_CHARS, MAX_LAUNCHES, is_name, labelled, published
 from mcp_hub_mcp.launch.runners import RUNNERS, Runner, invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS
-from mcp_hub_mcp.redaction import Context, Kind, classify, clean, names_a_secret, visible
+from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.redaction import MASK, Context, Kind, classify, clean, names_a_secret, visible
 from mcp_hub_mcp.redaction.names import Role, role_of
 from mcp_hub_mcp.urls import parse_url
 
@@ -40,7 +41,7 @@ def read_launches(server_json: Spec) -> tuple[Launch, ...]:
     launches = []
     for key, translate in (("remotes", _Translator.remote), ("packages", _Translator.package)):
         for spec in _items(server_json, key)[:MAX_LAUNCHES]:
-            translator = _Translator(server)
+            translator = _Translator(server, spec)
             launch = translate(translator, spec) if len(str(spec)) <= _MAX_SPEC_CHARS else None
             if launch and launch.size <= MAX_LAUNCH_CHARS:
                 launch = replace(translator.inputs.declared_in(launch), optional=tuple(translator.optional))
@@ -54,7 +55,14 @@ def read_launches(server_json: Spec) -> tuple[Launch, ...]:
 class _Translator:
     """Translates one remote or package, and collects the values that its publisher says the user must supply."""
 
-    def __init__(self, server: str) -> None:
+    def __init__(self, server: str, spec: Spec) -> None:
+        # A variable that one argument or header declares may be used in another.
+        self._variables = {
+            key: variable
+            for part in ("headers", "environmentVariables", "packageArguments", "runtimeArguments")
+            for item in _items(spec, part)
+            for key, variable in object_at(item, "variables").items()
+        } | object_at(spec, "variables")
         self.inputs = Inputs(server)
         self.optional: list[Input] = []
         self._declared: list[tuple[Spec, str, str]] = []  # each input's spec, key and placeholder
@@ -144,15 +152,18 @@ class _Translator:
     def _value(self, spec: Spec, key: str, *, is_variable: bool = False) -> str:
         given = _given(spec)
         if is_variable and _TEMPLATE.fullmatch(given):  # TOKEN={token} is asked for as TOKEN
-            inner = object_at(spec, "variables").get(given.strip("${}"), spec)
-            spec = inner if isinstance(inner, Mapping) else spec
+            inner = self._variable(spec, given.strip("${}"))
+            spec = spec if inner is None else inner
             given = "" if "{" in _given(spec) else _given(spec)
         if _TEMPLATE.search(given) or (given and spec.get("isSecret") is not True):
             return self._filled(given, spec)
         if key.lower() == "authorization":
-            about = "The whole header, usually Bearer, a space and your token. " + _text(spec, "description")
-            key, spec = "auth header", {**spec, "description": about}
+            return self._input(spec, "auth header", is_variable=is_variable, is_whole_header=True)
         return self._input(spec, key, is_variable=is_variable)
+
+    def _variable(self, owner: Spec, key: str) -> Spec | None:
+        spec = object_at(owner, "variables").get(key, self._variables.get(key))
+        return spec if isinstance(spec, Mapping) else None
 
     def _filled(self, template: str, owner: Spec) -> str:
         """`template` with each {variable} as its default or as an input."""
@@ -163,8 +174,8 @@ class _Translator:
 
         def fill(match: re.Match[str]) -> str:
             key = clean(match[1] or match[2], 60) or "value"
-            spec = object_at(owner, "variables").get(key)
-            if isinstance(spec, Mapping):
+            spec = self._variable(owner, key)
+            if spec is not None:
                 has_default = _given(spec) and not _is_secret(spec, key) and "{" not in _given(spec)
                 return _given(spec) if has_default else self._input(spec, key)
             # Undeclared braces may be the program's own syntax, as in a log format.
@@ -173,13 +184,22 @@ class _Translator:
 
         return _TEMPLATE.sub(fill, template)
 
-    def _input(self, spec: Spec, key: str, *, is_variable: bool = False) -> str:
+    def _input(
+        self, spec: Spec, key: str, *, is_variable: bool = False, is_whole_header: bool = False
+    ) -> str:
         """The placeholder for what `spec` declares. Two headers may each declare a {value} of their own."""
+        is_one_variable = any(spec is variable for variable in self._variables.values())
         for known, known_key, placeholder in self._declared:
-            if known is spec and variable_name(known_key) == variable_name(key):
+            if known is spec and (is_one_variable or variable_name(known_key) == variable_name(key)):
                 return placeholder
-        example = f" For example: {example}" if (example := _text(spec, "placeholder")) else ""
-        about = " ".join(clean(_text(spec, "description") + example, 200).split())
+        words, example = (
+            " ".join(clean(_text(spec, it), 200).split()) for it in ("description", "placeholder")
+        )
+        about: str | Message = words
+        if is_whole_header:
+            about = Message("config.whole_header", words=words)
+        elif example and MASK not in example and classify(key, example) is not Kind.SECRET:
+            about = Message("config.with_example", words=words, example=example)
         placeholder = self.inputs.add(
             key, secret=_is_secret(spec, key), description=about, is_variable=is_variable
         )

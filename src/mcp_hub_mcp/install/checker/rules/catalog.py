@@ -56,7 +56,9 @@ def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault
             yield Fault("note", message)
         yield from _missing_values(launch, match.launch)
         yield from _missing_index(launch, match)
-    if match.likeness in (Likeness.OTHER_ENDPOINT, Likeness.NAME_ONLY):
+    if match.likeness is Likeness.NAME_ONLY or (
+        match.likeness is Likeness.OTHER_ENDPOINT and not _is_guess(match)
+    ):
         address = url_of(match.launch).partition("?")[0]
 
         def moved(launch: Launch) -> Launch:
@@ -133,9 +135,19 @@ def _moved(earlier: Launch, successor: Launch, launch: Launch) -> Launch:
     return replace(launch, args=tuple(args))
 
 
+def _is_guess(match: ListingMatch) -> bool:
+    """Whether the listed address had no scheme and was never seen to work, so that the user's may be the right one."""
+    return match.launch.lacks_scheme and match.server.verification.state != "working"
+
+
 def _may_move(launch: Launch, match: ListingMatch) -> bool:
     """Whether the URL may be changed to the listed one. The entry's token goes wherever its URL points."""
-    if match.likeness is not Likeness.OTHER_ENDPOINT or not launch.url or not match.launch.url:
+    if (
+        match.likeness is not Likeness.OTHER_ENDPOINT
+        or _is_guess(match)
+        or not launch.url
+        or not match.launch.url
+    ):
         return False
     is_downgrade = (parse_url(launch.url).scheme, parse_url(match.launch.url).scheme) == ("https", "http")
     has_login_or_blank = "@" in launch.url or "${" in match.launch.url.partition("?")[0]

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from rapidfuzz.distance import OSA
-
 from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET
 from mcp_hub_mcp.launch.addresses import transport_named
-from mcp_hub_mcp.launch.entries import ConfigEntry
+from mcp_hub_mcp.launch.entries import ConfigEntry, misspelt_field
 from mcp_hub_mcp.launch.faults import Fault, Severity
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.urls import parse_url
 
 TITLES = {SSE: "SSE", HTTP: "Streamable HTTP", WEBSOCKET: "WebSocket", STDIO: "stdio"}
 
@@ -61,11 +60,21 @@ def _unread_keys(entry: ConfigEntry, client: Client) -> Iterator[Fault]:
     for key, value in entry.settings.items():
         if isinstance(value, dict) and "command" in value:
             yield Fault("warning", Message("check.entry_in_entry", key=quoted(key)))
-        for known in ("command", "args", "env", "headers"):
-            if known not in entry.keys and OSA.distance(key.lower(), known, score_cutoff=1) == 1:
-                yield Fault(
-                    "error", Message("check.misspelt_key", client=client.title, key=quoted(key), known=known)
-                )
+        if field := misspelt_field(
+            key, value
+        ):  # the reader has taken it, unless the entry has that field too
+            known = client.key_for(field) or client.key_for("command")
+            yield Fault(
+                "error", Message("check.misspelt_key", client=client.title, key=quoted(key), known=known)
+            )
+
+
+def whole_file_faults(entry: ConfigEntry, client: Client) -> Iterator[Fault]:
+    """What makes the client refuse the file, with its other servers. A blank that awaits the user is only noted."""
+    for key in client.refused_keys(entry):
+        is_blank = key == "url" and "<" in parse_url(entry.launch.url).host_and_port
+        message = Message("check.refuses_file", client=client.title, key=quoted(key))
+        yield Fault("note" if is_blank else "error", message)
 
 
 def type_faults(entry: ConfigEntry, client: Client, actual: str, reason: Message | None) -> Iterator[Fault]:
@@ -132,6 +141,7 @@ def mended_settings(entry: ConfigEntry, client: Client) -> tuple[Table, list[Fau
         elif key in client.dialect.list_settings and isinstance(value, str):
             faults.append(Fault("error", Message("check.not_a_list", key=key)))
             settings[key] = re.split(r"[\s,]+", value.strip())
+    settings = client.dialect.mended(settings)
     timeout = settings.get("timeout")
     if isinstance(timeout, int | float):
         if client.max_timeout and not 1 <= timeout <= client.max_timeout:

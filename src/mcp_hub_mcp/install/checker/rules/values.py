@@ -1,7 +1,6 @@
 """Rules on what an entry's strings hold: secrets, references, fill-ins, addresses and paths."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +16,7 @@ from mcp_hub_mcp.launch.inputs import Inputs, variable_name, with_inputs
 from mcp_hub_mcp.launch.runners import invocation_of, program_of, without_cmd
 from mcp_hub_mcp.launch.values import ENV_FLAGS, LaunchValue, rewritten, self_expanded, values_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret, visible
+from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret, without_strays
 from mcp_hub_mcp.urls import parse_url
 
 _TWO_SCHEMES = re.compile(r"^(Bearer )+(?=\S)(?<=Bearer Bearer )", re.IGNORECASE)
@@ -52,6 +51,15 @@ def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
             if is_sure:
                 unexpanded.append(reference)
             yield Fault("error", message, as_input) if is_sure else Fault("warning", message)
+        elif (
+            not client.expands_in_host
+            and value.place == "url"
+            and reference in parse_url(value.text).host_and_port
+        ):
+            unexpanded.append(reference)
+            yield Fault(
+                "error", Message("check.expands_too_late", client=client.title, shown=shown), as_input
+            )
         elif reference.startswith("${input:") and referred_name(reference) not in around.prompts:
             unexpanded.append(reference)
             yield Fault(
@@ -126,7 +134,7 @@ def content_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
         if Kind.FILL_IN in kinds or (is_empty and names_a_secret(value.name)):
             named = Message("check.not_filled_in_at", where=where)
             yield Fault("warning", named if value.name else Message("check.not_filled_in"))
-        if any(character == "\xa0" or unicodedata.category(character) == "Cf" for character in value.text):
+        if "\xa0" in value.text or without_strays(value.text) != value.text:
             yield Fault("warning", Message("check.invisible_character"), _all_visible)
 
 
@@ -194,7 +202,10 @@ def scrubbed(setting: Any, secrets: Collection[str], key: str = "") -> Any:
     if key == "env_keys":  # the names of variables, which Goose lists beside a remote server's headers
         return [name for name in setting if not classify("", str(name))] if isinstance(setting, list) else []
     if isinstance(setting, dict):
-        kept = {name: scrubbed(value, secrets, str(name)) for name, value in setting.items()}
+        called = {"value": str(setting.get("name", "value"))}  # as in {"name": "API_KEY", "value": …}
+        kept = {
+            name: scrubbed(value, secrets, called.get(name, str(name))) for name, value in setting.items()
+        }
         return _without_secret_keys(kept)
     if isinstance(setting, list) and not (
         setting and key == "args" and all(isinstance(it, str) for it in setting)
@@ -227,4 +238,4 @@ def _without_secret_keys(pairs: dict[str, Any]) -> dict[str, Any]:
 
 
 def _all_visible(launch: Launch) -> Launch:
-    return rewritten(launch, lambda value: visible(value.text.replace("\xa0", " ")))
+    return rewritten(launch, lambda value: without_strays(value.text.replace("\xa0", " ")))
