@@ -124,6 +124,12 @@ def test_an_address_is_listed_as_clients_compare_it(url, pattern):
     assert literally == {pattern, url, unquote(pattern)}
 
 
+def test_copilots_list_has_no_address_without_a_path_and_says_what_that_means_for_vscode():
+    server = listed("https://notes.corp.example")
+    assert matchers("copilot", server) == [{"serverUrl": "https://notes.corp.example/"}]
+    assert says(export("copilot", server)[1], "export.bare_host")
+
+
 def test_decoding_an_address_makes_no_wildcard():
     assert matchers("vscode", listed(URL + "/%2A")) == [{"serverUrl": URL + "/%2A"}]
 

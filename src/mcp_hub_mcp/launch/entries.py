@@ -17,6 +17,7 @@ from mcp_hub_mcp.launch.addresses import transport_named, with_scheme
 from mcp_hub_mcp.launch.command_lines import is_command_line, leading_variables, split_words
 from mcp_hub_mcp.launch.model import HTTP, SSE, STDIO, Input, Launch
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
+from mcp_hub_mcp.launch.syntax import WrittenNumber
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.redaction.shapes import looks_like_a_password, random_spans
@@ -210,7 +211,9 @@ class _Reader:
         table = self._values.get(field, {})
         if not isinstance(table, Mapping):
             self._slips.append(Message("launch.not_a_map", field=field))
-            table = dict(pair for item in _as_list(table) for pair in _pairs_in(item))
+            variables, rest = leading_variables(split_words(table) if isinstance(table, str) else [])
+            items = [variables] if variables and not rest else _as_list(table)  # "A=1 B=2"
+            table = dict(pair for item in items for pair in _pairs_in(item))
         return {str(name): self._string(value, field) for name, value in table.items()}
 
     def _with_named_variables(self, launch: Launch) -> Launch:
@@ -335,6 +338,8 @@ def _as_text(value: object) -> str:
     """A list of words with commas, as programs mostly read one, and anything else as JSON."""
     if value is None or isinstance(value, str):
         return value or ""
+    if isinstance(value, WrittenNumber):
+        return value.digits
     if isinstance(value, list) and not any(isinstance(it, list | Mapping) for it in value):
         return ",".join(map(_as_text, value))
     try:

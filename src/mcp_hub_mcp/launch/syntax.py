@@ -61,6 +61,13 @@ class ConfigSyntaxError(ValueError):
         self.message, self.line, self.column = message, line, column
 
 
+class WrittenNumber(float):
+    """A number that remembers its digits, for where text was meant: version 1.10 is not 1.1."""
+
+    def __init__(self, digits: str) -> None:
+        self.digits = digits
+
+
 @dataclass
 class Parsed:
     """A config's value, and what was tolerated in its text that a client may refuse."""
@@ -113,7 +120,7 @@ def _toml(text: str) -> Any:
     if _DEEP_KEY.search(text):
         raise ConfigSyntaxError(_TOO_DEEP)
     try:
-        return tomli.loads(text)
+        return tomli.loads(text, parse_float=WrittenNumber)
     except tomli.TOMLDecodeError as error:
         hint = _HINTS["\\"] if re.search(r"hex value|Unescaped", error.msg) else None
         message = _not_valid("TOML", clean(error.msg, 120), hint)
@@ -129,8 +136,7 @@ def _yaml(text: str, table: Join) -> Any:
         loader = _YamlLoader(text, table)
         root = loader.get_single_node()
         _refuse_alias_growth(root)
-        # By way of JSON, so that keys are strings and dates are text, as in the other formats.
-        return json.loads(json.dumps(root and loader.construct_document(root), default=str, skipkeys=True))
+        return _as_in_json(root and loader.construct_document(root))
     except ConfigSyntaxError:
         raise
     except yaml.MarkedYAMLError as error:
@@ -145,6 +151,18 @@ def _yaml(text: str, table: Join) -> Any:
         raise ConfigSyntaxError(Message("syntax.yaml_unreadable")) from None
 
 
+def _as_in_json(value: Any) -> Any:
+    """With strings for keys and text for dates, as in the other formats."""
+    if isinstance(value, dict):
+        return {
+            key if isinstance(key, str) else json.dumps(key, default=str).strip('"'): _as_in_json(it)
+            for key, it in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_as_in_json(item) for item in value]
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
 class _YamlLoader(yaml.SafeLoader):
     """Has `table` make each mapping, so that a repeated key is noticed."""
 
@@ -157,6 +175,15 @@ class _YamlLoader(yaml.SafeLoader):
             return super().construct_mapping(node, deep=True)  # after `<<`, repeating a key overrides it
         build = partial(self.construct_object, deep=True)
         return self._table([(build(key), build(value)) for key, value in node.value])
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """Clients read YAML 1.2, in which `no` is no boolean, 12:30 no number, and 0123 not octal."""
+        if isinstance(node, yaml.ScalarNode) and node.tag.endswith((":bool", ":int", ":float")):
+            if re.fullmatch(r"-?\d+\.\d+|0\d+", node.value):
+                return _float(node.value)
+            if ":" in node.value or node.value.lower() in ("yes", "no", "on", "off"):
+                return node.value
+        return super().construct_object(node, deep)
 
     def fetch_more_tokens(self) -> None:
         """Stops at deeply nested brackets, since the scanner's work on each token grows with their depth."""
@@ -223,7 +250,7 @@ def _integer(digits: str) -> int | str:
 
 def _float(digits: str) -> float | str:
     """One like 1e999 is kept as text, since it would be written back as Infinity, which is not JSON."""
-    return float(digits) if math.isfinite(float(digits)) else digits
+    return WrittenNumber(digits) if math.isfinite(float(digits)) else digits
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> tuple[str, bool]:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.install.checking import MCP, NPX, TOKEN, checked, one, severities
+from tests.install.checking import MCP, NPX, TOKEN, checked, entry_in, one, severities
 
 
 @pytest.mark.parametrize(
@@ -47,3 +47,23 @@ def test_a_password_that_is_also_a_name_changes_no_other_entry():
     report = checked({"mcpServers": {"db": {**NPX, "env": {"PASSWORD": "myapp"}}, "myapp": other}}, "cursor")
     fixed = {"db": {**NPX, "env": {"PASSWORD": "${env:PASSWORD}"}}, "myapp": other}
     assert json.loads(report.fixed)["mcpServers"] == fixed
+
+
+@pytest.mark.parametrize(
+    ("client", "text", "args"),
+    [
+        ("cursor", '{"mcpServers": {"a": {"command": "wiki", "args": [1.10]}}}', ["1.10"]),
+        ("codex", '[mcp_servers.a]\ncommand = "wiki"\nargs = [1.10]', ["1.10"]),
+        (
+            "continue",
+            "mcpServers:\n- {name: a, command: wiki, args: [1.10, 0123, no, 12:30]}",
+            ["1.10", "0123", "no", "12:30"],
+        ),
+    ],
+)
+def test_a_value_without_quotes_keeps_its_spelling(client, text, args):
+    assert entry_in(checked(text, client).fixed, client)["args"] == args
+
+
+def test_variables_on_one_line_are_taken_apart():
+    assert one(NPX | {"env": "A=1 B='two words'"}, "cursor")[1]["env"] == {"A": "1", "B": "two words"}

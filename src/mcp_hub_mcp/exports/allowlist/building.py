@@ -14,6 +14,7 @@ from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened, with_id
 from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval, block_notice, block_of
 from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.urls import parse_url
 
 _OWN_NAME = "mcp-hub"
 _MAX_QUOTED_CHARS = 300
@@ -59,6 +60,8 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
             remark = Message("config.about", name=_label(server), text=omission)
             if omission and remark not in remarks:
                 remarks.append(remark)
+        if policy.blocks_bare_hosts and any(form.url and not parse_url(form.url).path for form in forms):
+            remarks.append(Message("export.bare_host", server=_label(server)))
         if forms:
             allowed.append(_Allowed(server, name, tuple(dict.fromkeys(forms))))
 

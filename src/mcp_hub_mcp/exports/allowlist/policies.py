@@ -9,8 +9,10 @@ from typing import Any
 import tomli_w
 
 from mcp_hub_mcp.exports.allowlist.forms import Form, as_requested, spellings_of
+from mcp_hub_mcp.urls import parse_url
 
 Entries = Mapping[str, Sequence[Form]]  # what is allowed, by the name that a user's config gives it
+Spellings = Callable[[str], Sequence[str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,32 +26,38 @@ class Policy:
     # Matches the variables that the client expands, such as ${HOME}. In an entry, one would let users choose what runs.
     variable: str = "(?!)"
     has_gallery: bool = False  # its users can also install from our registry
+    blocks_bare_hosts: bool = False  # in VS Code, which wants a spelling that the list cannot safely have
     goes_by_name: bool = False  # an entry counts only under its own name
 
 
-def _matchers(entries: Entries, *, literal: bool) -> list[dict[str, Any]]:
+def _matchers(entries: Entries, spellings: Spellings) -> list[dict[str, Any]]:
     """Never `serverName`: a user can give any server any name."""
     forms = [form for forms in entries.values() for form in forms]
     written = [form.url for form in forms if form.url]
-    urls = dict.fromkeys(
-        it for url in written for it in (as_requested(url), *(spellings_of(url) if literal else ()))
-    )
+    urls = dict.fromkeys(it for url in written for it in (as_requested(url), *spellings(url)))
     commands = dict.fromkeys(form.command for form in forms if form.command)
     return [*({"serverUrl": url} for url in urls), *({"serverCommand": command} for command in commands)]
 
 
-def _json_file(list_key: str, *, literal: bool = False, **settings: object) -> Callable[[Entries], str]:
+def _json_file(
+    list_key: str, spellings: Spellings = lambda url: (), /, **settings: object
+) -> Callable[[Entries], str]:
     """A writer that gives each matcher a line, so that two lists are easy to compare.
 
-    With `literal`, it is for a client that does not normalise addresses.
+    `spellings` gives further ones of an address, for a client that does not normalise it.
     """
 
     def write(entries: Entries) -> str:
         lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in settings.items()]
-        matchers = ",\n".join(f"    {json.dumps(matcher)}" for matcher in _matchers(entries, literal=literal))
+        matchers = ",\n".join(f"    {json.dumps(matcher)}" for matcher in _matchers(entries, spellings))
         return "\n".join(["{", *lines, f"  {json.dumps(list_key)}: [", matchers, "  ]", "}"])
 
     return write
+
+
+def _spellings_with_a_path(url: str) -> list[str]:
+    """To Copilot CLI, an address without a path stands for every path on its host."""
+    return [spelling for spelling in spellings_of(url) if parse_url(spelling).path]
 
 
 def fit_one_name(forms: Sequence[Form]) -> bool:
@@ -95,15 +103,16 @@ POLICIES: Mapping[str, Policy] = {
     "copilot": Policy(
         "Copilot",
         ("copilot-cli", "vscode"),
-        _json_file("allowedMcpServers", literal=True),
+        _json_file("allowedMcpServers", _spellings_with_a_path),
         "managed-settings.json (your enterprise's, or on Linux the one in /etc/github-copilot/)",
         variable=r"\$[{A-Za-z_]",
+        blocks_bare_hosts=True,
         has_gallery=True,
     ),
     "vscode": Policy(
         "VS Code",
         ("vscode",),
-        _json_file("chat.mcp.allowedServers", literal=True),
+        _json_file("chat.mcp.allowedServers", spellings_of),
         "the settings that you manage for VS Code",
         variable=r"\$\{",
         has_gallery=True,

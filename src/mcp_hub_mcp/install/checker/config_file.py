@@ -16,7 +16,7 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import TOP_KEYS, ConfigEntry, is_entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault
-from mcp_hub_mcp.launch.syntax import Leniency, Parsed, parse
+from mcp_hub_mcp.launch.syntax import Leniency, Parsed, WrittenNumber, parse
 from mcp_hub_mcp.messages import Message
 
 MAX_CHARS = 500_000  # a whole settings file
@@ -181,6 +181,7 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
         file.about = {
             key: rest.pop(key) for key in _ABOUT_THE_FILE if isinstance(rest.get(key), str | int | float)
         }
+        file.about |= {key: it.digits for key, it in file.about.items() if isinstance(it, WrittenNumber)}
         if client.dialect.asks_for_inputs:
             rest.pop("inputs", None)
         stray = {key: value for key, value in rest.items() if is_entry(value)}

@@ -44,11 +44,16 @@ class CheckedEntry:
 def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -> CheckedEntry:
     if not isinstance(item.table, dict):
         # Only an address or a runner's line, since any other text may be a remark or a password.
-        text = item.table if isinstance(item.table, str) else ""
+        text = " ".join(map(str, item.table)) if isinstance(item.table, list) else str(item.table)
         key = "url" if parse_url(text).scheme else "command" if is_runner(text.partition(" ")[0]) else ""
         if not key:
-            return CheckedEntry([Fault("error", Message("check.not_an_object"))])
-        checked = check_entry(replace(item, table={key: text}), around, listings)
+            return CheckedEntry(
+                [
+                    Fault("error", Message("check.not_an_object")),
+                    *whole_file_faults(item.read(around.client), around.client),
+                ]
+            )
+        checked = check_entry(replace(item, table={key: item.table}), around, listings)
         return replace(checked, faults=[Fault("error", Message("check.only_text", key=key)), *checked.faults])
     client = around.client
     entry = item.read(client)
