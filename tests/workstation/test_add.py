@@ -24,7 +24,7 @@ def test_add_finds_the_client_shows_writes_and_tries_and_remove_undoes_it(machin
     machine.path("~/.cursor").mkdir()
     machine.path(CURSOR).symlink_to(real)
 
-    printed = machine.run("add", 1, "wiki", "--yes", API_KEY="key-of-notes", WIKI_MCP_TOKEN="key-of-wiki")
+    printed = machine.run("add", 1, "wiki", "--yes", API_KEY="key-of-notes", WIKI_2_MCP_TOKEN="key-of-wiki")
     assert printed.index('+\t\t"notes": {') < printed.index("ok      notes") < printed.index("ok      wiki")
     assert not any(secret in printed for secret in (SECRET, "ghp_", "key-of"))
     assert (
@@ -72,7 +72,7 @@ def test_every_client_gets_a_file_that_status_finds_and_remove_leaves_no_trace(m
 def test_a_refusal_says_why_and_writes_nothing(machine, args, content, code):
     machine.write(CURSOR, content)
     before = machine.tree()
-    assert says(machine.run("add", *args, code=1, WIKI_MCP_TOKEN=SECRET), code)
+    assert says(machine.run("add", *args, code=1, WIKI_2_MCP_TOKEN=SECRET), code)
     assert machine.tree() == before
 
 
@@ -80,7 +80,7 @@ def test_a_secret_is_not_written_through_a_link_into_a_repository(machine):
     machine.path("~/dotfiles/.git").mkdir(parents=True)
     machine.path("~/.cline").symlink_to(machine.path("~/dotfiles"))
     assert says(
-        machine.run("add", 2, "--yes", code=1, WIKI_MCP_TOKEN=SECRET), "workstation.secret_in_repository"
+        machine.run("add", 2, "--yes", code=1, WIKI_2_MCP_TOKEN=SECRET), "workstation.secret_in_repository"
     )
 
 
@@ -100,7 +100,7 @@ def test_with_no_client_or_several_the_user_must_name_one(machine):
 def test_in_a_terminal_it_asks_for_the_client_for_consent_and_for_a_secret_unseen(machine):
     machine.write(CURSOR, "{}")
     machine.path("~/.cline").mkdir()
-    dialogue = [("Number:", "1"), ("[y/N]", "y"), ("WIKI_MCP_TOKEN: ", SECRET)]
+    dialogue = [("Number:", "1"), ("[y/N]", "y"), ("WIKI_2_MCP_TOKEN: ", SECRET)]
     screen = machine.run_in_terminal("add", "wiki", dialogue=dialogue)
     assert ("ok      wiki" in screen, SECRET in screen) == (True, False)
     assert machine.servers(CLINE)["wiki"]["headers"] == {"Authorization": f"Bearer {SECRET}"}
@@ -160,7 +160,7 @@ def test_adding_a_server_again_keeps_the_users_settings_and_values(machine, acme
 
 
 def test_a_value_in_an_address_stays_one_value(machine, acme):
-    machine.run("add", "reports", "--client", "cursor", "--yes", "--no-try", REPORTS_MCP_TEAM="R&D #2")
+    machine.run("add", "reports", "--client", "cursor", "--yes", "--no-try", REPORTS_11_MCP_TEAM="R&D #2")
     assert machine.servers(CURSOR)["reports"]["url"] == f"{acme.remote}/reports/mcp?team=R%26D%20%232"
 
 
@@ -186,3 +186,8 @@ def test_without_a_deployment_the_commands_ask_the_hub(machine, acme):
     at_the_hub = {"MCP_HUB_SERVER_URL": None, "MCP_HUB_URL": acme.hub.url}
     assert "ok      clock" in machine.run("add", "clock", "--client", "codex", "--yes", **at_the_hub)
     assert [entry["state"] for entry in machine.status(**at_the_hub)["entries"]] == ["approved"]
+
+
+def test_kilo_code_gets_no_variable_in_a_projects_file(machine):
+    printed = machine.run("add", "wiki", "--client", "kilo", "--scope", "project", "--yes", code=1)
+    assert says(printed, "workstation.no_variables_in_project")

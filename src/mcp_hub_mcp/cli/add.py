@@ -134,8 +134,7 @@ def _about(offer: "Offer", client: "Client", catalog: str) -> Iterator[str]:
         )
     )
     yield from (f"Warning: {inline(warning)}" for warning in result.get("warnings", ()))
-    # The remark on the client's own add command does not apply to ours.
-    notes = [it for it in result.get("notes", ()) if it != str(client.add_command.caution)]
+    notes = result.get("notes", ())
     yield from (f"Note: {inline(str(note))}" for note in (*result.get("notices", ()), *notes, *offer.notes))
     if runtimes := result.get("runtimes"):
         yield str(Message("workstation.needs_runtimes", runtimes=" and ".join(runtimes)))

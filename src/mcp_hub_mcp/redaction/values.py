@@ -85,10 +85,11 @@ def classify(name: str, value: str, context: Context = _NO_CONTEXT) -> Kind:
 
 def find(name: str, value: str, context: Context = _NO_CONTEXT) -> list[Finding]:
     """The parts of `value` that are not plain, in order and without overlap."""
-    findings = []
+    known = [Finding(*span, Kind.SECRET, name) for span in shapes.known_spans(value, context.secrets)]
     for match in STAND_IN.finditer(value):
         if match[1] != "plain":
-            findings.append(Finding(*match.span(), Kind[match[1].upper()], name))
+            known.append(Finding(*match.span(), Kind[match[1].upper()], name))
+    findings = []
     # The others are blanked, or their names alone could make them secrets.
     value = STAND_IN.sub(lambda match: match[0] if match[1] == "secret" else "_" * len(match[0]), value)
     for match in _REFERENCE.finditer(value):
@@ -100,9 +101,8 @@ def find(name: str, value: str, context: Context = _NO_CONTEXT) -> list[Finding]
     # Underscores are evidence of nothing, and keep the positions of what is around them.
     without_references = _REFERENCE.sub(lambda match: "_" * len(match[0]), value)
     findings += _scan(name, without_references, context, depth=0)
-    # Last, so that a password which the value itself shows to be one goes by that name.
-    findings += (Finding(*span, Kind.SECRET, name) for span in shapes.known_spans(value, context.secrets))
-    return _merged(findings)
+    # What is known comes last, so that a password which the value itself shows to be one goes by that name.
+    return _merged([*findings, *known])
 
 
 def _scan(name: str, text: str, context: Context, depth: int) -> Iterator[Finding]:

@@ -95,6 +95,11 @@ def fitted(offers: Sequence[Offer], file: ClientFile) -> list[Offer]:
         secret = next((it for it in offer.needs if it.secret and offer.is_written(it)), None)
         if secret and file.place.is_shared:
             raise _secret_refused(secret, file)
+        referred_to = next((it for it in offer.needs if not offer.is_written(it)), None)
+        if referred_to and file.place.scope == "project" and not file.client.expands_in_project_file:
+            raise CallerError(
+                "workstation.no_variables_in_project", name=referred_to.name, client=file.client.title
+            )
         result.append(offer)
     return result
 

@@ -28,6 +28,10 @@ _MORE_FILES = {
     "cline": ("EDITOR/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",),
     "vscode": ("EDITOR/mcp.json", "EDITOR/profiles/*/mcp.json"),
     "claude-code": ("~/.claude.json",),
+    "claude-desktop": (
+        "~/AppData/Local/Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
+    ),
+    "windsurf": ("~/.config/devin/mcp_config.json",),
     "opencode": ("~/.config/opencode/opencode.jsonc", "opencode.jsonc"),
     "kilo": ("~/.config/kilo/kilo.jsonc", "kilo.jsonc", ".kilo/kilo.json"),
     "continue": (
