@@ -3,7 +3,7 @@
 What the protocol has no place for would be refused by a client, or dropped by the SDK. It becomes JSON text.
 """
 
-import re
+import string
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ from mcp_hub_mcp.toolkit.relayed import Block, compact_json, json_block
 
 MAX_BLOCKS = 10_000  # further ones are passed on together, since each costs far more than its bytes
 
-_BASE64 = re.compile(r"[A-Za-z0-9+/=\s]*+", re.ASCII)
+_BASE64 = f"{string.ascii_letters}{string.digits}+/={string.whitespace}".encode()
 _PROTOCOL_META = (
     "io.modelcontextprotocol/"  # such keys tell of the connection to that server, not of the result
 )
@@ -77,9 +77,7 @@ def _valid_blocks(item: Any) -> list[Block]:
             with suppress(ValueError):
                 result = serialize_server_result("tools/call", LATEST_HANDSHAKE_VERSION, {"content": [item]})
                 [block] = result["content"]
-                if _BASE64.fullmatch(
-                    _binary_of(block)
-                ):  # which TypeScript clients check, and pydantic does not
+                if _is_base64(_binary_of(block)):  # TypeScript clients check that, and pydantic does not
                     left_out = _left_out(item, block)
                     return [block, json_block(left_out)] if left_out else [block]
     return [json_block(item)]
@@ -94,6 +92,10 @@ def _left_out(sent: dict[str, Any], kept: dict[str, Any]) -> dict[str, Any]:
         elif value is not None and value != kept.get(key):
             left_out[key] = value
     return left_out
+
+
+def _is_base64(data: str) -> bool:
+    return not data.encode().translate(None, _BASE64)
 
 
 def _binary_of(block: Block) -> str:

@@ -1,9 +1,10 @@
 """Cuts a listed server's result into pages that each fit the size limit, and loses nothing of it."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
+
+from pydantic_core import from_json
 
 from mcp_hub_mcp.gateway.content import Content, is_shallow
 from mcp_hub_mcp.toolkit import MAX_RESULT_CHARS
@@ -72,13 +73,11 @@ def _is_spelled_out(value: Any, texts: list[str]) -> bool:
 def _spells(text: str, value: Any) -> bool:
     if text == value:
         return True
-    if isinstance(value, list | dict) and not text[:100].lstrip().startswith(
-        "[" if isinstance(value, list) else "{"
-    ):
+    if isinstance(value, list) and text.startswith("{"):  # which saves reading a long text twice
         return False
-    try:  # the hook lets the parser give up the GIL
-        return bool(json.loads(text, object_hook=lambda parsed: parsed) == value)
-    except (ValueError, RecursionError):
+    try:
+        return bool(from_json(text) == value)
+    except ValueError:
         return False
 
 

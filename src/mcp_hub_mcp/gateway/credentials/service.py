@@ -50,6 +50,7 @@ Handshake = Callable[[Launch, Access], Awaitable[None]]
 
 _REVOKE_SECONDS = 10
 _HANDSHAKE_SECONDS = 10
+_MAX_REMEMBERED = 1000
 _NOTE_SECONDS = 0.5  # a call's answer waits no longer for the store to take note of it
 
 
@@ -79,6 +80,8 @@ class Credentials:
             site_url  # where links lead: None over stdio, and "" if the site's address is not known
         )
         self._store = store
+        # By owner and server, with what each was made from. Filling a launch in for each call would be costly.
+        self._last_access: dict[tuple[str, str], tuple[object, Access]] = {}
         # The demo's store ends with the process, and so may its key.
         self._sealer = Sealer(secrets.token_bytes if demo else partial(lasting_key, settings))
         self._connections = Connections(store, self._sealer, has_replicas=has_replicas(settings))
@@ -93,7 +96,14 @@ class Credentials:
 
     async def access_for(self, owner: str, server: Server, launch: Launch) -> Access:
         """What to connect with, as `owner`. Raises `CredentialsNeededError` if the launch asks for more."""
-        return self._access(owner, server, launch, await self._connections.recent(owner, server.ref))
+        connection = await self._connections.recent(owner, server.ref)
+        made_from, access = self._last_access.get((owner, server.ref), (None, None))
+        if access is None or made_from != (server.name, launch, connection):
+            access = self._access(owner, server, launch, connection)
+            if len(self._last_access) >= _MAX_REMEMBERED:
+                self._last_access.clear()
+            self._last_access[owner, server.ref] = ((server.name, launch, connection), access)
+        return access
 
     async def note_success(self, owner: str, server: Server) -> None:
         """Records that a tool has answered this user, which is the best proof of their connection."""
@@ -234,6 +244,7 @@ class Credentials:
         """Deletes a connection, and asks the issuer to revoke its tokens."""
         if connection := await self._connections.get(owner, server_ref):
             await self._connections.delete(owner, server_ref)
+            self._last_access.pop((owner, server_ref), None)
             _record("removed", connection)
             await self._forget_tokens(connection)
             await self._store.scrub()

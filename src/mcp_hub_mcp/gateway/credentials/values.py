@@ -47,9 +47,10 @@ class Field:
         return is_guess and not asks_for_a_secret(self.header) and not asks_for_a_secret(self.name)
 
     def may_show(self, value: str) -> bool:
-        """Whether a form may show this value again."""
-        looks_secret = bool(value) and classify(self.label, value) in (Kind.SECRET, Kind.UNKNOWN)
-        return self.is_plain and not (self.secret and looks_secret)
+        """Whether a form may show this value again, and a result may repeat it."""
+        if not self.is_plain:
+            return False
+        return not (self.secret and value and classify(self.label, value) in (Kind.SECRET, Kind.UNKNOWN))
 
     @property
     def scheme(self) -> str:

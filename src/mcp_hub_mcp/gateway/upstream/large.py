@@ -7,8 +7,8 @@ from weakref import WeakValueDictionary
 LARGE_BYTES = 2**20
 MAX_MESSAGE_BYTES = 16 * 2**20
 
-_READ_AT_ONCE = 8
-_READ_AT_ONCE_PER_SERVER = 2  # so that a slow one cannot take every place
+_READ_AT_ONCE = 5
+_READ_AT_ONCE_PER_SERVER = 2  # so that two slow ones still leave a place
 
 
 class LargeMessages:

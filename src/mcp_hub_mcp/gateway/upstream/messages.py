@@ -18,7 +18,6 @@ from mcp_hub_mcp.trust.pins.definitions import Definition
 RpcMessage = dict[str, Any]
 
 MAX_CONTAINERS = 1_000_000  # objects and arrays in one message. Each takes up to 200 bytes once it is parsed
-_MANY_CONTAINERS = 100_000
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 # An escaped backslash or a whole surrogate pair, which stay; or half a pair.
@@ -46,12 +45,11 @@ def _is_message(value: Any) -> bool:
 
 
 def _parse(data: bytes, charset: str | None) -> Any:
-    containers = _count_containers(data) if len(data) > LARGE_BYTES else 0
-    if containers > MAX_CONTAINERS and _count_containers(_STRING.sub(b"", data)) > MAX_CONTAINERS:
+    may_have_too_many = len(data) > LARGE_BYTES and _count_containers(data) > MAX_CONTAINERS
+    if may_have_too_many and _count_containers(_STRING.sub(b"", data)) > MAX_CONTAINERS:
         raise UpstreamError("forwarding.too_many_values", limit=MAX_CONTAINERS)
-    if containers < _MANY_CONTAINERS:
-        with suppress(ValueError):
-            return from_json(data, allow_inf_nan=False)
+    with suppress(ValueError):
+        return from_json(data, allow_inf_nan=False)
 
     # Python servers write NaN, a JavaScript one that cuts a text may leave half a surrogate pair, and one that
     # writes JSON by hand leaves line breaks in strings. None should cost the caller the result of a tool that ran.
