@@ -269,7 +269,9 @@ async def memory(options: argparse.Namespace, embedder: Embedder) -> tuple[Measu
         cells["About the user: right / wrong"] = f"{is_right.count(True)} / {is_right.count(False)}"
         return cells | await measure_single_words()
 
-    return measure, style_switches(NOTES)
+    return measure, style_switches(NOTES) | {
+        "Everyday words in compounds": patch("mcp_hub_mcp.search.scoring._COMPOUND_COVERAGE", 0)
+    }
 
 
 async def prose(options: argparse.Namespace, embedder: Embedder) -> tuple[Measure, dict[str, Switch]]:

@@ -154,53 +154,58 @@ class _Ranker(Generic[T]):
             )
         first = int(ranked[0])
         is_sure = scores[first] >= self._score_to_answer(first) + _MARGIN_TO_BE_SURE
-        is_sure |= fitting_count == 1 or first in self._slots_of(query.boosts)
+        is_sure |= first in self._slots_of(query.boosts)
+        # By keywords alone, having no rival proves little: one in other words would not be seen.
+        is_sure |= fitting_count == 1 and self._scores.has_vector[first]
         matches = self._matches(ranked, fitting_count, needs_met)
         return Ranking(matches, is_sure=bool(is_sure and fitting_count))
 
     def by_phrases(self) -> Ranking[T]:
         """The order when phrases say what is needed. Each need's best entry goes before any second best."""
-        query, scores = self._query, self._scores.entries
-        vectors = self._vectors and replace(
-            self._vectors, vectors=self._vectors.vectors[-len(query.phrases) :]
-        )
-        needs = needs_in(query.phrases, self._phrase_scores, vectors)
-        for phrase_scores in self._phrase_scores:
-            self._scores.is_candidate[:] |= phrase_scores.is_candidate
-        request_scores = _REQUEST_SHARE * (self._scores.similarity + self._scores.coverage)
-        by_need = request_scores + (1 - _REQUEST_SHARE) * np.array([need.scores for need in needs])
-        margins = np.array([need.margins for need in needs])
-        scores[:] = own_scores = by_need.max(axis=0)
-
-        self._rescore(is_met=bool((margins[:, self._scores.is_candidate] >= 0).any()))
-        by_need += scores - own_scores
-        self._boost()
-        # A name or past choices speak for the request as a whole, so they can meet only its one need.
-        if len(needs) == 1:
-            margins += np.maximum(scores - own_scores, 0)
+        needs, scores_by_need, margins_by_need = self._score_needs()
         ranked = self._sorted(limit=None)
         if not len(ranked):
             return Ranking((), unmet=tuple(need.phrases for need in needs))
 
-        fits = np.isin(ranked, self._exact + self._slots_of(query.boosts))
-        leads = np.isin(ranked, self._exact)
+        implied_needs_met = self._needs_met(ranked)
+        leads = np.isin(ranked, [*self._exact, *implied_needs_met])
+        fits = leads | np.isin(ranked, self._slots_of(self._query.boosts))
         unmet = []
-        for need, need_scores, need_margins in zip(needs, by_need, margins, strict=True):
-            meets = need_margins[ranked] >= 0
-            standing = self._after_demotion(need_scores)[ranked].round(3)
-            best = int(np.where(meets, standing, -np.inf).argmax() if meets.any() else standing.argmax())
-            leads[best] = True
-            fits |= meets & (need_scores[ranked] >= _SHARE_TO_FIT_A_NEED * need_scores[ranked[best]])
-            if not meets.any():
+        for need, scores, margins in zip(needs, scores_by_need, margins_by_need, strict=True):
+            meets = margins[ranked] >= 0
+            standing = self._after_demotion(scores)[ranked].round(3)
+            if meets.any():
+                standing[~meets] = -np.inf
+            else:
                 unmet.append(need.phrases)
-        needs_met = self._needs_met(ranked)
-        implied = np.isin(ranked, list(needs_met))
-        fits |= implied
-        leads |= implied
-        leads[fits.argmax()] |= fits.any()
+            best = int(standing.argmax())
+            leads[best] = True
+            fits |= meets & (scores[ranked] >= _SHARE_TO_FIT_A_NEED * scores[ranked[best]])
+        if fits.any():
+            leads[fits.argmax()] = True  # the best overall, which a name may have lifted
+        # Those that fit come first. Among them, and among the others, the leaders do.
         ranked = ranked[np.lexsort((~leads, ~fits))]
-        matches = self._matches(ranked, int(fits.sum()), needs_met, needs)
+        matches = self._matches(ranked, int(fits.sum()), implied_needs_met, needs)
         return Ranking(matches, is_sure=bool(fits.any()), unmet=tuple(unmet))
+
+    def _score_needs(self) -> tuple[list[Need], Floats, Floats]:
+        """The phrases' needs, and for each a line of scores and one of margins. An entry's score becomes its best."""
+        phrases, overall = self._query.phrases, self._scores
+        vectors = self._vectors and replace(self._vectors, vectors=self._vectors.vectors[-len(phrases) :])
+        needs = needs_in(phrases, self._phrase_scores, vectors)
+        scores = _REQUEST_SHARE * (overall.similarity + overall.coverage)
+        scores = scores + (1 - _REQUEST_SHARE) * np.array([need.scores for need in needs])
+        margins = np.array([need.margins for need in needs])
+        overall.entries[:] = own_scores = scores.max(axis=0)
+        overall.is_candidate[:] |= np.any([it.is_candidate for it in self._phrase_scores], axis=0)
+
+        self._rescore(is_met=bool((margins[:, overall.is_candidate] >= 0).any()))
+        scores += overall.entries - own_scores
+        self._boost()
+        # A name or past choices speak for the request as a whole, so they can meet only its one need.
+        if len(needs) == 1:
+            margins += np.maximum(overall.entries - own_scores, 0)
+        return needs, scores, margins
 
     def _slots_of(self, keys: Iterable[Hashable]) -> list[int]:
         return [self._table.slots[key] for key in keys if key in self._table.slots]

@@ -145,6 +145,12 @@ def test_an_unsure_reply_shows_a_page_of_the_nearest_and_asks_for_phrases(by_mea
     assert not search(by_meaning, "weather in Paris")["nearest_only"]
 
 
+def test_by_keywords_a_lone_weak_match_still_asks_for_phrases(by_keywords):
+    reply = search(by_keywords, "train tickets")
+    assert [(hit["name"], hit["fits"]) for hit in reply["servers"]] == [("Tracker", True)]
+    assert says(reply["notices"], "result.unsure")
+
+
 def test_the_overview_names_the_catalogs_languages(by_keywords):
     result = by_keywords.call("get_catalog_overview")
     assert " and ".join(result.structured_content["languages"]) == LANGUAGES
