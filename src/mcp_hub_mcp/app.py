@@ -26,6 +26,7 @@ from mcp_hub_mcp.toolkit.toolbox import CallObserver
 from mcp_hub_mcp.usecases.services import Services
 
 if TYPE_CHECKING:
+    from mcp_hub_mcp.access.admission import Admission
     from mcp_hub_mcp.catalog.sources import CatalogSource
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.storage import Store
     from mcp_hub_mcp.transport.http import HttpApp
     from mcp_hub_mcp.trust.service import AssessedCatalog
+    from mcp_hub_mcp.usecases.revoke import Accounts
 
 Role = Literal["serve", "search", "connect", "read"]
 """What the process does with the catalog. A server does it all, and verifies in the background. A command ranks
@@ -142,7 +144,8 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
         check_privacy(settings, shared=settings.exposed)
     async with (
         open_app(setup, on_call=record_tool_call) as app,
-        open_authenticator(settings, app.named_groups) as authenticator,
+        _open_admission(setup, app.services) as admission,
+        open_authenticator(settings, app.named_groups, admission) as authenticator,
         _watching(app.services),
     ):
         registry = None
@@ -159,16 +162,24 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
 
             endpoint_server = build_endpoint_server(ServerEndpoints(app.services, app.services.gateway))
         site = Site(settings, setup.demo, app.readiness, authenticator, app.services)
-        async with open_http(
-            build_server(app.toolbox),
-            settings,
-            app.readiness,
-            pages_of(site),
-            authenticator=authenticator,
-            identify_client=app.toolbox.identify_client,
-            registry=registry,
-            endpoint_server=endpoint_server,
-        ) as http:
+        async with (
+            open_http(
+                build_server(app.toolbox),
+                settings,
+                app.readiness,
+                pages_of(site),
+                authenticator=authenticator,
+                identify_client=app.toolbox.identify_client,
+                registry=registry,
+                endpoint_server=endpoint_server,
+            ) as http,
+            Background() as background,
+        ):
+            if admission:
+                holders = [http.end_streams_of]
+                if app.services and app.services.gateway:
+                    holders.append(app.services.gateway.end_sessions_of)
+                background.keep_running("expelling revoked users", partial(admission.keep_expelling, holders))
             yield http
 
 
@@ -245,6 +256,23 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
         )
 
 
+@asynccontextmanager
+async def open_accounts(setup: Setup) -> AsyncIterator[Accounts]:
+    """What `revoke` works on. It needs no catalog, so it also works while the Hub is down."""
+    from mcp_hub_mcp.access.audit import AuditTrail
+    from mcp_hub_mcp.gateway.credentials import Credentials
+    from mcp_hub_mcp.net.outbound import GuardedTransport, OutboundPolicy
+    from mcp_hub_mcp.usecases.revoke import Accounts
+
+    settings = setup.settings
+    async with AsyncExitStack() as stack:
+        store = await open_catalog_store(setup, stack)
+        audit = await stack.enter_async_context(AuditTrail(store, settings.audit_days, expires=False))
+        policy = OutboundPolicy(settings.connect_hosts, exposed=settings.exposed)
+        transport = await stack.enter_async_context(GuardedTransport(policy, Network.of(settings)))
+        yield Accounts(settings, store, audit, Credentials(store, transport, settings, None))
+
+
 # The parts that `doctor` also opens by themselves. Each is closed with `stack`.
 
 
@@ -271,9 +299,13 @@ async def open_catalog_store(setup: Setup, stack: AsyncExitStack) -> Store:
 
 def history_copy(setup: Setup, store: Store) -> Path | None:
     """Where the cache has a copy of this store's accepted launches."""
+    return _cached_copy(setup, store, "history")
+
+
+def _cached_copy(setup: Setup, store: Store, folder: str) -> Path | None:
     url = setup.settings.database_url
     name = hashlib.sha256((url.get_secret_value() if url else store.location).encode()).hexdigest()[:32]
-    return None if setup.demo else setup.settings.cache_dir / "history" / f"{name}.json"
+    return None if setup.demo else setup.settings.cache_dir / folder / f"{name}.json"
 
 
 async def open_hub(setup: Setup, stack: AsyncExitStack) -> Hub | None:
@@ -359,6 +391,26 @@ async def _open_usage(
     learner = Learner(store, embedder, settings.usage_days)
     background.keep_running("learning from use", learner.run)
     return recorder, learner
+
+
+@asynccontextmanager
+async def _open_admission(setup: Setup, services: Services | None) -> AsyncIterator[Admission | None]:
+    """None without authentication. It keeps its lists in the catalog's store, even if the catalog is off."""
+    if not setup.settings.authenticates:
+        yield None
+        return
+    from mcp_hub_mcp.access.admission import Admission
+    from mcp_hub_mcp.access.audit import AuditTrail
+
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        store = services.store if services else await open_catalog_store(setup, stack)
+        audit = (
+            services.audit
+            if services
+            else await enter(AuditTrail(store, setup.settings.audit_days, expires=True))
+        )
+        yield await enter(Admission(store, audit, _cached_copy(setup, store, "revocations")))
 
 
 @asynccontextmanager

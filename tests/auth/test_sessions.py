@@ -55,7 +55,7 @@ def test_a_session_ends_in_time_and_no_later_than_a_pasted_token(settings, monke
 @pytest.mark.parametrize("deployment", [{}, REPLICAS])
 def test_a_cookie_is_good_only_for_the_owner_that_it_was_signed_for(settings, deployment):
     sessions = Sessions(settings(**OIDC, **deployment))
-    claims = {"sub": "token:bob", "name": "x", "audit_name": "", "jti": "x", "exp": int(time.time()) + 60}
+    claims = {"sub": "token:bob", "name": "x", "began_at": 0, "jti": "x", "exp": int(time.time()) + 60}
     cookies = [
         *(sessions.start(Identity(owner), "x", token="old-1") for owner in ("token:bob", PERSON, "local")),
         jwt.encode(claims, None, "none"),
@@ -112,3 +112,17 @@ def test_the_cookie_is_secure_behind_a_proxy_that_ends_tls(settings, public_url,
     SESSION_COOKIE.set(request, response, settings(public_url=public_url), "value", 60)
     parts = response.headers["set-cookie"].split("; ")
     assert (parts[0], "Secure" in parts) == (f"{name}=value", is_secure)
+
+
+@pytest.mark.parametrize(("owner", "token"), [(PERSON, ""), ("token:ada", "old-1")])
+def test_during_a_rotation_a_cookie_works_on_replicas_that_have_either_key(settings, owner, token):
+    keys = (
+        {"secret_key": "o" * 32},
+        {"secret_key": "n" * 32, "old_secret_key": "o" * 32},
+        {"secret_key": "n" * 32},
+    )
+    replicas = [Sessions(settings(**OIDC, **it), lambda: frozenset(["ops"])) for it in keys]
+    identity = Identity(owner, groups=frozenset(["ops"]))
+    cookies = [it.start(identity, "Ada", token=token) for it in replicas]
+    read = [[(session := it.read(cookie)) and session.identity for it in replicas] for cookie in cookies]
+    assert read == [[identity, identity, None], [identity] * 3, [None, identity, identity]]

@@ -24,6 +24,7 @@ _RETRY_SECONDS = 5
 _CLOSE_SECONDS = 3
 _MAX_UNSAVED = 20_000  # while the store is down. Older ones go to the log
 _EXPIRY_SECONDS = 600
+_QUIET_SECONDS = 600  # between two entries that anyone can cause
 _DAY = 86_400
 _COLUMNS = "happened_at, event, actor, actor_name, server, tool, outcome, detail"
 
@@ -79,6 +80,9 @@ class AuditTrail:
         self._days = days
         self._expires = expires
         self._unsaved: list[Entry] = []
+        self._repeats: dict[
+            tuple[str, str, str], tuple[float, int]
+        ] = {}  # when one was noted, and how many since
         self._has_unsaved = asyncio.Event()
         self._saving = asyncio.Lock()
         self._outage = Outage(logger, "The audit trail cannot be saved for now.")
@@ -108,6 +112,19 @@ class AuditTrail:
             return
         self._unsaved.append(entry)
         self._has_unsaved.set()
+
+    def note_sparingly(self, entry: Entry) -> None:
+        """As `note`, but once in ten minutes for an event, actor and outcome, so that no flood pushes others out.
+
+        The next such entry says in `left_out` how many were not kept.
+        """
+        kind = (entry.event, entry.actor, entry.outcome)
+        noted_at, left_out = self._repeats.get(kind, (0, 0))
+        if 0 <= entry.happened_at - noted_at < _QUIET_SECONDS:
+            self._repeats[kind] = (noted_at, left_out + 1)
+            return
+        self._repeats[kind] = (entry.happened_at, 0)
+        self.note(entry._replace(detail={**entry.detail, "left_out": left_out}) if left_out else entry)
 
     def recording(self, *entries: Entry) -> Step:
         """A step for another's transaction, so that a change is saved with its record or not at all."""
@@ -146,6 +163,15 @@ class AuditTrail:
             except ExpectedError:
                 pass  # the history reports a store that is down
             await asyncio.sleep(_EXPIRY_SECONDS)
+
+
+def actors_among(transaction: Transaction, owners: Sequence[str], name: str) -> set[str]:
+    """Those of `owners` that the trail has an entry of, and whoever it knows by this readable name."""
+    statement = "SELECT actor FROM catalog_audit WHERE actor = ? LIMIT 1"
+    found = [row for owner in owners for row in transaction.execute(statement, [owner])]
+    if name:
+        found += transaction.execute("SELECT DISTINCT actor FROM catalog_audit WHERE actor_name = ?", [name])
+    return {actor for (actor,) in found}
 
 
 def _log_lost(entries: Sequence[Entry]) -> None:

@@ -21,6 +21,9 @@ class Identity:
     )  # when the issuer said so, if that is known
 
 
+STRANGER = Identity("unknown")  # in the audit trail, whoever failed to sign in
+
+
 def subject_of(owner: str, issuer: str | None) -> str:
     """How a rule names this owner: `user:SUBJECT`, `token:NAME` or `local`."""
     found = re.fullmatch(rf"oidc:{re.escape(issuer or '')}(?:#[^:]+)?:(.*)", owner, re.DOTALL)

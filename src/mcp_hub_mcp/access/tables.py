@@ -20,13 +20,13 @@ FORMAT_2: tuple[str, ...] = (
     "CREATE INDEX catalog_audit_by_actor ON catalog_audit (actor, id)",
     "CREATE INDEX catalog_audit_by_name ON catalog_audit (actor_name, id)",
     "CREATE INDEX catalog_audit_by_server ON catalog_audit (server, id)",
-    # A person is refused until `lifted_at` is set. Sessions that began before `revoked_at` stay ended after that.
+    # A person is refused until `lifted_at` is set. Sessions that began before then stay ended.
     """CREATE TABLE catalog_revocations (
         owner TEXT NOT NULL PRIMARY KEY,
         revoked_at DOUBLE PRECISION NOT NULL,
         lifted_at DOUBLE PRECISION
     )""",
-    # Browsers' sessions that were signed out, until they would have ended anyway.
+    # Browsers' sessions that were signed out, until they would have ended anyway. `session` is a hash.
     """CREATE TABLE catalog_ended_sessions (
         session TEXT NOT NULL PRIMARY KEY,
         expires_at DOUBLE PRECISION NOT NULL

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from mcp_hub_mcp.access.identity import STRANGER, Identity
 from mcp_hub_mcp.errors import UpstreamError
 
 LoginFailure = Literal["expired", "declined", "not_allowed", "unreachable", "misconfigured"]
@@ -14,6 +15,7 @@ class IssuerUnreachableError(UpstreamError):
 class LoginError(Exception):
     """A sign-in that failed. The page words the `failure`; what the operator must know has been logged."""
 
-    def __init__(self, failure: LoginFailure) -> None:
+    def __init__(self, failure: LoginFailure, who: Identity = STRANGER) -> None:
         super().__init__(failure)
         self.failure = failure
+        self.who = who

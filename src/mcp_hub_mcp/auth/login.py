@@ -9,12 +9,11 @@ import logging
 import secrets
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import httpx2
-import jwt
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.httpx_client import AsyncOAuth2Client
 
@@ -23,6 +22,7 @@ from mcp_hub_mcp.auth import CALLBACK_PATH
 from mcp_hub_mcp.auth.claims import ClaimError, name_from_claims, resource_of
 from mcp_hub_mcp.auth.errors import LoginError, LoginFailure
 from mcp_hub_mcp.auth.oidc import OidcVerifier
+from mcp_hub_mcp.auth.signing import sign, verified_claims
 from mcp_hub_mcp.errors import OperatorError, UpstreamError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network
@@ -55,11 +55,11 @@ class Attempt:
 class CompanyLogin:
     """The site as a client of the OIDC issuer."""
 
-    def __init__(self, settings: Settings, verifier: OidcVerifier, key: bytes) -> None:
+    def __init__(self, settings: Settings, verifier: OidcVerifier, keys: Sequence[bytes]) -> None:
         self.redirect_uri = f"{settings.public_url}{CALLBACK_PATH}"
         self._settings = settings
         self._verifier = verifier
-        self._key = derive(key, "login attempt")
+        self._keys = [derive(key, "login attempt") for key in keys]
         self._metadata = LoadingCache[None, dict[str, Any]](
             "oidc_metadata", _METADATA_SECONDS, verifier.background
         )
@@ -84,15 +84,12 @@ class CompanyLogin:
                 prompt="login" if asks_who else None,
                 **self._resource(),
             )
-        return url, jwt.encode(asdict(attempt), self._key, "HS256")
+        return url, sign(asdict(attempt), self._keys)
 
     def attempt_in(self, cookie: str) -> Attempt | None:
         """The attempt that `start` put in a cookie, or None if it did not. One that has expired still has its link."""
-        try:
-            claims = jwt.decode(cookie, self._key, ["HS256"], options={"verify_exp": False})
-        except (jwt.PyJWTError, ValueError, RecursionError):
-            return None
-        return Attempt(**claims)
+        claims = verified_claims(cookie, self._keys, may_have_expired=True)
+        return Attempt(**claims) if claims else None
 
     async def finish(self, attempt: Attempt, answer: Mapping[str, str]) -> tuple[Identity, str]:
         """Who signed in, and what pages call them. `answer` is the query that the issuer sent the browser with."""
@@ -124,7 +121,7 @@ class CompanyLogin:
                 "JWT access tokens as it gives MCP clients.",
             )
         if not set(self._settings.oidc_scopes) <= set(access.scopes):
-            raise LoginError("not_allowed")
+            raise LoginError("not_allowed", access.identity)
         identity = replace(access.identity, name=access.identity.name or name_from_claims(id_claims))
         names = (id_claims.get(claim) for claim in _NAME_CLAIMS)
         return identity, next((name for name in names if name and isinstance(name, str)), "")

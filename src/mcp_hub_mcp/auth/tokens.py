@@ -12,6 +12,7 @@ from mcp_hub_mcp.auth.claims import VerifiedToken
 from mcp_hub_mcp.settings import Settings
 
 if TYPE_CHECKING:
+    from mcp_hub_mcp.access.admission import Admission
     from mcp_hub_mcp.auth.login import CompanyLogin
     from mcp_hub_mcp.auth.oidc import OidcVerifier
     from mcp_hub_mcp.auth.sessions import Sessions
@@ -22,13 +23,19 @@ logger = logging.getLogger(__name__)
 class Authenticator:
     """Finds the owner of a bearer token: among the named tokens first, and then from the OIDC issuer.
 
-    `named_groups` gives the groups that the access rules name at that moment.
+    `named_groups` gives the groups that the access rules name at that moment. `admission` says whether an owner
+    is let in, and is None where nobody has to sign in.
     """
 
     def __init__(
-        self, settings: Settings, oidc: "OidcVerifier | None", named_groups: Callable[[], frozenset[str]]
+        self,
+        settings: Settings,
+        oidc: "OidcVerifier | None",
+        named_groups: Callable[[], frozenset[str]],
+        admission: "Admission | None",
     ) -> None:
         self.settings = settings
+        self.admission = admission
         self._oidc = oidc
         self._named_groups = named_groups
         # Looked up by hash, so that the time a lookup takes says nothing about a token.
@@ -48,11 +55,11 @@ class Authenticator:
     @cached_property
     def login(self) -> "CompanyLogin | None":
         """The company's login, if the site has a client at the issuer and a key to sign its sessions with."""
-        if not (self._oidc and self.sessions.oidc_key and self.settings.oidc_client_id):
+        if not (self._oidc and self.sessions.oidc_keys and self.settings.oidc_client_id):
             return None
         from mcp_hub_mcp.auth.login import CompanyLogin
 
-        return CompanyLogin(self.settings, self._oidc, self.sessions.oidc_key)
+        return CompanyLogin(self.settings, self._oidc, self.sessions.oidc_keys)
 
     async def verify_token(self, token: str) -> VerifiedToken | None:
         """The token's owner and scopes, or None for a bad token. May raise `IssuerUnreachableError`."""
@@ -66,16 +73,18 @@ class Authenticator:
 
 @asynccontextmanager
 async def open_authenticator(
-    settings: Settings, named_groups: Callable[[], frozenset[str]] = frozenset
+    settings: Settings,
+    named_groups: Callable[[], frozenset[str]] = frozenset,
+    admission: "Admission | None" = None,
 ) -> AsyncIterator[Authenticator]:
     if settings.oidc_issuer is None:
-        yield Authenticator(settings, None, named_groups)
+        yield Authenticator(settings, None, named_groups, admission)
         return
     # Imported here, so that a deployment without OIDC does not load the cryptography.
     from mcp_hub_mcp.auth.oidc import OidcVerifier
 
     async with OidcVerifier(settings.oidc_issuer, settings) as oidc:
-        authenticator = Authenticator(settings, oidc, named_groups)
+        authenticator = Authenticator(settings, oidc, named_groups, admission)
         if settings.oidc_client_id and authenticator.login:  # now, so that start-up warns of a missing key
             logger.info(
                 "Browsers sign in at the OIDC issuer, which must allow %s.", authenticator.login.redirect_uri

@@ -6,12 +6,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from uuid import uuid4
 
 from pydantic import TypeAdapter
 
 from mcp_hub_mcp import __version__
 from mcp_hub_mcp.catalog.model import Listing
+from mcp_hub_mcp.runtime.files import replace_file
 
 logger = logging.getLogger(__name__)
 
@@ -94,20 +94,3 @@ class SnapshotFile:
         lines = b"\n".join(_SERVER.dump_json(server, exclude_defaults=True) for server in snapshot.servers)
         header = (_FORMAT, hashlib.sha256(lines).hexdigest(), replace(snapshot, servers=()))
         replace_file(self._path, _HEADER.dump_json(header) + b"\n" + lines)
-
-
-def replace_file(path: Path, content: bytes | None) -> None:
-    """Replaces a file of the cache in one step, or with None removes it. Serving goes on if that fails."""
-    draft = path.with_suffix(f".{uuid4().hex}.tmp")
-    try:
-        if content is None:
-            path.unlink(missing_ok=True)
-            return
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        logger.warning("Cannot keep %s on disk (%s). Check MCP_HUB_CACHE_DIR.", path.parent.name, error)

@@ -19,6 +19,7 @@ from mcp_hub_mcp.cli import (
     install,
     memory,
     remove,
+    revoke,
     search,
     show,
     status,
@@ -44,6 +45,7 @@ cli.command(cls=PlainFlagsCommand)(approve.block)
 cli.command(cls=PlainFlagsCommand)(approve.unblock)
 cli.command(cls=PlainFlagsCommand)(access.access)
 cli.command(cls=PlainFlagsCommand)(audit.audit)
+cli.command(cls=PlainFlagsCommand)(revoke.revoke)
 cli.command(cls=PlainFlagsCommand)(insights.insights)
 cli.command(cls=PlainFlagsCommand)(allowlist.allowlist)
 cli.command(cls=PlainFlagsCommand)(doctor.doctor)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -170,6 +170,11 @@ class Pool:
         for key, connection in list(self._connections.items()):
             if not connection.calls and time.monotonic() - connection.last_used >= seconds:
                 self._connections.pop(key).close()
+
+    def close_those_of(self, owners: Collection[str]) -> None:
+        """Closes these users' connections, but for any that a call is still using."""
+        for key in [key for key, it in self._connections.items() if key[0] in owners and not it.calls]:
+            self._connections.pop(key).close()
 
     async def close(self, seconds: float) -> None:
         """Closes all connections, and waits this long for their servers to hear of it."""

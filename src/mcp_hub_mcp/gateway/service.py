@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Self
@@ -93,12 +93,16 @@ class Gateway:
     async def __aenter__(self) -> Self:
         await self._background.__aenter__()
         self._background.keep_running("tidying the gateway", self._keep_tidy)
+        self._background.keep_running("resealing credentials", self.credentials.keep_resealing)
         self._background.keep_running("following the pins", self._pool.pins.keep_in_step)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._pool.close(_GOODBYE_SECONDS)
         await self._background.__aexit__()
+
+    def end_sessions_of(self, owners: Collection[str]) -> None:
+        self._pool.close_those_of(owners)
 
     async def launch_of(self, server: Server) -> Launch:
         """The launch at which a server is called. Raises an `ExpectedError` that says why there is none."""

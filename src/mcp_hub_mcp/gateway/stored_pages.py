@@ -109,6 +109,10 @@ class StoredPages:
                 return page, continuation
         raise CallerError("forwarding.unknown_continuation", minutes=KEPT_MINUTES)
 
+    async def drop_all_of(self, owner: str) -> None:
+        statement = "DELETE FROM catalog_result_pages WHERE owner = ?"
+        await self._store.write(lambda transaction: transaction.execute(statement, [owner]))
+
     async def drop_expired(self) -> None:
         if await self._store.read(_has_expired):
             await self._store.write(_delete_expired)

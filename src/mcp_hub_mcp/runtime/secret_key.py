@@ -1,6 +1,7 @@
 """The secret key: given in MCP_HUB_SECRET_KEY, or made once and kept in the data folder.
 
-Each use derives a key of its own from it, so that nothing signed for one purpose is good for another.
+Each use derives a key of its own from it, so that nothing signed for one purpose is good for another. While
+MCP_HUB_OLD_SECRET_KEY is set, everything is signed or sealed with both keys, so a replica that has either can read it.
 """
 
 import hmac
@@ -42,6 +43,12 @@ def lasting_key(settings: Settings) -> bytes:
     if len(key) < _MIN_LENGTH:
         raise OperatorError("runtime.key_damaged", file=KEY_FILE)
     return key
+
+
+def with_old_key(key: bytes, settings: Settings) -> list[bytes]:
+    """`key`, and after it the key that it replaces, if a rotation is under way."""
+    old_key = settings.old_secret_key.get_secret_value().encode() if settings.old_secret_key else key
+    return [key] if old_key == key else [key, old_key]
 
 
 def derive(key: bytes, *purpose: object) -> bytes:

@@ -1,7 +1,7 @@
 """The ASGI app: its routes, and the middleware that a request passes on the way in."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -47,11 +47,12 @@ class Pages:
 
 @dataclass(frozen=True)
 class HttpApp:
-    """The app, and the two controls that a server needs to stop it in good order."""
+    """The app, and the controls that a server needs to stop it in good order, or to put a user out."""
 
     asgi: ASGIApp
     draining: asyncio.Event  # once it is set, `/ready` says 503
     close_streams: Callable[[], Awaitable[None]]  # has each SSE stream end as soon as it owes no reply
+    end_streams_of: Callable[[Collection[str]], None]  # these owners, at once
 
 
 @asynccontextmanager
@@ -112,7 +113,7 @@ async def open_http(
         if settings.log_format == "json":
             app = AssignRequestId(app)
         app = NormalizePath(app, unquote(settings.prefix))
-        yield HttpApp(app, draining, sse.close)
+        yield HttpApp(app, draining, sse.close, sse.end_streams_of)
 
 
 async def _connect_replicas(settings: Settings, stack: AsyncExitStack) -> "Replicas | None":

@@ -142,3 +142,8 @@ class ServerDetails:
     feedback: Feedback = field(default_factory=Feedback)
     notices: tuple[Message, ...] = ()
     changes: tuple[Change, ...] = ()  # the latest, newest first
+
+
+def handle_of(ref: str) -> str:
+    """The `Server.handle` in a `Server.ref`."""
+    return ref.partition(":")[2].partition("@")[0]

@@ -7,6 +7,7 @@ fails by raising an `ExpectedError`, whose message says what to do.
 import asyncio
 import errno
 import logging
+import os
 import ssl
 import sys
 import tempfile
@@ -43,7 +44,7 @@ from mcp_hub_mcp.memory.schema import open_store
 from mcp_hub_mcp.memory.service import check_privacy
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.net.network import Network, tls_context
-from mcp_hub_mcp.runtime.secret_key import KEY_FILE, has_replicas, lasting_key
+from mcp_hub_mcp.runtime.secret_key import KEY_FILE, has_replicas, lasting_key, with_old_key
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.settings import Settings, check_authentication
 from mcp_hub_mcp.settings.mistakes import find_mistakes
@@ -54,6 +55,7 @@ from mcp_hub_mcp.toolkit import Toolbox
 from mcp_hub_mcp.transport.listener import bind
 from mcp_hub_mcp.trust.history import reads as history_reads
 from mcp_hub_mcp.trust.history import writes as history_writes
+from mcp_hub_mcp.trust.model import handle_of
 from mcp_hub_mcp.trust.pins.held import servers_with_held_tools
 from mcp_hub_mcp.urls import parse_url
 
@@ -296,18 +298,47 @@ async def _check_history(setup: Setup, stack: AsyncExitStack) -> Finding:
 
 async def _check_secret_key(setup: Setup, stack: AsyncExitStack) -> Finding:
     settings, folder = setup.settings, setup.settings.catalog_dir
-    if setup.demo or not (settings.oidc_client_id or "gateway" in settings.toolsets):
+    if setup.demo or not (
+        settings.oidc_client_id or settings.old_secret_key or "gateway" in settings.toolsets
+    ):
         return None
     if settings.secret_key or has_replicas(settings) or (folder / KEY_FILE).exists():
-        lasting_key(settings)
-        if settings.secret_key:
-            return Message("doctor.key_is_set")
-        return Message("doctor.key_is_kept", folder=folder)
+        key = lasting_key(settings)
+        found = (
+            Message("doctor.key_is_set")
+            if settings.secret_key
+            else Message("doctor.key_is_kept", folder=folder)
+        )
+    else:
+        try:
+            check_can_create_in(folder)
+        except OSError as error:
+            raise OperatorError("runtime.key_not_kept", reason=error.strerror) from None
+        key, found = os.urandom(32), Message("doctor.key_not_made", folder=folder)  # as the server's will be
+    keys = with_old_key(key, settings)
+    if settings.old_secret_key and len(keys) == 1:
+        raise OperatorError("doctor.keys_are_the_same")
+
+    from mcp_hub_mcp.gateway.credentials.rotation import census
+    from mcp_hub_mcp.gateway.credentials.sealing import Sealer
+
+    store = await open_catalog_store(setup, stack)
     try:
-        check_can_create_in(folder)
-    except OSError as error:
-        raise OperatorError("runtime.key_not_kept", reason=error.strerror) from None
-    return Message("doctor.key_not_made", folder=folder)
+        if await store.inspect() != CATALOG_STORE.stamp.version:
+            return found
+        stored = await store.read(census, Sealer(lambda: keys))
+    except ExpectedError as error:
+        return Caution([found, Message("doctor.credentials_not_read", cause=error.message)])
+    if stored.unreadable:
+        lines = [Message("doctor.credentials_unreadable", count=stored.unreadable, total=stored.total)]
+        if settings.secret_key and (folder / KEY_FILE).exists():
+            lines.append(Message("doctor.earlier_key_file", file=folder / KEY_FILE))
+        raise FailedError(lines)
+    if stored.needing_old_key:
+        waiting = Message("doctor.old_key_needed", count=stored.needing_old_key, total=stored.total)
+        return Caution([found, waiting])
+    opened = [Message("doctor.credentials_open", total=stored.total)] if stored.total else []
+    return [found, *opened, *([Message("doctor.old_key_not_needed")] if settings.old_secret_key else [])]
 
 
 async def _check_memory(setup: Setup, stack: AsyncExitStack) -> Finding:
@@ -378,7 +409,7 @@ async def _check_gateway(setup: Setup, stack: AsyncExitStack) -> Finding:
     if not settings.connect_hosts and not setup.demo:
         return Caution([Message("doctor.no_connect_hosts")])
     if is_current and (held := await store.read(_listed_servers_with_held_tools)):
-        handles = ", ".join(ref.partition(":")[2].partition("@")[0] for ref in held)
+        handles = ", ".join(map(handle_of, held))
         return Caution([Message("doctor.tools_held", servers=handles)])
     return Message("doctor.gateway" if settings.gateway_writes else "doctor.gateway_read_only")
 

@@ -116,6 +116,10 @@ class Connections:
         return Connection(owner, server, name, address, **content, revision=revision, saved_at=saved_at)
 
 
+def has_any(transaction: Transaction, owner: str) -> bool:
+    return bool(_select(transaction, "owner = ?", (owner,)))
+
+
 def _select(transaction: Transaction, condition: str, parameters: tuple[str, ...]) -> list[Any]:
     return list(
         transaction.execute(f"SELECT {_COLUMNS} FROM catalog_connections WHERE {condition}", parameters)

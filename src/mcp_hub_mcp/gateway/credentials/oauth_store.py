@@ -28,6 +28,10 @@ class SealedOAuthStore:
         statement = "DELETE FROM catalog_oauth_records WHERE owner = ? AND server = ?"
         await self._store.write(lambda transaction: transaction.execute(statement, (owner, server)))
 
+    async def delete_all_of(self, owner: str) -> None:
+        statement = "DELETE FROM catalog_oauth_records WHERE owner = ?"
+        await self._store.write(lambda transaction: transaction.execute(statement, (owner,)))
+
     def _swap(
         self,
         transaction: Transaction,

@@ -7,8 +7,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Literal
+from typing import Literal, NoReturn
 from urllib.parse import quote
 
 import httpx2
@@ -20,6 +19,7 @@ from mcp_hub_mcp.gateway.credentials.connections import Connection, Connections,
 from mcp_hub_mcp.gateway.credentials.oauth import ServerOAuth, StartedSignIn
 from mcp_hub_mcp.gateway.credentials.oauth_clients import read_clients
 from mcp_hub_mcp.gateway.credentials.oauth_store import SealedOAuthStore
+from mcp_hub_mcp.gateway.credentials.rotation import reseal
 from mcp_hub_mcp.gateway.credentials.sealing import Sealer
 from mcp_hub_mcp.gateway.credentials.values import (
     BadValueError,
@@ -32,7 +32,7 @@ from mcp_hub_mcp.gateway.credentials.values import (
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.logs import audit
-from mcp_hub_mcp.runtime.secret_key import has_replicas, lasting_key
+from mcp_hub_mcp.runtime.secret_key import has_replicas, lasting_key, with_old_key
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.storage import Store
 from mcp_hub_mcp.trust.model import Server
@@ -51,6 +51,8 @@ Handshake = Callable[[Launch, Access], Awaitable[None]]
 _REVOKE_SECONDS = 10
 _HANDSHAKE_SECONDS = 10
 _MAX_REMEMBERED = 1000
+_RESEAL_SECONDS = 30  # during a rotation, as replicas that lack the new key go on writing
+_QUIET_RESEAL_SECONDS = 3600
 _NOTE_SECONDS = 0.5  # a call's answer waits no longer for the store to take note of it
 
 
@@ -83,7 +85,10 @@ class Credentials:
         # By owner and server, with what each was made from. Filling a launch in for each call would be costly.
         self._last_access: dict[tuple[str, str], tuple[object, Access]] = {}
         # The demo's store ends with the process, and so may its key.
-        self._sealer = Sealer(secrets.token_bytes if demo else partial(lasting_key, settings))
+        self._sealer = Sealer(
+            lambda: [secrets.token_bytes()] if demo else with_old_key(lasting_key(settings), settings)
+        )
+        self._is_rotating = settings.old_secret_key is not None
         self._connections = Connections(store, self._sealer, has_replicas=has_replicas(settings))
         self._oauth_store = SealedOAuthStore(store, self._sealer)
         clients = read_clients(settings.oauth_clients_file)
@@ -130,7 +135,16 @@ class Credentials:
 
     def require_key(self) -> None:
         """Raises `OperatorError` if there is no secret key, without which nothing can be saved."""
-        _ = self._sealer.cipher
+        _ = self._sealer.ciphers
+
+    async def keep_resealing(self) -> NoReturn:
+        while True:
+            pause = _RESEAL_SECONDS if self._is_rotating else _QUIET_RESEAL_SECONDS
+            try:
+                await reseal(self._store, self._sealer)
+            except ExpectedError:  # the faults of the store and of the key reach those who call
+                pause = _RESEAL_SECONDS
+            await asyncio.sleep(pause)
 
     async def connections_of(self, owner: str) -> list[Connection]:
         return await self._connections.of(owner)
@@ -240,14 +254,27 @@ class Credentials:
             await self._put(Connection(owner, *listing, "oauth", data["values"], result.server_url))
         return str(data["server"])
 
-    async def remove(self, owner: str, server_ref: str) -> None:
-        """Deletes a connection, and asks the issuer to revoke its tokens."""
+    async def remove(self, owner: str, server_ref: str) -> Connection | None:
+        """Deletes a connection and returns it, and asks the issuer to revoke its tokens."""
         if connection := await self._connections.get(owner, server_ref):
             await self._connections.delete(owner, server_ref)
             self._last_access.pop((owner, server_ref), None)
             _record("removed", connection)
             await self._forget_tokens(connection)
             await self._store.scrub()
+        return connection
+
+    async def remove_all(self, owner: str) -> list[tuple[Connection, bool]]:
+        """Deletes all that a user has given. Returns each connection, and whether an issuer revoked its tokens."""
+
+        async def removed(connection: Connection) -> tuple[Connection, bool]:
+            is_revoked = await self._forget_tokens(connection)
+            await self._connections.delete(owner, connection.server)
+            return connection, is_revoked
+
+        outcomes = await asyncio.gather(*map(removed, await self._connections.of(owner)))
+        await self._oauth_store.delete_all_of(owner)
+        return outcomes
 
     def _access(self, owner: str, server: Server, launch: Launch, connection: Connection | None) -> Access:
         # `code` is what the user is told if the server turns out to want more than we have.
@@ -292,13 +319,16 @@ class Credentials:
         await self._connections.put(connection)
         _record("saved", connection)
 
-    async def _forget_tokens(self, connection: Connection) -> None:
+    async def _forget_tokens(self, connection: Connection) -> bool:
+        """Returns whether an issuer has confirmed that it revoked them."""
+        is_revoked = False
         if connection.kind == "oauth":
             auth = self._oauth.auth(connection.owner, connection.server, connection.oauth_url)
             with suppress(OAuthError, TimeoutError):  # an issuer that is down must not keep them stored
                 async with asyncio.timeout(_REVOKE_SECONDS):
-                    await auth.delete_tokens()
+                    is_revoked = await auth.delete_tokens()
         await self._oauth_store.delete_all(connection.owner, connection.server)
+        return is_revoked
 
     def _needed(self, owner: str, server: Server, code: str) -> CredentialsNeededError:
         """The error that tells a user where to give their credentials. `code` says why they must."""

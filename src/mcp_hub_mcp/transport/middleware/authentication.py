@@ -46,11 +46,16 @@ _RESOURCES = (_WHOLE_SERVER, "/mcp", "/sse")
 
 
 class IdentifyCaller:
-    """Middleware that sets `scope["user"]` for a good token or session. `RequireToken` refuses the rest."""
+    """Middleware that sets `scope["user"]` for a good token or session. `RequireToken` refuses the rest.
+
+    Only a revoked person's token is refused here, with 403: after a 401 their client would fetch another.
+    """
 
     def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
         self._app = app
         self._authenticator = authenticator
+        assert authenticator.admission
+        self._admission = authenticator.admission
         self._backend = BearerAuthBackend(authenticator)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -72,11 +77,16 @@ class IdentifyCaller:
         if identified:
             scope["auth"], scope["user"] = identified
             scope["identity"] = scope["user"].access_token.identity
+            if not self._admission.admits(scope["identity"]):
+                raise Refusal(403, Message("sign_in.revoked"))
 
     def _identify_by_cookie(self, scope: Scope) -> None:
         settings = self._authenticator.settings
         cookie = SESSION_COOKIE.read(HTTPConnection(scope), settings)
-        if cookie and (session := self._authenticator.sessions.read(cookie)):
+        session = self._authenticator.sessions.read(cookie) if cookie else None
+        if session and not self._admission.has_ended(
+            session.identity.owner, session.csrf_token, session.began_at
+        ):
             scopes = list(settings.oidc_scopes)  # no session starts without them
             scope["session"], scope["identity"] = session, session.identity
             scope["auth"] = AuthCredentials(scopes)

@@ -6,6 +6,7 @@ reads the replies from the stream.
 
 import gc
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -61,6 +62,11 @@ class SseEndpoints:
             await self._replicas.leave_all()
         for session in self._sessions.values():
             session.drain()
+
+    def end_streams_of(self, owners: Collection[str]) -> None:
+        for session in self._sessions.values():
+            if session.owner in owners:
+                session.end()
 
     async def open_stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] != "GET":  # a HEAD would hold a stream that nobody can read

@@ -115,6 +115,10 @@ class SseSession:
         if not self._unanswered:
             self._to_server.close()
 
+    def end(self) -> None:
+        """Ends the stream now, and cancels its calls."""
+        self._to_server.close()
+
     async def send_message(self, message: JSONRPCMessage) -> None:
         data = message.model_dump_json(by_alias=True, exclude_unset=True)
         await self._write(f"event: message\r\ndata: {data}")

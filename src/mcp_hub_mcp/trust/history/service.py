@@ -11,9 +11,10 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from mcp_hub_mcp.catalog.model import Listing
-from mcp_hub_mcp.catalog.snapshot import Snapshot, replace_file
+from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.runtime.files import replace_file
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.storage import Step, Store
 from mcp_hub_mcp.trust.history import reads, writes

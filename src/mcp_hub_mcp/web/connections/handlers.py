@@ -12,6 +12,7 @@ from mcp.client.oauth import AuthorizationFailedError, OAuthError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from mcp_hub_mcp.access.audit import Entry
 from mcp_hub_mcp.access.rules import whom_to_ask
 from mcp_hub_mcp.errors import ExpectedError, OperatorError
 from mcp_hub_mcp.gateway.credentials.connections import Connection
@@ -23,7 +24,7 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.asgi import identity_of, owner_of
 from mcp_hub_mcp.transport.refusal import Refusal
-from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.model import Server, handle_of
 from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.urls import parse_url
 from mcp_hub_mcp.usecases.resolve import resolve_ref
@@ -70,7 +71,9 @@ class ConnectionPages:
 
     async def remove(self, request: Request) -> Response:
         form = await checked_form(request, self._settings)
-        await self._credentials.remove(owner_of(request.scope), form.get("server", "").replace("\0", ""))
+        server_ref = form.get("server", "").replace("\0", "")
+        if removed := await self._credentials.remove(owner_of(request.scope), server_ref):
+            self._note(request, "disconnect", removed.server, removed.server_name)
         return self._frame.redirect(self._frame.link(CONNECTIONS_PATH, removed="yes"))
 
     async def describe_client(self, request: Request) -> Response:
@@ -121,6 +124,7 @@ class ConnectionPages:
             )
         except BadValueError as error:
             return await self._form(request, server, launch, 400, error.message, given)
+        self._note(request, "connect", server.ref, server.name)
         return self._back_to(server.ref, link_for, saved="yes")
 
     async def finish_authorization(self, request: Request) -> Response:
@@ -136,6 +140,10 @@ class ConnectionPages:
             data = error.data if isinstance(error, AuthorizationFailedError) else None
             server_ref = started.server if started else (data or {}).get("server", "")
             return self._back_to(server_ref, link_for, problem=problem_of(error))
+        if started and (
+            saved := await self._credentials.connection(owner, server_ref)
+        ):  # and not at a reload
+            self._note(request, "connect", saved.server, saved.server_name)
         # A token can be one that the server does not take, as when the issuer gave it another audience.
         with suppress(ExpectedError):
             if server := await resolve_ref(self._services, server_ref):
@@ -247,6 +255,10 @@ class ConnectionPages:
                 return _Row(connection, saved_at, why_not_called(error), False)
         fault = FAULTS.get(await self._credentials.state_of(connection, launch))
         return _Row(connection, saved_at, fault, fault is not None)
+
+    def _note(self, request: Request, event: str, server_ref: str, server_name: str) -> None:
+        who = identity_of(request.scope)
+        self._services.audit.note(Entry.now(event, who, handle_of(server_ref), server_name=server_name))
 
     def _back_to(self, server_ref: str, link_for: str, **params: str) -> Response:
         path = f"{CONNECTIONS_PATH}/{server_ref}" if server_ref else CONNECTIONS_PATH

@@ -7,11 +7,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp import NAME
-from mcp_hub_mcp.access.identity import Identity
+from mcp_hub_mcp.access.admission import SESSION_SECONDS
+from mcp_hub_mcp.access.identity import STRANGER, Identity
 from mcp_hub_mcp.auth.errors import IssuerUnreachableError, LoginError
-from mcp_hub_mcp.auth.sessions import SESSION_SECONDS
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.runtime.logs import audit
 from mcp_hub_mcp.runtime.metrics import REFUSALS
 from mcp_hub_mcp.transport.asgi import is_authenticated
 from mcp_hub_mcp.transport.cookies import SESSION_COOKIE, Cookie
@@ -37,6 +36,7 @@ _PROBLEMS = {
     "not_allowed": Message("sign_in.not_allowed"),
     "unreachable": Message("sign_in.unreachable"),
     "misconfigured": Message("sign_in.misconfigured"),
+    "revoked": Message("sign_in.revoked"),
     "too_old": Message("sign_in.too_old"),  # for a page that needs a recent sign-in
 }
 _BAD_TOKEN = Message("sign_in.bad_token")
@@ -49,6 +49,8 @@ class SignInPages:
         self._frame = frame
         self._settings = frame.site.settings
         self._authenticator = frame.site.authenticator
+        assert self._authenticator.admission
+        self._admission = self._authenticator.admission
 
     async def show(self, request: Request) -> Response:
         if is_authenticated(request.scope) and request.query_params.get("problem") != "too_old":
@@ -77,10 +79,14 @@ class SignInPages:
         except IssuerUnreachableError:
             return self._form(request, 503, _PROBLEMS["unreachable"])
         if access is None or (access.expires_at and access.expires_at <= time.time()):
+            self._admission.note_refusal(STRANGER, "bad_token")
             return self._refusal(request, _BAD_TOKEN, 'Bearer error="invalid_token"')
-        if not set(self._settings.oidc_scopes) <= set(access.scopes):
-            return self._form(request, 403, _PROBLEMS["not_allowed"])
         identity = access.identity
+        if not set(self._settings.oidc_scopes) <= set(access.scopes):
+            self._admission.note_refusal(identity, "not_allowed")
+            return self._form(request, 403, _PROBLEMS["not_allowed"])
+        if not self._admission.admits(identity):
+            return self._form(request, 403, _PROBLEMS["revoked"])
         name = identity.name or identity.owner.rpartition(":")[2]
         cookie = authenticator.sessions.start(identity, name, token=token, expires_at=access.expires_at)
         if cookie is None:
@@ -117,7 +123,10 @@ class SignInPages:
         try:
             identity, name = await login.finish(attempt, request.query_params)
         except LoginError as error:
+            self._admission.note_refusal(error.who, error.failure)
             return self._back_to_form(error.failure, attempt.destination)
+        if not self._admission.admits(identity):
+            return self._back_to_form("revoked", attempt.destination)
         cookie = authenticator.sessions.start(identity, name)
         assert cookie  # there is a login only if there is a key
         response = self._signed_in(request, identity, cookie, attempt.destination)
@@ -131,9 +140,8 @@ class SignInPages:
         # Another site's form comes without our cookie, and must not get it deleted.
         if session := session_of(request.scope):
             await checked_form(request, self._settings)
-            self._authenticator.sessions.end(session)
+            await self._admission.sign_out(session.identity, session.csrf_token)
             SESSION_COOKIE.delete(request, response, self._settings)
-            _record("signed out", session.identity.owner)
         return response
 
     def _form(self, request: Request, status: int, problem: Message | None) -> Response:
@@ -174,7 +182,7 @@ class SignInPages:
     def _signed_in(self, request: Request, identity: Identity, cookie: str, destination: str) -> Response:
         response = self._go_to(destination)
         SESSION_COOKIE.set(request, response, self._settings, cookie, SESSION_SECONDS)
-        _record("signed in", identity.owner)
+        self._admission.note_sign_in(identity)
         return response
 
     def _go_to(self, destination: str) -> Response:
@@ -187,7 +195,3 @@ class SignInPages:
 def _cookie_for(state: str) -> Cookie:
     """The cookie of the attempt that has this `state`."""
     return Cookie(f"{_ATTEMPT_COOKIES.name}_{hashlib.sha256(state.encode()).hexdigest()[:12]}")
-
-
-def _record(event: str, owner: str) -> None:
-    audit.info("%s %s", owner, event, extra={"fields": {"event": event.replace(" ", "_"), "caller": owner}})
