@@ -416,10 +416,10 @@ async def _open_admission(setup: Setup, services: Services | None) -> AsyncItera
 @asynccontextmanager
 async def _watching(services: Services | None) -> AsyncIterator[None]:
     """Tells the operator what needs them."""
-    from mcp_hub_mcp.usecases.watch import Watch
-
     async with AsyncExitStack() as stack:
         if services:
+            from mcp_hub_mcp.usecases.watch import Watch
+
             settings, announcer = services.settings, None
             if settings.webhook_url:
                 from mcp_hub_mcp.access.alerts.announcer import Announcer
