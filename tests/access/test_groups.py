@@ -14,10 +14,11 @@ from mcp_hub_mcp.auth.sessions import Sessions
 from mcp_hub_mcp.settings import Settings
 from mock_hub import running
 from tests.support.deployment import command
+from tests.support.messages import says
 from tests.support.oidc import Issuer
 from tests.support.product import PATIENCE, Product, call_message, eventually
 from tests.support.redis import Redis
-from tests.support.visitor import Visitor
+from tests.support.visitor import Visitor, notice
 
 PUBLIC = "http://127.0.0.1"
 OIDC = {"oidc_issuer": "https://login.corp.example", "public_url": PUBLIC, "secret_key": "k" * 32}
@@ -90,6 +91,7 @@ def test_each_request_has_the_rights_of_its_own_token_wherever_it_arrives(tmp_pa
             "MCP_HUB_TOOLSETS": "catalog,gateway",
             "MCP_HUB_CONNECT_HOSTS": "127.0.0.1",
             "MCP_HUB_ACCESS_FILE": "access.toml",
+            "MCP_HUB_ADMINS": "group:인사 팀",
             "MCP_HUB_PUBLIC_URL": PUBLIC,
             "MCP_HUB_OIDC_ISSUER": issuer.url,
             "MCP_HUB_SECRET_KEY": "k" * 32,
@@ -115,7 +117,14 @@ def test_each_request_has_the_rights_of_its_own_token_wherever_it_arrives(tmp_pa
             with Visitor(one.url) as browser:
                 browser.sign_in(token)
                 assert browser.get("/connections/hub:1").status_code == (200 if is_allowed else 403)
-                assert browser.get("/sign-in?problem=too_old").status_code == 200
+                assert browser.get("/admin").status_code == (200 if is_allowed else 403)
+
+        with Visitor(one.url) as browser:
+            browser.sign_in(issuer.token(groups=["인사 팀"], iat=int(time.time()) - 3700))
+            form = browser.follow(browser.get("/admin/audit?since=7d"))
+            assert says(notice(form), "sign_in.too_old")
+            page = browser.follow(browser.submit(form, "Sign in", token=member))
+            assert (page.status_code, page.url.raw_path) == (200, b"/admin/audit?since=7d")
 
         def calls():
             entries = json.loads(command(tmp_path, "audit", "--user", "ada@example.com", "--json").stdout)

@@ -59,7 +59,7 @@ class Frame:
             "request": request,
             "site": self.site,
             "signed_in": signed_in,
-            "is_admin": self.is_admin(request),
+            "is_admin": self.is_admin(request) or self.must_sign_in_again(request),  # for the links to /admin
             "can_browse": signed_in and self.site.services is not None,
             "health": health_of(self.site.readiness(), counts=signed_in),
             "link": self.link,
@@ -114,6 +114,11 @@ class Frame:
         if self.site.services is None or not self.is_signed_in(request):
             return False
         return self.site.services.access.is_admin(identity_of(request.scope))
+
+    def must_sign_in_again(self, request: Request) -> bool:
+        """Whether the visitor would be an administrator, were their sign-in a recent one."""
+        services = self.site.services
+        return services is not None and services.access.must_sign_in_again(identity_of(request.scope))
 
     def remember(self, request: Request, response: Response, cookie: str, value: str) -> None:
         """Keeps a preference in the browser for a year. An empty value forgets it."""

@@ -15,10 +15,15 @@ _MAX_CHARS = 2500  # it must fit in a cookie
 def destination_of(request: Request) -> str:
     """The page that the sign-in page stands in for, or else the one that its `next` parameter names."""
     if asked_path := request.scope.get("asked_path"):
-        path = quote(asked_path, safe="/:@")
-        query = quote(request.scope["query_string"], safe=string.punctuation)
-        return on_this_site(f"{path}?{query}" if query else path)
+        return this_page(request, asked_path)
     return on_this_site(request.query_params.get("next", ""))
+
+
+def this_page(request: Request, asked_path: str = "") -> str:
+    """The address to which `request` was sent."""
+    path = quote(asked_path or request.scope["path"], safe="/:@")
+    query = quote(request.scope["query_string"], safe=string.punctuation)
+    return on_this_site(f"{path}?{query}" if query else path)
 
 
 def on_this_site(address: str) -> str:
