@@ -73,7 +73,8 @@ class Choice:
 
     @property
     def instructions(self) -> str:
-        return publisher_instructions(self.server)
+        """Its publisher's own words on setting it up. For a blocked server, they would be a way around the block."""
+        return "" if self.is_blocked else publisher_instructions(self.server)
 
 
 def choose(server: Server, client: Client, label: str = "") -> Choice:
