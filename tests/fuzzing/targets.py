@@ -33,6 +33,7 @@ from mcp_hub_mcp.launch.syntax import ConfigSyntaxError, parse
 from mcp_hub_mcp.launch.values import rewritten
 from mcp_hub_mcp.redaction import Context, Kind, clean, find
 from mcp_hub_mcp.toolsets.utility.calculator import evaluate
+from mcp_hub_mcp.trust.model import Server
 from tests.install.cases import FOLDER, rows_in
 
 MARKER = "§"
@@ -149,7 +150,7 @@ def _assert_installable(server, text):
     client, system = _pick(list(CLIENTS.values()), text), _pick(_SYSTEMS, text + "system")
     for launch in server.launches:
         with suppress(CallerError):
-            config = render({entry_name(server, client): launch}, client, system)
+            config = render({entry_name(Server.of(server), client): launch}, client, system)
             assert client.top_key in _LOADERS[client.format](config.snippet)
 
 
