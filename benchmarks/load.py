@@ -29,6 +29,7 @@ class Target:
     port: int
     tls: ssl.SSLContext | None = None
     token: str = ""
+    path: str = "/mcp"
 
 
 class Connection(asyncio.Protocol):
@@ -89,7 +90,7 @@ class Client:
         self._target, self._transport = target, transport
         self._posts: Connection | None = None
         self._stream: Connection | None = None
-        self._path, self._unread, self._id = "/mcp", b"", 0
+        self._path, self._unread, self._id = target.path, b"", 0
 
     async def call(self, tool: str, arguments: Json) -> Json:
         params: Json = {"name": tool, "arguments": arguments}

@@ -6,7 +6,7 @@ A feature's imports are inside the function that opens it, so that one which is 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -27,12 +27,14 @@ from mcp_hub_mcp.usecases.services import Services
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.access.admission import Admission
+    from mcp_hub_mcp.access.service import Access
     from mcp_hub_mcp.catalog.sources import CatalogSource
     from mcp_hub_mcp.catalog.sources.hub.source import Hub
     from mcp_hub_mcp.catalog.sources.registry.source import Registry
     from mcp_hub_mcp.discovery.usage.learner import Learner
     from mcp_hub_mcp.discovery.usage.recorder import UsageRecorder
     from mcp_hub_mcp.documents.library import Library
+    from mcp_hub_mcp.install.server_urls import ServerUrls
     from mcp_hub_mcp.search import Embedder
     from mcp_hub_mcp.storage import Store
     from mcp_hub_mcp.transport.http import HttpApp
@@ -56,6 +58,9 @@ class Setup:
     demo: bool = False
     role: Role = "serve"
     site_url: str | None = None  # None where there is no site, and "" if its address is not known
+    gateway_url: str | None = (
+        None  # for a command, which opens no gateway: where the deployment's is, if it has one
+    )
 
 
 @dataclass(frozen=True)
@@ -154,7 +159,9 @@ async def open_http_app(setup: Setup) -> AsyncIterator[HttpApp]:
 
             if app.services is None:
                 raise OperatorError("export.needs_catalog")
-            registry = ServedRegistry(app.services.catalog, app.services.index, settings.public_url)
+            registry = ServedRegistry(
+                app.services.catalog, app.services.index, settings.public_url, app.services.server_urls
+            )
         endpoint_server = None
         if app.services and app.services.gateway:
             from mcp_hub_mcp.server_endpoints import build_endpoint_server
@@ -252,6 +259,7 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
             usage,
             verifier,
             gateway,
+            _server_urls(setup, hosts, access),
             setup.site_url,
         )
 
@@ -430,6 +438,22 @@ async def _watching(services: Services | None) -> AsyncIterator[None]:
             background = await stack.enter_async_context(Background())
             background.keep_running("watching for alerts", Watch(services, announcer).run)
         yield
+
+
+def _server_urls(setup: Setup, hosts: Sequence[str], access: Access) -> ServerUrls | None:
+    settings = setup.settings
+    base_url = (
+        (setup.site_url or settings.public_url) if "gateway" in settings.toolsets else setup.gateway_url
+    )
+    if not base_url:
+        return None
+    from mcp_hub_mcp.gateway.routes import can_call
+    from mcp_hub_mcp.install.server_urls import ServerUrls
+    from mcp_hub_mcp.net.outbound import OutboundPolicy
+
+    return ServerUrls(
+        base_url, partial(can_call, OutboundPolicy(hosts, exposed=settings.exposed)), access, settings
+    )
 
 
 def _catalog_toolsets(

@@ -87,6 +87,16 @@ def network(tmp_path_factory):
         yield opened
 
 
+def with_own_etc(program, client_id, etc):
+    """The client with `etc` as its /etc, and where its policy goes there."""
+    policy = etc / POLICY_FILES[client_id]
+    policy.parent.mkdir(parents=True)
+    (etc / "ssl/certs").mkdir(parents=True)
+    shutil.copy(certifi.where(), etc / "ssl/certs/ca-certificates.crt")  # Copilot does not start without any
+    shutil.copy("/etc/passwd", etc)
+    return replace(program, turn=f"mount --bind {shlex.quote(str(etc))} /etc && {program.turn}"), policy
+
+
 @pytest.mark.parametrize("client_id", POLICY_FILES)
 def test_listed_servers_are_admitted_and_others_are_blocked(client_id, request, tmp_path):
     program, client = PROGRAMS[client_id], CLIENTS[client_id]
@@ -98,15 +108,9 @@ def test_listed_servers_are_admitted_and_others_are_blocked(client_id, request, 
         )
     assert ended.returncode == 0, ended.stderr
 
-    etc, home = tmp_path / "etc", tmp_path / "home"
-    policy = etc / POLICY_FILES[client_id]
-    policy.parent.mkdir(parents=True)
-    home.mkdir()
-    (etc / "ssl/certs").mkdir(parents=True)
-    shutil.copy(certifi.where(), etc / "ssl/certs/ca-certificates.crt")  # Copilot does not start without any
-    shutil.copy("/etc/passwd", etc)
-    turn = f"mount --bind {shlex.quote(str(etc))} /etc && {program.turn}"
-    user = User(home, replace(program, turn=turn), network, network.calls)
+    program, policy = with_own_etc(program, client_id, tmp_path / "etc")
+    (tmp_path / "home").mkdir()
+    user = User(tmp_path / "home", program, network, network.calls)
 
     launches = {record["name"]: accepted(record).launches[0] for record in LISTED} | UNLISTED
     user.paste(as_result(render(launches, client, "linux")), "a-secret")

@@ -47,7 +47,7 @@ def _policy_of(name: str) -> "Policy":
 
 async def _export(services: "Services", policy: "Policy") -> tuple[str, list[Message]]:
     """The policy file, and the remarks on it."""
-    from mcp_hub_mcp.cli.banner import local_url
+    from mcp_hub_mcp.cli.banner import own_url
     from mcp_hub_mcp.exports.accepted import approved_in, hub_mirror, view_with_hub
     from mcp_hub_mcp.exports.allowlist import build_allowlist
 
@@ -58,14 +58,15 @@ async def _export(services: "Services", policy: "Policy") -> tuple[str, list[Mes
     servers = approved_in(await view_with_hub(catalog))
     if not servers:
         raise UpstreamError("export.no_servers")
-    own_url = settings.public_url or local_url(settings, settings.port)
-    result = build_allowlist(policy, servers, own_url, gallery=settings.serve_registry)
+    result = build_allowlist(
+        policy, servers, own_url(settings), services.server_urls, gallery=settings.serve_registry
+    )
 
     remarks = [*result.remarks, *hub.notices(), *new_history_notices(services)]
     if len(catalog.listings.mirrors) > 1:
         remarks.append(Message("export.registry_left_out"))
     if not settings.public_url:
-        remarks.append(Message("export.own_url", url=own_url))
+        remarks.append(Message("export.own_url", url=own_url(settings)))
     allowed, total = result.allowed_servers, len(servers)
     remarks.append(
         Message("export.summary", client=policy.title, allowed=allowed, total=total, place=policy.place)

@@ -9,6 +9,11 @@ from mcp_hub_mcp.settings import Settings
 DEMO_NOTICE = "Demo mode: the data is a sample, served by the bundled mock Hub."
 
 
+def own_url(settings: Settings) -> str:
+    """Where a server with these settings is reached, as far as a command can tell."""
+    return settings.public_url or local_url(settings, settings.port)
+
+
 def local_url(settings: Settings, port: int) -> str:
     """The address at which a client on this machine reaches the server."""
     scheme = "https" if settings.tls_cert_file else "http"

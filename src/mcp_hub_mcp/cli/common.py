@@ -76,7 +76,7 @@ def with_services(
 
 def catalog_settings(*, model: bool, dotenv: bool = True) -> "Settings":
     overrides = {} if model else {"embedding_model": "none"}
-    settings = settings_for_command(dotenv=dotenv, toolsets="catalog", **overrides)
+    settings = settings_for_command(dotenv=dotenv, **overrides)
     log_errors_only(settings)
     return settings
 
@@ -92,9 +92,13 @@ def run_with_services(
     import asyncio
 
     from mcp_hub_mcp.app import Setup, open_services
+    from mcp_hub_mcp.cli.banner import own_url
+
+    gateway_url = own_url(settings) if "gateway" in settings.toolsets else None
+    setup = Setup(settings.model_copy(update={"toolsets": ("catalog",)}), demo, role, gateway_url=gateway_url)
 
     async def run() -> T:
-        async with open_services(Setup(settings, demo, role)) as services:
+        async with open_services(setup) as services:
             return await work(services)
 
     return asyncio.run(run())

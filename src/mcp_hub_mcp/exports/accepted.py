@@ -1,8 +1,11 @@
 """What may be exported: the Hub's approved servers. Nobody at the company has reviewed those of a registry."""
 
+from dataclasses import replace
+
 from mcp_hub_mcp.catalog.mirror import Mirror
 from mcp_hub_mcp.errors import OperatorError, UpstreamError
-from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.install.server_urls import ServerUrls
+from mcp_hub_mcp.trust.model import Decision, Server
 from mcp_hub_mcp.trust.service import AssessedCatalog
 from mcp_hub_mcp.trust.view import View
 
@@ -20,6 +23,15 @@ async def view_with_hub(catalog: AssessedCatalog) -> View:
     if hub.snapshot is None:
         raise UpstreamError(hub.why_unavailable())
     return view
+
+
+def with_gateway(server: Server, urls: ServerUrls | None) -> Server:
+    """`server` with its URL at the gateway as its only launch, if a rule restricts it. Otherwise as it is."""
+    route = urls.route(server) if urls else None
+    if route is None or not route.is_default:
+        return server
+    launches = (route.launch,)
+    return replace(server, launches=launches, decision=Decision("accepted", launches), instructions="")
 
 
 def approved_in(view: View) -> list[Server]:

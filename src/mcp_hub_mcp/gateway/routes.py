@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.gateway.errors import NotRemoteError
 from mcp_hub_mcp.launch import HTTP, Launch
 from mcp_hub_mcp.launch.remote import remote_address
@@ -25,6 +26,12 @@ def launch_to_call(server: Server, policy: OutboundPolicy) -> Launch:
     if host and not policy.may_allow(host):
         raise NotAllowedError("gateway.host_not_allowed", server=label_of(server), host=inline(host))
     return launch
+
+
+def can_call(policy: OutboundPolicy, server: Server) -> bool:
+    with suppress(ExpectedError):
+        return bool(launch_to_call(server, policy))
+    return False
 
 
 def host_to_contact(launch: Launch) -> str:

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from mcp_hub_mcp.catalog.naming import slug_for, slug_of
 from mcp_hub_mcp.errors import CallerError
@@ -32,7 +33,15 @@ from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.urls import parse_url
 
 MAX_SERVERS_TOGETHER = 20
+GATEWAY_LABEL = "gateway"
 ACCEPTED_LABEL = "accepted"  # asks for a server as it was before a change that awaits approval
+
+
+class GatewayRoute(NamedTuple):
+    """A server's own URL at our gateway. It is the default where a rule restricts the server."""
+
+    launch: Launch
+    is_default: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,19 +52,26 @@ class Choice:
     launch: Launch | None = None
     key: str = ""
     reason: Message | None = None
+    gateway: Launch | None = None  # one more launch that it can have
 
     @property
     def is_blocked(self) -> bool:
         return block_of(self.server) is not None
 
     @property
+    def uses_gateway(self) -> bool:
+        return self.launch is not None and self.launch is self.gateway
+
+    @property
+    def launches(self) -> tuple[Launch, ...]:
+        return (*self.server.launches, self.gateway) if self.gateway else self.server.launches
+
+    @property
     def alternatives(self) -> tuple[Launch, ...]:
         """The launches that could be asked for in its place, by their labels."""
-        if len(self.server.launches) == 1:
+        if len(self.launches) == 1:
             return ()
-        return tuple(
-            other for other in self.server.launches if not self.launch or other.label != self.launch.label
-        )
+        return tuple(other for other in self.launches if not self.launch or other.label != self.launch.label)
 
     @property
     def state(self) -> EntryState:
@@ -69,7 +85,7 @@ class Choice:
 
     @property
     def warnings(self) -> tuple[Message, ...]:
-        return warnings_about(self.server, self.launch)
+        return warnings_about(self.server, None if self.uses_gateway else self.launch)
 
     @property
     def instructions(self) -> str:
@@ -77,24 +93,35 @@ class Choice:
         return "" if self.is_blocked else publisher_instructions(self.server)
 
 
-def choose(server: Server, client: Client, label: str = "") -> Choice:
+def choose(server: Server, client: Client, label: str = "", route: GatewayRoute | None = None) -> Choice:
     """Raises a `CallerError` if no launch has the `label`."""
     if block := block_of(server):
         return Choice(as_offered(server), reason=block_notice(block))
+    gateway = route.launch if route else None
+    if route and (label.strip().lower() == GATEWAY_LABEL or (route.is_default and not label)):
+        return Choice(server, gateway, entry_name(server, client), gateway=gateway)
     if label.strip().lower() == ACCEPTED_LABEL and awaits_approval(server):
         server, label = as_accepted(server) or server, ""
     try:
         launch = with_likely_path(chosen_launch(_as_verified(server), client, label), server)
-        return Choice(server, launch, entry_name(server, client))
+        return Choice(server, launch, entry_name(server, client), gateway=gateway)
     except NoConfigError as error:
-        return Choice(server, reason=error.message)
+        return Choice(server, reason=error.message, gateway=gateway)
+    except CallerError:
+        if label.strip().lower() == GATEWAY_LABEL:
+            raise CallerError("config.no_gateway_launch") from None
+        raise
 
 
-def choose_together(servers: Iterable[Server], client: Client) -> list[Choice]:
+def choose_together(
+    servers: Iterable[Server],
+    client: Client,
+    route_of: Callable[[Server], GatewayRoute | None] = lambda _: None,
+) -> list[Choice]:
     """A choice for each server, with keys that differ, so that one file can hold them all."""
     choices: list[Choice] = []
     for server in servers:
-        choice, taken = choose(server, client), {it.key for it in choices if it.launch}
+        choice, taken = choose(server, client, "", route_of(server)), {it.key for it in choices if it.launch}
         key = choice.key
         while key in taken:
             key += f"-{server.id or len(taken) + 1}"

@@ -19,7 +19,7 @@ from mcp_hub_mcp.urls import parse_url
 
 _SCRIPT = re.compile(r"[^\s:=@-][^\s=@]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
 _MAX_OPTIONAL = 12
-_OWN_TOKEN = Input("MCP_HUB_TOKEN", description=Message("config.own_token"))
+OWN_TOKEN = Input("MCP_HUB_TOKEN", description=Message("config.own_token"))
 
 
 class NoConfigError(CallerError):
@@ -78,13 +78,14 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
 def own_config(base_url: str, client: Client, system: System, *, token: bool) -> Config:
     """The config that connects a client to this deployment itself."""
     transport = client.surest_transport
-    launch = Launch(
-        transport,
-        url=base_url + ("/sse" if transport == SSE else "/mcp"),
-        headers={"Authorization": f"Bearer ${{{_OWN_TOKEN.name}}}"} if token else {},
-        inputs=(_OWN_TOKEN,) if token else (),
-    )
+    launch = own_launch(transport, base_url + ("/sse" if transport == SSE else "/mcp"), token=token)
     return render({"mcp-hub": launch}, client, system)
+
+
+def own_launch(transport: str, url: str, *, token: bool) -> Launch:
+    """For one of this deployment's own URLs, which all take the same token."""
+    headers = {"Authorization": f"Bearer ${{{OWN_TOKEN.name}}}"} if token else {}
+    return Launch(transport, url=url, headers=headers, inputs=(OWN_TOKEN,) if token else ())
 
 
 def refuse_unusable(launch: Launch, client: Client) -> None:

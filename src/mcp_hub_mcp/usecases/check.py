@@ -40,7 +40,8 @@ async def check_with_catalog(
         notices = (Message("result.not_compared", cause=error.message),)
     except TimeoutError:
         notices = (Message("result.not_compared", cause=Message("result.still_loading")),)
-    report = await _CHECKS.run(lambda: fit_to_show(check(text, client, _listings(view), system)))
+    prefix = services.server_urls.prefix if services.server_urls and view else ""
+    report = await _CHECKS.run(lambda: fit_to_show(check(text, client, _listings(view, prefix), system)))
     return CatalogCheck(report, compared=view is not None, notices=notices)
 
 
@@ -54,5 +55,5 @@ def fit_to_show(report: Report) -> Report:
 
 
 @lru_cache(maxsize=1)  # a view never changes
-def _listings(view: View | None) -> ListingIndex:
-    return ListingIndex((*view.everything, *view.withdrawn) if view else ())
+def _listings(view: View | None, gateway_prefix: str) -> ListingIndex:
+    return ListingIndex((*view.everything, *view.withdrawn) if view else (), gateway_prefix)

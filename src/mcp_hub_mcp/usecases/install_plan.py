@@ -4,7 +4,9 @@ import asyncio
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from mcp_hub_mcp.access.identity import LOCAL
 from mcp_hub_mcp.discovery.usage.events import InstallRequest
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import (
@@ -17,6 +19,7 @@ from mcp_hub_mcp.install import (
     launches_by_key,
     render,
 )
+from mcp_hub_mcp.install.choice import GatewayRoute
 from mcp_hub_mcp.install.shortcuts import own_add_command
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.model import Server, ServerDetails
@@ -26,10 +29,11 @@ from mcp_hub_mcp.usecases.services import Services
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """The client and the system that a config is for."""
+    """The client and the system that a config is for, and whose they are."""
 
     client: Client
     system: System
+    owner: str = LOCAL
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +64,9 @@ class InstallPlan:
         )
 
 
-def plan_install(server: Server, target: Target, label: str = "") -> InstallPlan:
+def plan_install(services: Services, server: Server, target: Target, label: str = "") -> InstallPlan:
     """Raises a `CallerError` if none of its launches has the `label`."""
-    return _plan([choose(server, target.client, label)], target)
+    return _plan([choose(server, target.client, label, _route(services, target, server))], target)
 
 
 async def plan_together(
@@ -79,7 +83,7 @@ async def plan_together(
     found = await asyncio.gather(*map(details_or_reason, wanted))
     # An id and a name may mean one server.
     servers = {it.server.key: it.server for it in found if isinstance(it, ServerDetails)}
-    plan = _plan(choose_together(servers.values(), target.client), target)
+    plan = _plan(choose_together(servers.values(), target.client, partial(_route, services, target)), target)
     return plan, dict(zip(wanted, found, strict=True))
 
 
@@ -88,6 +92,10 @@ def note_install_request(services: Services, owner: str, servers: Iterable[Serve
     if services.usage:
         for server in servers:
             services.usage.note_request(InstallRequest(owner, time.time(), server.key, client))
+
+
+def _route(services: Services, target: Target, server: Server) -> GatewayRoute | None:
+    return services.server_urls.route(server, target.owner) if services.server_urls else None
 
 
 def _plan(choices: Sequence[Choice], target: Target) -> InstallPlan:

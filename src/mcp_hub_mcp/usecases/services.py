@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # they bring numpy and httpx, which listing the tools does no
     from mcp_hub_mcp.discovery.search.servers import CatalogSearch
     from mcp_hub_mcp.discovery.usage.recorder import UsageRecorder
     from mcp_hub_mcp.gateway.service import Gateway
+    from mcp_hub_mcp.install.server_urls import ServerUrls
     from mcp_hub_mcp.search import Embedder
     from mcp_hub_mcp.settings import Settings
     from mcp_hub_mcp.storage import Store
@@ -35,6 +36,7 @@ class Services:
     usage: UsageRecorder | None  # without it, no query is kept
     verifier: Verifier | None  # None where no listed server may be contacted
     gateway: Gateway | None
+    server_urls: ServerUrls | None  # None without a gateway, or where its address is not known
     site_url: str | None  # where users reach this deployment, if that is known
 
     def readiness(self) -> Readiness:

@@ -11,12 +11,15 @@ from urllib.parse import quote
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import ACCEPTED_LABEL, Client, this_system
+from mcp_hub_mcp.install.checker.listings import url_of
 from mcp_hub_mcp.install.clients.dialects import Table
+from mcp_hub_mcp.install.render import OWN_TOKEN
 from mcp_hub_mcp.install.writer import literal
 from mcp_hub_mcp.launch.entries import read_entry
 from mcp_hub_mcp.launch.inputs import Inputs
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import Kind, classify
+from mcp_hub_mcp.urls import parse_url
 from mcp_hub_mcp.workstation.catalog import Catalog
 from mcp_hub_mcp.workstation.changes import Change
 from mcp_hub_mcp.workstation.client_file import PROMPTS_KEY, ClientFile, Entry, Servers, mentions
@@ -176,6 +179,10 @@ def _renamed(offer: Offer, file: ClientFile) -> Offer:
 def _with_own_variables(offer: Offer, others: list[Any], client: Client) -> Offer:
     """Two servers that read one variable would be sent each other's token."""
     for value in offer.needs:
+        if value.name == OWN_TOKEN.name and all(
+            _origin(other) == _origin(offer.table) for other in others if mentions(other, value.name)
+        ):
+            continue  # one token serves all of our deployment's URLs
         spelling = literal("%s") if offer.is_written(value) else client.reference
         if not spelling:  # Codex and Goose pass a variable on under its own name
             if mentions(others, f'"{value.name}"'):
@@ -189,6 +196,11 @@ def _with_own_variables(offer: Offer, others: list[Any], client: Client) -> Offe
         if taken:
             offer = _with_variable_renamed(offer, value, name, spelling)
     return offer
+
+
+def _origin(table: Any) -> tuple[str, str]:
+    url = parse_url(url_of(read_entry(table if isinstance(table, dict) else {}).launch))
+    return url.scheme, url.host_and_port
 
 
 def _with_variable_renamed(offer: Offer, value: Needed, name: str, spelling: str) -> Offer:

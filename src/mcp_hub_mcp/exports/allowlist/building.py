@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from itertools import chain, count
 
 from mcp_hub_mcp.errors import OperatorError
+from mcp_hub_mcp.exports.accepted import with_gateway
 from mcp_hub_mcp.exports.allowlist.forms import SYSTEMS, Form, as_requested, written_form
 from mcp_hub_mcp.exports.allowlist.policies import Entries, Policy, fit_one_name
 from mcp_hub_mcp.install import CLIENTS, NoConfigError, choose, entry_name
+from mcp_hub_mcp.install.server_urls import ServerUrls
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import shortened, with_id
@@ -38,14 +40,16 @@ class _Allowed:
     forms: tuple[Form, ...]
 
 
-def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, gallery: bool) -> Allowlist:
+def build_allowlist(
+    policy: Policy, servers: Sequence[Server], own_url: str, urls: ServerUrls | None = None, *, gallery: bool
+) -> Allowlist:
     """`own_url` is this deployment's address. `gallery` says that it serves its registry too."""
     allowed, remarks = [], []
     for listed in sorted(servers, key=lambda server: server.id or 0):
         if block := block_of(listed):
             remarks.append(Message("export.blocked", server=_label(listed), notice=block_notice(block)))
             continue
-        server = as_accepted(listed)
+        server = as_accepted(with_gateway(listed, urls))
         if server is None:  # a list without it would block a server that people rely on
             raise OperatorError("export.not_in_history", server=_label(listed))
         if awaits_approval(listed):
@@ -54,7 +58,12 @@ def build_allowlist(policy: Policy, servers: Sequence[Server], own_url: str, *, 
             remarks.append(Message("export.no_launch", server=_label(server)))
         name = entry_name(server, CLIENTS[policy.clients[0]])
         forms: list[Form] = []
-        for launch in _default_first(server, policy):
+        launches = _default_first(server, policy)
+        if urls and (route := urls.route(listed)):
+            launches += [] if route.is_default else [route.launch]
+        elif urls and urls.rules.restricts(listed.handle) and any(it.url for it in launches):
+            remarks.append(Message("export.rules_do_not_bind", server=_label(server)))
+        for launch in launches:
             exact, omission = _exact_forms(launch, name, policy)
             forms += exact
             remark = Message("config.about", name=_label(server), text=omission)

@@ -9,10 +9,11 @@ from itertools import islice
 
 from mcp_hub_mcp.discovery.search.servers import CatalogSearch
 from mcp_hub_mcp.errors import BusyError, ExpectedError, OperatorError, UpstreamError
-from mcp_hub_mcp.exports.accepted import approved_in, hub_mirror, view_with_hub
+from mcp_hub_mcp.exports.accepted import approved_in, hub_mirror, view_with_hub, with_gateway
 from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
 from mcp_hub_mcp.exports.registry.query import RowQuery, cursor_after
 from mcp_hub_mcp.exports.registry.rows import registry_name
+from mcp_hub_mcp.install.server_urls import ServerUrls
 from mcp_hub_mcp.runtime.outage import Outage
 from mcp_hub_mcp.trust.decision import as_accepted, block_of
 from mcp_hub_mcp.trust.service import AssessedCatalog
@@ -34,11 +35,19 @@ class ServedRegistry:
     `site_url` is the public address of this deployment's site, to which the rows link.
     """
 
-    def __init__(self, catalog: AssessedCatalog, index: CatalogSearch, site_url: str | None) -> None:
+    def __init__(
+        self,
+        catalog: AssessedCatalog,
+        index: CatalogSearch,
+        site_url: str | None,
+        urls: ServerUrls | None = None,
+    ) -> None:
         hub_mirror(catalog)  # so that start-up fails if there is no Hub
         self._catalog = catalog
         self._index = index
         self._site_url = site_url
+        self._urls = urls
+        self._rules = urls and urls.rules  # those that the edition was made with
         self._edition = Edition()
         self._view: View | None = None  # the one that the edition was made from
         self._updating = asyncio.Lock()
@@ -100,17 +109,21 @@ class ServedRegistry:
             view = await view_with_hub(self._catalog)
         except UpstreamError as error:
             raise self._public_error(error, "export.no_catalog") from None
-        if view is not self._view:
+        if self._is_outdated(view):
             async with self._updating:  # first come, first served, so an older view never replaces a newer
-                if view is not self._view:
+                if self._is_outdated(view):
                     await self._update(view)
         return self._edition
 
+    def _is_outdated(self, view: View) -> bool:
+        return view is not self._view or (self._urls and self._urls.rules) is not self._rules
+
     async def _update(self, view: View) -> None:
+        rules = self._urls and self._urls.rules
         servers = [server for server in approved_in(view) if not block_of(server)]
         blocked_ids = {server.id for server in approved_in(view) if server.id and block_of(server)}
         # A server first seen while the store was down has no accepted launch yet. The others are still served.
-        known = [server for server in servers if as_accepted(server)]
+        known = [with_gateway(server, self._urls) for server in servers if as_accepted(server)]
         try:
             if servers and not known:
                 await self._catalog.require_history()
@@ -121,7 +134,7 @@ class ServedRegistry:
         self._edition = await asyncio.to_thread(
             self._edition.updated, known, withdrawn_ids | blocked_ids, self._site_url
         )
-        self._view = view
+        self._view, self._rules = view, rules
         self._outage.end()
 
     async def _withdrawn_ids(self) -> set[int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from mcp_hub_mcp.install import adapting
 from mcp_hub_mcp.install.checker.config_file import FileEntry
-from mcp_hub_mcp.install.checker.listings import Likeness, ListingIndex
+from mcp_hub_mcp.install.checker.listings import Likeness, ListingIndex, url_of
 from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.install.checker.rules import values as value_rules
 from mcp_hub_mcp.install.checker.rules.catalog import catalog_faults, listed_transport
@@ -74,6 +74,8 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
         launch = replace(launch, url=str(parse_url(launch.url)._replace(scheme=scheme)))
         faults.append(Fault("error", Message("check.no_scheme", scheme=scheme)))
     match = listings.match(around.name, launch)
+    if match is None and (handle := listings.handle_in(url_of(launch))):
+        faults.append(Fault("error", Message("check.unknown_at_gateway", handle=quoted(handle))))
     server = match.server if match and match.is_same_server else None
     state = state_of_entry(server, has_earlier_launch=bool(match and match.likeness is Likeness.EARLIER))
     transport, reason = _actual_transport(entry, client, listed_transport(launch, match))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 from typing import NamedTuple
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -30,6 +30,7 @@ class Likeness(Enum):
     """What an entry has in common with a listed launch."""
 
     SAME = auto()  # the address, the package or the program
+    GATEWAY = auto()  # it is the server's own URL at our gateway
     EARLIER = auto()  # the same, of a launch that an approved one has replaced
     OTHER_ENDPOINT = auto()  # the address, but for the scheme or /sse in place of /mcp
     BELOW = auto()  # a part of the listed address, such as /mcp/readonly
@@ -54,15 +55,21 @@ class _Listed(NamedTuple):
 
 
 class ListingIndex:
-    """An index of the catalog's launches by all that a config may know them by."""
+    """An index of the catalog's launches by all that a config may know them by.
 
-    def __init__(self, servers: Iterable[Server]) -> None:
+    `gateway_prefix` is what the servers' own URLs at our gateway begin with, if they have any.
+    """
+
+    def __init__(self, servers: Iterable[Server], gateway_prefix: str = "") -> None:
+        self._gateway_prefix = gateway_prefix and f"{endpoint(gateway_prefix).rstrip('/')}/"
+        self._by_handle: dict[str, Server] = {}
         self._by_identity: dict[str, list[_Listed]] = defaultdict(list)
         self._earlier: dict[str, list[_Listed]] = defaultdict(list)  # by identity
         self._by_stem: dict[str, list[_Listed]] = defaultdict(list)
         self._by_name: dict[str, list[_Listed]] = defaultdict(list)
         self._packages: dict[str, dict[str, _Listed]] = defaultdict(dict)  # approved ones, for each registry
         for server in servers:
+            self._by_handle.setdefault(server.handle.lower(), server)
             # A config that still has the accepted launch is this server's too, and must not be moved to a new one.
             for launch in launches_in_use(server):
                 self._add(_Listed(server, launch))
@@ -75,9 +82,17 @@ class ListingIndex:
         listed_urls = (url_of(listed.launch) for listed in self._by_stem.get(_stem(url), ()))
         return parse_url(next(listed_urls, url)).scheme
 
+    def handle_in(self, url: str) -> str:
+        """The id or registry name in a URL of our gateway, or "" for any other URL."""
+        address, prefix = endpoint(url) if self._gateway_prefix else "", self._gateway_prefix
+        return unquote(address.removeprefix(prefix)) if prefix and address.startswith(prefix) else ""
+
     def match(self, name: str, launch: Launch) -> ListingMatch | None:
         """The listing that is most like the entry `name`."""
         url, identity = url_of(launch), _identity(launch)
+        if handle := self.handle_in(url):
+            server = self._by_handle.get(handle)
+            return ListingMatch(server, Launch(HTTP, url=url), Likeness.GATEWAY) if server else None
         named = self._by_name.get(name.lower(), [])
         templates = [listed for listed in named if _fills_in(url, listed.launch.url)]
         candidates = {

@@ -94,7 +94,7 @@ def config_of_one(
     services: Services, details: ServerDetails, target: Target, label: str = "", *, needs_system: bool
 ) -> InstallConfig:
     """`needs_system` says that the target's system is only the client's usual one."""
-    plan = plan_install(details.server, target, label)
+    plan = plan_install(services, details.server, target, label)
     [choice], server = plan.choices, details.server
     fields: dict[str, Any] = {
         "id": server.id,
@@ -126,7 +126,7 @@ def _target(arguments: InstallArguments, caller: Caller) -> Target:
     if client is None:
         raise CallerError("result.which_client", known=", ".join(CLIENTS))
     # This process may run on another machine than the caller, so its own system says nothing.
-    return Target(client, arguments.os or client.usual_system)
+    return Target(client, arguments.os or client.usual_system, caller.owner)
 
 
 def _about_several(plan: InstallPlan, found: dict[str, ServerDetails | Message]) -> dict[str, Any]:

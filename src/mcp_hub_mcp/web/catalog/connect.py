@@ -4,8 +4,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp.install import Config, own_config
+from mcp_hub_mcp.install.server_urls import sends_a_token
 from mcp_hub_mcp.settings import Settings
-from mcp_hub_mcp.transport.asgi import is_authenticated, owner_of
+from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.usecases.install_plan import Target
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
 from mcp_hub_mcp.web.frame import Frame
@@ -29,12 +30,6 @@ class ConnectPage:
 def own_config_for(settings: Settings, request: Request, base_url: str) -> tuple[Target, Config]:
     """The config that connects the visitor's client to this server."""
     target = target_of(request)
-    return target, own_config(base_url, target.client, target.system, token=_uses_a_token(settings, request))
-
-
-def _uses_a_token(settings: Settings, request: Request) -> bool:
-    """Whether the visitor's client is to send a named token. With that header, a client does not try OAuth."""
-    if is_authenticated(request.scope):
-        return owner_of(request.scope).startswith("token:")
-    # Where there is a company login, the named tokens are mostly those of programs.
-    return bool(settings.tokens) and not settings.oidc_client_id
+    return target, own_config(
+        base_url, target.client, target.system, token=sends_a_token(settings, owner_of(request.scope))
+    )

@@ -50,9 +50,9 @@ class ServerPage(CatalogPage):
         server, target = details.server, target_of(request)
         label, label_is_unknown = request.query_params.get("launch", ""), False
         try:
-            plan = plan_install(server, target, label)
+            plan = plan_install(self._services, server, target, label)
         except CallerError:  # the link may be older than the listing
-            plan, label, label_is_unknown = plan_install(server, target), "", True
+            plan, label, label_is_unknown = plan_install(self._services, server, target), "", True
         offers = [
             *(Offer("tool", tool) for tool in server.known_tools),
             *(Offer("prompt", prompt) for prompt in server.prompts),

@@ -5,6 +5,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp.install import CLIENTS, Client, System
+from mcp_hub_mcp.transport.asgi import owner_of
 from mcp_hub_mcp.usecases.install_plan import Target
 from mcp_hub_mcp.web.frame import Frame
 
@@ -21,7 +22,7 @@ def target_of(request: Request, form: ImmutableMultiDict[str, str] | None = None
     client = CLIENTS.get(params.get("client", "")) or remembered_client(request) or _DEFAULT_CLIENT
     candidates = (params.get("os"), request.cookies.get(_COOKIE, "").partition(".")[2])
     system = next((system for it in candidates for system in SYSTEMS if system == it), None)
-    return Target(client, system or _browsers_system(request))
+    return Target(client, system or _browsers_system(request), owner_of(request.scope))
 
 
 def remembered_client(request: Request) -> Client | None:

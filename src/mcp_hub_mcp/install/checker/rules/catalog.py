@@ -45,6 +45,8 @@ def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault
             yield Fault("warning", Message("check.deprecated", title=title, reason=deprecation_of(server)))
         elif server.health == "unhealthy":
             yield Fault("warning", Message("check.unhealthy", title=title))
+        if match.likeness is Likeness.GATEWAY:
+            return
         if match.likeness is Likeness.EARLIER:
             yield from _replaced(launch, match, title)
             return
@@ -72,6 +74,8 @@ def listed_transport(launch: Launch, match: ListingMatch | None) -> str:
     """The transport at the entry's address, once corrected, if the catalog leaves no doubt of it."""
     if match is None or not match.server.approved:
         return ""
+    if match.likeness is Likeness.GATEWAY:
+        return HTTP
     destination = _destination(launch, match)
     address = endpoint(url_of(destination) if destination else launch.url)
     verified = match.server.verification
