@@ -1,6 +1,7 @@
 """A block takes a server or a tool out of use everywhere, and lasts until it is lifted."""
 
 import json
+import tomllib
 
 import pytest
 
@@ -69,6 +70,10 @@ async def test_a_blocked_tool_leaves_the_others_in_use(deploy, upstreams):
         listed = await app.call("get_server_tools", server_id=1)
         assert [tool["name"] for tool in listed["tools"]] == ["get_team", "set_salary"]
         assert says(listed["warnings"], "warning.tool_blocked", reason=REASON)
+        config = await app.call("get_install_config", server_id=1, client="roo")
+        assert json.loads(config["snippet"])["mcpServers"]["payroll"]["disabledTools"] == ["get_salary"]
+        config = await app.call("get_install_config", server_id=1, client="codex")
+        assert tomllib.loads(config["snippet"])["mcp_servers"]["payroll"]["disabled_tools"] == ["get_salary"]
         with pytest.raises(CallerError) as raised:
             await approval.unblock(app.services, "1", "", Identity())
         assert says(str(raised.value), "approval.blocked_tools", tools="get_salary")

@@ -1,4 +1,4 @@
-"""The official suite's scenarios, at /mcp and at a listed server's own URL. It also fails if an expected failure passes."""
+"""The official suite, at /mcp and at a listed server's own URL. It also fails if an expected failure passes."""
 
 import re
 import subprocess

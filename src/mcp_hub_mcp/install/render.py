@@ -38,8 +38,17 @@ class Config:
     project_file: str = ""  # where else the snippet works, for one project only
 
 
-def render(launches: Mapping[str, Launch], client: Client, system: System) -> Config:
-    """One file with an entry for each of `launches`. Their inputs become blanks in the client's own syntax."""
+def render(
+    launches: Mapping[str, Launch],
+    client: Client,
+    system: System,
+    disabled: Mapping[str, list[str]] | None = None,
+) -> Config:
+    """One file with an entry for each of `launches`. Their inputs become blanks in the client's own syntax.
+
+    `disabled` has the tools to turn off, by entry, if the client has a key for that.
+    """
+    disabled = disabled if disabled and client.disabled_tools_key else {}
     entries: list[WrittenEntry] = []
     runtimes: list[str] = []
     notes: list[Message] = []
@@ -51,13 +60,16 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
         written = write_entry(name, adapted, client)
         if launch.command and launch.transport != STDIO:  # some inputs stand only in the line that starts it
             written = replace(written, blanks=_with_blanks_of_line(written, launch))
+        if name in disabled:
+            written = replace(written, table=written.table | {client.disabled_tools_key: disabled[name]})
         entries.append(written)
         runtimes += [invocation_of(launch).runtime] if launch.command else []
         runtimes += ["Node.js"] if adapting.needs_bridge(launch, client) else []
         for note in (*_advice(launch), *remarks):
             notes.append(Message("config.about", name=name, text=note) if len(launches) > 1 else note)
 
-    commands = [shortcuts.add_command(written, client, system) for written in entries]
+    # Neither a command nor a link can carry the disabled tools.
+    commands = ["" if disabled else shortcuts.add_command(written, client, system) for written in entries]
     if elsewhere := client.other_place.get(system):
         notes.append(elsewhere)
     blanks = tuple(blank for written in entries for blank in written.blanks)
@@ -67,7 +79,7 @@ def render(launches: Mapping[str, Launch], client: Client, system: System) -> Co
         file=client.path(system),
         snippet=write_file(client, {written.name: written.table for written in entries}, prompts),
         add_command="\n".join(commands) if all(commands) else "",
-        install_link=shortcuts.install_link(entries[0], client) if len(entries) == 1 else "",
+        install_link=shortcuts.install_link(entries[0], client) if len(entries) == 1 and not disabled else "",
         runtimes=tuple(dict.fromkeys(runtimes)),
         blanks=blanks,
         notes=tuple(notes),

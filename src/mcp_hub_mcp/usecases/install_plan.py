@@ -56,11 +56,9 @@ class InstallPlan:
 
     @property
     def differs_on_windows(self) -> bool:
-        if self.config is None:
-            return False
         return (
-            render(launches_by_key(self.choices), self.target.client, "windows").snippet
-            != self.config.snippet
+            self.config is not None
+            and self.config.snippet != _rendered(self.choices, self.target.client, "windows").snippet
         )
 
 
@@ -99,5 +97,14 @@ def _route(services: Services, target: Target, server: Server) -> GatewayRoute |
 
 
 def _plan(choices: Sequence[Choice], target: Target) -> InstallPlan:
-    launches = launches_by_key(choices)
-    return InstallPlan(target, choices, render(launches, target.client, target.system) if launches else None)
+    has_launch = any(choice.launch for choice in choices)
+    return InstallPlan(
+        target, choices, _rendered(choices, target.client, target.system) if has_launch else None
+    )
+
+
+def _rendered(choices: Sequence[Choice], client: Client, system: System) -> Config:
+    """The gateway keeps to blocks by itself. In any other entry a blocked tool is turned off."""
+    direct = [it for it in choices if it.launch and it.server.blocks and not it.uses_gateway]
+    disabled = {it.key: [block.tool for block in it.server.blocks] for it in direct}
+    return render(launches_by_key(choices), client, system, disabled)

@@ -220,6 +220,8 @@ def _over(offer: Offer, old: Table, client: Client) -> Offer:
     theirs, ours = read_entry(old), read_entry(offer.table)
     is_same_kind = bool(theirs.launch.command) == bool(ours.launch.command)
     table = offer.table | {key: it for key, it in theirs.settings.items() if key not in ours.keys.values()}
+    if (blocked := offer.table.get(key := client.disabled_tools_key)) and isinstance(table[key], list):
+        table[key] = [*table[key], *(tool for tool in blocked if tool not in table[key])]
     for key, value in old.items() if is_same_kind else ():
         if isinstance(value, dict) and isinstance(offer.table.get(key, {}), dict) and key != "transport":
             table[key] = offer.table.get(key, {}) | value

@@ -14,7 +14,7 @@ from mcp_hub_mcp.exports.registry.installing import Json, installation, without_
 from mcp_hub_mcp.install.instructions import publisher_instructions
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import fenced, shortened
-from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval
+from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval, block_of
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
 
@@ -155,7 +155,7 @@ def readme(server: Server, warnings: Sequence[str], page_url: str, *, installabl
         paragraphs.append(
             f"[Its page in the catalog](<{page_url}>) has the whole description and the reviews."
         )
-    if tools := server.known_tools:
+    if tools := [tool for tool in server.known_tools if not block_of(server, tool.name)]:
         lines = []
         for tool in tools[:_MAX_TOOLS]:
             name = shortened(" ".join(tool.name.replace("`", "'").split()), _TOOL_NAME_CHARS)

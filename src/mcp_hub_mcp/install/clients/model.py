@@ -86,6 +86,7 @@ class Client:
 
     add_command: AddCommand = AddCommand()
     install_link: str = ""
+    disabled_tools_key: str = ""  # under which an entry lists tools that are not to be offered
     dialect: Dialect = field(default_factory=Dialect)
 
     @property

@@ -55,6 +55,7 @@ _VSCODE = Client(
 _GEMINI = Client(
     id="gemini",
     title="Gemini CLI",
+    disabled_tools_key="excludeTools",
     evidence="run",
     announces=r"\bgemini\b",
     file="~/.gemini/settings.json",
@@ -102,6 +103,7 @@ ROWS = (
     Client(
         id="roo",
         title="Roo Code",
+        disabled_tools_key="disabledTools",
         evidence="source",
         announces=r"\b[rz]oo\b",
         file=".roo/mcp.json",
@@ -200,6 +202,7 @@ ROWS = (
     Client(
         id="codex",
         title="Codex",
+        disabled_tools_key="disabled_tools",
         evidence="run",
         announces=r"\bcodex\b",
         file="~/.codex/config.toml",
@@ -306,6 +309,7 @@ ROWS = (
     Client(
         id="kiro",
         title="Kiro",
+        disabled_tools_key="disabledTools",
         evidence="source",
         announces=r"\bkiro\b",
         file="~/.kiro/settings/mcp.json",
