@@ -2,7 +2,7 @@
 
     python benchmarks/memory_quality.py --data FOLDER
 
-docs/benchmarks.md describes the folder's files. The first run stores and embeds 19,000 memories.
+docs/contributing/benchmarks.md describes the folder's files. The first run stores and embeds 19,000 memories.
 """
 
 import argparse

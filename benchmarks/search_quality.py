@@ -3,7 +3,7 @@ phrases gain.
 
     python benchmarks/search_quality.py --data FOLDER
 
-docs/benchmarks.md describes the folder's files. The first run embeds 11,000 texts.
+docs/contributing/benchmarks.md describes the folder's files. The first run embeds 11,000 texts.
 """
 
 import argparse

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.docs.pages import FENCED, PAGES, text
+from tests.support.product import ROOT
 
 
 def anchors(page):
@@ -19,7 +20,9 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {page for page in PAGES if f"(docs/{page})" not in text("README.md")} == {
-        "README.md",
-        "CHANGELOG.md",
+    unlisted = {
+        page
+        for page, path in PAGES.items()
+        if f"({path.relative_to(ROOT).as_posix()})" not in text("README.md")
     }
+    assert unlisted == {"README.md"}
