@@ -90,6 +90,11 @@ def test_a_dry_run_shows_the_owners_announcement_and_the_difference_and_does_no_
     assert not machine.path(".roo").exists()
 
 
+def test_the_change_is_shown_in_a_file_that_is_one_long_line(machine):
+    machine.write(CURSOR, '{"notes": "%s"}' % ("so long " * 1000))
+    assert "/clock/mcp" in machine.run("add", "clock", "--dry-run")
+
+
 def test_with_no_client_or_several_the_user_must_name_one(machine):
     assert says(machine.run("add", 3, "--yes", code=1), "workstation.no_client_found")
     machine.write(CURSOR, "{}")

@@ -46,21 +46,23 @@ def status(
     address, files = access.run(survey)
     if not as_json:
         print(*_report(files, suggests_fix=not fix), sep="\n")
-    if fix and _correct(files, access.settings, yes=yes, as_json=as_json):
+    written = list(_corrections_written(files, access.settings, yes=yes, as_json=as_json)) if fix else []
+    if any(written):
         address, files = access.run(survey)
         if not as_json:
             print(_summary(files))
     if as_json:
         print(json.dumps(inventory(files, address, project), indent=2))
-    if not all(file.is_in_order for file in files):
+    if not all(written) or not all(file.is_in_order for file in files):
         raise typer.Exit(1)
 
 
-def _correct(files: "Sequence[CheckedFile]", settings: "Settings", *, yes: bool, as_json: bool) -> bool:
-    """Whether a file was changed. One that cannot be does not stop the others."""
+def _corrections_written(
+    files: "Sequence[CheckedFile]", settings: "Settings", *, yes: bool, as_json: bool
+) -> Iterator[bool]:
+    """For each file that has corrections, whether they were written. One that fails does not stop the others."""
     from mcp_hub_mcp.workstation.status import correction
 
-    has_changed = False
     for file in files:
         try:
             if change := correction(file):
@@ -69,10 +71,10 @@ def _correct(files: "Sequence[CheckedFile]", settings: "Settings", *, yes: bool,
                     show_difference(change)
                 require_consent(Message("workstation.confirm_write"), yes=yes)
                 save(change, settings, to_stderr=as_json)
-                has_changed = True
+                yield True
         except CallerError as error:
             typer.echo(error, err=True)
-    return has_changed
+            yield False
 
 
 def _report(files: "Sequence[CheckedFile]", *, suggests_fix: bool) -> Iterator[str]:

@@ -16,7 +16,7 @@ from mcp_hub_mcp.workstation.places import shown
 from mcp_hub_mcp.workstation.withholding import private_values
 
 _CONTEXT_LINES = 2
-_LINE_CHARS = 4000
+_ROOM_FOR_MASKS = 3  # no line is cut: in a file that is all on one, the change is at its end
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Change:
                 yield line
             else:
                 words = line[1:].lstrip(" \t")
-                yield line.removesuffix(words) + clean(words, _LINE_CHARS, secrets=private)
+                yield line.removesuffix(words) + clean(words, _ROOM_FOR_MASKS * len(words), secrets=private)
 
     def save(self, data_folder: Path, *, adds_entries: bool = False) -> Path | None:
         """Returns the backup, if there was a file. Raises a `CallerError`, and leaves the file alone, if it cannot."""
