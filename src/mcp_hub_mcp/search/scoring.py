@@ -59,7 +59,8 @@ class Style:
     neighbour_boost: float = 0  # the weight of the scores of the entries put just before and after
 
 
-# docs/benchmarks.md shows what each of these settings gains, and tests/search/test_ranking_gate.py guards them.
+# docs/contributing/benchmarks.md shows what each of these settings gains.
+# tests/search/test_ranking_gate.py guards them.
 
 # For documents. A question tends to repeat the words of its answer, so keywords weigh much. Among 100,000 passages
 # some are near any query by chance, so scores shrink as the corpus grows.

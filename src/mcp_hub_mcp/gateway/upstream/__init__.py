@@ -1,6 +1,6 @@
 """The gateway's MCP client: a session with a listed server, over Streamable HTTP or SSE.
 
-docs/architecture.md says why it is not the SDK's client.
+docs/contributing/architecture.md says why it is not the SDK's client.
 
     session.py                  the handshake, requests and their answers. errors.py sorts their failures
     delivery.py                 what is known of a call's fate

@@ -1,4 +1,4 @@
-"""A row for each client. docs/tested.md names the source of every row."""
+"""A row for each client. docs/contributing/tested.md names the source of every row."""
 
 from dataclasses import replace
 from typing import get_args
