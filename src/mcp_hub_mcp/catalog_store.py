@@ -1,4 +1,4 @@
-"""The catalog's own store, whose tables are the same in SQLite and PostgreSQL. docs/history.md describes it.
+"""The catalog's own store, whose tables are the same in SQLite and PostgreSQL. docs/trust.md describes it.
 
 Each feature keeps its own tables beside its code. Every later release must read what this one wrote:
 to change the format, append a migration to `CATALOG_STORE`.

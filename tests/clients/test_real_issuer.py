@@ -23,7 +23,7 @@ GATEWAY = {"MCP_HUB_TOOLSETS": "catalog,gateway", "MCP_HUB_CONNECT_HOSTS": "127.
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """Set up as docs/oauth-clients.md says: the file, then `doctor`, and then the client at the issuer."""
+    """Set up as docs/credentials.md says: the file, then `doctor`, and then the client at the issuer."""
     folder, issuer, port = tmp_path_factory.mktemp("real-issuer"), RealIssuer(), free_port()
     url, file = f"http://localhost:{port}", folder / "clients.toml"
     file.write_text(

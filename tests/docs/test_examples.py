@@ -64,9 +64,9 @@ async def test_the_readme_names_every_tool_of_all_toolsets(shell):
 
 
 async def test_one_process_has_the_tools_of_the_replaced_servers(shell):
-    rows = re.findall(r"(?m)^\| rag-[\w-]+ \| [^|]+ \| ([^|]+) \|", text("migrating.md"))
+    rows = re.findall(r"(?m)^\| rag-[\w-]+ \| [^|]+ \| ([^|]+) \|", text("utility-and-agent.md"))
     promised = set(re.findall(r"`(\w+)`", " ".join(rows)))
-    with shell.serving(example("migrating.md", "--toolsets")) as url:
+    with shell.serving(example("utility-and-agent.md", "memory,docs,utility,agent")) as url:
         async with connected(f"{url}/mcp") as client:
             served = {tool.name for tool in (await client.list_tools()).tools}
     assert len(promised) == 8
@@ -80,7 +80,7 @@ def test_search_and_show(shell):
 
 
 def test_the_demo_verifies_as_shown(shell):
-    command, *shown = example("verification.md", "verify --demo").splitlines()
+    command, *shown = example("trust.md", "verify --demo").splitlines()
     printed = shell.run(f"{command.removeprefix('$ ')} || test $? = 1").splitlines()
     for line, start in zip(printed, shown, strict=True):
         assert line.startswith(start.removesuffix("…"))
@@ -131,7 +131,7 @@ async def test_the_mock_serves_a_hub_and_a_registry_and_takes_faults(shell):
         with shell.serving(proxy, {"http://127.0.0.1:8000": origin}) as url:
             assert (await answer(url, "get_mcp_server_details", server_id=2))["source"] == "hub"
         swaps = {"https://registry.modelcontextprotocol.io": origin}
-        with shell.serving(example("registry.md", "MCP_HUB_REGISTRY_URL"), swaps) as url:
+        with shell.serving(example("sources.md", "MCP_HUB_REGISTRY_URL"), swaps) as url:
             assert {it["source"] for it in (await answer(url, "list_mcp_servers"))["servers"]} == {"registry"}
         assert '"total"' in shell.run(example("mock-hub.md", "curl"), {"localhost:8000": origin})
         assert httpx.post(f"{origin}/api/v1/mcp-servers/search", trust_env=False).status_code == 503
@@ -172,7 +172,7 @@ async def test_a_folder_of_documents(shell, tmp_path):
 async def test_the_agents_set_up_and_result(shell):
     with scripted(calls(("calculate", {"expression": "6 * 7"})), says("It is 42.")) as model:
         swaps = {"http://localhost:11434/v1": model.url, "KEY=...": f"KEY={model.settings['OPENAI_API_KEY']}"}
-        with shell.serving(example("agent.md", "OPENAI_BASE_URL"), swaps) as url:
+        with shell.serving(example("utility-and-agent.md", "OPENAI_BASE_URL"), swaps) as url:
             async with connected(f"{url}/mcp") as client:
                 result = await client.call_tool("ask_agent", {"question": "What is six times seven?"})
-    assert text_of(result) == example("agent.md", "Calls made").rstrip()
+    assert text_of(result) == example("utility-and-agent.md", "Calls made").rstrip()

@@ -53,7 +53,7 @@ def test_metrics_count_what_happened(web):
 
 
 def test_the_guide_lists_every_metric(web):
-    guide = (ROOT / "docs/deployment.md").read_text(encoding="utf-8")
+    guide = (ROOT / "docs/monitoring.md").read_text(encoding="utf-8")
     served = re.findall(r"^# TYPE (mcp_hub_\w+)", web.get("/metrics").text, re.MULTILINE)
     assert set(served) == set(re.findall(r"^\| `(mcp_hub_\w+)`", guide, re.MULTILINE))
 

@@ -1,4 +1,4 @@
-"""What a publisher could do to make a listing easier to find and to install. docs/publishing.md gives the reasons."""
+"""What a publisher could do to make a listing easier to find and to install. docs/search.md gives the reasons."""
 
 import re
 

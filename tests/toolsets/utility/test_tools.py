@@ -48,7 +48,7 @@ def test_a_failure_is_an_error_under_both_names(utility, expression, cause):
 
 
 def test_the_manuals_examples_hold(utility):
-    manual = (ROOT / "docs/calculator.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/utility-and-agent.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `([^`]+)` \| `([-\d.e+]+)` \|", manual, re.MULTILINE)
     assert rows
     assert [(typed, text_of(utility.call("calcular", expressao=typed))) for typed, _ in rows] == rows

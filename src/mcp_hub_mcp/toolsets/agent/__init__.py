@@ -1,4 +1,4 @@
-"""A language model answers a question with the other enabled tools ([agent](agent.md))."""
+"""A language model answers a question with the other enabled tools ([agent](utility-and-agent.md))."""
 
 from mcp_hub_mcp.agent import Agent
 from mcp_hub_mcp.toolkit import Readiness, Toolset

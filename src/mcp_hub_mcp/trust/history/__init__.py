@@ -1,4 +1,4 @@
-"""What each server's launches, tools and status were, and which launches are accepted. docs/history.md describes it.
+"""What each server's launches, tools and status were, and which launches are accepted. docs/trust.md describes it.
 
 service.py   `History`: this process's copy of the store, which never makes a call wait for a database that is down
 ledger.py    a record for each server ever seen: which listing is which server, and which acceptance counts
