@@ -123,7 +123,7 @@ OF_OPTIONAL_TOOLSETS = [
     *ours("exports", "gateway.service", "toolsets.gateway", "trust.verification", "probe"),
     *ours("discovery.usage.recorder", "discovery.usage.learner"),
     *("langgraph", "langsmith", "langchain_core", "psycopg", "redis"),
-    *("bs4", "lxml", "mammoth", "markdownify", "pypdfium2", "chardet"),
+    *("bs4", "lxml", "anydoc", "markdownify", "pypdfium2", "chardet"),
 ]
 OF_THE_CATALOG = [*ours("catalog", "install", "launch", "redaction", "search", "toolsets.catalog"), "numpy"]
 

@@ -11,7 +11,16 @@ from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.search import Embedder
 from tests.support.product import PATIENCE, text_of
 
-_WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+_SCHEMAS = "http://schemas.openxmlformats.org"
+NAMESPACES = (
+    f'xmlns:w="{_SCHEMAS}/wordprocessingml/2006/main" xmlns:m="{_SCHEMAS}/officeDocument/2006/math" '
+    f'xmlns:a="{_SCHEMAS}/drawingml/2006/main" xmlns:p="{_SCHEMAS}/presentationml/2006/main" '
+    f'xmlns:mc="{_SCHEMAS}/markup-compatibility/2006" xmlns:r="{_SCHEMAS}/officeDocument/2006/relationships" '
+    f'xmlns:dgm="{_SCHEMAS}/drawingml/2006/diagram" '
+    'xmlns:a14="http://schemas.microsoft.com/office/drawing/2010/main" '
+    'xmlns:w14="http://schemas.microsoft.com/office/word/2010/wordml" '
+    'xmlns:wps="http://schemas.microsoft.com/office/word/2010/wordprocessingShape"'
+)
 
 
 def pdf(*pages, encrypted=False, annotations=()):
@@ -43,14 +52,24 @@ def pdf(*pages, encrypted=False, annotations=()):
     return f"{body}{table}trailer\n<< {trailer} >>\nstartxref\n{len(body)}\n%%EOF\n".encode()
 
 
-def docx(*blocks):
+def docx(*blocks, **others):
+    """`others` are further parts, such as `styles`, each by the name of its root element."""
     archive = BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as parts:
-        body = "".join(blocks)
+        for name, content in (others | {"document": f"<w:body>{''.join(blocks)}</w:body>"}).items():
+            parts.writestr(f"word/{name}.xml", f"<w:{name} {NAMESPACES}>{content}</w:{name}>")
         parts.writestr(
-            "word/document.xml", f'<w:document xmlns:w="{_WORD}"><w:body>{body}</w:body></w:document>'
+            "word/_rels/document.xml.rels", relationships({name: f"{name}.xml" for name in others})
         )
     return archive.getvalue()
+
+
+def relationships(targets):
+    entries = "".join(
+        f'<Relationship Id="{kind}" Type="{_SCHEMAS}/officeDocument/2006/relationships/{kind}" Target="{target}"/>'
+        for kind, target in targets.items()
+    )
+    return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{entries}</Relationships>'
 
 
 def paragraph(text, style=""):
@@ -101,6 +120,10 @@ def rewritten(data, name, change):
 
 def chunks(document):
     return [(chunk.heading or chunk.page, document.text_of(chunk)) for chunk in document.chunks]
+
+
+def notes(document):
+    return [note.code.removeprefix("unread.") for note in document.notes]
 
 
 def write(folder, files):

@@ -1,8 +1,10 @@
-"""Every caller can read every document, so files that by convention hold credentials stay out."""
+"""Every caller can read every document, so files of credentials stay out, and secrets in others are masked."""
 
 import json
 
 import pytest
+
+from tests.documents.files import notes
 
 KEY = "-----BEGIN {0}PRIVATE KEY-----\nbWFkZSB1cCBmb3IgYSB0ZXN0\n-----END {0}PRIVATE KEY-----\n"
 SECRET_NAMES = """
@@ -44,3 +46,59 @@ def test_a_key_under_any_name_is_skipped(parse, name, content):
 
 def test_a_manual_may_show_what_a_key_looks_like(parse):
     assert parse("tls.md", KEY.format("")).text == KEY.format("").strip()
+
+
+@pytest.mark.parametrize(
+    ("name", "template", "secret"),
+    [
+        ("app.yaml", "db:\n  password: § # rotate\n  port: 5432", "correct horse battery"),
+        ("app.yaml", "password: '§'", "quokka"),
+        ("app.yaml", "password: §", "Größe"),
+        ("app.yaml", "비밀번호: §", "quokka"),
+        ("app.yaml", "db: {user: app, password: §}", "quokka"),
+        ("app.yaml", "token: |\n  §\nport: 1", "quokka\n  wombat"),
+        ("pod.yaml", "env:\n- name: DB_PASSWORD\n  value: §\n- name: MODE\n  value: fast", "quokka"),
+        ("compose.yml", "environment:\n  - POSTGRES_PASSWORD=§\n  - MODE=fast", "quokka"),
+        ("app.json", '{"user": "app", "apiKey": "§", "port": 1}', "quokka"),
+        ("app.json", '{"Default": "Server=db;Password=§;Pooling=true"}', "quokka"),
+        ("app.toml", 'url = "postgres://app:§@db/app"', "quokka"),
+        ("app.ini", "[db]\npassword = §", "quok;ka"),
+        ("app.properties", "spring.datasource.password=§", "quokka"),
+        ("redis.conf", "requirepass §", "quokka"),
+        ("settings.xml", "<server><password>§</password></server>", "quokka"),
+        ("web.config", '<add key="SmtpPassword" value="§"/>', "quokka"),
+        ("Dockerfile", "ENV API_TOKEN §", "quokka"),
+        ("run.sh", "DB_PASSWORD=§ ./run --fast", "quokka"),
+        ("run.sh", 'curl -H "Authorization: Bearer §" https://example.com', "quokka"),
+        ("app.py", 'connect(user=user, password="§")', "quokka"),
+        ("app.py", 'PASSWORD: str = "§"', "quokka"),
+        ("app.py", 'os.getenv("DB_PASSWORD", "§")', "quokka"),
+        ("app.js", "const key = process.env.API_KEY || '§';", "quokka"),
+        ("App.java", 'source.setPassword("§");', "quokka"),
+        ("users.sql", "CREATE USER app IDENTIFIED BY '§';", "quokka"),
+        ("a.ipynb", '{"source": ["password = \\"§\\"\\n"]}', "quokka"),
+        ("app.log", "retrying with §", "ghp_" + "a1B2c3D4e5F6" * 3),
+    ],
+)
+def test_a_secret_in_configuration_or_code_is_masked(parse, name, template, secret):
+    document = parse(name, template.replace("§", secret))
+    assert (document.text, notes(document)) == (template.replace("§", "[hidden]"), ["secrets"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        *((name, "password: ask Ann") for name in ("guide.md", "notes.txt", "a.rst", "README")),
+        (
+            "app.yaml",
+            "password: ${DB_PASSWORD}\ntoken: <your token>\npassword_file: /run/db\nmax_tokens: 4096",
+        ),
+        ("app.yaml", "credentials:\n  user: app\nowner: ann@example.com\ncommit: " + "0f3a" * 10),
+        ("run.sh", 'TOKEN=$(cat file)\nPASSWORD="$1"\nSECRET=$secret'),
+        ("app.py", 'password = read()\nconnect(password=password, token=self.token)\nrow.get("token", "")'),
+        ("app.py", 'fields = ["user", "password", "email"]\nget_token("github")'),
+    ],
+)
+def test_prose_and_what_only_refers_to_a_secret_stay_as_written(parse, name, text):
+    document = parse(name, text)
+    assert (document.text, document.notes) == (text, ())

@@ -15,7 +15,7 @@ from mcp_hub_mcp.documents.formats import FORMATS, markdown
 from mcp_hub_mcp.documents.model import Document, Skipped
 from mcp_hub_mcp.documents.worker import outcome_of
 from mcp_hub_mcp.messages import Message
-from tests.documents.files import chunks, docx, paragraph, pdf, table, write
+from tests.documents.files import chunks, notes, pdf, write
 from tests.support.messages import says
 
 KOREAN = "# 휴가 규정\n\n연차는 매년 15일입니다. 똠방각하도 예외가 아닙니다.\n"
@@ -49,7 +49,16 @@ ENGLISH = "The release train leaves every second week, and the notes are written
 def test_any_encoding_and_line_ending_gives_the_same_document(parse, text, encoding, newline):
     clean = parse("a.md", text)
     assert clean.text == text.strip()
-    assert parse("A.MD", text.replace("\n", newline).encode(encoding)) == clean
+    document = parse("A.MD", text.replace("\n", newline).encode(encoding))
+    assert (document.text, document.chunks) == (clean.text, clean.chunks)
+    assert notes(document) == ([] if encoding.startswith("utf") else ["not_unicode"])
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.txt", "a.csv", "a.html", "a.yaml"])
+@pytest.mark.parametrize("byte", [b"\xff", b"\x92", b"\xed"])
+def test_one_bad_byte_in_utf8_is_never_silent(parse, name, byte):
+    document = parse(name, KOREAN.encode() + byte + KOREAN.encode())
+    assert {"not_unicode", "characters"} & set(notes(document))
 
 
 @pytest.mark.parametrize("text", ["BMW fleet policy", "MZ series", "ID3 tags", "OTTO orders"])
@@ -134,6 +143,13 @@ def test_html_keeps_what_a_reader_sees(parse):
             "2<sup>32</sup> rows in 10<sup>-3</sup> s, the 1<sup>st</sup><sup>[2]</sup>",
             "2^32 rows in 10^-3 s, the 1st[2]",
         ),
+        ("<input type=checkbox checked>Yes <input type=radio>No<input type=password value=x>", "☒ Yes ☐ No"),
+        ("<select><option>Low<option selected>High</select> <input value=250>", "High 250"),
+        (
+            "<ol type=I><li>x<li value=9>y<li>z</ol><ol reversed><li>b<li>a</ol>",
+            "I. x\nIX. y\nX. z\n\n2. b\n1. a",
+        ),
+        ("<math alttext='1/2'><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "$1/2$"),
         ("<ruby>漢<rt>かん</rt>字<rp>(</rp><rt>じ</rt><rp>)</rp></ruby>", "漢字"),
         (
             "<table><tr><th>Plan<th>Region<th>Price<tr><td rowspan=2>Gold<td>EU<td rowspan=9>20<tr><td>US"
@@ -224,27 +240,15 @@ def test_a_passage_keeps_the_indentation_of_its_first_line(parse):
     assert "\n".join(pieces).splitlines() == lines
 
 
-def test_docx_keeps_headings_and_tables(parse):
-    blocks = paragraph("Rates", "Heading1"), paragraph("By city."), table(("City", "Cap"), ("Oslo", "210"))
-    assert chunks(parse("a.docx", docx(*blocks, paragraph("Meals", "Heading2"), paragraph("45 a day")))) == [
-        ("Rates", "# Rates\n\nBy city.\n\n| City | Cap |\n| --- | --- |\n| Oslo | 210 |"),
-        ("Rates > Meals", "## Meals\n\n45 a day"),
-    ]
-
-
-def test_docx_keeps_fields_exponents_and_words_with_reading_aids(parse):
-    def run(text, properties=""):
-        return f"<w:r><w:rPr>{properties}</w:rPr><w:t>{text}</w:t></w:r>"
-
-    field = f'<w:fldSimple w:instr="REF limit">{run("10")}</w:fldSimple>'
-    raised = run("6", '<w:vertAlign w:val="superscript"/>')
-    ruby = f"<w:r><w:ruby><w:rt>{run('けん')}</w:rt><w:rubyBase>{run('件')}</w:rubyBase></w:ruby></w:r>"
-    assert parse("a.docx", docx(f"<w:p>{field}{raised}{ruby}</w:p>")).text == "10^6件"
-
-
 def test_pdf_is_cut_at_its_pages_and_hyphenated_words_are_joined(parse):
     document = parse("a.pdf", pdf("First page.", None, "Hotels are reim-\nbursed."))
     assert chunks(document) == [(1, "First page."), (3, "Hotels are reimbursed.")]
+    assert document.notes == (Message("unread.scanned_pages", pages="2"),)
+
+
+def test_pdf_says_that_comments_are_left_out_but_not_that_a_page_is_blank(parse):
+    document = parse("a.pdf", pdf("", "Claim", annotations=["/Subtype /Text /Contents (Too high)"]))
+    assert (document.text, notes(document)) == ("Claim", ["comments"])
 
 
 def test_pdf_gives_what_was_filled_in(parse):

@@ -4,12 +4,19 @@ import re
 from datetime import date, datetime
 
 import pytest
+from openpyxl.chart import BarChart
+from openpyxl.comments import Comment
+from openpyxl.worksheet.formula import ArrayFormula
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.opc.constants import RELATIONSHIP_TYPE
+from pptx.opc.package import Part
+from pptx.opc.packuri import PackURI
+from pptx.oxml import parse_xml
 
 from mcp_hub_mcp.documents.formats import xlsx
 from mcp_hub_mcp.messages import Message
-from tests.documents.files import docx, paragraph, presentation, rewritten, saved, workbook
+from tests.documents.files import NAMESPACES, docx, notes, paragraph, presentation, rewritten, saved, workbook
 
 SHEET = "xl/worksheets/sheet1.xml"
 BOX = (0, 0, 3_000_000, 1_000_000)
@@ -37,13 +44,79 @@ def test_each_visible_sheet_is_cited_by_its_name_and_row_numbers(parse):
         ("Hotels", "Row 8", "Meal: Tea; Cap: 5"),
         ("부품", "Row 2", "# 부품\n\nPart: bolt; Stock: 0"),
     ]
+    assert notes(document) == ["hidden_sheets"]
+
+
+GROUPED = "Team: Web; Plan Hours: 10; Plan Cost: 700; Actual Hours: 12; Actual Cost: 840"
+WEB = ["Web", 10, 700, 12, 840]
+
+
+@pytest.mark.parametrize(
+    ("rows", "merged", "last_line"),
+    [
+        ([[None, "Plan", None, "Actual"], ["Team", *["Hours", "Cost"] * 2], WEB], "B1:C1 D1:E1", GROUPED),
+        ([["Team", "Plan", None, "Actual"], [None, *["Hours", "Cost"] * 2], WEB], "B1:C1 D1:E1", GROUPED),
+        ([["Team", "Plan", None, "Actual"], [None, *["Hours", "Cost"] * 2], WEB], "", GROUPED),
+        (
+            [["Budget"], ["Team", "Plan", None, "Actual"], [None, *["Hours", "Cost"] * 2], WEB],
+            "A1:E1 A2:A3 B2:C2 D2:E2",
+            GROUPED,
+        ),
+        (
+            [["팀", 2026], [None, "상반기", None, "하반기"], [None, *["계획", "실적"] * 2], WEB],
+            "A1:A3 B1:E1 B2:C2 D2:E2",
+            "팀: Web; 2026 상반기 계획: 10; 2026 상반기 실적: 700; 2026 하반기 계획: 12; 2026 하반기 실적: 840",
+        ),
+        (
+            [["Name", "Team", "Month"], [None, None, 1, 2], ["Ann", "Web", 5, 6]],
+            "A1:A2 B1:B2 C1:D1",
+            "Name: Ann; Team: Web; Month 1: 5; Month 2: 6",
+        ),
+        (
+            [["Staff"], ["Name", "Team", "Role"], ["Ann", "Web", "Lead"]],
+            "A1:B1",
+            "Name: Ann; Team: Web; Role: Lead",
+        ),
+        (
+            [["Name", None, "Role"], ["Ann", "Lee", "Lead"], ["Bo", "Kim", "Dev"]],
+            "A1:B1",
+            "Name: Bo; Name: Kim; Role: Dev",
+        ),
+        (
+            [["Item", "Money"], ["Part", "Net", "Tax"], ["nut", 5, 1]],
+            "B1:C1",
+            "Item Part: nut; Money Net: 5; Money Tax: 1",
+        ),
+        ([["Read this first"], ["Prices are net"]], "", "Prices are net"),
+        ([["Plan", "Region"], ["Gold", "EU"], [None, "US"]], "A2:A3", "Plan: Gold; Region: US"),
+        ([["Desk", "Sat", "Sun"], ["A", 1, 2], ["B", "closed"]], "B3:C3", "Desk: B; Sat / Sun: closed"),
+    ],
+)
+def test_a_merged_cell_counts_for_every_row_and_column_that_it_covers(parse, rows, merged, last_line):
+    book = workbook(S=rows)
+    for cells in merged.split():
+        book["S"].merge_cells(cells)
+    assert parse("a.xlsx", saved(book)).text.splitlines()[-1] == last_line
+
+
+def test_a_workbook_names_what_is_not_in_its_cells(parse):
+    book = workbook(S=[["Name", "Sum"], ["a", ArrayFormula("B2", "=SUM(C1:C2*2)")]])
+    book["S"]["A2"].comment = Comment("Ask legal", "Ann")
+    book["S"].add_chart(BarChart())
+    document = parse("a.xlsx", saved(book))
+    assert document.text.endswith("Name: a; Sum: =SUM(C1:C2*2)")
+    assert notes(document) == ["comments", "charts"]
 
 
 @pytest.mark.parametrize(
     ("value", "number_format", "text"),
     [
         (0.07, "0%", "7%"),
-        (7, '0"%"', "7"),
+        (7, '0"%"', "7%"),
+        (5000, '#,##0"원"', "5000원"),
+        (2.5, '0.0\\ "kg";[Red]-0.0', "2.5 kg"),
+        (9, "[$CHF-807] #,##0.00", "CHF 9"),
+        (5000, '0,"K"', "5000"),
         (0.1 + 0.2, "General", "0.3"),
         (1234.5, "#,##0.00 [$€-407]", "€1234.5"),
         (1234, "[$-409]#,##0", "1234"),
@@ -100,6 +173,29 @@ def test_each_visible_slide_is_cited_by_its_number_and_title(parse):
         (1, "Roadmap", "# Roadmap\n\nShip in May\nor June\n\nIn a group\n\nNotes: Ask legal first."),
         (3, "Costs", f"# Costs\n\n{rows}\n\nSales: Q1: 10; Q2: 12.5"),
     ]
+    assert notes(document) == ["hidden_slides"]
+
+
+def test_a_slide_keeps_its_numbers_equations_and_smartart(parse):
+    deck = presentation(("Steps", ""))
+    slide = deck.slides[0]
+    points = f"<dgm:dataModel {NAMESPACES}><a:p><a:r><a:t>Review</a:t></a:r></a:p></dgm:dataModel>"
+    diagram = Part(PackURI("/ppt/diagrams/data1.xml"), "application/xml", deck.part.package, points.encode())
+    link = slide.part.relate_to(diagram, RELATIONSHIP_TYPE.DIAGRAM_DATA)
+    item = (
+        '<a:p><a:pPr><a:buAutoNum type="alphaLcParenR" startAt="2"/></a:pPr><a:r><a:t>10</a:t></a:r>{}</a:p>'
+    )
+    shape = "<p:sp><p:txBody>{}</p:txBody></p:sp>".format(
+        item.format('<a:r><a:rPr baseline="30000"/><a:t>6</a:t></a:r>')
+        + item.format("<a14:m><m:oMath><m:r><m:t>n=2</m:t></m:r></m:oMath></a14:m>")
+    )
+    for markup in (
+        f"<mc:AlternateContent {NAMESPACES}><mc:Choice>{shape}</mc:Choice><mc:Fallback>{shape}</mc:Fallback>"
+        "</mc:AlternateContent>",
+        f'<p:graphicFrame {NAMESPACES}><dgm:relIds r:dm="{link}"/></p:graphicFrame>',
+    ):
+        slide.shapes.element.append(parse_xml(markup))
+    assert parse("a.pptx", saved(deck)).text == "# Steps\n\nb) 10^6\nc) 10$n=2$\n\nReview"
 
 
 @pytest.mark.parametrize("suffix", ["docx", "xlsx", "pptx"])

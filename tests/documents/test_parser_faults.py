@@ -1,6 +1,7 @@
 """A stand-in for the PDF parser hangs, crashes or swells, as a file's contents tell it to."""
 
 import asyncio
+import os
 import sys
 from contextlib import asynccontextmanager
 
@@ -115,7 +116,7 @@ async def test_a_fault_over_one_file_spares_the_others(tmp_path, monkeypatch):
 
 
 def test_a_missing_parser_names_the_extra(tmp_path):
-    site = write(tmp_path / "site", {"sitecustomize.py": "import sys; sys.modules['mammoth'] = None"})
-    result = run(tmp_path, "--toolsets", "docs", PYTHONPATH=site)
+    site = write(tmp_path / "site", {"sitecustomize.py": "import sys; sys.modules['anydoc'] = None"})
+    result = run(tmp_path, "--toolsets", "docs", PYTHONPATH=os.pathsep.join([str(site), *sys.path]))
     assert result.returncode == 1
-    assert "The docs toolset needs the docs extra (mammoth is missing)" in result.stderr
+    assert "The docs toolset needs the docs extra (anydoc is missing)" in result.stderr

@@ -7,6 +7,7 @@ import unicodedata
 import pytest
 from markdown_it import MarkdownIt
 
+from mcp_hub_mcp.messages import Message
 from tests.conftest import blocking
 from tests.documents.files import (
     docx,
@@ -31,7 +32,7 @@ GOOD = {
     "setup.md": CODE,
     "budget.xlsx": saved(workbook(Notes=[["Draft"]], Furniture=[["Item", "Cost"], ["hammock", 90]])),
     "kickoff.pptx": saved(presentation(("Welcome", "Hello"), ("Milestones", "The beta opens in May."))),
-    "ops/deploy.yaml": "replicas: 3",
+    "ops/deploy.yaml": "replicas: 3\npassword: quokka",
     "old/remote.md": "Telework is allowed on Fridays.",
     "remote.md": "Telework is always allowed.",
     "handbook.md": "# Handbook\n\n## Leave\n\nEveryone has 25 days of leave.\n\n## Hotels\n\nHotels cost up to 180.",
@@ -276,3 +277,21 @@ def test_each_skipped_file_is_named_once_with_its_reason(product, docs):
         assert reason in text_of(docs.call("read_document", source=name))
     report = product.get("/ready").json()["documents"]
     assert (report["state"], report["files"], report["skipped"]) == ("ready", len(GOOD), len(REASONS))
+
+
+@pytest.mark.parametrize(
+    ("source", "query", "note"),
+    [
+        ("회의록.txt", "배포는 매주 화요일", Message("unread.not_unicode", encoding="CP949")),
+        ("ops/deploy.yaml", "replicas", Message("unread.secrets")),
+    ],
+)
+def test_every_tool_says_what_a_files_text_lacks(product, source, query, note):
+    for result in (
+        product.call("rag_search", query=query),
+        product.call("read_document", source=source),
+        product.call("list_documents", path=source),
+    ):
+        assert str(note) in text_of(result)
+        assert str(note) in str(result["structuredContent"])
+        assert "quokka" not in str(result)

@@ -17,7 +17,7 @@ from mcp_hub_mcp.runtime.outage import Outage
 
 logger = logging.getLogger(__name__)
 
-_PARSERS_REVISION = 3  # raise it when the same file would now be parsed, cut or skipped differently
+_PARSERS_REVISION = 4  # raise it when the same file would now be parsed, cut or skipped differently
 
 
 def serialize(outcome: ParseOutcome) -> bytes:
@@ -25,14 +25,17 @@ def serialize(outcome: ParseOutcome) -> bytes:
     if isinstance(outcome, Skipped):
         reason = outcome.reason
         return json.dumps({"code": reason.code, "params": reason.params, "lasting": outcome.lasting}).encode()
-    return json.dumps({"text": outcome.text, "chunks": outcome.chunks}, ensure_ascii=False).encode()
+    notes = [(note.code, note.params) for note in outcome.notes]
+    fields = {"text": outcome.text, "chunks": outcome.chunks, "notes": notes}
+    return json.dumps(fields, ensure_ascii=False).encode()
 
 
 def deserialize(data: bytes) -> ParseOutcome:
     fields = json.loads(data)
     if "code" in fields:
         return Skipped(Message(fields["code"], **fields["params"]), fields["lasting"])
-    return Document(fields["text"], tuple(Chunk(*chunk) for chunk in fields["chunks"]))
+    notes = tuple(Message(code, **params) for code, params in fields["notes"])
+    return Document(fields["text"], tuple(Chunk(*chunk) for chunk in fields["chunks"]), notes)
 
 
 class ParseCache:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from mcp_hub_mcp.documents.model import MAX_CHUNKS, Chunk, Document, Section, UnreadableError, check_length
+from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.search import passages_of
 
 CHUNK_CHARS = 1200
@@ -13,12 +14,16 @@ _SECTION_BREAK = "\n\n"
 _TABLE = re.compile(r"^(\|.*\n\|[-:| ]+\n)(?:\|.*\n?)+", re.MULTILINE)
 
 
-def document_of(sections: Iterable[Section]) -> Document:
-    """The document that these sections make. Raises `UnreadableError` if it is empty or too large."""
+def document_of(sections: Iterable[Section | Message]) -> Document:
+    """The document that these sections and notes make. Raises `UnreadableError` if it is empty or too large."""
     texts: list[str] = []
     chunks: list[Chunk] = []
+    notes: list[Message] = []
     offset = 0
     for section in sections:
+        if isinstance(section, Message):
+            notes.append(section)
+            continue
         if not section.text.strip():
             continue
         text = section.text.strip("\n")
@@ -31,8 +36,14 @@ def document_of(sections: Iterable[Section]) -> Document:
         texts.append(text)
         offset += len(text) + len(_SECTION_BREAK)
     if not chunks:
+        if notes:
+            raise UnreadableError(
+                "skipped.nothing_readable", notes=" ".join(map(str, dict.fromkeys(notes))).rstrip(".")
+            )
         raise UnreadableError("skipped.empty")
-    return Document(_SECTION_BREAK.join(texts), tuple(chunks))
+    if any("\ufffd" in text for text in texts):
+        notes.append(Message("unread.characters"))
+    return Document(_SECTION_BREAK.join(texts), tuple(chunks), tuple(dict.fromkeys(notes)))
 
 
 def _chunk_spans(text: str) -> Iterator[tuple[int, int, str]]:

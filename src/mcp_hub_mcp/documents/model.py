@@ -50,6 +50,7 @@ class Document:
 
     text: str
     chunks: tuple[Chunk, ...]
+    notes: tuple[Message, ...] = ()  # what of the file is missing from the text, or may be wrong in it
     modified: str = ""  # the file's time of last change, in UTC. The library fills it in
 
     def text_of(self, chunk: Chunk) -> str:

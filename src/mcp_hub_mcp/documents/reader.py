@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 PARSE_SECONDS = 60
 _START_SECONDS = 60
 _PARSERS = (
-    *("bs4", "chardet", "lxml", "mammoth", "markdown_it", "markdownify"),
+    *("anydoc", "bs4", "chardet", "lxml", "markdown_it", "markdownify"),
     *("openpyxl", "pptx", "pypdfium2", "w3lib"),
 )
 

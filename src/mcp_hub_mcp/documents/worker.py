@@ -8,6 +8,7 @@ import json
 import os
 import stat
 import sys
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +18,8 @@ from mcp_hub_mcp.documents.chunking import document_of
 from mcp_hub_mcp.documents.exclusions import why_name_is_secret, why_text_is_secret
 from mcp_hub_mcp.documents.folder import is_visible_inside
 from mcp_hub_mcp.documents.formats import DEFAULT_FORMAT, FORMATS, UNSUPPORTED
-from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, ParseOutcome, Skipped, UnreadableError
+from mcp_hub_mcp.documents.masking import is_prose, without_secrets
+from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, ParseOutcome, Section, Skipped, UnreadableError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.child import Send, run_as_child
 
@@ -39,16 +41,26 @@ def outcome_of(root: Path, path: Path) -> ParseOutcome:
     except UnreadableError as error:
         return Skipped(error.message)
     try:
-        document = document_of(parser.sections(data))
+        return document_of(_screened(path, parser.sections(data)))
     except UnreadableError as error:
         return Skipped(error.message)
     except (MemoryError, RecursionError):
         return Skipped(Message("skipped.too_large_to_parse"))
     except Exception as error:  # noqa: BLE001 - a parser may raise anything at a damaged file
         return Skipped(Message("skipped.corrupt", suffix=suffix, error_type=type(error).__name__))
-    if reason := why_text_is_secret(path, document.text):
-        return Skipped(reason)
-    return document
+
+
+def _screened(path: Path, sections: Iterable[Section | Message]) -> Iterator[Section | Message]:
+    """The sections with their secrets masked. Raises `UnreadableError` if the whole file is a credential."""
+    needs_masking = path.suffix.lower() not in FORMATS and not is_prose(path)
+    for section in sections:
+        if isinstance(section, Section):
+            if reason := why_text_is_secret(path, section.text):
+                raise UnreadableError(reason)
+            if needs_masking and (masked := without_secrets(path, section.text)) != section.text:
+                section = section._replace(text=masked)
+                yield Message("unread.secrets")
+        yield section
 
 
 def _read_file(root: Path, path: Path) -> bytes:

@@ -388,10 +388,16 @@ async def _check_documents(setup: Setup, stack: AsyncExitStack) -> Finding:
     ignored = [
         Message("doctor.ignored", name=name, reason=it) for name, it in sorted(library.ignored.items())
     ]
+    in_part = [
+        Message("documents.about_file", source=name, notes=it.notes)
+        for name, it in sorted(library.documents.items())
+        if it.notes
+    ]
     code = "doctor.documents" if library.documents or skipped else "doctor.no_documents"
     lines = [
         Message(code, files=counted(len(library.documents), "file"), folder=library.folder),
         *skipped,
+        *in_part,
         *ignored,
     ]
     return Caution(lines) if skipped or not library.documents else lines

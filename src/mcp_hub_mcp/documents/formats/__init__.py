@@ -1,4 +1,8 @@
-"""A module for each kind of file. Its `sections(data)` gives clean text, or raises `UnreadableError`."""
+"""A module for each kind of file.
+
+Its `sections(data)` yields clean text, and a message of the topic `unread` for whatever the text leaves out. If
+nothing can be read, it raises `UnreadableError`.
+"""
 
 # The module for each suffix. It is given by name, so that only the worker imports a parser, and only on need.
 FORMATS = {

@@ -11,6 +11,7 @@ from itertools import count
 from mcp_hub_mcp.documents.formats.plain import decoded
 from mcp_hub_mcp.documents.formats.table import TableRow, tables_of
 from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, Section
+from mcp_hub_mcp.messages import Message
 
 _DELIMITERS = "\t,;|"  # in the order that settles a tie
 _EXCEL_HINT = re.compile(r'"?sep=([^\n"])"?\n', re.IGNORECASE)
@@ -21,8 +22,9 @@ _SAMPLE_CHARS = 50_000
 csv.field_size_limit(MAX_FILE_BYTES)
 
 
-def sections(data: bytes) -> Iterator[Section]:
-    text = decoded(data)
+def sections(data: bytes) -> Iterator[Section | Message]:
+    text, notes = decoded(data)
+    yield from notes
     if hint := _EXCEL_HINT.match(text):
         text, delimiter = text[hint.end() :], hint[1]
     else:

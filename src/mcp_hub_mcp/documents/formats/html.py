@@ -16,13 +16,16 @@ from w3lib.encoding import html_to_unicode
 
 from mcp_hub_mcp.documents.cleaning import cleaned
 from mcp_hub_mcp.documents.formats.markdown import by_heading
+from mcp_hub_mcp.documents.formats.notation import CHECKED, UNCHECKED, is_exponent, numeral
+from mcp_hub_mcp.documents.formats.plain import encoding_notes
 from mcp_hub_mcp.documents.model import Section, UnreadableError, check_length
+from mcp_hub_mcp.messages import Message
 
 _INVISIBLE_SELECTOR = (
     "title, script, style, template, noscript, svg, nav, [role=navigation], [hidden]:not([hidden=until-found]), "
     "rt, rp"  # reading aids would cut a Japanese word in pieces
 )
-_EXPONENT = re.compile(r"[-−+(]?\d.*|[-−]?[a-z]")  # and not a footnote's [1], or the "st" of 1st
+_DECLARATION_CHARS = 1024  # the start of a page, where browsers look for its encoding
 _HEADING = re.compile("^h[1-6]$")
 _MAX_COLSPAN = 100
 _MAX_REPEATED_CELLS = 200_000
@@ -56,16 +59,18 @@ _CONVERTER = _Converter(
 )
 
 
-def sections(data: bytes) -> Iterator[Section]:
-    _, markup = html_to_unicode(None, data)  # by the rules that browsers follow
-    return from_markup(markup)
-
-
-def from_markup(markup: str) -> Iterator[Section]:
-    """The sections of a page that is already decoded."""
+def sections(data: bytes) -> Iterator[Section | Message]:
+    encoding, markup = html_to_unicode(None, data)  # by the rules that browsers follow
+    if "\0" in markup[:_DECLARATION_CHARS]:
+        raise UnreadableError("skipped.html_encoding")
+    yield from encoding_notes(encoding, data)
     # lxml, since the standard library's parser nests every <p>, <li> and <td> that lacks its end tag.
     page = BeautifulSoup(markup, "lxml")
     title = " ".join(page.title.get_text().split()) if page.title else ""
+    if page.find(("img", "svg", "canvas")):
+        yield Message("unread.pictures")
+    if page.find(("iframe", "frame", "object", "embed")):
+        yield Message("unread.embedded_files")
     _prepare_for_markdown(page)
     try:
         text = cleaned(_CONVERTER.convert_soup(page))
@@ -73,7 +78,7 @@ def from_markup(markup: str) -> Iterator[Section]:
         text = cleaned(page.get_text("\n"))
     if title and text.strip() and not page.h1:
         text = f"# {cleaned(title)}\n\n{text.lstrip()}"
-    return by_heading(text)
+    yield from by_heading(text)
 
 
 def _prepare_for_markdown(page: BeautifulSoup) -> None:
@@ -88,15 +93,39 @@ def _prepare_for_markdown(page: BeautifulSoup) -> None:
         if not str(link.get("href")).startswith(("http://", "https://")):
             link.name = "span"
     for raised in page.find_all("sup"):
-        if _EXPONENT.fullmatch(raised.get_text().strip()):
+        if is_exponent(raised.get_text()):
             raised.insert(0, "^")
+    for formula in page.find_all("math"):
+        source = formula.find("annotation", encoding="application/x-tex")
+        if latex := source.get_text() if source else formula.get("alttext"):
+            formula.string = f"${latex}$"
+    for field in page.find_all(("input", "select")):
+        field.string, field.name = _shown_in(field), "span"
     for ordered in page.find_all("ol"):
-        for number, item in enumerate(
-            ordered.find_all("li", recursive=False), _int_attribute(ordered, "start")
-        ):
-            item[_ITEM_NUMBER] = str(number)
+        _number_items(ordered)
     for table in page.find_all("table"):
         _simplify_table(table)
+
+
+def _shown_in(field: Tag) -> str:
+    """What a form field shows: its mark, its chosen options or its text."""
+    if field.name == "select":
+        chosen = field.find_all("option", selected=True) or field.find_all("option", limit=1)
+        return ", ".join(option.get_text(strip=True) for option in chosen)
+    kind = str(field.get("type")).lower()
+    if kind in ("checkbox", "radio"):
+        return f"{CHECKED if field.has_attr('checked') else UNCHECKED} "
+    return "" if kind in ("hidden", "password") else str(field.get("value", ""))
+
+
+def _number_items(ordered: Tag) -> None:
+    items = ordered.find_all("li", recursive=False)
+    step = -1 if ordered.has_attr("reversed") else 1
+    number = _int_attribute(ordered, "start", len(items) if step < 0 else 1)
+    for item in items:
+        number = _int_attribute(item, "value", number)
+        item[_ITEM_NUMBER] = numeral(number, str(ordered.get("type")))
+        number += step
 
 
 def _simplify_table(table: Tag) -> None:
@@ -151,7 +180,7 @@ def _width(cell: Tag) -> int:
     return min(max(_int_attribute(cell, "colspan"), 1), _MAX_COLSPAN)
 
 
-def _int_attribute(element: Tag, attribute: str) -> int:
-    """An attribute's number, or 1 if it is missing or unreasonable."""
+def _int_attribute(element: Tag, attribute: str, default: int = 1) -> int:
+    """An attribute's number, or the default if it is missing or unreasonable."""
     value = str(element.get(attribute))
-    return int(value) if value.isdecimal() and len(value) < 7 else 1
+    return int(value) if value.isdecimal() and len(value) < 7 else default

@@ -8,13 +8,25 @@ from markdown_it import MarkdownIt
 
 from mcp_hub_mcp.documents.formats.plain import decoded
 from mcp_hub_mcp.documents.model import MAX_TITLE_CHARS, Section
+from mcp_hub_mcp.messages import Message
 
 _FRONT_MATTER = re.compile(r"---\n[\w-]+:.*?\n(?:---|\.\.\.)$", re.DOTALL | re.MULTILINE)
 _BLOCKS, _INLINE = MarkdownIt().disable("inline"), MarkdownIt()
 
 
-def sections(data: bytes) -> Iterator[Section]:
-    return by_heading(decoded(data))
+def sections(data: bytes) -> Iterator[Section | Message]:
+    text, notes = decoded(data)
+    yield from notes
+    yield from by_heading(text)
+
+
+def markdown_table(rows: list[list[str]]) -> str:
+    """A table whose first row is the header. Each cell becomes one line, and empty rows are dropped."""
+    cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows if any(row)]
+    if cells:
+        cells.insert(1, ["---"] * max(map(len, cells)))
+        cells[0] += [""] * (len(cells[1]) - len(cells[0]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
 def by_heading(text: str) -> Iterator[Section]:

@@ -10,11 +10,13 @@ from pypdfium2 import raw
 
 from mcp_hub_mcp.documents.cleaning import cleaned
 from mcp_hub_mcp.documents.model import Section, UnreadableError
+from mcp_hub_mcp.messages import Message
 
 _HIDDEN_FLAGS = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
+_PAGES_NAMED = 20  # in the note about scanned pages
 
 
-def sections(data: bytes) -> Iterator[Section]:
+def sections(data: bytes) -> Iterator[Section | Message]:
     try:
         pdf = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
@@ -22,29 +24,53 @@ def sections(data: bytes) -> Iterator[Section]:
             raise UnreadableError("skipped.encrypted") from None
         raise
     has_text = False
+    scanned: list[str] = []
     with closing(pdf):
+        if pdf.get_formtype() in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND):
+            yield Message("unread.xfa_form")
+        if pdf.count_attachments():
+            yield Message("unread.embedded_files")
         pdf.init_forms()
         for number, page in enumerate(pdf, 1):
             with closing(page):
+                annotations = list(_annotations(pdf, page))
+                lines = [each for each in annotations if isinstance(each, str)]
                 # A hyphen at the end of a line comes as U+FFFE, so cleaning joins the word again.
-                text = cleaned("\n".join([page.get_textpage().get_text_range(), *_form_lines(pdf, page)]))
-            if any(map(str.isalpha, text)):  # digits do not count: a scanner may stamp page numbers
-                has_text = True
+                text = cleaned("\n".join([page.get_textpage().get_text_range(), *lines]))
+                if any(map(str.isalpha, text)):  # digits do not count: a scanner may stamp page numbers
+                    has_text = True
+                    if _has(page, raw.FPDF_PAGEOBJ_IMAGE):
+                        yield Message("unread.pictures")
+                elif _has(page, raw.FPDF_PAGEOBJ_IMAGE) or (not text and _has(page, raw.FPDF_PAGEOBJ_PATH)):
+                    scanned.append(str(number))
+            yield from (each for each in annotations if isinstance(each, Message))
             yield Section(text, page=number)
     if not has_text:
         raise UnreadableError("skipped.scanned")
+    if scanned:
+        more = ", …" if len(scanned) > _PAGES_NAMED else ""
+        yield Message("unread.scanned_pages", pages=", ".join(scanned[:_PAGES_NAMED]) + more)
 
 
-def _form_lines(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[str]:
-    """A line for each form field that has a value, and for each text typed onto the page."""
+def _has(page: pypdfium2.PdfPage, kind: int) -> bool:
+    """Whether the page draws an object of this kind."""
+    return next(page.get_objects(filter=[kind]), None) is not None
+
+
+def _annotations(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[str | Message]:
+    """A line for each form field that has a value and each text typed onto the page, and a note for the rest."""
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
         try:
-            line = _line(pdf.formenv, annotation)
+            subtype = raw.FPDFAnnot_GetSubtype(annotation)
+            if line := _line(pdf.formenv, annotation):
+                yield line
+            elif subtype == raw.FPDF_ANNOT_FILEATTACHMENT:
+                yield Message("unread.embedded_files")
+            elif subtype not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_WIDGET, raw.FPDF_ANNOT_FREETEXT):
+                yield Message("unread.comments")  # a sticky note, a highlight, a stamp
         finally:
             raw.FPDFPage_CloseAnnot(annotation)
-        if line:
-            yield line
 
 
 def _line(form: Any, annotation: Any) -> str:

@@ -1,29 +1,56 @@
-"""PowerPoint's visible slides, each with its title, text, tables, charts' values and speaker notes."""
+"""PowerPoint's visible slides, each with its title, text, tables, diagrams, charts' values and speaker notes.
 
-from collections.abc import Iterable, Iterator
+python-pptx opens the file and reads charts. Shapes are read from their XML, since it passes over equations, the
+numbers of lists, SmartArt, and any shape that has an alternative for older programs.
+"""
+
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import pptx
-from pptx.shapes.graphfrm import GraphicFrame
-from pptx.shapes.group import GroupShape
+from lxml import etree
 
 from mcp_hub_mcp.documents.cleaning import cleaned
-from mcp_hub_mcp.documents.formats.office import text_parts
+from mcp_hub_mcp.documents.formats.docx import equation_text
+from mcp_hub_mcp.documents.formats.markdown import markdown_table
+from mcp_hub_mcp.documents.formats.notation import from_symbol_font, is_exponent, numeral
+from mcp_hub_mcp.documents.formats.office import parse_xml, text_parts, unread_parts, zipped
 from mcp_hub_mcp.documents.model import MAX_TITLE_CHARS, Section, UnreadableError
+from mcp_hub_mcp.messages import Message
+
+_A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+_R = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
+_CHART = "{http://schemas.openxmlformats.org/drawingml/2006/chart}chart"
+_DIAGRAM = "{http://schemas.openxmlformats.org/drawingml/2006/diagram}relIds"
+# The name of a list's numbering, such as `alphaLcParenR`, is the kind of number and then its punctuation.
+_NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
+_PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
+_SYMBOL = re.compile("[\uf020-\uf0ff]+")
 
 
-def sections(data: bytes) -> Iterator[Section]:
+def sections(data: bytes) -> Iterator[Section | Message]:
+    parts = text_parts(data)
+    yield from unread_parts(parts)
     has_text = False
-    for number, slide in enumerate(pptx.Presentation(text_parts(data)).slides, 1):
+    for number, slide in enumerate(pptx.Presentation(zipped(parts)).slides, 1):
         if slide.element.get("show") in ("0", "false"):
+            yield Message("unread.hidden_slides")
             continue
-        title_shape = slide.shapes.title
-        title = _one_line(title_shape.text) if title_shape and title_shape.has_text_frame else ""
+        etree.strip_elements(slide.element, "{*}Fallback")  # mostly a picture of the shape before it
+        title = ""
+        if (title_shape := slide.shapes.title) is not None:
+            title = " ".join(cleaned(_text(title_shape.element)).split())
+            title_shape.element.getparent().remove(title_shape.element)
         blocks = [f"# {title}"] if title else []
-        blocks += _texts(shape for shape in slide.shapes if shape != title_shape)
-        notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
-        if notes and notes.text.strip():
-            blocks.append(f"Notes: {notes.text}")
+        for content in _contents(slide):
+            if isinstance(content, Message):
+                yield content
+            else:
+                blocks.append(content)
+        notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
+        if notes is not None and (spoken := _text(notes.element).strip()):
+            blocks.append(f"Notes: {spoken}")
         text = cleaned("\n\n".join(block for block in blocks if block.strip()))
         if text:
             has_text = True
@@ -32,49 +59,89 @@ def sections(data: bytes) -> Iterator[Section]:
         raise UnreadableError("skipped.slides_without_text")
 
 
-def _texts(shapes: Iterable[Any]) -> Iterator[str]:
-    for shape in shapes:
-        if isinstance(shape, GroupShape):
-            yield from _texts(shape.shapes)
-        elif shape.has_text_frame:
-            yield shape.text_frame.text
-        elif isinstance(shape, GraphicFrame) and shape.has_table:
-            yield _table(shape.table)
-        elif isinstance(shape, GraphicFrame) and shape.has_chart:
-            yield _chart(shape.chart)
+def _contents(slide: Any) -> Iterator[str | Message]:
+    """The text of each shape, table, chart and diagram, also within groups."""
+    for element in slide.element.iter("{*}sp", f"{_A}tbl", _CHART, _DIAGRAM):
+        if element.tag == f"{_A}tbl":
+            yield _table(element)
+        elif element.tag == _CHART:
+            yield from _chart(slide.part.related_part(element.get(f"{_R}id")).chart)
+        elif element.tag == _DIAGRAM:
+            yield _text(parse_xml(slide.part.related_part(element.get(f"{_R}dm")).blob)).strip()
+        else:
+            yield _text(element)
 
 
-def _table(table: Any) -> str:
-    """A table as Markdown. A cell that spans rows is repeated in each."""
-    lines: list[str] = []
-    above: dict[int, str] = {}  # by column
-    # Through the XML elements, since python-pptx looks up each row and cell from the start again.
-    for row in table._tbl.tr_lst:
-        cells = [
-            above.get(column, "") if cell.vMerge else _one_line(cell.text).replace("|", "\\|")
-            for column, cell in enumerate(row.tc_lst)
-        ]
-        above = dict(enumerate(cells))
-        lines.append(f"| {' | '.join(cells)} |")
-        if len(lines) == 1:
-            lines.append(f"| {' | '.join('---' for _ in cells)} |")
+def _text(shape: etree._Element) -> str:
+    """A line for each paragraph, after its number if it has one."""
+    lines = []
+    counts: dict[int, int] = {}  # by level of indentation: the items so far of the list that is open there
+    for paragraph in shape.iter(f"{_A}p"):
+        line = "".join(map(_run, paragraph))
+        if line.strip():
+            properties = paragraph.find(f"{_A}pPr")
+            level = 0 if properties is None else int(properties.get("lvl", 0))
+            before = counts.get(level, 0)
+            counts = {outer: count for outer, count in counts.items() if outer < level}
+            if (numbering := paragraph.find(f"{_A}pPr/{_A}buAutoNum")) is not None:
+                counts[level] = before + 1
+                line = (
+                    f"{_label(numbering.get('type', ''), int(numbering.get('startAt', 1)) + before)} {line}"
+                )
+        lines.append(line)
     return "\n".join(lines)
 
 
-def _chart(chart: Any) -> str:
-    """A chart's title, and a line for each series."""
-    has_title = chart.has_title and chart.chart_title.has_text_frame
-    lines = [chart.chart_title.text_frame.text] if has_title else []
+def _label(scheme: str, number: int) -> str:
+    pattern = next((marks for ending, marks in _PUNCTUATION.items() if scheme.endswith(ending)), "{}.")
+    return pattern.format(numeral(number, _NUMERALS.get(scheme[:7], "1")))
+
+
+def _run(run: etree._Element) -> str:
+    """The text of one child of a paragraph: a run, a field, a line break or an equation."""
+    if run.tag == f"{_A}br":
+        return "\n"
+    if run.tag not in (f"{_A}r", f"{_A}fld"):
+        return " ".join(equation_text(equation).strip() for equation in run.iter("{*}oMath"))
+    text: str = run.findtext(f"{_A}t") or ""
+    properties = run.find(f"{_A}rPr")
+    if properties is None:
+        return text
+    if (font := properties.find(f"{_A}sym")) is not None:
+        text = _SYMBOL.sub(lambda symbols: from_symbol_font(font.get("typeface", ""), symbols[0]), text)
+    if properties.get("strike", "noStrike") != "noStrike" and text.strip():
+        return f"~~{text}~~"
+    is_raised = not properties.get("baseline", "0").startswith(("0", "-"))
+    return f"^{text}" if is_raised and is_exponent(text) else text
+
+
+def _table(table: etree._Element) -> str:
+    """A table as Markdown. A cell that spans rows is repeated in each."""
+    rows: list[list[str]] = []
+    above: dict[int, str] = {}  # by column
+    for row in table.iterchildren(f"{_A}tr"):
+        rows.append(
+            [
+                above.get(column, "") if cell.get("vMerge") in ("1", "true") else _text(cell)
+                for column, cell in enumerate(row.iterchildren(f"{_A}tc"))
+            ]
+        )
+        above = dict(enumerate(rows[-1]))
+    return markdown_table(rows)
+
+
+def _chart(chart: Any) -> Iterator[str | Message]:
+    """A chart's title and the titles of its axes, and a line for each series."""
+    lines = [_text(title).strip() for title in chart.element.iter("{*}title")]
     try:
         for plot in chart.plots:
+            categories = [" ".join(levels) for levels in plot.categories.flattened_labels]
+            if not categories:  # as in a scatter chart
+                yield Message("unread.charts")
             for series in plot.series:
-                points = zip(plot.categories, series.values, strict=False)
+                points = zip(categories, series.values, strict=False)
                 values = "; ".join(f"{name}: {value:.15g}" for name, value in points if value is not None)
                 lines.append(f"{series.name}: {values}" if values else series.name)
-    except (ValueError, NotImplementedError):
-        pass  # python-pptx does not know every kind of chart, and the rest of the slide is still worth having
-    return "\n".join(lines)
-
-
-def _one_line(text: str) -> str:
-    return " ".join(cleaned(text).split())
+    except (ValueError, NotImplementedError):  # python-pptx does not know every kind of chart
+        yield Message("unread.charts")
+    yield "\n".join(filter(None, lines))

@@ -5,6 +5,7 @@ is unclear which names apply, values get none: a wrong name is worse.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,6 +27,20 @@ class TableRow:
     number: int
     cells: list[str]
     follows_gap: bool  # an empty row stands before it
+    widths: dict[int, int] = field(
+        default_factory=dict
+    )  # of the cells merged across columns, by first column
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    def spread(self, columns: int) -> list[str]:
+        """The first cells, with each merged one repeated in the columns that it covers."""
+        cells = [self.cell(column) for column in range(columns)]
+        for first, width in self.widths.items():
+            for column in range(first + 1, min(first + width, columns)):
+                cells[column] = cells[column] or cells[first]
+        return cells
 
     @cached_property
     def filled(self) -> list[int]:
@@ -99,9 +114,78 @@ def _first_table(leading: list[TableRow]) -> Table:
     """The titles and any header that these rows begin with. At least one row is left for the records."""
     start = next(place for place, row in enumerate(leading) if not _is_title(row, leading[place + 1 :]))
     header, below = leading[start], leading[start + 1 :]
-    if not below or _is_record(header, below):
-        return Table(leading[:start], [])
-    return Table(leading[:start], header.cells)
+    titles = leading[:start]
+    if all(row.filled == header.filled[:1] for row in (header, *below)):
+        return Table(titles, [])  # one column is a list or a page of notes, whose first line names nothing
+    if not below or (_is_record(header, below) and not (titles and _continues_header(titles[-1], header))):
+        return Table(titles, [])
+    return Table(titles, _column_names(titles, header, max(len(row.cells) for row in leading)))
+
+
+def _column_names(titles: list[TableRow], header: TableRow, columns: int) -> list[str]:
+    """The header's names, each after those of the groups above it: `Actual Cost`."""
+    levels = [header.spread(columns if header.widths else len(header.cells))]
+    lower = header
+    for row in reversed(titles):
+        if lower.follows_gap:
+            break
+        # A title is merged from the table's left edge, and a group of columns also further right.
+        if any(column > min(header.filled[0], row.filled[0]) for column in row.widths) or (
+            row.widths and row.filled[0] > header.filled[0]
+        ):
+            levels.insert(0, row.spread(columns))
+        elif groups := _unmerged_groups(row, _joined(levels)):
+            levels.insert(0, groups)
+        else:
+            break
+        lower = row
+    return _joined(levels)
+
+
+def _joined(levels: list[list[str]]) -> list[str]:
+    """A name for each column. A cell that is merged over several levels counts once."""
+    return [" ".join(dict.fromkeys(filter(None, column))) for column in zip_longest(*levels, fillvalue="")]
+
+
+def _unmerged_groups(row: TableRow, names: list[str]) -> list[str]:
+    """The group above each column, where nothing is merged, as in a CSV file. Empty if the row names no groups.
+
+    The evidence is that names repeat, and that the nearest cell above and to the left tells them apart.
+    """
+    counts = Counter(filter(None, names))
+    groups, nearest = [], ""
+    for column, name in enumerate(names):
+        nearest = row.cell(column) or nearest
+        groups.append(nearest if counts[name] > 1 else "" if name else row.cell(column))
+    repeated = [(group, name) for group, name in zip(groups, names, strict=True) if counts[name] > 1]
+    tells_apart = len(set(repeated)) > len({name for _, name in repeated})
+    return groups if tells_apart and all(group for group, _ in repeated) else []
+
+
+def _names_numbers(row: TableRow, below: list[TableRow]) -> bool:
+    """Whether a row that is no record has a word above a column of numbers, as only a header does."""
+    kinds = (set(map(_cell_kind, _column(below, column))) for column in row.filled)
+    return not _is_record(row, below) and {"number"} in kinds
+
+
+def _is_whole_header(row: TableRow, lower: TableRow) -> bool:
+    """Whether a row looks sparse only because some cells are merged, and no name repeats below it to show groups."""
+    if not 0 < len(row.widths) < len(row.filled):
+        return False
+    cells = row.spread(len(lower.cells))
+    values = [lower.cells[column] for column in lower.filled]
+    return all(cells[column] for column in lower.filled) and len(set(values)) == len(values)
+
+
+def _continues_header(upper: TableRow, lower: TableRow) -> bool:
+    """Whether two rows are levels of one header: `lower` divides the merged cells, and adds nothing to the others."""
+    single = [column for column in upper.filled if column not in upper.widths]
+    return (
+        bool(single)
+        and not lower.follows_gap
+        and any(any(lower.cells[first + 1 : first + width]) for first, width in upper.widths.items())
+        and all(lower.cell(column) in ("", upper.cells[column]) for column in single)
+    )
 
 
 def _next_table(current: Table, leading: list[TableRow]) -> Table | None:
@@ -181,6 +265,14 @@ def _is_title(row: TableRow, below: list[TableRow]) -> bool:
 
     Empty cells alone do not prove it, since a header too may lack a cell at either end.
     """
+    if (
+        row.widths
+        and len(below) > 1
+        and (_continues_header(row, below[0]) or _names_numbers(below[0], below[1:]))
+    ):
+        return True
+    if below and _is_whole_header(row, below[0]):
+        return False
     count = len(row.filled)
     if count == 1:
         return _mostly_wider(below, count)
@@ -201,9 +293,14 @@ def _mostly_wider(rows: list[TableRow], columns: int) -> bool:
 
 
 def _line(names: list[str], row: TableRow) -> str:
-    """A row as text, with each value after its column's name."""
-    pairs = zip_longest(names[: len(row.cells)], row.cells)
-    return "; ".join(f"{name}: {value}" if name else value for name, value in pairs if value)
+    """A row as text, with each value after its column's name. A merged cell has the names of all its columns."""
+    values = []
+    for column in row.filled:
+        covered = names[column : column + row.widths.get(column, 1)]
+        is_subheading = column in row.widths and len(row.filled) == 1 and not any(names[:column])
+        name = "" if is_subheading else " / ".join(dict.fromkeys(filter(None, covered)))
+        values.append(f"{name}: {row.cells[column]}" if name else row.cells[column])
+    return "; ".join(values)
 
 
 def _section(lines: dict[int, str]) -> Section:

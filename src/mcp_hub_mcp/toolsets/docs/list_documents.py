@@ -24,6 +24,11 @@ class ListedDocument(Part):
     source: str
     modified: str
     total_chars: int
+    notes: tuple[str, ...] = ()
+
+    def render(self) -> str:
+        facts = [inline(self.source), f"modified {self.modified}", counted(self.total_chars, "character")]
+        return f"- {' · '.join([*facts, *self.notes])}"
 
 
 class SkippedFile(Part):
@@ -40,10 +45,7 @@ class DocumentList(Result):
 
     def render(self) -> str:
         lines = [f"{counted(self.total_documents, 'document')} can be read; {self.total_skipped:,} skipped."]
-        lines += (
-            f"- {inline(each.source)} · modified {each.modified} · {counted(each.total_chars, 'character')}"
-            for each in self.documents
-        )
+        lines += (each.render() for each in self.documents)
         lines += (f"- Skipped {inline(each.source)}: {each.reason}." for each in self.skipped)
         if self.next_offset is not None:
             lines.append(f"There are more: call again with offset={self.next_offset}.")
@@ -80,7 +82,10 @@ async def list_documents(library: Library, arguments: ListDocumentsArguments, ca
         return DocumentList(
             documents=tuple(
                 ListedDocument(
-                    source=name, modified=documents[name].modified, total_chars=len(documents[name].text)
+                    source=name,
+                    modified=documents[name].modified,
+                    total_chars=len(documents[name].text),
+                    notes=tuple(map(str, documents[name].notes)),
                 )
                 for name in readable[start:end]
             ),

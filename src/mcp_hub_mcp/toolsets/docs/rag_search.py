@@ -10,7 +10,7 @@ from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.text import counted, inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Part, Result, fit, tool
-from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED_NOTE, quote_document, state_notices
+from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED_NOTE, file_notices, quote_document, state_notices
 
 
 class RagSearchArguments(Arguments):
@@ -101,6 +101,9 @@ async def rag_search(library: Library, arguments: RagSearchArguments, caller: Ca
 
     def result(count: int) -> Passages:
         all_notices = list(notices)
+        cited = {source: document for source, document, _ in found.passages[:count]}
+        for source, document in cited.items():
+            all_notices += file_notices(source, document)
         if count < len(passages):
             all_notices.append(Message("documents.passages_cut", count=count, total=len(passages)))
         return Passages(
@@ -119,7 +122,9 @@ def _nothing_found_notice(library: Library) -> Message:
     else:
         notice = Message("documents.none_yet")
     if library.skipped:
-        return Message("documents.some_skipped", notice=notice, files=counted(len(library.skipped), "file"))
+        notice = Message("documents.some_skipped", notice=notice, files=counted(len(library.skipped), "file"))
+    if in_part := sum(bool(document.notes) for document in library.documents.values()):
+        notice = Message("documents.some_in_part", notice=notice, files=counted(in_part, "file"))
     return notice
 
 

@@ -11,7 +11,7 @@ from mcp_hub_mcp.documents.library import Library
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.text import inline
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
-from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED_NOTE, normalize_source, quote_document
+from mcp_hub_mcp.toolsets.docs.wording import UNTRUSTED_NOTE, file_notices, normalize_source, quote_document
 
 _PAGE_CHARS = 12_000
 
@@ -76,6 +76,7 @@ async def read_document(library: Library, arguments: ReadArguments, caller: Call
             total_chars=len(text),
             next_offset=end if end < len(text) else None,
             about=UNTRUSTED_NOTE,
+            notices=tuple(file_notices(source, document)),
         )
 
     return fit(excerpt, _PAGE_CHARS)

@@ -1,0 +1,29 @@
+"""Small helpers for WordprocessingML, in which most settings are a child element with a `val` attribute."""
+
+from lxml import etree
+
+NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+W = f"{{{NAMESPACE}}}"  # what lxml puts before the name of each element and attribute
+
+
+def find(element: etree._Element, path: str) -> etree._Element | None:
+    """The first element at a path such as `pPr/numPr`."""
+    return element.find(W + path.replace("/", f"/{W}"))
+
+
+def value(element: etree._Element, path: str) -> str:
+    """The setting at a path, or "" if there is none."""
+    found = find(element, path)
+    return "" if found is None else str(found.get(f"{W}val", ""))
+
+
+def is_on(element: etree._Element, path: str) -> bool | None:
+    """The switch at a path, or None if there is none. A switch without a value is on."""
+    found = find(element, path)
+    return None if found is None else found.get(f"{W}val") not in ("0", "false", "off")
+
+
+def text_of(element: etree._Element) -> str:
+    """The text of a paragraph or a run, with a space for each tab and line break."""
+    pieces = element.iter(f"{W}t", f"{W}tab", f"{W}ptab", f"{W}br")
+    return "".join((piece.text or "") if piece.tag == f"{W}t" else " " for piece in pieces)
