@@ -40,6 +40,12 @@ def test_search_without_its_model_says_why_and_keeps_json_clean(tmp_path):
     assert "absent is not a folder" in done.stderr
 
 
+def test_search_shows_a_registrys_server_by_its_title_beside_the_name_to_install_it_by(tmp_path):
+    with running(MockHub([])) as url:
+        done = run(tmp_path, "search", "invoices", MCP_HUB_REGISTRY_URL=url)
+    assert "Invoices (sample) · com.example/invoices" in done.stdout
+
+
 def test_search_fails_in_one_line(tmp_path):
     for query, cause in (("", "empty"), ("slack", "Hub")):
         done = run(tmp_path, "search", query, MCP_HUB_URL=f"http://127.0.0.1:{free_port()}")

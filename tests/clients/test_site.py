@@ -52,7 +52,7 @@ def test_without_javascript_a_search_leads_to_a_config_and_a_collection(site, vi
     page.get_by_label("Client").select_option(label="Claude Desktop")
     page.get_by_label("Windows").check()
     page.keyboard.press("Enter")
-    expect(page.locator("figcaption")).to_contain_text("%APPDATA%")
+    expect(page.locator("#config")).to_contain_text("%APPDATA%")
     wanted = install(site, server_id=1, client="claude-desktop", os="windows")["snippet"]
     assert snippet(page).text_content() == wanted
 
@@ -125,6 +125,23 @@ def test_a_copied_config_can_be_pasted_and_checked_with_and_without_a_secure_con
     page.get_by_label("Client").select_option("vscode")
     page.get_by_role("button", name="Check it").click()
     expect(page.get_by_role("heading", name="No problems found")).to_be_visible()
+
+
+def test_the_last_clients_config_cannot_be_copied_while_the_next_is_on_its_way(site, visit):
+    page, held = visit(f"{site.url}/servers/1"), []
+    page.route(re.compile("chosen="), lambda route: held.append(route))
+    page.get_by_label("Client").select_option("zed")
+    expect(page.locator("#config")).to_have_attribute("inert", "")
+    eventually(lambda: page.evaluate("true") and held)[0].continue_()
+    page.get_by_role("button", name="Copy").last.click()
+    assert "context_servers" in snippet(page).text_content()
+
+
+def test_a_day_is_the_readers_own(demo, visit):
+    page = visit(
+        f"{demo.url}/servers/2", timezone_id="America/Los_Angeles"
+    )  # updated at 02:30 UTC on the 18th
+    expect(page.locator(".about time").last).to_have_text("17 Nov 2025")
 
 
 def test_markup_from_a_publisher_stays_text_when_the_page_updates_itself(site, visit):

@@ -247,7 +247,7 @@ def test_the_demo_shows_reviews_each_kind_of_verification_and_what_the_gateway_c
 
         wiki = visitor.open("/servers/2")
         assert "They are other people’s words" in wiki.texts("#reviews")[0]
-        newest = "Web Team (sample) 4 19 Nov 2025 Good, though attachments are not searched."
+        newest = "Web Team (sample) 4 19 Nov 2025 UTC Good, though attachments are not searched."
         assert wiki.texts(".reviews li")[0] == newest
         down = visitor.open("/servers/35", lang="ko")
         assert "작동하지 않았습니다. 그 주소에서 연결을 받는 프로그램이 없습니다." in down.words

@@ -95,14 +95,16 @@ def _print_matches(answer: "Answer") -> None:
     table.columns[0].justify = "right"
     table.columns[1].overflow = "fold"
     for server in result.servers:
-        facts = [server.author]
+        facts = [server.name if server.title else server.author]  # a registry's name starts with its author
         if server.favorites_count:
             facts.append(f"★ {server.favorites_count}")
         if server.source != "hub":
             facts.append(server.source)
         if not server.fits and not result.nearest_only:
             facts.append("weak match")
-        cell = Text.assemble((server.name, "bold"), *((f" · {fact}", "dim") for fact in facts if fact))
+        cell = Text.assemble(
+            (server.title or server.name, "bold"), *((f" · {fact}", "dim") for fact in facts if fact)
+        )
         if server.description:
             cell.append(f"\n{server.description}")
         if server.matched_tools:

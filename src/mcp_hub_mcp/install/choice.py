@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ from mcp_hub_mcp.trust.decision import (
     block_of,
     state_of_offer,
 )
-from mcp_hub_mcp.trust.model import Server
+from mcp_hub_mcp.trust.model import Server, ServerKey
 from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.urls import parse_url
 
@@ -116,13 +116,20 @@ def choose(server: Server, client: Client, label: str = "", route: GatewayRoute 
 def choose_together(
     servers: Iterable[Server],
     client: Client,
-    route_of: Callable[[Server], GatewayRoute | None] = lambda _: None,
+    labels: Mapping[ServerKey, str],
+    route_of: Callable[[Server], GatewayRoute | None],
 ) -> list[Choice]:
-    """A choice for each server, with keys that differ, so that one file can hold them all."""
+    """A choice for each server, with keys that differ, so that one file can hold them all.
+
+    `labels` names the launch that is wanted of some. A server that no longer has it is left out, with the reason.
+    """
     choices: list[Choice] = []
     for server in servers:
-        choice, taken = choose(server, client, "", route_of(server)), {it.key for it in choices if it.launch}
-        key = choice.key
+        try:
+            choice = choose(server, client, labels.get(server.key, ""), route_of(server))
+        except CallerError as error:
+            choice = Choice(server, reason=error.message)
+        key, taken = choice.key, {it.key for it in choices if it.launch}
         while key in taken:
             key += f"-{server.id or len(taken) + 1}"
         choices.append(replace(choice, key=key))

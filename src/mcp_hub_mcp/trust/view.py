@@ -1,7 +1,7 @@
 """Every source's servers at one moment, arranged for looking up, listing and counting."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import islice
 from typing import Any, Literal
 
@@ -45,6 +45,7 @@ class View:
         self.tags = _label_counts(tag for server in self.servers for tag in server.tags)
         self.categories = _label_counts(server.category for server in self.servers if server.category)
         self.sources = Counter(server.source for server in self.servers)
+        self.usernames = {server.author_username for server in self.servers if server.author_username}
         self.authors = Counter(
             (server.author, server.author_username)
             for server in self.servers
@@ -78,15 +79,27 @@ class View:
         return with_id or same_case or candidates
 
 
-def server_filter(tag: str = "", category: str = "", author: str = "") -> ServerFilter | None:
-    """A filter for servers that have all that is given, or None if nothing is."""
-    tag, category, author = folded(tag), folded(category), folded(author).removeprefix("@")
+def server_filter(
+    tag: str = "", category: str = "", author: str = "", usernames: Container[str] = ()
+) -> ServerFilter | None:
+    """A filter for servers that have all that is given, or None if nothing is.
+
+    An `author` that is one of `usernames` means that account alone, whoever else has it as a nickname.
+    """
+    username = author.strip().removeprefix("@")
+    is_account = username in usernames
+    tag, category, author = folded(tag), folded(category), folded(username)
+
+    def is_by_author(server: Server) -> bool:
+        if is_account:
+            return server.author_username == username
+        return author in (folded(server.author), folded(server.author_username))
 
     def keep(server: Server) -> bool:
         return (
             (not tag or tag in map(folded, server.tags))
             and (not category or category == folded(server.category))
-            and (not author or author in (folded(server.author), folded(server.author_username)))
+            and (not author or is_by_author(server))
         )
 
     return keep if tag or category or author else None

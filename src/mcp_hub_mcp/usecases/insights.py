@@ -1,5 +1,6 @@
 """The report that `insights` prints, as its JSON has it."""
 
+import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -94,7 +95,7 @@ async def build_report(services: Services) -> InsightsReport:
             raise
         report["notices"].append(Message("insights.no_listings", cause=error.message))
     else:
-        report["listings"] = _defect_rows(view.servers, people)
+        report["listings"] = await asyncio.to_thread(_defect_rows, view.servers, people)
         report["notices"] += stale
     if not settings.usage:
         report["notices"].append(Message("insights.usage_is_off"))

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -68,9 +68,12 @@ def plan_install(services: Services, server: Server, target: Target, label: str 
 
 
 async def plan_together(
-    services: Services, wanted: Sequence[str], target: Target
+    services: Services, wanted: Sequence[str], target: Target, labels: Mapping[str, str] | None = None
 ) -> tuple[InstallPlan, dict[str, ServerDetails | Message]]:
-    """The plan for these ids and names, and for each of them its server, or why it names no approved one."""
+    """The plan for these ids and names, and for each of them its server, or why it names no approved one.
+
+    `labels` has the launch that is wanted for some of them.
+    """
 
     async def details_or_reason(text: str) -> ServerDetails | Message:
         try:
@@ -78,11 +81,12 @@ async def plan_together(
         except CallerError as error:
             return error.message
 
-    found = await asyncio.gather(*map(details_or_reason, wanted))
-    # An id and a name may mean one server.
-    servers = {it.server.key: it.server for it in found if isinstance(it, ServerDetails)}
-    plan = _plan(choose_together(servers.values(), target.client, partial(_route, services, target)), target)
-    return plan, dict(zip(wanted, found, strict=True))
+    found = dict(zip(wanted, await asyncio.gather(*map(details_or_reason, wanted)), strict=True))
+    named = {text: it.server for text, it in found.items() if isinstance(it, ServerDetails)}
+    servers = {server.key: server for server in named.values()}  # an id and a name may mean one server
+    by_key = {named[text].key: label for text, label in (labels or {}).items() if label and text in named}
+    choices = choose_together(servers.values(), target.client, by_key, partial(_route, services, target))
+    return _plan(choices, target), found
 
 
 def note_install_request(services: Services, owner: str, servers: Iterable[Server], client: str) -> None:

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from urllib.parse import quote, unquote, urlencode
 
@@ -42,15 +42,9 @@ HEADERS = {
 class Frame:
     """Makes the responses of a section's handlers. Every template can use `helpers`."""
 
-    def __init__(
-        self,
-        site: Site,
-        helpers: Mapping[str, object],
-        after_render: Callable[["Frame", Request, Response], None],
-    ) -> None:
+    def __init__(self, site: Site, helpers: Mapping[str, object]) -> None:
         self.site = site
         self._helpers = helpers
-        self._after_render = after_render
 
     def render(self, request: Request, template: str, status: int = 200, /, **values: object) -> Response:
         """A template filled with `values`, in the visitor's language."""
@@ -70,7 +64,6 @@ class Frame:
         response = HTMLResponse(html, status, HEADERS | {"content-language": language})
         if request.query_params.get("lang") == language:
             self.remember(request, response, LANGUAGE_COOKIE, language)
-        self._after_render(self, request, response)
         return response
 
     def problem(self, request: Request, status: int, title: Message, message: Message) -> Response:

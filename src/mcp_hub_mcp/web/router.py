@@ -14,22 +14,22 @@ from mcp_hub_mcp.errors import BusyError, CallerError, ExpectedError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.transport.refusal import Refusal
 from mcp_hub_mcp.web import admin, catalog, connections, sign_in
-from mcp_hub_mcp.web.catalog.target import remember_if_chosen
 from mcp_hub_mcp.web.frame import HEADERS, Frame
 from mcp_hub_mcp.web.languages import language_of
+from mcp_hub_mcp.web.preferences import RememberPreferences
 from mcp_hub_mcp.web.site import Site
 
 logger = logging.getLogger(__name__)
 
 
 def site_app(site: Site) -> Starlette:
-    frame = Frame(site, catalog.template_helpers(site), after_render=remember_if_chosen)
+    frame = Frame(site, catalog.template_helpers(site))
     error_page = partial(_error_page, frame)
     return Starlette(
         routes=[
             route for section in (catalog, connections, admin, sign_in) for route in section.routes(frame)
         ],
-        middleware=[Middleware(_ShowFaults, frame)],
+        middleware=[Middleware(_ShowFaults, frame), Middleware(RememberPreferences, frame)],
         exception_handlers={404: partial(_not_found, frame), ExpectedError: error_page, Refusal: error_page},
     )
 

@@ -1,7 +1,8 @@
-// Every page works without this. It adds the copy buttons, and lets two forms update the page in place.
+// Every page works without this. It adds the copy buttons and the reader's own days, and lets two forms update the page in place.
 
 // One update at a time: each request must carry the cookies that the one before it set.
 let updates = Promise.resolve();
+let choicesUnderWay = 0;
 
 /** Takes the parts marked `data-live` from the page that a request gives. Returns that page's address. */
 async function update(address, options) {
@@ -14,7 +15,7 @@ async function update(address, options) {
     if (fresh) part.replaceWith(fresh);
   }
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  showCopyButtons();
+  enhance();
   return response.url;
 }
 
@@ -26,10 +27,20 @@ function pageStatus() {
 /** Leaves out of the address bar what a colleague who gets the link should not repeat. */
 function showAddress(address) {
   const url = new URL(address);
-  for (const name of ["chosen", "wanted", "lang"]) url.searchParams.delete(name);
-  if (url.searchParams.get("launch") === "") url.searchParams.delete("launch");
+  url.searchParams.delete("lang");
   url.hash = location.hash;
   history.replaceState(null, "", url);
+}
+
+/** Until the answer is in, the config on the page is another client's, and cannot be copied or installed. */
+function choose(form) {
+  choicesUnderWay += 1;
+  markStaleConfig();
+  updates = updates.then(() => chooseTarget(form));
+}
+
+function markStaleConfig() {
+  document.getElementById("config")?.toggleAttribute("inert", choicesUnderWay > 0);
 }
 
 async function chooseTarget(form) {
@@ -37,6 +48,8 @@ async function chooseTarget(form) {
   url.search = new URLSearchParams(new FormData(form));
   try {
     showAddress(await update(url));
+    choicesUnderWay -= 1;
+    markStaleConfig();
   } catch {
     location.replace(url);
   }
@@ -65,23 +78,28 @@ async function copy(button) {
   setTimeout(() => (button.textContent = button.dataset.label), 2000);
 }
 
-function showCopyButtons() {
+function enhance() {
   for (const button of document.querySelectorAll("button.copy")) button.hidden = false;
+  const { lang } = document.documentElement;
+  const days = new Intl.DateTimeFormat(lang === "en" ? "en-GB" : lang, { day: "numeric", month: "short", year: "numeric" });
+  for (const day of document.querySelectorAll("time.day")) day.textContent = days.format(new Date(day.dateTime));
+  markStaleConfig();
 }
 
 document.addEventListener("change", ({ target }) => {
-  if (target.form?.matches(".chooser")) updates = updates.then(() => chooseTarget(target.form));
+  if (target.form?.matches(".chooser")) choose(target.form);
 });
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!form.matches(".chooser, .collect")) return;
   event.preventDefault();
-  updates = updates.then(() => (form.matches(".chooser") ? chooseTarget(form) : collect(form)));
+  if (form.matches(".chooser")) choose(form);
+  else updates = updates.then(() => collect(form));
 });
 document.addEventListener("click", ({ target }) => {
   if (target.matches("button.copy")) copy(target);
 });
 
 for (const button of document.querySelectorAll("form.chooser > button")) button.hidden = true;
-showCopyButtons();
+enhance();
 if (new URLSearchParams(location.search).has("lang")) showAddress(location.href);

@@ -71,19 +71,21 @@ def _say(language: str, message: Message, limit: int = 2000) -> Markup:
 
 
 def _day(language: str, moment: datetime) -> Markup:
+    """The day in UTC, and named so. The script puts the reader's own day in its place."""
+    moment = moment.astimezone(UTC)
     day = Message("time.day", day=moment.day, month=moment.month, month_name=f"{moment:%b}", year=moment.year)
-    return _time_element(moment, day.worded(language))
+    return _time_element(moment, day.worded(language), "day")
 
 
 def _time_ago(language: str, moment: datetime) -> Markup:
     age = ago((datetime.now(UTC) - moment).total_seconds(), terse=False)
-    return _time_element(moment, age.worded(language))
+    return _time_element(moment, age.worded(language), "age")
 
 
-def _time_element(moment: datetime, text: str) -> Markup:
+def _time_element(moment: datetime, text: str, kind: str) -> Markup:
     exact = moment.astimezone(UTC)
-    element = Markup('<time datetime="%s" title="%s">%s</time>')
-    return element % (exact.isoformat(timespec="seconds"), f"{exact:%Y-%m-%d %H:%M} UTC", text)
+    element = Markup('<time class="%s" datetime="%s" title="%s">%s</time>')
+    return element % (kind, exact.isoformat(timespec="seconds"), f"{exact:%Y-%m-%d %H:%M} UTC", text)
 
 
 def _is_web_address(url: str) -> bool:

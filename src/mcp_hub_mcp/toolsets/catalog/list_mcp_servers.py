@@ -53,7 +53,7 @@ async def list_mcp_servers(services: Services, arguments: ListArguments, caller:
     default_order = "asc" if arguments.sort == "name" else "desc"
     order = arguments.order or default_order
     servers = view.ordered(arguments.sort, descending=order == "desc")
-    if keep := server_filter(arguments.tag, arguments.category, arguments.author):
+    if keep := server_filter(arguments.tag, arguments.category, arguments.author, view.usernames):
         servers = await _FILTERING.run(list, filter(keep, servers))
         if not servers:
             notices += (Message("result.no_server_has_all"),)

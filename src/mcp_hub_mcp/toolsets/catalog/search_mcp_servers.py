@@ -80,6 +80,7 @@ class SearchArguments(Arguments):
 
 
 class MatchedServer(ServerSummary):
+    title: str = ""
     matched_tools: tuple[str, ...]
     fits: bool
     gateway: str = ""  # a key of `_GATEWAY_ADVICE`, if the gateway is on
@@ -88,7 +89,12 @@ class MatchedServer(ServerSummary):
     def of_hit(cls, hit: ServerHit, gateway: str) -> Self:
         summary_chars = _SUMMARY_CHARS if hit.fits else _WEAK_SUMMARY_CHARS
         return cls.of(
-            hit.server, summary_chars, matched_tools=hit.matched_tools, fits=hit.fits, gateway=gateway
+            hit.server,
+            summary_chars,
+            title=hit.server.title,
+            matched_tools=hit.matched_tools,
+            fits=hit.fits,
+            gateway=gateway,
         )
 
     def lines_with_tools(self) -> str:

@@ -188,10 +188,10 @@ async def _challenge_of(guarded_app: ASGIApp, scope: Scope, receive: Receive) ->
 
 
 def _as_refusal(send: Send, challenge: str) -> Send:
-    """A `send` that makes a page the body of a 401."""
+    """A `send` that makes a page the body of a 401. A redirect stays one."""
 
     async def send_refusal(message: AsgiMessage) -> None:
-        if message["type"] == "http.response.start":
+        if message["type"] == "http.response.start" and message["status"] != 303:
             message["status"] = 401
             MutableHeaders(scope=message)["www-authenticate"] = challenge
         await send(message)

@@ -12,7 +12,8 @@ from starlette.responses import Response
 from mcp_hub_mcp.discovery.search.results import PAGE_SIZE, SearchResults, ServerHit
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.runtime.unicode import folded
-from mcp_hub_mcp.trust.view import Sort, View, server_filter
+from mcp_hub_mcp.trust.model import ServerFilter
+from mcp_hub_mcp.trust.view import Sort, View
 from mcp_hub_mcp.usecases.find import find
 from mcp_hub_mcp.web.catalog.selection import (
     LABEL_KINDS,
@@ -45,6 +46,7 @@ class ServerList:
     weaker_offset: int | None = None  # where further weak hits begin, if this page offers them
     nearest: Sequence[ServerHit] = ()  # weak hits that follow the matches, since those are in doubt
     by_keywords: bool = False
+    counts_hold: bool = True  # whether choosing a label would leave as many servers as `view` has with it
 
     @property
     def shown(self) -> list[ServerHit]:
@@ -64,14 +66,13 @@ class ListPage(CatalogPage):
     async def show(self, request: Request) -> Response:
         selection = Selection.of(request)
         if selection.query:
-            results = await find(self._services, selection.query, selection.keep)
-            listing = await _ARRANGING.run(search_listing, request, selection, results)
-            note_search(self._services, request, results, listing.shown, listing.page.offset)
+            listing = await self._search(request, selection)
         else:
             view, _notices = await self._services.catalog.browse()
             listing = await _ARRANGING.run(_browse_listing, request, selection, view)
 
         # With no matches to narrow, the labels are those of the whole catalog, to start again from.
+        catalog = self._services.catalog.view
         counted = listing.view if listing.view.servers else await loaded_view(self._services)
         unknown = None
         if selection.filters and counted.servers and not listing.hits:
@@ -85,12 +86,39 @@ class ListPage(CatalogPage):
             gateway_states=await gateway_states(
                 self._services, request, [hit.server for hit in listing.shown]
             ),
-            facets={kind: list(islice(labels_in(counted, kind), _FACET_SIZE)) for kind in LABEL_KINDS},
+            facets=await _ARRANGING.run(_facets, counted, catalog),
         )
+
+    async def _search(self, request: Request, selection: Selection) -> ServerList:
+        """A filter narrows the matches of the whole catalog, so that it leaves as many as its label's count said.
+
+        Which hits fit depends on their rivals. So a search within the filter, which finds others, only adds weak
+        hits, unless the filter leaves no match at all.
+        """
+        services = self._services
+        results, counts_hold = await find(services, selection.query), True
+        if keep := selection.keep(services.catalog.view):
+            within = await find(services, selection.query, keep)
+            narrowed = await _ARRANGING.run(_narrowed, results, keep, within)
+            results, counts_hold = narrowed or within, narrowed is not None
+        listing = await _ARRANGING.run(search_listing, request, selection, results)
+        note_search(services, request, results, listing.shown, listing.page.offset)
+        return replace(listing, counts_hold=counts_hold or not listing.view.servers)
+
+
+def _facets(counted: View, catalog: View) -> dict[LabelKind, list[Label]]:
+    return {kind: list(islice(labels_in(counted, kind, catalog), _FACET_SIZE)) for kind in LABEL_KINDS}
+
+
+def _narrowed(overall: SearchResults, keep: ServerFilter, within: SearchResults) -> SearchResults | None:
+    matches = [hit for place in _fitting_places(overall) if keep((hit := overall.hits[place]).server)]
+    matched = {hit.server.key for hit in matches}
+    weak = [replace(hit, fits=False) for hit in within.hits[:_MAX_MATCHES] if hit.server.key not in matched]
+    return SearchResults([*matches, *weak], by_keywords=overall.by_keywords) if matches else None
 
 
 def _browse_listing(request: Request, selection: Selection, view: View) -> ServerList:
-    if keep := selection.keep:
+    if keep := selection.keep(view):
         view = View(list(filter(keep, view.servers)))
     sort = selection.sort if selection.sort in _SORTS else "favorites"
     page = page_asked_for(request, _LIST_SIZE, len(view.servers))
@@ -135,9 +163,9 @@ def _fitting_places(results: SearchResults) -> list[int]:
 
 def _unknown_label(selection: Selection, view: View) -> UnknownLabel | None:
     for kind, value in selection.filters.items():
-        has_label = server_filter(**{kind: value})
+        has_label = replace(selection, filters={kind: value}).keep(view)
         if has_label and not any(map(has_label, view.servers)):
-            labels = {label: label.title for label in labels_in(view, kind)}
+            labels = {label: label.title for label in labels_in(view, kind, view)}
             similar = process.extract(value, labels, scorer=fuzz.WRatio, processor=folded, score_cutoff=70)
             return UnknownLabel(kind, value, [label for _title, _score, label in similar])
     return None

@@ -6,6 +6,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.runtime.unicode import folded
+from mcp_hub_mcp.trust.model import Change, Server
+from mcp_hub_mcp.trust.view import View
 from mcp_hub_mcp.web.catalog.listing import ListPage
 from mcp_hub_mcp.web.catalog.selection import LabelKind, labels_in, page_asked_for
 from mcp_hub_mcp.web.catalog.server import ServerPage
@@ -31,11 +34,14 @@ class OverviewPages(CatalogPage):
 
     async def labels(self, kind: LabelKind, request: Request) -> Response:
         view, _notices = await self._services.catalog.browse()
-        labels = list(labels_in(view, kind))
+        query, by_name = request.query_params.get("q", "").strip(), request.query_params.get("sort") == "name"
+        wanted = folded(query)
+        labels = [it for it in labels_in(view, kind, view) if wanted in folded(f"{it.title}\n{it.value}")]
+        if by_name:
+            labels.sort(key=lambda label: folded(label.title))
         page = page_asked_for(request, _LABELS_PER_PAGE, len(labels))
-        return self._frame.render(
-            request, "catalog/labels.html", kind=kind, labels=page.slice(labels), page=page
-        )
+        values = {"kind": kind, "query": query, "by_name": by_name, "page": page}
+        return self._frame.render(request, "catalog/labels.html", labels=page.slice(labels), **values)
 
     async def news(self, request: Request) -> Response:
         catalog, since = self._services.catalog, datetime.now(UTC) - timedelta(days=_NEWS_DAYS)
@@ -52,7 +58,15 @@ class OverviewPages(CatalogPage):
             days=_NEWS_DAYS,
             has_history=changes is not None,
             began_at=began_at if began_at and began_at > since else None,
-            changes=page.slice(changes or ()),
+            changes=[(change, _server_of(change, view)) for change in page.slice(changes or ())],
             page=page,
             newest=view.top("created_at", _NEWEST_IN_NEWS),
         )
+
+
+def _server_of(change: Change, view: View) -> Server | None:
+    """The server that it is about, if that has a page."""
+    candidates = (
+        view.named(change.server_name) if change.server_id is None else [view.by_id.get(change.server_id)]
+    )
+    return next((it for it in candidates if it and it.approved and it.source == change.source), None)

@@ -1,6 +1,7 @@
 """What the catalog's templates show: small facts about a server, its description as HTML, and notices for a visitor."""
 
 from functools import lru_cache
+from inspect import cleandoc
 from typing import Any
 from zlib import crc32
 
@@ -41,8 +42,12 @@ def outage_notices(services: Services) -> list[Message]:
             notices.append(Message("site.source_loading", source=source))
         elif snapshot is None:
             notices.append(Message("site.source_missing", source=source))
-        elif mirror.failure or mirror.is_overdue:
+        elif mirror.failure:
             notices.append(Message("site.source_stale", source=source, when=ago(snapshot.age, terse=False)))
+        elif mirror.is_overdue:  # nobody asked for a while, which is no outage
+            notices.append(
+                Message("site.source_refreshing", source=source, when=ago(snapshot.age, terse=False))
+            )
     return notices
 
 
@@ -67,6 +72,7 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     "summary_of": summary_of,
     "block_of": block_of,
     "block_notice": block_notice,
+    "dedented": cleandoc,
     "marked": marked,
     "warnings_about": warnings_about,
     "notes_about": notes_about,

@@ -1,5 +1,6 @@
 """What a list shows, as its address says: which servers, which page of them, and the labels that would narrow it."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, TypeVar
@@ -8,6 +9,7 @@ from starlette.requests import Request
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.unicode import folded
 from mcp_hub_mcp.trust.model import ServerFilter
 from mcp_hub_mcp.trust.view import View, server_filter
 from mcp_hub_mcp.usecases.find import MAX_QUERY_CHARS, visible_query
@@ -37,9 +39,9 @@ class Selection:
         filters = {kind: label for kind, label in labels.items() if label}
         return cls(visible_query(query), filters, params.get("sort", "")[:20])
 
-    @property
-    def keep(self) -> ServerFilter | None:
-        return server_filter(**{str(kind): label for kind, label in self.filters.items()})
+    def keep(self, catalog: View) -> ServerFilter | None:
+        tag, category, author = (self.filters.get(kind, "") for kind in ("tag", "category", "author"))
+        return server_filter(tag, category, author, catalog.usernames)
 
     def params(self, changes: dict[str, object] | None = None) -> dict[str, object]:
         """The parameters of a link that keeps this selection, but for `changes`."""
@@ -56,11 +58,16 @@ class Label:
     count: int
 
 
-def labels_in(view: View, kind: LabelKind) -> Iterator[Label]:
-    """The most used comes first."""
+def labels_in(view: View, kind: LabelKind, catalog: View) -> Iterator[Label]:
+    """The most used comes first. An author who has a namesake in the whole `catalog` is shown with their username."""
     if kind == "author":
-        for (name, username), count in view.authors.most_common():
-            yield Label(username or name, name, count)
+        namesakes = Counter(folded(name) for name, _username in catalog.authors)
+        names = {username or name: name for name, username in view.authors}
+        # Not by `view.authors`, which counts only featured servers: the author's list has the others too.
+        counts = Counter(server.author_username or server.author for server in view.servers)
+        for account, count in counts.most_common():
+            if name := names.get(account):
+                yield Label(account, f"{name} (@{account})" if namesakes[folded(name)] > 1 else name, count)
     else:
         for label, count in view.tags if kind == "tag" else view.categories:
             yield Label(label, label, count)

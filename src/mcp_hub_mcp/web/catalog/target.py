@@ -13,7 +13,6 @@ SYSTEMS: dict[System, str] = {"macos": "macOS", "windows": "Windows", "linux": "
 
 _DEFAULT_CLIENT = next(iter(CLIENTS.values()))
 _COOKIE = "mcp_hub_target"
-_FORM_MARKERS = ("chosen", "wanted")  # parameters that only the form for picking a client sends
 
 
 def target_of(request: Request, form: ImmutableMultiDict[str, str] | None = None) -> Target:
@@ -38,14 +37,9 @@ def chosen_client(request: Request) -> Client | None:
     return client if client is not _DEFAULT_CLIENT or client is remembered_client(request) else None
 
 
-def remember_if_chosen(frame: Frame, request: Request, response: Response) -> None:
-    """Keeps the client and the system in a cookie, if the visitor has just picked them in the form.
-
-    A colleague's link also names a client, but opening it must not change the visitor's own choice.
-    """
-    if "chosen" in request.query_params:
-        target = target_of(request)
-        frame.remember(request, response, _COOKIE, f"{target.client.id}.{target.system}")
+def remember_target(frame: Frame, request: Request, response: Response) -> None:
+    target = target_of(request)
+    frame.remember(request, response, _COOKIE, f"{target.client.id}.{target.system}")
 
 
 def redirect_to_shareable(frame: Frame, request: Request, **params: object) -> Response | None:
@@ -55,18 +49,11 @@ def redirect_to_shareable(frame: Frame, request: Request, **params: object) -> R
     """
     given = request.query_params
     is_complete = "client" in given and "os" in given and not params
-    if is_complete and not any(marker in given for marker in _FORM_MARKERS):
+    if is_complete or "text/html" not in request.headers.get("accept", ""):
         return None
-    if "text/html" not in request.headers.get("accept", ""):
-        return None
-    passed_on = {name: given.get(name) for name in ("lang", "launch")}  # unless they are empty
     target = target_of(request)
-    changes = (
-        params | {"client": target.client.id, "os": target.system} | passed_on | dict.fromkeys(_FORM_MARKERS)
-    )
-    response = frame.redirect(frame.here(request, **changes))
-    remember_if_chosen(frame, request, response)
-    return response
+    changes = params | {"client": target.client.id, "os": target.system, "lang": given.get("lang")}
+    return frame.redirect(frame.here(request, **changes))
 
 
 def _browsers_system(request: Request) -> System:
