@@ -1,4 +1,4 @@
-"""Server CPU, latency and Hub requests per get_mcp_server_details call: ours against two other proxies.
+"""Server CPU, latency and Hub requests per warm get_mcp_server_details call: ours against two other proxies.
 
 All run against one mock Hub, and take turns within each round so that noise falls on all alike.
 Exits with 1 if a warm call of ours costs over a third of FastMCP's CPU on any transport.
@@ -30,11 +30,8 @@ from tests.support.product import Product, eventually, free_port, hub_state, is_
 FASTMCP_VERSION = "4.2.10"
 RIVALS = Path(__file__).with_name("proxy_rivals.py")
 WARM = "mcp-hub-mcp, warm"  # asks for one server again and again
-COLD = "mcp-hub-mcp, cold"  # asks for a server that nobody has asked for, in every call
 FASTMCP = f"FastMCP {FASTMCP_VERSION}"
-SAMPLE_ID = 2  # the server that is asked for, or copied
-FIRST_COPY_ID = 1000
-COLD_CALLS = 100  # per round
+SAMPLE_ID = 2  # the server that is asked for
 
 
 @dataclass(frozen=True)
@@ -73,11 +70,9 @@ def fastmcp_python() -> Path:
     return folder / "bin/python"
 
 
-def start_hub(stack: ExitStack, folder: Path, copies: int) -> str:
-    """Starts a mock Hub with the recorded data, and a copy of the sample server for each cold call."""
+def start_hub(stack: ExitStack, folder: Path) -> str:
+    """Starts a mock Hub with the recorded data."""
     state, port = hub_state(), free_port()
-    original = next(server for server in state["servers"] if server["id"] == SAMPLE_ID)
-    state["servers"] += [original | {"id": FIRST_COPY_ID + number} for number in range(copies)]
     (folder / "hub.json").write_text(json.dumps(state), encoding="utf-8")
     command = [sys.executable, "-m", "mock_hub", "--port", port, "--data", folder / "hub.json"]
     stack.enter_context(process(command, stdout=subprocess.DEVNULL))
@@ -85,36 +80,35 @@ def start_hub(stack: ExitStack, folder: Path, copies: int) -> str:
     return f"http://127.0.0.1:{port}"
 
 
-def start_contenders(stack: ExitStack, folder: Path, hub: str, calls: int) -> list[Contender]:
-    def start_rival(python: Path | str, kind: str, endpoint: str) -> tuple[int, int]:
-        """Its process id and port."""
-        port = free_port()
-        started = stack.enter_context(process([python, RIVALS, kind, endpoint, port, hub]))
-        eventually(lambda: is_listening(port))
-        return started.pid, port
+def start_rival(stack: ExitStack, hub: str, python: Path | str, kind: str, endpoint: str) -> tuple[int, int]:
+    """Its process id and port."""
+    port = free_port()
+    started = stack.enter_context(process([python, RIVALS, kind, endpoint, port, hub]))
+    eventually(lambda: is_listening(port))
+    return started.pid, port
 
+
+def start_contenders(stack: ExitStack, folder: Path, hub: str, calls: int) -> list[Contender]:
     # The rate limiter stays on, so that its cost counts.
     product = stack.enter_context(Product(folder, MCP_HUB_URL=hub, MCP_HUB_RATE_LIMIT=10**9)).until_indexed()
     ours = (product.process.pid, product.port)
-    same_id, new_ids = itertools.repeat(SAMPLE_ID), itertools.count(FIRST_COPY_ID)
+    same_id = itertools.repeat(SAMPLE_ID)
     contenders = [Contender(WARM, transport, *ours, 4 * calls, same_id) for transport in TRANSPORTS]
-    contenders += [Contender(COLD, transport, *ours, COLD_CALLS, new_ids) for transport in TRANSPORTS]
 
     rivals = [(FASTMCP, fastmcp_python(), "fastmcp"), ("Plain SDK proxy", sys.executable, "plain")]
     for name, python, kind in rivals:
-        sse, mcp = start_rival(python, kind, "sse"), start_rival(python, kind, "mcp")
+        sse, mcp = (start_rival(stack, hub, python, kind, endpoint) for endpoint in ("sse", "mcp"))
         for transport in TRANSPORTS:
             server = sse if transport == "sse" else mcp
             contenders.append(Contender(name, transport, *server, calls, same_id))
 
-    floor = start_rival(sys.executable, "floor", "mcp")
+    floor = start_rival(stack, hub, sys.executable, "floor", "mcp")
     return [*contenders, Contender("Bare Starlette", "2025-11-25", *floor, 4 * calls, same_id)]
 
 
 async def run_round(contender: Contender, hub: httpx.AsyncClient, concurrency: int) -> Round:
     clients = [Client(Target(contender.port), contender.transport) for _ in range(concurrency)]
     ids = itertools.islice(contender.ids, contender.calls)
-    sample = (await hub.get(f"/api/v1/mcp-servers/{SAMPLE_ID}")).json()
     latencies = []
 
     async def work(client: Client) -> None:
@@ -123,7 +117,8 @@ async def run_round(contender: Contender, hub: httpx.AsyncClient, concurrency: i
             result = await client.call("get_mcp_server_details", {"server_id": server_id})
             latencies.append(time.perf_counter() - started)
             assert not result.get("isError"), result
-            assert sample["name"] in result["content"][0]["text"], result
+            text = result["content"][0]["text"]
+            assert f"(id {server_id})" in text or json.loads(text)["id"] == server_id, result
 
     for client in clients:  # connecting is not measured
         first = await client.call("get_mcp_server_details", {"server_id": SAMPLE_ID})
@@ -162,7 +157,7 @@ def cpu_shares(results: Results, name: str) -> dict[str, float]:
     }
 
 
-def report(results: Results) -> None:
+def report(results: Results, ours: str) -> None:
     print(
         "| Transport | Server | CPU µs per call (range) | p50 ms | p99 ms | Hub requests / calls | Result bytes |"
     )
@@ -177,10 +172,8 @@ def report(results: Results) -> None:
             f"| {percentile(latencies, 0.5) * 1e3:.1f} | {percentile(latencies, 0.99) * 1e3:.1f} "
             f"| {hub_requests:,} / {len(latencies):,} | {rounds[0].reply_bytes:,} |"
         )
-    print()
-    for kind, name in (("Warm", WARM), ("Cold", COLD)):
-        shares = ", ".join(f"{label} {share:.2f}" for label, share in cpu_shares(results, name).items())
-        print(f"{kind} CPU as a share of FastMCP's: {shares}")
+    shares = ", ".join(f"{label} {share:.2f}" for label, share in cpu_shares(results, ours).items())
+    print(f"\nOur CPU as a share of FastMCP's: {shares}")
     print(machine())
 
 
@@ -194,10 +187,10 @@ def main() -> None:
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        hub = start_hub(stack, folder, COLD_CALLS * len(TRANSPORTS) * (options.rounds + 1))
+        hub = start_hub(stack, folder)
         contenders = start_contenders(stack, folder, hub, options.calls)
         results = uvloop.run(measure(contenders, hub, options.rounds, options.concurrency))
-    report(results)
+    report(results, WARM)
     if max(cpu_shares(results, WARM).values()) > 1 / 3:
         sys.exit(1)
 

@@ -7,7 +7,7 @@ from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot, SnapshotFile
 
 
-def test_a_snapshot_is_used_unless_its_servers_had_other_fields(tmp_path):
+def test_a_snapshot_is_used_unless_other_code_wrote_it_even_of_this_version(tmp_path):
     server = Listing("registry", "com.example/tides", status="active", needs_approval=False)
     snapshot, file = Snapshot((server,), taken_at=1.0), SnapshotFile(tmp_path, "key")
     file.save(snapshot)

@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-import httpx
+import httpx2
 
 from mcp_hub_mcp.agent.model import ChatModel
 from mcp_hub_mcp.agent.transcript import Transcript
@@ -31,7 +31,7 @@ class Agent:
         }
         self.ready = bool(settings.openai_api_key and find_spec("langgraph"))
         # A bad CA file or proxy stops start-up, not the first question.
-        Network.of(settings).client_options(settings.openai_base_url, httpx.Proxy)
+        Network.of(settings).client_options(settings.openai_base_url, httpx2.Proxy)
 
     async def check(self, tools: Sequence[Tool[Any]]) -> None:
         """Tests the set-up with one short request that offers `tools`. Raises what a real question would."""

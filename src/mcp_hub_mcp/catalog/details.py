@@ -2,7 +2,10 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 from mcp_hub_mcp.catalog import waiting
 from mcp_hub_mcp.catalog.mirror import Mirror
@@ -14,6 +17,8 @@ from mcp_hub_mcp.errors import BusyError, CallerError, UpstreamError, UpstreamRe
 from mcp_hub_mcp.messages import Message, ago
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.cache import Cached, LoadingCache
+
+T = TypeVar("T")
 
 
 class DetailsReader:
@@ -32,10 +37,12 @@ class DetailsReader:
         self._details: LoadingCache[int, ListingDetails | None] = LoadingCache(
             "details", self._time_to_live, background
         )
-        self._feedback: LoadingCache[int, Feedback] = LoadingCache(
-            "ratings", source.refresh_seconds, background
+        # None stands for a server that turned out not to be approved.
+        self._feedback: LoadingCache[int, Feedback | None] = LoadingCache(
+            "ratings", lambda feedback: source.refresh_seconds if feedback else 0, background
         )
-        # It keeps nothing: it only makes checks that coincide share one request.
+        # These two keep nothing: they only make requests that coincide share one.
+        self._favorites: LoadingCache[int, int | None] = LoadingCache("favorites", 0, background)
         self._access_checks: LoadingCache[None, None] = LoadingCache(f"{source.name}_access", 0, background)
         self._refused_ids: set[int] = set()  # listed servers that may not be shown, even in an outage
         self._outage: UpstreamError | None = None
@@ -115,8 +122,40 @@ class DetailsReader:
     # Reading from the source
 
     async def _load(self, server_id: int) -> ListingDetails | None:
+        """The record and what it lacks, asked for together so that the caller waits for one round trip.
+
+        The favourite count takes a request only if the snapshot's is not fresh.
+        """
+        listed = self._listed.get(server_id)
+        favorites = listed.favorites_count if listed else None
+        record = asyncio.create_task(self._read_record(server_id))
+        comments = self._feedback.request(server_id, partial(self._read_feedback, record))
+        count = None
+        if favorites is None or self.mirror.is_due:
+            count = self._favorites.request(server_id, self._api.favorites_count)
+
+        listing = await record
+        if listing is None:
+            return None
+        if not listing.approved:
+            return ListingDetails(listing)
+        if awaited := [extra for extra in (comments, count) if extra and not extra.done()]:
+            await asyncio.wait(awaited, timeout=waiting.RECORD_EXTRAS_SECONDS)
+
+        notices = []
+        if count and _has_arrived(count):
+            favorites = count.result()
+        elif count:
+            code = "catalog.favorites_unknown" if favorites is None else "catalog.favorites_old"
+            notices.append(Message(code, source=self._source.title))
+        feedback = comments.result() if _has_arrived(comments) else None
+        if feedback is None:
+            notices.append(Message("catalog.rating_not_sent", source=self._source.title))
+        return ListingDetails(listing.with_favorites(favorites), feedback or Feedback(), tuple(notices))
+
+    async def _read_record(self, server_id: int) -> Listing | None:
         try:
-            listing = await self._api.server_by_id(server_id)
+            listing = await self._api.server_by_id(server_id, self._listed.get(server_id))
         except UpstreamRefusedError as error:
             self._details.discard(server_id)
             if self._listed.get(server_id):
@@ -127,11 +166,12 @@ class DetailsReader:
         self._outage = None
         if corrections := corrections_from(server_id, self._listed.get(server_id), listing):
             self.mirror.correct(corrections)
-        if listing is None:
-            return None
-        if not listing.approved:
-            return ListingDetails(listing)
-        return await self._with_favorites_and_feedback(server_id, listing)
+        return listing
+
+    async def _read_feedback(self, record: Awaitable[Listing | None], server_id: int) -> Feedback | None:
+        read = await self._api.comments(server_id)
+        listing = await record
+        return await read(listing) if listing and listing.approved else None
 
     async def _check_list_access(self) -> None:
         """Drops the catalog if the list is refused too. One record's refusal says nothing of the rest."""
@@ -143,36 +183,6 @@ class DetailsReader:
         except UpstreamError:
             pass  # an outage is no refusal
 
-    async def _with_favorites_and_feedback(self, server_id: int, listing: Listing) -> ListingDetails:
-        """Adds what a record lacks. The favourite count takes a request only if the snapshot's is not fresh."""
-        notices: list[Message] = []
-        listed = self._listed.get(server_id)
-        favorites = listed.favorites_count if listed else None
-        if favorites is not None and not self.mirror.is_due:
-            feedback = await self._read_feedback(server_id, listing, notices)
-        else:
-            favorites, feedback = await asyncio.gather(
-                self._favorites_count(server_id, favorites, notices),
-                self._read_feedback(server_id, listing, notices),
-            )
-        listing = replace(listing, favorites_count=favorites)
-        return ListingDetails(listing, feedback, tuple(notices))
 
-    async def _favorites_count(
-        self, server_id: int, old_count: int | None, notices: list[Message]
-    ) -> int | None:
-        try:
-            async with asyncio.timeout(waiting.RECORD_EXTRAS_SECONDS):
-                return await self._api.favorites_count(server_id)
-        except (UpstreamError, TimeoutError):
-            code = "catalog.favorites_unknown" if old_count is None else "catalog.favorites_old"
-            notices.append(Message(code, source=self._source.title))
-            return old_count
-
-    async def _read_feedback(self, server_id: int, listing: Listing, notices: list[Message]) -> Feedback:
-        try:
-            async with asyncio.timeout(waiting.RECORD_EXTRAS_SECONDS):
-                return await self._feedback.get(server_id, lambda _: self._api.feedback(listing))
-        except (UpstreamError, BusyError, TimeoutError):
-            notices.append(Message("catalog.rating_not_sent", source=self._source.title))
-            return Feedback()
+def _has_arrived(answer: asyncio.Future[T]) -> bool:
+    return answer.done() and not answer.cancelled() and answer.exception() is None

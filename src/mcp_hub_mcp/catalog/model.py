@@ -1,7 +1,8 @@
 """The one shape that a listing has above its source: free of secrets, e-mail addresses and invisible characters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Self
 
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
@@ -65,6 +66,8 @@ class Listing:
     launches: tuple[Launch, ...] = ()
     # Of all that `launches` were read from. It tells an owner's edit from a release that reads the text otherwise.
     launch_digest: str = ""
+    # Of the whole record, by which its source knows that it need not translate it again.
+    record_digest: str = field(default="", compare=False)
     instructions: str = ""  # what its publisher wrote in the place of a launch, if that is not one
     page_url: str = ""  # its page at the source, where people comment on it
     has_hidden_characters: bool = False  # the source's record had some, which we removed
@@ -98,6 +101,10 @@ class Listing:
     @property
     def deprecated(self) -> bool:
         return self.status == "deprecated"
+
+    def with_favorites(self, count: int | None) -> Self:
+        """The same object if it has this count, since what is built from a listing is kept by its identity."""
+        return self if count == self.favorites_count else replace(self, favorites_count=count)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,11 @@
 
 import hashlib
 import logging
+import sys
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -55,10 +57,21 @@ def _seconds_since(moment: float) -> float:
     return abs(time.time() - moment)
 
 
-# A file from another release is ignored, since that may have masked less, and so is one with other fields.
-_FORMAT = " ".join([__version__, *(server_field.name for server_field in fields(Listing))])
 _HEADER = TypeAdapter(tuple[str, str, Snapshot])  # the format, a checksum, and the snapshot without servers
 _SERVER = TypeAdapter(Listing)
+
+
+@cache
+def _file_format() -> str:
+    """Identifies the program that translated a file's listings. Any other ignores the file.
+
+    Another may mask less, or read a launch otherwise, and an unchanged record is never translated again. The
+    version alone would not do, since it stays the same from one commit to the next.
+    """
+    code = hashlib.sha256()
+    for module in sorted(Path(__file__).parents[1].rglob("*.py")):
+        code.update(module.read_bytes())
+    return f"{__version__} {sys.version_info.major}.{sys.version_info.minor} {code.hexdigest()}"
 
 
 class SnapshotFile:
@@ -75,7 +88,7 @@ class SnapshotFile:
         try:
             header, _, lines = self._path.read_bytes().partition(b"\n")
             file_format, checksum, snapshot = _HEADER.validate_json(header)
-            if file_format != _FORMAT:
+            if file_format != _file_format():
                 return None
             if checksum != hashlib.sha256(lines).hexdigest():
                 raise ValueError("checksum")
@@ -92,5 +105,5 @@ class SnapshotFile:
             replace_file(self._path, None)
             return
         lines = b"\n".join(_SERVER.dump_json(server, exclude_defaults=True) for server in snapshot.servers)
-        header = (_FORMAT, hashlib.sha256(lines).hexdigest(), replace(snapshot, servers=()))
+        header = (_file_format(), hashlib.sha256(lines).hexdigest(), replace(snapshot, servers=()))
         replace_file(self._path, _HEADER.dump_json(header) + b"\n" + lines)

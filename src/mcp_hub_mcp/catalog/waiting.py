@@ -22,7 +22,8 @@ A lookup by id reads the one record from its source (details.py), unless that wa
     in the cache or the snapshot           RECORD_SECONDS               that copy, with its age
     nowhere                                the timeout                  nothing: it is an error
 
-Once the record is there, its rating and favourite count get RECORD_EXTRAS_SECONDS, or a notice replaces them.
+Its rating and favourite count are asked for at the same time. Once the record is there they get
+RECORD_EXTRAS_SECONDS more, or a notice replaces them.
 """
 
 # Lists, searches and lookups by name.

@@ -1,11 +1,12 @@
 """An httpx transport for direct HTTP/1.1 connections to one origin, on asyncio and llhttp, the parser of Node.
 
 httpx's own transport parses in Python, and polls every idle socket several times for each request. That was
-half of what a forwarded call cost. It still carries whatever goes through a proxy.
+half of what a forwarded call cost, and of what a server's details did. It still carries whatever goes through a proxy.
 """
 
 import asyncio
 import re
+import socket
 import ssl
 from collections import deque
 from contextlib import suppress
@@ -14,14 +15,29 @@ from typing import Any, Self, cast
 import httptools
 import httpx2
 
+from mcp_hub_mcp.net.network import Network
+
 # uvicorn and Node close an idle connection at 5 s, and a call that meets that cannot be sent again.
-IDLE_SECONDS = 4
+_IDLE_SECONDS = 4
 _MAX_IDLE = 20
+_HEAD_START_SECONDS = 0.25  # of each address of a host over the next, as RFC 8305 advises
 _MAX_HEAD_BYTES = 100_000
 _MAX_UNREAD_BYTES = 256 * 1024  # past it the socket is left unread, which slows the sender
 
 _HEADER_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
 _NOT_IN_A_HEADER = re.compile(rb"[\0\r\n]")
+
+
+def transport_to(url: str, network: Network) -> httpx2.AsyncBaseTransport:
+    """The transport for `url`'s origin: a direct one, unless a proxy leads there."""
+    options = network.client_options(url, httpx2.Proxy)
+    if options["proxy"] is None:
+        return DirectTransport(options["verify"])
+    # Callers bound their own work. A limit here would let one server's open streams block its neighbours.
+    limits = httpx2.Limits(
+        max_connections=None, max_keepalive_connections=_MAX_IDLE, keepalive_expiry=_IDLE_SECONDS
+    )
+    return httpx2.AsyncHTTPTransport(limits=limits, **options)
 
 
 class DirectTransport(httpx2.AsyncBaseTransport):
@@ -58,15 +74,14 @@ class DirectTransport(httpx2.AsyncBaseTransport):
         return None
 
     async def _connect(self, request: httpx2.Request, seconds: float | None) -> "_Connection":
-        url, is_tls = request.url, request.url.scheme == "https"
+        url, host, is_tls = request.url, request.url.raw_host.decode(), request.url.scheme == "https"
         try:
             async with asyncio.timeout(seconds):
                 _, connection = await asyncio.get_running_loop().create_connection(
                     lambda: _Connection(url.host, self._open, self._idle),
-                    url.host,
-                    url.port or (443 if is_tls else 80),
+                    sock=await _connected_socket(host, url.port or (443 if is_tls else 80)),
                     ssl=self._tls if is_tls else None,
-                    server_hostname=request.extensions.get("sni_hostname", url.host) if is_tls else None,
+                    server_hostname=request.extensions.get("sni_hostname", host) if is_tls else None,
                 )
         except TimeoutError as error:
             raise httpx2.ConnectTimeout("the connection timed out") from error
@@ -75,6 +90,46 @@ class DirectTransport(httpx2.AsyncBaseTransport):
         if connection.socket.is_closing():
             raise httpx2.ConnectError("it was reset as soon as it was made")
         return connection
+
+
+async def _connected_socket(host: str, port: int) -> socket.socket:
+    """A socket to whichever address of the host answers first, so that a dead IPv6 route costs only a moment.
+
+    asyncio's own loop has an option for this, but uvloop does not.
+    """
+    loop = asyncio.get_running_loop()
+
+    async def attempt(family: int, address: Any) -> socket.socket:
+        candidate = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        try:
+            candidate.setblocking(False)
+            await loop.sock_connect(candidate, address)
+        except BaseException:
+            candidate.close()
+            raise
+        return candidate
+
+    untried = deque(await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+    attempts: set[asyncio.Task[socket.socket]] = set()
+    failure = OSError(f"{host} has no address")
+    try:
+        while untried or attempts:
+            if untried:
+                family, *_, address = untried.popleft()
+                attempts.add(asyncio.create_task(attempt(family, address)))
+            seconds = _HEAD_START_SECONDS if untried else None
+            ended, _ = await asyncio.wait(attempts, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            for task in ended:
+                attempts.remove(task)
+                try:
+                    return task.result()
+                except OSError as error:
+                    failure = error
+        raise failure
+    finally:
+        for task in attempts:
+            if not task.cancel() and not task.cancelled() and not task.exception():
+                task.result().close()
 
 
 def _encode(request: httpx2.Request, body: bytes) -> bytes:
@@ -123,7 +178,7 @@ class _Connection(asyncio.Protocol):
         self._reply = None
         if reply.is_reusable and len(self._idle_ones) < _MAX_IDLE and not self.socket.get_write_buffer_size():
             self._idle_ones.append(self)
-            self._expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.close)
+            self._expiry = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.close)
         else:
             self.close()
 

@@ -21,7 +21,7 @@ import httpx2
 
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.net.direct import IDLE_SECONDS, DirectTransport
+from mcp_hub_mcp.net.direct import transport_to
 from mcp_hub_mcp.net.network import Network
 from mcp_hub_mcp.urls import is_loopback
 
@@ -174,8 +174,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
 
     def __init__(self, policy: OutboundPolicy, network: Network, connect: Connector | None = None) -> None:
         self._policy = policy
-        self._network = network
-        self._connect = connect or self._real_transport
+        self._connect = connect or (lambda url: transport_to(str(url), network))
         # One pool for all would reuse a connection that was verified for one name for another at that address.
         self._origins: OrderedDict[tuple[str, str, int | None], _Origin] = OrderedDict()
 
@@ -209,16 +208,6 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         if len(self._origins) > _MAX_ORIGINS:
             await self._origins.popitem(last=False)[1].transport.aclose()
         return origin
-
-    def _real_transport(self, url: httpx2.URL) -> httpx2.AsyncBaseTransport:
-        options = self._network.client_options(str(url), httpx2.Proxy)
-        if options["proxy"] is None:
-            return DirectTransport(options["verify"])
-        # Callers bound their own work. A limit here would let one server's open streams block its neighbours.
-        limits = httpx2.Limits(
-            max_connections=None, max_keepalive_connections=20, keepalive_expiry=IDLE_SECONDS
-        )
-        return httpx2.AsyncHTTPTransport(limits=limits, **options)
 
 
 def _addressed(request: httpx2.Request, host: str, address: Address) -> httpx2.Request:

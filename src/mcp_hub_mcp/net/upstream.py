@@ -6,18 +6,17 @@ import logging
 import random
 import ssl
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import aclosing, suppress
 from email.utils import parsedate_to_datetime
-from functools import partial
-from http.cookiejar import CookieJar
 from typing import Any, NamedTuple, Self
 
-import httpx
+import httpx2
 
 from mcp_hub_mcp import NAME, __version__
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.net.direct import transport_to
 from mcp_hub_mcp.net.network import Network, tls_cause
 from mcp_hub_mcp.runtime.metrics import UPSTREAM_REQUESTS
 from mcp_hub_mcp.settings import Settings
@@ -59,35 +58,27 @@ class JsonReply(NamedTuple):
     is_small: bool  # one pass over it is quick enough for the event loop, and cheaper than using a thread
 
 
-class _OriginClients:
-    """The connections to one origin, each in an httpx client of its own. The clients share their cookies.
+class _Origin:
+    """The connections to one origin, and its cookies.
 
-    One client for all of them would cost two thirds more CPU, because its pool polls every idle socket several
-    times during each request.
+    Requests go straight to the transport. An httpx client would add nothing that is used here, at twice the CPU.
     """
 
-    def __init__(self, *, is_proxied: bool, **client_options: Any) -> None:
-        self.is_proxied = is_proxied
-        self._new_client = partial(httpx.AsyncClient, cookies=CookieJar(), **client_options)
-        self._clients = [self._new_client()]
-        self._idle_clients = list(self._clients)
+    def __init__(self, url: str, network: Network) -> None:
+        self.is_proxied = network.proxy_for(url) is not None
+        self.transport = transport_to(url, network)
+        self._cookies = httpx2.Cookies()
 
-    @contextmanager
-    def idle_client(self) -> Iterator[httpx.AsyncClient]:
-        """Lends the client that was used last, whose connection is the likeliest to be open still, or a new one."""
-        if self._idle_clients:
-            client = self._idle_clients.pop()
-        else:
-            client = self._new_client()
-            self._clients.append(client)
-        try:
-            yield client
-        finally:
-            self._idle_clients.append(client)
-
-    async def aclose(self) -> None:
-        for client in self._clients:
-            await client.aclose()
+    async def send(self, request: httpx2.Request) -> httpx2.Response:
+        """The head of the reply, which the caller must close. A login in the URL takes the place of a token."""
+        if request.url.userinfo:
+            request = next(httpx2.BasicAuth(request.url.username, request.url.password).auth_flow(request))
+        if self._cookies:
+            self._cookies.set_cookie_header(request)
+        reply = await self.transport.handle_async_request(request)
+        reply.request = request
+        self._cookies.extract_cookies(reply)
+        return reply
 
 
 class Upstream:
@@ -116,23 +107,25 @@ class Upstream:
         self._setting = setting
         self._token_setting = token_setting or setting
         self._free_connections = asyncio.Semaphore(_MAX_CONNECTIONS)
+        self._extensions = {"timeout": {"connect": self.timeout}}
         self._headers = {
             "user-agent": f"{NAME}/{__version__}",
             "accept": "application/json",
+            "accept-encoding": "gzip, deflate",
             **(headers or {}),
         }
         if token:
             self._headers["authorization"] = f"Bearer {token}"
         self._network = Network.of(settings)
-        self._by_origin: dict[tuple[str, str], _OriginClients] = {}
-        self._clients_for(url)  # now, so that a bad CA file or proxy stops start-up
+        self._origins: dict[tuple[str, str], _Origin] = {}
+        self._origin_of(url)  # now, so that a bad CA file or proxy stops start-up
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        for clients in self._by_origin.values():
-            await clients.aclose()
+        for origin in self._origins.values():
+            await origin.transport.aclose()
 
     async def read(
         self,
@@ -173,7 +166,7 @@ class Upstream:
                     backoff = attempt**2 * random.uniform(0.05, 0.15)
                     await asyncio.sleep(max(retry_after, backoff))
                 return await self._attempt(url, params, body)  # the last: any failure is raised
-        except (TimeoutError, httpx.TimeoutException):
+        except (TimeoutError, httpx2.TimeoutException):
             UPSTREAM_REQUESTS.labels(self._name, "timeout").inc()
             raise UpstreamTimeoutError(self.message("upstream.timed_out", seconds=seconds)) from None
 
@@ -181,40 +174,34 @@ class Upstream:
         """A message about this service. Its pattern may use `{service}`, `{address}` and `{setting}` too."""
         return Message(code, service=self._label, address=self.address, setting=self._setting, **params)
 
-    def _clients_for(self, url: str) -> _OriginClients:
-        """Each origin has its own. An issuer's keys, say, may be on another host, which needs the proxy."""
+    def _origin_of(self, url: str) -> _Origin:
+        """An issuer's keys, say, may be on another host, which needs the proxy."""
         parts = parse_url(url)
-        origin = (parts.scheme, parts.host_and_port)
-        if origin not in self._by_origin:
-            options = self._network.client_options(url, httpx.Proxy)
-            self._by_origin[origin] = _OriginClients(
-                is_proxied=options["proxy"] is not None,
-                headers=self._headers,
-                limits=httpx.Limits(keepalive_expiry=4),
-                timeout=httpx.Timeout(None, connect=self.timeout),
-                **options,
-            )
-        return self._by_origin[origin]
+        key = (parts.scheme, parts.host_and_port)
+        if key not in self._origins:
+            self._origins[key] = _Origin(url, self._network)
+        return self._origins[key]
 
     async def _attempt(self, url: str, params: Mapping[str, str | int] | None, body: object) -> JsonReply:
         method = "GET" if body is None else "POST"
-        clients = self._clients_for(url)
+        origin = self._origin_of(url)
         try:
-            async with self._free_connections:
-                with clients.idle_client() as client:
-                    async with client.stream(method, url, params=params, json=body) as reply:
-                        UPSTREAM_REQUESTS.labels(self._name, reply.status_code).inc()
-                        content = await self._read_body(reply)
-        except httpx.TimeoutException:
+            request = httpx2.Request(
+                method, url, params=params, headers=self._headers, json=body, extensions=self._extensions
+            )
+            async with self._free_connections, aclosing(await origin.send(request)) as reply:
+                UPSTREAM_REQUESTS.labels(self._name, reply.status_code).inc()
+                content = await self._read_body(reply)
+        except httpx2.TimeoutException:
             raise
-        except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError) as error:
             UPSTREAM_REQUESTS.labels(self._name, "connection_error").inc()
-            raise self._connection_error(error, clients) from None
+            raise self._connection_error(error, origin) from None
         if reply.status_code != 200:
             raise self._status_error(reply, content)
         return await self._parse(content)
 
-    async def _read_body(self, reply: httpx.Response) -> bytes:
+    async def _read_body(self, reply: httpx2.Response) -> bytes:
         if int(reply.headers.get("content-length", 0)) > MAX_REPLY_BYTES:
             raise self._too_large_error()
         content = bytearray()
@@ -239,23 +226,23 @@ class Upstream:
             self.message("upstream.reply_too_large", megabytes=MAX_REPLY_BYTES // 2**20), 413
         )
 
-    def _connection_error(self, error: Exception, clients: _OriginClients) -> UpstreamError:
+    def _connection_error(self, error: Exception, origin: _Origin) -> UpstreamError:
         if explanation := self._network.explain_certificate(error):
             problem, next_step = explanation
             return UpstreamError(
                 self.message("upstream.bad_certificate", problem=problem, next_step=next_step)
             )
-        if isinstance(error, httpx.ProxyError):
+        if isinstance(error, httpx2.ProxyError):
             return UpstreamError(self.message("upstream.proxy_refused"))
-        if isinstance(error, httpx.ConnectError):
-            if clients.is_proxied:
+        if isinstance(error, httpx2.ConnectError):
+            if origin.is_proxied:
                 code = "upstream.proxy_tls_failed" if tls_cause(error) else "upstream.proxy_connection_failed"
             else:
                 code = "upstream.tls_failed" if tls_cause(error) else "upstream.connection_failed"
             return _TransientError(self.message(code))
         return _TransientError(self.message("upstream.connection_broken"))
 
-    def _status_error(self, reply: httpx.Response, content: bytes) -> UpstreamError:
+    def _status_error(self, reply: httpx2.Response, content: bytes) -> UpstreamError:
         # Bodies and Location headers are never quoted: they may hold anything, secrets included.
         status = reply.status_code
         if status in (401, 403):

@@ -42,16 +42,22 @@ class LoadingCache(Generic[K, V]):
 
     async def get(self, key: K, load: Callable[[K], Awaitable[V]]) -> V:
         """The fresh value, or else the result of the load under way, or else that of `load(key)`."""
+        outcome = self.request(key, load)
+        return outcome.result() if outcome.done() else await asyncio.shield(outcome)
+
+    def request(self, key: K, load: Callable[[K], Awaitable[V]]) -> asyncio.Future[V]:
+        """As `get`, for a caller who has more to do meanwhile. Others share the future, so it must not be cancelled."""
         if self.is_fresh(key):
             self._hits.inc()
-            value, _ = self._entries[key]
-            return value
+            outcome = asyncio.get_running_loop().create_future()
+            outcome.set_result(self._entries[key][0])
+            return outcome
         if key in self._loads:
             self._merges.inc()
         else:
             self._misses.inc()
             self._start_load(key, load)
-        return await asyncio.shield(self._loads[key])
+        return self._loads[key]
 
     def is_fresh(self, key: K) -> bool:
         if key not in self._entries:

@@ -53,15 +53,7 @@ class Assessor:
         if listings is not self._listings:
             self._lookalikes = find_lookalikes(listings)
             self._find_namesakes(listings)
-        assessed = {}
-        for listing in listings:
-            evidence, known = (
-                self._evidence(listing, id(listing) in self._namesakes),
-                self._assessed.get(id(listing)),
-            )
-            assessed[id(listing)] = (
-                known if known and known[0] == evidence else (evidence, _assessed(listing, evidence))
-            )
+        assessed = {id(it): self._with_evidence(it, id(it) in self._namesakes) for it in listings}
         self._listings, self._assessed = listings, assessed
         return [server for _, server in assessed.values()]
 
@@ -69,7 +61,12 @@ class Assessor:
         """One listing, which may be newer than the snapshot."""
         holder = self._name_holders.get(slug_of(listing), listing)
         is_namesake = holder.handle != listing.handle and self._seniority(holder) < self._seniority(listing)
-        return _assessed(listing, self._evidence(listing, is_namesake))
+        _, server = self._with_evidence(listing, is_namesake)
+        return server
+
+    def _with_evidence(self, listing: Listing, has_earlier_namesake: bool) -> tuple[_Evidence, Server]:
+        evidence, known = self._evidence(listing, has_earlier_namesake), self._assessed.get(id(listing))
+        return known if known and known[0] == evidence else (evidence, _assessed(listing, evidence))
 
     def withdrawn(self) -> list[Server]:
         """What the history knows of the servers that are no longer offered. Their source may have deleted them."""

@@ -5,7 +5,7 @@ records into `Listing`s once, and masks their secrets as it does so: nothing abo
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cached_property
 from typing import Protocol
 
@@ -61,15 +61,22 @@ class CatalogSource(ABC):
         return None
 
 
+FeedbackReader = Callable[[Listing], Awaitable[Feedback]]
+"""Holds a server's comments. It needs the listing to translate them: for the owner, and the secrets to hide."""
+
+
 class RecordApi(Protocol):
     """Reads what a source knows about one server now, which may be newer and more than its list has."""
 
-    async def server_by_id(self, server_id: int) -> Listing | None:
-        """The server, whatever its status, or None if there is none. May raise `MalformedRecordError`."""
+    async def server_by_id(self, server_id: int, known: Listing | None = None) -> Listing | None:
+        """The server, whatever its status, or None if there is none. May raise `MalformedRecordError`.
+
+        It may be `known` itself, if that is still right. Its favourite count is not to be relied on.
+        """
 
     async def favorites_count(self, server_id: int) -> int | None: ...
 
-    async def feedback(self, listing: Listing) -> Feedback: ...
+    async def comments(self, server_id: int) -> FeedbackReader: ...
 
     async def check_list_access(self) -> None:
         """Raises `UpstreamRefusedError` if we may no longer read the list of servers."""

@@ -41,7 +41,7 @@ def read_time(value: object) -> datetime | None:
 
 
 def digest_of(fields: object) -> str:
-    """A `Listing.launch_digest` for these JSON values, or "" if they are nested too deeply to have one.
+    """A digest for a `Listing` of these JSON values, or "" if they are nested too deeply to have one.
 
     A weak secret among them could be guessed from the digest. So a digest is kept only for as long as the source
     itself shows the same text to its readers.

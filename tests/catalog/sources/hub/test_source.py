@@ -1,18 +1,21 @@
 """What goes over the wire to the Hub."""
 
 import asyncio
+import gzip
 import json
 import ssl
 from contextlib import contextmanager
 
 import httpx
+import httpx2
 import pytest
+import respx
 import trustme
 from starlette.responses import JSONResponse
 
-from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.sources.hub.source import Hub
 from mcp_hub_mcp.errors import UpstreamError, UpstreamRefusedError
+from mcp_hub_mcp.net import upstream
 from mcp_hub_mcp.net.network import tls_context
 from mcp_hub_mcp.net.upstream import ATTEMPTS, MAX_REPLY_BYTES
 from mcp_hub_mcp.settings import Settings
@@ -42,9 +45,23 @@ def fails_with(code, **params):
 
 
 @pytest.fixture
-def api(respx_mock):
-    respx_mock.get(f"{API}/mcp-servers/top-users?limit=1").respond(json=[])
-    return respx_mock
+def api(monkeypatch):
+    """A router that answers in the Hub's place. It is made for httpx, so each exchange is translated."""
+    router = respx.Router()
+    router.get(f"{API}/mcp-servers/top-users?limit=1").respond(json=[])
+
+    async def answer(request):
+        sent = httpx.Request(
+            request.method, str(request.url), headers=request.headers.raw, content=request.content
+        )
+        try:
+            reply = await router.async_handler(sent)
+        except httpx.TransportError as error:
+            raise getattr(httpx2, type(error).__name__)(str(error)) from None
+        return httpx2.Response(reply.status_code, headers=reply.headers.raw, content=aiter(reply.stream))
+
+    monkeypatch.setattr(upstream, "transport_to", lambda *_: httpx2.MockTransport(answer))
+    return router
 
 
 @pytest.mark.parametrize("behind_nginx", [False, True])
@@ -66,6 +83,17 @@ async def test_the_token_is_sent_and_a_redirect_is_not_followed(api):
         with fails_with("upstream.redirects", setting="MCP_HUB_URL"):
             await hub.server_by_id(2)
     assert route.calls.last.request.headers["authorization"] == "Bearer t0ken"
+
+
+async def test_a_login_in_the_address_and_a_gateways_cookie_are_sent_and_gzip_is_read(api):
+    headers = {"set-cookie": "route=b; Path=/", "content-encoding": "gzip"}
+    route = api.get(path="/api/v1/mcp-servers/2")
+    route.respond(content=gzip.compress(json.dumps(RECORD).encode()), headers=headers)
+    api.get(path="/api/v1/mcp-servers/top-users").respond(json=[])
+    async with client("https://me:p%40ss@hub.example.com") as hub:
+        assert [(await hub.server_by_id(2)).id for _ in range(2)] == [2, 2]
+    sent = route.calls.last.request.headers
+    assert (sent["authorization"], sent["cookie"]) == ("Basic bWU6cEBzcw==", "route=b")
 
 
 @pytest.mark.parametrize(
@@ -174,7 +202,7 @@ async def test_a_burst_uses_a_few_connections():
 
     with running(app, lifespan="off") as url:
         async with client(url, timeout_seconds=60) as hub:
-            await asyncio.gather(*(hub.feedback(Listing("hub", "any", key)) for key in range(100)))
+            await asyncio.gather(*(hub.comments(key) for key in range(100)))
     assert len(ports) <= 4
 
 

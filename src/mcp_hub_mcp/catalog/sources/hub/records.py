@@ -92,10 +92,20 @@ def read_listing(record: object, web_url: str = "") -> Listing | None:
         resources=_resources(record, cleaner),
         launches=reading.launches,
         launch_digest=digest_of([launch_fields, sorted(accounts)]),
+        record_digest=record_digest(record),
         instructions=cleaner.prose(reading.instructions, 2000),
         page_url=f"{web_url}/mcp/{record['id']}" if web_url else "",
         has_exposed_secret=reading.has_exposed_secret,
         has_hidden_characters=cleaner.has_hidden_characters,  # last, when it has seen every field
+    )
+
+
+def record_digest(record: Record) -> str:
+    """Identifies a record, apart from what differs between the Hub's routes: favourites and the order of tags."""
+    tags = record.get("tags")
+    return digest_of(
+        record
+        | {"favorites_count": None, "tags": sorted(tags, key=digest_of) if isinstance(tags, list) else tags}
     )
 
 

@@ -5,18 +5,24 @@ import logging
 import re
 import time
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 from mcp_hub_mcp.catalog.model import Feedback, Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot
-from mcp_hub_mcp.catalog.sources import CatalogSource, MalformedRecordError, RecordApi, SearchApi
+from mcp_hub_mcp.catalog.sources import (
+    CatalogSource,
+    FeedbackReader,
+    MalformedRecordError,
+    RecordApi,
+    SearchApi,
+)
 from mcp_hub_mcp.catalog.sources.hub.api import HubApi, is_unknown_server
 from mcp_hub_mcp.catalog.sources.hub.comments import read_feedback
-from mcp_hub_mcp.catalog.sources.hub.known_records import KnownRecords
+from mcp_hub_mcp.catalog.sources.hub.known_records import is_read_from, read_list
 from mcp_hub_mcp.catalog.sources.hub.records import read_listing, secrets_of
 from mcp_hub_mcp.errors import UpstreamError
-from mcp_hub_mcp.net.upstream import BadReplyError, Upstream, UpstreamTimeoutError
+from mcp_hub_mcp.net.upstream import BadReplyError, JsonReply, Upstream, UpstreamTimeoutError
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool, check_deadline
 from mcp_hub_mcp.settings import Settings
@@ -54,7 +60,6 @@ class Hub(CatalogSource):
         )
         self._background = Background()
         self._api = HubApi(url, self._upstream, self._background)
-        self._known_records = KnownRecords(self._web_url)
         self._exposed_secrets: dict[int | None, frozenset[str]] = {}  # by id, to hide them in comments too
 
     async def __aenter__(self) -> Self:
@@ -80,7 +85,7 @@ class Hub(CatalogSource):
             await self.check()  # a stalled Hub shows here in seconds, while the list is allowed minutes
         started = time.monotonic()
         records, total = await self._approved_records()
-        listed = await asyncio.to_thread(self._known_records.read_list, records)
+        listed = await asyncio.to_thread(read_list, records, last.servers if last else (), self._web_url)
         if total and not listed:
             raise UpstreamError(self._upstream.message("upstream.nothing_readable"))
         by_id = {listing.id: listing for listing in [*await self._unapproved_listings(last), *listed]}
@@ -154,29 +159,32 @@ class Hub(CatalogSource):
     def record_api(self) -> RecordApi:
         return self
 
-    async def server_by_id(self, server_id: int) -> Listing | None:
+    async def server_by_id(self, server_id: int, known: Listing | None = None) -> Listing | None:
         try:
             reply = await self._api.fetch(dict, f"/mcp-servers/{server_id}")
         except BadReplyError as error:
             if is_unknown_server(error):
                 return None
             raise
-        listing = self._known_records.find(reply.json) if reply.is_small else None
-        if listing is None:
+        listing = known
+        if not (known and reply.is_small and is_read_from(known, reply.json)):
             listing = await _READING.run(read_listing, reply.json, self._web_url)
         if listing is None or listing.id != server_id:
             raise MalformedRecordError(self._upstream.message("hub.malformed_record", id=server_id))
         if listing.has_exposed_secret:
             self._exposed_secrets[server_id] = await _READING.run(secrets_of, reply.json)
-        return _without_favorites(listing)
+        return listing
 
     async def favorites_count(self, server_id: int) -> int | None:
         reply = await self._api.fetch(dict, f"/mcp-servers/{server_id}/favorites/count")
         count = reply.json.get("favorites_count")
         return count if type(count) is int else None
 
-    async def feedback(self, listing: Listing) -> Feedback:
-        reply = await self._api.fetch(list, f"/comments/mcp-servers/{listing.id}/comments?limit=0")
+    async def comments(self, server_id: int) -> FeedbackReader:
+        reply = await self._api.fetch(list, f"/comments/mcp-servers/{server_id}/comments?limit=0")
+        return partial(self._read_feedback, reply)
+
+    async def _read_feedback(self, reply: JsonReply, listing: Listing) -> Feedback:
         secrets = self._exposed_secrets.get(listing.id, frozenset())
         if reply.is_small:
             return read_feedback(reply.json, listing.author_id, secrets)
@@ -206,7 +214,8 @@ class Hub(CatalogSource):
         if not isinstance(records, list):
             raise UpstreamError(self._upstream.message("hub.malformed_search_result"))
         listings = await _READING.run(_read_listings, records, self._web_url)
-        return [_without_favorites(listing) for listing in listings if listing.approved]
+        # Outside its list, the Hub says that every server has 0 favourites.
+        return [listing.with_favorites(None) for listing in listings if listing.approved]
 
 
 def _read_listings(records: Iterable[object], web_url: str = "") -> list[Listing]:
@@ -217,8 +226,3 @@ def _read_listings(records: Iterable[object], web_url: str = "") -> list[Listing
         if listing := read_listing(record, web_url):
             listings.append(listing)
     return listings
-
-
-def _without_favorites(listing: Listing) -> Listing:
-    """Outside its list, the Hub says that every server has 0 favourites."""
-    return replace(listing, favorites_count=None)
