@@ -115,3 +115,10 @@ def test_no_surrounding_text_lets_a_token_through(before, after, limit):
     shown = clean(f"{before} {GITHUB} {after}", limit)
     assert "a1B2" not in shown
     assert len(shown.encode().decode()) <= limit
+
+
+@pytest.mark.parametrize(
+    "label", ["PASSWORD:", "İİİ Password:", "LOGİN", "log\u0131n", "pa\u017f\u017fword:", "-P"]
+)
+def test_a_label_counts_in_any_case(label):
+    assert clean(f"{label} hunter22", 100) == f"{label} [hidden]"

@@ -238,8 +238,8 @@ class _Reader:
         if "token_name" in values or "token" in values:
             token = values["token"] if "token" in values else reference(values["token_name"])
             headers["Authorization"] = f"Bearer {token}"
-        return replace(
-            launch, env=env | launch.env, headers=headers | launch.headers, inputs=tuple(inputs.values())
+        return launch.having(
+            env=env | launch.env, headers=headers | launch.headers, inputs=tuple(inputs.values())
         )
 
     def _string(self, value: object, field: str) -> str:

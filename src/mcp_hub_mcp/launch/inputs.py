@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -78,7 +77,7 @@ class Inputs:
         """`launch` with those of the inputs that it uses."""
         names = set(PLACEHOLDER.findall("\n".join(launch.strings)))
         used = (item for item in self.by_name.values() if item.name in names)
-        return replace(launch, inputs=tuple(used))
+        return launch.having(inputs=tuple(used))
 
 
 def with_inputs(launch: Launch, inputs: Inputs, choose: Callable[[LaunchValue], Iterable[Finding]]) -> Launch:

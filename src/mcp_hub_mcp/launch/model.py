@@ -2,8 +2,8 @@
 
 import re
 import shlex
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from mcp_hub_mcp.messages import Message
 
@@ -44,6 +44,13 @@ class Launch:
     from_description: bool = False
     lacks_scheme: bool = False  # the publisher wrote `url` without one, so that is our guess
     has_own_label: bool = False  # the publisher's key for it, as opposed to one that we made up
+
+    def having(self, **fields: Any) -> Self:
+        """As `dataclasses.replace`, but with no copy if nothing changes, as in most steps of reading a launch."""
+        for name, value in fields.items():
+            if getattr(self, name) != value:
+                return replace(self, **fields)
+        return self
 
     @property
     def command_line(self) -> str:

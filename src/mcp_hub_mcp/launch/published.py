@@ -36,7 +36,7 @@ def published(
     if invocation.runner.is_container:  # `-e NAME` passes on a variable, which must come from somewhere
         env = {name: "" for name in invocation.values(*ENV_FLAGS) if "=" not in name} | env
     if invocation.runner.registry:  # any npx will do, wherever the publisher keeps theirs
-        launch = replace(launch, command=program_of(launch.command))
+        launch = launch.having(command=program_of(launch.command))
     inputs = Inputs(server, launch.inputs)
     if launch.cwd:
         file = file_name(launch.cwd)
@@ -44,7 +44,7 @@ def published(
             Message("config.named_working_folder", file=file) if file else Message("config.working_folder")
         )
         launch = replace(launch, cwd=inputs.add("folder", secret=False, description=description))
-    launch = replace(launch, env=_well_named(env), headers=_well_named(launch.headers))
+    launch = launch.having(env=_well_named(env), headers=_well_named(launch.headers))
     # The owner of a home folder in it is an account too, even if the Hub knows them by another name.
     accounts = {*accounts, *(name.lower() for text in launch.strings for name in _HOME_OWNER.findall(text))}
     declared = {"${" + name + "}" for name in inputs.by_name}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mcp_hub_mcp.launch.model import Launch
 from mcp_hub_mcp.redaction.names import Role, role_of
+from mcp_hub_mcp.runtime.memo import memoized
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,11 +168,16 @@ def without_cmd(launch: Launch) -> Launch:
 
 def invocation_of(launch: Launch) -> Invocation:
     """The command line of `launch`, parsed. It looks through `cmd /c`, but positions are those in `launch.args`."""
-    unwrapped = without_cmd(launch)
+    return _invocation(launch.command, launch.args)
+
+
+@memoized
+def _invocation(command: str, args: tuple[str, ...]) -> Invocation:
+    unwrapped = without_cmd(Launch("", command=command, args=args))
     program = program_of(unwrapped.command)
-    start = len(launch.args) - len(unwrapped.args)
+    start = len(args) - len(unwrapped.args)
     for runner in _runners_called(program[:_MAX_PROGRAM_CHARS]):
-        if parsed := _parse(runner, program, launch.args, start):
+        if parsed := _parse(runner, program, args, start):
             return parsed
     return Invocation(_OTHER_PROGRAM, program, operand_at=start - 1)
 

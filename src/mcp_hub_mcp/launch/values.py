@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mcp_hub_mcp.launch.model import PLACEHOLDER, Launch
 from mcp_hub_mcp.launch.runners import Invocation, Runner, invocation_of, is_for_a_secret
 from mcp_hub_mcp.redaction import Context, Finding, find, names_a_secret
 from mcp_hub_mcp.redaction.shapes import looks_like_a_password, token_spans
+from mcp_hub_mcp.runtime.memo import memoized
 
 Place = Literal["url", "header", "command", "option", "operand", "argument", "variable", "cwd"]
 
@@ -31,11 +32,20 @@ class LaunchValue:
 
     def findings(self, accounts: Collection[str] = (), secrets: Collection[str] = ()) -> list[Finding]:
         """Its parts that are not plain. `redaction.Context` says what the arguments are."""
+        # An account that is not in it cannot matter. Without those, one judgement serves whoever wrote the value.
+        accounts = [account for account in accounts if account.casefold() in self.text.casefold()]
         is_public = self.place in ("command", "option", "operand")
         if is_public:  # a package may well be named after its author, or be its default password
             accounts, secrets = [account for account in accounts if account != self.text.lower()], ()
-        context = Context(accounts, secrets, self.place == "header", is_public, self.is_in_container)
-        return find(self.name, self.text, context)
+        context = Context(
+            frozenset(accounts), frozenset(secrets), self.place == "header", is_public, self.is_in_container
+        )
+        return list(_findings(self.name, self.text, context))
+
+
+@memoized
+def _findings(name: str, text: str, context: Context) -> tuple[Finding, ...]:
+    return tuple(find(name, text, context))
 
 
 def values_of(launch: Launch) -> list[LaunchValue]:
@@ -52,21 +62,16 @@ def values_of(launch: Launch) -> list[LaunchValue]:
 
 def rewritten(launch: Launch, rewrite: Callable[[LaunchValue], str]) -> Launch:
     """`launch` with each of its values replaced by `rewrite(value)`."""
-    invocation = invocation_of(launch)
-    is_container = invocation.runner.is_container
-    return replace(
-        launch,
-        env={
-            key: rewrite(LaunchValue(text, "variable", key, is_container)) for key, text in launch.env.items()
-        },
-        headers={key: rewrite(LaunchValue(text, "header", key)) for key, text in launch.headers.items()},
-        url=launch.url and rewrite(LaunchValue(launch.url, "url")),
-        command=launch.command and rewrite(LaunchValue(launch.command, "command")),
-        args=tuple(
-            arg.prefix + rewrite(arg.value) + arg.suffix for arg in _arguments(launch.args, invocation)
-        ),
-        cwd=launch.cwd and rewrite(LaunchValue(launch.cwd, "cwd", "cwd")),
+    is_container = invocation_of(launch).runner.is_container
+    env = {key: rewrite(LaunchValue(text, "variable", key, is_container)) for key, text in launch.env.items()}
+    headers = {key: rewrite(LaunchValue(text, "header", key)) for key, text in launch.headers.items()}
+    url = launch.url and rewrite(LaunchValue(launch.url, "url"))
+    command = launch.command and rewrite(LaunchValue(launch.command, "command"))
+    args = tuple(
+        arg.prefix + rewrite(arg.value) + arg.suffix for arg in _arguments_of(launch.command, launch.args)
     )
+    cwd = launch.cwd and rewrite(LaunchValue(launch.cwd, "cwd", "cwd"))
+    return launch.having(env=env, headers=headers, url=url, command=command, args=args, cwd=cwd)
 
 
 def self_expanded(launch: Launch) -> set[str]:
@@ -96,6 +101,11 @@ class _Argument(NamedTuple):
     suffix: str = ""
 
 
+@memoized
+def _arguments_of(command: str, args: tuple[str, ...]) -> tuple[_Argument, ...]:
+    return tuple(_arguments(args, invocation_of(Launch("", command=command, args=args))))
+
+
 def _arguments(args: tuple[str, ...], invocation: Invocation) -> Iterator[_Argument]:
     """Each argument, with the flag that names it: one joined to it, or else the argument before."""
     for position, arg in enumerate(args):
@@ -113,7 +123,7 @@ def _arguments(args: tuple[str, ...], invocation: Invocation) -> Iterator[_Argum
             yield _Argument("", LaunchValue(arg, "header", previous))  # --headers NAME VALUE
             continue
         argument = _argument_of(flag, arg[len(prefix) :], invocation.runner, is_runners)
-        argument = argument._replace(prefix=prefix + argument.prefix)
+        argument = _Argument(prefix + argument.prefix, argument.value, argument.suffix)
         # What stands around a value is never judged, so it must not hold a token.
         if any(token_spans(f"{argument.prefix} {argument.suffix}")):
             argument = _Argument("", LaunchValue(arg, "argument"))

@@ -10,6 +10,7 @@ from mcp_hub_mcp.redaction.invisible import visible, without_leading_blanks
 from mcp_hub_mcp.redaction.names import Role, role_of
 from mcp_hub_mcp.redaction.shapes import Span
 from mcp_hub_mcp.redaction.values import Kind, find
+from mcp_hub_mcp.runtime.memo import memoized
 
 MASK = "[hidden]"
 
@@ -23,11 +24,12 @@ _OTHER_LABEL = (
     r"token|secret|key|credential|bearer|basic|login|account|cookie|auth|토큰|키|시크릿|계정|인증"
     r"|トークン|キー|シークレット|アカウント|認証|密钥|秘钥|令牌|账号|账户|凭证"
 )
+# For text in lower case. `re` skips ahead quickly only if no case is ignored and every branch starts with a letter
+# of its own, which is why the options' dash stands among the words.
 _LABEL = re.compile(
-    rf"(?:(?P<password>{_PASSWORD_LABEL})|{_OTHER_LABEL})s?(?![a-z])"
-    r"(?P<link>[*`\"' ]{0,4}(?:is |[은는は是为:：=])[*`\"'\s]{0,6}| [`\"'])?"
-    r"|(?<!\S)(?:(?:-[auw]|--user)(?= )|-p)",  # the options with which well-known programs take a password
-    re.IGNORECASE,
+    rf"(?:{_PASSWORD_LABEL}|{_OTHER_LABEL}|-)(?:"
+    r"(?<!-)s?(?![a-z])(?P<link>[*`\"' ]{0,4}(?:is |[은는は是为:：=])[*`\"'\s]{0,6}| [`\"'])?"
+    r"|(?<=-)(?<!\S-)(?:(?:[auw]|-user)(?= )|p))"  # the options with which well-known programs take a password
 )
 _WORD = re.compile(r"[A-Za-z0-9!#$%^&*+@_.~-]++")
 _SYMBOL_IN_A_WORD = re.compile(r"[A-Za-z0-9][!#$][A-Za-z0-9]")
@@ -44,6 +46,11 @@ def clean(text: object, limit: int, *, secrets: Collection[str] = ()) -> str:
     """
     if not isinstance(text, str) or limit < 1:
         return ""
+    return _cleaned(text, limit, frozenset(secrets))
+
+
+@memoized  # a catalog repeats the names, types and descriptions of parameters many times
+def _cleaned(text: str, limit: int, secrets: frozenset[str]) -> str:
     readable = visible(without_leading_blanks(text), limit + _LOOKAHEAD).rstrip()
     spans = [*shapes.known_spans(readable, secrets), *_private_spans(readable)]
     return _masked_and_cut(readable, spans, limit)
@@ -118,7 +125,7 @@ def _unmistakable_passwords(text: str) -> Iterator[Span]:
 
 def _labelled_spans(text: str) -> Iterator[Span]:
     """What looks like a password and stands soon after a word for one, in any of our languages."""
-    labels = list(_LABEL.finditer(text))
+    labels = list(_LABEL.finditer(_in_lower_case(text)))
     if not labels:
         return
     text = _URL_OR_PATH.sub(lambda location: " " * len(location[0]), text)
@@ -136,10 +143,16 @@ def _labelled_spans(text: str) -> Iterator[Span]:
         read_to = max(read_to, reach)
 
 
+def _in_lower_case(text: str) -> str:
+    """With each character in its place. Turkish's two other i's and the long s become the letters they pass for."""
+    return text.replace("\u0130", "i").lower().replace("\u0131", "i").replace("\u017f", "s")
+
+
 def _linked_spans(text: str, label: re.Match[str]) -> Iterator[Span]:
     """The word straight after `password:` or `the token is`, which needs less evidence than one further on."""
+    names_a_password = re.match(_PASSWORD_LABEL, label[0])
     # True of `password: "…"` and `password is "…"`, and not of `password "…"`.
-    is_stated = label["password"] and label["link"].strip(" \"'`")
+    is_stated = names_a_password and label["link"].strip(" \"'`")
     if is_stated and (quoted := _QUOTED.match(text, label.end())):
         yield from _secrets_in("password", quoted[0], quoted.start())
     word = _WORD.match(text, label.end(), label.end() + _REACH)
@@ -148,7 +161,7 @@ def _linked_spans(text: str, label: re.Match[str]) -> Iterator[Span]:
     value = word[0].rstrip(".*")
     ends_there = text[word.end() : word.end() + 1] in ("", "\n") and not word[0].endswith(".")
     ends_there = ends_there or text.startswith((" 입니다", "입니다", " です", "です"), word.end())  # "it is"
-    is_password = label["password"] and len(value) >= 4 and (ends_there or value.isdigit())
+    is_password = names_a_password and len(value) >= 4 and (ends_there or value.isdigit())
     if is_password or (_looks_made_up(value) and not value.isdigit()):
         yield from _secrets_in("password", value, word.start())
 

@@ -10,6 +10,8 @@ from typing import Any
 from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.runtime.thread_pools import check_deadline
 
+_JSON = json.JSONEncoder(check_circular=False)
+
 
 def object_at(parent: object, key: str) -> dict[str, Any]:
     """The JSON object at `key`, or an empty one if there is none."""
@@ -47,6 +49,6 @@ def digest_of(fields: object) -> str:
     itself shows the same text to its readers.
     """
     try:
-        return hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:32]
+        return hashlib.sha256(_JSON.encode(fields).encode()).hexdigest()[:32]
     except RecursionError:
         return ""

@@ -46,7 +46,11 @@ def merged_launches(
 
     def rank(launch: Launch) -> tuple[bool, ...]:
         is_of_other_kind = (launch.transport == STDIO) != (protocol == STDIO)
-        return launch.standing != "main", is_of_other_kind, parse_url(launch.url).is_local
+        return (
+            launch.standing != "main",
+            is_of_other_kind,
+            bool(launch.url) and parse_url(launch.url).is_local,
+        )
 
     return sorted(entries, key=rank)
 
@@ -56,6 +60,8 @@ def _with_others_demoted(entries: list[Launch], names: Collection[str]) -> list[
 
     Some owners paste their whole file. In the listing "Wiki MCP", `wiki` stays main, unlike `github` and `wiki-dev`.
     """
+    if len(entries) < 2:
+        return entries
     own_names = set(filter(None, map(_without_generic_words, names)))
 
     def named_like_the_server(name_of: Callable[[Launch], str]) -> list[Launch]:

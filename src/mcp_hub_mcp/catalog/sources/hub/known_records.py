@@ -9,8 +9,10 @@ from collections.abc import Iterable
 
 from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.sources.hub.records import read_favorites_count, read_listing, record_digest
+from mcp_hub_mcp.runtime.memo import memoizing
 
 
+@memoizing()
 def read_list(records: Iterable[object], known: Iterable[Listing], web_url: str = "") -> list[Listing]:
     """The listings of the records that can be read. One of `known` that is still right stays the same object."""
     by_id = {listing.id: listing for listing in known}

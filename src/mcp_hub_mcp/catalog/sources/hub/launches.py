@@ -115,6 +115,8 @@ def _is_a_command(text: str) -> bool:
 
 def _field_launch(text: str, protocol: str) -> Launch | None:
     """The address field is free text: an address, a command line, a whole config, or a remark."""
+    if not text:
+        return None
     first_word = text.partition(" ")[0]
     if "://" in first_word and not with_scheme(text):  # an address, and a remark after it
         text = first_word
@@ -138,7 +140,7 @@ def _launches(entries: Iterable[FoundEntry], protocol: str) -> list[Launch]:
         if len(str(table)) > MAX_ENTRY_CHARS:
             continue
         entry = read_entry(table)
-        launch = replace(entry.launch, label=label, lacks_scheme=entry.lacks_scheme)
+        launch = entry.launch.having(label=label, lacks_scheme=entry.lacks_scheme)
         if (label, launch.command, launch.args) == _FORM_EXAMPLE or (
             launch.url and not with_scheme(launch.url)
         ):
@@ -200,4 +202,4 @@ def _made_public(launch: Launch, name: str, accounts: Collection[str], secrets: 
     site = re.match(r"(?:mcp\.|www\.|api\.)?([a-z][\w-]*)", parse_url(launch.url).hostname)
     names = (clean(name, 80, secrets=secrets), label, site[1] if site else "")
     server = next(filter(variable_name, names), "")
-    return published(replace(launch, label=label, inputs=()), server, accounts, secrets)
+    return published(launch.having(label=label, inputs=()), server, accounts, secrets)

@@ -8,6 +8,7 @@ from mcp_hub_mcp.catalog.model import Listing, Operation, Parameter, Resource
 from mcp_hub_mcp.catalog.sources.fields import clean_line, digest_of, object_at, objects_at, read_time
 from mcp_hub_mcp.catalog.sources.hub.launches import read_launches
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
+from mcp_hub_mcp.runtime.memo import memoizing
 
 Record = dict[str, Any]
 
@@ -40,6 +41,7 @@ class _Cleaner:
             )
 
 
+@memoizing()
 def read_listing(record: object, web_url: str = "") -> Listing | None:
     """The listing in a record, or None if it lacks an id, a name or a status.
 
