@@ -1,6 +1,7 @@
 """The registry's routes on a real process, asked as VS Code, Kiro and our own registry source ask them."""
 
 import asyncio
+import json
 import re
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -12,11 +13,13 @@ import pytest
 from mcp_hub_mcp.app import Setup, open_app
 from mcp_hub_mcp.catalog.sources.registry.source import Registry
 from mcp_hub_mcp.errors import BusyError
+from mcp_hub_mcp.exports.registry import edition
 from mcp_hub_mcp.exports.registry.service import ServedRegistry
 from mcp_hub_mcp.settings import Settings
 from mock_hub import Fault, MockHub, running
 from tests.exports.consumers import OFFICIAL, check_kiro_row, check_server_json, vscode_page
 from tests.exports.listings import record
+from tests.support.deployment import deployed
 from tests.support.nginx import plain_nginx, shipped_nginx
 from tests.support.product import (
     PATIENCE,
@@ -325,3 +328,14 @@ def test_with_no_hub_the_setting_stops_start_up(tmp_path):
     ended = run(tmp_path, MCP_HUB_SERVE_REGISTRY="true")
     assert ended.returncode == 1
     assert ended.stderr.splitlines()[-1].endswith("there is no Hub. Set MCP_HUB_URL.")
+
+
+async def test_a_request_waits_only_for_the_rows_that_it_gets(hub, tmp_path, monkeypatch):
+    written, write = [], edition.server_json
+    monkeypatch.setattr(edition, "server_json", lambda it, *rest: written.append(it.id) or write(it, *rest))
+    async with deployed(tmp_path, url=hub.url) as app:
+        registry = ServedRegistry(app.catalog, app.services.index, None)
+        rows = json.loads(await registry.servers({"limit": "2"}))["servers"]
+        assert names(rows) == list(map(name_of, written))
+        await registry.kiro_document()
+    assert sorted(written) == sorted(APPROVED)

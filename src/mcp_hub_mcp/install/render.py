@@ -52,14 +52,9 @@ def render(
     entries: list[WrittenEntry] = []
     runtimes: list[str] = []
     notes: list[Message] = []
-    for name, launch in launches.items():
-        refuse_unusable(launch, client)
+    for name, listed in launches.items():
         taken = {blank.name for written in entries for blank in written.blanks}
-        launch = _with_own_inputs(without_cmd(launch), name, client, system, taken)
-        adapted, remarks = _adapted(launch, client, system)
-        written = write_entry(name, adapted, client)
-        if launch.command and launch.transport != STDIO:  # some inputs stand only in the line that starts it
-            written = replace(written, blanks=_with_blanks_of_line(written, launch))
+        written, launch, remarks = entry_for(name, listed, client, system, taken)
         if name in disabled:
             written = replace(written, table=written.table | {client.disabled_tools_key: disabled[name]})
         entries.append(written)
@@ -85,6 +80,22 @@ def render(
         notes=tuple(notes),
         project_file=client.project_file if suits_a_project else "",
     )
+
+
+def entry_for(
+    name: str, launch: Launch, client: Client, system: System, taken: Collection[str] = ()
+) -> tuple[WrittenEntry, Launch, list[Message]]:
+    """One entry of the file, the launch with the inputs that it has there, and remarks on adapting it.
+
+    `taken` are the names of other entries' inputs.
+    """
+    refuse_unusable(launch, client)
+    launch = _with_own_inputs(without_cmd(launch), name, client, system, taken)
+    adapted, remarks = _adapted(launch, client, system)
+    written = write_entry(name, adapted, client)
+    if launch.command and launch.transport != STDIO:  # some inputs stand only in the line that starts it
+        written = replace(written, blanks=_with_blanks_of_line(written, launch))
+    return written, launch, remarks
 
 
 def own_config(base_url: str, client: Client, system: System, *, token: bool) -> Config:
@@ -148,7 +159,7 @@ def _with_own_inputs(
         return PLACEHOLDER.sub(lambda it: it[0] if it[1] in kept else renamed.get(it[1], it[0]), value.text)
 
     result = inputs.declared_in(rewritten(launch, rewrite))
-    return replace(result, inputs=tuple(item for item in result.inputs if item.name not in renamed))
+    return result.having(inputs=tuple(item for item in result.inputs if item.name not in renamed))
 
 
 def _adapted(launch: Launch, client: Client, system: System) -> tuple[Launch, list[Message]]:
@@ -187,8 +198,20 @@ def _with_blanks_of_line(written: WrittenEntry, launch: Launch) -> tuple[Blank, 
     )
 
 
-def _advice(launch: Launch) -> Iterator[Message]:
+def repository_need(launch: Launch) -> Message | None:
+    """The note that the launch runs a file of the server's repository, or works only in its folder."""
     invocation = invocation_of(launch)
+    folder_option = invocation.runner.folder_option
+    if invocation.runner.registry or launch.cwd or invocation.values(folder_option):
+        return None
+    if any(_SCRIPT.fullmatch(word) and "://" not in word for word in (launch.command, *launch.args)):
+        return Message("config.needs_repository_file")
+    if folder_option and "${" not in invocation.operand:
+        return Message("config.needs_repository_folder", option=folder_option)
+    return None
+
+
+def _advice(launch: Launch) -> Iterator[Message]:
     if launch.transport != STDIO and launch.command:
         words = [*(f"{key}={value}" for key, value in launch.env.items()), launch.command, *launch.args]
         line = shlex.join(["env", *words] if launch.env else words)
@@ -201,12 +224,8 @@ def _advice(launch: Launch) -> Iterator[Message]:
         yield Message("config.address_guessed", other=other)
     elif launch.transport == SSE and url.scheme and not url.path.strip("/"):
         yield Message("config.sse_without_path")
-    folder_option = invocation.runner.folder_option
-    if not invocation.runner.registry and not launch.cwd and not invocation.values(folder_option):
-        if any(_SCRIPT.fullmatch(word) and "://" not in word for word in (launch.command, *launch.args)):
-            yield Message("config.needs_repository_file")
-        elif folder_option and "${" not in invocation.operand:
-            yield Message("config.needs_repository_folder", option=folder_option)
+    if needed := repository_need(launch):
+        yield needed
     yield from dict.fromkeys(fault.message for fault in command_faults(launch))  # those that had no sure fix
     if launch.from_description:
         yield Message("config.from_description")

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import tomli_w
@@ -53,8 +53,7 @@ def write_entry(name: str, launch: Launch, client: Client) -> WrittenEntry:
     def spell(text: str, spellings: Mapping[str, str] = spellings) -> str:
         return PLACEHOLDER.sub(lambda match: spellings.get(match[1], match[0]), text)
 
-    spelled = replace(
-        rest,
+    spelled = rest.having(
         url=spell(rest.url),
         headers={key: spell(value) for key, value in rest.headers.items()},
         command=spell(rest.command),

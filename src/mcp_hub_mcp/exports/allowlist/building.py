@@ -13,6 +13,7 @@ from mcp_hub_mcp.install import CLIENTS, NoConfigError, choose, entry_name
 from mcp_hub_mcp.install.server_urls import ServerUrls
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.memo import memoizing
 from mcp_hub_mcp.text import shortened, with_id
 from mcp_hub_mcp.trust.decision import as_accepted, awaits_approval, block_notice, block_of
 from mcp_hub_mcp.trust.model import Server
@@ -40,6 +41,7 @@ class _Allowed:
     forms: tuple[Form, ...]
 
 
+@memoizing()
 def build_allowlist(
     policy: Policy, servers: Sequence[Server], own_url: str, urls: ServerUrls | None = None, *, gallery: bool
 ) -> Allowlist:
@@ -58,6 +60,7 @@ def build_allowlist(
             remarks.append(Message("export.no_launch", server=_label(server)))
         name = entry_name(server, CLIENTS[policy.clients[0]])
         forms: list[Form] = []
+        omissions: list[Message] = []
         launches = _default_first(server, policy)
         if urls and (route := urls.route(listed)):
             launches += [] if route.is_default else [route.launch]
@@ -66,9 +69,8 @@ def build_allowlist(
         for launch in launches:
             exact, omission = _exact_forms(launch, name, policy)
             forms += exact
-            remark = Message("config.about", name=_label(server), text=omission)
-            if omission and remark not in remarks:
-                remarks.append(remark)
+            omissions += [omission] if omission and omission not in omissions else []
+        remarks += [Message("config.about", name=_label(server), text=it) for it in omissions]
         if policy.blocks_bare_hosts and any(form.url and not parse_url(form.url).path for form in forms):
             remarks.append(Message("export.bare_host", server=_label(server)))
         if forms:

@@ -1,15 +1,14 @@
 """What a policy can match of a config: its address, or its command line."""
 
-import json
 import shlex
 from dataclasses import dataclass
 from typing import get_args
 from urllib.parse import unquote
 
-import tomli
 from pydantic import AnyUrl, ValidationError
 
-from mcp_hub_mcp.install import Client, System, render
+from mcp_hub_mcp.install import Client, System
+from mcp_hub_mcp.install.render import entry_for, repository_need
 from mcp_hub_mcp.install.writer import literal
 from mcp_hub_mcp.launch import Launch
 
@@ -37,12 +36,11 @@ class Form:
 
 def written_form(launch: Launch, name: str, client: Client, system: System) -> Form:
     """The form in the snippet that `get_install_config` gives for this client. May raise `NoConfigError`."""
-    config = render({name: launch}, client, system)
-    document = tomli.loads(config.snippet) if client.format == "toml" else json.loads(config.snippet)
-    (entry,) = document[client.top_key].values()
+    written, with_inputs, _ = entry_for(name, launch, client, system)
+    entry, need = written.table, repository_need(with_inputs)
     url, command = entry.get("url", ""), (entry["command"], *entry["args"]) if "command" in entry else ()
-    has_blanks = any(literal(blank.name) in word for blank in config.blanks for word in (url, *command))
-    needs_a_folder = any(note.code == "config.needs_repository_folder" for note in config.notes)
+    has_blanks = any(literal(blank.name) in word for blank in written.blanks for word in (url, *command))
+    needs_a_folder = need is not None and need.code == "config.needs_repository_folder"
     return Form(url, command, has_blanks or (needs_a_folder and bool(command)))
 
 

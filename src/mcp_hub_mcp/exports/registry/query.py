@@ -45,7 +45,7 @@ class RowQuery:
     def wants(self, row: Row) -> bool:
         return (
             (row.server is not None or self.include_deleted)
-            and self.version in ("latest", row.version)
+            and (self.version == "latest" or self.version == row.content.version)
             and (self.updated_since is None or row.served_since >= self.updated_since)
         )
 

@@ -3,14 +3,14 @@
 import asyncio
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from mcp_hub_mcp.discovery.search.servers import CatalogSearch
 from mcp_hub_mcp.errors import BusyError, ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.exports.accepted import approved_in, hub_mirror, view_with_hub, with_gateway
-from mcp_hub_mcp.exports.registry.edition import Edition, Row, page
+from mcp_hub_mcp.exports.registry.edition import Edition, Row, page, write_rows
 from mcp_hub_mcp.exports.registry.query import RowQuery, cursor_after
 from mcp_hub_mcp.exports.registry.rows import registry_name
 from mcp_hub_mcp.install.server_urls import ServerUrls
@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 # Searches share the model with those of people who have signed in, and must not crowd them out.
 _SEARCHES_AT_ONCE = 2
 _MAX_WAITING_SEARCHES = 64
+_ROWS_PER_TURN = 50  # so that a page need not wait for another request that wants every row
 _PART_OF_A_NAME = re.compile(
     r"[./-]"
 )  # `internal.mcp` is one, while `hub` may be a word that someone looks for
@@ -51,6 +52,7 @@ class ServedRegistry:
         self._edition = Edition()
         self._view: View | None = None  # the one that the edition was made from
         self._updating = asyncio.Lock()
+        self._writing = asyncio.Lock()
         self._searching = asyncio.Semaphore(_SEARCHES_AT_ONCE)
         self._searches = 0
         self._outage = Outage(logger, "The registry's routes answer 503.")
@@ -58,9 +60,11 @@ class ServedRegistry:
     async def servers(self, parameters: Mapping[str, str]) -> bytes:
         query = RowQuery.read(parameters)
         edition = await self._current()
+        if query.version != "latest":  # only a written row knows its version
+            await self._write(edition.rows)
         if query.search:
             return await self._found(query, edition)
-        return _paged(edition.after(query.after), query)
+        return await self._paged(edition.after(query.after), query)
 
     async def versions(self, name: str, parameters: Mapping[str, str]) -> bytes | None:
         """A list of one version, since only the accepted launch is served."""
@@ -72,10 +76,13 @@ class ServedRegistry:
         return row.encoded if row else None
 
     async def kiro_document(self) -> bytes:
-        return (await self._current()).kiro_document
+        edition = await self._current()
+        await self._write(edition.rows)
+        return edition.kiro_document
 
     async def _row(self, name: str, query: RowQuery) -> Row | None:
         row = (await self._current()).by_name.get(name)
+        await self._write([row] if row else [])
         return row if row and query.wants(row) else None
 
     async def _found(self, query: RowQuery, edition: Edition) -> bytes:
@@ -83,11 +90,28 @@ class ServedRegistry:
         text = query.search.lower()
         by_name = [row for row in edition.after(query.after) if text in registry_name(row.server_id)]
         if not edition.named(text) and by_name and _PART_OF_A_NAME.search(text):
-            return _paged(by_name, query)
+            return await self._paged(by_name, query)
         # In one page: from the second on, VS Code leaves out the search.
         fitting = await self._search(query.search, query.limit, edition)
         found = {row.server_id: row for row in (*fitting, *by_name)}
-        return page(list(islice(filter(query.wants, found.values()), query.limit)))
+        return await self._page(list(islice(filter(query.wants, found.values()), query.limit)))
+
+    async def _paged(self, rows: Iterable[Row], query: RowQuery) -> bytes:
+        wanted = list(islice(filter(query.wants, rows), query.limit + 1))
+        if len(wanted) <= query.limit:
+            return await self._page(wanted)
+        return await self._page(wanted[:-1], cursor_after(wanted[-2]))
+
+    async def _page(self, rows: Sequence[Row], next_cursor: str = "") -> bytes:
+        await self._write(rows)
+        return page(rows, next_cursor)
+
+    async def _write(self, rows: Sequence[Row]) -> None:
+        """Writes those that nobody has asked for before, in one thread at a time."""
+        unwritten = [row for row in rows if not row.is_written]
+        for start in range(0, len(unwritten), _ROWS_PER_TURN):
+            async with self._writing:
+                await asyncio.to_thread(write_rows, unwritten[start : start + _ROWS_PER_TURN])
 
     async def _search(self, text: str, limit: int, edition: Edition) -> list[Row]:
         """The servers that fit. A gallery cannot say that a server is only the nearest, so it gets none of those."""
@@ -146,10 +170,3 @@ class ServedRegistry:
         """The cause goes only to the log, since it names the Hub's address or a folder."""
         self._outage.note(error)
         return OperatorError(code)
-
-
-def _paged(rows: Iterable[Row], query: RowQuery) -> bytes:
-    wanted = list(islice(filter(query.wants, rows), query.limit + 1))
-    if len(wanted) <= query.limit:
-        return page(wanted)
-    return page(wanted[:-1], cursor_after(wanted[-2]))
