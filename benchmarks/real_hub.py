@@ -37,7 +37,11 @@ def real_servers(folder: Path, size: int) -> list[Record]:
 def _marked(record: Record, mark: str) -> Record:
     def described(item: Record) -> Record:
         parts = {key: list(map(described, item[key])) for key in ("tools", "parameters") if item.get(key)}
-        return item | parts | ({"description": f"{item['description']} {mark}"} if item.get("description") else {})
+        return (
+            item
+            | parts
+            | ({"description": f"{item['description']} {mark}"} if item.get("description") else {})
+        )
 
     def marked_entry(entry: Record) -> Record:
         if entry.get("url"):

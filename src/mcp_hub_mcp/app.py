@@ -41,9 +41,9 @@ if TYPE_CHECKING:
     from mcp_hub_mcp.trust.service import AssessedCatalog
     from mcp_hub_mcp.usecases.revoke import Accounts
 
-Role = Literal["serve", "search", "connect", "read"]
+Role = Literal["serve", "search", "connect", "read", "decide"]
 """What the process does with the catalog. A server does it all, and verifies in the background. A command ranks
-servers, or contacts them, or only reads them, and is spared what the others need."""
+servers, or contacts them, or only reads them, or decides on one, and is spared what the others need."""
 
 # How long a stdio client has to do the handshake and list the tools before the catalog opens, which holds up
 # the event loop for some tenths of a second. A call ends the wait at once.
@@ -208,14 +208,21 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
         embedder = embedder or await open_embedder(setup, stack)
         store = await open_catalog_store(setup, stack)
         usage, learner = await _open_usage(setup, stack, store, embedder)
-        index = await enter(CatalogSearch(embedder, learner))
+        index = await enter(CatalogSearch(embedder, learner, on_demand=setup.role in ("read", "decide")))
         history = History(
             store, {source.name: source.origin for source in sources}, history_copy(setup, store)
         )
         # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
         snapshots = None if setup.demo else settings.cache_dir / "snapshots"
         catalog = await enter(
-            AssessedCatalog(sources, snapshots, settings.timeout_seconds, history, index.index)
+            AssessedCatalog(
+                sources,
+                snapshots,
+                settings.timeout_seconds,
+                history,
+                index.index,
+                on_demand=setup.role == "decide",
+            )
         )
         if setup.demo and setup.role == "serve":
             (await enter(Background())).start("noticing the demo's move", partial(_notice_the_move, catalog))

@@ -63,7 +63,9 @@ def with_id(name: str, server_id: int | None) -> str:
 
 
 def _without_fences_or_html_headings(text: str) -> str:
-    return _HTML_HEADING.sub("&lt;", _FENCE.sub("'''", text))
+    if "`" in text or "~" in text:
+        text = _FENCE.sub("'''", text)
+    return _HTML_HEADING.sub("&lt;", text) if "<" in text else text
 
 
 def _escape_heading(line: str) -> str:

@@ -1,5 +1,6 @@
 """A block takes a server or a tool out of use everywhere, and lasts until it is lifted."""
 
+import asyncio
 import json
 import tomllib
 
@@ -9,6 +10,7 @@ from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.exports.registry.service import ServedRegistry
 from mcp_hub_mcp.usecases import approve as approval
+from mock_hub import Fault
 from tests.support.messages import says
 
 REASON = "토큰 유출 조사 중"
@@ -50,7 +52,7 @@ async def test_a_blocked_server_is_not_called_offered_or_exported(deploy, run, h
         allowlist = await run("allowlist", "--client", "claude-code")
         assert address not in allowlist.stdout
         assert REASON in allowlist.stderr
-        assert address not in "".join(row.encoded.decode() for row in (await registry._current())._rows)
+        assert address not in "".join(row.encoded.decode() for row in (await registry._current()).rows)
 
         assert (await run("unblock", "payroll")).exit_code == 0
 
@@ -110,3 +112,24 @@ async def test_the_queue_has_what_waits_and_a_page_approves_only_what_it_showed(
         [shown] = await approval.all_waiting(app.services)
         await approval.approve_if_unchanged(app.services, "1", shown.digest, Identity())
         assert await approval.all_waiting(app.services) == []
+
+
+async def test_a_decision_on_one_id_reads_no_list_unless_the_hub_is_down(deploy, run, hub):
+    async with deploy():
+        pass
+    hub.servers[1]["server_url"] = "https://elsewhere.example.com/mcp"
+    hub.requests.clear()
+    old = {"MCP_HUB_REFRESH_SECONDS": 0.5}
+    await asyncio.sleep(0.5)
+    assert "+ " in (await run("approve", 1, "--yes", **old)).stdout
+    assert (await run("block", 2, "--reason", "Under review", **old)).exit_code == 0
+    assert "GET /api/v1/mcp-servers/" not in hub.requests
+
+    hub.faults.append(Fault(status=404))
+    assert (await run("unblock", 2)).exit_code == 0
+    hub.faults.clear()
+    async with deploy() as app:
+        await app.refresh()
+        assert await approval.all_waiting(app.services) == []
+        assert [it[:2] for it in await app.changes()] == [(1, "address_changed")]
+        assert not app.catalog.view.by_id[2].blocks

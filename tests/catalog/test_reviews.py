@@ -1,5 +1,9 @@
 """Reviews in a server's details, and links to the Hub's own pages."""
 
+import asyncio
+from dataclasses import replace
+
+from mock_hub import Fault
 from tests.support.deployment import deployed
 
 
@@ -57,3 +61,27 @@ async def test_results_link_to_the_hubs_pages_without_its_password(hub, tmp_path
             found = await app.call("search_mcp_servers", query="Weather Now")
             assert found["servers"][0]["hub_url"] == f"{pages}/mcp/4"
             assert f"of your own: {pages}/submit" in await app.text("get_catalog_overview")
+
+
+async def test_the_reviews_and_the_count_are_asked_for_while_the_record_is_awaited(hub, tmp_path):
+    async def both_were_asked_for():
+        return {"comments", "count"} <= {request.rpartition("/")[2] for request in hub.requests}
+
+    async with deployed(tmp_path, url=hub.url) as app:
+        app.catalog.listings.hub.snapshot = replace(app.catalog.listings.hub.snapshot, taken_at=0)
+        hub.faults.append(Fault(r"/mcp-servers/1$", delay=600))
+        details = asyncio.create_task(app.details(1))
+        await app.until(both_were_asked_for)
+        assert not details.done()
+        hub.faults.clear()
+        assert (await details)["rating"] == {"average": 4.25, "count": 2}
+
+
+async def test_an_unchanged_record_is_the_server_that_was_listed(hub, tmp_path):
+    async with deployed(tmp_path, url=hub.url) as app:
+        listed = app.catalog.view.by_id[2]
+        assert (await app.catalog.by_id(2)).server is listed
+        hub.servers[3]["description"] = "Edited"
+        assert (await app.details(3))["description"] == "Edited"
+        await app.refresh()
+        assert app.catalog.view.by_id[2] is listed

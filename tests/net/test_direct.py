@@ -1,6 +1,7 @@
 """Our HTTP/1.1 transport, against a server that writes exactly the bytes that a test gives it."""
 
 import asyncio
+import socket
 import ssl
 from contextlib import asynccontextmanager, suppress
 
@@ -82,3 +83,19 @@ async def test_a_silent_server_times_out_and_a_line_break_in_a_header_is_never_s
         assert connections == []
         with pytest.raises(httpx2.ReadTimeout):
             await client.get("/", timeout=httpx2.Timeout(None, read=0.01))
+
+
+async def test_an_address_that_never_answers_does_not_hold_up_the_next(monkeypatch):
+    loop = asyncio.get_running_loop()
+    connect = loop.sock_connect
+
+    async def getaddrinfo(host, port, **options):
+        return [(socket.AF_INET, 0, 0, "", (address, port)) for address in ("silent", "127.0.0.1")]
+
+    async def sock_connect(sock, address):
+        await (asyncio.Event().wait() if address[0] == "silent" else connect(sock, address))
+
+    async with answering(OK + b"Content-Length: 2\r\n\r\nhi") as (client, _):
+        monkeypatch.setattr(loop, "getaddrinfo", getaddrinfo)
+        monkeypatch.setattr(loop, "sock_connect", sock_connect)
+        assert (await client.get("/")).text == "hi"

@@ -64,7 +64,7 @@ def approve(
             report["approved"] = True
         return report
 
-    report = with_services(context, work)
+    report = with_services(context, work, "decide")
     is_waiting = not report["approved"] and (report["launch"] or report["tools"])
     if as_json:
         print(json.dumps(report, indent=2))
@@ -94,7 +94,7 @@ def block(
             print_notices([Message("command.tool_not_known", tool=tool)])
         print(f"Blocked {_named(blocked, tool)}. Running servers take it up within seconds.")
 
-    with_services(context, work)
+    with_services(context, work, "decide")
 
 
 def unblock(context: typer.Context, server: ServerId, tool: OneTool = "", demo: Demo = False) -> None:
@@ -106,7 +106,7 @@ def unblock(context: typer.Context, server: ServerId, tool: OneTool = "", demo: 
         unblocked = await approval.unblock(services, server, tool, operator())
         print(f"Unblocked {_named(unblocked, tool)}. Running servers take it up within seconds.")
 
-    with_services(context, work)
+    with_services(context, work, "decide")
 
 
 def _named(server: "Server", tool: str = "") -> str:

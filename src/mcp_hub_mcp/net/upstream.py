@@ -108,12 +108,14 @@ class Upstream:
         self._token_setting = token_setting or setting
         self._free_connections = asyncio.Semaphore(_MAX_CONNECTIONS)
         self._extensions = {"timeout": {"connect": self.timeout}}
-        self._headers = {
-            "user-agent": f"{NAME}/{__version__}",
-            "accept": "application/json",
-            "accept-encoding": "gzip, deflate",
-            **(headers or {}),
-        }
+        self._headers = httpx2.Headers(
+            {
+                "user-agent": f"{NAME}/{__version__}",
+                "accept": "application/json",
+                "accept-encoding": "gzip, deflate",
+                **(headers or {}),
+            }
+        )
         if token:
             self._headers["authorization"] = f"Bearer {token}"
         self._network = Network.of(settings)

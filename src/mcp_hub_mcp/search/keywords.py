@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, partial, reduce
 
@@ -26,7 +26,8 @@ class KeywordIndex:
     """
 
     def __init__(self) -> None:
-        self._postings: dict[str, array[int]] = {}  # for each term: row, count, row, count…
+        # For each term: row, count, row, count…
+        self._postings: dict[str, array[int]] = defaultdict(partial(array, "i"))
         self._lengths = array("i")  # for each row, in terms
 
     def append(self, text: str) -> None:
@@ -34,7 +35,9 @@ class KeywordIndex:
         row = len(self._lengths)
         self._lengths.append(len(terms))
         for term, count in Counter(terms).items():
-            self._postings.setdefault(term, array("i")).extend((row, count))
+            postings = self._postings[term]
+            postings.append(row)
+            postings.append(count)
 
     def knows(self, word: str) -> bool:
         """Whether each of the word's terms occurs in some row."""

@@ -6,7 +6,7 @@ Korean and in scripts without spaces, a pair of neighbouring characters.
 
 import re
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import Stemmer
 
@@ -17,14 +17,14 @@ _HAN = "㐀-䶿一-鿿々\U00020000-\U0002fa1f"
 # Scripts that put no space between words: Han, kana, Thai and Lao.
 _UNSPACED = f"{_HAN}ぁ-ゖァ-ヺー\u0e01-\u0eff"
 # Indic vowel signs are parts of words, though `\w` leaves them out.
-_LETTER = rf"(?:[^\W_{_HANGUL}{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
+_LETTERS = rf"(?:[^\W_{_HANGUL}{_UNSPACED}]++|[\u0900-\u0963\u0966-\u0dff]++)++"
 # A word may end in ++ or #, as C++ and C# do.
-_WORD = re.compile(rf"[{_HANGUL}]+|[{_UNSPACED}]+|{_LETTER}+(?:(?:\+\+|#)(?!\w))?")
+_WORD = re.compile(rf"[{_HANGUL}]+|[{_UNSPACED}]+|{_LETTERS}(?:(?:\+\+|#)(?!\w))?")
 _HANGUL_START = re.compile(f"[{_HANGUL}]")
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
 _HAN_CHARACTER = re.compile(f"[{_HAN}]")
 _HIRAGANA = re.compile("[ぁ-ゖ]+")
-_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?=[A-Z])(?:(?<=[a-z0-9])|(?<=[A-Z])(?=.[a-z]{2}))")
 _ACCENT = re.compile("[\u0300-\u036f]")
 # The particles that follow a noun, and the common forms of the verbs 하다 and 되다.
 _KOREAN_ENDING = re.compile(
@@ -128,7 +128,7 @@ def _best_break(text: str, earliest: int, latest: int) -> int:
 
 def terms_of(text: str) -> list[str]:
     """The terms under which a text is indexed."""
-    return [term for word in words_of(text) for term in _indexed_terms(word)]
+    return list(chain.from_iterable(map(_indexed_terms, words_of(text))))
 
 
 def neighbours_in(text: str) -> set[frozenset[tuple[str, ...]]]:

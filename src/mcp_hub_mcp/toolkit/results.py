@@ -19,6 +19,8 @@ def _as_message(value: object) -> object:
     return Message("general.relayed", text=value) if isinstance(value, str) else value
 
 
+_JSON = json.JSONEncoder(ensure_ascii=False, check_circular=False)
+
 Worded = Annotated[Message, BeforeValidator(_as_message), PlainSerializer(str, return_type=str)]
 """A message in a result, which a caller gets in English."""
 
@@ -54,7 +56,7 @@ class Result(Part):
     @cached_property
     def size(self) -> int:
         """The characters in the longer of the two forms."""
-        return max(len(self.text), len(json.dumps(self.structured, ensure_ascii=False)))
+        return max(len(self.text), len(_JSON.encode(self.structured)))
 
     @property
     def fits(self) -> bool:

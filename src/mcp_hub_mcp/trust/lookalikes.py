@@ -6,9 +6,10 @@ not: it has look-alike letters, one slip of the hand, or another scope.
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
@@ -40,6 +41,8 @@ def find_lookalikes(servers: Sequence[Listing]) -> dict[int | None, Message]:
     """For each imitator's id, the warning that names what it resembles."""
     # Only where people can favour a server is there a way to tell the original from the copy.
     rated = [server for server in servers if server.approved and server.favorites_count is not None]
+    if not any(server.favorites_count for server in rated):
+        return {}
     names = [_name_label(server) for server in rated]
     packages = [label for server in rated for label in _package_labels(server)]
     found: dict[int | None, Message] = {}
@@ -67,23 +70,22 @@ def _imitations(
     imitates: Callable[[_Label, _Label], bool],
 ) -> Iterator[tuple[_Label, _Label]]:
     """Each imitating label with its original. Only labels that share a key are compared."""
+    all_keys = list(map(keys_of, labels))
+    shared = {key for key, count in Counter(chain.from_iterable(all_keys)).items() if count > 1}
+    keyed = [(label, sorted(keys & shared)) for label, keys in zip(labels, all_keys, strict=True)]
     # Of equal labels the most favoured stands for all: whoever has that very label imitates nobody below it.
     leaders: dict[tuple[str, str], _Label] = {}
-    for label in sorted(labels, key=_favorites, reverse=True):
-        leaders.setdefault((label.registry, label.plain), label)
     originals: defaultdict[str, list[_Label]] = defaultdict(list)
-    for label in leaders.values():
-        if _favorites(label):
-            for key in keys_of(label):
+    for label, keys in sorted(keyed, key=lambda pair: _favorites(pair[0]), reverse=True):
+        if leaders.setdefault((label.registry, label.plain), label) is label and _favorites(label):
+            for key in keys:
                 originals[key].append(label)
-    if not originals:
-        return
 
-    for label in labels:
+    for label, keys in keyed:
         standing = _favorites(leaders[label.registry, label.plain])
         rivals = (
             other
-            for key in sorted(keys_of(label))
+            for key in keys
             for other in originals.get(key, ())
             if other.registry == label.registry
             and _is_favored_enough(other, standing, looks_the_same=other.looks == label.looks)
@@ -116,7 +118,7 @@ def _slips(label: _Label) -> set[str]:
     text = label.looks
     if not _MIN_CHARS <= len(text) <= _MAX_CHARS:
         return {text} - {""}
-    return {text, *(text[:index] + text[index + 1 :] for index in range(len(text)))}
+    return {text[:index] + text[index + 1 :] for index in range(len(text) + 1)}
 
 
 def _is_near(copy: _Label, original: _Label) -> bool:

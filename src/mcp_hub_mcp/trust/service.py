@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -12,7 +13,8 @@ from mcp_hub_mcp.catalog.model import Listing, ListingDetails
 from mcp_hub_mcp.catalog.service import Catalog
 from mcp_hub_mcp.catalog.snapshot import Snapshot
 from mcp_hub_mcp.catalog.sources import CatalogSource
-from mcp_hub_mcp.errors import ExpectedError, OperatorError
+from mcp_hub_mcp.catalog.waiting import RECORD_SECONDS
+from mcp_hub_mcp.errors import ExpectedError, OperatorError, UpstreamError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
 from mcp_hub_mcp.storage import Step
@@ -34,7 +36,8 @@ _MAX_CACHED_DETAILS = 256
 class AssessedCatalog:
     """The `view` of all sources' servers. It is rebuilt when a snapshot or the history changes, and given to `index`.
 
-    `sources`, `folder` and `timeout` are for `listings`, the catalog that it assesses.
+    `sources`, `folder` and `timeout` are for `listings`, the catalog that it assesses. With `on_demand`, their lists
+    are not read until something needs them.
     """
 
     def __init__(
@@ -44,7 +47,11 @@ class AssessedCatalog:
         timeout: float,
         history: History,
         index: Callable[[Sequence[Server]], Awaitable[None]],
+        *,
+        on_demand: bool = False,
     ) -> None:
+        self._on_demand = on_demand
+        self._is_following = False
         self._background = Background()
         self.listings = Catalog(sources, folder, timeout, self._publish, self._background)
         self.view = View()
@@ -62,20 +69,28 @@ class AssessedCatalog:
     async def __aenter__(self) -> Self:
         await self._history.open()
         await self._background.__aenter__()
-        for name, mirror in self.listings.mirrors.items():
-            self._background.keep_running(f"refreshing the {name} snapshot", mirror.run)
-        if self.listings.mirrors:
-            self._background.keep_running("following the history", self._follow_history)
+        if not self._on_demand:
+            self._follow_sources()
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._background.__aexit__()
         await self._history.close()
 
+    def _follow_sources(self) -> None:
+        if self._is_following:
+            return
+        self._is_following = True
+        for name, mirror in self.listings.mirrors.items():
+            self._background.keep_running(f"refreshing the {name} snapshot", mirror.run)
+        if self.listings.mirrors:
+            self._background.keep_running("following the history", self._follow_history)
+
     # Reading
 
     async def refresh(self, *, may_use_own_search: bool = False) -> None:
         """Brings `view` up to date, as far as a call may wait for that."""
+        self._follow_sources()
         if self.listings.mirrors:
             await self._catch_up()
         await self.listings.wait_for_snapshots(may_use_own_search=may_use_own_search)
@@ -88,9 +103,29 @@ class AssessedCatalog:
 
     async def load(self) -> tuple[View, tuple[Message, ...]]:
         """As `browse`, for a command that needs every server: it waits as long as the sources and the store take."""
+        self._follow_sources()
         await self.listings.wait_until_read()
         await self.sync_history()
         return await self.browse()
+
+    async def load_one(self, server_id: int) -> tuple[Message, ...]:
+        """As `load`, for a decision on one server: the history gets its record, and no list is waited for.
+
+        The lists are still read for a new history, which needs its baseline, and if the source does not answer.
+        """
+        if self._is_following and self.listings.has_data:
+            _, notices = await self.browse()  # `by_id` will correct the snapshot, which the history follows
+            return notices
+        await self.sync_history()
+        if self._history.began_at:
+            with suppress(UpstreamError, TimeoutError):
+                async with asyncio.timeout(RECORD_SECONDS):
+                    record = await self.listings.details(server_id)
+                self._history.note_listings(record.listing.source, [record.listing])
+                await self.sync_history()
+                return ()
+        _, notices = await self.load()
+        return notices
 
     async def by_id(self, server_id: int) -> ServerDetails:
         """The server with this id as its source has it now, whatever its status."""

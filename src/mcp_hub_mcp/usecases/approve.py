@@ -15,7 +15,7 @@ from mcp_hub_mcp.trust.model import Block, Server
 from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS
 from mcp_hub_mcp.trust.pins.held import HeldTool
 from mcp_hub_mcp.trust.view import View
-from mcp_hub_mcp.usecases.resolve import resolve_approved
+from mcp_hub_mcp.usecases.resolve import id_or_name, resolve_approved
 from mcp_hub_mcp.usecases.services import Services
 
 MAX_REASON_CHARS = 200
@@ -139,7 +139,10 @@ async def _save(services: Services, server: Server, new: Block, by: Identity) ->
 
 async def _as_recorded(services: Services, wanted: str) -> tuple[Server, tuple[Message, ...]]:
     """The server once the store has all that this process has seen of it, and notices of what is old."""
-    _, notices = await services.catalog.load()
+    if isinstance(server_id := id_or_name(wanted), int):
+        notices = await services.catalog.load_one(server_id)
+    else:
+        _, notices = await services.catalog.load()
     details = await resolve_approved(services, wanted)
     if failure := await services.catalog.save_history():
         raise failure

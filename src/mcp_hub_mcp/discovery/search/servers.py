@@ -55,9 +55,16 @@ _Entries = Mapping[Hashable, Entry[Server]]  # by key
 
 
 class CatalogSearch:
-    """The search index of the catalog's approved servers, by keywords, meaning, name and past choices."""
+    """The search index of the catalog's approved servers, by keywords, meaning, name and past choices.
 
-    def __init__(self, embedder: Embedder, learner: "Learner | None" = None) -> None:
+    With `on_demand` nothing is indexed until a search needs it, which most commands never do.
+    """
+
+    def __init__(
+        self, embedder: Embedder, learner: "Learner | None" = None, *, on_demand: bool = False
+    ) -> None:
+        self._on_demand = on_demand
+        self._unindexed: Sequence[Server] | None = None
         self._learner = learner
         self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS)
         self._names = NameIndex({})
@@ -84,6 +91,7 @@ class CatalogSearch:
         return self._index.progress
 
     async def wait_until_embedded(self) -> None:
+        await self._catch_up()
         await self._index.settled()
 
     async def index(self, servers: Sequence[Server]) -> None:
@@ -91,6 +99,18 @@ class CatalogSearch:
 
         A server that is the same object as last time costs next to nothing.
         """
+        if self._on_demand:
+            self._unindexed = servers
+        else:
+            await self._update(servers)
+
+    async def _catch_up(self) -> None:
+        if (servers := self._unindexed) is not None:
+            await self._update(servers)
+            if self._unindexed is servers:
+                self._unindexed = None
+
+    async def _update(self, servers: Sequence[Server]) -> None:
         async with self._updating:
             known, self._entries = self._entries, {}  # so that the next update redoes one that is cut short
             entries = await asyncio.to_thread(_entries_of, servers, known)
@@ -106,6 +126,7 @@ class CatalogSearch:
         self, query: str, keep: ServerFilter | None = None, phrases: Sequence[str] = ()
     ) -> SearchResults:
         """The indexed servers that fit `query` and pass `keep`. `phrases` say its needs in a listing's words."""
+        await self._catch_up()
         learned = self._learner.learned if self._learner else None
         engine_query = await asyncio.to_thread(
             _engine_query, query, keep, phrases, self._names, self._index.knows, self._demoted, learned

@@ -313,16 +313,19 @@ def _exceeds(operation: Operation, limits: _Limits) -> bool:
 
 
 def _operation_item(operation: Operation, limits: _Limits) -> OperationItem:
-    parameters = tuple(
-        ParameterItem(
-            name=parameter.name,
-            type=parameter.type,
-            required=parameter.required,
-            description=parameter.description[: limits.parameter_chars],
-        )
+    parameters = [
+        {
+            "name": parameter.name,
+            "type": parameter.type,
+            "required": parameter.required,
+            "description": parameter.description[: limits.parameter_chars],
+        }
         for parameter in operation.parameters[: limits.parameters]
+    ]
+    # In one call, since a server may have hundreds of parameters.
+    return OperationItem.model_validate(
+        {"name": operation.name, "description": operation.description, "parameters": parameters}
     )
-    return OperationItem(name=operation.name, description=operation.description, parameters=parameters)
 
 
 def _connection_item(launch: Launch) -> ConnectionItem:
@@ -339,8 +342,8 @@ def _lines(items: Sequence[OperationItem | ResourceItem | ReviewItem | ChangeIte
 def _bullet(name: str, traits: Sequence[str], description: str) -> str:
     """An item of a Markdown list, without the parts that are empty: `- **name** (trait, trait): description`."""
     line = f"- **{inline(name)}**"
-    if any(traits):
-        line += f" ({', '.join(trait for trait in traits if trait)})"
+    if named := ", ".join(filter(None, traits)):
+        line += f" ({named})"
     if description:
         line += f": {inline(description)}"
     return line
