@@ -31,7 +31,7 @@ tools = ["delete_*"]
 deny = ["group:outsiders", "user:mallory"]
 
 [[rule]]
-servers = ["com.example/vault"]
+servers = ["com.example/VAULT", "registry:vault"]
 allow = []
 """
 
@@ -58,6 +58,8 @@ def decided(subject, groups, server, tool, text=RULES):
         ("user:mallory", [], "7", "delete_page", ("denied", 18)),
         ("user:mallory", [], "7", None, ("default_allow", None)),
         ("token:hr-bot", [], "com.example/vault", None, ("not_allowed", 23)),
+        ("token:hr-bot", [], "com.Example/Vault", "open", ("not_allowed", 23)),
+        ("token:hr-bot", [], "vault", "open", ("not_allowed", 23)),
         # Unknown groups give no right, escape no deny, and take nothing else away.
         ("user:ada", None, "12", "get_salary", ("groups_unknown", 8)),
         ("user:ada", None, "7", "delete_page", ("groups_unknown", 18)),
@@ -96,6 +98,35 @@ def test_a_mistake_names_its_line(text, line, code):
         parse_rules(text, FILE)
     params = raised.value.message.params
     assert (params["line"], params["problem"].code) == (line, f"access.{code}")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'deny = ["user:*@contractor.example"]',
+        'deny = ["token:ada, token:bob"]',
+        'deny = ["group:temps\u200b"]',
+        'tools = ["delete_*, drop_*"]',
+        'tools = ["delete_*|drop_*"]',
+        'tools = ["^delete_"]',
+        'tools = ["get_?"]',
+        'servers = ["https://payroll.example.com/mcp"]',
+        'servers = ["com.example/a,com.example/b"]',
+        '[groups]\n"group:temps" = ["token:bob"]',
+    ],
+)
+def test_what_would_bind_nobody_in_silence_is_a_mistake(line):
+    servers = "" if line.startswith("servers") else "servers = [1]\n"
+    text = f'default = "allow"\n[[rule]]\n{servers}{line}'
+    with pytest.raises(OperatorError) as raised:
+        parse_rules(text, FILE)
+    assert raised.value.message.params["line"] == len(text.split("\n"))
+
+
+def test_a_group_may_be_named_as_a_directory_names_it():
+    name = "CN=People Team,OU=Groups,DC=corp"
+    text = RULES.replace("group:hr-seoul", f"group:{name}")
+    assert decided("user:ada", [name], "12", "get_salary", text) == ("allowed", 8)
 
 
 def test_a_file_from_notepad_is_read_and_one_from_powershell_is_named(tmp_path):

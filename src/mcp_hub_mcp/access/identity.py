@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 LOCAL = "local"  # the one caller where there is no authentication, and whoever runs a command
 EVERYONE = "everyone"
-SUBJECT = re.compile(rf"{EVERYONE}|{LOCAL}|(?:group|token|user):\S(?:.*\S)?")  # how a rule names callers
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,9 +15,7 @@ class Identity:
     name: str = field(default="", kw_only=True)  # for people to read, where the issuer gives one
     # Those that its token names. None if the token says that it leaves them out, as Entra ID's does past 200.
     groups: frozenset[str] | None = field(default=frozenset(), kw_only=True)
-    groups_as_of: float | None = field(
-        default=None, kw_only=True
-    )  # when the issuer said so, if that is known
+    groups_as_of: float | None = field(default=None, kw_only=True)  # when the issuer said so
 
 
 STRANGER = Identity("unknown")  # in the audit trail, whoever failed to sign in

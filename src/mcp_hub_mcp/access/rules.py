@@ -16,7 +16,10 @@ _NO_TOOL = "\0"  # a name that only the pattern * matches
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """One `[[rule]]` of the file. `servers` are ids and registry names, and tools are given as shell patterns."""
+    """One `[[rule]]` of the file. `servers` are ids and registry names, and tools are given as shell patterns.
+
+    A registry name is matched in any case, as it is when a caller asks for it.
+    """
 
     line: int
     servers: frozenset[str]
@@ -73,7 +76,7 @@ class Rules:
         by_server: defaultdict[str, list[Rule]] = defaultdict(list)
         for rule in rules:
             for server in rule.servers:
-                by_server[server].append(rule)
+                by_server[server.lower()].append(rule)
         self._for_any = by_server.pop(ANY, [])
         self._restricted: dict[str, bool] = {}
         self._by_server = {
@@ -121,7 +124,9 @@ class Rules:
 
     def restricts(self, server: str) -> bool:
         """Whether there is a caller, and a tool of this server, that the rules refuse."""
-        key = server if server in self._by_server else ANY  # those that no rule names share one answer
+        key = (
+            server if server.lower() in self._by_server else ANY
+        )  # those that no rule names share one answer
         if key not in self._restricted:
             self._restricted[key] = self._refuses_someone(key)
         return self._restricted[key]
@@ -140,7 +145,7 @@ class Rules:
         )
 
     def _rules_of(self, server: str) -> Sequence[Rule]:
-        return self._by_server.get(server, self._for_any)
+        return self._by_server.get(server.lower(), self._for_any)
 
     def _sample_tools(self, server: str) -> set[str]:
         """A name for each pattern of the server's rules. A pattern matches its own text, as `get_*` does."""

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import tomli
 
-from mcp_hub_mcp.access.identity import SUBJECT
+from mcp_hub_mcp.access.identity import EVERYONE, LOCAL
 from mcp_hub_mcp.access.rules import ANY, Rule, Rules
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.messages import Message
@@ -17,8 +17,14 @@ MAX_BYTES = 2**20
 _RULE_KEYS = ("servers", "tools", "allow", "deny", "read_only", "contact")
 _RULE_HEADER = re.compile(r"""\s*\[\[\s*["']?rule["']?\s*\]\]""")
 _GROUPS_HEADER = re.compile(r"""\s*\[\s*["']?groups["']?\s*\]""")
-# A registry's name has a namespace, unless it is a long number. A Hub's name would not do: its owner can change it.
-_SERVER = re.compile(r"\*|[1-9]\d*|[^\s/*]+/[^\s*]+", re.ASCII)
+# An item that matches nothing would void a deny in silence. So these refuse what people write when they expect a
+# wildcard or a regular expression to work, or put a whole list in one pair of quotes.
+_KIND = "(?:group|token|user):"
+_SUBJECT = re.compile(rf"{EVERYONE}|{LOCAL}|{_KIND}(?!.*(?:\*|\b{_KIND}))\S(?:.*\S)?")
+_TOOL = re.compile(r"(?!\s)[^,|?^$\[{(]+(?<!\s)")
+# A registry's name that has no namespace needs the prefix, or it could be a Hub's name, which its owner can change.
+_REGISTRY = "registry:"
+_SERVER = re.compile(rf"\*|[1-9]\d*|(?:[\w.-]+/|{_REGISTRY}(?:[\w.-]+/|(?!\d+$)))[\w.-]+", re.ASCII)
 
 
 def read_text(file: Path) -> str:
@@ -52,6 +58,9 @@ def parse_rules(text: str, file: Path) -> Rules:
         top.fail("groups", Message("access.not_groups"))
 
     members = _Table(groups, file, lines, next(iter(_lines_of(_GROUPS_HEADER, lines)), top.line_of("groups")))
+    for name in groups:
+        if not _SUBJECT.fullmatch(f"group:{name}") or not name.isprintable():
+            members.fail(name, Message("access.bad_group", name=repr(name)[:80]))
     starts = _lines_of(_RULE_HEADER, lines)
     if len(starts) != len(tables):  # they are written as one list of inline tables
         starts = [top.line_of("rule")] * len(tables)
@@ -90,17 +99,15 @@ class _Table:
         if not isinstance(items, list):
             self.fail(key, Message("access.not_a_list", key=key))
         for item in items:
-            if type(item) not in (str, int) or not is_valid(str(item)):
+            if type(item) not in (str, int) or not str(item).isprintable() or not is_valid(str(item)):
                 self.fail(key, Message("access.bad_item", key=key, item=repr(item)[:80], expected=expected))
         return tuple(map(str, items))
 
     def subjects(self, key: str) -> frozenset[str]:
-        return frozenset(self.texts(key, SUBJECT.fullmatch, Message("access.expected_subject")))
+        return frozenset(self.texts(key, _SUBJECT.fullmatch, Message("access.expected_subject")))
 
     def patterns(self, key: str) -> tuple[str, ...]:
-        return self.texts(
-            key, lambda it: it and it == it.strip() and "[" not in it, Message("access.expected_tool")
-        )
+        return self.texts(key, _TOOL.fullmatch, Message("access.expected_tool"))
 
 
 def _rule(table: _Table) -> Rule:
@@ -116,7 +123,7 @@ def _rule(table: _Table) -> Rule:
     allow = table.subjects("allow") if "allow" in values else None
     return Rule(
         table.start,
-        frozenset(servers),
+        frozenset(server.removeprefix(_REGISTRY) for server in servers),
         tools,
         allow,
         table.subjects("deny"),
