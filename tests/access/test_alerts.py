@@ -158,8 +158,32 @@ async def test_a_delivery_is_given_up_in_the_end(replica, hub, receiver, monkeyp
         await app.refresh()
         await app.look()
         await app.look()
-    assert len(receiver.requests) <= 1
+    assert len(receiver.requests) == 1
     assert "never delivered" in caplog.text
+
+
+async def test_a_delivery_that_is_given_up_does_not_cost_the_next(replica, hub, receiver, monkeypatch):
+    monkeypatch.setattr(announcing, "RETRY_FOR", timedelta(seconds=0.5))
+    receiver.statuses.append(400)
+    async with replica() as app:
+        move(hub, 1, "elsewhere"), move(hub, 2, "yonder")
+        await app.refresh()
+        await app.look()
+    assert [kind for kind, _ in receiver.events] == ["approval_waiting"]
+
+
+async def test_a_source_that_was_never_read_does_not_keep_anothers_alerts_standing(replica, hub, receiver):
+    async with replica(registry_url=f"{hub.url}/no-registry") as app:
+        for _ in range(2):
+            hub.servers[1]["config"] = listing(
+                "payroll", "https://a.example/mcp", headers={"X-API-Key": OWNERS_KEY}
+            )["config"]
+            await app.refresh()
+            await app.look()
+            move(hub, 1, "a")
+            await app.refresh()
+            await app.look()
+    assert receiver.events.count(("secret_in_listing", 1)) == 2
 
 
 def test_many_at_once_are_one_message_and_what_is_out_of_sight_has_not_ended():

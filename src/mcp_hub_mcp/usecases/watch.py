@@ -24,9 +24,9 @@ logger = logging.getLogger(__name__)
 
 LOOK_SECONDS = 3
 
-_LASTING_SECONDS = (
-    120  # or three refresh intervals, if that is less. A restart of the Hub or the store is shorter
-)
+# Or three refresh intervals, if that is less. A restart of the Hub or the store is shorter.
+_LASTING_SECONDS = 120
+_OF_SERVERS: tuple[Kind, ...] = ("approval_waiting", "server_down", "secret_in_listing")
 
 
 class Watch:
@@ -93,9 +93,11 @@ class Watch:
                 alerts.append(alert)
         (alerts if services.access.failure else ended).append(Alert("access_file_bad"))
 
-        is_whole = waiting is not None and all(it.snapshot and not it.is_loading for it in mirrors.values())
+        whole = [
+            name for name, it in mirrors.items() if waiting is not None and it.snapshot and not it.is_loading
+        ]
         return Findings(
-            alerts, ended, ("approval_waiting", "server_down", "secret_in_listing") if is_whole else ()
+            alerts, ended, [Alert(kind, f"{name}:").key for kind in _OF_SERVERS for name in whole]
         )
 
     def _of_servers(self, view: View) -> tuple[list[Alert], list[Alert]]:

@@ -49,9 +49,7 @@ class Announcer:
         self._webhook = webhook
         self._replica = secrets.token_hex(8)
         self._is_announcer: bool | None = None  # None until the store has said
-        self._last_seen: tuple[_Post, float] | None = (
-            None  # another's heartbeat, and since when it has been that
-        )
+        self._last_seen: tuple[_Post, float] | None = None  # another's heartbeat, and since when
         self._known: Known = {}
         self._undelivered: deque[News] = deque()
         self._has_news = asyncio.Event()
@@ -116,12 +114,15 @@ class Announcer:
                 self._undelivered.popleft()
 
     async def _deliver(self, news: News) -> None:
+        """It is tried at least once, however long it has waited behind one that the receiver would not take."""
         pause = _FIRST_PAUSE_SECONDS
-        while datetime.now(UTC) - news.noticed_at < RETRY_FOR:
+        while True:
             with self._outage.attempt():
                 await self._webhook.post(news)
             if not self._outage.failure:
                 return
+            if datetime.now(UTC) + timedelta(seconds=pause) - news.noticed_at > RETRY_FOR:
+                break
             await asyncio.sleep(pause)
             pause = min(2 * pause, _MAX_PAUSE_SECONDS)
         logger.warning("This alert was never delivered: %s", news.message)

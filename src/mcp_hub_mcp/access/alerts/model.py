@@ -57,7 +57,11 @@ class Findings(NamedTuple):
 
     alerts: Sequence[Alert]
     ended: Sequence[Alert]  # those that are seen not to hold
-    complete: Collection[Kind]  # of these kinds, `alerts` has all. Of any other, one may only be out of sight
+    # `alerts` has all whose keys begin with one of these. Any other that it lacks may only be out of sight.
+    complete: Collection[str]
+
+    def would_have(self, key: str) -> bool:
+        return key.startswith(tuple(self.complete))
 
 
 class News(NamedTuple):
@@ -99,13 +103,13 @@ def take_news(known: Known, findings: Findings) -> list[News]:
     for alert in findings.alerts:
         if alert.key not in known or alert.parts - known[alert.key]:
             groups[alert.kind, False].append(alert)
-        is_complete = alert.kind in findings.complete
+        is_complete = findings.would_have(alert.key)
         known[alert.key] = alert.parts if is_complete else alert.parts | known.get(alert.key, frozenset())
     for alert in findings.ended:
         if known.pop(alert.key, None) is not None:
             groups[alert.kind, True].append(alert)
     for key in known.keys() - {alert.key for alert in findings.alerts}:
-        if key.partition(" ")[0] in findings.complete:
+        if findings.would_have(key):
             del known[key]
 
     now = datetime.now(UTC)
