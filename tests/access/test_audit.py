@@ -1,6 +1,7 @@
 """What the audit trail keeps, finds and drops."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -16,15 +17,15 @@ from tests.support.messages import says
 KIM = Caller("token:kim", name="김민수")
 
 
-async def entries(run, *options):
-    result = await run("audit", "--json", *options)
+async def entries(run, *options, **settings):
+    result = await run("audit", "--json", *options, **settings)
     return [
         (it["event"], it["actor"], it["server"], it["tool"], it["outcome"])
         for it in json.loads(result.stdout)["entries"]
     ]
 
 
-async def test_calls_refusals_and_decisions_are_found_by_user_server_and_time(deploy, run, tmp_path):
+async def test_calls_refusals_and_decisions_are_found_by_user_server_and_time(deploy, run, hub, tmp_path):
     rules = tmp_path / "access.toml"
     rules.write_text('default = "allow"\n[[rule]]\nservers = [2]\ndeny = ["token:kim"]')
     async with deploy(access_file=rules) as app:
@@ -40,7 +41,12 @@ async def test_calls_refusals_and_decisions_are_found_by_user_server_and_time(de
     )
     assert await entries(run) == await entries(run, "--since", "1h") == [block, refusal, call]
     assert await entries(run, "--user", "kim") == await entries(run, "--user", "김민수") == [refusal, call]
-    assert await entries(run, "--server", "directory") == [block, refusal]
+    oidc = {"MCP_HUB_OIDC_ISSUER": "https://login.corp.example", "MCP_HUB_PUBLIC_URL": "http://127.0.0.1"}
+    assert await entries(run, "--user", "kim", **oidc) == [refusal, call]
+    for server in ("directory", "Staff/Directory"):
+        hub.servers[2]["name"] = server.lower()
+        shutil.rmtree(tmp_path / "cache" / "snapshots")
+        assert await entries(run, "--server", server) == [block, refusal]
     assert await entries(run, "--limit", 1) == [block]
     assert await entries(run, "--since", "2999-01-01") == []
     everything = (await run("audit", "--json")).stdout + (await run("audit")).stdout

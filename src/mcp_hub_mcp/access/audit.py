@@ -80,9 +80,8 @@ class AuditTrail:
         self._days = days
         self._expires = expires
         self._unsaved: list[Entry] = []
-        self._repeats: dict[
-            tuple[str, str, str], tuple[float, int]
-        ] = {}  # when one was noted, and how many since
+        # By event, actor and outcome: when one was noted, and how many have come since.
+        self._repeats: dict[tuple[str, str, str], tuple[float, int]] = {}
         self._has_unsaved = asyncio.Event()
         self._saving = asyncio.Lock()
         self._outage = Outage(logger, "The audit trail cannot be saved for now.")
