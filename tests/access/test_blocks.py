@@ -3,12 +3,17 @@
 import asyncio
 import json
 import tomllib
+from dataclasses import replace
 
 import pytest
 
 from mcp_hub_mcp.access.identity import Identity
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.exports.registry.service import ServedRegistry
+from mcp_hub_mcp.gateway.call import Call
+from mcp_hub_mcp.toolkit import Caller
+from mcp_hub_mcp.trust.decision import BlockedError
+from mcp_hub_mcp.trust.model import Decision
 from mcp_hub_mcp.usecases import approve as approval
 from mock_hub import Fault
 from tests.support.messages import says
@@ -46,6 +51,7 @@ async def test_a_blocked_server_is_not_called_offered_or_exported(deploy, run, h
             config = await app.text("get_install_config", client="roo", **wanted)
             assert address not in config
             assert "npx payroll" not in config
+        assert (await app.details(1))["connections"] == []
         assert (await app.call("search_mcp_servers", query="payroll"))["servers"][0].get(
             "gateway"
         ) != "callable"
@@ -79,6 +85,19 @@ async def test_a_blocked_tool_leaves_the_others_in_use(deploy, upstreams):
         with pytest.raises(CallerError) as raised:
             await approval.unblock(app.services, "1", "", Identity())
         assert says(str(raised.value), "approval.blocked_tools", tools="get_salary")
+
+
+async def test_a_tool_is_blocked_for_a_call_that_came_before_the_history_was_read(deploy, upstreams):
+    async with deploy() as app:
+        await approval.block(app.services, "1", "get_salary", REASON, Identity())
+        gateway, early = (
+            app.services.gateway,
+            replace(app.catalog.view.by_id[1], decision=Decision(), blocks=()),
+        )
+        with pytest.raises(BlockedError):
+            await gateway.call(Call(early, "get_salary", {}, True), Caller(), gateway.start_deadline())
+        assert "get_salary" not in (await gateway.list_tools(early, Caller(), gateway.start_deadline())).tools
+        assert upstreams[0].runs == []
 
 
 async def test_a_block_outlasts_edits_a_withdrawal_and_the_loss_of_the_store(deploy, hub, place):

@@ -47,16 +47,21 @@ class Deployment:
         return value
 
 
-@asynccontextmanager
-async def deployed(folder, *, role="search", **settings):
-    """An app with the catalog loaded. It keeps its data where `command(folder, …)` looks for it."""
+def settings_in(folder, **settings):
+    """Those of an app that keeps its data where `command(folder, …)` looks for it."""
     defaults = {
         "embedding_model": None,
         "cache_dir": folder / "cache",
         "MCP_HUB_DATA_DIR": folder / "catalog",
         "timeout_seconds": PATIENCE,
     }
-    async with open_app(Setup(Settings(_env_file=None, **defaults | settings), role=role)) as app:
+    return Settings(_env_file=None, **defaults | settings)
+
+
+@asynccontextmanager
+async def deployed(folder, *, role="search", **settings):
+    """An app with the catalog loaded."""
+    async with open_app(Setup(settings_in(folder, **settings), role=role)) as app:
         await app.services.catalog.load()
         yield Deployment(app)
 

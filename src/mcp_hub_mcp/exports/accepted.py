@@ -26,12 +26,21 @@ async def view_with_hub(catalog: AssessedCatalog) -> View:
 
 
 def with_gateway(server: Server, urls: ServerUrls | None) -> Server:
-    """`server` with its URL at the gateway as its only launch, if a rule restricts it. Otherwise as it is."""
+    """`server` with its URL at the gateway as its only launch, if a rule restricts it. Otherwise as it is.
+
+    Anyone can read an export, so a restricted server also loses the tools that only verification has found.
+    """
     route = urls.route(server) if urls else None
     if route is None or not route.is_default:
         return server
     launches = (route.launch,)
-    return replace(server, launches=launches, decision=Decision("accepted", launches), instructions="")
+    return replace(
+        server,
+        launches=launches,
+        decision=Decision("accepted", launches),
+        instructions="",
+        verification=replace(server.verification, tools=()),
+    )
 
 
 def approved_in(view: View) -> list[Server]:

@@ -32,7 +32,7 @@ class Answer:
 
 
 class Origin(NamedTuple):
-    """The tool that a result came from, and the `handle` of its server."""
+    """The tool that a result came from, and the `ref` of its server."""
 
     server: str
     tool: str

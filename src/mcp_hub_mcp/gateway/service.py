@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -112,19 +113,25 @@ class Gateway:
         """The deadline of a request that has just come. All its steps share it."""
         return Deadline(self._seconds, self._store)
 
-    async def list_tools(self, server: Server, caller: Caller, deadline: Deadline) -> ToolList:
-        """The tools that a server offers this caller now, as far as they may use them."""
+    def require_permitted(self, event: str, caller: Caller, server: Server, tool: str | None = None) -> None:
+        """For a request that forwards no call. A refusal goes in the audit trail as `event`."""
         try:
-            self.rules.require_permitted(caller, server)
+            self.rules.require_permitted(caller, server, tool)
         except ExpectedError as error:
+            name = _recordable(tool) if tool else ""
             self._audit.note(
-                Entry.now("list_tools", caller, server.handle, "", error.outcome, server_name=server.name)
+                Entry.now(event, caller, server.handle, name, error.outcome, server_name=server.name)
             )
             raise
+
+    async def list_tools(self, server: Server, caller: Caller, deadline: Deadline) -> ToolList:
+        """The tools that a server offers this caller now, as far as they may use them."""
+        self.require_permitted("list_tools", caller, server)
         now = time.monotonic()
         try:
             async with deadline.covering(lambda: _late(deadline, Delivery())):
-                launch = await self.launch_of(server)
+                server = await self._catalog.with_decision(server)
+                launch = launch_to_call(server, self._policy)
                 async with self._connection(server, caller) as connection:
                     access = await self.credentials.access_for(caller.owner, server, launch)
                     tool_list = await connection.tool_list(launch, access, since=now)
@@ -138,7 +145,7 @@ class Gateway:
     async def call(self, call: Call, caller: Caller, deadline: Deadline) -> Relayed:
         """Forwards a call, and gives the first page of its result."""
         title = f"The result of {call.tool} from the server {label_of(call.server)}"
-        origin = Origin(call.server.handle, call.tool)
+        origin = Origin(call.server.ref, call.tool)
         async with self.forwarded(call, caller, deadline) as answer:
             return await self.results.first_page(title, answer, caller.owner, origin, deadline)
 
@@ -165,9 +172,7 @@ class Gateway:
     async def _recorded(
         self, call: Call, caller: Caller, deadline: Deadline, delivery: Delivery
     ) -> dict[str, Any]:
-        # An odd name is a caller's own text, which stays out of the log unless the server is seen to have it.
-        tool = call.tool if is_plain_name(call.tool) else "unknown"
-        record = CallRecord(caller, call.server, tool, delivery)
+        record = CallRecord(caller, call.server, _recordable(call.tool), delivery)
         try:
             self.rules.require_permitted(caller, call.server, call.tool)
             if caller.request_key and not call.read_only:
@@ -223,7 +228,10 @@ class Gateway:
         self, call: Call, caller: Caller, deadline: Deadline, record: CallRecord
     ) -> dict[str, Any]:
         async with deadline.covering(lambda: _late(deadline, record.delivery)):
-            launch = await self.launch_of(call.server)
+            # A server that was found before the history had been read does not have its blocks yet.
+            if (server := await self._catalog.with_decision(call.server)) is not call.server:
+                call = replace(call, server=server)
+            launch = launch_to_call(server, self._policy)
             record.has_route = True
             async with self._connection(call.server, caller) as connection:
                 try:
@@ -252,6 +260,11 @@ class Gateway:
             with suppress(ExpectedError):  # the store's faults reach those who call
                 await self._stored_pages.drop_expired()
                 await self._repeats.drop_expired()
+
+
+def _recordable(tool: str) -> str:
+    """An odd name is a caller's own text, which stays out of the records unless the server is seen to have it."""
+    return tool if is_plain_name(tool) else "unknown"
 
 
 def _late(deadline: Deadline, delivery: Delivery) -> ExpectedError:

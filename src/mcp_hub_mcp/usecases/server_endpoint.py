@@ -1,20 +1,25 @@
 """What a listed server's own URL offers a caller, and a call there. All of it is the gateway's work."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from mcp_hub_mcp.access.rules import whom_to_ask
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.gateway.call import Call
 from mcp_hub_mcp.gateway.content import Content, read_content
 from mcp_hub_mcp.gateway.credentials import CredentialsNeededError
 from mcp_hub_mcp.gateway.deadline import Deadline
+from mcp_hub_mcp.gateway.pool import ToolList
 from mcp_hub_mcp.gateway.service import Gateway
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.runtime.json_limits import read_object
 from mcp_hub_mcp.runtime.thread_pools import run_by_size
+from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Caller
 from mcp_hub_mcp.toolkit.relayed import text_block
+from mcp_hub_mcp.trust.decision import block_notice, label_of, who_can_approve
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS, Definition, visible_json
 from mcp_hub_mcp.usecases.resolve import resolve_approved
@@ -54,6 +59,10 @@ class ServerEndpoints:
         tools = [
             _listed(tool, read_only) for tool, read_only in marked if read_only or gateway.rules.allows_writes
         ]
+        if not tools and (
+            reasons := tuple(_why_tools_are_left_out(server, tool_list, has_usable=bool(marked)))
+        ):
+            raise CallerError("endpoint.no_tools", server=label_of(server), reasons=reasons)
         return Offer(tools, visible(tool_list.instructions.description) if tool_list.instructions else "")
 
     async def call(
@@ -101,6 +110,17 @@ def _listed(tool: Definition, read_only: bool) -> dict[str, Any]:
         "annotations": {**tool.hints, "readOnlyHint": read_only},
     }
     return listed | {"outputSchema": visible_json(tool.output_schema)} if tool.output_schema else listed
+
+
+def _why_tools_are_left_out(server: Server, tool_list: ToolList, *, has_usable: bool) -> Iterator[Message]:
+    """For a list with none left. If it `has_usable` ones, they are those that may write."""
+    if refusals := tool_list.refusals:
+        yield Message("access.tools_left_out", count=len(refusals), ask=whom_to_ask(refusals[0]))
+    yield from map(block_notice, server.blocks)
+    if held := tool_list.held & tool_list.tools.keys():
+        yield Message("gateway.tools_held", tools=counted(len(held), "tool"), advice=who_can_approve(server))
+    if has_usable:
+        yield Message("endpoint.only_read_only")
 
 
 def _way_to_connect(error: ExpectedError) -> Offer:

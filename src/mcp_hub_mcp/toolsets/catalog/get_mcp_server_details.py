@@ -15,10 +15,12 @@ from mcp_hub_mcp.toolkit import Caller, Part, Result, Worded, fit, tool
 from mcp_hub_mcp.toolsets.catalog.evidence import ChangeItem, ReviewItem, VerificationItem
 from mcp_hub_mcp.toolsets.catalog.lookup import AmbiguousResult, ServerArguments, UnapprovedResult, look_up
 from mcp_hub_mcp.toolsets.catalog.summary import UNTRUSTED, next_offset
+from mcp_hub_mcp.trust.decision import as_offered
 from mcp_hub_mcp.trust.model import ServerDetails
 from mcp_hub_mcp.trust.warnings import notes_about, status_warning, warnings_about
 from mcp_hub_mcp.usecases.advise import advice_for
 from mcp_hub_mcp.usecases.services import Services
+from mcp_hub_mcp.usecases.visibility import visible_details
 
 
 class _Limits(NamedTuple):
@@ -195,7 +197,8 @@ async def get_mcp_server_details(
     found = await look_up(services, arguments.wanted)
     if not isinstance(found, ServerDetails):
         return found
-    return _largest_page(found, arguments.tools_offset, arguments.description_offset)
+    details = visible_details(services, caller, found)
+    return _largest_page(details, arguments.tools_offset, arguments.description_offset)
 
 
 @lru_cache(maxsize=256)  # the catalog hands out the same `ServerDetails` for as long as they are fresh
@@ -221,7 +224,7 @@ def _page(
     details: ServerDetails, tools_offset: int, description_offset: int, limits: _Limits, item_count: int
 ) -> DetailsPage:
     """One page, whatever its size. Tools, prompts and resources are paged as one list, by one offset."""
-    server = details.server
+    server, launches = details.server, as_offered(details.server).launches
     notices = list(details.notices)
 
     def on_this_page(items_before: int) -> slice:
@@ -259,7 +262,7 @@ def _page(
     elif description_offset and not description:
         notices.append(Message("result.description_is_shorter", total=len(server.description)))
 
-    if len(server.launches) > limits.connections:
+    if len(launches) > limits.connections:
         notices.append(Message("result.connections_cut"))
 
     # Reviews and changes are on the first page alone.
@@ -295,7 +298,7 @@ def _page(
         changes=tuple(map(ChangeItem.of, details.changes[:history_items])),
         category=server.category,
         tags=server.tags,
-        connections=tuple(_connection_item(launch) for launch in server.launches[: limits.connections]),
+        connections=tuple(_connection_item(launch) for launch in launches[: limits.connections]),
         tools=tuple(_operation_item(operation, limits) for operation in tools),
         prompts=tuple(_operation_item(operation, limits) for operation in prompts),
         resources=tuple(ResourceItem.model_validate(it, from_attributes=True) for it in resources),

@@ -8,6 +8,7 @@ from mcp_hub_mcp.toolkit import Arguments, Caller, Result, fit, tool
 from mcp_hub_mcp.toolsets.catalog.evidence import ChangeItem
 from mcp_hub_mcp.toolsets.catalog.summary import NamedServer, next_offset, page_text
 from mcp_hub_mcp.usecases.services import Services
+from mcp_hub_mcp.usecases.visibility import visible_changes
 
 
 class ChangesArguments(Arguments):
@@ -50,6 +51,7 @@ async def list_catalog_changes(
     services: Services, arguments: ChangesArguments, caller: Caller
 ) -> ListedChanges:
     changes, notices = await services.catalog.changes(read_moment(arguments.since))
+    changes = visible_changes(services, caller, changes)
     page = [
         ServerChange.of(change, id=change.server_id, name=change.server_name)
         for change in changes[arguments.offset : arguments.offset + arguments.limit]

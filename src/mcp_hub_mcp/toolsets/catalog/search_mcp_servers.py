@@ -23,6 +23,7 @@ from mcp_hub_mcp.usecases.find import (
     visible_query,
 )
 from mcp_hub_mcp.usecases.services import Services
+from mcp_hub_mcp.usecases.visibility import visible_hit
 
 _SUMMARY_CHARS = 150
 _WEAK_SUMMARY_CHARS = 100
@@ -143,7 +144,7 @@ class Matches(Result):
 )
 async def search_mcp_servers(services: Services, arguments: SearchArguments, caller: Caller) -> Matches:
     found = await find(services, arguments.query, server_filter(tag=arguments.tag), arguments.phrases)
-    hits = _requested_hits(found, arguments)
+    hits = [visible_hit(services, caller, hit) for hit in _requested_hits(found, arguments)]
     servers = [hit.server for hit in hits]
     ways = await gateway_states(services, servers, caller)
     page = [MatchedServer.of_hit(hit, way) for hit, way in zip(hits, ways, strict=True)]

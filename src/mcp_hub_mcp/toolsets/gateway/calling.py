@@ -14,12 +14,10 @@ from mcp_hub_mcp.runtime.json_limits import read_object
 from mcp_hub_mcp.runtime.unicode import folded
 from mcp_hub_mcp.toolkit import Caller, tool
 from mcp_hub_mcp.toolkit.relayed import Relayed
-from mcp_hub_mcp.toolsets.catalog.get_install_config import (
-    config_of_one,
-)
+from mcp_hub_mcp.toolsets.catalog.get_install_config import config_of_one
 from mcp_hub_mcp.toolsets.catalog.lookup import ServerArguments, look_up
 from mcp_hub_mcp.trust.decision import label_of
-from mcp_hub_mcp.trust.model import ServerDetails
+from mcp_hub_mcp.trust.model import ServerDetails, handle_of
 from mcp_hub_mcp.trust.pins.definitions import MAX_NAME_CHARS
 from mcp_hub_mcp.usecases.install_plan import Target, note_install_request
 from mcp_hub_mcp.usecases.resolve import resolve_approved
@@ -96,8 +94,11 @@ async def _forward(
     if arguments.continuation:
         page, origin = await gateway.results.later_page(arguments.continuation, caller.owner, deadline)
         async with deadline.finding_the_server():
-            details = await resolve_approved(services, origin.server)
-        gateway.rules.require_permitted(caller, details.server, origin.tool)
+            details = await resolve_approved(services, handle_of(origin.server))
+            server = await services.catalog.with_decision(details.server)
+        if server.ref != origin.server:  # its id or its name is now another's
+            raise CallerError("gateway.origin_withdrawn")
+        gateway.require_permitted("call", caller, server, origin.tool)
         return page
     async with deadline.finding_the_server():
         found = await look_up(services, arguments.wanted)

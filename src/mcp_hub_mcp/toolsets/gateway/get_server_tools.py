@@ -120,6 +120,8 @@ async def get_server_tools(
     if not isinstance(found, ServerDetails):
         return found
     server = found.server
+    if arguments.tool:
+        gateway.require_permitted("list_tools", caller, server, arguments.tool)
     with offering_a_config(services, found, caller):
         tool_list = await gateway.list_tools(server, caller, deadline)
     if arguments.tool:
@@ -219,7 +221,7 @@ async def _one_tool(
         return result
     title = f"The definition of {definition.name} from the server {label_of(server)}"
     continuation = await gateway.results.keep_text(
-        title, whole.in_full(), caller.owner, Origin(server.handle, name), deadline
+        title, whole.in_full(), caller.owner, Origin(server.ref, name), deadline
     )
     notice = Message("gateway.long_definition", continuation=continuation)
     return _result(server, tool_list, notice, tools=(brief,), next_step=next_step)

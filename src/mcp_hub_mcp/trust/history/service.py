@@ -249,7 +249,8 @@ class History:
             )
         for record in saved.reused_ids:
             logger.warning(
-                "%s is now another server, %r. It inherits nothing from the earlier one.",
+                "%s is now another server, %r. It inherits nothing from the earlier one, but an access rule "
+                "that names the id now binds this one.",
                 record.identity.ref,
                 record.state.name,
             )

@@ -12,9 +12,11 @@ from starlette.responses import Response
 from mcp_hub_mcp.discovery.search.results import PAGE_SIZE, SearchResults, ServerHit
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
 from mcp_hub_mcp.runtime.unicode import folded
+from mcp_hub_mcp.transport.asgi import identity_of
 from mcp_hub_mcp.trust.model import ServerFilter
 from mcp_hub_mcp.trust.view import Sort, View
 from mcp_hub_mcp.usecases.find import find
+from mcp_hub_mcp.usecases.visibility import visible_hit
 from mcp_hub_mcp.web.catalog.selection import (
     LABEL_KINDS,
     Label,
@@ -103,7 +105,13 @@ class ListPage(CatalogPage):
             results, counts_hold = narrowed or within, narrowed is not None
         listing = await _ARRANGING.run(search_listing, request, selection, results)
         note_search(services, request, results, listing.shown, listing.page.offset)
-        return replace(listing, counts_hold=counts_hold or not listing.view.servers)
+        visible = partial(visible_hit, services, identity_of(request.scope))
+        return replace(
+            listing,
+            hits=list(map(visible, listing.hits)),
+            nearest=list(map(visible, listing.nearest)),
+            counts_hold=counts_hold or not listing.view.servers,
+        )
 
 
 def _facets(counted: View, catalog: View) -> dict[LabelKind, list[Label]]:

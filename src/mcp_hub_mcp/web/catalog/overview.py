@@ -7,8 +7,10 @@ from starlette.responses import Response
 
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.runtime.unicode import folded
+from mcp_hub_mcp.transport.asgi import identity_of
 from mcp_hub_mcp.trust.model import Change, Server
 from mcp_hub_mcp.trust.view import View
+from mcp_hub_mcp.usecases.visibility import visible_changes
 from mcp_hub_mcp.web.catalog.listing import ListPage
 from mcp_hub_mcp.web.catalog.selection import LabelKind, labels_in, page_asked_for
 from mcp_hub_mcp.web.catalog.server import ServerPage
@@ -48,6 +50,7 @@ class OverviewPages(CatalogPage):
         view, _notices = await catalog.browse()
         try:
             changes, _notices = await catalog.changes(since)
+            changes = visible_changes(self._services, identity_of(request.scope), changes)
         except ExpectedError:  # the newest servers need no history
             changes = None
         page = page_asked_for(request, _CHANGES_PER_PAGE, len(changes or ()))

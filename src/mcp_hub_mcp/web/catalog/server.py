@@ -8,11 +8,13 @@ from starlette.responses import Response
 
 from mcp_hub_mcp.catalog.model import Operation, Resource
 from mcp_hub_mcp.errors import CallerError, ExpectedError
+from mcp_hub_mcp.transport.asgi import identity_of
 from mcp_hub_mcp.trust.model import Server, ServerDetails
 from mcp_hub_mcp.usecases.advise import advice_for
 from mcp_hub_mcp.usecases.find import find
 from mcp_hub_mcp.usecases.install_plan import plan_install
 from mcp_hub_mcp.usecases.resolve import MAX_NAME_CHARS, Ambiguous, Unapproved, id_or_name, resolve
+from mcp_hub_mcp.usecases.visibility import visible_details
 from mcp_hub_mcp.web.catalog.presenting import description_html
 from mcp_hub_mcp.web.catalog.selection import Selection, page_asked_for
 from mcp_hub_mcp.web.catalog.target import redirect_to_shareable, target_of
@@ -47,6 +49,7 @@ class ServerPage(CatalogPage):
         return redirect_to_shareable(self._frame, request) or await self._page(request, found)
 
     async def _page(self, request: Request, details: ServerDetails) -> Response:
+        details = visible_details(self._services, identity_of(request.scope), details)
         server, target = details.server, target_of(request)
         label, label_is_unknown = request.query_params.get("launch", ""), False
         try:
