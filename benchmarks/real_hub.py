@@ -1,6 +1,8 @@
 """A mock Hub with any number of real records, and this or another checkout's server in front of it."""
 
+import compileall
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -84,8 +86,10 @@ def hub_of(servers: list[Record], folder: Path) -> Iterator[str]:
 
 def environment_of(checkout: Path, folder: Path, **settings: object) -> dict[str, str]:
     """For `python -m mcp_hub_mcp` to run the code of `checkout`, with no model and its data in `folder`."""
-    folder.mkdir(exist_ok=True)
-    return dict(environment(folder, PYTHONPATH=checkout / "src", **settings))
+    code = folder / "code"
+    if not code.exists():  # a compiled copy, as an installed program is
+        compileall.compile_dir(shutil.copytree(checkout / "src", code), quiet=1)
+    return dict(environment(folder, PYTHONPATH=code, **settings))
 
 
 @contextmanager

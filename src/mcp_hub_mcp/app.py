@@ -208,7 +208,14 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
         embedder = embedder or await open_embedder(setup, stack)
         store = await open_catalog_store(setup, stack)
         usage, learner = await _open_usage(setup, stack, store, embedder)
-        index = await enter(CatalogSearch(embedder, learner, on_demand=setup.role in ("read", "decide")))
+        index = await enter(
+            CatalogSearch(
+                embedder,
+                learner,
+                on_demand=setup.role in ("read", "decide"),
+                keyword_file=_keyword_file(setup, sources),
+            )
+        )
         history = History(
             store, {source.name: source.origin for source in sources}, history_copy(setup, store)
         )
@@ -381,6 +388,14 @@ async def _notice_the_move(catalog: AssessedCatalog) -> None:
         assert catalog.listings.hub
         await catalog.listings.hub.done_waiting.wait()
         await catalog.by_id(MOVING_SERVER_ID)
+
+
+def _keyword_file(setup: Setup, sources: list[CatalogSource]) -> Path | None:
+    """None for several sources. They arrive one by one, and the first would discard what is kept of the others."""
+    if setup.demo or len(sources) != 1:
+        return None
+    name = hashlib.sha256(sources[0].snapshot_key.encode()).hexdigest()[:32]
+    return setup.settings.cache_dir / "keywords" / name
 
 
 async def _open_usage(

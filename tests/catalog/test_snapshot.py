@@ -1,7 +1,5 @@
 """Which snapshots on disk are used."""
 
-import json
-
 from mcp_hub_mcp import __version__
 from mcp_hub_mcp.catalog.model import Listing
 from mcp_hub_mcp.catalog.snapshot import Snapshot, SnapshotFile
@@ -14,7 +12,7 @@ def test_a_snapshot_is_used_unless_other_code_wrote_it_even_of_this_version(tmp_
     assert file.load() == snapshot
 
     (path,) = tmp_path.iterdir()
-    header, servers = path.read_bytes().split(b"\n")
-    _, *rest = json.loads(header)
-    path.write_bytes(json.dumps([__version__, *rest]).encode() + b"\n" + servers)
+    header, _, content = path.read_bytes().partition(b"\n")
+    assert __version__.encode() in header
+    path.write_bytes(header.rpartition(b" ")[0] + b" other-code\n" + content)
     assert file.load() is None

@@ -2,18 +2,15 @@
 
 import hashlib
 import logging
-import sys
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from mcp_hub_mcp import __version__
 from mcp_hub_mcp.catalog.model import Listing
-from mcp_hub_mcp.runtime.files import replace_file
+from mcp_hub_mcp.runtime.files import DerivedFile
 
 logger = logging.getLogger(__name__)
 
@@ -57,21 +54,8 @@ def _seconds_since(moment: float) -> float:
     return abs(time.time() - moment)
 
 
-_HEADER = TypeAdapter(tuple[str, str, Snapshot])  # the format, a checksum, and the snapshot without servers
+_HEADER = TypeAdapter(Snapshot)  # without its servers
 _SERVER = TypeAdapter(Listing)
-
-
-@cache
-def _file_format() -> str:
-    """Identifies the program that translated a file's listings. Any other ignores the file.
-
-    Another may mask less, or read a launch otherwise, and an unchanged record is never translated again. The
-    version alone would not do, since it stays the same from one commit to the next.
-    """
-    code = hashlib.sha256()
-    for module in sorted(Path(__file__).parents[1].rglob("*.py")):
-        code.update(module.read_bytes())
-    return f"{__version__} {sys.version_info.major}.{sys.version_info.minor} {code.hexdigest()}"
 
 
 class SnapshotFile:
@@ -81,29 +65,25 @@ class SnapshotFile:
     """
 
     def __init__(self, folder: Path, key: str) -> None:
-        self._path = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.jsonl"
+        self._file = DerivedFile(
+            folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.jsonl", "snapshot"
+        )
 
     def load(self) -> Snapshot | None:
         """The saved snapshot, or None if there is none that can be used."""
-        try:
-            header, _, lines = self._path.read_bytes().partition(b"\n")
-            file_format, checksum, snapshot = _HEADER.validate_json(header)
-            if file_format != _file_format():
-                return None
-            if checksum != hashlib.sha256(lines).hexdigest():
-                raise ValueError("checksum")
-            return replace(snapshot, servers=tuple(map(_SERVER.validate_json, lines.splitlines())))
-        except (FileNotFoundError, NotADirectoryError):
+        if (content := self._file.load()) is None:
             return None
-        except (OSError, ValueError):
-            logger.warning("The cached snapshot %s is unreadable and will be rebuilt.", self._path)
+        header, *lines = content.splitlines()
+        try:
+            return replace(_HEADER.validate_json(header), servers=tuple(map(_SERVER.validate_json, lines)))
+        except ValueError:
+            logger.warning("A cached snapshot is unreadable and will be rebuilt.")
             return None
 
     def save(self, snapshot: Snapshot | None) -> None:
         """Replaces the file, or with None removes it."""
         if snapshot is None:
-            replace_file(self._path, None)
+            self._file.save(None)
             return
-        lines = b"\n".join(_SERVER.dump_json(server, exclude_defaults=True) for server in snapshot.servers)
-        header = (_file_format(), hashlib.sha256(lines).hexdigest(), replace(snapshot, servers=()))
-        replace_file(self._path, _HEADER.dump_json(header) + b"\n" + lines)
+        lines = (_SERVER.dump_json(server, exclude_defaults=True) for server in snapshot.servers)
+        self._file.save(b"\n".join([_HEADER.dump_json(replace(snapshot, servers=())), *lines]))

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Generic, ParamSpec, Self, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import wait_for_first
 from mcp_hub_mcp.search.embedding.embedder import Embedder
 from mcp_hub_mcp.search.embedding.vectors import VectorStore, digest_of
+from mcp_hub_mcp.search.keyword_file import KeywordFile
 from mcp_hub_mcp.search.ranking import Query, Ranking, rank
 from mcp_hub_mcp.search.scoring import PROSE, QueryVectors, Style
 from mcp_hub_mcp.search.table import Entry, PassageTable, PendingPassage
@@ -40,12 +42,20 @@ _LOG_INTERVAL_SECONDS = 10
 class Index(Generic[T]):
     """One corpus, searchable by keywords and by meaning.
 
-    `name` is for the log and `/ready`. Without a `store`, vectors are kept in the cache folder.
+    `name` is for the log and `/ready`. Without a `store`, vectors are kept in the cache folder. A `keyword_file`
+    spares a restart the indexing of unchanged texts, if the first `put` has all the entries.
     """
 
     def __init__(
-        self, embedder: Embedder, name: str, *, style: Style = PROSE, store: VectorStore | None = None
+        self,
+        embedder: Embedder,
+        name: str,
+        *,
+        style: Style = PROSE,
+        store: VectorStore | None = None,
+        keyword_file: Path | None = None,
     ) -> None:
+        self._keyword_file = KeywordFile(keyword_file) if keyword_file else None
         self._embedder = embedder
         self._name = name
         self._style = style
@@ -103,8 +113,12 @@ class Index(Generic[T]):
     async def put(self, entries: Sequence[Entry[T]]) -> None:
         """Adds or replaces entries, and loads their stored vectors. The others are embedded in the background."""
         try:
+            if self._keyword_file and entries:
+                await self._run_locked(self._keyword_file.restore, self._table, entries)
             for batch in _entry_batches(entries):
                 await self._run_locked(self._table.put, batch)
+            if self._keyword_file:
+                await self._run_locked(self._keyword_file.save, self._table)
             if self._embedder.status.state == "ready":
                 keys = (entry.key for entry in entries)
                 await self._load_stored(await self._run_locked(self._table.pending, keys))

@@ -1,10 +1,12 @@
 """Keyword search: BM25 over an inverted index in memory."""
 
+import json
 import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, partial, reduce
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +31,21 @@ class KeywordIndex:
         # For each term: row, count, row, count…
         self._postings: dict[str, array[int]] = defaultdict(partial(array, "i"))
         self._lengths = array("i")  # for each row, in terms
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        line, _, rest = data.partition(b"\n")
+        index, numbers, start = cls(), array("i", rest), 0
+        for term, size in json.loads(line).items():
+            index._postings[term] = numbers[start : start + size]
+            start += size
+        index._lengths = numbers[start:]
+        return index
+
+    def to_bytes(self) -> bytes:
+        """A line with the size of each term's postings, then those, and then the rows' lengths."""
+        sizes = {term: len(postings) for term, postings in self._postings.items()}
+        return b"".join([json.dumps(sizes).encode(), b"\n", *self._postings.values(), self._lengths])
 
     def append(self, text: str) -> None:
         terms = terms_of(text)

@@ -52,6 +52,7 @@ class PassageTable(Generic[T]):
         self.keywords = KeywordIndex()
         self.slots: dict[Hashable, int] = {}  # by key
         self.passage_count = 0  # live rows
+        self.changed_rows = 0  # those that were ever indexed or removed
         self.embedded_count = 0  # live rows that have a vector
         self.vector_sum = np.zeros(0)  # of the live rows' vectors
         # By slot:
@@ -110,6 +111,12 @@ class PassageTable(Generic[T]):
                 self.remove([entry.key])
                 self._append(entry)
 
+    def adopt(self, keywords: KeywordIndex, slots: Iterable[tuple[Entry[T] | None, int]]) -> None:
+        """Fills an empty table from a finished index. Each slot is an entry, or None if that is gone, and its rows."""
+        self.keywords = keywords
+        for entry, size in slots:
+            self._add_slot(entry, size)
+
     def remove(self, keys: Iterable[Hashable]) -> None:
         for key in keys:
             slot = self.slots.pop(key, None)
@@ -119,12 +126,13 @@ class PassageTable(Generic[T]):
             size = rows.stop - rows.start
             self.embedded_count -= sum(self._embedded[rows])
             self.passage_count -= size
+            self.changed_rows += size
             self.vector_sum -= self._vectors[rows].sum(axis=0)
             self._live[rows] = bytes(size)
             self._embedded[rows] = bytes(size)
             self.entries[slot] = None
         if len(self._live) > 2 * self.passage_count:
-            self._compact()
+            self.compact()
 
     def pending(self, keys: Iterable[Hashable] | None = None) -> list[PendingPassage]:
         """The passages without a vector, of these entries or of all.
@@ -182,20 +190,26 @@ class PassageTable(Generic[T]):
         return slice(self.first_rows[slot], end)
 
     def _append(self, entry: Entry[T]) -> None:
-        size = len(entry.passages)
-        self.slots[entry.key] = len(self.entries)
-        self.entries.append(entry)
-        self.first_rows.append(len(self._live))
-        self.orders.append(entry.order)
-        self.vector_sum_norms.append(1)
-        self._live += b"\1" * size
-        self._embedded += bytes(size)
-        self.passage_count += size
+        self._add_slot(entry, len(entry.passages))
+        self.changed_rows += len(entry.passages)
         for text in entry.keywords or entry.passages:
             self.keywords.append(text)
 
-    def _compact(self) -> None:
+    def _add_slot(self, entry: Entry[T] | None, size: int) -> None:
+        if entry:
+            self.slots[entry.key] = len(self.entries)
+            self.passage_count += size
+        self.entries.append(entry)
+        self.first_rows.append(len(self._live))
+        self.orders.append(entry.order if entry else 0)
+        self.vector_sum_norms.append(1)
+        self._live += bytes([entry is not None]) * size
+        self._embedded += bytes(size)
+
+    def compact(self) -> None:
         """Drops the dead rows and empty slots, and renumbers the rest."""
+        if len(self._live) == self.passage_count:
+            return
         live = self.live
         kept = [(slot, entry) for slot, entry in enumerate(self.entries) if entry]
         self.keywords.compact(live)

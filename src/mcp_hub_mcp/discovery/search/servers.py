@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from mcp_hub_mcp.discovery.languages import Languages
@@ -61,12 +62,17 @@ class CatalogSearch:
     """
 
     def __init__(
-        self, embedder: Embedder, learner: "Learner | None" = None, *, on_demand: bool = False
+        self,
+        embedder: Embedder,
+        learner: "Learner | None" = None,
+        *,
+        on_demand: bool = False,
+        keyword_file: Path | None = None,
     ) -> None:
         self._on_demand = on_demand
         self._unindexed: Sequence[Server] | None = None
         self._learner = learner
-        self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS)
+        self._index: Index[Server] = Index(embedder, "the catalog", style=LISTINGS, keyword_file=keyword_file)
         self._names = NameIndex({})
         self._languages = Languages()
         self._demoted: Sequence[Hashable] = ()
