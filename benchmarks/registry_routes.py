@@ -51,7 +51,8 @@ async def main() -> None:
             while (await http.get("/ready")).json()["indexing"]:  # noqa: ASYNC110 - it is another process
                 await asyncio.sleep(0.5)
             server = psutil.Process(pid)
-            await report("The first, which builds all rows", http, server, ["/v0.1/servers?limit=1"])
+            await report("The first page", http, server, ["/v0.1/servers"])
+            await report("The first for all rows", http, server, ["/v0.1/kiro.json"])
             for label, path in (
                 ("/health", "/health"),
                 ("One server", "/v0.1/servers/internal.mcp-hub%2Fserver-2900/versions/latest"),
