@@ -92,7 +92,9 @@ async def test_the_trail_is_bounded_by_age_and_size(deploy, place, monkeypatch):
         store, trail = app.services.store, app.services.audit
         for age in (100, 50, 3, 2, 1):
             trail.note(
-                Entry.now("call", Identity(), "1", str(age))._replace(happened_at=time.time() - age * 86_400)
+                Entry.now("block" if age == 50 else "call", Identity(), "1", str(age))._replace(
+                    happened_at=time.time() - age * 86_400
+                )
             )
         await trail.flush()
 
@@ -106,5 +108,5 @@ async def test_the_trail_is_bounded_by_age_and_size(deploy, place, monkeypatch):
 
         await leaves(90, ["1", "2", "3", "50"])
         monkeypatch.setattr(audit, "MAX_ENTRIES", 2)
-        await leaves(90, ["1", "2"])
+        await leaves(90, ["1", "2", "50"])
         await leaves(0, [])

@@ -17,12 +17,15 @@ from mcp_hub_mcp.storage import Step, Store, Transaction
 
 logger = logging.getLogger(__name__)
 
-MAX_ENTRIES = 2_000_000
+MAX_ENTRIES = (
+    2_000_000  # past it the oldest go, but no decision of an operator: any caller could flush those out
+)
 
 _SAVE_SECONDS = 1  # so a crash loses at most the entries of the last second
 _RETRY_SECONDS = 5
 _CLOSE_SECONDS = 3
 _MAX_UNSAVED = 20_000  # while the store is down. Older ones go to the log
+_DECISIONS = "'approve', 'block', 'unblock', 'revoke', 'reinstate'"
 _EXPIRY_SECONDS = 600
 _QUIET_SECONDS = 600  # between two entries that anyone can cause
 _DAY = 86_400
@@ -155,10 +158,8 @@ class AuditTrail:
         while True:
             oldest = time.time() - self._days * _DAY
             try:
-                while await self._store.exists() and (
-                    last_id := await self._store.read(_last_expired_id, oldest)
-                ):
-                    await self._store.write(_delete_up_to, last_id)
+                while await self._store.exists() and (ids := await self._store.read(_expired_ids, oldest)):
+                    await self._store.write(_delete, ids)
             except ExpectedError:
                 pass  # the history reports a store that is down
             await asyncio.sleep(_EXPIRY_SECONDS)
@@ -211,19 +212,17 @@ def _search(transaction: Transaction, wanted: AuditFilter, limit: int) -> AuditP
     return AuditPage(entries, rows[limit - 1][0] if len(rows) > limit else None)
 
 
-def _last_expired_id(transaction: Transaction, oldest: float) -> int | None:
-    """Up to which id to delete next. It is a few thousand at a time, so that no other write waits long."""
-    [(first, last)] = transaction.execute(
-        "SELECT (SELECT MIN(id) FROM catalog_audit), (SELECT MAX(id) FROM catalog_audit)"
+def _expired_ids(transaction: Transaction, oldest: float) -> list[tuple[int]]:
+    """A few thousand at a time, so that no other write waits long."""
+    too_old = transaction.execute("SELECT id FROM catalog_audit WHERE happened_at < ? LIMIT 5000", [oldest])
+    return list(too_old) or list(
+        transaction.execute(
+            f"""SELECT id FROM catalog_audit WHERE id <= (SELECT MAX(id) FROM catalog_audit) - ?
+                AND event NOT IN ({_DECISIONS}) ORDER BY id LIMIT 5000""",
+            [MAX_ENTRIES],
+        )
     )
-    if first is None:
-        return None
-    [(too_old,)] = transaction.execute(
-        "SELECT MAX(id) FROM catalog_audit WHERE id < ? AND happened_at < ?", [first + 10_000, oldest]
-    )
-    up_to = max(too_old or 0, min(last - MAX_ENTRIES, first + 10_000))
-    return up_to if up_to >= first else None
 
 
-def _delete_up_to(transaction: Transaction, last_id: int) -> None:
-    transaction.execute("DELETE FROM catalog_audit WHERE id <= ?", [last_id])
+def _delete(transaction: Transaction, ids: Sequence[tuple[int]]) -> None:
+    transaction.executemany("DELETE FROM catalog_audit WHERE id = ?", ids)
