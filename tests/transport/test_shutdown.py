@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from mock_hub import Fault
+from tests.support.messages import says
 from tests.support.nginx import Certificate
 from tests.support.product import (
     COMMAND,
@@ -84,7 +85,10 @@ def test_sigterm_turns_ready_off_finishes_calls_on_every_transport_and_exits(hub
         replies.append(json.loads(streamed.result().text.partition("data: ")[2]))
         assert [name_in(reply) for reply in replies] == [SERVER_2] * 4
         assert product.process.wait(20) == 0  # a TLS farewell would be awaited for 30 s
-    assert [line for line in product.log.splitlines() if "WARNING" in line and "baseline" not in line] == []
+    warnings = [line for line in product.log.splitlines() if "WARNING" in line and "baseline" not in line]
+    assert [
+        line for line in warnings if not says(line, "alert.secret_in_listing")
+    ] == []  # the samples have some
 
 
 @pytest.mark.parametrize(

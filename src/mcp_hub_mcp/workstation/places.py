@@ -20,6 +20,7 @@ Scope = Literal["user", "project"]
 KNOWN_CLIENTS = tuple(client for client in CLIENTS.values() if not client.is_generic)
 
 # EDITOR stands for the folder in which VS Code, or an editor that is built on it, keeps a user's settings.
+_USUALLY_ANOTHERS = {"visual-studio": [".mcp.json"]}  # it reads that too, but Claude Code is what writes it
 _MORE_FILES = {
     "roo": (
         "EDITOR/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json",
@@ -132,15 +133,16 @@ def _places_of(client: Client, project: Path, *, with_patterns: bool = True) -> 
         if ("*" in file and not with_patterns) or (scope == "project" and project == Path.home()):
             continue
         fixed, pattern = re.split(r"(?=/[^/]*\*)|$", file, maxsplit=1)
-        for path in _user_paths(fixed, client) if scope == "user" else [project / fixed]:
+        for path in _user_paths(fixed) if scope == "user" else [project / fixed]:
             found = sorted(path.glob(pattern.lstrip("/"))) if pattern and _exists(path) else []
             yield from (Place(client, scope, it, project) for it in (found if pattern else [path]))
 
 
-def _user_paths(file: str, client: Client) -> list[Path]:
+def _user_paths(file: str) -> list[Path]:
     if not file.startswith("EDITOR"):
         return [_expanded(file)]
-    editors = _VSCODE_EDITIONS if client.id == "vscode" else (*_VSCODE_EDITIONS, *_OTHER_EDITORS)
+    is_an_extensions = "/globalStorage/" in file  # which other editors can run too
+    editors = (*_VSCODE_EDITIONS, *_OTHER_EDITORS) if is_an_extensions else _VSCODE_EDITIONS
     folders = [f"{_APPLICATION_DATA[this_system()]}/{editor}/User" for editor in editors]
     return [_expanded(file.replace("EDITOR", it)) for it in (*folders, "~/.vscode-server/data/User")]
 
@@ -165,8 +167,7 @@ def _has_been_used(client: Client, project: Path) -> bool:
 
 
 def _is_anothers(place: Place) -> bool:
-    """Visual Studio reads a project's `.mcp.json` too, but that is usually Claude Code's."""
-    return place.client.id == "visual-studio" and place.path == place.project / ".mcp.json"
+    return any(place.path == place.project / file for file in _USUALLY_ANOTHERS.get(place.client.id, ()))
 
 
 def _program_of(client: Client) -> str:
