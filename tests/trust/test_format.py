@@ -13,6 +13,8 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from mcp_hub_mcp.access import revocations
+from mcp_hub_mcp.access.audit import AuditFilter
 from mcp_hub_mcp.catalog_store import CATALOG_STORE
 from mcp_hub_mcp.errors import OperatorError
 from mcp_hub_mcp.gateway.credentials.service import USABLE
@@ -217,7 +219,10 @@ async def test_a_store_of_format_1_is_read_whole_and_written(place):
 
 
 async def test_a_store_of_format_2_keeps_its_approvals_its_holds_and_who_is_who(place):
-    """It is the store of format 1, after server 1's move was approved, server 2 moved, and id 3 was given anew."""
+    """It is the store of format 1, after server 1's move was approved, server 2 moved, and id 3 was given anew.
+
+    Then a tool of server 1 was blocked, and token:eve was revoked.
+    """
     load_format(2, place, STORES)
     with running(hub_of_format_2()) as url:
         settings = {"database_url": place.url, "secret_key": KEY, "toolsets": "catalog,gateway"}
@@ -230,6 +235,10 @@ async def test_a_store_of_format_2_keeps_its_approvals_its_holds_and_who_is_who(
             ]
             assert [tool.name for tool in await app.services.pins.held("hub:2")] == ["write"]
             assert (await app.services.gateway.credentials.connection("token:bob", "hub:3")).kind == "oauth"
+            assert [(it.tool, it.reason) for it in servers[0].blocks] == [("erase", "표본 사유")]
+            entries = (await app.services.audit.search(AuditFilter(), 10)).entries
+            assert [(it.event, it.server) for it in entries] == [("block", "1"), ("approve", "1")]
+            assert list(await app.services.store.read(revocations.read_people)) == ["token:eve"]
     assert place.sql("SELECT ref, accepted_by FROM catalog_servers WHERE accepted_by IS NOT NULL") == [
         ("hub:1", "local")
     ]
