@@ -43,6 +43,7 @@ def test_it_is_the_default_where_a_rule_restricts_and_otherwise_an_alternative(s
         "streamable-http",
     )
     assert [it["name"] for it in restricted["inputs"]] == ["MCP_HUB_TOKEN"]
+    assert not says(str(restricted), "config.on_own_machine")
     assert upstreams[1].url in open_to_all["snippet"]
     assert [it["launch"] for it in open_to_all["alternatives"]] == ["gateway"]
     assert (

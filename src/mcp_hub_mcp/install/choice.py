@@ -11,7 +11,7 @@ from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install.adapting import needs_bridge
 from mcp_hub_mcp.install.clients import Client
 from mcp_hub_mcp.install.instructions import publisher_instructions
-from mcp_hub_mcp.install.render import NoConfigError, refuse_unusable
+from mcp_hub_mcp.install.render import GATEWAY_LABEL, NoConfigError, refuse_unusable
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, STDIO, Launch
 from mcp_hub_mcp.launch.addresses import bridged_url, endpoint
 from mcp_hub_mcp.launch.inputs import prefix_for
@@ -33,7 +33,6 @@ from mcp_hub_mcp.trust.warnings import warnings_about
 from mcp_hub_mcp.urls import parse_url
 
 MAX_SERVERS_TOGETHER = 20
-GATEWAY_LABEL = "gateway"
 ACCEPTED_LABEL = "accepted"  # asks for a server as it was before a change that awaits approval
 
 

@@ -19,6 +19,7 @@ from mcp_hub_mcp.urls import parse_url
 
 _SCRIPT = re.compile(r"[^\s:=@-][^\s=@]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
 _MAX_OPTIONAL = 12
+GATEWAY_LABEL = "gateway"  # of a listed server's own URL at this deployment
 OWN_TOKEN = Input("MCP_HUB_TOKEN", description=Message("config.own_token"))
 
 
@@ -216,7 +217,11 @@ def _advice(launch: Launch) -> Iterator[Message]:
         words = [*(f"{key}={value}" for key, value in launch.env.items()), launch.command, *launch.args]
         line = shlex.join(["env", *words] if launch.env else words)
         yield Message("config.start_it_first", command=PLACEHOLDER.sub(r"<YOUR_\1>", line))
-    elif launch.transport != STDIO and parse_url(launch.url).is_local and launch.label:
+    elif (
+        launch.transport != STDIO
+        and parse_url(launch.url).is_local
+        and launch.label not in ("", GATEWAY_LABEL)
+    ):
         yield Message("config.on_own_machine")
     url = parse_url(launch.url)
     if launch.lacks_scheme and not url.is_local:

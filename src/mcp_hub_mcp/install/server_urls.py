@@ -7,8 +7,8 @@ from urllib.parse import quote
 from mcp_hub_mcp.access.identity import LOCAL
 from mcp_hub_mcp.access.rules import Rules
 from mcp_hub_mcp.access.service import Access
-from mcp_hub_mcp.install.choice import GATEWAY_LABEL, GatewayRoute
-from mcp_hub_mcp.install.render import own_launch
+from mcp_hub_mcp.install.choice import GatewayRoute
+from mcp_hub_mcp.install.render import GATEWAY_LABEL, own_launch
 from mcp_hub_mcp.launch import HTTP
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.trust.decision import as_accepted
