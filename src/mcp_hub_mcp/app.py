@@ -97,7 +97,7 @@ class App:
 async def open_app(
     setup: Setup, *, defer_catalog: bool = False, on_call: CallObserver | None = None
 ) -> AsyncIterator[App]:
-    """With `defer_catalog` its tools can be listed before it opens, which loads numpy, httpx and the TLS roots."""
+    """With `defer_catalog` its tools can be listed before it opens, which loads numpy and the TLS roots."""
     settings, enabled = setup.settings, setup.settings.toolsets
     async with AsyncExitStack() as stack:
         stack.enter_context(exporting_spans())

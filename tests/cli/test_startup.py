@@ -168,7 +168,7 @@ def test_stdio_serves_before_the_catalog_is_loaded_and_then_opens_it_unasked(tmp
     ):
         eventually(lambda: list(tmp_path.glob("cache/snapshots/*")))
     before, after = log.read_text(encoding="utf-8").split("is serving on stdio")
-    slow_to_load = ["numpy", "httpx", *ours("search", "catalog.service", "catalog.sources")]
+    slow_to_load = ["numpy", *ours("net.upstream", "search", "catalog.service", "catalog.sources")]
     assert imported(before, [*slow_to_load, "jinja2", *ours("web", "transport.http")]) == []
     assert all(imported(after, [package]) for package in slow_to_load)
 
