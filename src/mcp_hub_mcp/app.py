@@ -212,7 +212,7 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
             CatalogSearch(
                 embedder,
                 learner,
-                on_demand=setup.role in ("read", "decide"),
+                on_demand=setup.role not in ("serve", "search"),
                 keyword_file=_keyword_file(setup, sources),
             )
         )

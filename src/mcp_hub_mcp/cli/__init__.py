@@ -27,7 +27,7 @@ from mcp_hub_mcp.cli import (
 )
 from mcp_hub_mcp.cli.common import CommandGroup, Demo, PlainFlagsCommand
 from mcp_hub_mcp.errors import ExpectedError
-from mcp_hub_mcp.runtime.imports import deferred_model_builds, without_garbage_collection
+from mcp_hub_mcp.runtime.imports import import_sdk, without_garbage_collection
 
 # Typer's own tracebacks would print local variables, tokens among them.
 cli = typer.Typer(cls=CommandGroup, add_completion=False, pretty_exceptions_enable=False)
@@ -80,8 +80,8 @@ def root(
         # Under --stdio the client chooses the working directory, so a .env there may be another project's.
         settings = load_settings(dotenv=not stdio, host=host, port=port, toolsets=toolsets)
 
-        with deferred_model_builds():
-            import mcp  # noqa: F401
+    import_sdk()
+    with without_garbage_collection():
         from mcp_hub_mcp.cli.serve import serve
 
     serve(settings, demo=demo, stdio=stdio)
@@ -96,3 +96,5 @@ def main() -> None:
         cli(prog_name=NAME)
     except ExpectedError as error:
         sys.exit(f"{NAME}: {error}")
+    finally:
+        gc.freeze()  # or Python would search a whole catalog for garbage as it exits

@@ -23,7 +23,7 @@ from mcp_hub_mcp.cli.changing import (
 from mcp_hub_mcp.cli.common import Demo
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.runtime.imports import deferred_model_builds, without_garbage_collection
+from mcp_hub_mcp.runtime.imports import import_sdk, without_garbage_collection
 from mcp_hub_mcp.text import inline, quoted
 
 if TYPE_CHECKING:
@@ -172,9 +172,9 @@ def _ask_for(value: "Needed", *, is_written: bool) -> str:
 
 def _all_work(offers: "Sequence[Offer]", file: "ClientFile", values: Mapping[str, str]) -> bool:
     """Tries the new entries, and none of the file's others."""
-    with without_garbage_collection(), deferred_model_builds():
-        from mcp_hub_mcp.cli.trial import TrialResult, try_config
-        from mcp_hub_mcp.install.writer import write_file
+    import_sdk()
+    from mcp_hub_mcp.cli.trial import TrialResult, try_config
+    from mcp_hub_mcp.install.writer import write_file
 
     def show(outcome: TrialResult) -> None:
         print(*outcome.lines(), sep="\n", flush=True)

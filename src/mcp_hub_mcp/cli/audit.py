@@ -45,7 +45,7 @@ def audit(
         else:
             await _print_table(services, wanted, limit or _TABLE_ROWS)
 
-    with_services(context, work)
+    with_services(context, work, "decide")  # which reads no list unless a server is given by name
 
 
 async def _print_table(services: "Services", wanted: "AuditFilter", limit: int) -> None:

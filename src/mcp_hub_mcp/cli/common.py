@@ -9,6 +9,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from mcp_hub_mcp import NAME
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.imports import import_sdk
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.access.identity import Identity
@@ -94,6 +95,8 @@ def run_with_services(
     from mcp_hub_mcp.app import Setup, open_services
     from mcp_hub_mcp.cli.banner import own_url
 
+    if role == "connect":
+        import_sdk()
     gateway_url = own_url(settings) if "gateway" in settings.toolsets else None
     setup = Setup(settings.model_copy(update={"toolsets": ("catalog",)}), demo, role, gateway_url=gateway_url)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mcp_hub_mcp.cli.common import AsJson, Demo, print_notices, print_table, with_services
+from mcp_hub_mcp.cli.common import AsJson, Demo, is_demo, print_notices, print_table, with_services
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.messages import Message
 
@@ -39,7 +39,7 @@ def insights(
         print(json.dumps({"erased_queries": count}) if as_json else f"Different queries erased: {count:,}.")
         return
 
-    report = with_services(context, _report, "connect", model=True)
+    report = with_services(context, _report, "connect" if is_demo(context) else "read", model=True)
     if as_json:
         print(json.dumps(report, indent=2, default=str))
     else:

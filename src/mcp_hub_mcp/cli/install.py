@@ -14,6 +14,7 @@ from mcp_hub_mcp.cli.changing import client_named
 from mcp_hub_mcp.cli.common import AsJson, Demo, print_notices
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.imports import import_sdk
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.cli.trial import TrialResult
@@ -92,6 +93,7 @@ def try_(
 
     This runs the commands that the file names, as its client would. It lists their tools and calls none.
     """
+    import_sdk()
     from mcp_hub_mcp.cli.trial import try_config
 
     client = client or _client_at(file)

@@ -8,6 +8,7 @@ import typer
 from mcp_hub_mcp.cli.common import log_errors_only, operator, print_notices, settings_for_command
 from mcp_hub_mcp.errors import CallerError, ExpectedError, OperatorError
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.imports import import_sdk
 
 if TYPE_CHECKING:
     from mcp_hub_mcp.usecases.revoke import Accounts
@@ -27,6 +28,7 @@ def revoke(
 
     settings = settings_for_command()
     log_errors_only(settings)
+    import_sdk()
 
     async def run() -> None:
         async with open_accounts(Setup(settings, role="read")) as accounts:

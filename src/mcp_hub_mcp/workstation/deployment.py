@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from mcp_hub_mcp.errors import CallerError, UpstreamError, UpstreamRefusedError
 from mcp_hub_mcp.net.upstream import BadReplyError, Upstream
-from mcp_hub_mcp.runtime.imports import deferred_model_builds, without_garbage_collection
+from mcp_hub_mcp.runtime.imports import import_sdk
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.urls import parse_url
 
@@ -76,8 +76,8 @@ class Deployment:
         upstream = await self._open(self._token)
         if self._token or not (issuer := await self._issuer(upstream)):
             return upstream
-        with without_garbage_collection(), deferred_model_builds():
-            from mcp_hub_mcp.workstation.sign_in import SignIn
+        import_sdk()
+        from mcp_hub_mcp.workstation.sign_in import SignIn
 
         self._sign_in = SignIn(f"{self._url}/mcp", self._url + _METADATA_PATH, issuer, self._settings)
         return await self._open(await self._sign_in.access_token(is_attended=self._is_attended))

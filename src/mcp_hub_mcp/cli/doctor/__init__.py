@@ -8,6 +8,7 @@ import typer
 from mcp_hub_mcp.cli.common import Demo, log_errors_only
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.imports import import_sdk
 
 _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 _INDENT = " " * 19  # to the column where a check's message starts
@@ -15,6 +16,7 @@ _INDENT = " " * 19  # to the column where a check's message starts
 
 def doctor(context: typer.Context, demo: Demo = False) -> None:
     """Test the settings, the Hub, TLS, the model and the cache, and say how to fix each failure."""
+    import_sdk()
     from mcp_hub_mcp.app import Setup
     from mcp_hub_mcp.cli.doctor.checks import CHECKS, run_check
     from mcp_hub_mcp.settings import load_settings
