@@ -4,14 +4,17 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypedDict
 
 from mcp_hub_mcp.discovery.unmet_needs import group_by_meaning, group_by_words
 from mcp_hub_mcp.discovery.usage import reads, writes
 from mcp_hub_mcp.errors import ExpectedError
 from mcp_hub_mcp.messages import Message
+from mcp_hub_mcp.runtime.memo import memoizing
 from mcp_hub_mcp.search import Embedder
 from mcp_hub_mcp.trust.model import Server, ServerKey
+from mcp_hub_mcp.trust.view import View
 from mcp_hub_mcp.usecases.advise import why_no_config
 from mcp_hub_mcp.usecases.services import Services
 
@@ -95,7 +98,7 @@ async def build_report(services: Services) -> InsightsReport:
             raise
         report["notices"].append(Message("insights.no_listings", cause=error.message))
     else:
-        report["listings"] = await asyncio.to_thread(_defect_rows, view.servers, people)
+        report["listings"] = await asyncio.to_thread(_defect_rows, view, people)
         report["notices"] += stale
     if not settings.usage:
         report["notices"].append(Message("insights.usage_is_off"))
@@ -127,10 +130,13 @@ async def _need_rows(
     ]
 
 
-def _defect_rows(servers: Sequence[Server], people: Mapping[ServerKey, int]) -> list[DefectRow]:
-    """Only the company's own listings can be mended. Those that most people want come first."""
-    ours = [server for server in servers if server.in_house]
-    ours.sort(key=lambda server: (-people.get(server.key, 0), -(server.favorites_count or 0)))
+def _defect_rows(view: View, people: Mapping[ServerKey, int]) -> list[DefectRow]:
+    """The listings that most people want come first."""
+
+    def demand(found: tuple[Server, "Defect"]) -> tuple[int, int]:
+        server, _ = found
+        return people.get(server.key, 0), server.favorites_count or 0
+
     return [
         DefectRow(
             id=server.id,
@@ -140,14 +146,20 @@ def _defect_rows(servers: Sequence[Server], people: Mapping[ServerKey, int]) -> 
             reason=defect.reason,
             detail=defect.detail,
         )
-        for server in ours
-        for defect in defects_of(server)
+        for server, defect in sorted(_defects_in(view), key=demand, reverse=True)
     ]
 
 
 class Defect(NamedTuple):
     reason: Literal["secret_left_in", "no_usable_config", "unreachable", "tools_differ"]
     detail: Message | None
+
+
+@lru_cache(maxsize=1)  # a view never changes
+@memoizing()
+def _defects_in(view: View) -> list[tuple[Server, Defect]]:
+    """Only the company's own listings can be mended."""
+    return [(server, defect) for server in view.servers if server.in_house for defect in defects_of(server)]
 
 
 def defects_of(server: Server) -> Iterator[Defect]:

@@ -20,6 +20,7 @@ from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import MASK, clean, masked
+from mcp_hub_mcp.runtime.memo import memoizing
 from mcp_hub_mcp.runtime.thread_pools import check_deadline
 from mcp_hub_mcp.trust.decision import EntryState
 from mcp_hub_mcp.trust.model import Server
@@ -39,6 +40,7 @@ class _Round(NamedTuple):
     states: list[EntryState]
 
 
+@memoizing()
 def check(text: str, client: Client | None, listings: ListingIndex, system: System | None = None) -> Report:
     """The problems of a config, and a corrected one. Without a `system`, what depends on one is not checked.
 

@@ -18,6 +18,7 @@ from mcp_hub_mcp.install.choice import entry_name
 from mcp_hub_mcp.launch import HTTP, SSE, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import bridged_url, endpoint
 from mcp_hub_mcp.launch.runners import BRIDGES, LAUNCHERS, invocation_of
+from mcp_hub_mcp.runtime.memo import memoizing
 from mcp_hub_mcp.trust.decision import launches_in_use
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.urls import parse_url
@@ -60,6 +61,7 @@ class ListingIndex:
     `gateway_prefix` is what the servers' own URLs at our gateway begin with, if they have any.
     """
 
+    @memoizing()
     def __init__(self, servers: Iterable[Server], gateway_prefix: str = "") -> None:
         self._gateway_prefix = gateway_prefix and f"{endpoint(gateway_prefix).rstrip('/')}/"
         self._by_handle: dict[str, Server] = {}

@@ -1,5 +1,7 @@
 """The `getContext` tool."""
 
+from functools import cache
+
 from pydantic import Field, field_validator
 
 from mcp_hub_mcp.memory.model import Memory, Metadata, key_spellings
@@ -9,7 +11,6 @@ from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.search import RELEVANT, UNRELATED, Match
 from mcp_hub_mcp.toolkit import Arguments, Caller, Result, tool
 from mcp_hub_mcp.toolsets.memory.items import (
-    MAX_SHOWN_CHARS,
     MemoryItem,
     partial_content_notices,
     shrink_to_fit,
@@ -66,9 +67,22 @@ async def get_context(memories: Memories, arguments: GetArguments, caller: Calle
         arguments.metadata,
     )
 
+    span_in = cache(span_of)  # it splits a whole memory, and `build` is called until the result fits
+
+    def item(match: Match[Memory], max_chars: int) -> ScoredItem:
+        """A long memory is shown around its best passage, or from the start if asked for by key."""
+        memory = match.value
+        content = memory.value.content
+        start = 0
+        if len(content) > max_chars and memory.key not in key_spellings(arguments.query):
+            passage_start, passage_end = span_in(content, next(iter(match.passages)))
+            middle = (passage_start + passage_end) // 2
+            start = max(0, min(middle - max_chars // 2, len(content) - max_chars))
+        return ScoredItem.of(memory, start, max_chars, score=round(match.relevance, 3))
+
     def build(count: int, max_chars: int) -> GetResult:
         results = tuple(
-            _item(match, max_chars if rank == 0 else min(max_chars, _RUNNER_UP_CHARS), arguments.query)
+            item(match, max_chars if rank == 0 else min(max_chars, _RUNNER_UP_CHARS))
             for rank, match in enumerate(matches[:count])
         )
         notices = [notice] if notice else []
@@ -77,16 +91,5 @@ async def get_context(memories: Memories, arguments: GetArguments, caller: Calle
             notices.append(Message("memory.matches_cut", count=count))
         return GetResult(results=results, notices=tuple(notices))
 
-    return shrink_to_fit(build, len(matches), MAX_SHOWN_CHARS)
-
-
-def _item(match: Match[Memory], max_chars: int, query: str) -> ScoredItem:
-    """A match as an item. A long memory is shown around its best passage, or from the start if asked for by key."""
-    memory = match.value
-    content = memory.value.content
-    start = 0
-    if len(content) > max_chars and memory.key not in key_spellings(query):
-        passage_start, passage_end = span_of(content, next(iter(match.passages)))
-        middle = (passage_start + passage_end) // 2
-        start = max(0, min(middle - max_chars // 2, len(content) - max_chars))
-    return ScoredItem.of(memory, start, max_chars, score=round(match.relevance, 3))
+    longest = max((len(match.value.value.content) for match in matches), default=0)
+    return shrink_to_fit(build, len(matches), longest)

@@ -64,10 +64,15 @@ def partial_content_notices(items: tuple[MemoryItem, ...]) -> list[Message]:
     return [Message("memory.shown_in_part")]
 
 
-def shrink_to_fit(build: Callable[[int, int], R], count: int, max_chars: int) -> R:
-    """The result of `build(count, max_chars)`, made to fit: first by shorter contents, then by fewer items."""
+def shrink_to_fit(build: Callable[[int, int], R], count: int, longest: int) -> R:
+    """The result of `build(count, max_chars)`, made to fit: first by shorter contents, then by fewer items.
+
+    No content is longer than `longest`, so a limit above that would give the first result again.
+    """
+    max_chars = MAX_SHOWN_CHARS
     while max_chars > _MIN_SHOWN_CHARS:
-        if (result := build(count, max_chars)).fits:
+        is_worth_trying = max_chars == MAX_SHOWN_CHARS or max_chars < longest
+        if is_worth_trying and (result := build(count, max_chars)).fits:
             return result
         max_chars = max_chars * 3 // 4
     return fit(lambda fewer: build(fewer, min(max_chars, _MIN_SHOWN_CHARS)), count)

@@ -75,4 +75,4 @@ async def list_context(memories: Memories, arguments: ListContextArguments, call
         return fit(lambda count: build(count, _PREVIEW_CHARS), len(page.memories))
     # A key's history is listed to read or restore a value, so show fewer values whole rather than more in part.
     whole = fit(lambda count: build(count, MAX_SHOWN_CHARS), len(page.memories))
-    return whole if whole.fits else shrink_to_fit(build, 1, MAX_SHOWN_CHARS)
+    return whole if whole.fits else shrink_to_fit(build, 1, len(page.memories[0].value.content))
