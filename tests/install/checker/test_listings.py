@@ -84,7 +84,7 @@ def test_the_servers_standing_is_reported_under_any_name(entry, fields, severity
 def test_servers_behind_one_launcher_or_gateway_are_told_apart(form):
     def entry(name):
         command, *args = form.format(name).split()
-        return {"command": command, "args": args}
+        return {"command": command, "args": tuple(args)}
 
     rejected = Server("hub", "Shady", 1, status="rejected", launches=(Launch("stdio", **entry("shady")),))
     assert severities(one(entry("shady"), "cursor", rejected)[0]) == ["error"]
