@@ -264,6 +264,10 @@ class AssessedCatalog:
                 by_source = self._by_source | {source_name: listings}
                 await self._rebuild(tuple(chain(*by_source.values())))
                 self._by_source = by_source
+            elif (
+                self._history.version != self._history_version
+            ):  # or details would be ahead of lists and checks
+                await self._rebuild(self._in_view)
 
     async def _show_history(self) -> None:
         """Rebuilds the view if the history has changed since it was built."""
