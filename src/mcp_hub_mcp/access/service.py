@@ -70,10 +70,7 @@ class Access:
 
     def decide(self, caller: Identity, server: Server, tool: str | None = None) -> Verdict:
         """Whether `caller` may use `tool`, or with None any tool of the server."""
-        rules, subjects = self.rules, self._subjects(caller)
-        if tool is None:
-            return rules.decide_server(subjects, server.handle)
-        return rules.decide(subjects, server.handle, tool)
+        return _verdict(self.rules, self._subjects(caller), server.handle, tool)
 
     def require(self, caller: Identity, server: Server, tool: str | None = None) -> None:
         """Raises `ForbiddenError` unless `decide` allows it."""
@@ -121,6 +118,11 @@ class Access:
 
     def _subjects(self, caller: Identity) -> Subjects:
         return _subjects(self.rules, self._issuer, caller.owner, caller.groups)
+
+
+@lru_cache(maxsize=16_384)
+def _verdict(rules: Rules, subjects: Subjects, server: str, tool: str | None) -> Verdict:
+    return rules.decide_server(subjects, server) if tool is None else rules.decide(subjects, server, tool)
 
 
 @lru_cache(maxsize=4096)
