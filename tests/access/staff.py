@@ -31,7 +31,7 @@ def connect(product, upstream, user):
     with Visitor(product.url) as browser:
         browser.sign_in(TOKENS[user])
         form = browser.get(f"/connections/hub:{WIKI}")
-        key = dict(zip(TOKENS, KEYS, strict=True))[user]
+        [key] = [key for key, owner in KEYS.items() if owner == user]
         browser.follow(
             browser.submit(form, "Save", **{soup(form).select_one("[type=password]")["name"]: key})
         )

@@ -213,7 +213,7 @@ def test_a_pasted_access_token_needs_the_scopes(site, browser):
 
 def test_the_page_speaks_korean_and_the_switch_keeps_the_link(browser):
     page = browser.get(SENT_LINK)
-    korean = browser.open(page, link(page, "한국어"))
+    korean = browser.follow(browser.open(page, link(page, "한국어")))
     assert soup(korean).h1.text == "로그인"
     assert browser.submit(korean, "로그인", token=ADA).headers["location"].startswith(SENT_LINK)
 

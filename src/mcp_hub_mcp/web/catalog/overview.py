@@ -61,7 +61,7 @@ class OverviewPages(CatalogPage):
             days=_NEWS_DAYS,
             has_history=changes is not None,
             began_at=began_at if began_at and began_at > since else None,
-            changes=[(change, _server_of(change, view)) for change in page.slice(changes or ())],
+            changes=[(change, _server_of(change, catalog.view)) for change in page.slice(changes or ())],
             page=page,
             newest=view.top("created_at", _NEWEST_IN_NEWS),
         )

@@ -33,6 +33,7 @@ async def test_with_no_hub_a_client_goes_from_search_to_a_config(registry, serve
         "source": "registry",
         "description": "Sample: forecasts and storm warnings by city.",
         "author": "example.com",
+        "title": "Weather (sample)",
         "matched_tools": [],
     }
     assert "Status: active (source: registry)" in text_of(details)
