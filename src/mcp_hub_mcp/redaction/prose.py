@@ -10,6 +10,7 @@ from mcp_hub_mcp.redaction.invisible import visible, without_leading_blanks
 from mcp_hub_mcp.redaction.names import Role, role_of
 from mcp_hub_mcp.redaction.shapes import Span
 from mcp_hub_mcp.redaction.values import Kind, find
+from mcp_hub_mcp.runtime.imports import lazy_pattern
 from mcp_hub_mcp.runtime.memo import memoized
 
 MASK = "[hidden]"
@@ -26,17 +27,17 @@ _OTHER_LABEL = (
 )
 # For text in lower case. `re` skips ahead quickly only if no case is ignored and every branch starts with a letter
 # of its own, which is why the options' dash stands among the words.
-_LABEL = re.compile(
+_LABEL = lazy_pattern(
     rf"(?:{_PASSWORD_LABEL}|{_OTHER_LABEL}|-)(?:"
     r"(?<!-)s?(?![a-z])(?P<link>[*`\"' ]{0,4}(?:is |[은는は是为:：=])[*`\"'\s]{0,6}| [`\"'])?"
     r"|(?<=-)(?<!\S-)(?:(?:[auw]|-user)(?= )|p))"  # the options with which well-known programs take a password
 )
-_WORD = re.compile(r"[A-Za-z0-9!#$%^&*+@_.~-]++")
-_SYMBOL_IN_A_WORD = re.compile(r"[A-Za-z0-9][!#$][A-Za-z0-9]")
-_QUOTED = re.compile(r"""(?<=["'])[^"'\n]{4,80}(?=["'])""")
-_URL_OR_PATH = re.compile(r"(?<![\w+.-])[a-z][a-z0-9+.-]*+://[!-~]*+|(?<![^\s`\"'(=])[~.]{0,2}/[\w./-]++")
+_WORD = lazy_pattern(r"[A-Za-z0-9!#$%^&*+@_.~-]++")
+_SYMBOL_IN_A_WORD = lazy_pattern(r"[A-Za-z0-9][!#$][A-Za-z0-9]")
+_QUOTED = lazy_pattern(r"""(?<=["'])[^"'\n]{4,80}(?=["'])""")
+_URL_OR_PATH = lazy_pattern(r"(?<![\w+.-])[a-z][a-z0-9+.-]*+://[!-~]*+|(?<![^\s`\"'(=])[~.]{0,2}/[\w./-]++")
 # An expression that fetches a secret, such as `os.getenv(`, and so is none.
-_CODE = re.compile(r"[\w.]+[(\[]|process\.env|(?:self|this|args|config|settings)\.")
+_CODE = lazy_pattern(r"[\w.]+[(\[]|process\.env|(?:self|this|args|config|settings)\.")
 
 
 def clean(text: object, limit: int, *, secrets: Collection[str] = ()) -> str:

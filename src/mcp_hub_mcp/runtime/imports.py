@@ -1,8 +1,10 @@
 """Making the large imports at start-up quicker. benchmarks/startup.py measures the result."""
 
 import gc
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 
 @contextmanager
@@ -41,3 +43,20 @@ def import_sdk() -> None:
     """Imports the MCP SDK in half the time that a plain import takes. Call it before whatever would import it."""
     with without_garbage_collection(), deferred_model_builds():
         import mcp  # noqa: F401
+
+
+def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """`re.compile`, put off until the first use. The patterns that find secrets take 40 ms to compile."""
+    return cast("re.Pattern[str]", _LazyPattern(pattern, flags))
+
+
+class _LazyPattern:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self.pattern = pattern
+        self._flags = flags
+
+    def __getattr__(self, name: str) -> object:
+        """Keeps the compiled pattern's method, so that a later use does not come here."""
+        value = getattr(re.compile(self.pattern, self._flags), name)
+        setattr(self, name, value)
+        return value

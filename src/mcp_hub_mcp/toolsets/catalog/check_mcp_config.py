@@ -1,7 +1,7 @@
 """The `check_mcp_config` tool."""
 
 import json
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, field_validator
 
@@ -13,8 +13,10 @@ from mcp_hub_mcp.toolsets.catalog.lookup import ClientArgument, SystemArgument
 from mcp_hub_mcp.trust.decision import EntryState
 from mcp_hub_mcp.trust.model import Server
 from mcp_hub_mcp.trust.warnings import warnings_about
-from mcp_hub_mcp.usecases.check import CatalogCheck, check_with_catalog
 from mcp_hub_mcp.usecases.services import Services
+
+if TYPE_CHECKING:
+    from mcp_hub_mcp.usecases.check import CatalogCheck
 
 _MOST_PROBLEMS, _MOST_NOTES, _MOST_WARNINGS = 40, 10, 10
 
@@ -98,13 +100,16 @@ class Checked(Result):
     "Nothing is run or contacted.",
 )
 async def check_mcp_config(services: Services, arguments: CheckArguments, caller: Caller) -> Checked:
+    # Not at the top: listing the tools needs no checker.
+    from mcp_hub_mcp.usecases.check import check_with_catalog
+
     client = client_called(arguments.client or caller.client)
     return checked_result(
         await check_with_catalog(services, arguments.config, client, arguments.os), arguments
     )
 
 
-def checked_result(found: CatalogCheck, arguments: CheckArguments) -> Checked:
+def checked_result(found: "CatalogCheck", arguments: CheckArguments) -> Checked:
     report, notices = found.report, found.notices
 
     if len(report.problems) > _MOST_PROBLEMS:
