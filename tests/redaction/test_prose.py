@@ -86,6 +86,10 @@ def test_ordinary_text_is_untouched(text):
     assert clean(text, 500) == text
 
 
+def test_a_word_that_only_a_password_could_be_is_hidden_without_a_label():
+    assert "xK9#mQ2vLp" not in clean("Log in with xK9#mQ2vLp and go on.", 100)
+
+
 def test_a_secret_from_the_config_is_hidden_in_text_too():
     assert clean("Log in with swordfish.", 99, secrets={"swordfish"}) == "Log in with [hidden]."
 

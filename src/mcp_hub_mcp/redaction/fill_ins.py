@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from mcp_hub_mcp.redaction.names import MAX_NAME_CHARS
 from mcp_hub_mcp.redaction.shapes import Span, has_arbitrary_number, looks_like_a_password
-from mcp_hub_mcp.runtime.imports import lazy_pattern
+from mcp_hub_mcp.runtime.imports import LazyPattern
 
 _MAX_FILL_IN_CHARS = 200
 
 # Marked as a fill-in wherever it stands.
-_MARKED = lazy_pattern(
+_MARKED = LazyPattern(
     r"(?<!\?)(?<!\?P)<[^<>=/][^<>=]{0,80}>"  # <your key>, but not a regular expression's (?P<name>
     r"|\{\{[^{}]{1,80}\}\}"  # {{key}}
     r"|%[A-Z_]{3,40}%"  # %API_KEY%
@@ -20,20 +20,20 @@ _MARKED = lazy_pattern(
     # /path/to/folder, after up to three other folders
     r"""|(?<![^\s=:,"'])(?:[A-Za-z]:)?[/\\]?(?:[\w.-]{1,40}[/\\]){0,3}?(?i:path[/\\_-]to[/\\_-])[^\s:,"']*+"""
 )
-_HOST = lazy_pattern(r"[\w.-]+\.(?:com|net|org|io|local|internal|kr|jp|cn)(?::\d+)?(?:/.*)?")
-_IN_BRACES = lazy_pattern(r"(?<![$\w])\{[^\W\d][\w-]{0,80}\}")  # {tenant}, but not ${TENANT}
+_HOST = LazyPattern(r"[\w.-]+\.(?:com|net|org|io|local|internal|kr|jp|cn)(?::\d+)?(?:/.*)?")
+_IN_BRACES = LazyPattern(r"(?<![$\w])\{[^\W\d][\w-]{0,80}\}")  # {tenant}, but not ${TENANT}
 # Stand-ins that look like real names. Their marks are looked for first, since nearly no value has one.
-_MAY_HOLD_A_STAND_IN = lazy_pattern("your|my|name", re.IGNORECASE)
-_STAND_IN = lazy_pattern(
+_MAY_HOLD_A_STAND_IN = LazyPattern("your|my|name", re.IGNORECASE)
+_STAND_IN = LazyPattern(
     r"(?<![\w.-])(?:[a-z0-9-]{1,40}\.){0,3}your(?:\.[a-z0-9-]{1,40}){1,6}"  # your.drive.server.com
     r"|(?<![\w-])(?:your[a-z]{3,20}|my-?(?:company|domain|org|organization|tenant))(?=\.[a-z])"  # yoursite.example.net
     # The database of a connection string.
     r"|(?<=[\w\]>]/)(?:(?:my|your)[-_]?(?:db|database)(?:[-_]?name)?|(?:db|database)[-_]?name)(?=$|[?;])",
     re.IGNORECASE,
 )
-_NAMES_A_TEMPLATE = lazy_pattern("format|template|pattern", re.IGNORECASE)
+_NAMES_A_TEMPLATE = LazyPattern("format|template|pattern", re.IGNORECASE)
 # A whole value that gives an order, addresses the reader, or names a kind of thing instead of being one.
-_INSTRUCTION = lazy_pattern(
+_INSTRUCTION = LazyPattern(
     r"(?:insert|replace|enter|paste|put|fill|your)[-_ ][a-z_ .'-]*|[a-z_ -]{1,60}[-_ ]here"
     r"|change[-_ ]?(?:me|this)|todo|tbd|placeholder|\[[^\W\d][^\d\[\],]{2,60}\]"
     r"|【[^【】]+】|（[^（）]+）|my[-_][a-z]+[-_](?:id|name)|홍길동|山田太郎|张三"  # the last three are John Doe
@@ -47,7 +47,7 @@ _INSTRUCTION = lazy_pattern(
     re.IGNORECASE,
 )
 # A whole value that is a fill-in only where a secret is expected.
-_SECRET_FILL_IN = lazy_pattern(
+_SECRET_FILL_IN = LazyPattern(
     r"(?:[a-z]{1,10}[-_]){0,3}(?:x{3}[x_-]*|\*{3,}|\.{3}|…|your[a-z_ .-]*)"  # ghp_xxx, sk-...
     r"|string|value|redacted"
     r"|(?:(?:my|the|api|access|personal|auth|bot|client|secret)[-_ ]?){0,3}(?:key|token|secret|pass|password)"

@@ -2,7 +2,7 @@
 
 import re
 
-from mcp_hub_mcp.runtime.imports import lazy_pattern
+from mcp_hub_mcp.runtime.imports import LazyPattern
 from mcp_hub_mcp.runtime.unicode import normalized
 
 # Control and format characters, fillers, variation selectors, tags and lone surrogates.
@@ -12,9 +12,9 @@ _INVISIBLE_CHARACTERS = (
     r"\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb\ufffe\uffff\U000110bd\U000110cd\U00013430-\U0001343f"
     r"\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
-_INVISIBLE = lazy_pattern(f"[{_INVISIBLE_CHARACTERS}]+")
-_BLANK = lazy_pattern(rf"[\s{_INVISIBLE_CHARACTERS}]*+")
-_LINE_BREAK = lazy_pattern(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+_INVISIBLE = LazyPattern(f"[{_INVISIBLE_CHARACTERS}]+")
+_BLANK = LazyPattern(rf"[\s{_INVISIBLE_CHARACTERS}]*+")
+_LINE_BREAK = LazyPattern(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 _SLICE_CHARS = 50_000
 _MAX_COMPOSED = 4  # NFC makes one character of at most this many
 
@@ -22,13 +22,13 @@ _ZERO_WIDTH = r"\u180e\u200b-\u200d\u2060-\u2064\ufeff\u115f\u1160\u3164\uffa0"
 _SELECTORS = r"\ufe00-\ufe0f\U000e0100-\U000e01ef"
 
 # The flag of England is a black flag, the tags of a region's short code, and an end tag.
-_REGIONAL_FLAG = lazy_pattern(r"\U0001f3f4[\U000e0030-\U000e0039\U000e0061-\U000e007a]{3,6}\U000e007f")
+_REGIONAL_FLAG = LazyPattern(r"\U0001f3f4[\U000e0030-\U000e0039\U000e0061-\U000e007a]{3,6}\U000e007f")
 _JOINED = r"\u0600-\u0dff\u2000-\u2bff\U0001f000-\U0001faff"  # Arabic and Indic letters, symbols and emoji
-_BELONGING_OR_STRAY = lazy_pattern(
+_BELONGING_OR_STRAY = LazyPattern(
     rf"({_REGIONAL_FLAG.pattern}|\ufe0f\u20e3"  # the second makes a digit a key
     rf"|(?![{_INVISIBLE_CHARACTERS}])[{_JOINED}]\ufe0f?(?:[\u200c\u200d](?=[{_JOINED}]))?)|[{_INVISIBLE_CHARACTERS}]"
 )
-_HIDING = lazy_pattern(
+_HIDING = LazyPattern(
     rf"""
       [\U000e0000-\U000e007f]                       # tags, which spell out text that only a model reads
     | [\u202a-\u202e\u2066-\u2069]                  # controls that reorder what follows
@@ -40,9 +40,7 @@ _HIDING = lazy_pattern(
     re.VERBOSE,
 )
 # Pasted prose often has a stray one. In a name, it makes two that look the same differ.
-_HIDING_IN_A_NAME = lazy_pattern(
-    rf"[A-Za-z0-9][{_ZERO_WIDTH}\xad\u034f]|[{_ZERO_WIDTH}\xad\u034f][A-Za-z0-9]"
-)
+_HIDING_IN_A_NAME = LazyPattern(rf"[A-Za-z0-9][{_ZERO_WIDTH}\xad\u034f]|[{_ZERO_WIDTH}\xad\u034f][A-Za-z0-9]")
 
 
 def visible(text: str, limit: int | None = None) -> str:

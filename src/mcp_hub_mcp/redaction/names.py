@@ -3,24 +3,24 @@
 from enum import Enum, auto
 from functools import lru_cache
 
-from mcp_hub_mcp.runtime.imports import lazy_pattern
+from mcp_hub_mcp.runtime.imports import LazyPattern
 
 MAX_NAME_CHARS = 80  # only the end of a longer name is read
 
-_WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_WORD = LazyPattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Each of these matches one whole word of a name, except _ACCOUNT, which matches all of them, joined by spaces.
-_SECRET = lazy_pattern(
+_SECRET = LazyPattern(
     r"\w*(?:token|secret|passw(?:or)?d|passphrase|credential|cookie)|secrets|credentials|cookies|creds"
     r"|(?:api|access|secret|private|app|auth|license)keys?|(?:db|pg|ssh)?(?:pass|pwd?)"
     r"|pat|authorization|bearer|jwt|j?sessionid|pin|mnemonic|passcode"
 )
-_SENSITIVE = lazy_pattern(r"keys?|tokens|auth|session|sid|sig|signature|salt|code|ticket|login|license")
-_ACCOUNT = lazy_pattern(r"(?:.* )?(?:user|employee|emp|staff|login)(?: ?(?:id|name|no|number))?")
-_IDENTIFIER = lazy_pattern(
+_SENSITIVE = LazyPattern(r"keys?|tokens|auth|session|sid|sig|signature|salt|code|ticket|login|license")
+_ACCOUNT = LazyPattern(r"(?:.* )?(?:user|employee|emp|staff|login)(?: ?(?:id|name|no|number))?")
+_IDENTIFIER = LazyPattern(
     r"ids?|uuid|guid|sha|commit|rev|revision|ref|hash|digest|checksum|fingerprint|tag"
     r"|folder|sheet|page"
 )
-_PLAIN = lazy_pattern(
+_PLAIN = LazyPattern(
     r"url|uri|endpoint|hosts?|hostname|port|domain|proxy|region|zone|file|path|dirs?|directory|root|home"
     r"|type|mode|method|level|format|encoding|charset|algorithm|scheme|provider|source|transport|version|model"
     r"|name|prefix|scopes?|env|environment|profile|project|org|organization|workspace|namespace|bucket|database"
@@ -28,18 +28,18 @@ _PLAIN = lazy_pattern(
     r"|limit|size|ttl|timeout|ms|seconds|tools|toolsets|accept"
 )
 # What a secret may be for. After one, such a word is often no head: PASSWORD_DB is the database's password.
-_OWNER = lazy_pattern(
+_OWNER = LazyPattern(
     r"db|database|user|root|proxy|hosts?|domain|env|project|org|organization|workspace|cluster|tenant|team|repo|agent"
     r"|channel|space|bucket|index|deployment"
 )
 # An address with a login in it, or one that is itself the key. Matched at the end of a name's words, joined by spaces.
-_CONNECTION = lazy_pattern(
+_CONNECTION = LazyPattern(
     r"\b(?:dsn|conn(?:ection)? ?(?:string|str|ur[il])"
     r"|(?:\w*(?:db|sql)|database|postgres|pg|mongo|redis|amqp|broker|webhook) ur[il])$"
 )
 # Words before "key" that make it no secret, and words that make a name an on/off switch or a limit.
-_KEY_OF_DATA = lazy_pattern(r"sort|primary|foreign|partition|project|issue|space|cache|routing|object|public")
-_SWITCH = lazy_pattern(r"no|use|skip|disable|enable|require|allow|ask|max|min")
+_KEY_OF_DATA = LazyPattern(r"sort|primary|foreign|partition|project|issue|space|cache|routing|object|public")
+_SWITCH = LazyPattern(r"no|use|skip|disable|enable|require|allow|ask|max|min")
 
 
 class Role(Enum):

@@ -10,7 +10,7 @@ from mcp_hub_mcp.redaction.invisible import visible, without_leading_blanks
 from mcp_hub_mcp.redaction.names import Role, role_of
 from mcp_hub_mcp.redaction.shapes import Span
 from mcp_hub_mcp.redaction.values import Kind, find
-from mcp_hub_mcp.runtime.imports import lazy_pattern
+from mcp_hub_mcp.runtime.imports import LazyPattern
 from mcp_hub_mcp.runtime.memo import memoized
 
 MASK = "[hidden]"
@@ -27,17 +27,17 @@ _OTHER_LABEL = (
 )
 # For text in lower case. `re` skips ahead quickly only if no case is ignored and every branch starts with a letter
 # of its own, which is why the options' dash stands among the words.
-_LABEL = lazy_pattern(
+_LABEL = LazyPattern(
     rf"(?:{_PASSWORD_LABEL}|{_OTHER_LABEL}|-)(?:"
     r"(?<!-)s?(?![a-z])(?P<link>[*`\"' ]{0,4}(?:is |[은는は是为:：=])[*`\"'\s]{0,6}| [`\"'])?"
     r"|(?<=-)(?<!\S-)(?:(?:[auw]|-user)(?= )|p))"  # the options with which well-known programs take a password
 )
-_WORD = lazy_pattern(r"[A-Za-z0-9!#$%^&*+@_.~-]++")
-_SYMBOL_IN_A_WORD = lazy_pattern(r"[A-Za-z0-9][!#$][A-Za-z0-9]")
-_QUOTED = lazy_pattern(r"""(?<=["'])[^"'\n]{4,80}(?=["'])""")
-_URL_OR_PATH = lazy_pattern(r"(?<![\w+.-])[a-z][a-z0-9+.-]*+://[!-~]*+|(?<![^\s`\"'(=])[~.]{0,2}/[\w./-]++")
+_WORD = LazyPattern(r"[A-Za-z0-9!#$%^&*+@_.~-]++")
+_SYMBOL_IN_A_WORD = LazyPattern(r"[A-Za-z0-9][!#$][A-Za-z0-9]")
+_QUOTED = LazyPattern(r"""(?<=["'])[^"'\n]{4,80}(?=["'])""")
+_URL_OR_PATH = LazyPattern(r"(?<![\w+.-])[a-z][a-z0-9+.-]*+://[!-~]*+|(?<![^\s`\"'(=])[~.]{0,2}/[\w./-]++")
 # An expression that fetches a secret, such as `os.getenv(`, and so is none.
-_CODE = lazy_pattern(r"[\w.]+[(\[]|process\.env|(?:self|this|args|config|settings)\.")
+_CODE = LazyPattern(r"[\w.]+[(\[]|process\.env|(?:self|this|args|config|settings)\.")
 
 
 def clean(text: object, limit: int, *, secrets: Collection[str] = ()) -> str:
@@ -119,7 +119,9 @@ def _unmistakable_passwords(text: str) -> Iterator[Span]:
     if not _SYMBOL_IN_A_WORD.search(text):
         return
     for word in _WORD.finditer(_URL_OR_PATH.sub(lambda location: " " * len(location[0]), text)):
-        has_all = all(re.search(kind, word[0]) for kind in (_SYMBOL_IN_A_WORD, "[a-z]", "[A-Z]", r"\d"))
+        has_all = all(
+            re.search(kind, word[0]) for kind in (_SYMBOL_IN_A_WORD.pattern, "[a-z]", "[A-Z]", r"\d")
+        )
         if has_all and shapes.looks_like_a_password(word[0]):
             yield word.start(), word.start() + len(word[0].rstrip("."))
 

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Collection, Iterator
 
-from mcp_hub_mcp.runtime.imports import lazy_pattern
+from mcp_hub_mcp.runtime.imports import LazyPattern
 
 Span = tuple[int, int]  # the start and end of a part of a text
 
-_EMAIL = lazy_pattern(
+_EMAIL = LazyPattern(
     # The local part, in ASCII or wholly outside it. The user of a URL or of git@host is none.
     r"(?:(?<![\w.%+-])(?<!://)(?!git@)(?:[\w.+-]|%(?!40))++|(?<![^\x00-\x7f])[^\x00-\x7f\s]++)(?:@|%40)"
     # The domain. Not the version in pkg@1.2.x, the scale in icon@2x.png, or the host in user@host:folder/.
     r"(?!v?\d+\.[\dx]+\b|\dx\.)(?:[a-z0-9-]{1,63}+\.){1,8}[a-z]{2,24}+(?!:[\w.~-]*+/)",
     re.ASCII | re.IGNORECASE,
 )
-_ISSUED_TOKEN = lazy_pattern(
+_ISSUED_TOKEN = LazyPattern(
     r"(?<![A-Za-z0-9_-])(?:"
     r"(?:gh[pousr]_|hf_|npm_|gsk_|r8_|ntn_|secret_|lin_api_|dop_v1_|shp(?:at|ss)_|sbp_|whsec_|pplx-|xai-"
     r"|[sr]k_(?:live|test)_)[A-Za-z0-9]{16,}+"
@@ -33,28 +33,28 @@ _ISSUED_TOKEN = lazy_pattern(
 # A password may hold an unescaped "@", so it runs to the last one before the host. In a web address,
 # digits after the colon are a port, and an "@" after a "/" belongs to the path. The first
 # alternative is for web addresses, and the second for every other scheme, such as a database's.
-_URL_PASSWORD = lazy_pattern(
+_URL_PASSWORD = LazyPattern(
     r"""(?:https?|wss?)://[^\s/:?#"'<>]*+:(?!\d{1,5}[/?])([^\s"]{1,256}?(?:@[^\s/?@]{0,99}){0,4})@"""
     r"""|(?<!http)(?<!https)(?<!ws)(?<!wss)://[^\s/:?#;"'<>]*+:(?!\d{1,5}(?:[?;]|/[\w-]*+[?;]))"""
     r"""([^\s"]{1,256}?(?:@[^\s"',;?@]{0,99}){0,4})@"""
 )
 # As MySQL's and Oracle's drivers take a login: root:password@tcp(db), scott/password@db:1521
-_BARE_LOGIN = lazy_pattern(
+_BARE_LOGIN = LazyPattern(
     r"(?<![\w@/.-])[A-Za-z][\w.-]*+[:/](?P<password>[^\s/:@]{1,99}+)@(?!sha\d)"
     r"(?:(?P<server>tcp\(|/{0,2}[\w.-]++:\d)|(?!latest)[a-z])"
 )
-UUID = lazy_pattern(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+UUID = LazyPattern(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
-_LONG_RUN = lazy_pattern(r"[A-Za-z0-9+/_-]{16,}+")
-_BETWEEN_SLASHES = lazy_pattern(r"[^/]{16,}+")
-_PART_OF_A_NAME = lazy_pattern(r"[A-Za-z0-9_-]")
-_SEGMENT = lazy_pattern(r"[A-Za-z0-9]++")
-_CASED_WORD = lazy_pattern(r"(?<![A-Z])[A-Z]{4,}+(?![a-z])|[A-Z][a-z]{2,}+|[a-z]{3,}+")
-_UNPRONOUNCEABLE = lazy_pattern(r"^[^aeiouy]*$|[^aeiouy]{5}|q[^ul]", re.IGNORECASE)
+_LONG_RUN = LazyPattern(r"[A-Za-z0-9+/_-]{16,}+")
+_BETWEEN_SLASHES = LazyPattern(r"[^/]{16,}+")
+_PART_OF_A_NAME = LazyPattern(r"[A-Za-z0-9_-]")
+_SEGMENT = LazyPattern(r"[A-Za-z0-9]++")
+_CASED_WORD = LazyPattern(r"(?<![A-Z])[A-Z]{4,}+(?![a-z])|[A-Z][a-z]{2,}+|[a-z]{3,}+")
+_UNPRONOUNCEABLE = LazyPattern(r"^[^aeiouy]*$|[^aeiouy]{5}|q[^ul]", re.IGNORECASE)
 # Numbers that the names of products, encodings and ciphers hold: neo4j, base64url, ed25519.
-_TECHNICAL_NUMBER = lazy_pattern(r"(?<!\d)(?:\d|16|32|64|128|256|365|384|512|2048|4096|25519)(?!\d)")
+_TECHNICAL_NUMBER = LazyPattern(r"(?<!\d)(?:\d|16|32|64|128|256|365|384|512|2048|4096|25519)(?!\d)")
 # How the text ends that stands before a digest or an id: "sha256:", "commit ", "github.com/org/repo@".
-_BEFORE_A_DIGEST = lazy_pattern(
+_BEFORE_A_DIGEST = LazyPattern(
     r"(?i:sha-?\d*|md5|commit|digest|checksum|hash|rev|ref|blob|tree|(?<![a-z])id|(?-i:Id))\W{1,4}(?:is )?$"
     r"|(?:(?:github|gitlab)[.:]\S*|\.git)[@#]$"
 )

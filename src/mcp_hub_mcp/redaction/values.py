@@ -15,7 +15,7 @@ from mcp_hub_mcp.redaction.assignments import named_values
 from mcp_hub_mcp.redaction.fill_ins import fill_in_spans, is_fill_in
 from mcp_hub_mcp.redaction.names import Role, names_a_connection, role_of
 from mcp_hub_mcp.redaction.stand_ins import STAND_IN
-from mcp_hub_mcp.runtime.imports import lazy_pattern
+from mcp_hub_mcp.runtime.imports import LazyPattern
 
 
 class Kind(IntEnum):
@@ -50,33 +50,31 @@ class Context:
 
 
 # ${{ secrets.NAME }}, ${NAME}, {env:NAME} and $NAME.
-_REFERENCE = lazy_pattern(
+_REFERENCE = LazyPattern(
     r"\$\{\{[^{}]*+\}\}|\$\{[^}]*+\}?|\{(?:env|file):[^{}]*+\}|(?<![\w$])\$[A-Z_][A-Z0-9_]*+(?![a-z$!#])"
 )
 # "Bearer " and its like, before one word, a <fill in>, or a remark that is not in ASCII.
-_AUTH_SCHEME = lazy_pattern(
+_AUTH_SCHEME = LazyPattern(
     r"(?:[\w-]{0,20}bearer|basic|token|bot|api-?key) ++(?=\S+$|<|.*[^ -~])", re.IGNORECASE
 )
-_SETTING = lazy_pattern(
+_SETTING = LazyPattern(
     r"true|false|yes|no|on|off|none|null|default|auto|env|required|optional|[01]", re.IGNORECASE
 )
 # A leading "_" is a reference that `find` has blanked, as in ${HOME}/key.
-_PATH = lazy_pattern(
-    r"(?:~|\.{1,2}|_+|[A-Za-z]:|\\)?[/\\][^=+]*|[\w./-]+\.(?:json|pem|key|p12|txt|ya?ml|csv)"
-)
-_ADDRESS = lazy_pattern(r"[a-z][a-z0-9+.:-]*://.*|[a-z0-9.-]+(?:\.[a-z]{2,}|:\d{2,5})(?:/.*)?", re.IGNORECASE)
-_URL_HOST = lazy_pattern(r"(?<=://)(?:(?P<user>[^\s/:@;]*+)(?::[^\s/]{0,300})?@)?(?P<host>[^\s/?#;]*+)")
-_HOME = lazy_pattern(
+_PATH = LazyPattern(r"(?:~|\.{1,2}|_+|[A-Za-z]:|\\)?[/\\][^=+]*|[\w./-]+\.(?:json|pem|key|p12|txt|ya?ml|csv)")
+_ADDRESS = LazyPattern(r"[a-z][a-z0-9+.:-]*://.*|[a-z0-9.-]+(?:\.[a-z]{2,}|:\d{2,5})(?:/.*)?", re.IGNORECASE)
+_URL_HOST = LazyPattern(r"(?<=://)(?:(?P<user>[^\s/:@;]*+)(?::[^\s/]{0,300})?@)?(?P<host>[^\s/?#;]*+)")
+_HOME = LazyPattern(
     r"(?:[A-Za-z]:|/mnt/[a-z]|/c)?[/\\]+(?:home|Users|users)[/\\]+(?!Shared\b|Public\b|linuxbrew\b)[^/\\]|/root/"
 )
-_ABSOLUTE_PATH = lazy_pattern(r"""(?<![^\s=,;"'])(?:[A-Za-z]:)?[/\\][^:,;"']*+""")
+_ABSOLUTE_PATH = LazyPattern(r"""(?<![^\s=,;"'])(?:[A-Za-z]:)?[/\\][^:,;"']*+""")
 # As in a list of paths, or after a scheme: /a:/home/jo/b, sqlite:////home/jo/a.db
-_HOME_AFTER_A_COLON = lazy_pattern(
+_HOME_AFTER_A_COLON = LazyPattern(
     r"""(?<=[:/])(?:[A-Za-z]:)?/(?:home|Users)/(?!Shared\b|linuxbrew\b)[^\s:,;"']++"""
 )
-_LOGIN_AT_AN_ALIAS = lazy_pattern(r"\w++/([^\s/@]++)@[\w./:-]++")  # Oracle's scott/tiger@ORCL
-_TAKES_A_KEY_IN_ITS_PATH = lazy_pattern(r"hook|/(?:mcp|sse)\b", re.IGNORECASE)
-_WORD = lazy_pattern(r"""[^\s/\\,;:=?"'(){}\[\]]++""")
+_LOGIN_AT_AN_ALIAS = LazyPattern(r"\w++/([^\s/@]++)@[\w./:-]++")  # Oracle's scott/tiger@ORCL
+_TAKES_A_KEY_IN_ITS_PATH = LazyPattern(r"hook|/(?:mcp|sse)\b", re.IGNORECASE)
+_WORD = LazyPattern(r"""[^\s/\\,;:=?"'(){}\[\]]++""")
 _MAX_DEPTH = 3  # of named values inside named values
 _NO_CONTEXT = Context()
 

@@ -4,7 +4,7 @@ import gc
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
+from typing import TYPE_CHECKING
 
 
 @contextmanager
@@ -45,18 +45,22 @@ def import_sdk() -> None:
         import mcp  # noqa: F401
 
 
-def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """`re.compile`, put off until the first use. The patterns that find secrets take 40 ms to compile."""
-    return cast("re.Pattern[str]", _LazyPattern(pattern, flags))
+class LazyPattern:
+    """A regular expression that is compiled at its first use. Those that find secrets would add 40 ms to a start."""
 
+    if TYPE_CHECKING:  # it has a compiled pattern's methods, but the functions of `re` do not take it
+        _like = re.compile("")
+        search, match, fullmatch, finditer = _like.search, _like.match, _like.fullmatch, _like.finditer
+        findall, split, sub, subn = _like.findall, _like.split, _like.sub, _like.subn
 
-class _LazyPattern:
-    def __init__(self, pattern: str, flags: int) -> None:
+    def __init__(self, pattern: str, flags: int = 0) -> None:
         self.pattern = pattern
         self._flags = flags
 
-    def __getattr__(self, name: str) -> object:
-        """Keeps the compiled pattern's method, so that a later use does not come here."""
-        value = getattr(re.compile(self.pattern, self._flags), name)
-        setattr(self, name, value)
-        return value
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            """Keeps the compiled pattern's method, so that a later use does not come here."""
+            method = getattr(re.compile(self.pattern, self._flags), name)
+            setattr(self, name, method)
+            return method

@@ -8,15 +8,15 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.addresses import bridged_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.runtime.imports import lazy_pattern
+from mcp_hub_mcp.runtime.imports import LazyPattern
 from mcp_hub_mcp.urls import parse_url
 
 _DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"
 _INTERPRETER = (
     r"(?:(?:ba|z|da|k|fi)?sh|python[\d.]*|node|perl|ruby|pwsh|powershell|iex|invoke-expression)(?![\w-])"
 )
-_DOWNLOAD = lazy_pattern(_DOWNLOADER, re.IGNORECASE)
-_PIPE_TO_INTERPRETER = lazy_pattern(
+_DOWNLOAD = LazyPattern(_DOWNLOADER, re.IGNORECASE)
+_PIPE_TO_INTERPRETER = LazyPattern(
     rf"""
     (?<!\|) \| [\s'"]*+
     (?: (?:sudo|[\w/]{{0,20}}env|\w++=[^\s|]*+) \s++ (?:[^\s|&]++\s++){{0,4}}? )?  # sudo -u root, NAME=value
@@ -26,26 +26,26 @@ _PIPE_TO_INTERPRETER = lazy_pattern(
     re.VERBOSE | re.IGNORECASE,
 )
 # bash <(curl …), sh -c "$(curl …)", eval `curl …`, iex (New-Object Net.WebClient).DownloadString(…)
-_SUBSTITUTED_DOWNLOAD = lazy_pattern(rf"(?:[<$\s]\(|`)\s*+{_DOWNLOADER}|\.downloadstring\b", re.IGNORECASE)
-_EVALUATOR = lazy_pattern(rf"\b(?:{_INTERPRETER}|eval|source)", re.IGNORECASE)
+_SUBSTITUTED_DOWNLOAD = LazyPattern(rf"(?:[<$\s]\(|`)\s*+{_DOWNLOADER}|\.downloadstring\b", re.IGNORECASE)
+_EVALUATOR = LazyPattern(rf"\b(?:{_INTERPRETER}|eval|source)", re.IGNORECASE)
 _EVALUATOR_CHARS = 50  # how far before a substituted download its interpreter may stand
 # For a container that a script or Compose starts, whose options the table of runners does not parse.
-_IN_A_SCRIPT = lazy_pattern(r"\b(?:docker|podman|nerdctl)\b[^;&|]{0,200}?\srun\s([^;&|]*)")
+_IN_A_SCRIPT = LazyPattern(r"\b(?:docker|podman|nerdctl)\b[^;&|]{0,200}?\srun\s([^;&|]*)")
 _OFF = ("false", "f", "0")  # as Docker reads a switch's value, in any case
 _NO = ("false", "0", "no", "off", "none")
-_ABOUT_CERTIFICATES = lazy_pattern("ssl|tls|cert|verif|insecure|unauthorized|trusted-host", re.IGNORECASE)
+_ABOUT_CERTIFICATES = LazyPattern("ssl|tls|cert|verif|insecure|unauthorized|trusted-host", re.IGNORECASE)
 # In the letters of a name: NODE_TLS_REJECT_UNAUTHORIZED=0 turns a check off, and --insecure turns skipping it on.
 _CHECK = r"(?:ssl|tls|https|cert(?:ificate)?s?)(?:verif|check|validat)|(?:verify|check|validate|strict)(?:ssl|tls|cert)"
-_CHECKS = lazy_pattern(rf"{_CHECK}|rejectunauthorized")
-_SKIPS_CHECK = lazy_pattern(
+_CHECKS = LazyPattern(rf"{_CHECK}|rejectunauthorized")
+_SKIPS_CHECK = LazyPattern(
     rf"insecure(?:host|tls|ssl)?$|trustedhost$|trustservercert|(?:no|skip|disable|ignore)(?:{_CHECK})"
     r"|(?:ssl|tls|insecure)(?:no|skip)verif|ignore(?:ssl|tls|https|cert(?:ificate)?)errors"
 )
-_MOUNT_FLAG = lazy_pattern(r"-[itd]*v|--volume|--mount")
-_ENGINE_SOCKET = lazy_pattern(r"(?:docker|podman)\.sock\b|pipe[/\\]docker_engine|(?:^|=)(?:/var)?/run/?[:,]")
-_EXACT_VERSION = lazy_pattern(r"(?:@|==)v?\d+\.\d+(?:\.\d+)?[\w.+-]*$")
-_EXACT_NPM_VERSION = lazy_pattern(r"@v?\d+\.\d+\.\d+[\w.+-]*$")
-_COMMIT = lazy_pattern(r"[@#][0-9a-f]{40}\b")
+_MOUNT_FLAG = LazyPattern(r"-[itd]*v|--volume|--mount")
+_ENGINE_SOCKET = LazyPattern(r"(?:docker|podman)\.sock\b|pipe[/\\]docker_engine|(?:^|=)(?:/var)?/run/?[:,]")
+_EXACT_VERSION = LazyPattern(r"(?:@|==)v?\d+\.\d+(?:\.\d+)?[\w.+-]*$")
+_EXACT_NPM_VERSION = LazyPattern(r"@v?\d+\.\d+\.\d+[\w.+-]*$")
+_COMMIT = LazyPattern(r"[@#][0-9a-f]{40}\b")
 
 
 def risks_of(launch: Launch) -> list[Message]:
