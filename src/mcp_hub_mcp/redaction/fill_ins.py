@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mcp_hub_mcp.redaction.names import MAX_NAME_CHARS
 from mcp_hub_mcp.redaction.shapes import Span, has_arbitrary_number, looks_like_a_password
-from mcp_hub_mcp.runtime.imports import LazyPattern
+from mcp_hub_mcp.runtime.patterns import LazyPattern
 
 _MAX_FILL_IN_CHARS = 200
 

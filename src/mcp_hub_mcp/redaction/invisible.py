@@ -2,7 +2,7 @@
 
 import re
 
-from mcp_hub_mcp.runtime.imports import LazyPattern
+from mcp_hub_mcp.runtime.patterns import LazyPattern
 from mcp_hub_mcp.runtime.unicode import normalized
 
 # Control and format characters, fillers, variation selectors, tags and lone surrogates.

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from functools import lru_cache
 
-from mcp_hub_mcp.runtime.imports import LazyPattern
+from mcp_hub_mcp.runtime.patterns import LazyPattern
 
 MAX_NAME_CHARS = 80  # only the end of a longer name is read
 

@@ -10,8 +10,8 @@ from mcp_hub_mcp.redaction.invisible import visible, without_leading_blanks
 from mcp_hub_mcp.redaction.names import Role, role_of
 from mcp_hub_mcp.redaction.shapes import Span
 from mcp_hub_mcp.redaction.values import Kind, find
-from mcp_hub_mcp.runtime.imports import LazyPattern
 from mcp_hub_mcp.runtime.memo import memoized
+from mcp_hub_mcp.runtime.patterns import LazyPattern
 
 MASK = "[hidden]"
 

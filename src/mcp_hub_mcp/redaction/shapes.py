@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from mcp_hub_mcp.runtime.imports import LazyPattern
+from mcp_hub_mcp.runtime.patterns import LazyPattern
 
 Span = tuple[int, int]  # the start and end of a part of a text
 

@@ -15,7 +15,7 @@ from mcp_hub_mcp.redaction.assignments import named_values
 from mcp_hub_mcp.redaction.fill_ins import fill_in_spans, is_fill_in
 from mcp_hub_mcp.redaction.names import Role, names_a_connection, role_of
 from mcp_hub_mcp.redaction.stand_ins import STAND_IN
-from mcp_hub_mcp.runtime.imports import LazyPattern
+from mcp_hub_mcp.runtime.patterns import LazyPattern
 
 
 class Kind(IntEnum):

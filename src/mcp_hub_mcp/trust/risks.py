@@ -8,7 +8,7 @@ from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.addresses import bridged_url
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.runtime.imports import LazyPattern
+from mcp_hub_mcp.runtime.patterns import LazyPattern
 from mcp_hub_mcp.urls import parse_url
 
 _DOWNLOADER = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod)\b"
