@@ -10,12 +10,14 @@ import pytest
 from mock_hub import running
 from tests.access.staff import TOKENS, company, connect, is_connected, status
 from tests.docs.pages import Shell, example, text
-from tests.memory.support import postgres_server
+from tests.memory.support import Place, postgres_server
+from tests.memory.test_format import load_format
 from tests.support.deployment import command
 from tests.support.messages import says
 from tests.support.product import Product, eventually, program
 from tests.support.protected_server import hub_listing
 from tests.support.wire import bearer
+from tests.trust.test_format import STORES, hub_as_it_was_left
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the examples are for GNU's sed")
 
@@ -76,6 +78,22 @@ def test_a_restore_brings_credentials_back_and_undoes_no_revocation_or_block(
     assert "It erases too much." in str(
         server.call("get_mcp_server_details", bearer(TOKENS["ada"]), server_id=2)
     )
+
+
+def test_a_dump_from_before_an_upgrade_is_restored_over_the_migrated_store(tmp_path, stack):
+    program("pg_dump")
+    place, shell = Place(tmp_path), Shell(tmp_path)
+    place.url, place.schema = stack.enter_context(postgres_server()).url, "public"
+    load_format(1, place, STORES)
+    settings = {
+        "MCP_HUB_DATABASE_URL": place.url,
+        "MCP_HUB_URL": stack.enter_context(running(hub_as_it_was_left())),
+    }
+    shell.run(example(PAGE, "pg_dump"), **settings)
+    assert command(tmp_path, "block", 2, "--reason", "Retired", **settings).exit_code == 0
+    shell.run(example(PAGE, "pg_restore"), **settings)
+    assert "위키 Wiki" in command(tmp_path, "approve", **settings).stdout
+    assert "Retired" in command(tmp_path, "audit", **settings).stdout
 
 
 def test_a_key_in_the_settings_becomes_the_old_one(tmp_path):
