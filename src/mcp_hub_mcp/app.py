@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -307,8 +307,11 @@ async def open_embedder(setup: Setup, stack: AsyncExitStack) -> Embedder:
     )
 
 
-async def open_catalog_store(setup: Setup, stack: AsyncExitStack) -> Store:
-    """The store of the catalog's history, usage and credentials. The demo's lasts only as long as it runs."""
+async def open_catalog_store(setup: Setup, stack: AsyncExitStack, *, version: int | None = None) -> Store:
+    """The store of the catalog's history, usage and credentials. The demo's lasts only as long as it runs.
+
+    Given the `version` of the format that it is in, using it migrates nothing.
+    """
     from mcp_hub_mcp.catalog_store import CATALOG_STORE
     from mcp_hub_mcp.storage import Store
 
@@ -316,7 +319,8 @@ async def open_catalog_store(setup: Setup, stack: AsyncExitStack) -> Store:
     if setup.demo:
         settings = settings.model_copy(update={"database_url": None})
         folder = Path(stack.enter_context(TemporaryDirectory(prefix=f"{NAME}-demo-")))
-    return await stack.enter_async_context(Store(CATALOG_STORE, folder, settings, optional=True))
+    definition = replace(CATALOG_STORE, migrations=CATALOG_STORE.migrations[:version])
+    return await stack.enter_async_context(Store(definition, folder, settings, optional=True))
 
 
 def history_copy(setup: Setup, store: Store) -> Path | None:

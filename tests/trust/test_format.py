@@ -157,8 +157,15 @@ async def test_format_1s_reason_for_a_failed_check_becomes_its_code(place):
 def test_doctor_does_not_migrate_the_store_that_an_earlier_release_is_using(place, hub):
     load_format(1, place, STORES)
     before = snapshot(place, "catalog_format")
-    report = command(place.folder, "doctor", MCP_HUB_URL=hub.url, MCP_HUB_DATABASE_URL=place.url)
-    assert says(report.stdout, "doctor.older_format", version=1)
+    settings = {
+        "MCP_HUB_URL": hub.url,
+        "MCP_HUB_DATABASE_URL": place.url,
+        "MCP_HUB_TOOLSETS": "catalog,gateway",
+    }
+    for key, code in ((KEY, "doctor.credentials_open"), (KEY[::-1], "doctor.credentials_unreadable")):
+        report = command(place.folder, "doctor", MCP_HUB_SECRET_KEY=key, **settings)
+        assert says(report.stdout, "doctor.older_format", version=1)
+        assert says(report.stdout, code)
     assert snapshot(place, "catalog_format") == before
 
 

@@ -322,10 +322,10 @@ async def _check_secret_key(setup: Setup, stack: AsyncExitStack) -> Finding:
     from mcp_hub_mcp.gateway.credentials.rotation import census
     from mcp_hub_mcp.gateway.credentials.sealing import Sealer
 
-    store = await open_catalog_store(setup, stack)
     try:
-        if await store.inspect() != CATALOG_STORE.stamp.version:
+        if not (version := await (await open_catalog_store(setup, stack)).inspect()):
             return found
+        store = await open_catalog_store(setup, stack, version=version)
         stored = await store.read(census, Sealer(lambda: keys))
     except ExpectedError as error:
         return Caution([found, Message("doctor.credentials_not_read", cause=error.message)])
