@@ -203,7 +203,11 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
     settings = setup.settings
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        access = await enter(Access(settings))
+        # No decision rests on the rules, and a mistake in them must not stand in the way of a block.
+        has_rules = setup.role != "decide"
+        access = await enter(
+            Access(settings if has_rules else settings.model_copy(update={"access_file": None}))
+        )
         sources = [source for open_source in CATALOG_SOURCES if (source := await open_source(setup, stack))]
         embedder = embedder or await open_embedder(setup, stack)
         store = await open_catalog_store(setup, stack)

@@ -152,3 +152,11 @@ async def test_a_decision_on_one_id_reads_no_list_unless_the_hub_is_down(deploy,
         assert await approval.all_waiting(app.services) == []
         assert [it[:2] for it in await app.changes()] == [(1, "address_changed")]
         assert not app.catalog.view.by_id[2].blocks
+
+
+async def test_a_mistake_in_the_rules_keeps_no_operator_from_deciding(run, tmp_path):
+    (file := tmp_path / "access.toml").write_text("default = allow")
+    for args in (["block", 1, "--reason", REASON], ["unblock", 1], ["approve"], ["approve", 1], ["audit"]):
+        assert (await run(*args, MCP_HUB_ACCESS_FILE=file)).exit_code == 0
+    refused = await run("access", "token:kim", 1, MCP_HUB_ACCESS_FILE=file)
+    assert refused.exception.message.code == "access.bad_line"

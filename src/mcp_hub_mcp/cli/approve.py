@@ -44,7 +44,7 @@ def approve(
     if server is None:
         if yes:
             raise CallerError("command.approve_which")
-        _print_queue(*with_services(context, _queue), as_json=as_json)
+        _print_queue(*with_services(context, _queue, "decide"), as_json=as_json)
         return
     can_ask = sys.stdin.isatty() and not as_json
 
