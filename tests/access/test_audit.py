@@ -56,6 +56,19 @@ async def test_calls_refusals_and_decisions_are_found_by_user_server_and_time(de
     assert says(str((await run("audit", "--since", "soon")).exception), "approval.bad_since")
 
 
+async def test_a_name_finds_all_that_its_bearer_did_with_or_without_it(deploy, run, place):
+    async with deploy(database_url=place.url) as app:
+        for event, actor in (
+            ("connect", Identity(KIM.owner, name="an earlier name")),
+            ("sign_in", KIM),
+            ("call", Identity(KIM.owner)),
+            ("call", Identity("token:lee")),
+        ):
+            app.services.audit.note(Entry.now(event, actor))
+    found = await entries(run, "--user", KIM.name, MCP_HUB_DATABASE_URL=place.url)
+    assert [it[:2] for it in found] == [(event, KIM.owner) for event in ("call", "sign_in", "connect")]
+
+
 async def test_a_decision_is_saved_with_its_record_or_not_at_all(deploy, hub, place):
     async with deploy(database_url=place.url) as app:
         hub.servers[1]["config"] = {"type": "http", "url": "https://elsewhere.example.com/mcp"}

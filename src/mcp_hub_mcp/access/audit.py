@@ -28,6 +28,7 @@ _MAX_UNSAVED = 20_000  # while the store is down. Older ones go to the log
 _DECISIONS = "'approve', 'block', 'unblock', 'revoke', 'reinstate'"
 _EXPIRY_SECONDS = 600
 _QUIET_SECONDS = 600  # between two entries that anyone can cause
+_NAMED_ENTRIES = 200  # how many of a name's latest entries are read to learn whose it is
 _DAY = 86_400
 _COLUMNS = "happened_at, event, actor, actor_name, server, tool, outcome, detail"
 
@@ -193,8 +194,9 @@ def _search(transaction: Transaction, wanted: AuditFilter, limit: int) -> AuditP
     if wanted.since:
         conditions["happened_at >= ?"] = [wanted.since.timestamp()]
     if wanted.owners or wanted.name:
-        either = " OR ".join(["actor_name = ?", *("actor = ?" for _ in wanted.owners)])
-        conditions[f"({either})"] = [wanted.name or wanted.owners[0], *wanted.owners]
+        owners = sorted({*wanted.owners, *_recent_bearers(transaction, wanted.name)})
+        either = " OR ".join(["actor_name = ?", *("actor = ?" for _ in owners)])
+        conditions[f"({either})"] = [wanted.name or owners[0], *owners]
     for condition, value in (
         ("server = ?", wanted.server),
         ("event = ?", wanted.event),
@@ -210,6 +212,12 @@ def _search(transaction: Transaction, wanted: AuditFilter, limit: int) -> AuditP
     )
     entries = [Entry._make([*columns, json.loads(detail)]) for _, *columns, detail in rows[:limit]]
     return AuditPage(entries, rows[limit - 1][0] if len(rows) > limit else None)
+
+
+def _recent_bearers(transaction: Transaction, name: str) -> set[str]:
+    """Who goes by this name. Many issuers give it only at a browser's sign-in, so their calls are kept without it."""
+    statement = "SELECT actor FROM catalog_audit WHERE actor_name = ? ORDER BY id DESC LIMIT ?"
+    return {actor for (actor,) in transaction.execute(statement, [name, _NAMED_ENTRIES])} if name else set()
 
 
 def _expired_ids(transaction: Transaction, oldest: float) -> list[tuple[int]]:
