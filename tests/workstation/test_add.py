@@ -164,6 +164,30 @@ def test_adding_a_server_again_keeps_the_users_settings_and_values(machine, acme
     }
 
 
+def test_adding_a_server_again_keeps_the_users_name_for_it_and_what_they_added(machine, acme):
+    own = {
+        "지도": {"url": "https://atlas.example/mcp?city=seoul"},
+        "wiki": {"url": f"{acme.remote}/wiki/mcp/readonly", "headers": {"Authorization": "Bearer ${env:W}"}},
+        "notes": {"command": "recording-server", "args": ["notes", "--read-only"], "env": {"API_KEY": "k"}},
+    }
+    machine.write(CURSOR, {"mcpServers": own})
+    assert says(
+        machine.run("add", "atlas", "wiki", "notes", "--yes", "--no-try"), "workstation.already_there"
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".mcp.json", '{"mcpServers": {}} // mine'),
+        (".roo/mcp.json", '{"mcpServers": {"a": {"type": "http", "url": "https://a.example/mcp"}}}'),
+    ],
+)
+def test_it_warns_that_the_client_loads_none_of_the_file(machine, file, text):
+    machine.write(file, text)
+    assert says(machine.run("add", "clock", "--yes", "--no-try"), "workstation.file_refused")
+
+
 def test_a_value_in_an_address_stays_one_value(machine, acme):
     machine.run("add", "reports", "--client", "cursor", "--yes", "--no-try", REPORTS_11_MCP_TEAM="R&D #2")
     assert machine.servers(CURSOR)["reports"]["url"] == f"{acme.remote}/reports/mcp?team=R%26D%20%232"

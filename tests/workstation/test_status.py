@@ -134,16 +134,80 @@ def test_fix_corrects_keys_and_types_in_place(machine, acme):
     "servers",
     [
         {"command": "npx", "args": ["pkg", "--token", SECRET]},
-        {"mcpServers": {"a": {"command": f"npx pkg --token {SECRET}"}, "b": {"command": "b"}}},
         {"a": None, "b": ["npx", "--token", SECRET], "c": {}},
     ],
-    ids=["no name", "nested", "no objects"],
+    ids=["no name", "no objects"],
 )
 def test_servers_in_a_wrong_shape_are_reported_and_left_alone(machine, servers):
     before = machine.write(CURSOR, {"mcpServers": servers}).read_bytes()
     printed = machine.run("status", "--fix", "--yes", code=1)
     assert ("error: " in printed, SECRET in printed) == (True, False)
     assert machine.path(CURSOR).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("file", "wrong", "right"),
+    [
+        (
+            "~/.config/goose/config.yaml",
+            "extensions:\n  a:\n    name: a\n    enabled: true\n    type: stdio\n    cmd: a\n    args: [1.10]\n"
+            "    env:\n      ZIP: 01234  # Seoul\n      AT: 12:30\n      NO: no\n      TEL: +8210\n",
+            'extensions:\n  a:\n    name: a\n    enabled: true\n    type: stdio\n    cmd: a\n    args: ["1.10"]\n'
+            '    envs:\n      ZIP: "01234"  # Seoul\n      AT: 12:30\n      NO: no\n      TEL: "+8210"\n',
+        ),
+        (
+            "~/.codex/config.toml",
+            '[mcp_servers.a]\ncommand = "a"\nargs = []\n[mcp_servers.a.environment]\n# mine\nV = 1.10\n',
+            '[mcp_servers.a]\ncommand = "a"\nargs = []\n[mcp_servers.a.env]\n# mine\nV = "1.10"\n',
+        ),
+        (
+            CURSOR,
+            '{"mcpServers": {"a": {"command": "docker", "agrs": ["run", "-t", "--rm" /* tidy */, "img"]}}}',
+            '{"mcpServers": {"a": {"command": "docker", "args": ["run", "--rm" /* tidy */, "-i", "img"]}}}',
+        ),
+        (
+            ".continue/mcpServers/a.yaml",
+            "mcpServers:\n- {name: a, command: uvx one}\n- {name: a, command: uvx two}\n- uses: a/b\n",
+            "mcpServers:\n- {name: a, command: uvx, args: [one]}\n"
+            "- {name: a, command: uvx, args: [two]}\n- uses: a/b\n",
+        ),
+    ],
+    ids=["yaml's numbers", "toml's", "comments", "namesakes"],
+)
+def test_fix_keeps_every_value_as_it_was_written_and_every_comment(machine, file, wrong, right):
+    machine.write(file, wrong)
+    machine.run("status", "--fix", "--yes")
+    assert machine.text(file) == right
+
+
+A, B = '"a": {"command": "uvx", "args": ["a"]}', '"b": {"command": "uvx", /* mine */ "args": ["b"]}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"mcpServers": {A}, B}',
+        '{"mcpServers": {B}, "mcpServers": {A}}',
+        '{"mcpServers": {A}, "servers": {B}}',
+        '{"mcpServers": {A, "mcpServers": {B}}}',
+        '{"mcpSevers": {A, B}}',
+        "{A, B}",
+    ],
+)
+def test_a_server_outside_the_clients_list_is_listed_and_moved_into_it(machine, text):
+    machine.write(CURSOR, text.replace("A", A).replace("B", B))
+    assert sorted(
+        states(json.loads(run(machine.project, "status", "--json", **machine.settings).stdout))
+    ) == ["a", "b"]
+    machine.run("status", "--fix", "--yes")
+    assert machine.text(CURSOR) == f'{{"mcpServers": {{{A}, {B}}}}}'
+
+
+def test_fix_takes_out_commas_that_the_client_refuses_and_leaves_another_clients_list(machine):
+    text = '{"mcpServers": {"a": {"command": "a",}}, "servers": {"b": {"command": "b"}}}'
+    machine.write(".mcp.json", text)
+    machine.run("status", "--fix", "--yes", code=1)
+    assert machine.text(".mcp.json") == text.replace(",}", "}")
 
 
 def test_with_the_deployment_down_entries_are_listed_as_unknown(machine, acme):

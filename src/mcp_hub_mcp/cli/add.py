@@ -80,6 +80,8 @@ def add(
         print(Message("workstation.already_there", file=places.shown(file.place.path)))
     else:
         show_difference(preview)
+    for refusal in adding.refusals(preview.after):
+        print(f"Warning: {Message('workstation.file_refused', cause=refusal)}")
     if dry_run:
         return
     require_consent(Message("workstation.confirm_write" if no_try else "workstation.confirm_add"), yes=yes)

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import date, time
 from functools import lru_cache
 from typing import Any
 
@@ -338,8 +339,8 @@ def _as_text(value: object) -> str:
     """A list of words with commas, as programs mostly read one, and anything else as JSON."""
     if value is None or isinstance(value, str):
         return value or ""
-    if isinstance(value, WrittenNumber):
-        return value.digits
+    if isinstance(value, WrittenNumber | date | time):
+        return str(value)
     if isinstance(value, list) and not any(isinstance(it, list | Mapping) for it in value):
         return ",".join(map(_as_text, value))
     try:

@@ -67,6 +67,9 @@ class WrittenNumber(float):
     def __init__(self, digits: str) -> None:
         self.digits = digits
 
+    def __str__(self) -> str:
+        return self.digits
+
 
 @dataclass
 class Parsed:
@@ -163,7 +166,19 @@ def _as_in_json(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-class _YamlLoader(yaml.SafeLoader):
+class ClientYamlLoader(yaml.SafeLoader):
+    """Clients read YAML 1.2, in which `no` is no boolean, 12:30 no number, and 0123 not octal."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if isinstance(node, yaml.ScalarNode) and node.tag.endswith((":bool", ":int", ":float")):
+            if re.fullmatch(r"[-+]?\d+\.\d+|[0+]\d+", node.value):
+                return _float(node.value)
+            if re.search("[:_]", node.value) or node.value.lower() in ("yes", "no", "on", "off"):
+                return node.value
+        return super().construct_object(node, deep)
+
+
+class _YamlLoader(ClientYamlLoader):
     """Has `table` make each mapping, so that a repeated key is noticed."""
 
     def __init__(self, text: str, table: Join) -> None:
@@ -175,15 +190,6 @@ class _YamlLoader(yaml.SafeLoader):
             return super().construct_mapping(node, deep=True)  # after `<<`, repeating a key overrides it
         build = partial(self.construct_object, deep=True)
         return self._table([(build(key), build(value)) for key, value in node.value])
-
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        """Clients read YAML 1.2, in which `no` is no boolean, 12:30 no number, and 0123 not octal."""
-        if isinstance(node, yaml.ScalarNode) and node.tag.endswith((":bool", ":int", ":float")):
-            if re.fullmatch(r"-?\d+\.\d+|0\d+", node.value):
-                return _float(node.value)
-            if ":" in node.value or node.value.lower() in ("yes", "no", "on", "off"):
-                return node.value
-        return super().construct_object(node, deep)
 
     def fetch_more_tokens(self) -> None:
         """Stops at deeply nested brackets, since the scanner's work on each token grows with their depth."""

@@ -11,22 +11,28 @@ from urllib.parse import quote
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import ACCEPTED_LABEL, Client, this_system
+from mcp_hub_mcp.install.checker.config_file import FileEntry
 from mcp_hub_mcp.install.checker.listings import url_of
+from mcp_hub_mcp.install.checker.rules.spelling import whole_file_faults
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.install.render import OWN_TOKEN
 from mcp_hub_mcp.install.writer import literal
-from mcp_hub_mcp.launch.entries import read_entry
+from mcp_hub_mcp.launch import Launch
+from mcp_hub_mcp.launch.addresses import endpoint
+from mcp_hub_mcp.launch.entries import ConfigEntry, read_entry
 from mcp_hub_mcp.launch.inputs import Inputs
+from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.redaction import Kind, classify
+from mcp_hub_mcp.redaction import Kind, classify, clean
 from mcp_hub_mcp.urls import parse_url
 from mcp_hub_mcp.workstation.catalog import Catalog
 from mcp_hub_mcp.workstation.changes import Change
 from mcp_hub_mcp.workstation.client_file import PROMPTS_KEY, ClientFile, Entry, Servers, mentions
 from mcp_hub_mcp.workstation.editing import parsed
+from mcp_hub_mcp.workstation.mending import faults_of
 from mcp_hub_mcp.workstation.places import shown
 from mcp_hub_mcp.workstation.removing import without_entries
-from mcp_hub_mcp.workstation.status import check_entry
+from mcp_hub_mcp.workstation.status import check_entry, launch_of
 
 
 class Needed(NamedTuple):
@@ -49,6 +55,7 @@ class Offer:
     about_the_file: Table  # what a new file needs besides its servers, such as Continue's `schema`
     needs: tuple[Needed, ...]
     notes: tuple[Message, ...] = ()
+    keeps_additions: bool = True  # false if the user picked this launch, or their entry has an earlier one
 
     @property
     def is_accepted(self) -> bool:
@@ -75,6 +82,7 @@ async def options_for(catalog: Catalog, wanted: Sequence[str], file: ClientFile,
 
     async def options(server: str) -> Options:
         listed = await _offer(catalog, server, file, label)
+        listed = replace(listed, keeps_additions=False) if label else listed
         has_accepted = any(it["launch"] == ACCEPTED_LABEL for it in listed.result.get("alternatives", ()))
         is_open = has_accepted and not label and not listed.is_accepted
         return Options(listed, await _offer(catalog, server, file, ACCEPTED_LABEL) if is_open else None)
@@ -155,13 +163,22 @@ async def _offer(catalog: Catalog, server: str, file: ClientFile, label: str) ->
     )
     offer = Offer(result, entry.name, entry.table, snippet.prompts, about, tuple(needs))
 
-    servers = file.servers()
+    servers, address = file.servers(), _address(offer.table)
+    at_its_address = [it for it in servers if address and _address(it.table) == address]
+    if len(at_its_address) == 1 and at_its_address[0] == servers.named(at_its_address[0].name):
+        checked = await check_entry(catalog, at_its_address[0], servers, client)
+        if _identity(checked.listing) == _identity(result):  # the user has it, under a name of their own
+            return _called(offer, checked.entry.name)
     while (old := servers.named(offer.name)) and not _is_filled_in(offer.table, old.table):
         checked = await check_entry(catalog, old, servers, client)
         if _identity(checked.listing) == _identity(result):
-            break
+            return replace(offer, keeps_additions=offer.is_accepted and checked.state != "moved")
         offer = _renamed(offer, file)
     return offer
+
+
+def _address(table: Any) -> str:
+    return endpoint(url_of(launch_of(table)))
 
 
 def _identity(server: Mapping[str, Any]) -> object:
@@ -172,8 +189,13 @@ def _renamed(offer: Offer, file: ClientFile) -> Offer:
     """Another server has its name, and keeps it."""
     name = f"{offer.name}-{offer.result.get('id', 2)}"
     note = Message("workstation.name_taken", taken=offer.name, name=name, file=shown(file.place.path))
-    table = offer.table | {"name": name} if "name" in offer.table else offer.table
-    return replace(offer, name=name, table=table, notes=(*offer.notes, note))
+    return replace(_called(offer, name), notes=(*offer.notes, note))
+
+
+def _called(offer: Offer, name: str) -> Offer:
+    return replace(
+        offer, name=name, table=offer.table | {"name": name} if "name" in offer.table else offer.table
+    )
 
 
 def _with_own_variables(offer: Offer, others: list[Any], client: Client) -> Offer:
@@ -199,7 +221,7 @@ def _with_own_variables(offer: Offer, others: list[Any], client: Client) -> Offe
 
 
 def _origin(table: Any) -> tuple[str, str]:
-    url = parse_url(url_of(read_entry(table if isinstance(table, dict) else {}).launch))
+    url = parse_url(url_of(launch_of(table)))
     return url.scheme, url.host_and_port
 
 
@@ -225,6 +247,8 @@ def _over(offer: Offer, old: Table, client: Client) -> Offer:
     for key, value in old.items() if is_same_kind else ():
         if isinstance(value, dict) and isinstance(offer.table.get(key, {}), dict) and key != "transport":
             table[key] = offer.table.get(key, {}) | value
+    if offer.keeps_additions and is_same_kind:
+        table |= _with_additions(ours, theirs.launch)
     for field in (
         "args",
         "url",
@@ -237,6 +261,47 @@ def _over(offer: Offer, old: Table, client: Client) -> Offer:
     needs = tuple(it for it in offer.needs if it.name in words)
     prompts = [it for it in offer.prompts if mentions(table, client.reference % it["id"])]
     return replace(offer, table=table, needs=needs, prompts=prompts)
+
+
+def _with_additions(ours: ConfigEntry, theirs: Launch) -> Table:
+    """The address or the arguments, with what the user has added: `/readonly`, a parameter, an option, a folder."""
+    if ours.launch.url:
+        is_at_or_below = f"{endpoint(theirs.url)}/".startswith(f"{endpoint(ours.launch.url)}/")
+        query, own_query = (parse_url(url).query for url in (ours.launch.url, theirs.url))
+        has_its_query = not query or _is_among(query.split("&"), own_query.split("&"))
+        return {ours.keys["url"]: theirs.url} if is_at_or_below and has_its_query else {}
+
+    new, old = invocation_of(ours.launch), invocation_of(theirs)
+    if (new.program, new.package) != (old.program, old.package):
+        return {}
+
+    def parts(launch: Launch, operand_at: int) -> tuple[Sequence[str], ...]:
+        """The runner's options, the package or script, and the server's own arguments."""
+        start, end = max(operand_at, 0), operand_at + 1
+        return launch.args[:start], launch.args[start:end], launch.args[end:]
+
+    pairs = zip(parts(ours.launch, new.operand_at), parts(theirs, old.operand_at), strict=True)
+    args = [word for listed, own in pairs for word in (own if _is_among(listed, own) else listed)]
+    return {"command": [ours.launch.command, *args]} if ours.command_is_list else {"args": args}
+
+
+def _is_among(listed: Sequence[str], own: Sequence[str]) -> bool:
+    """Whether `own` has all the `listed` words in their order, with something in each blank."""
+    rest = iter(own)
+    return all(any(_is_filled_in(word, it) for it in rest) for word in listed)
+
+
+def refusals(file: ClientFile) -> list[Message]:
+    """Why the client loads none of this file. A trial cannot tell, since it is given only the new entries."""
+    client = file.client
+    found = [it.message for it in faults_of(file) if it.message.code == "check.does_not_accept"]
+    for entry in file.servers():
+        faults = whole_file_faults(FileEntry(entry.name, entry.table).read(client), client)
+        name = clean(entry.name, 60)
+        found += [
+            Message("config.about", name=name, text=it.message) for it in faults if it.severity == "error"
+        ]
+    return found
 
 
 def _strings_in(value: Any) -> Iterator[str]:

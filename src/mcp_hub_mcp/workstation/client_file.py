@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from mcp_hub_mcp.errors import CallerError
 from mcp_hub_mcp.install import Client
+from mcp_hub_mcp.install.checker.config_file import name_of
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.launch.entries import TOP_KEYS, is_entry
 from mcp_hub_mcp.workstation.editing import NotEditableError, NotParsableError, edited, parsed
@@ -73,10 +74,22 @@ class Servers:
         if isinstance(servers, dict) and not is_entry(servers):
             servers[entry.name] = entry.table
         elif isinstance(servers, list) and is_list:
-            position = next((at for at, it in enumerate(servers) if _name_in(it) == entry.name), len(servers))
+            old = self.named(entry.name)
+            position = servers.index(old.table) if old else len(servers)
             servers[position : position + 1] = [entry.table]
         else:
             raise CallerError("workstation.not_a_list_of_servers", key=entry.under[-1])
+
+    def replace(self, old: Entry, new: Entry) -> None:
+        """It keeps the old name if the new one is taken. In a list, where names may repeat, it keeps its position."""
+        servers = self._at(old.under)
+        if isinstance(servers, list):
+            servers[servers.index(old.table)] = new.table
+        elif new.name in servers:
+            servers[old.name] = new.table
+        else:
+            del servers[old.name]
+            servers[new.name] = new.table
 
     def add_prompts(self, prompts: list[Table]) -> None:
         """Those that it lacks."""
@@ -110,7 +123,8 @@ class Servers:
         if is_entry(servers):  # a server with no name, which the checker reports of the file as a whole
             return []
         if isinstance(servers, list):
-            return [Entry(_name_in(table), table, under) for table in servers if isinstance(table, dict)]
+            numbered = ((number, it) for number, it in enumerate(servers, 1) if isinstance(it, dict))
+            return [Entry(name_of(table, number), table, under) for number, table in numbered]
         return (
             [Entry(name, table, under) for name, table in servers.items()]
             if isinstance(servers, dict)
@@ -182,7 +196,3 @@ def content_of(path: Path) -> bytes | None:
 
 def mentions(value: Any, text: str) -> bool:
     return text in json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _name_in(table: Any) -> str:
-    return str(table.get("name", "")) if isinstance(table, dict) else ""

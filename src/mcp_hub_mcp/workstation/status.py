@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.install import Client, this_system
-from mcp_hub_mcp.install.checker.config_file import read_config_file
 from mcp_hub_mcp.install.checker.listings import url_of
 from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.install.clients.dialects import Table
@@ -21,13 +20,13 @@ from mcp_hub_mcp.install.writer import write_file
 from mcp_hub_mcp.launch import Launch
 from mcp_hub_mcp.launch.entries import is_entry, read_entry
 from mcp_hub_mcp.launch.runners import invocation_of
-from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.workstation.catalog import Catalog
 from mcp_hub_mcp.workstation.changes import Change
 from mcp_hub_mcp.workstation.client_file import ClientFile, Entry, Servers, mentions
 from mcp_hub_mcp.workstation.editing import parsed
+from mcp_hub_mcp.workstation.mending import faults_of, mended
 from mcp_hub_mcp.workstation.places import Place, existing_places
 from mcp_hub_mcp.workstation.withholding import Withheld, printable
 
@@ -78,6 +77,10 @@ class CheckedFile:
     file: ClientFile | None  # None if it could not be read, and `problems` says why
     problems: tuple[Problem, ...] = ()
     entries: tuple[CheckedEntry, ...] = ()
+    mended: ClientFile | None = (
+        None  # `file`, with its fixable `problems` corrected. `entries` are this one's
+    )
+    others_keys: frozenset[str] = frozenset()  # under which other clients read servers in the same file
 
     @property
     def all_problems(self) -> list[Problem]:
@@ -103,8 +106,13 @@ def read_files(clients: Iterable[Client], project: Path) -> list[CheckedFile]:
     def has_its_top_key(found: CheckedFile) -> bool:
         return found.file is not None and found.file.client.top_key in found.file.servers().document
 
-    # Two clients may read one file, and each its own list of servers in it.
-    return [it[0] if len(it) == 1 else max(it, key=has_its_top_key) for it in by_path.values()]
+    def for_one_client(readings: list[CheckedFile]) -> CheckedFile:
+        """Two clients may read one file, and each its own list of servers in it."""
+        found = readings[0] if len(readings) == 1 else max(readings, key=has_its_top_key)
+        keys = frozenset(it.place.client.top_key for it in readings)
+        return replace(found, others_keys=keys - {found.place.client.top_key})
+
+    return list(map(for_one_client, by_path.values()))
 
 
 async def check_files(catalog: Catalog, files: Iterable[CheckedFile]) -> list[CheckedFile]:
@@ -123,15 +131,16 @@ async def check_files(catalog: Catalog, files: Iterable[CheckedFile]) -> list[Ch
                     error = failure
                     outage = outage if isinstance(failure, CallerError) else failure
         notice = Message("workstation.not_checked", cause=error.message)
-        return CheckedEntry(entry, _launch_of(Withheld().entry(entry.table)), {}, notices=(str(notice),))
+        return CheckedEntry(entry, launch_of(Withheld().entry(entry.table)), {}, notices=(str(notice),))
 
     async def check(found: CheckedFile) -> CheckedFile:
         if found.file is None:
             return found
-        servers, client = found.file.servers(), found.file.client
+        file = mended(found.file, found.others_keys)  # so that a server outside the list is checked too
+        servers, client = file.servers(), file.client
         entries = [it for it in servers if not _is_built_in(it, client)]
         checked = await asyncio.gather(*(in_turn(entry, servers, client) for entry in entries))
-        return replace(found, problems=_problems_of(found.file), entries=tuple(checked))
+        return replace(found, mended=file, problems=_problems_of(found.file, file), entries=tuple(checked))
 
     return await asyncio.gather(*map(check, files))
 
@@ -148,7 +157,7 @@ async def check_entry(catalog: Catalog, entry: Entry, servers: Servers, client: 
     result = (await catalog.ask("check_mcp_config", arguments)).structured
 
     listing, *_ = result.get("entries") or [{}]
-    checked = CheckedEntry(entry, _launch_of(table), listing, notices=tuple(result.get("notices", ())))
+    checked = CheckedEntry(entry, launch_of(table), listing, notices=tuple(result.get("notices", ())))
     if is_entry(table) and result["fixed"] and any(problem["corrected"] for problem in result["problems"]):
         checked = _with_correction(checked, Servers(parsed(result["fixed"], client.format), client), withheld)
     problems = [
@@ -168,24 +177,13 @@ async def check_entry(catalog: Catalog, entry: Entry, servers: Servers, client: 
 
 def correction(found: CheckedFile) -> Change | None:
     """The file with every fixable problem corrected in place."""
-    if found.file is None:
+    if found.file is None or found.mended is None:
         return None
-    file, servers = found.file, found.file.servers()
-    wrong_key = _misspelt_top_key(servers, file.client)
-    if wrong_key:  # by itself, so that only the key is replaced, and the entries keep their comments
-        servers.document[file.client.top_key] = servers.document.pop(wrong_key)
-        file = file.with_servers(servers)
+    file, servers = found.mended, found.mended.servers()
     for checked in found.entries:
-        if checked.corrected is None:
-            continue
-        under = servers.usual_list if checked.entry.under == (wrong_key,) else checked.entry.under
-        old, new = checked.entry._replace(under=under), checked.corrected._replace(under=under)
-        if new.name != old.name and servers.named(new.name):
-            new = new._replace(name=old.name)
-        servers.put(new)
-        if new.name != old.name:
-            servers.remove(old)
-        servers.add_prompts(list(checked.prompts))
+        if checked.corrected is not None:
+            servers.replace(checked.entry, checked.corrected)
+            servers.add_prompts(list(checked.prompts))
     change = Change(found.file, file.with_servers(servers))
     return None if change.is_empty else change
 
@@ -193,7 +191,7 @@ def correction(found: CheckedFile) -> Change | None:
 def _with_correction(checked: CheckedEntry, fixed: Servers, withheld: Withheld) -> CheckedEntry:
     """Unless it would lose a secret, or send the entry's token to an address that may not be accepted."""
     corrected, *others = fixed
-    moves = _target_of(_launch_of(corrected.table)) != _target_of(checked.launch)
+    moves = _target_of(launch_of(corrected.table)) != _target_of(checked.launch)
     loses_a_secret = not all(mentions(corrected, stand_in) for stand_in in withheld.secrets)
     if others or loses_a_secret or (moves and checked.state not in _MAY_CHANGE_TARGET):
         return checked
@@ -203,26 +201,11 @@ def _with_correction(checked: CheckedEntry, fixed: Servers, withheld: Withheld) 
     return replace(checked, corrected=restored, prompts=tuple(fixed.prompts))
 
 
-def _problems_of(file: ClientFile) -> tuple[Problem, ...]:
-    """Those of the file as a whole, such as comments where the client allows none."""
-    try:
-        faults = read_config_file(file.text, file.client).faults
-    except (CallerError, ConfigSyntaxError):  # it is empty, or beyond the checker's limits
-        return ()
-    can_rename = bool(_misspelt_top_key(file.servers(), file.client))
-    return tuple(
-        Problem(
-            fault.severity, str(fault.message), can_rename and fault.message.code == "check.wrong_top_key"
-        )
-        for fault in faults
-        if fault.severity != "note" and fault.message.code != "check.no_servers"
-    )
-
-
-def _misspelt_top_key(servers: Servers, client: Client) -> str:
-    """The key that holds the file's servers, if it is another client's and the right one is missing."""
-    keys = {entry.under[0] for entry in servers if len(entry.under) == 1}
-    return keys.pop() if len(keys) == 1 and client.top_key not in servers.document else ""
+def _problems_of(file: ClientFile, after: ClientFile) -> tuple[Problem, ...]:
+    """Those of the file as a whole. One is fixable if the file no longer has it `after` mending."""
+    faults = faults_of(file)
+    remaining = faults if after is file else faults_of(after)
+    return tuple(Problem(it.severity, str(it.message), it not in remaining) for it in faults)
 
 
 def _holds_servers(entry: Entry) -> bool:
@@ -240,7 +223,7 @@ def _is_built_in(entry: Entry, client: Client) -> bool:
     return not read.launch.url and not read.launch.command and client.dialect.is_built_in(read)
 
 
-def _launch_of(table: Any) -> Launch:
+def launch_of(table: Any) -> Launch:
     return read_entry(table if isinstance(table, dict) else {}).launch
 
 

@@ -127,8 +127,13 @@ class Withheld:
         has_program = words[0] == self._launch.command
         launch = Launch("", command=self._launch.command or "program", args=words[has_program:])
         sendable = (*words[:has_program], *rewritten(launch, self._value).args)
+        # A float would arrive without its own digits, as version 1.1 for 1.10.
         return [
-            item if word == new else new if isinstance(item, str) else self._number(item)
+            item
+            if isinstance(item, int) and new == word
+            else new
+            if isinstance(item, str)
+            else self._number(item)
             for item, word, new in zip(items, words, sendable, strict=True)
         ]
 

@@ -175,7 +175,7 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
             ]
 
     if not tops and is_entry(root):
-        stray = {_name_of(root): root}
+        stray = {name_of(root): root}
     else:
         rest = {key: value for key, value in root.items() if key not in tops}
         file.about = {
@@ -237,7 +237,7 @@ def _entries_under(key: str, listed: Any, file: ConfigFile) -> Table:
             raise _too_many()
         entries: Table = {}
         for number, table in enumerate(listed, 1):
-            name = _name_of(table, number)
+            name = name_of(table, number)
             if name in entries:
                 file.faults.append(Fault("warning", Message("check.duplicate_name", name=quoted(name))))
                 name = _free_name(name, entries)
@@ -246,7 +246,7 @@ def _entries_under(key: str, listed: Any, file: ConfigFile) -> Table:
         return entries
     if is_entry(listed):
         file.faults.append(Fault("error", Message("check.unnamed_entry", top_key=client.top_key)))
-        return {_name_of(listed): listed}
+        return {name_of(listed): listed}
     if client.dialect.lists_entries and listed:
         file.faults.append(Fault("error", Message("check.map_for_list", top_key=client.top_key)))
     if listed and not isinstance(listed, dict):
@@ -266,7 +266,7 @@ def _holds_entries(value: Any) -> bool:
     return isinstance(value, dict) and not is_entry(value) and any(map(is_entry, value.values()))
 
 
-def _name_of(table: Any, number: int = 0) -> str:
+def name_of(table: Any, number: int = 0) -> str:
     name = table.get("name") if isinstance(table, dict) else None
     return name if isinstance(name, str) else f"server-{number}" if number else "server"
 

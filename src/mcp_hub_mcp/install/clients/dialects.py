@@ -238,6 +238,9 @@ class Continue(Dialect):
     def how_to_supply(self, name: str, client: str) -> Message:
         return Message("config.continue_env_file", name=name)
 
+    def is_built_in(self, entry: ConfigEntry) -> bool:
+        return "uses" in entry.settings  # a block from Continue's own hub
+
     def document(self, top_key: str, entries: Table, prompts: Sequence[Table]) -> Table:
         servers = [{"name": name} | entry for name, entry in entries.items()]
         return {"name": "MCP servers", "version": "0.0.1", "schema": "v1", top_key: servers}

@@ -9,7 +9,7 @@ where a value stands, and replaces only those characters. The result is then par
 refused unless it is exactly what was wanted.
 """
 
-from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import Any, Protocol
 
 from mcp_hub_mcp.launch.syntax import Format
@@ -76,9 +76,10 @@ def _changed_table(
     for key, value in new.items():
         if key in old:
             text = _changed(syntax, text, (*path, key), old[key], value)
-        elif former := next((it for it in gone if _is_same(old[it], value)), None):
+        elif former := _former_key(value, {it: old[it] for it in gone}):
             gone.remove(former)
             text = syntax.rename(text, (*path, former), key)
+            text = _changed(syntax, text, (*path, key), old[former], value)
         else:
             text = syntax.insert(text, (*path, key), value)
     for key in gone:
@@ -86,23 +87,28 @@ def _changed_table(
     return text
 
 
+def _former_key(value: Any, gone: dict[str, Any]) -> str | None:
+    """The key under which `value`, or a part of it, stood. Renaming that keeps the comments inside the value."""
+
+    def overlaps(old: Any) -> bool:
+        return isinstance(value, dict | list) and type(old) is type(value) and any(it in old for it in value)
+
+    same = (key for key, old in gone.items() if _is_same(old, value))
+    return next(same, None) or next((key for key, old in gone.items() if overlaps(old)), None)
+
+
 def _changed_list(syntax: _Syntax, text: str, path: KeyPath, old: list[Any], new: list[Any]) -> str:
-    """Leaves alone the items at either end that are the same."""
-    first = _count_same(zip(old, new, strict=False))
-    at_end = _count_same(zip(reversed(old[first:]), reversed(new[first:]), strict=False))
-    old_end, new_end = len(old) - at_end, len(new) - at_end
-    for position in range(first, min(old_end, new_end)):
-        text = _changed(syntax, text, (*path, position), old[position], new[position])
-    for position in range(old_end, new_end):
-        text = syntax.insert(text, (*path, position), new[position])
-    for position in reversed(range(new_end, old_end)):
-        text = syntax.delete(text, (*path, position))
+    """Leaves alone the items that stay, so that each keeps its comment. It works from the end, so positions hold."""
+    steps = SequenceMatcher(None, list(map(repr, old)), list(map(repr, new)), autojunk=False).get_opcodes()
+    for _, start, end, new_start, new_end in reversed(steps):
+        for position, item in enumerate(new[new_start:new_end], start):
+            if position < end:
+                text = _changed(syntax, text, (*path, position), old[position], item)
+            else:
+                text = syntax.insert(text, (*path, position), item)
+        for position in reversed(range(start + new_end - new_start, end)):
+            text = syntax.delete(text, (*path, position))
     return text
-
-
-def _count_same(pairs: Iterator[tuple[Any, Any]]) -> int:
-    same = [_is_same(one, other) for one, other in pairs]
-    return [*same, False].index(False)
 
 
 def _is_same(one: Any, other: Any) -> bool:
@@ -111,7 +117,9 @@ def _is_same(one: Any, other: Any) -> bool:
         return one.keys() == other.keys() and all(_is_same(item, other[key]) for key, item in one.items())
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(_is_same, one, other))
-    return type(one) is type(other) and (one == other or repr(one) == repr(other))
+    if isinstance(one, float) and isinstance(other, float):
+        return repr(one) == repr(other)
+    return type(one) is type(other) and one == other
 
 
 def _without_empty_tables(value: Any) -> Any:

@@ -4,10 +4,13 @@ import json
 import re
 from typing import Any, NoReturn
 
+from mcp_hub_mcp.launch.syntax import WrittenNumber
 from mcp_hub_mcp.workstation.editing import brackets, lines
 from mcp_hub_mcp.workstation.editing.nodes import (
     KeyPath,
+    Member,
     Node,
+    NotEditableError,
     NotParsableError,
     descend,
     holder_of,
@@ -19,6 +22,7 @@ _COMMENT = r"//[^\r\n]*+|/\*(?:[^*]|\*(?!/))*+\*/"
 _GAP = rf"(?:[ \t\r\n]++|{_COMMENT})*+"
 # Strings, unclosed comments and commas that follow no value are matched too, only to be passed over.
 _NOT_STRICT = re.compile(rf"{_STRING}?|[{{\[]{_GAP},|({_COMMENT}|,(?={_GAP}[}}\]]))|/\*(?s:.*)")
+_MAX_MOVED_DEPTH = 3  # as for a whole config that was pasted among the servers
 _GRAMMAR = brackets.Grammar(
     gap=re.compile(_GAP),
     key=re.compile(_STRING),
@@ -32,7 +36,7 @@ def parse(text: str) -> Any:
         return {}
     strict = _NOT_STRICT.sub(lambda it: re.sub(r"[^\n]", " ", it[0]) if it[1] else it[0], text)
     try:
-        return json.loads(strict, parse_constant=_refuse)
+        return json.loads(strict, parse_float=WrittenNumber, parse_constant=_refuse)
     except json.JSONDecodeError as error:
         raise NotParsableError(error.lineno, error.colno) from None
 
@@ -64,6 +68,45 @@ def delete(text: str, path: KeyPath) -> str:
     *repeats, member = members_at(node, keys)
     text = brackets.delete(text, node, member, _GRAMMAR.gap)
     return delete(text, path) if repeats else text
+
+
+def moved(text: str, name: str, value: Any, destination: KeyPath) -> str:
+    """With the member `name`, which holds `value`, moved with its comments to the object at `destination`.
+
+    The member is looked for by its value, since one below a repeated key has no path. An object that it leaves empty
+    goes too.
+    """
+    *_, (_, member) = _way_to(text, name, value)
+    outdent = "\n" + lines.indent_at(text, member.start)
+    written = text[member.value.start : member.value.end]
+    # It is put in with a stand-in, so that the search still finds only the original.
+    text = insert(text, (*destination, name), None)
+    for level, (holder, member) in enumerate(reversed(_way_to(text, name, value))):
+        holder = brackets.read_value(text, holder.start, _GRAMMAR)
+        member = next(it for it in holder.members if it.start == member.start)
+        if level and text[member.value.start + 1 : member.value.end - 1].strip():
+            break
+        text = brackets.delete(text, holder, member, _GRAMMAR.gap)
+    node, _ = descend(_root(text), (*destination, name))
+    indent = "\n" + lines.indent_at(text, node.start)
+    return lines.spliced(text, node.start, node.end, written.replace(outdent, indent))
+
+
+def without_trailing_commas(text: str) -> str:
+    return _NOT_STRICT.sub(lambda it: "" if it[1] == "," else it[0], text)
+
+
+def _way_to(text: str, name: str, value: Any) -> list[tuple[Node, Member]]:
+    """Each object on the way to the shallowest such member, with the member of it that leads there."""
+    root = _root(text)
+    ways = [[(root, member)] for member in root.members]
+    for way in ways:
+        _, member = way[-1]
+        if member.keys == (name,) and parse(text[member.value.start : member.value.end]) == value:
+            return way
+        if text[member.value.start] == "{" and len(way) < _MAX_MOVED_DEPTH:
+            ways += ([*way, (member.value, inner)] for inner in member.value.members)
+    raise NotEditableError
 
 
 def _root(text: str) -> Node:

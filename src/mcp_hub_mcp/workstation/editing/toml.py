@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import tomli
 
+from mcp_hub_mcp.launch.syntax import WrittenNumber
 from mcp_hub_mcp.workstation.editing import brackets, lines
 from mcp_hub_mcp.workstation.editing.nodes import (
     KeyPath,
@@ -55,7 +56,7 @@ class _Section(NamedTuple):
 
 def parse(text: str) -> Any:
     try:
-        return tomli.loads(text)
+        return tomli.loads(text, parse_float=WrittenNumber)
     except tomli.TOMLDecodeError as error:
         raise NotParsableError(error.lineno, error.colno) from None
 

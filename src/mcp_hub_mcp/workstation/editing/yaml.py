@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from mcp_hub_mcp.launch.syntax import ClientYamlLoader
 from mcp_hub_mcp.workstation.editing import brackets, lines
 from mcp_hub_mcp.workstation.editing.nodes import (
     KeyPath,
@@ -26,7 +27,7 @@ _MAX_VALUES = 100_000  # with aliases, a few lines can stand for millions
 
 def parse(text: str) -> Any:
     try:
-        value = yaml.safe_load(text)
+        value = ClientYamlLoader(text).get_single_data()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         raise NotParsableError(*((mark.line + 1, mark.column + 1) if mark else (1, 1))) from None
