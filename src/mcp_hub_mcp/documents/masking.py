@@ -45,9 +45,21 @@ _IN_ANY_FILE = [
         r"<(?:name|key)>(?P<name>[\w.:-]++)</\w++>\s*+<(?:value|string)>(?P<value>[^<\n]++)</",
         # password = '''x'''
         rf"""{_NAME} ?= ?(?P<quote>"{{3}}|'{{3}})\s*+(?P<value>(?s:.){{1,4000}}?)\s*+(?P=quote)""",
+        # A long value as formatters wrap it, in brackets on a line of its own
+        rf"{_NAME} ?= ?\(\s++{_QUOTED}",
         # SQL's ways to set a password, and C's constants
         rf"(?P<name>(?i:identified by|(?<=with )password)|\bPASSWORD) {_QUOTED}",
         rf"#define {_NAME}[ \t]++{_QUOTED}",
+    )
+]
+# Where a password is given without a name: mysql -px, curl -u user:x, auth=("user", "x"), and PowerShell's way
+_UNNAMED_PASSWORDS = [
+    re.compile(pattern)
+    for pattern in (
+        r"""\b(?:mysql|mariadb)\w*+(?= )[^\n|;&]{0,200}? -p["']?(?P<value>[^\s"']++)""",
+        r"""\bcurl\b[^\n|;&]{0,200}? (?:-u|--user) ?["']?[^\s:"']++:(?P<value>[^\s"']++)""",
+        rf"""\bauth=(?:\w*Auth)?\((?:["'][^"'\n]*+["']|\w++), ?{_QUOTED}""",
+        rf"(?i:ConvertTo-SecureString )(?:-\w++ )*+{_QUOTED}",
     )
 ]
 _IN_CONFIGURATION = [
@@ -59,13 +71,23 @@ _IN_CONFIGURATION = [
         # requirepass x
         rf"{_LINE_START}{_NAME}[ \t]++(?P<value>[^\s\"'=:{{]\S*+)$",
         rf"{_LINE_START}{_NAME}[ \t]++{_QUOTED}",
+        # password: and its value alone on the next line
+        rf"{_LINE_START}{_NAME}:\n(?P=indent)[ \t]++[\"']?(?P<value>[^\s\"'#:{{\[-][^\s\"':]*+)[\"']?$",
         # A YAML block: password: | and then the lines below it
         rf"{_LINE_START}{_NAME}: [|>][-+]?\n(?P=indent)[ \t]++(?P<value>.++(?:\n(?P=indent)[ \t].*+)*+)",
     )
 ]
+# A list of plain values, in brackets or as YAML's lines: api_keys: [x, y]
+_LIST = re.compile(
+    rf"""{_NAME}["']? ?[:=][ \t]*+(?P<items>\[[^][{{}}()]{{1,4000}}+\]|(?:\n[ \t]*+- [^\s:]++$)++)""",
+    re.MULTILINE,
+)
+_QUOTED_ITEM = re.compile(rf"{_QUOTED}(?P=quote)")
+_ITEM = re.compile(r"""(?P<value>[^][\s,"'-][^][\s,"']*+)""")
 # Names for a password that `redaction` does not know, since they do not occur in an MCP client's config.
 _ALSO_A_PASSWORD = re.compile(
-    r"identified by|requirepass|masterauth|.*(?:storepass|bindpw|rootpw|psk|비밀번호|패스워드|암호|パスワード|密码)",
+    r"identified by|requirepass|masterauth"
+    r"|.*(?:passwords|storepass|bindpw|rootpw|psk|비밀번호|패스워드|암호|パスワード|密码)",
     re.IGNORECASE,
 )
 _VARIABLE = re.compile(r"\$(?:[a-z_]+|\d)")  # `redaction` knows those in capitals
@@ -93,12 +115,18 @@ def _secret_spans(text: str, suffix: str) -> Iterator[Span]:
     is_code = _CODE_SUFFIX.fullmatch(suffix) is not None
     is_configuration = not is_code and suffix not in _SHELL_SUFFIXES
     yield from shapes.token_spans(text)
-    for start, end in shapes.password_spans(text):
+    unnamed = (match.span("value") for pattern in _UNNAMED_PASSWORDS for match in pattern.finditer(text))
+    for start, end in (*shapes.password_spans(text), *unnamed):
         yield from _judged("password", text, start, end)
     yield from _assigned_spans(text, 0, len(text), is_code)
     for pattern in _IN_ANY_FILE + _IN_CONFIGURATION if is_configuration else _IN_ANY_FILE:
         for match in pattern.finditer(text):
             yield from _judged(match["name"], text, *match.span("value"))
+    for listed in _LIST.finditer(text):
+        # Compose and Kubernetes list the names of secrets under that word, so an item must look like one.
+        name = "keys" if listed["name"] == "secrets" else listed["name"]
+        for item in (_QUOTED_ITEM if is_code else _ITEM).finditer(text, *listed.span("items")):
+            yield from _judged(name, text, *item.span("value"))
 
 
 def _assigned_spans(text: str, first: int, last: int, is_code: bool) -> Iterator[Span]:
