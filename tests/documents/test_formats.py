@@ -150,6 +150,16 @@ def test_html_keeps_what_a_reader_sees(parse):
             "I. x\nIX. y\nX. z\n\n2. b\n1. a",
         ),
         ("<math alttext='1/2'><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "$1/2$"),
+        ("<math><mfrac><mn>1</mn><msup><mn>10</mn><mn>3</mn></msup></mfrac></math>", r"$\frac{1}{10^{3}}$"),
+        ("<strike>90</strike> <span style='text-decoration: line-through'>80</span> 70", "~~90~~ ~~80~~ 70"),
+        (
+            "<table><tr><th>Run<th>Cost<tr><form><td>a | b</td></form><td>9</table>",
+            "| Run | Cost |\n| --- | --- |\n| a \\| b | 9 |",
+        ),
+        (
+            "<table><tr><th rowspan=2>Team<th colspan=2>Plan<tr><th>Hours<th>Cost<tr><td>Web<td>1<td>7</table>",
+            "| Team | Plan Hours | Plan Cost |\n| --- | --- | --- |\n| Web | 1 | 7 |",
+        ),
         ("<ruby>漢<rt>かん</rt>字<rp>(</rp><rt>じ</rt><rp>)</rp></ruby>", "漢字"),
         (
             "<table><tr><th>Plan<th>Region<th>Price<tr><td rowspan=2>Gold<td>EU<td rowspan=9>20<tr><td>US"
@@ -177,7 +187,7 @@ def test_html_lists_are_numbered_and_tables_have_one_header(parse):
         <tr hidden><td>no<tbody><tr><td>Tue<td><img alt=C src=c.png><td>D</table>"""
     assert parse("a.html", page).text == (
         "3. Stop\n   - web\n   - db\n4. Copy\n\n   Check\n\nRota\n\n"
-        "| Day | Who | |\n| --- | --- | --- |\n| Mon | A | B |\n| Tue | C | D |"
+        "| Day | Who |  |\n| --- | --- | --- |\n| Mon | A | B |\n| Tue | C | D |"
     )
 
 

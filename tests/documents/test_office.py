@@ -2,10 +2,13 @@
 
 import re
 from datetime import date, datetime
+from io import BytesIO
 
 import pytest
+import xlsxwriter
 from openpyxl.chart import BarChart
 from openpyxl.comments import Comment
+from openpyxl.styles import Font
 from openpyxl.worksheet.formula import ArrayFormula
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
@@ -87,6 +90,16 @@ WEB = ["Web", 10, 700, 12, 840]
             "B1:C1",
             "Item Part: nut; Money Net: 5; Money Tax: 1",
         ),
+        (
+            [[None, "Plan", None, "Actual"], ["Month", 1, 2, 1, 2], WEB],
+            "B1:C1 D1:E1",
+            "Month: Web; Plan 1: 10; Plan 2: 700; Actual 1: 12; Actual 2: 840",
+        ),
+        (
+            [["Price", None, "Item"], ["Net", "Gross"], [3, 4, "Tea"]],
+            "A1:B1 C1:C2",
+            "Price Net: 3; Price Gross: 4; Item: Tea",
+        ),
         ([["Read this first"], ["Prices are net"]], "", "Prices are net"),
         ([["Plan", "Region"], ["Gold", "EU"], [None, "US"]], "A2:A3", "Plan: Gold; Region: US"),
         ([["Desk", "Sat", "Sun"], ["A", 1, 2], ["B", "closed"]], "B3:C3", "Desk: B; Sat / Sun: closed"),
@@ -97,6 +110,32 @@ def test_a_merged_cell_counts_for_every_row_and_column_that_it_covers(parse, row
     for cells in merged.split():
         book["S"].merge_cells(cells)
     assert parse("a.xlsx", saved(book)).text.splitlines()[-1] == last_line
+
+
+def test_a_cell_keeps_what_its_font_says(parse):
+    book = workbook(S=[["Done", "Was", "Now"], ["ü", 100, 90]])
+    book["S"]["A2"].font, book["S"]["B2"].font = Font(name="Wingdings"), Font(strike=True)
+    assert parse("a.xlsx", saved(book)).text == "# S\n\nDone: ✓; Was: ~~100~~; Now: 90"
+
+
+def test_a_part_of_a_cell_keeps_what_its_font_says(parse):
+    file = BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        raised, struck = book.add_format({"font_script": 1}), book.add_format({"font_strikeout": True})
+        book.add_worksheet("S").write_rich_string("A1", struck, "500", " 10", raised, "6")
+    assert parse("a.xlsx", file.getvalue()).text == "# S\n\n~~500~~ 10^6"
+
+
+@pytest.mark.parametrize(
+    ("bold", "text"),
+    [("A1 A2", "Owner; Kim\nTeam; Sales"), ("A1 B1 A2", "Owner: Team; Kim: Sales")],
+    ids=["form", "table"],
+)
+def test_a_forms_first_line_is_no_header(parse, bold, text):
+    book = workbook(S=[["Owner", "Kim"], ["Team", "Sales"]])
+    for cell in bold.split():
+        book["S"][cell].font = Font(bold=True)
+    assert parse("a.xlsx", saved(book)).text == f"# S\n\n{text}"
 
 
 def test_a_workbook_names_what_is_not_in_its_cells(parse):
@@ -118,7 +157,19 @@ def test_a_workbook_names_what_is_not_in_its_cells(parse):
         (9, "[$CHF-807] #,##0.00", "CHF 9"),
         (5000, '0,"K"', "5000"),
         (0.1 + 0.2, "General", "0.3"),
-        (1234.5, "#,##0.00 [$€-407]", "€1234.5"),
+        (1234.5, "#,##0.00 [$€-407]", "1234.5 €"),
+        (5, "[$R$-416]#,##0", "R$5"),
+        (5, '_-* #,##0\\ "zł"_-;\\-* #,##0', "5 zł"),
+        (-5, '_($* #,##0_);_($* \\(#,##0\\);_($* "-"_)', "$-5"),
+        (0, '_($* #,##0_);_($* \\(#,##0\\);_($* "-"_)', "0"),
+        (-5, '0" Dr";0" Cr"', "-5 Cr"),
+        (12, "[Red]0\\%", "12%"),
+        (5000, "#,##0\\원", "5000원"),
+        (5, '[>=1000]0,"K";0" m"', "5 m"),
+        (0, '"Yes";;"No"', "No"),
+        (42, '"INV-"0000', "INV-0042"),
+        (1012345678, "000\\-0000\\-0000", "010-1234-5678"),
+        (1.5, "[h]:mm", "36:00:00"),
         (1234, "[$-409]#,##0", "1234"),
         (501, "00000", "00501"),
         (date(2026, 3, 2), "dd/mm/yy", "2026-03-02"),
@@ -188,6 +239,8 @@ def test_a_slide_keeps_its_numbers_equations_and_smartart(parse):
     shape = "<p:sp><p:txBody>{}</p:txBody></p:sp>".format(
         item.format('<a:r><a:rPr baseline="30000"/><a:t>6</a:t></a:r>')
         + item.format("<a14:m><m:oMath><m:r><m:t>n=2</m:t></m:r></m:oMath></a14:m>")
+        + item.replace("alphaLcParenR", "arabicPeriod").format("")
+        + '<a:p><a:pPr><a:buFont typeface="Wingdings"/><a:buChar char="þ"/></a:pPr><a:r><a:t>Done</a:t></a:r></a:p>'
     )
     for markup in (
         f"<mc:AlternateContent {NAMESPACES}><mc:Choice>{shape}</mc:Choice><mc:Fallback>{shape}</mc:Fallback>"
@@ -195,7 +248,7 @@ def test_a_slide_keeps_its_numbers_equations_and_smartart(parse):
         f'<p:graphicFrame {NAMESPACES}><dgm:relIds r:dm="{link}"/></p:graphicFrame>',
     ):
         slide.shapes.element.append(parse_xml(markup))
-    assert parse("a.pptx", saved(deck)).text == "# Steps\n\nb) 10^6\nc) 10$n=2$\n\nReview"
+    assert parse("a.pptx", saved(deck)).text == "# Steps\n\nb) 10^6\nc) 10$n=2$\n2. 10\n☑ Done\n\nReview"
 
 
 @pytest.mark.parametrize("suffix", ["docx", "xlsx", "pptx"])

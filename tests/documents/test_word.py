@@ -82,6 +82,7 @@ def test_headings_and_tables_are_kept(parse):
         (run("Up to ") + f"<m:oMath>{math('n=250')}</m:oMath>" + run(" a day"), "Up to $n=250$ a day"),
         (f"<m:oMathPara><m:oMath>{FRACTION}</m:oMath></m:oMathPara>", r"$$\frac{1}{2}$$"),
         (run("10") + run("-", RAISED) + run("6", RAISED) + run(" 1") + run("st", RAISED), "10^-6 1st"),
+        (run("2") + run("10", '<w:position w:val="8"/><w:sz w:val="14"/>'), "2^10"),
         (f'<w:fldSimple w:instr="REF limit">{run("10")}</w:fldSimple>', "10"),
         (f"<w:r><w:ruby><w:rt>{run('けん')}</w:rt><w:rubyBase>{run('件')}</w:rubyBase></w:ruby></w:r>", "件"),
         ("<w:r><w:t>10</w:t><w:noBreakHyphen/><w:t>20</w:t></w:r>", "10-20"),
@@ -129,6 +130,46 @@ def test_clauses_have_words_numbers(parse):
     blocks += item("F", 1, 3), item("G", list_id=2), item("H", list_id=3)
     text = parse("a.docx", docx(*blocks, numbering=numbering(*levels))).text
     assert " ".join(text.split()) == "제1조 A x 제2조 B ① C 가. D 나. E 나-i) F 제3조 G 제7조 H"
+
+
+def test_the_count_goes_on_from_a_restart(parse):
+    """Word and LibreOffice put only the item that restarts into another list."""
+    blocks = [
+        item("A"),
+        item("B", 1, 1),
+        item("C", 2, 1),
+        item("D", 3),
+        item("E", 1, 1),
+        item("F"),
+        item("G", 3),
+    ]
+    text = parse("a.docx", docx(*blocks, numbering=numbering(("decimal", "%1."), ("decimal", "%1.%2")))).text
+    assert " ".join(text.split()) == "1. A 1.1 B 1.2 C 7. D 7.1 E 8. F 9. G"
+
+
+def test_a_bullet_that_is_a_check_box_is_kept(parse):
+    levels = numbering(("bullet", "☒"), ("bullet", "☐"), ("bullet", "•"))
+    text = parse("a.docx", docx(item("A"), item("B", 1, 1), item("C", 1, 2), numbering=levels)).text
+    assert " ".join(text.split()) == "☒ A ☐ B - C"
+
+
+def test_a_style_counts_as_a_runs_own_format_does(parse):
+    styles = style("up", "up", f"<w:rPr>{RAISED}</w:rPr>") + style(
+        "power", "power", '<w:basedOn w:val="up"/>'
+    )
+    styles += style("box", "box", '<w:rPr><w:rFonts w:ascii="Wingdings"/></w:rPr>')
+    runs = run("þ", '<w:rStyle w:val="box"/>') + run(" 10") + run("6", '<w:rStyle w:val="power"/>')
+    assert parse("a.docx", docx(f"<w:p>{runs}</w:p>", styles=styles)).text == "☑ 10^6"
+
+
+def test_a_header_in_two_rows_names_each_column(parse):
+    rows = [
+        cell("Team", '<w:vMerge w:val="restart"/>') + cell("Plan", '<w:gridSpan w:val="2"/>'),
+        cell("", "<w:vMerge/>") + cell("Hours") + cell("Cost"),
+        cell("Web") + cell("10") + cell("700"),
+    ]
+    document = parse("a.docx", docx(f"<w:tbl>{''.join(f'<w:tr>{row}</w:tr>' for row in rows)}</w:tbl>"))
+    assert document.text == "| Team | Plan Hours | Plan Cost |\n| --- | --- | --- |\n| Web | 10 | 700 |"
 
 
 def test_a_deleted_clause_takes_no_number(parse):

@@ -15,7 +15,7 @@ from markdownify import MarkdownConverter
 from w3lib.encoding import html_to_unicode
 
 from mcp_hub_mcp.documents.cleaning import cleaned
-from mcp_hub_mcp.documents.formats.markdown import by_heading
+from mcp_hub_mcp.documents.formats.markdown import by_heading, markdown_table
 from mcp_hub_mcp.documents.formats.notation import CHECKED, UNCHECKED, is_exponent, numeral
 from mcp_hub_mcp.documents.formats.plain import encoding_notes
 from mcp_hub_mcp.documents.model import Section, UnreadableError, check_length
@@ -30,9 +30,19 @@ _HEADING = re.compile("^h[1-6]$")
 _MAX_COLSPAN = 100
 _MAX_REPEATED_CELLS = 200_000
 _DISPLAY_NONE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
-# Attributes that tell the converter an item's number, and the width of a table's first row.
+_LINE_THROUGH = re.compile(r"text-decoration[^;]*line-through", re.IGNORECASE)
+_MATH_LAYOUTS = {
+    "mfrac": r"\frac{%s}{%s}",
+    "msqrt": r"\sqrt{%s}",
+    "mroot": "{%s}^{1/%s}",
+    **dict.fromkeys(("msup", "mover"), "%s^{%s}"),
+    **dict.fromkeys(("msub", "munder"), "%s_{%s}"),
+    **dict.fromkeys(("msubsup", "munderover"), "%s_{%s}^{%s}"),
+}
+_MATH_SEPARATORS = {"mtable": r" \\ ", "mtr": " & ", "mfenced": ", "}
+# Attributes in which the converter finds an item's number, and leaves a cell's text for its table.
 _ITEM_NUMBER = "markdown:number"
-_COLUMN_COUNT = "markdown:columns"
+_TEXT = "markdown:text"
 
 
 class _Converter(MarkdownConverter):
@@ -44,10 +54,28 @@ class _Converter(MarkdownConverter):
         bullet = f"{el.get(_ITEM_NUMBER)}. " if el.has_attr(_ITEM_NUMBER) else "- "
         return f"{bullet}{textwrap.indent(text.strip(), ' ' * len(bullet)).lstrip()}\n"
 
+    def convert_td(self, el: Tag, text: str, parent_tags: Any) -> str:
+        el[_TEXT] = text.strip()
+        return ""
+
+    convert_th = convert_td
+
     def convert_tr(self, el: Tag, text: str, parent_tags: Any) -> str:
-        if not el.has_attr(_COLUMN_COUNT):
-            return f"|{text}\n"
-        return f"|{text}\n|{' --- |' * _int_attribute(el, _COLUMN_COUNT)}\n"
+        return text
+
+    def convert_table(self, el: Tag, text: str, parent_tags: Any) -> str:
+        """`text` is what stands outside the cells, such as the caption."""
+        rows: list[list[str]] = []
+        widths: list[dict[int, int]] = []
+        for row in _rows_of(el):
+            rows.append([])
+            widths.append({})
+            for cell in _cells_of(row):
+                if (width := _width(cell)) > 1:
+                    widths[-1][len(rows[-1])] = width
+                rows[-1] += [str(cell.get(_TEXT, "")), *[""] * (width - 1)]
+        blocks = filter(None, (text.strip(), markdown_table(rows, widths)))
+        return "".join(f"\n\n{block}" for block in blocks) + "\n\n"
 
 
 _CONVERTER = _Converter(
@@ -97,14 +125,35 @@ def _prepare_for_markdown(page: BeautifulSoup) -> None:
             raised.insert(0, "^")
     for formula in page.find_all("math"):
         source = formula.find("annotation", encoding="application/x-tex")
-        if latex := source.get_text() if source else formula.get("alttext"):
+        if latex := source.get_text() if source else formula.get("alttext") or _latex(formula):
             formula.string = f"${latex}$"
+    for element in (*page.find_all("strike"), *page.find_all(style=_LINE_THROUGH)):
+        # A row or an item must stay what it is, so the mark goes inside it.
+        for part in () if element.name in ("s", "del") else element.find_all(("td", "th", "li")) or [element]:
+            mark = page.new_tag("s")
+            mark.extend(list(part.contents))
+            part.append(mark)
     for field in page.find_all(("input", "select")):
         field.string, field.name = _shown_in(field), "span"
     for ordered in page.find_all("ol"):
         _number_items(ordered)
     for table in page.find_all("table"):
         _simplify_table(table)
+    for cell in page.find_all(("td", "th")):
+        row = cell.find_parent("tr")
+        if row is None or row.find_parent("table") is None:  # browsers show its text all the same
+            cell.name = "div"
+
+
+def _latex(element: Tag) -> str:
+    """MathML as LaTeX, as far as its parts would otherwise run together: ½ must not read as 12."""
+    parts = [_latex(child) for child in element.find_all(recursive=False) if "annotation" not in child.name]
+    pattern = _MATH_LAYOUTS.get(element.name, "")
+    if element.name == "msqrt":
+        parts = ["".join(parts)]
+    if pattern and pattern.count("%s") == len(parts):
+        return pattern % tuple(parts)
+    return _MATH_SEPARATORS.get(element.name, "").join(parts) or element.get_text(strip=True)
 
 
 def _shown_in(field: Tag) -> str:
@@ -130,17 +179,23 @@ def _number_items(ordered: Tag) -> None:
 
 def _simplify_table(table: Tag) -> None:
     """Rewrites a table for Markdown, which has neither tables that lay out a page nor cells that span rows."""
-    rows = [row for row in table.find_all("tr") if row.find_parent("table") is table]
-    grid = [row.find_all(("td", "th"), recursive=False) for row in rows]
+    rows = _rows_of(table)
+    grid = list(map(_cells_of, rows))
     cells = [cell for row in grid for cell in row]
     if table.get("role") == "presentation" or any(map(_is_layout_cell, cells)):
         for element in (table, *rows, *cells):
             element.name = "div"
         return
-    if rows:
-        rows[0][_COLUMN_COUNT] = str(sum(map(_width, grid[0])))
     if any(cell.has_attr("rowspan") for cell in cells):
         _repeat_spanning_cells(rows, grid)
+
+
+def _rows_of(table: Tag) -> list[Tag]:
+    return [row for row in table.find_all("tr") if row.find_parent("table") is table]
+
+
+def _cells_of(row: Tag) -> list[Tag]:
+    return [cell for cell in row.find_all(("td", "th")) if cell.find_parent("tr") is row]
 
 
 def _repeat_spanning_cells(rows: list[Tag], grid: Sequence[Sequence[Tag]]) -> None:

@@ -1,12 +1,13 @@
 """Markdown, cut at its headings. HTML and DOCX come this way too."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
 
 from mcp_hub_mcp.documents.formats.plain import decoded
+from mcp_hub_mcp.documents.formats.table import TableRow, header_in_levels
 from mcp_hub_mcp.documents.model import MAX_TITLE_CHARS, Section
 from mcp_hub_mcp.messages import Message
 
@@ -20,9 +21,21 @@ def sections(data: bytes) -> Iterator[Section | Message]:
     yield from by_heading(text)
 
 
-def markdown_table(rows: list[list[str]]) -> str:
-    """A table whose first row is the header. Each cell becomes one line, and empty rows are dropped."""
-    cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows if any(row)]
+def markdown_table(rows: list[list[str]], widths: Sequence[dict[int, int]]) -> str:
+    """A table whose first row is the header. Each cell becomes one line, and empty rows are dropped.
+
+    `widths` has, for each row, those of its cells that span columns. A header in several rows becomes one, since
+    Markdown has neither, and the later passages of a long table repeat only one.
+    """
+    kept = [
+        TableRow(0, [" ".join(cell.split()).replace("|", "\\|") for cell in row], False, spans)
+        for row, spans in zip(rows, widths, strict=True)
+        if any(row)
+    ]
+    cells = [row.cells for row in kept]
+    if kept and kept[0].widths:
+        levels, names = header_in_levels(kept)
+        cells[:levels] = [names] if levels > 1 else cells[:1]
     if cells:
         cells.insert(1, ["---"] * max(map(len, cells)))
         cells[0] += [""] * (len(cells[1]) - len(cells[0]))

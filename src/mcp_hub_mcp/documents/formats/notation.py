@@ -4,6 +4,7 @@ import re
 
 CHECKED, UNCHECKED = "☒", "☐"
 
+_CHECK_MARKS = frozenset("☐☑☒□✓✔✗✘✅❌")
 _EXPONENT = re.compile(r"[-−+(]?\d.*|[-−]?[a-z]")
 _PRIVATE_SYMBOL = re.compile("[\uf021-\uf0ff]")
 _ROMAN = {1000: "m", 900: "cm", 500: "d", 400: "cd", 100: "c", 90: "xc", 50: "l", 40: "xl"}
@@ -39,6 +40,18 @@ def is_exponent(raised: str) -> bool:
     return _EXPONENT.fullmatch(raised.strip()) is not None
 
 
+def struck(text: str) -> str:
+    """Text with a line through it. Markdown wants the spaces at its ends outside the marks."""
+    words = text.strip()
+    return text.replace(words, f"~~{words}~~") if words else text
+
+
+def check_mark(font: str, bullet: str) -> str:
+    """A list's bullet if it says whether the item is checked, and otherwise nothing."""
+    shown = from_symbol_font(font, bullet)
+    return shown if shown in _CHECK_MARKS else ""
+
+
 def numeral(number: int, style: str) -> str:
     """A list item's number in the style whose first number is `style`: "a", "A", "i", "I" or "1"."""
     if style.lower() not in ("a", "i") or not 0 < number <= _LARGEST_NUMERAL:
@@ -52,6 +65,10 @@ def numeral(number: int, style: str) -> str:
             times, number = divmod(number, worth)
             text += letters * times
     return text.upper() if style.isupper() else text
+
+
+def is_symbol_font(font: str) -> bool:
+    return font.lower() in _SYMBOL_FONTS
 
 
 def from_symbol_font(font: str, text: str) -> str:

@@ -14,7 +14,7 @@ from lxml import etree
 from mcp_hub_mcp.documents.cleaning import cleaned
 from mcp_hub_mcp.documents.formats.docx import equation_text
 from mcp_hub_mcp.documents.formats.markdown import markdown_table
-from mcp_hub_mcp.documents.formats.notation import from_symbol_font, is_exponent, numeral
+from mcp_hub_mcp.documents.formats.notation import check_mark, from_symbol_font, is_exponent, numeral, struck
 from mcp_hub_mcp.documents.formats.office import parse_xml, text_parts, unread_parts, zipped
 from mcp_hub_mcp.documents.model import MAX_TITLE_CHARS, Section, UnreadableError
 from mcp_hub_mcp.messages import Message
@@ -75,21 +75,31 @@ def _contents(slide: Any) -> Iterator[str | Message]:
 def _text(shape: etree._Element) -> str:
     """A line for each paragraph, after its number if it has one."""
     lines = []
-    counts: dict[int, int] = {}  # by level of indentation: the items so far of the list that is open there
+    # By level of indentation: the kind and the first number of the list that is open there, and its items so far.
+    lists: dict[int, tuple[tuple[str, int], int]] = {}
     for paragraph in shape.iter(f"{_A}p"):
         line = "".join(map(_run, paragraph))
         if line.strip():
             properties = paragraph.find(f"{_A}pPr")
             level = 0 if properties is None else int(properties.get("lvl", 0))
-            before = counts.get(level, 0)
-            counts = {outer: count for outer, count in counts.items() if outer < level}
+            open_list, before = lists.get(level, (None, 0))
+            lists = {outer: each for outer, each in lists.items() if outer < level}
             if (numbering := paragraph.find(f"{_A}pPr/{_A}buAutoNum")) is not None:
-                counts[level] = before + 1
-                line = (
-                    f"{_label(numbering.get('type', ''), int(numbering.get('startAt', 1)) + before)} {line}"
-                )
+                scheme, start = numbering.get("type", ""), int(numbering.get("startAt", 1))
+                before = before if (scheme, start) == open_list else 0
+                lists[level] = (scheme, start), before + 1
+                line = f"{_label(scheme, start + before)} {line}"
+            elif mark := _check_mark(paragraph):
+                line = f"{mark} {line}"
         lines.append(line)
     return "\n".join(lines)
+
+
+def _check_mark(paragraph: etree._Element) -> str:
+    bullet, font = (paragraph.find(f"{_A}pPr/{_A}{name}") for name in ("buChar", "buFont"))
+    if bullet is None:
+        return ""
+    return check_mark("" if font is None else font.get("typeface", ""), bullet.get("char", ""))
 
 
 def _label(scheme: str, number: int) -> str:
@@ -109,8 +119,8 @@ def _run(run: etree._Element) -> str:
         return text
     if (font := properties.find(f"{_A}sym")) is not None:
         text = _SYMBOL.sub(lambda symbols: from_symbol_font(font.get("typeface", ""), symbols[0]), text)
-    if properties.get("strike", "noStrike") != "noStrike" and text.strip():
-        return f"~~{text}~~"
+    if properties.get("strike", "noStrike") != "noStrike":
+        return struck(text)
     is_raised = not properties.get("baseline", "0").startswith(("0", "-"))
     return f"^{text}" if is_raised and is_exponent(text) else text
 
@@ -118,16 +128,18 @@ def _run(run: etree._Element) -> str:
 def _table(table: etree._Element) -> str:
     """A table as Markdown. A cell that spans rows is repeated in each."""
     rows: list[list[str]] = []
+    widths = []
     above: dict[int, str] = {}  # by column
     for row in table.iterchildren(f"{_A}tr"):
-        rows.append(
-            [
-                above.get(column, "") if cell.get("vMerge") in ("1", "true") else _text(cell)
-                for column, cell in enumerate(row.iterchildren(f"{_A}tc"))
-            ]
-        )
-        above = dict(enumerate(rows[-1]))
-    return markdown_table(rows)
+        cells = dict(enumerate(row.iterchildren(f"{_A}tc")))
+        above = {
+            column: above.get(column, "") if cell.get("vMerge") in ("1", "true") else _text(cell)
+            for column, cell in cells.items()
+        }
+        rows.append(list(above.values()))
+        spans = {column: int(cell.get("gridSpan", 1)) for column, cell in cells.items()}
+        widths.append({column: span for column, span in spans.items() if span > 1})
+    return markdown_table(rows, widths)
 
 
 def _chart(chart: Any) -> Iterator[str | Message]:

@@ -30,6 +30,7 @@ class TableRow:
     widths: dict[int, int] = field(
         default_factory=dict
     )  # of the cells merged across columns, by first column
+    has_label: bool = False  # its first value is in bold or on a background, and the second is not
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -97,6 +98,15 @@ def tables_of(rows: list[TableRow]) -> list[Table]:
     return tables
 
 
+def header_in_levels(rows: list[TableRow]) -> tuple[int, list[str]]:
+    """For a table that begins with its header: how many rows that has, and each column's name from all of them."""
+    count = 1
+    while count < len(rows) - 1 and _continues_header(rows[count - 1], rows[count]):
+        count += 1
+    columns = max(len(row.cells) for row in rows[:count])
+    return count, _joined([row.spread(columns) for row in rows[:count]])
+
+
 def _leading_rows(rows: list[TableRow], start: int) -> list[TableRow]:
     """The rows by which to judge what begins at `start`: any titles, and the first records."""
     leading: list[TableRow] = []
@@ -117,9 +127,16 @@ def _first_table(leading: list[TableRow]) -> Table:
     titles = leading[:start]
     if all(row.filled == header.filled[:1] for row in (header, *below)):
         return Table(titles, [])  # one column is a list or a page of notes, whose first line names nothing
+    if _is_form([header, *below]):
+        return Table(titles, [])
     if not below or (_is_record(header, below) and not (titles and _continues_header(titles[-1], header))):
         return Table(titles, [])
     return Table(titles, _column_names(titles, header, max(len(row.cells) for row in leading)))
+
+
+def _is_form(rows: list[TableRow]) -> bool:
+    """Whether the names stand beside the values, not above them: the first row is set like the next, label first."""
+    return len(rows) > 1 and rows[0].has_label and (rows[1].has_label or len(rows[1].filled) == 1)
 
 
 def _column_names(titles: list[TableRow], header: TableRow, columns: int) -> list[str]:
@@ -130,8 +147,10 @@ def _column_names(titles: list[TableRow], header: TableRow, columns: int) -> lis
         if lower.follows_gap:
             break
         # A title is merged from the table's left edge, and a group of columns also further right.
-        if any(column > min(header.filled[0], row.filled[0]) for column in row.widths) or (
-            row.widths and row.filled[0] > header.filled[0]
+        if (
+            any(column > min(header.filled[0], row.filled[0]) for column in row.widths)
+            or (row.widths and row.filled[0] > header.filled[0])
+            or _continues_header(row, lower)
         ):
             levels.insert(0, row.spread(columns))
         elif groups := _unmerged_groups(row, _joined(levels)):
@@ -181,16 +200,24 @@ def _continues_header(upper: TableRow, lower: TableRow) -> bool:
     """Whether two rows are levels of one header: `lower` divides the merged cells, and adds nothing to the others."""
     single = [column for column in upper.filled if column not in upper.widths]
     return (
-        bool(single)
+        (bool(single) or _is_divided_alike(upper, lower))
         and not lower.follows_gap
         and any(any(lower.cells[first + 1 : first + width]) for first, width in upper.widths.items())
         and all(lower.cell(column) in ("", upper.cells[column]) for column in single)
     )
 
 
+def _is_divided_alike(upper: TableRow, lower: TableRow) -> bool:
+    """Whether the same few names stand under each of several merged cells: Hours and Cost, under Plan and Actual."""
+    names, *others = (lower.cells[first : first + width] for first, width in upper.widths.items() or [(0, 0)])
+    return bool(others) and len(set(names)) > 1 and all(other == names for other in others)
+
+
 def _next_table(current: Table, leading: list[TableRow]) -> Table | None:
     """The table that begins after an empty row, or None if the rows are more records of the current one."""
     table = _first_table(leading)
+    if current.names and _is_form(leading[len(table.titles) :]) and not current.records[0].has_label:
+        return table
     if not table.names:
         # With no header, only rows that overflow the current one begin a table.
         is_wider = current.names and all(row.filled[-1] >= len(current.names) for row in leading)

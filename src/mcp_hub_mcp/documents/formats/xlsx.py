@@ -4,13 +4,17 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import datetime, time
-from typing import Any
+from functools import partial
+from itertools import compress, islice
+from typing import Any, NamedTuple
 
 import openpyxl
+from openpyxl.cell.rich_text import CellRichText
 from openpyxl.utils import range_boundaries
 
 from mcp_hub_mcp.documents.cleaning import cleaned
+from mcp_hub_mcp.documents.formats.notation import from_symbol_font, is_exponent, struck
+from mcp_hub_mcp.documents.formats.number_formats import as_shown
 from mcp_hub_mcp.documents.formats.office import Parts, text_parts, unread_parts, zipped
 from mcp_hub_mcp.documents.formats.table import TableRow, tables_of
 from mcp_hub_mcp.documents.model import Section, UnreadableError, check_length
@@ -18,25 +22,25 @@ from mcp_hub_mcp.messages import Message
 
 # The empty cells to the left of a value count too, and so does an empty row: each takes time to pass.
 _MAX_CELLS = 5_000_000
-_LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format
-_CURRENCY = re.compile(r"(?<!\[)[$€£¥₩₹]")  # "[$-409]" names a locale, and "[$€-407]" a currency
-# A format with words before or after its digits, such as `#,##0"원"`. Not `0,"K"`, whose comma divides by 1,000.
-_UNIT = r'(?:"([^"]*)"|\[\$([A-Z]{3})[^]]*\])?'  # in quotes, or a currency's code as in [$CHF-807]
-_WITH_UNIT = re.compile(rf"{_UNIT}([\\ ]*)(?:General|[#0,.]*[#0])([\\ ]*){_UNIT}(?:_.)?")
 _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
-_ZERO_PADDED = re.compile("0{2,20}")
+
+
+class _Look(NamedTuple):
+    """What matters of a cell's style."""
+
+    number_format: str
+    font: str | None
+    is_struck: bool
+    stands_out: bool  # it is bold or has a background, as a label does
 
 
 def sections(data: bytes) -> Iterator[Section | Message]:
     parts = text_parts(data)
     yield from unread_parts(parts)
     yield from _unread_drawings(parts)
-    archive = zipped(parts)
+    load = partial(openpyxl.load_workbook, zipped(parts), read_only=True, keep_links=False)
     # openpyxl gives either formulas or their saved results. A file that a script wrote has no results.
-    with (
-        closing(openpyxl.load_workbook(archive, read_only=True, keep_links=False)) as formulas,
-        closing(openpyxl.load_workbook(archive, read_only=True, keep_links=False, data_only=True)) as results,
-    ):
+    with closing(load()) as formulas, closing(load(data_only=True, rich_text=True)) as results:
         reader = _SheetReader()
         for sheet, written in zip(results.worksheets, formulas.worksheets, strict=True):
             if sheet.sheet_state != "visible":
@@ -66,6 +70,7 @@ class _SheetReader:
 
     def __init__(self) -> None:
         self._cells = self._characters = 0
+        self._looks: dict[int, _Look] = {}  # by the number of the style
 
     def rows(self, results: Any, formulas: Any) -> list[TableRow]:
         """The rows that are not empty, from one sheet opened in both ways."""
@@ -77,7 +82,10 @@ class _SheetReader:
             self._count(cells=max(len(values), 1))
             cells = [self._text(*pair) for pair in zip(values, written, strict=True)]
             if any(cells):
-                rows.append(TableRow(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1))
+                row = TableRow(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1)
+                first_two = islice(compress(values, cells), 2)
+                row.has_label = [self._look(cell).stands_out for cell in first_two] == [True, False]
+                rows.append(row)
         return rows
 
     def merge_cells(self, rows: list[TableRow], sheet_xml: bytes) -> None:
@@ -108,10 +116,21 @@ class _SheetReader:
             raise UnreadableError("skipped.too_many_cells", limit=_MAX_CELLS)
         check_length(self._characters)
 
+    def _look(self, cell: Any) -> _Look:
+        if (look := self._looks.get(cell._style_id)) is None:
+            font, has_background = cell.font, bool(getattr(cell.fill, "fill_type", None))
+            look = _Look(cell.number_format, font.name, bool(font.strike), bool(font.b) or has_background)
+            self._looks[cell._style_id] = look
+        return look
+
     def _text(self, result: Any, written: Any) -> str:
         """A cell's saved result, or its formula where no result was saved."""
-        if result.value is not None:
-            text = _as_shown(result.value, result.number_format)
+        if isinstance(result.value, CellRichText):
+            text = "".join(_piece_of_rich_text(piece, self._look(result)) for piece in result.value)
+        elif result.value is not None:
+            look = self._look(result)
+            text = as_shown(result.value, look.number_format)
+            text = _with_marks(text, look.font, None, is_struck=look.is_struck)
         elif written.value is not None and result.data_type == "n":  # any other type is an empty result
             text = written.value if isinstance(written.value, str) else getattr(written.value, "text", "")
         else:
@@ -121,24 +140,15 @@ class _SheetReader:
         return " ".join(cleaned(text).split())
 
 
-def _as_shown(value: object, number_format: str) -> str:
-    """A value with those parts of its format that change its meaning. It is never rounded for display."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, datetime):
-        return str(value.date() if value.time() == time() else value.replace(microsecond=0))
-    if not isinstance(value, int | float):
-        return str(value)
-    if "%" in _LITERAL.sub("", number_format):
-        return f"{value * 100:.15g}%"
-    if _ZERO_PADDED.fullmatch(number_format) and isinstance(value, int):  # a postcode or a part number
-        return str(value).zfill(len(number_format))
-    number = str(value) if isinstance(value, int) else f"{value:.15g}"  # Excel keeps 15 digits
-    if unit := _WITH_UNIT.fullmatch(number_format.partition(";")[0]):
-        before, after = (
-            "".join(filter(None, side)).replace("\\", "")
-            for side in (unit.group(1, 2, 3), unit.group(4, 5, 6))
-        )
-        return f"{before}{number}{after}"
-    currency = _CURRENCY.search(number_format)
-    return f"{currency[0]}{number}" if currency else number
+def _with_marks(text: str, font: str | None, alignment: str | None, *, is_struck: bool) -> str:
+    """Text with what its font adds to its meaning: a tick in Wingdings, an exponent, a line through it."""
+    text = from_symbol_font(font or "", text)
+    if alignment == "superscript" and is_exponent(text):
+        text = f"^{text}"
+    return struck(text) if is_struck else text
+
+
+def _piece_of_rich_text(piece: Any, look: _Look) -> str:
+    if isinstance(piece, str):
+        return _with_marks(piece, look.font, None, is_struck=look.is_struck)
+    return _with_marks(piece.text, piece.font.rFont, piece.font.vertAlign, is_struck=bool(piece.font.strike))

@@ -11,10 +11,15 @@ import anydoc
 from lxml import etree
 
 from mcp_hub_mcp.documents.cleaning import cleaned
-from mcp_hub_mcp.documents.formats.docx.numbering import mark_scripts, share_counters, with_scripts
+from mcp_hub_mcp.documents.formats.docx.numbering import (
+    keep_check_marks,
+    mark_scripts,
+    share_counters,
+    with_scripts,
+)
 from mcp_hub_mcp.documents.formats.docx.rendering import markdown_of
 from mcp_hub_mcp.documents.formats.docx.simplifying import simplify
-from mcp_hub_mcp.documents.formats.docx.xml import NAMESPACE, W, text_of
+from mcp_hub_mcp.documents.formats.docx.xml import NAMESPACE, Styles, W, text_of
 from mcp_hub_mcp.documents.formats.markdown import by_heading
 from mcp_hub_mcp.documents.formats.office import Parts, parse_xml, text_parts, unread_parts, zipped
 from mcp_hub_mcp.documents.model import Section, UnreadableError
@@ -32,11 +37,13 @@ def sections(data: bytes) -> Iterator[Section | Message]:
     def roots(*tags: str) -> list[etree._Element]:
         return [root for root in trees.values() if root.tag.removeprefix(W) in tags]
 
-    body, margins, styles = roots("document", "footnotes", "endnotes"), roots("hdr", "ftr"), roots("styles")
+    body, margins = roots("document", "footnotes", "endnotes"), roots("hdr", "ftr")
+    styles = Styles(roots("styles"))
     for root in body + margins:
         yield from simplify(root, styles)
     for numbering in roots("numbering"):
-        share_counters(numbering, body + styles)
+        share_counters(numbering, body, styles)
+        keep_check_marks(numbering)
         mark_scripts(numbering)
     text = with_scripts(_converted(parts | {name: etree.tostring(root) for name, root in trees.items()}))
     if not _holds_all(text, (run.text or "" for root in body for run in root.iter(f"{W}t"))):

@@ -12,7 +12,7 @@ from itertools import groupby
 from anydoc import Block, Document, Inline, List, Table
 
 from mcp_hub_mcp.documents.formats.markdown import markdown_table
-from mcp_hub_mcp.documents.formats.notation import CHECKED, UNCHECKED, numeral
+from mcp_hub_mcp.documents.formats.notation import CHECKED, UNCHECKED, numeral, struck
 from mcp_hub_mcp.documents.model import check_length
 
 _LOOKS_LIKE_MARKUP = re.compile(r"^(?=#{1,6} |```|~~~)", re.MULTILINE)  # would begin a section, or hide some
@@ -68,7 +68,15 @@ def _table(table: Table) -> str:
                 row[column] = rows[slot.origin_row][column]
                 repeated += len(row[column])
                 check_length(repeated)
-    return markdown_table(rows)
+    widths = [
+        {
+            column: slot.cell.col_span
+            for column, slot in enumerate(row)
+            if slot.cell and slot.cell.col_span > 1
+        }
+        for row in table.grid
+    ]
+    return markdown_table(rows, widths)
 
 
 def _is_layout_cell(blocks: list[Block]) -> bool:
@@ -81,8 +89,7 @@ def _inlines(inlines: list[Inline]) -> str:
     pieces = []
     for is_struck, group in groupby(inlines, lambda inline: bool(inline.style and inline.style.strike)):
         text = "".join(map(_inline, group))
-        words = text.strip()
-        pieces.append(text.replace(words, f"~~{words}~~") if is_struck and words else text)
+        pieces.append(struck(text) if is_struck else text)
     return "".join(pieces)
 
 

@@ -2,27 +2,37 @@
 
 import re
 from collections.abc import Iterator
+from copy import copy
+from functools import cache
 from itertools import groupby
 
 from lxml import etree
 
-from mcp_hub_mcp.documents.formats.docx.xml import W, find, is_on, text_of, value
-from mcp_hub_mcp.documents.formats.notation import CHECKED, UNCHECKED, from_symbol_font, is_exponent
+from mcp_hub_mcp.documents.formats.docx.xml import Styles, W, find, is_on, text_of, value
+from mcp_hub_mcp.documents.formats.notation import (
+    CHECKED,
+    UNCHECKED,
+    from_symbol_font,
+    is_exponent,
+    is_symbol_font,
+)
 from mcp_hub_mcp.messages import Message
 
 _KEEP_SPACES = "{http://www.w3.org/XML/1998/namespace}space"
+_SETTINGS_WITH_MEANING = ("vanish", "vertAlign", "dstrike", "rFonts")
+_MIN_RAISE = 4  # in half points. Files made from a PDF move ordinary text by less
 _BUILT_IN_HEADING = re.compile("Heading([1-9])")
 
 
-def simplify(root: etree._Element, styles: list[etree._Element]) -> Iterator[Message]:
-    """Changes one part in place, and says what it took out. `styles` are the roots of the style sheets."""
-    by_id = {style.get(f"{W}styleId"): style for sheet in styles for style in sheet.iter(f"{W}style")}
+def simplify(root: etree._Element, styles: Styles) -> Iterator[Message]:
+    """Changes one part in place, and says what it took out."""
     if next(root.iter(f"{W}del", f"{W}ins", f"{W}moveFrom"), None) is not None:
         yield Message("unread.tracked_changes")
     _accept_deletions(root)
     _unwrap(root)
+    _apply_styles(root, styles)
     _unify_strikes(root)
-    hidden = _hidden_runs(root, by_id)
+    hidden = _hidden_runs(root)
     if any(text_of(run).strip() for run in hidden):
         yield Message("unread.hidden_text")
     for run in hidden:
@@ -30,7 +40,7 @@ def simplify(root: etree._Element, styles: list[etree._Element]) -> Iterator[Mes
     _write_out_characters(root)
     _write_out_form_fields(root)
     _mark_exponents(root)
-    _mark_headings(root, by_id)
+    _mark_headings(root, styles.by_id)
 
 
 def _accept_deletions(root: etree._Element) -> None:
@@ -57,6 +67,30 @@ def _unwrap(root: etree._Element) -> None:
     etree.strip_tags(root, f"{W}sdt", f"{W}sdtContent", f"{W}customXml")
 
 
+def _apply_styles(root: etree._Element, styles: Styles) -> None:
+    """Copies to each run what its own style, or else its paragraph's, sets that changes how its text is read."""
+
+    @cache
+    def settings_of(style_id: str) -> list[etree._Element]:
+        found = (styles.setting(style_id, f"rPr/{name}") for name in _SETTINGS_WITH_MEANING)
+        return [
+            setting
+            for setting in found
+            if setting is not None
+            and (setting.tag != f"{W}rFonts" or is_symbol_font(setting.get(f"{W}ascii", "")))
+        ]
+
+    for tag in ("rStyle", "pStyle"):
+        for reference in list(root.iter(f"{W}{tag}")):
+            owner = reference.getparent().getparent()
+            for setting in settings_of(reference.get(f"{W}val", "")):
+                for run in owner.iter(f"{W}r"):
+                    if (properties := find(run, "rPr")) is None:
+                        run.insert(0, properties := etree.Element(f"{W}rPr"))
+                    if properties.find(setting.tag) is None:
+                        properties.append(copy(setting))
+
+
 def _unify_strikes(root: etree._Element) -> None:
     """Makes text that is struck out twice read as struck out."""
     for double_strike in root.iter(f"{W}dstrike"):
@@ -65,20 +99,9 @@ def _unify_strikes(root: etree._Element) -> None:
             double_strike.tag = f"{W}strike"
 
 
-def _hidden_runs(root: etree._Element, styles: dict[str, etree._Element]) -> list[etree._Element]:
-    """The runs that Word does not show, by their own format, their style or their paragraph's."""
-    hiding = {name for name, style in styles.items() if is_on(style, "rPr/vanish")}
-    if not hiding and next(root.iter(f"{W}vanish"), None) is None:
-        return []
-
-    def is_hidden(run: etree._Element) -> bool:
-        if (own := is_on(run, "rPr/vanish")) is not None:
-            return own
-        return bool(hiding) and bool(
-            {value(run, "rPr/rStyle"), value(run.getparent(), "pPr/pStyle")} & hiding
-        )
-
-    return list(filter(is_hidden, root.iter(f"{W}r")))
+def _hidden_runs(root: etree._Element) -> list[etree._Element]:
+    owners = (switch.getparent().getparent() for switch in root.iter(f"{W}vanish"))
+    return [run for run in owners if run.tag == f"{W}r" and is_on(run, "rPr/vanish")]
 
 
 def _write_out_characters(root: etree._Element) -> None:
@@ -113,12 +136,19 @@ def _write_out_form_fields(root: etree._Element) -> None:
 
 def _mark_exponents(root: etree._Element) -> None:
     """Writes 10⁶ as 10^6, which would otherwise read as 106."""
-    for parent in {raised.getparent().getparent().getparent() for raised in root.iter(f"{W}vertAlign")}:
-        runs = parent.iterchildren(f"{W}r")
-        for alignment, group in groupby(runs, lambda run: value(run, "rPr/vertAlign")):
+    marks = root.iter(f"{W}vertAlign", f"{W}position")
+    for parent in {mark.getparent().getparent().getparent() for mark in marks}:
+        for is_raised, group in groupby(parent.iterchildren(f"{W}r"), _is_raised):
             texts = [text for run in group for text in run.iter(f"{W}t") if text.text]
-            if alignment == "superscript" and is_exponent("".join(text.text for text in texts)):
+            if is_raised and is_exponent("".join(text.text for text in texts)):
                 texts[0].text = f"^{texts[0].text}"
+
+
+def _is_raised(run: etree._Element) -> bool:
+    """Whether a run is a superscript, or is made to look like one by its position and size."""
+    position = value(run, "rPr/position")
+    is_moved_up = position.isdecimal() and int(position) >= _MIN_RAISE and find(run, "rPr/sz") is not None
+    return is_moved_up or value(run, "rPr/vertAlign") == "superscript"
 
 
 def _mark_headings(root: etree._Element, styles: dict[str, etree._Element]) -> None:

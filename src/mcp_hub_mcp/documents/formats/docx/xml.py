@@ -27,3 +27,24 @@ def text_of(element: etree._Element) -> str:
     """The text of a paragraph or a run, with a space for each tab and line break."""
     pieces = element.iter(f"{W}t", f"{W}tab", f"{W}ptab", f"{W}br")
     return "".join((piece.text or "") if piece.tag == f"{W}t" else " " for piece in pieces)
+
+
+class Styles:
+    """A document's styles, each of which has the settings of the one that it is based on."""
+
+    def __init__(self, sheets: list[etree._Element]) -> None:
+        self.by_id = {
+            style.get(f"{W}styleId"): style for sheet in sheets for style in sheet.iter(f"{W}style")
+        }
+
+    def lineage(self, style_id: str) -> list[etree._Element]:
+        """The style, the one that it is based on, and so on."""
+        found: dict[str, etree._Element] = {}
+        while style_id in self.by_id and style_id not in found:
+            found[style_id] = self.by_id[style_id]
+            style_id = value(found[style_id], "basedOn")
+        return list(found.values())
+
+    def setting(self, style_id: str, path: str) -> etree._Element | None:
+        settings = (find(style, path) for style in self.lineage(style_id))
+        return next((setting for setting in settings if setting is not None), None)
