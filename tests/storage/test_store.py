@@ -93,6 +93,18 @@ async def test_a_refused_login_is_an_error_that_names_the_cause(postgres, tmp_pa
     assert caplog.messages == []
 
 
+async def test_a_store_that_has_gone_is_made_anew_only_by_the_next_start(postgres, tmp_path):
+    place = Place(tmp_path, postgres)
+    async with opened(BOOKS, place) as running:
+        await running.write(add, "books", b"Emma")
+        place.sql(f"DROP TABLE books, {BOOKS.format_table}")
+        with pytest.raises(OperatorError) as raised:
+            await running.read(rows, "books")
+        assert raised.value.message.code == "storage.gone"
+        async with opened(BOOKS, place) as started:
+            assert await started.read(rows, "books") == await running.read(rows, "books") == []
+
+
 async def test_a_restart_between_calls_goes_unnoticed(postgres, tmp_path):
     def slow_rows(transaction):
         time.sleep(0.2)  # so that each reader needs a connection of its own

@@ -79,7 +79,13 @@ class Postgres:
     def transaction(self, *, write: bool) -> Iterator["_Transaction"]:
         begin, action = (_BEGIN_WRITE, "written") if write else (_BEGIN_READ, "read")
         with self._transaction(begin, action) as connection:
-            self._definition.check_is_current(self.location, self._read_stamp(connection))
+            try:
+                found = self._read_stamp(connection)
+            except psycopg.errors.UndefinedTable:
+                raise OperatorError(
+                    "storage.gone", location=self.location, label=self._definition.label
+                ) from None
+            self._definition.check_is_current(self.location, found)
             yield _Transaction(connection)
 
     def scrub(self) -> None:
