@@ -221,7 +221,7 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
             )
         )
         history = History(
-            store, {source.name: source.origin for source in sources}, history_copy(setup, store)
+            store, {source.name: source.origin for source in sources}, _copy(setup, store, "launches.json")
         )
         # The demo's port is a new one each time, and could later be a real Hub's: it leaves no snapshot behind.
         snapshots = None if setup.demo else settings.cache_dir / "snapshots"
@@ -237,7 +237,7 @@ async def open_services(setup: Setup, embedder: Embedder | None = None) -> Async
         )
         if setup.demo and setup.role == "serve":
             (await enter(Background())).start("noticing the demo's move", partial(_notice_the_move, catalog))
-        pins = Pins(store)
+        pins = Pins(store, copy_folder(setup, store))
         audit = await enter(AuditTrail(store, settings.audit_days, expires=setup.role == "serve"))
 
         # The demo contacts its own sample servers and no others.
@@ -327,15 +327,16 @@ async def open_catalog_store(setup: Setup, stack: AsyncExitStack, *, version: in
     return await stack.enter_async_context(Store(definition, folder, settings, optional=True))
 
 
-def history_copy(setup: Setup, store: Store) -> Path | None:
-    """Where the cache has a copy of this store's accepted launches."""
-    return _cached_copy(setup, store, "history")
-
-
-def _cached_copy(setup: Setup, store: Store, folder: str) -> Path | None:
+def copy_folder(setup: Setup, store: Store) -> Path | None:
+    """Where the cache has a copy of what was accepted, blocked and revoked in the store at this address."""
     url = setup.settings.database_url
     name = hashlib.sha256((url.get_secret_value() if url else store.location).encode()).hexdigest()[:32]
-    return None if setup.demo else setup.settings.cache_dir / folder / f"{name}.json"
+    return None if setup.demo else setup.settings.cache_dir / "history" / name
+
+
+def _copy(setup: Setup, store: Store, name: str) -> Path | None:
+    folder = copy_folder(setup, store)
+    return folder / name if folder else None
 
 
 async def open_hub(setup: Setup, stack: AsyncExitStack) -> Hub | None:
@@ -448,7 +449,7 @@ async def _open_admission(setup: Setup, services: Services | None) -> AsyncItera
             if services
             else await enter(AuditTrail(store, setup.settings.audit_days, expires=True))
         )
-        yield await enter(Admission(store, audit, _cached_copy(setup, store, "revocations")))
+        yield await enter(Admission(store, audit, _copy(setup, store, "revocations.json")))
 
 
 @asynccontextmanager

@@ -3,6 +3,9 @@
 import asyncio
 import json
 import logging
+import re
+import shlex
+import shutil
 import time
 
 import pytest
@@ -104,7 +107,7 @@ async def test_a_hold_outlasts_a_store_that_is_lost_while_the_server_is_stopped(
 
 async def test_a_process_keeps_holding_a_tool_whose_pins_the_store_has_lost(deploy, hub, place, upstream):
     hub.servers[1]["server_url"] = upstream.url
-    async with deploy(**GATEWAY) as app, deploy(**GATEWAY) as newcomer:
+    async with deploy(**GATEWAY) as app, deploy(**GATEWAY, cache_dir=place.folder / "other") as newcomer:
         await app.call("get_server_tools", server_id=1)
         upstream.add("added")
         for table in ("pinned_servers", "tool_definitions", "tool_sightings"):
@@ -126,8 +129,54 @@ async def test_an_idle_process_writes_back_the_pins(deploy, hub, place, upstream
             place.sql(f"DELETE FROM catalog_{table}")
         await app.until(lambda: asyncio.to_thread(place.sql, "SELECT * FROM catalog_pinned_servers"))
     upstream.add("added")
-    async with deploy(**GATEWAY) as restarted:
+    async with deploy(**GATEWAY, cache_dir=place.folder / "other") as newcomer:
+        assert (await newcomer.call("get_server_tools", server_id=1))["held"] == ["added"]
+
+
+@pytest.mark.parametrize("survivor", ["cache", "idle"])
+async def test_pins_outlast_a_store_that_is_lost_while_all_are_stopped(
+    deploy, run, hub, place, upstream, survivor
+):
+    """One cache is left: that of the replica which called the server, or that of one which never did."""
+    hub.servers[1]["server_url"] = upstream.url
+    async with deploy(**GATEWAY) as app, deploy(**GATEWAY, cache_dir=place.folder / "idle") as idle:
+        await app.call("get_server_tools", server_id=1)
+        upstream.add("approved")
+        await app.call("get_server_tools", server_id=1)
+        await run("approve", 1, "--yes")
+        await idle.services.pins.sync()
+    upstream.add("added")
+    for table in ("pinned_servers", "tool_definitions", "tool_sightings"):
+        place.sql(f"DELETE FROM catalog_{table}")
+    async with deploy(**GATEWAY, cache_dir=place.folder / survivor) as restarted:
         assert (await restarted.call("get_server_tools", server_id=1))["held"] == ["added"]
+
+
+async def test_a_damaged_copy_of_pins_is_rebuilt(hub, tmp_path, upstream):
+    hub.servers[1]["server_url"] = upstream.url
+    for _ in range(2):
+        async with deployed(tmp_path, url=hub.url, **GATEWAY) as app:
+            assert not (await app.call("get_server_tools", server_id=1)).get("held")
+        [file] = tmp_path.glob("cache/history/*/pins-*")
+        assert json.loads(file.read_bytes())
+        file.write_text("[")
+
+
+async def test_doctor_says_how_the_copy_follows_a_store_that_is_restored_elsewhere(hub, tmp_path):
+    def run(*args, store):
+        return asyncio.to_thread(
+            command, tmp_path, *args, MCP_HUB_URL=hub.url, MCP_HUB_DATA_DIR=tmp_path / store
+        )
+
+    await run("approve", store="old")
+    shutil.copytree(tmp_path / "old", tmp_path / "new")
+    await run("block", 1, "--reason", "Retired", store="old")
+    assert not says((await run("doctor", store="old")).stdout, "doctor.copy_of_another_store")
+
+    [advice] = re.findall("cp -R .*", (await run("doctor", store="new")).stdout)
+    shutil.copytree(*shlex.split(advice)[2:])
+    assert not says((await run("doctor", store="new")).stdout, "doctor.copy_of_another_store")
+    assert "Retired" in (await run("show", 1, store="new")).stdout
 
 
 async def test_the_first_sighting_outlasts_a_long_outage_of_the_store(deploy, hub, place):

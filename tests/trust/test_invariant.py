@@ -238,7 +238,7 @@ class Deployment(RuleBasedStateMachine):
             self.place.sql(f"CREATE TABLE saved_{table} AS SELECT * FROM {table}")
 
     def restore_the_store(self, replica, _, stopped, is_lost=False):
-        """While so many replicas are `stopped`. One alone also loses its cache, and only a running one knows pins."""
+        """While so many replicas are `stopped`. One alone also loses its cache."""
         self.set_outage(False, replica)
         order = (replica, 1 - replica)
         self.let_idle_replicas_sync(replica)
@@ -246,7 +246,7 @@ class Deployment(RuleBasedStateMachine):
             self.lifetimes[each].close()
         if stopped == 1:
             shutil.rmtree(self.place.folder / f"cache-{replica}")
-        for table in HISTORY if stopped == 2 else HISTORY + PINS:
+        for table in HISTORY + PINS:
             self.place.sql(f"DELETE FROM {table}")
             if not is_lost:
                 self.place.sql(f"INSERT INTO {table} SELECT * FROM saved_{table}")

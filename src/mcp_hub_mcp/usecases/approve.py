@@ -2,12 +2,13 @@
 
 import hashlib
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 from mcp_hub_mcp.access.audit import Entry
 from mcp_hub_mcp.access.identity import Identity
-from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.trust.decision import LaunchChange, awaits_approval, block_of, label_of, launch_change
@@ -93,6 +94,9 @@ async def approve(services: Services, shown: Waiting, approver: Identity, reason
         steps.append(services.pins.approving(server.ref, shown.tools, approver.owner))
     await services.store.write_together(*steps, services.audit.recording(*entries))
     await services.catalog.sync_history()
+    if shown.tools:
+        with suppress(ExpectedError):  # the approval is saved. This only brings the cache's copy up to date
+            await services.pins.sync()
 
 
 async def approve_if_unchanged(

@@ -8,6 +8,7 @@ import asyncio
 import errno
 import logging
 import os
+import shlex
 import ssl
 import sys
 import tempfile
@@ -27,7 +28,7 @@ from mcp_hub_mcp import NAME
 from mcp_hub_mcp.access.service import Access
 from mcp_hub_mcp.app import (
     Setup,
-    history_copy,
+    copy_folder,
     open_catalog_store,
     open_embedder,
     open_hub,
@@ -262,7 +263,18 @@ async def _check_cache(setup: Setup, stack: AsyncExitStack) -> Finding:
             probe.write(b"doctor")
     except OSError as error:
         raise OperatorError("doctor.cache_unwritable", folder=folder, reason=error.strerror) from None
-    return Message("doctor.cache", folder=folder)
+    found = Message("doctor.cache", folder=folder)
+    if "catalog" not in setup.settings.toolsets and not setup.settings.authenticates:
+        return found
+    # Only the operator knows whether this is another store, or the same one at a new address.
+    store = await open_catalog_store(setup, stack)
+    if (copy := copy_folder(setup, store)) and not copy.exists() and (others := list(copy.parent.glob("*/"))):
+        latest = max(others, key=lambda it: it.stat().st_mtime)
+        command = shlex.join(["cp", "-R", str(latest), str(copy)])
+        return Caution(
+            [found, Message("doctor.copy_of_another_store", store=store.location, command=command)]
+        )
+    return found
 
 
 async def _check_history(setup: Setup, stack: AsyncExitStack) -> Finding:
@@ -279,7 +291,7 @@ async def _check_history(setup: Setup, stack: AsyncExitStack) -> Finding:
             raise
         return Caution([Message("doctor.no_history", cause=error.message)])
     if version == 0:
-        copy = history_copy(setup, store)
+        copy = copy_folder(setup, store)
         if copy and copy.exists():
             return Caution([Message("doctor.history_lost", store=store.location)])
         return Message("doctor.history_not_begun", store=store.location)

@@ -6,16 +6,24 @@ An empty list, as a server may give while it starts, is not its first.
 """
 
 import asyncio
+import hashlib
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+from pydantic import TypeAdapter
+
 from mcp_hub_mcp.errors import ExpectedError
+from mcp_hub_mcp.runtime.files import replace_file
 from mcp_hub_mcp.storage import Step, Store, Transaction
 from mcp_hub_mcp.trust.pins.definitions import Definition
 from mcp_hub_mcp.trust.pins.held import HeldTool, held_tools, servers_with_held_tools
 from mcp_hub_mcp.trust.pins.normal_form import say_the_same
+
+logger = logging.getLogger(__name__)
 
 _SYNC_SECONDS = 10
 
@@ -31,10 +39,10 @@ class _Pinned(NamedTuple):
     """When a server's first list was accepted, and the rows of all its accepted definitions, by digest."""
 
     at: str
-    accepted: Mapping[str, Sequence[Any]]
+    accepted: Mapping[str, tuple[Any, ...]]
 
     @property
-    def approved(self) -> list[Sequence[Any]]:
+    def approved(self) -> list[tuple[Any, ...]]:
         """The rows that are not of the first list."""
         return [row for row in self.accepted.values() if row[_ACCEPTED_AT] != self.at]
 
@@ -58,21 +66,30 @@ class _Verdict(NamedTuple):
     held: list[Definition]
 
 
-class Pins:
-    """The pins of all servers, each named by its `ref`. What a lost or restored store lacks is written back."""
+_COPY = TypeAdapter(tuple[str, _Pinned])
 
-    def __init__(self, store: Store) -> None:
+
+class Pins:
+    """The pins of all servers, each named by its `ref`. What a lost or restored store lacks is written back.
+
+    The folder `copy` carries them across a restart, in a file for each server. It is None for a store that ends with
+    the process.
+    """
+
+    def __init__(self, store: Store, copy: Path | None) -> None:
         self._store = store
+        self._copy = copy
         self._remembered: dict[str, _Pinned] = {}
+        self._has_read_copy = False
 
     async def find_held(self, server: str, owner: str, offered: Collection[Definition]) -> frozenset[str]:
         """The names of the held tools among those that `server` offers `owner`. They are noted for `approve`."""
+        await self._recall()
         remembered = self._remembered.get(server)
         verdict = await self._store.read(_verdict_if_noted, server, owner, offered, remembered)
         if verdict is None:
             verdict = await self._store.write(_note, server, owner, offered, remembered)
-        if verdict.pinned and verdict.pinned.accepted:
-            self._remembered[server] = verdict.pinned
+        await self._remember(server, verdict.pinned)
         return frozenset(definition.name for definition in verdict.held)
 
     def pinned_at(self, server: str) -> str | None:
@@ -82,16 +99,21 @@ class Pins:
 
     async def sync(self) -> None:
         """Writes back what the store has lost, and takes in what other processes have accepted or written back."""
-        stored = await self._store.read(_summaries) if self._remembered else {}
+        await self._recall()
+        stored = await self._store.read(_summaries)
         for server, remembered in list(self._remembered.items()):
             if stored.get(server) != (remembered.at, len(remembered.accepted)):
-                self._remembered[server] = await self._store.write(_merged, server, remembered)
+                await self._remember(server, await self._store.write(_merged, server, remembered))
+        for server in stored.keys() - self._remembered.keys():
+            pinned = await self._store.read(_pinned, server)
+            if server not in self._remembered:  # or a call has read it meanwhile
+                await self._remember(server, pinned)
 
     async def keep_in_step(self) -> NoReturn:
         while True:
-            await asyncio.sleep(_SYNC_SECONDS)
             with suppress(ExpectedError):  # the history logs an outage of the same store
                 await self.sync()
+            await asyncio.sleep(_SYNC_SECONDS)
 
     async def held(self, server: str) -> list[HeldTool]:
         """The held definitions that the gateway has met at a server."""
@@ -104,6 +126,32 @@ class Pins:
     def approving(self, server: str, tools: Sequence[HeldTool], approver: str) -> Step:
         """Accepts exactly these definitions, whatever the server has listed since they were read."""
         return lambda transaction: _approve(transaction, server, tools, approver)
+
+    async def _recall(self) -> None:
+        if self._copy and not self._has_read_copy:
+            self._remembered = await asyncio.to_thread(_read_copy, self._copy) | self._remembered
+            self._has_read_copy = True
+
+    async def _remember(self, server: str, pinned: _Pinned | None) -> None:
+        if not pinned or not pinned.accepted or pinned == self._remembered.get(server):
+            return
+        self._remembered[server] = pinned
+        if self._copy:
+            file = self._copy / f"pins-{hashlib.sha256(server.encode()).hexdigest()[:32]}.json"
+            await asyncio.to_thread(replace_file, file, _COPY.dump_json((server, pinned)))
+
+
+def _read_copy(folder: Path) -> dict[str, _Pinned]:
+    found = []
+    with suppress(OSError):  # writing to a cache that cannot be used logs that
+        for file in folder.glob("pins-*.json"):
+            try:
+                found.append(_COPY.validate_json(file.read_bytes()))
+            except (OSError, ValueError):
+                logger.warning(
+                    "The cached copy of pinned tools, %s, is unreadable and will be rebuilt.", file
+                )
+    return dict(found)
 
 
 def _servers(transaction: Transaction) -> dict[str, bool]:
