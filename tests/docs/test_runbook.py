@@ -6,6 +6,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+from dotenv import dotenv_values
 
 from mock_hub import running
 from tests.access.staff import TOKENS, company, connect, is_connected, status
@@ -96,11 +97,15 @@ def test_a_dump_from_before_an_upgrade_is_restored_over_the_migrated_store(tmp_p
     assert "Retired" in command(tmp_path, "audit", **settings).stdout
 
 
-def test_a_key_in_the_settings_becomes_the_old_one(tmp_path):
-    (tmp_path / ".env").write_text(f"MCP_HUB_SECRET_KEY={'k' * 32}\n", encoding="utf-8")
-    Shell(tmp_path).run(example(PAGE, "s/^MCP_HUB_SECRET_KEY"))
-    settings = (tmp_path / ".env").read_text(encoding="utf-8")
-    assert re.fullmatch(r"MCP_HUB_OLD_SECRET_KEY=k{32}\nMCP_HUB_SECRET_KEY=[0-9a-f]{64}\n", settings)
+@pytest.mark.parametrize("line", ["{}={}\n", "{}={}", "export {}={}\n", '\ufeff{} = "{}"\r\n'])
+def test_a_key_in_the_settings_becomes_the_old_one(tmp_path, line):
+    (file := tmp_path / ".env").write_bytes(line.format("MCP_HUB_SECRET_KEY", "k" * 32).encode())
+    Shell(tmp_path).run(example(PAGE, "s/MCP_HUB_SECRET_KEY"))
+    during = dotenv_values(file, encoding="utf-8-sig")
+    assert during.pop("MCP_HUB_OLD_SECRET_KEY") == "k" * 32
+    assert re.fullmatch("[0-9a-f]{64}", during["MCP_HUB_SECRET_KEY"])
+    Shell(tmp_path).run(example(PAGE, "OLD_SECRET_KEY/d"))
+    assert dotenv_values(file) == during
 
 
 def test_a_generated_key_changes_under_running_replicas_and_nobody_connects_again(tmp_path, stack):
@@ -120,7 +125,7 @@ def test_a_generated_key_changes_under_running_replicas_and_nobody_connects_agai
     during = operator.start()  # the last to get both keys finds what the old one has written
     operator.follow("No credential needs")
 
-    operator.follow("OLD_SECRET_KEY=/d")
+    operator.follow("OLD_SECRET_KEY/d")
     during.stop()
     after = operator.start()
     eventually(lambda: "sealed anew" in after.log)
