@@ -19,6 +19,56 @@ def test_a_result_in_a_shape_of_its_own_is_passed_on_as_text(ada, upstream):
     assert json.loads(answer(ada.read(upstream, "send"))) == result
 
 
+def test_a_failure_is_never_an_empty_result(ada, upstream):
+    def told(status=200, **fields):
+        upstream.intercept = on("tools/call", lambda message: reply(message, status, **fields))
+        return ada.write(upstream, "send")
+
+    upstream.add("send")
+    assert says(told(500, result={})["content"][0]["text"], "forwarding.with_status")
+    assert says(error(told()), "forwarding.invalid_answer")
+    assert '"error": {}' in error(told(result=None, error={}))
+    assert "Full" in error(told(result=text("Full") | {"is_error": True}))
+
+
+def test_a_redirect_that_holds_the_answer_is_not_followed(ada, upstream):
+    upstream.add("book").intercept = on(
+        "tools/call", lambda message: reply(message, 307, {"location": "/mcp"}, result=text("booked"))
+    )
+    assert answer(ada.write(upstream, "book")) == "booked"
+    assert calls_sent(upstream) == 1
+
+
+async def test_an_error_with_no_id_on_a_shared_stream_is_given_at_the_deadline(replica, start):
+    async def events():
+        yield "event: endpoint\ndata: /messages\n\n"
+        while True:
+            yield f"data: {json.dumps({'jsonrpc': '2.0', **await queue.get()})}\n\n"
+
+    def intercept(request, message):
+        if request.method == "GET":
+            return StreamingResponse(events(), media_type=EVENTS)
+        if result := results.get(message["method"]):
+            queue.put_nowait({"id": message["id"], "result": result})
+        else:
+            queue.put_nowait({"id": None, "error": {"code": -32603, "message": f"No {message['method']}"}})
+        return Response(status_code=202)
+
+    results = {"initialize": {"protocolVersion": "2024-11-05"}, "tools/list": {"tools": [{"name": "book"}]}}
+    queue, upstream = asyncio.Queue(), start("sse")
+    upstream.intercept = intercept
+    async with replica(MCP_HUB_GATEWAY_SECONDS=2) as app:
+        wanted = {"server_id": upstream.id, "tool": "book"}
+        told = (await app.toolbox.call("call_server_tool", wanted, Caller("ada"))).text
+    assert "No tools/call" in told
+    assert "No notifications/initialized" not in told
+
+
+def test_a_list_of_tools_that_is_null_is_empty(ada, upstream):
+    upstream.intercept = on("tools/list", lambda message: reply(message, result={"tools": None}))
+    assert "has no tools" in ada.tools(upstream)["content"][0]["text"]
+
+
 def test_json_that_only_a_lenient_parser_reads_is_passed_on(ada, upstream):
     deep = "[" * 300 + "]" * 300
     for result, encoding, expected in [

@@ -127,7 +127,38 @@ def test_every_page_of_tools_is_read(ada, upstream, pages, is_complete):
 
 ROOM = text("3층 \u2028 회의실")
 LOG = {"jsonrpc": "2.0", "method": "notifications/message", "params": {"level": "info", "data": "x"}}
+UNUSED = {"id": None, "method": None, "params": None, "result": None, "error": None}
+
+
+def whole(id, **options):
+    return json.dumps({"jsonrpc": "2.0", "id": id, "result": ROOM}, ensure_ascii=False, **options)
+
+
 FRAMINGS = {
+    "JSON labelled as a stream": lambda id: Response(whole(id, indent=2), media_type=EVENTS),
+    "a stream labelled as JSON": lambda id: stream(
+        data(**LOG), f"id: 1\ndata: {whole(id)}", media_type="application/json"
+    ),
+    "a type that is given twice": lambda id: stream(f"data: {whole(id)}", media_type=f"{EVENTS}, {EVENTS}"),
+    "JSON Lines": lambda id: Response(f"{json.dumps(LOG)}\r\n{whole(id)}\r\n"),
+    "a warning from PHP first": lambda id: Response(
+        f"<b>Deprecated</b>\n{whole(id)}", media_type="text/html"
+    ),
+    "lines with no field name": lambda id: stream(f"data: {whole(id, indent=2)}"),
+    "no empty line between events": lambda id: stream(f"{data(**LOG)}\ndata: {whole(id)}"),
+    "a stream in its own charset": lambda id: Response(
+        f"data: {whole(id)}\n\n".replace("\u2028", "\\u2028").encode("euc-kr"),
+        media_type=f"{EVENTS};charset=euc-kr",
+    ),
+    "heartbeats first": lambda id: stream(data(), data(id=None, result={}), data(id=id, result=ROOM)),
+    "every field in every message": lambda id: stream(
+        data(**UNUSED | LOG),
+        data(**UNUSED | {"id": id, "method": "ping"}),
+        data(**UNUSED | {"id": id, "result": ROOM}),
+    ),
+    "an empty error, as Go writes it": lambda id: stream(
+        data(id=id, result=ROOM, error={"code": 0, "message": ""})
+    ),
     "comments and other events": lambda id: stream(": hi", "event: ping\ndata: 1", data(id=id, result=ROOM)),
     "lines that end in CR": lambda id: stream(data(id=id, result=ROOM).replace(", ", ",\rdata: ") + "\r\r"),
     "a byte-order mark": lambda id: stream("\ufeff" + data(id=id, result=ROOM)),
@@ -146,6 +177,24 @@ FRAMINGS = {
 def test_an_answer_is_read_however_it_is_framed(ada, upstream, framing):
     upstream.add("look").intercept = on("tools/call", lambda message: FRAMINGS[framing](message["id"]))
     assert ada.read(upstream, "look")["content"][1:] == ROOM["content"]
+
+
+IN_PLACE_OF_AN_ANSWER = {
+    "events": lambda: stream('data: {"said": "one"}', 'event: failed\ndata: {"said": "two"}', "data: [DONE]"),
+    "answers under other ids": lambda: stream(data(id=0, result=text("one")), data(id="x", error="two")),
+    "rows of data": lambda: Response('{"id": 1, "result": "one"}\n{"id": 2, "result": "two"}'),
+    "a job, with 202": lambda: JSONResponse({"job": "one", "state": "two"}, 202),
+    "JSON labelled as a web page": lambda: Response('["one", "two"]', 500, media_type="text/html"),
+}
+
+
+@pytest.mark.parametrize("sent", IN_PLACE_OF_AN_ANSWER)
+def test_all_that_comes_in_place_of_an_answer_is_given_with_the_error(ada, start, sent):
+    upstream = start("stateless").add("book")
+    upstream.intercept = on("tools/call", lambda _: IN_PLACE_OF_AN_ANSWER[sent]())
+    told = error(ada.write(upstream, "book"))
+    assert all(word in told for word in ('"one"', '"two"'))
+    assert says(told, "gateway.may_have_run")
 
 
 @pytest.mark.parametrize(
@@ -186,6 +235,18 @@ def test_an_error_without_an_id_answers_the_request_on_whose_stream_it_came(ada,
     failure = data(id=None, error={"code": -32603, "message": "Out of rooms"})
     upstream.add("look").intercept = on("tools/call", lambda _: stream(failure))
     assert "Error -32603: Out of rooms" in error(ada.read(upstream, "look"))
+
+
+def test_a_stream_that_ends_within_an_event_is_resumed_from_before_it(ada, upstream):
+    def intercept(request, message):
+        if message.get("method") == "tools/call":
+            events.append(f"id: last\n{data(id=message['id'], result=text('booked'))}")
+            return Response(f"id: first\nretry: 1\ndata:\n\n{events[0][:-9]}", media_type=EVENTS)
+        return stream(*events) if request.headers.get("last-event-id") == "first" else None
+
+    events = []
+    upstream.add("book").intercept = intercept
+    assert answer(ada.write(upstream, "book")) == "booked"
 
 
 def test_a_stream_can_be_resumed_again_and_again(ada, upstream):

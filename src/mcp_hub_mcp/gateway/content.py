@@ -53,7 +53,8 @@ def read_content(result: dict[str, Any]) -> Content:
 
 
 def is_error(result: dict[str, Any]) -> bool:
-    return result.get("isError") in (True, "true")
+    """A Python server that dumps the SDK's model without its aliases writes `is_error`."""
+    return any(result.get(key) in (True, "true") for key in ("isError", "is_error"))
 
 
 def is_shallow(value: Any) -> bool:

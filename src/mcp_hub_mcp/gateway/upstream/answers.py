@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from mcp_hub_mcp.gateway.upstream.messages import is_failure
 from mcp_hub_mcp.toolkit.relayed import json_block, text_block
 
 
 def as_tool_result(answer: dict[str, Any]) -> dict[str, Any]:
     """All that the answer to a call says, as a tool's result, whatever shape the server gave it."""
     rest = {key: value for key, value in answer.items() if key not in ("jsonrpc", "id", "method")}
-    if not rest.get("error"):  # JSON-RPC 1.0 has a null there beside a result
+    if not is_failure(answer):
         rest.pop("error", None)
     if rest.keys() == {"result"}:
         result = rest["result"]
@@ -26,7 +27,7 @@ def as_tool_result(answer: dict[str, Any]) -> dict[str, Any]:
                 content.append(json_block(details["data"] if details.keys() == {"data"} else details))
     if rest and rest != {"result": None}:
         content.append(json_block(rest))
-    return {"content": content, "isError": bool(answer.get("error")) or "result" not in answer}
+    return {"content": content, "isError": is_failure(answer) or "result" not in answer}
 
 
 def _block_of(value: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ EVENT_STREAM = "text/event-stream"
 
 _LINE_END = re.compile(rb"\r\n?")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_STARTS_OF_JSON = (b"{", b"}", b"[", b"]", b'"', b" ", b"\t")  # in any line of it, if it is indented
 
 
 @dataclass(slots=True)
@@ -18,12 +19,14 @@ class Event:
     data: bytes = b""
     id: bytes = b""
     retry: int | None = None
+    charset: str | None = None  # that its stream names
 
 
 class EventParser:
     """Takes a stream's chunks, and gives the events that each completes."""
 
-    def __init__(self) -> None:
+    def __init__(self, charset: str | None = None) -> None:
+        self._charset = charset
         self._event: Event | None = None
         self._data = bytearray()
         self._line = bytearray()  # the start of one that has not ended yet
@@ -49,7 +52,10 @@ class EventParser:
 
     def finish(self) -> Iterator[Event]:
         """The last event, from a server that ends its stream without the empty line that should follow it."""
-        return self.feed(b"\r\r")
+        for event in self.feed(b"\r\r"):
+            if event.data:  # which may have been cut short, so the stream must be resumed from before it
+                event.id = b""
+            yield event
 
     def _end_line(self) -> Event | None:
         line, self._line = self._line, bytearray()
@@ -61,10 +67,15 @@ class EventParser:
             return event
         if line.startswith(b":"):
             return None
-        colon = line.find(b":")
-        field = line[: colon if colon > 0 else None].removeprefix(_BYTE_ORDER_MARK)
-        del line[: colon + 1 + line.startswith(b" ", colon + 1) if colon > 0 else None]
-        self._event = self._event or Event()
+        if line.startswith(_BYTE_ORDER_MARK):
+            del line[: len(_BYTE_ORDER_MARK)]
+        if line.startswith(_STARTS_OF_JSON):  # some servers leave `data:` out, or write it only once
+            field = b"data"
+        else:
+            colon = line.find(b":")
+            field = bytes(line[: colon if colon > 0 else None])
+            del line[: colon + 1 + line.startswith(b" ", colon + 1) if colon > 0 else None]
+        self._event = self._event or Event(charset=self._charset)
         if field == b"data":
             line += b"\n"
             if self._data:

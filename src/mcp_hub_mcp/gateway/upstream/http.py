@@ -153,7 +153,7 @@ class Channel:
         is_handshake = not self.is_mcp and response.status_code != 401
         if is_handshake and (response.status_code == 421 or _WRONG_HOST.search(response.content)):
             raise NotRunError(
-                "forwarding.host_refused", url=self.quote.url(self.url), status=_status(response)
+                "forwarding.host_refused", url=self.quote.url(self.url), status=status_of(response)
             )
         if verdict is Verdict.NOT_AT_FAULT:
             return None
@@ -168,7 +168,7 @@ class Channel:
                 return None
             if is_handshake and isinstance(error, CredentialsNeededError):
                 error.add_context(
-                    "forwarding.handshake_forbidden", url=self.quote.url(self.url), status=_status(response)
+                    "forwarding.handshake_forbidden", url=self.quote.url(self.url), status=status_of(response)
                 )
             elif reason := self.quote.line(self.words_of(response)):
                 error.add_context("forwarding.with_reason", reason=reason)
@@ -179,7 +179,7 @@ class Channel:
         """Sends a request, and follows the redirects that keep both its method and its origin."""
         for _ in range(_MAX_REDIRECTS + 1):
             response = await self._send_once(request, delivery)
-            if not response.has_redirect_location:
+            if not response.has_redirect_location or any(it.get("id") for it in answers_in(response)):
                 return response
             try:
                 url = request.url.join(response.headers["location"])
@@ -233,7 +233,7 @@ class Channel:
 
     async def events(self, response: httpx2.Response, memory: ExitStack) -> AsyncGenerator[Event]:
         """A stream's events, until it ends or breaks. `memory` is closed after each of them."""
-        parser, lines, has_room = EventParser(), 0, False
+        parser, lines, has_room = EventParser(response.charset_encoding), 0, False
         with suppress(*_NETWORK_ERRORS):
             async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:
                 async for chunk in chunks:
@@ -271,13 +271,10 @@ class Channel:
     def failure(self, kind: type[UpstreamError], response: httpx2.Response, body: bytes) -> UpstreamError:
         """The error for a response that is not the answer that was asked for."""
         if not self.is_mcp:
-            error = kind("forwarding.no_handshake", url=self.quote.url(self.url), status=_status(response))
-        elif response.status_code in (
-            401,
-            403,
-        ):  # which the session has found not to be the credentials' fault
+            error = kind("forwarding.no_handshake", url=self.quote.url(self.url), status=status_of(response))
+        elif response.status_code in (401, 403):  # for which the credentials were found not to be at fault
             reason = self.quote.line(self.words_of(response))
-            error = kind("forwarding.refused", status=_status(response))
+            error = kind("forwarding.refused", status=status_of(response))
             if reason:
                 error.add_context("forwarding.with_reason", reason=reason)
         else:
@@ -289,9 +286,11 @@ class Channel:
 
     def words_of(self, response: httpx2.Response, body: bytes | None = None) -> str:
         """The body of a failure, if it may be shown and is not a web page."""
-        if not self.is_mcp or media_type(response) == "text/html":
+        if not self.is_mcp:
             return ""
-        return decode(response.content if body is None else body, response.charset_encoding)
+        words = decode(response.content if body is None else body, response.charset_encoding)
+        # The label alone says little, since Flask, Express and PHP give it to any text.
+        return "" if is_labelled_html(response) and words.lstrip().startswith("<") else words
 
     def _describe_redirect(self, destination: httpx2.URL) -> Message:
         if self.is_mcp:
@@ -303,12 +302,17 @@ class Channel:
         return NotRunError(message) if isinstance(error, _BEFORE_SENDING) else UpstreamError(message)
 
 
-def _status(response: httpx2.Response) -> str:
+def status_of(response: httpx2.Response) -> str:
     return f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".rstrip()
 
 
 def is_event_stream(response: httpx2.Response) -> bool:
-    return response.is_success and media_type(response) == EVENT_STREAM
+    """Its type may be given twice, as when both a server and its framework set it."""
+    return response.is_success and media_type(response).startswith(EVENT_STREAM)
+
+
+def is_labelled_html(response: httpx2.Response) -> bool:
+    return media_type(response) == "text/html"
 
 
 def wait_asked_by(response: httpx2.Response) -> int | None:

@@ -35,12 +35,30 @@ from mcp_hub_mcp.gateway.upstream.errors import (
     code_of,
 )
 from mcp_hub_mcp.gateway.upstream.events import Event
-from mcp_hub_mcp.gateway.upstream.http import Channel, Judge, Verdict, answers_in, leave_alone, wait_asked_by
-from mcp_hub_mcp.gateway.upstream.messages import RpcMessage, decode, hide_secrets, is_answer, without_secrets
+from mcp_hub_mcp.gateway.upstream.http import (
+    Channel,
+    Judge,
+    Verdict,
+    answers_in,
+    is_labelled_html,
+    leave_alone,
+    status_of,
+    wait_asked_by,
+)
+from mcp_hub_mcp.gateway.upstream.large import LARGE_BYTES
+from mcp_hub_mcp.gateway.upstream.messages import (
+    RpcMessage,
+    decode,
+    hide_secrets,
+    is_answer,
+    is_failure,
+    is_more_than_a_receipt,
+    without_secrets,
+)
 from mcp_hub_mcp.gateway.upstream.spans import traced
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
-from mcp_hub_mcp.toolkit.relayed import text_block
+from mcp_hub_mcp.toolkit.relayed import compact_json, text_block
 from mcp_hub_mcp.trust.pins.definitions import Definition, read_instructions
 
 _CLIENT_INFO = {"name": NAME, "version": __version__}
@@ -54,6 +72,7 @@ _QUESTIONS = ("elicitation/create", "sampling/createMessage", "roots/list")
 _QUESTION_CODES = (types.MISSING_REQUIRED_CLIENT_CAPABILITY, types.URL_ELICITATION_REQUIRED)
 _BEST_EFFORT_SECONDS = 3  # for a message whose fate changes nothing for us
 _QUOTED_CHARS = 150  # of a body, which an error quotes whole up to here
+_MAX_KEPT_TEXTS = 1_000  # that came in place of one call's answer
 
 # The protocol has 404 for a session that the server has lost. Servers in the field also send the others.
 _MAY_MEAN_LOST = (400, 401, 403, 404, 410)
@@ -233,8 +252,10 @@ class Session(ABC):
         if result.get("resultType") not in (None, "complete"):
             pending.delivery.said = result
             raise UpstreamError("forwarding.deferred_result")
-        if answer.get("error"):
+        if is_failure(answer):
             raise self._rpc_error(answer)
+        if "result" not in answer and not result["content"]:
+            raise UpstreamError("forwarding.invalid_answer")
         if pending.met_a_question:
             pending.delivery.notices.append(Message("gateway.unanswered_question"))
         return result
@@ -281,6 +302,8 @@ class Session(ABC):
         if response.is_success:
             await self._await_answer(response, message, pending)
         elif answer := self._answer_in(response, pending):
+            if not is_failure(answer):  # then only the status may tell that something went wrong
+                pending.delivery.notices.append(Message("forwarding.with_status", status=status_of(response)))
             if (seconds := wait_asked_by(response)) is not None:
                 pending.delivery.notices.append(Message("forwarding.wait", seconds=seconds))
             if pending.is_call and await self._has_lost_session(response, pending):
@@ -344,14 +367,20 @@ class Session(ABC):
             kind = WrongTransportError
         elif response.status_code in _TURNED_AWAY:
             kind, pending.delivery.may_have_run = NotRunError, False
-        if len(words := self.channel.words_of(response, body)) > _QUOTED_CHARS:
+        words = self.channel.words_of(response, body)
+        if len(words) > _QUOTED_CHARS or is_labelled_html(response):  # the error itself quotes any other
             self._keep_words(words, pending)
         return self.channel.failure(kind, response, body)
 
     def _keep_words(self, words: str, pending: Pending) -> None:
         """Keeps what came in place of a call's answer, for the caller to read if the call fails."""
-        if pending.is_call:
-            pending.delivery.said = {"content": [text_block(self.channel.access.hide(words))]}
+        delivery = pending.delivery
+        if not pending.is_call or pending.answer.done() or not words.strip():
+            return
+        delivery.said = delivery.said or {"content": []}
+        if len(delivery.said["content"]) < _MAX_KEPT_TEXTS and delivery.size < LARGE_BYTES:
+            delivery.said["content"].append(text_block(self.channel.access.hide(words)))
+            delivery.size += len(words)
 
     # Messages that have no answer
 
@@ -383,22 +412,31 @@ class Session(ABC):
 
     async def _receive(self, event: Event, memory: ExitStack, related: Pending | None = None) -> None:
         """Acts on an event from the server. `related` is the request on whose own stream it came, if any."""
-        messages = await self.channel.parse(event.data, memory)
-        if related and not messages and event.data.strip() and event.name in (b"", b"message", b"error"):
-            self._keep_words(decode(event.data, None), related)
+        messages = await self.channel.parse(event.data, memory, event.charset)
+        says_something = event.name in (b"", b"message", b"error") or event.data.startswith((b"{", b"["))
+        if related and not messages and says_something:
+            self._keep_words(decode(event.data, event.charset), related)
         for message in messages:
             method = message.get("method")
             if is_answer(message):
-                # An error has no id if the server could not read the request's.
-                request_id = message.get("id")
-                if pending := related if request_id is None else self._pending_with(request_id):
-                    pending.settle(message, len(event.data), memory)
-            elif "id" in message:
+                self._take_answer(message, len(event.data), memory, related)
+            elif message.get("id") is not None:
                 await self._answer(message, related)
             elif method == "notifications/tools/list_changed":
                 self.tool_changes += 1
             elif method == "notifications/progress":
                 await self._relay_progress(message.get("params"))
+
+    def _take_answer(self, answer: RpcMessage, size: int, memory: ExitStack, related: Pending | None) -> None:
+        """Settles the request that an answer is for. One that fits none is kept, in case no other comes."""
+        # An error has no id if the server could not read the request's.
+        lacks_only_an_id = answer.get("id") is None and is_more_than_a_receipt(answer)
+        if pending := related if lacks_only_an_id else self._pending_with(answer.get("id")):
+            pending.settle(answer, size, memory)
+        elif related or lacks_only_an_id:  # on a shared stream, it may be for any call
+            words = compact_json(answer).decode()
+            for waiting in [related] if related else self._pending.values():
+                self._keep_words(words, waiting)
 
     def _pending_with(self, request_id: object) -> Pending | None:
         """The request with this id, which some servers send back as a string, or as 1.0."""

@@ -11,13 +11,12 @@ from mcp_hub_mcp.gateway.upstream.delivery import Delivery
 from mcp_hub_mcp.gateway.upstream.errors import WrongTransportError
 from mcp_hub_mcp.gateway.upstream.events import EVENT_STREAM
 from mcp_hub_mcp.gateway.upstream.http import Channel, Judge, is_event_stream
-from mcp_hub_mcp.gateway.upstream.messages import RpcMessage
+from mcp_hub_mcp.gateway.upstream.messages import RpcMessage, is_more_than_a_receipt
 from mcp_hub_mcp.gateway.upstream.session import Pending, Session
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.background import Background
 
 _ENDPOINT_SECONDS = 5  # a server names its endpoint at once. One on Streamable HTTP may open a silent stream
-_KEYS_OF_RESULTS = ("protocolVersion", "tools", "content", "structuredContent")
 
 
 class SseClientSession(Session):
@@ -66,11 +65,11 @@ class SseClientSession(Session):
         )
 
     async def _await_answer(self, response: httpx2.Response, message: RpcMessage, pending: Pending) -> None:
-        """Some servers answer in the response, and not on the stream."""
+        """Some servers answer in the response, and not on the stream. Others only acknowledge a request there."""
         with ExitStack() as memory, suppress(UpstreamError):  # the stream may still bring the answer
             body = await self.channel.read(response, memory)
             for answer in await self.channel.parse(body, memory) if body.startswith(b"{") else ():
-                if self._pending_with(answer.get("id")) is pending and _is_more_than_a_receipt(answer):
+                if self._pending_with(answer.get("id")) is pending and is_more_than_a_receipt(answer):
                     pending.settle(answer, len(body), memory)
 
     def _close(self) -> None:
@@ -94,10 +93,3 @@ class SseClientSession(Session):
             self._named_endpoint.cancel()
             for pending in self._pending.values():
                 pending.settle(UpstreamError(reason))
-
-
-def _is_more_than_a_receipt(answer: RpcMessage) -> bool:
-    """Other servers acknowledge a request there, with a result such as `{"ack": true}`, and answer later."""
-    result = answer.get("result")
-    is_mcp_result = isinstance(result, dict) and not result.keys().isdisjoint(_KEYS_OF_RESULTS)
-    return is_mcp_result or bool(answer.get("error"))

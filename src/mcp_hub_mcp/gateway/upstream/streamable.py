@@ -87,6 +87,8 @@ class StreamableClientSession(Session):
                 return
         if response.status_code != 202 or not (self.channel.is_mcp or self._session_id):
             raise self._failure(response, body, pending)
+        if body.startswith((b"{", b"[")):  # such as the id of a job
+            self._keep_words(self.channel.words_of(response, body), pending)
         await self._await_on_stream(message, pending)
 
     async def _await_on_stream(self, message: RpcMessage, pending: Pending) -> None:

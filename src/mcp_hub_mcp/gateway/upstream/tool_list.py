@@ -28,6 +28,8 @@ async def _page(session: Session, cursor: Any) -> ToolPage:
         if cursor is None and error.code == METHOD_NOT_FOUND:  # it has only prompts or resources
             return ToolPage([], None)
         raise
+    if "tools" in page and page["tools"] is None:  # as Go writes an empty list
+        page["tools"] = []
     if not isinstance(page.get("tools"), list):
         raise UpstreamError("forwarding.invalid_list")
     size = 0 if cursor is None else len(str(page["tools"]))  # most lists have one page, and need no measuring
