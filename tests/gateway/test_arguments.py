@@ -74,6 +74,12 @@ def test_what_cannot_be_checked_is_left_to_the_server(schema, value):
         ({"type": "string", "enum": ["a"], "nullable": True}, None),
         ({"minimum": 0, "exclusiveMinimum": True}, 0.5),
         ({"maximum": 10, "exclusiveMaximum": False}, 10),
+        ({"required": "room"}, {"room": 1}),
+        ({"type": [], "enum": [], "anyOf": [], "oneOf": [], "additionalProperties": None}, {"room": 1}),
+        ({"pattern": "/^[a-z]+$/i"}, "Room"),
+        ({"pattern": r"^\<\w+\>$"}, "<room>"),
+        ({"pattern": "^[a-z&&]+$"}, "r&d"),
+        ({"pattern": r"^\W+$"}, "회의실"),
     ],
 )
 def test_a_value_that_the_schemas_author_meant_to_allow_passes(schema, value):

@@ -4,6 +4,7 @@ A stranger wrote the schema. Python's own patterns can take exponential time, so
 engine, which takes linear time. What cannot be checked that way is left to the server, and never refused on a guess.
 """
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -30,6 +31,9 @@ _MAX_PROBLEMS = 5
 _MAX_UNIQUE_ITEMS = 200  # comparing objects takes quadratic time
 # Under these, a part that is taken to pass can make the whole fail.
 _CONDITIONAL_KEYWORDS = {"not", "oneOf", "then", "maxContains"}
+# Slashes around it, as PHP has; and what our engine reads as a word's edge, or as an operation on sets.
+_READ_OTHERWISE = re.compile(r"\A/.*/[a-z]*\Z|\\[<>]|&&|~~|--")
+_SHORTHAND_CLASS = re.compile(r"\\[wdsb]", re.IGNORECASE)  # beyond ASCII, engines differ on what it matches
 
 
 @dataclass
@@ -128,10 +132,22 @@ def _may_take_long(keyword: str, instance: Any, schema: dict[str, Any], check: _
 
 
 def _is_of_another_dialect(keyword: str, instance: Any, schema: dict[str, Any]) -> bool:
-    """Schemas that are made from OpenAPI 3.0 keep its ways, which JSON Schema would read as something else."""
+    """Whether JSON Schema would read the keyword as something that its author did not mean.
+
+    Schemas that are made from OpenAPI 3.0 keep its ways, and many libraries write an unused keyword as null or [].
+    """
+    value = schema[keyword]
     match keyword:
-        case "exclusiveMinimum" | "exclusiveMaximum" | "required":
-            return isinstance(schema[keyword], bool)
+        case "exclusiveMinimum" | "exclusiveMaximum":
+            return isinstance(value, bool)
+        case "required":
+            return not isinstance(value, list)
+        case "enum" | "anyOf" | "oneOf" if not (isinstance(value, list) and value):
+            return True
+        case "type" if not value:
+            return True
+        case "additionalProperties" if not isinstance(value, bool | dict):
+            return True
     return instance is None and schema.get("nullable") is True
 
 
@@ -145,7 +161,7 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterat
     if not isinstance(instance, str):
         return
     matcher = _compiled(pattern)
-    if matcher is None:
+    if matcher is None or (not instance.isascii() and _SHORTHAND_CLASS.search(pattern)):
         _check.get().skipped_a_part = True
     elif not matcher.isinstance_python(instance):
         yield ValidationError(f"{instance!r} does not match {pattern!r}")
@@ -153,7 +169,9 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterat
 
 @lru_cache(256)
 def _compiled(pattern: str) -> SchemaValidator | None:
-    """None for a pattern that needs backtracking, such as one that looks ahead."""
+    """None for a pattern that needs backtracking, such as one that looks ahead, or that we could misread."""
+    if _READ_OTHERWISE.search(pattern):
+        return None
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
     except SchemaError:
