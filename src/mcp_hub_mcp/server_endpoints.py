@@ -1,14 +1,12 @@
 """The MCP server at `/mcp/servers/ID`, which stands for the listed server that a request's path names."""
 
 import logging
-from contextlib import suppress
 from typing import Any
 
 from mcp.server import Server
 from mcp.server.context import CallNext, HandlerResult
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams, PaginatedRequestParams
-from mcp_types.methods import serialize_server_result
 from mcp_types.version import is_version_at_least
 
 from mcp_hub_mcp import NAME, __version__
@@ -44,7 +42,8 @@ def build_endpoint_server(endpoints: ServerEndpoints) -> Server[Any]:
 
     async def list_tools(context: Context, params: PaginatedRequestParams | None) -> Any:
         tools = [_valid(tool, context.protocol_version) for tool in (await offer(context)).tools]
-        return _tool_list(tools)
+        # No client may keep it: it depends on who asks, and an approval changes it at once.
+        return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
 
     async def call_tool(context: Context, params: CallToolRequestParams) -> Any:
         try:
@@ -77,20 +76,33 @@ def _handle(context: Context) -> str:
     return str(context.request.scope["path_params"]["server"])
 
 
-def _tool_list(tools: list[dict[str, Any]]) -> dict[str, Any]:
-    """No client may keep it: it depends on who asks, and an approval changes it at once."""
-    return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
-
-
 def _valid(tool: dict[str, Any], revision: str) -> dict[str, Any]:
-    """The tool, without any schema that the protocol refuses. One such would cost a client the whole list."""
-    tool = tool | {"inputSchema": tool["inputSchema"] | {"type": "object"}}
-    without_output = {key: value for key, value in tool.items() if key != "outputSchema"}
-    for candidate in (tool, without_output):
-        with suppress(ValueError):
-            serialize_server_result("tools/list", revision, _tool_list([candidate]))
-            return candidate
-    return without_output | {"inputSchema": {"type": "object"}}
+    """The tool, with schemas that every client takes. One that it refuses would cost it the whole list."""
+    tool = tool | {"inputSchema": _mended(tool["inputSchema"]) | {"type": "object"}}
+    output = tool.pop("outputSchema", None)
+    if output and (output.get("type") == "object" or is_version_at_least(revision, "2026-07-28")):
+        tool["outputSchema"] = _mended(output)
+    return tool
+
+
+def _mended(schema: dict[str, Any]) -> dict[str, Any]:
+    """The schema with the few keywords that clients check in the form that they expect. The rest stays as it is."""
+    forms = {"$schema": str, "properties": dict, "required": list}
+    mended: dict[str, Any] = {
+        key: value for key, value in schema.items() if isinstance(value, forms.get(key, object))
+    }
+    if "required" in mended:
+        mended["required"] = [name for name in mended["required"] if isinstance(name, str)]
+    if "properties" in mended:
+        mended["properties"] = {name: _as_object(it) for name, it in mended["properties"].items()}
+    return mended
+
+
+def _as_object(schema: Any) -> dict[str, Any]:
+    """Rust and Go write "any value" as `true`, and PHP as `[]`. The TypeScript SDK takes only an object."""
+    if isinstance(schema, dict):
+        return schema
+    return {"not": {}} if schema is False else {}
 
 
 def _result(content: Content, revision: str, *, is_error: bool) -> dict[str, Any]:

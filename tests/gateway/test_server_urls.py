@@ -2,9 +2,8 @@
 
 import pytest
 from mcp.shared.exceptions import MCPError
-from starlette.responses import JSONResponse
 
-from tests.gateway.support import TOKENS, gateways, on
+from tests.gateway.support import TOKENS, gateways, on, reply
 from tests.gateway.upstream import text
 from tests.support.deployment import command
 from tests.support.messages import says
@@ -84,20 +83,33 @@ async def test_a_result_is_the_servers_own_and_whole_with_its_progress(product, 
     assert [run.tool for run in upstream.runs] == ["export", "fail"]
 
 
-def test_a_schema_that_the_protocol_refuses_costs_no_tool(product, start):
+@ERAS
+async def test_a_flaw_in_a_schema_costs_neither_a_tool_nor_the_rest_of_that_schema(product, start, mode):
+    room, deep = SCHEMA["properties"], {}
+    for _ in range(300):
+        deep = {"properties": {"a": deep}}
+    schemas = {  # as they are sent, and as they are given
+        "php": ({"properties": []}, {}),
+        "nulls": ({"$schema": None, "properties": room, "required": None}, {"properties": room}),
+        "word": ({"properties": room, "required": "room"}, {"properties": room}),
+        "rust": (
+            {"properties": room | {"any": True, "none": False}, "required": ["room", None]},
+            {"properties": room | {"any": {}, "none": {"not": {}}}, "required": ["room"]},
+        ),
+    }
     tools = [
-        {"name": "bare"},
-        {"name": "odd", "inputSchema": {"type": "object", "required": "room"}},
-        {"name": "listing", "inputSchema": {"type": "object"}, "outputSchema": {"type": "array"}},
+        {"name": name, "inputSchema": sent, "outputSchema": sent | {"type": "object"}}
+        for name, (sent, _) in schemas.items()
     ]
+    tools += [{"name": "deep", "inputSchema": deep}, {"name": "bare", "outputSchema": {"type": "array"}}]
     upstream = start("json")
-    upstream.intercept = on(
-        "tools/list", lambda it: JSONResponse({"jsonrpc": "2.0", "id": it["id"], "result": {"tools": tools}})
-    )
-    listed = rpc(product, upstream.id, "tools/list")["result"]["tools"]
-    assert [(it["name"], it["inputSchema"]) for it in listed] == [
-        (it["name"], {"type": "object"}) for it in tools
-    ]
+    upstream.intercept = on("tools/list", lambda message: reply(message, result={"tools": tools}))
+    async with at(product, upstream.id, mode) as client:
+        *mended, bare = (await client.list_tools()).tools
+    for tool, (_, given) in zip(mended, schemas.values(), strict=True):
+        assert tool.input_schema == tool.output_schema == given | {"type": "object"}
+    assert bare.input_schema == {"type": "object"}
+    assert bare.output_schema == (None if mode == "legacy" else {"type": "array"})
 
 
 def test_a_resent_call_runs_once(product, upstream):
@@ -135,17 +147,15 @@ def test_it_takes_a_token_and_never_a_password_that_a_browser_would_add(product,
 
 
 def test_rules_blocks_and_the_audit_trail_bind_it(listed, upstream, tmp_path):
-    upstream.add("look").add("delete_room", read_only=False)
+    upstream.add("look").add("connect", read_only=False)  # the name of our own tool too
     rules = tmp_path / "access.toml"
-    rules.write_text(
-        'default = "allow"\n[[rule]]\nservers = ["*"]\ntools = ["delete_*"]\ndeny = ["token:bob"]'
-    )
+    rules.write_text('default = "allow"\n[[rule]]\nservers = ["*"]\ntools = ["conn*"]\ndeny = ["token:bob"]')
     with gateways(1, tmp_path, listed, MCP_HUB_ACCESS_FILE=str(rules)) as [product]:
-        for user, names in (("ada", ["look", "delete_room"]), ("bob", ["look"])):
+        for user, names in (("ada", ["look", "connect"]), ("bob", ["look"])):
             assert [
                 it["name"] for it in rpc(product, upstream.id, "tools/list", user)["result"]["tools"]
             ] == names
-        refusal = rpc(product, upstream.id, "tools/call", "bob", name="delete_room")["result"]
+        refusal = rpc(product, upstream.id, "tools/call", "bob", name="connect")["result"]
         assert says(refusal["content"][0]["text"], "access.forbidden")
 
         command(tmp_path, "block", upstream.id, "--reason", "Being audited", **listed.settings)

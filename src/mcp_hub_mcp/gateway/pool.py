@@ -36,6 +36,7 @@ class ToolList:
     listed_at: float
     tool_changes: int  # the session's count at that time
     refusals: tuple[Verdict, ...] = ()  # one for each tool that the access rules took out of it
+    left_out: frozenset[str] = frozenset()  # the names of those tools, and of the blocked ones
 
     @property
     def held_names(self) -> list[str]:

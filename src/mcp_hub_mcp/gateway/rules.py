@@ -12,12 +12,11 @@ from mcp_hub_mcp.gateway.arguments import find_problems
 from mcp_hub_mcp.gateway.errors import NotReadOnlyError
 from mcp_hub_mcp.gateway.pool import ToolList
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.settings import Settings
 from mcp_hub_mcp.text import fenced, inline
 from mcp_hub_mcp.trust.decision import HeldError, block_of, label_of, require_unblocked, who_can_approve
 from mcp_hub_mcp.trust.model import Server
-from mcp_hub_mcp.trust.pins.definitions import Definition
+from mcp_hub_mcp.trust.pins.definitions import Definition, visible_json
 
 _MAX_SCHEMA_CHARS = 16_000  # in an error
 
@@ -52,8 +51,9 @@ class Rules:
             if verdicts[name].is_allowed and not block_of(server, name)
         }
         refusals = tuple(verdict for verdict in verdicts.values() if not verdict.is_allowed)
+        left_out = frozenset(verdicts.keys() - tools.keys())
         return replace(
-            tool_list, tools=tools, held=tool_list.held - (verdicts.keys() - tools.keys()), refusals=refusals
+            tool_list, tools=tools, held=tool_list.held - left_out, refusals=refusals, left_out=left_out
         )
 
     def accepted_tool(self, caller: Identity, server: Server, tool_list: ToolList, name: str) -> Definition:
@@ -78,7 +78,7 @@ class Rules:
             way = Message("gateway.use_call_server_tool" if self.allows_writes else "gateway.writes_are_off")
             raise NotReadOnlyError("gateway.not_read_only", server=label_of(server), tool=tool.name, way=way)
         if problems := find_problems(tool, arguments):
-            schema = visible(json.dumps(tool.input_schema, ensure_ascii=False))
+            schema = json.dumps(visible_json(tool.input_schema), ensure_ascii=False)
             shown = Message("gateway.long_schema")
             if len(schema) <= _MAX_SCHEMA_CHARS:
                 shown = Message("gateway.schema", schema=fenced(schema, "json"))

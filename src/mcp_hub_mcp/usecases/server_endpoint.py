@@ -91,7 +91,8 @@ class ServerEndpoints:
             tool_list = await self._gateway.list_tools(server, caller, deadline)
         except CredentialsNeededError as error:
             return error.message
-        return None if CONNECT_TOOL in tool_list.tools else Message("endpoint.connected")
+        is_the_servers = CONNECT_TOOL in tool_list.tools or CONNECT_TOOL in tool_list.left_out
+        return None if is_the_servers else Message("endpoint.connected")
 
     async def _server(self, handle: str, deadline: Deadline) -> Server:
         async with deadline.finding_the_server():

@@ -10,14 +10,21 @@ from mcp_hub_mcp.gateway.upstream.errors import RpcError
 from mcp_hub_mcp.gateway.upstream.messages import without_secrets
 from mcp_hub_mcp.gateway.upstream.session import Session
 from mcp_hub_mcp.probe.tool_pages import ToolPage, read_all_pages
+from mcp_hub_mcp.runtime.json_limits import is_too_deep
 from mcp_hub_mcp.trust.pins.definitions import Definition, read_definitions
+
+_MAX_NESTING = 100  # of a definition. The Python SDK's client can read no list that is nested twice as deep
 
 
 async def list_tools(session: Session) -> tuple[dict[str, Definition], bool]:
     """The tools by name, and whether those are all."""
     listed, cut_short = await read_all_pages(partial(_page, session), _names_of, UpstreamError)
     secrets = session.channel.access.secrets
-    tools = {name: without_secrets(it, secrets) for name, it in read_definitions(listed).items()}
+    tools = {
+        name: without_secrets(it, secrets)
+        for name, it in read_definitions(listed).items()
+        if not is_too_deep(it.canonical.encode(), _MAX_NESTING)
+    }
     return tools, cut_short is None
 
 
