@@ -1,6 +1,7 @@
 """The MCP server at `/mcp/servers/ID`, which stands for the listed server that a request's path names."""
 
 import logging
+from functools import partial
 from typing import Any
 
 from mcp.server import Server
@@ -15,14 +16,16 @@ from mcp_hub_mcp.gateway.content import Content, is_shallow
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime import tracing
 from mcp_hub_mcp.server import Context, caller_of, for_revision
-from mcp_hub_mcp.toolkit.relayed import json_block, text_block
+from mcp_hub_mcp.toolkit.relayed import compact_json, json_block, text_block
 from mcp_hub_mcp.transport.sdk_adapter import replace_tracing
 from mcp_hub_mcp.transport.spans import ServerSpans
+from mcp_hub_mcp.transport.splicing import stand_in_for
 from mcp_hub_mcp.usecases.server_endpoint import Offer, ServerEndpoints
 
 logger = logging.getLogger(__name__)
 
 _UNAVAILABLE = -32000  # in the range that JSON-RPC leaves to servers
+_LONG_BYTES = 20_000  # of structured content, past which the SDK is not given it
 
 
 def build_endpoint_server(endpoints: ServerEndpoints) -> Server[Any]:
@@ -46,18 +49,19 @@ def build_endpoint_server(endpoints: ServerEndpoints) -> Server[Any]:
         return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
 
     async def call_tool(context: Context, params: CallToolRequestParams) -> Any:
+        render = partial(_result, context)
         try:
-            content, is_error = await endpoints.call(
-                _handle(context), params.name, params.arguments or {}, caller_of(context)
+            return await endpoints.call(
+                _handle(context), params.name, params.arguments or {}, caller_of(context), render
             )
         except ExpectedError as error:
             if error.message.code == "gateway.unknown_tool":  # the specification makes this a protocol error
                 raise MCPError(code=INVALID_PARAMS, message=str(error)) from None
-            content, is_error = Content([text_block(str(error))]), True
+            problem = str(error)
         except Exception:
             logger.exception("A call at a listed server's URL failed")
-            content, is_error = Content([text_block(str(Message("result.fault", tool="The call")))]), True
-        return _result(content, context.protocol_version, is_error=is_error)
+            problem = str(Message("result.fault", tool="The call"))
+        return render(Content([text_block(problem)]), True)
 
     server: Server[Any] = Server(
         NAME,
@@ -105,14 +109,19 @@ def _as_object(schema: Any) -> dict[str, Any]:
     return {"not": {}} if schema is False else {}
 
 
-def _result(content: Content, revision: str, *, is_error: bool) -> dict[str, Any]:
+def _result(context: Context, content: Content, is_error: bool) -> dict[str, Any]:
+    assert context.request
+    revision = context.protocol_version
     blocks = [for_revision(block, revision) for block in content.blocks]
     result = {"resultType": "complete", "content": blocks, "isError": is_error}
     if (structured := content.structured) is not None:
-        if (isinstance(structured, dict) or is_version_at_least(revision, "2026-07-28")) and is_shallow(
-            structured
-        ):
-            result["structuredContent"] = structured
+        is_allowed = isinstance(structured, dict) or is_version_at_least(revision, "2026-07-28")
+        if is_allowed and is_shallow(structured):
+            encoded = compact_json(structured)
+            is_long = len(encoded) > _LONG_BYTES
+            result["structuredContent"] = (
+                stand_in_for(encoded, context.request.scope) if is_long else structured
+            )
         else:
             blocks.append(json_block(structured))
     if content.meta:

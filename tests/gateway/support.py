@@ -44,7 +44,7 @@ class Listings:
         self._ids = itertools.count(100)
         self.add(listing("survey-elsewhere", "https://survey.example.invalid/mcp"))
         counts = {  # by the listed transport, the path, and whether the listing holds a key
-            ("streamable-http", "mcp", False): 200,
+            ("streamable-http", "mcp", False): 220,
             ("sse", "sse", False): 45,
             ("streamable-http", "sse", False): 2,
             ("sse", "mcp", False): 1,

@@ -58,7 +58,10 @@ async def test_it_has_the_accepted_tools_and_instructions_and_nothing_unpinned(p
 
 @ERAS
 async def test_a_result_is_the_servers_own_and_whole_with_its_progress(product, upstream, mode):
-    result = text("x" * 200_000) | {"structuredContent": {"rooms": ["y" * 50_000]}, "_meta": {"took": 3}}
+    result = text("x" * 200_000) | {
+        "structuredContent": {"rooms": ["y" * 50_000, "3층\n\u2028", None]},
+        "_meta": {"took": 3},
+    }
 
     async def export(context, arguments):
         await context.session.report_progress(1, 2, "half")
@@ -75,12 +78,14 @@ async def test_a_result_is_the_servers_own_and_whole_with_its_progress(product, 
         assert [block.text for block in got.content] == ["x" * 200_000]
         assert (got.structured_content, got.meta["took"]) == (result["structuredContent"], 3)
         assert reports == [(1, 2, "half")]
+        in_json = await client.call_tool("export")  # only a call that asks for progress gets a stream
+        assert in_json.structured_content == result["structuredContent"]
         failed = await client.call_tool("fail", {"room": 1})
         assert (failed.is_error, text_of(failed)) == (True, "No such room")
         assert says(text_of(await client.call_tool("fail", {"room": "one"})), "gateway.bad_arguments")
         with pytest.raises(MCPError, match="export"):
             await client.call_tool("exprot")
-    assert [run.tool for run in upstream.runs] == ["export", "fail"]
+    assert [run.tool for run in upstream.runs] == ["export", "export", "fail"]
 
 
 @ERAS

@@ -10,12 +10,12 @@ from typing import Any
 
 from mcp_types.methods import serialize_server_result
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
-from pydantic_core import from_json
 
-from mcp_hub_mcp.toolkit.relayed import Block, compact_json, json_block
+from mcp_hub_mcp.toolkit.relayed import Block, json_block
 
 MAX_BLOCKS = 10_000  # further ones are passed on together, since each costs far more than its bytes
 
+_MAX_NESTING = 190  # pydantic reads 200 levels, of which a message takes a few
 _BASE64 = f"{string.ascii_letters}{string.digits}+/={string.whitespace}".encode()
 _PROTOCOL_META = (
     "io.modelcontextprotocol/"  # such keys tell of the connection to that server, not of the result
@@ -59,14 +59,12 @@ def is_error(result: dict[str, Any]) -> bool:
 
 def is_shallow(value: Any) -> bool:
     """Whether pydantic, which has a limit on nesting, can read it within a message."""
-    encoded = compact_json(value)
-    if encoded.count(b"[") + encoded.count(b"{") < 100:
-        return True
-    try:
-        from_json(b"[" * 10 + encoded + b"]" * 10)
-    except ValueError:
-        return False
-    return True
+    level: list[Any] = [[value]]
+    for _ in range(_MAX_NESTING):
+        items = (item for it in level for item in (it.values() if isinstance(it, dict) else it))
+        if not (level := [item for item in items if isinstance(item, dict | list)]):
+            return True
+    return False
 
 
 def _valid_blocks(item: Any) -> list[Block]:

@@ -1,7 +1,8 @@
 """What a caller gets of a listed server's result: its first page, marked as that server's, and a way to read on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from mcp_hub_mcp.errors import BusyError, ExpectedError
 from mcp_hub_mcp.gateway.content import Content, read_content
@@ -11,6 +12,8 @@ from mcp_hub_mcp.gateway.stored_pages import KEPT_MINUTES, Continuation, SealedP
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.thread_pools import run_by_size
 from mcp_hub_mcp.toolkit.relayed import Block, Relayed, text_block
+
+T = TypeVar("T")
 
 _BYTES_PER_BLOCK = 500  # checking a block takes as long as walking this much JSON
 
@@ -24,11 +27,13 @@ class Answer:
     notices: tuple[Message, ...]
     is_error: bool
 
-    @property
-    def work(self) -> int:
-        """What reading it takes, as a size in bytes."""
+    async def worked_on(self, work: Callable[[], T], deadline: Deadline) -> T:
+        """Runs the `work` that makes a reply of it, in a thread if it is large. It is the request's last step."""
         blocks = self.result.get("content")
-        return self.size + (_BYTES_PER_BLOCK * len(blocks) if isinstance(blocks, list) else 0)
+        size = self.size + (_BYTES_PER_BLOCK * len(blocks) if isinstance(blocks, list) else 0)
+        deadline.allow_last_step()
+        async with deadline.covering(lambda: BusyError("gateway.result_deadline", seconds=deadline.seconds)):
+            return await run_by_size(size, work)
 
 
 class Origin(NamedTuple):
@@ -54,9 +59,7 @@ class Results:
             rest = paged.pages[1:]
             return paged, _sealed(title, rest, 2, owner, origin) if rest else None
 
-        deadline.allow_last_step()
-        async with deadline.covering(lambda: BusyError("gateway.result_deadline", seconds=deadline.seconds)):
-            paged, rest = await run_by_size(answer.work, cut)
+        paged, rest = await answer.worked_on(cut, deadline)
 
         ending, notices = "", answer.notices
         if paged.repeated_under:

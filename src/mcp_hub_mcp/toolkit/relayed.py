@@ -27,7 +27,7 @@ def json_block(value: Any) -> Block:
 
 def compact_json(value: Any) -> bytes:
     try:
-        return to_json(value)
+        return to_json(value, inf_nan_mode="null")
     except ValueError:  # it is nested too deeply for pydantic
         return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 

@@ -27,6 +27,7 @@ from mcp_hub_mcp.transport.middleware.rate_limit import RateLimit
 from mcp_hub_mcp.transport.middleware.request_id import AssignRequestId
 from mcp_hub_mcp.transport.monitoring import monitoring_routes
 from mcp_hub_mcp.transport.refusal import Refusal, SendRefusals
+from mcp_hub_mcp.transport.splicing import Splicing
 from mcp_hub_mcp.transport.sse.endpoints import SseEndpoints
 from mcp_hub_mcp.transport.streamable import StreamableEndpoint
 from mcp_hub_mcp.urls import SERVER_ENDPOINTS_PATH
@@ -75,8 +76,9 @@ async def open_http(
         await stack.enter_async_context(streamable.running())
         server_endpoint: ASGIApp = _AsgiEndpoint(_refuse_without_gateway)
         if endpoint_server:
-            server_endpoint = listed = StreamableEndpoint(endpoint_server, identify_client)
+            listed = StreamableEndpoint(endpoint_server, identify_client)
             await stack.enter_async_context(listed.running())
+            server_endpoint = Splicing(listed)
         draining = asyncio.Event()
         routes = [
             *pages.first_routes,

@@ -1,6 +1,6 @@
 """What a listed server's own URL offers a caller, and a call there. All of it is the gateway's work."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,11 @@ from mcp_hub_mcp.gateway.content import Content, read_content
 from mcp_hub_mcp.gateway.credentials import CredentialsNeededError
 from mcp_hub_mcp.gateway.deadline import Deadline
 from mcp_hub_mcp.gateway.pool import ToolList
+from mcp_hub_mcp.gateway.results import Answer
 from mcp_hub_mcp.gateway.service import Gateway
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import visible
 from mcp_hub_mcp.runtime.json_limits import read_object
-from mcp_hub_mcp.runtime.thread_pools import run_by_size
 from mcp_hub_mcp.text import counted
 from mcp_hub_mcp.toolkit import Caller
 from mcp_hub_mcp.toolkit.relayed import text_block
@@ -26,6 +26,8 @@ from mcp_hub_mcp.usecases.resolve import resolve_approved
 from mcp_hub_mcp.usecases.services import Services
 
 CONNECT_TOOL = "connect"  # ours, and the only tool of a user who has yet to give the server their credentials
+
+Render = Callable[[Content, bool], dict[str, Any]]  # makes the reply from a result and whether it is an error
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,9 +68,12 @@ class ServerEndpoints:
         return Offer(tools, visible(tool_list.instructions.description) if tool_list.instructions else "")
 
     async def call(
-        self, handle: str, tool: str, arguments: dict[str, Any], caller: Caller
-    ) -> tuple[Content, bool]:
-        """The server's whole result, and whether it is an error. A notice of ours, which is rare, comes after it."""
+        self, handle: str, tool: str, arguments: dict[str, Any], caller: Caller, render: Render
+    ) -> dict[str, Any]:
+        """The server's whole result. A notice of ours, which is rare, comes after it.
+
+        A large one is rendered in a thread, and while it still counts against the limit on memory.
+        """
         gateway = self._gateway
         deadline = gateway.start_deadline()
         server = await self._server(handle, deadline)
@@ -79,11 +84,9 @@ class ServerEndpoints:
         except ValueError as error:
             raise CallerError("endpoint.bad_arguments", reason=str(error)) from None
         if tool == CONNECT_TOOL and (reply := await self._connect(server, caller, deadline)):
-            return Content([text_block(str(reply))]), False
+            return render(Content([text_block(str(reply))]), False)
         async with gateway.forwarded(call, caller, deadline) as answer:
-            content = await run_by_size(answer.work, lambda: read_content(answer.result))
-        content.blocks.extend(text_block(str(Message("endpoint.notice", notice=it))) for it in answer.notices)
-        return content, answer.is_error
+            return await answer.worked_on(lambda: render(_with_notices(answer), answer.is_error), deadline)
 
     async def _connect(self, server: Server, caller: Caller, deadline: Deadline) -> Message | None:
         """What our own tool answers. None if the server has a tool of that name."""
@@ -100,6 +103,12 @@ class ServerEndpoints:
         if server.handle != handle:  # a Hub server's name could later be another owner's
             raise CallerError("endpoint.use_the_id", handle=server.handle)
         return server
+
+
+def _with_notices(answer: Answer) -> Content:
+    content = read_content(answer.result)
+    content.blocks.extend(text_block(str(Message("endpoint.notice", notice=it))) for it in answer.notices)
+    return content
 
 
 def _listed(tool: Definition, read_only: bool) -> dict[str, Any]:
