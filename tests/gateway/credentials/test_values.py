@@ -78,6 +78,21 @@ def test_secrets_are_hidden_in_each_form_that_a_server_may_repeat_and_other_valu
     assert access.hide(text) == 'acme: [hidden] [hidden] {"key": "[hidden]"} ?key=[hidden]'
 
 
+@pytest.mark.parametrize(
+    ("header", "listed", "entered"),
+    [
+        ("Authorization", "Basic ${KEY}", "ada-1:k3y-of-ada-0123456789"),
+        ("Authorization", "${KEY}", "Basic azN5LW9mLWFkYS0wMTIzNDU2Nzg5Og=="),
+        ("X-Auth-Token", "${KEY}", "Bearer k3y-of-ada-0123456789"),
+        ("Cookie", "${KEY}", "user=ada-1; session=k3y-of-ada-0123456789"),
+    ],
+)
+def test_the_part_of_a_secret_that_a_server_takes_out_of_it_is_hidden(header, listed, entered):
+    launch = Launch(HTTP, url=URL, headers={header: listed}, inputs=(Input("KEY"),))
+    access = Access(filled(launch, checked(launch, {"KEY": entered})), "", refused=None)
+    assert access.hide("ada-1 has k3y-of-ada-0123456789") == "ada-1 has [hidden]"
+
+
 def test_a_field_has_the_listings_own_label_and_shows_where_its_value_goes():
     launch = Launch(
         HTTP,

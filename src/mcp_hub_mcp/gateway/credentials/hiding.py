@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 
 HIDDEN = "[hidden]"
 
-_LONG_CHARS = 16  # no text holds a secret of this length by chance
+LONG_CHARS = 16  # no text holds a secret of this length by chance
 _SHORT_CHARS = 5  # and any text may hold a shorter one than this
 _WORD_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[가-힣]+|[\d.-]{1,11}")
 # Not within a word. An escape, such as \n in JSON or %20 in a URL, is not a part of the word that follows it.
@@ -44,7 +44,7 @@ class Secrets:
 
     def hide_within(self, value: dict[str, Any]) -> None:
         """Hides them in the strings of a JSON object, in place. A key changes only for a long secret."""
-        long_forms = [form for form in self._prepared() if len(form) >= _LONG_CHARS]
+        long_forms = [form for form in self._prepared() if len(form) >= LONG_CHARS]
         unvisited: list[Any] = [value]  # no recursion, since a server chooses the depth
         while unvisited:
             holder = unvisited.pop()
@@ -82,7 +82,7 @@ def _forms(secret: str) -> set[str]:
 
 
 def _pattern(secret: str, form: str) -> re.Pattern[str]:
-    if len(secret) >= _LONG_CHARS:
+    if len(secret) >= LONG_CHARS:
         return re.compile(re.escape(form))
     could_be_chance = len(secret) < _SHORT_CHARS or _WORD_OR_NUMBER.fullmatch(secret)
     return re.compile(("(?<=Bearer )" if could_be_chance else _STARTS) + re.escape(form) + _ENDS)

@@ -2,12 +2,14 @@
 
 import base64
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from mcp_hub_mcp.errors import CallerError
+from mcp_hub_mcp.gateway.credentials.hiding import LONG_CHARS
 from mcp_hub_mcp.launch import PLACEHOLDER, Input, Launch
 from mcp_hub_mcp.launch.remote import CREDENTIAL_HEADERS, TRANSPORT_HEADERS, headers_to_send
 from mcp_hub_mcp.messages import Message
@@ -192,9 +194,7 @@ def filled(launch: Launch, stored: Mapping[str, str], *, with_oauth: bool = Fals
             needs_scheme = field.is_replaced_by_oauth and " " not in value
             headers[field.header] = f"Bearer {value}" if needs_scheme else value
         if not field.may_show(value):
-            secrets.add(value)
-            if field.is_replaced_by_oauth:
-                secrets.add(value.split()[-1])
+            secrets.update([value, *_secrets_within(field, value)])
 
     url = parse_url(launch.url)
     if PLACEHOLDER.search(url.login):  # `user:password@` stands for a header, as it does in a browser
@@ -204,6 +204,20 @@ def filled(launch: Launch, stored: Mapping[str, str], *, with_oauth: bool = Fals
     # Values in the host have been checked, and may hold a port. The others are percent-encoded.
     with_host = url._replace(login="", host=fill(url.host), port=fill(url.port))
     return Filled(fill(str(with_host), quoted=True), headers, secrets)
+
+
+def _secrets_within(field: Field, value: str) -> Iterator[str]:
+    """The parts of a secret that a server takes out of it, and so may repeat on their own."""
+    if field.header.lower() == "cookie":
+        parts = (cookie.partition("=")[2].strip(' "') for cookie in value.split(";"))
+        yield from (part for part in parts if len(part) >= LONG_CHARS)  # a short one is a setting
+    scheme, _, token = f"{field.scheme} {value}".strip().rpartition(" ")
+    if field.is_replaced_by_oauth or scheme.lower() in ("bearer", "basic"):
+        yield token
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            name, _, password = base64.b64decode(token).decode().partition(":")
+            yield password or name  # some servers take a key as the name
 
 
 def _label(name: str, header: str, text: str) -> str:
