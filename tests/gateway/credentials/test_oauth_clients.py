@@ -150,6 +150,20 @@ async def test_it_is_replaced_when_the_issuer_deletes_it_or_it_lacks_a_scope(
     assert [it["scope"] for it in issuer.registrations] == ["mcp", "mcp", "mcp mail"]
 
 
+async def test_an_issuer_that_blames_the_client_for_a_bad_code_is_not_registered_at_for_each_user(
+    upstream, issuer, replica, monkeypatch
+):
+    async def token(request):
+        reply = await honest(request)
+        return reply if reply.status_code == 200 else JSONResponse({"error": "invalid_client"}, 401)
+
+    honest = issuer._token
+    monkeypatch.setattr(issuer, "_token", token)
+    for number in range(4):
+        await (await replica()).authorize(upstream, f"token:user-{number}")
+    assert len(issuer.registrations) == 2
+
+
 @pytest.mark.parametrize(("status", "advice"), [(403, "register_a_client"), (400, "registration_refused")])
 async def test_a_refused_registration_tells_the_operator_what_to_add(
     upstream, issuer, replica, monkeypatch, caplog, status, advice

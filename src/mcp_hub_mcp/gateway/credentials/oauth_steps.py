@@ -27,6 +27,7 @@ METADATA_DOCUMENT_HASH = (
 )
 
 _ASKING_SECONDS = 8
+_DISBELIEF_SECONDS = 7 * 24 * 3600
 # A user's tokens can be renewed only for as long as the secret of the client that got them lasts.
 _MIN_SECRET_SECONDS = 24 * 3600
 
@@ -84,20 +85,27 @@ class SharedClientSteps(OAuthSteps):
         issuer = discovery.authorization_server
         identity = (issuer.issuer, issuer.token_endpoint, ctx.settings.redirect_uri)
         key = StoreKey(kind="shared_registration", id=json.dumps(identity))
+        denies_all = replace(key, kind="denies_all_clients")
         async with self._locks.setdefault(key, asyncio.Lock()):
             stored = await self._store.get(key)
             shared = _Registration.model_validate_json(stored) if stored else None
             if shared is None and ctx.reusable_client:  # this user's own, which can serve the others too
                 shared = _Registration(client=ctx.reusable_client, scopes=list(scopes))
-            if (
-                shared is None
-                or not shared.serves(scopes)
-                or await self._issuer_knows(ctx, discovery, shared.client) == "no"
-            ):
+            is_denied = (
+                shared is not None
+                and shared.serves(scopes)
+                and not await self._store.get(denies_all)
+                and await self._issuer_knows(ctx, discovery, shared.client) == "no"
+            )
+            if shared is None or not shared.serves(scopes) or is_denied:
                 all_scopes = list(dict.fromkeys([*(shared.scopes if shared else ()), *scopes]))
                 anew = replace(ctx, reusable_client=None, client_metadata_url=None)
                 client = await super().get_client(anew, discovery, all_scopes)
                 shared = _Registration(client=client, scopes=all_scopes)
+                # An issuer that denies this new client too blames the client for any bad code. Believing it would
+                # add a registration at every sign-in.
+                if is_denied and await self._issuer_knows(ctx, discovery, client) == "no":
+                    await self._store.compare_and_set(denies_all, None, "true", _DISBELIEF_SECONDS)
             if (record := shared.model_dump_json()) != stored:
                 # If another replica was first, its client serves from now on, and ours this one sign-in.
                 await self._store.compare_and_set(key, stored, record, None)
