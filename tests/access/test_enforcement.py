@@ -303,3 +303,16 @@ async def test_the_command_says_which_rule_decides(run, rules, args, status, rea
     report = json.loads(result.stdout)
     assert (result.exit_code, report["reason"], report["line"]) == (status, reason, line)
     assert says(report["explanation"], f"access.because_{reason}")
+
+
+async def test_access_takes_a_tokens_bare_name_for_that_token_also_beside_an_issuer(run, tmp_path):
+    (file := tmp_path / "access.toml").write_text(
+        'default = "allow"\n[[rule]]\nservers = [1]\ndeny = ["token:ci"]'
+    )
+    settings = {
+        "MCP_HUB_ACCESS_FILE": file,
+        "MCP_HUB_TOKENS": "ci:ci-5c1f09d2e7",
+        "MCP_HUB_OIDC_ISSUER": "https://login.corp.example",
+        "MCP_HUB_PUBLIC_URL": "http://127.0.0.1",
+    }
+    assert [(await run("access", user, 1, **settings)).exit_code for user in ("ci", "user:ci")] == [1, 0]

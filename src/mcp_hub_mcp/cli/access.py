@@ -54,6 +54,8 @@ async def _decide(
     settings = services.settings
     if user.startswith("group:") or not user.strip():
         raise CallerError("access.not_a_user")
+    if any(user == name for name, _ in settings.tokens):  # as `audit` and `revoke` read a bare name
+        user = f"token:{user}"
     # Where no issuer is set, a rule's own name for a user stands for them.
     owner = next(iter(owners_named(user, settings.oidc_issuer, settings.oidc_subject_claims)), user)
     await services.catalog.sync_history()
