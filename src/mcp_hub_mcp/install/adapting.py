@@ -13,7 +13,8 @@ from mcp_hub_mcp.urls import parse_url
 BRIDGE = "mcp-remote@0.15.1"  # pinned, because it is handed the user's tokens
 
 _SPECIAL_TO_CMD = re.compile(r'[&|<>^%"]')
-_RELATIVE_FILE = re.compile(r"\.{1,2}[/\\].+|\w[\w./\\-]*\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll)")
+_FILE = re.compile(r"\.{1,2}(?:[/\\].*)?|[\w./\\-]+\.(?:py|[cm]?js|ts|jar|sh|rb|php|dll|go)")
+_RELATIVE = re.compile(r"\.{1,2}[/\\].*|[\w.][\w./\\-]*")
 _INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|fastmcp|mcp|run")  # as a runner's operand
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[/\\]|\\\\\w|\.{1,2}\\")
 _POSIX_PATH = re.compile(
@@ -73,17 +74,27 @@ def without_cwd(launch: Launch, system: System) -> Launch:
     return replace(launch, command="cmd", args=("/c", "cd", "/d", launch.cwd, "&&", *line), cwd="")
 
 
-def relative_script(launch: Launch) -> str:
-    """The file that the command runs, if finding it depends on a working folder that the launch does not set."""
+def relative_paths(launch: Launch) -> list[str]:
+    """What the command runs or runs in, if finding it depends on a working folder that the launch does not set."""
     invocation = invocation_of(launch)
     runner = invocation.runner
-    if launch.cwd or runner.is_container or invocation.values(runner.folder_option):
-        return ""
-    words = [] if runner.registry else [launch.command, invocation.operand]
-    if _INTERPRETER.fullmatch(invocation.package or invocation.operand):  # uv run fastmcp run server.py
-        following = launch.args[invocation.operand_at + 1 :]
-        words += [word for word in following if word != "run" and not word.startswith("-")][:1]
-    return next((word for word in words if _RELATIVE_FILE.fullmatch(word)), "")
+    if launch.cwd or runner.is_container:
+        return []
+    paths = [launch.command] if re.search(r"[/\\]", launch.command) or _FILE.fullmatch(launch.command) else []
+    if folders := invocation.values(runner.folder_option):  # all else is found from there
+        return [path for path in (*paths, *folders) if _RELATIVE.fullmatch(path)]
+    paths += invocation.values("--project")
+    if runner.registry:
+        paths += [
+            it for it in (invocation.operand, *invocation.values(*runner.package_options)) if it[:1] == "."
+        ]
+    elif _FILE.fullmatch(invocation.operand):
+        paths.append(invocation.operand)
+    if _INTERPRETER.fullmatch(invocation.package or invocation.operand):
+        following = launch.args[invocation.operand_at + 1 :]  # uv run fastmcp run server.py
+        script = next((word for word in following if word != "run" and not word.startswith("-")), "")
+        paths += [script] if _FILE.fullmatch(script) else []
+    return [path for path in paths if _RELATIVE.fullmatch(path)]
 
 
 def is_foreign_path(value: LaunchValue, launch: Launch, system: System) -> bool:

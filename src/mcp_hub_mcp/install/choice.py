@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from mcp_hub_mcp.catalog.naming import slug_for, slug_of
 from mcp_hub_mcp.errors import CallerError
-from mcp_hub_mcp.install.adapting import needs_bridge
-from mcp_hub_mcp.install.clients import Client
+from mcp_hub_mcp.install.adapting import is_foreign_path, needs_bridge
+from mcp_hub_mcp.install.clients import Client, System
 from mcp_hub_mcp.install.instructions import publisher_instructions
 from mcp_hub_mcp.install.render import GATEWAY_LABEL, NoConfigError, refuse_unusable
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, STDIO, Launch
@@ -17,7 +17,7 @@ from mcp_hub_mcp.launch.addresses import bridged_url, endpoint
 from mcp_hub_mcp.launch.inputs import prefix_for
 from mcp_hub_mcp.launch.remote import remote_address
 from mcp_hub_mcp.launch.runners import invocation_of
-from mcp_hub_mcp.launch.values import rewritten
+from mcp_hub_mcp.launch.values import rewritten, values_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.decision import (
     EntryState,
@@ -92,7 +92,13 @@ class Choice:
         return "" if self.is_blocked else publisher_instructions(self.server)
 
 
-def choose(server: Server, client: Client, label: str = "", route: GatewayRoute | None = None) -> Choice:
+def choose(
+    server: Server,
+    client: Client,
+    label: str = "",
+    route: GatewayRoute | None = None,
+    system: System | None = None,
+) -> Choice:
     """Raises a `CallerError` if no launch has the `label`."""
     if block := block_of(server):
         return Choice(as_offered(server), reason=block_notice(block))
@@ -102,7 +108,7 @@ def choose(server: Server, client: Client, label: str = "", route: GatewayRoute 
     if label.strip().lower() == ACCEPTED_LABEL and awaits_approval(server):
         server, label = as_accepted(server) or server, ""
     try:
-        launch = with_likely_path(chosen_launch(_as_verified(server), client, label), server)
+        launch = with_likely_path(chosen_launch(_as_verified(server), client, label, system), server)
         return Choice(server, launch, entry_name(server, client), gateway=gateway)
     except NoConfigError as error:
         return Choice(server, reason=error.message, gateway=gateway)
@@ -117,6 +123,7 @@ def choose_together(
     client: Client,
     labels: Mapping[ServerKey, str],
     route_of: Callable[[Server], GatewayRoute | None],
+    system: System,
 ) -> list[Choice]:
     """A choice for each server, with keys that differ, so that one file can hold them all.
 
@@ -125,7 +132,7 @@ def choose_together(
     choices: list[Choice] = []
     for server in servers:
         try:
-            choice = choose(server, client, labels.get(server.key, ""), route_of(server))
+            choice = choose(server, client, labels.get(server.key, ""), route_of(server), system)
         except CallerError as error:
             choice = Choice(server, reason=error.message)
         key, taken = choice.key, {it.key for it in choices if it.launch}
@@ -140,8 +147,8 @@ def launches_by_key(choices: Iterable[Choice]) -> dict[str, Launch]:
     return {it.key: _with_own_variables(it.launch, it.server) for it in choices if it.launch}
 
 
-def chosen_launch(server: Server, client: Client, label: str = "") -> Launch:
-    """The launch with this `label`, or else the one that gives this client the least trouble."""
+def chosen_launch(server: Server, client: Client, label: str = "", system: System | None = None) -> Launch:
+    """The launch with this `label`, or else the one that gives this client, on this system, the least trouble."""
     if not server.launches:
         raise NoConfigError("config.no_launch")
     if label:
@@ -157,9 +164,12 @@ def chosen_launch(server: Server, client: Client, label: str = "") -> Launch:
             if it.url and it.standing == "main" and not needs_bridge(it, client)
         }
 
-        def preference(it: Launch) -> tuple[bool, bool, int]:
+        def preference(it: Launch) -> tuple[bool, bool, int, bool]:
             is_needless_bridge = bool(it.command) and endpoint(bridged_url(it)) in direct
-            return it.standing != "main", is_needless_bridge, _trouble(it, client, is_remote)
+            is_foreign = system is not None and any(
+                is_foreign_path(value, it, system) for value in values_of(it)
+            )
+            return it.standing != "main", is_needless_bridge, _trouble(it, client, is_remote), is_foreign
 
         launch = min(server.launches, key=preference)
     refuse_unusable(launch, client)
@@ -221,6 +231,8 @@ def _trouble(launch: Launch, client: Client, server_is_remote: bool) -> int:
     """From 0, for a launch that works as it is, to 3, for one that the client cannot use."""
     if launch.transport not in (*client.transports, SSE, HTTP):
         return 3
+    if parse_url(bridged_url(launch)).is_local:  # the user must first start what it leads to
+        return 2
     if launch.transport == STDIO:  # a hosted server's own source is more work than a bridge to it
         return 2 if server_is_remote and not invocation_of(launch).package else 0
     lacks_a_host = re.match(r"(?:\w+://[^/@]*)?\$\{[^@/]*(?:/|$)", launch.url) is not None

@@ -145,12 +145,15 @@ def _with_own_inputs(
     }
     left_to_command = self_expanded(launch)
 
-    script = adapting.relative_script(launch)
+    relative = adapting.relative_paths(launch)
 
     def rewrite(value: LaunchValue) -> str:
-        if script and value.text == script:
-            hint = Message("config.script_path", file=script)
-            return inputs.add("script", secret=False, description=hint)
+        if value.text in relative and value.place != "variable":
+            is_folder = value.place == "option" or not value.text.strip("./\\")
+            hint = Message("config.repository_path" if is_folder else "config.script_path", file=value.text)
+            is_program = value.place == "command" and not _SCRIPT.fullmatch(value.text)
+            what = "folder" if is_folder else "program" if is_program else "script"
+            return inputs.add(what, secret=False, description=hint)
         if adapting.is_foreign_path(value, launch, system):
             file = file_name(value.text)
             hint = Message("config.own_path_to_file", file=file) if file else Message("config.own_path")

@@ -45,6 +45,14 @@ def transport_suggested_by(url: str) -> str:
     return {"sse": SSE, "mcp": HTTP}.get(last_segment, "")
 
 
+def without_punctuation(address: str) -> str:
+    """Without what comes along when it is pasted: brackets or quotes around it, a closing comma, a second scheme."""
+    if wrapped := re.fullmatch(r"""[<"'`]([a-z]+://[^<>"'`\s]++)[>"'`]""", address):
+        address = wrapped[1]
+    address = re.sub(r"^https?://(?=https?://)", "", address)
+    return address[:-1] if address.endswith(("/sse.", "/mcp.", "/sse,", "/mcp,")) else address
+
+
 def with_scheme(address: str) -> str:
     """`address` as a URL, or "" if it cannot be one."""
     if _URL.fullmatch(address):

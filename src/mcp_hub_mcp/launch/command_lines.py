@@ -17,7 +17,10 @@ _OPTION_OR_SERVING = re.compile(r"-|(?:mcp|mcp-server|serve|server|stdio)$")
 _INSTALLING = re.compile(r"install|i|add|clone|pull|build|init|setup|download")
 _NO_SERVER = re.compile(r"(?:install|add)-mcp|mcp-installer|@modelcontextprotocol/inspector")
 _VERB = re.compile(r"(?:run|use|start|execute|command|실행|実行|运行)[:：]?", re.IGNORECASE)
-_STARTS_A_REMARK = re.compile(r"#|//|[(（※]\S*|or|또는|혹은|または|或者?")
+_STARTS_A_REMARK = re.compile(
+    r"#|//|[(（※]\S*|or|또는|혹은|または|或者?"
+    r"|으?로|[을를]|(?:실행|명령|[をで]|実行|运行)\S*"  # "… run this", with the verb last
+)
 _NO_COMMAND = re.compile(r"n/a|na|none|null|tbd|todo|stdio|local|[^a-z]*", re.IGNORECASE)
 _ADD_OPTIONS = {  # of `claude mcp add` and its like, with the key that each one sets
     **dict.fromkeys(("-t", "--transport"), "type"),
@@ -74,6 +77,12 @@ def leading_variables(words: list[str]) -> tuple[dict[str, str], list[str]]:
     """The `NAME=value` words with which a shell's line may start, and the words after them."""
     variables = list(takewhile(bool, map(_VARIABLE.fullmatch, words)))
     return {match[1]: match[2] for match in variables if match}, words[len(variables) :]
+
+
+def has_remark(line: str) -> bool:
+    """Whether it says more than its command or its address."""
+    words = split_words(line)
+    return len(_without_remarks(words)) < len(words) or (len(words) > 1 and "://" in words[0])
 
 
 def _without_remarks(words: list[str]) -> list[str]:

@@ -14,13 +14,13 @@ from typing import Any
 
 from rapidfuzz.distance import OSA
 
-from mcp_hub_mcp.launch.addresses import transport_named, with_scheme
+from mcp_hub_mcp.launch.addresses import transport_named, with_scheme, without_punctuation
 from mcp_hub_mcp.launch.command_lines import is_command_line, leading_variables, split_words
 from mcp_hub_mcp.launch.model import HTTP, SSE, STDIO, Input, Launch
 from mcp_hub_mcp.launch.runners import Invocation, invocation_of
 from mcp_hub_mcp.launch.syntax import WrittenNumber
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.redaction import visible
+from mcp_hub_mcp.redaction import clean, visible
 from mcp_hub_mcp.redaction.shapes import looks_like_a_password, random_spans
 from mcp_hub_mcp.runtime.unicode import normalized
 
@@ -102,6 +102,8 @@ class _Reader:
         for key in list(flat):
             if (field := misspelt_field(key, flat[key])) and not self._values.get(field):
                 self._keys[field], self._values[field] = key, flat.pop(key)
+        self._take_from_env()
+        self._loose = self._take_loose_pairs(flat)
         self._settings: dict[str, Any] = {}
         for key, value in flat.items():
             if key.startswith("requestOptions."):
@@ -120,10 +122,10 @@ class _Reader:
         launch = Launch(
             STDIO if command else stated,
             url=url,
-            headers=self._pairs("headers"),
+            headers=self._loose["headers"] | self._pairs("headers"),
             command=command,
             args=tuple(args),
-            env=variables | self._pairs("env"),
+            env=self._loose["env"] | variables | self._pairs("env"),
             cwd=self._string(values.get("cwd", ""), "cwd"),
         )
         return ConfigEntry(
@@ -137,6 +139,31 @@ class _Reader:
             lacks_scheme=url != cleaned_url,
             settings=self._settings,
         )
+
+    def _take_from_env(self) -> None:
+        """Finds `args` among the variables, where TOML puts a line below `[….env]`, and an `env` pasted into `env`."""
+        env = self._values.get("env")
+        if not isinstance(env, Mapping):
+            return
+        env = self._values["env"] = dict(env)
+        if isinstance(env.get("args"), list) and "args" not in self._keys:
+            self._keys["args"], self._values["args"] = "args", env.pop("args")
+            self._slips.append(Message("launch.among_variables", key="args"))
+        if isinstance(env.get("env"), Mapping):
+            self._values["env"] = dict(env.pop("env")) | env
+            self._slips.append(Message("launch.among_variables", key="env"))
+
+    def _take_loose_pairs(self, flat: dict[str, Any]) -> dict[str, dict[str, str]]:
+        """Removes the variables and headers that stand beside `env` or `headers`, and returns them by field."""
+        loose: dict[str, dict[str, str]] = {"env": {}, "headers": {}}
+        for key in list(flat):
+            field = loose_field(key, flat[key])
+            is_of_other_kind = self._values.get("url" if field == "env" else "command")
+            given = self._values.get(field)
+            if field and not is_of_other_kind and not (isinstance(given, Mapping) and key in given):
+                loose[field][key] = flat.pop(key)
+                self._slips.append(Message("launch.loose_pair", key=clean(key, 60), field=field))
+        return loose
 
     def _take_misplaced(self, transport: str) -> dict[str, Any]:
         """Removes the fields of the other kind of entry, such as `env` beside a URL, and returns them by key."""
@@ -161,6 +188,9 @@ class _Reader:
         text = visible(written).strip()
         if text != normalized("NFC", written):
             self._slips.append(Message("launch.space_in_url"))
+        if (bare := without_punctuation(text)) != text:
+            self._slips.append(Message("launch.punctuation_in_url"))
+            text = bare
         return text, with_scheme(text) or text
 
     def _command(self) -> tuple[dict[str, str], list[str]]:
@@ -215,6 +245,8 @@ class _Reader:
             variables, rest = leading_variables(split_words(table) if isinstance(table, str) else [])
             items = [variables] if variables and not rest else _as_list(table)  # "A=1 B=2"
             table = dict(pair for item in items for pair in _pairs_in(item))
+            if any(item and not any(_pairs_in(item)) for item in items):
+                self._slips.append(Message("launch.item_left_out", field=field))
         return {str(name): self._string(value, field) for name, value in table.items()}
 
     def _with_named_variables(self, launch: Launch) -> Launch:
@@ -276,6 +308,15 @@ def _field_of(key: str) -> str:
     return _FIELDS.get(inner.lower(), "") if parent in _NESTING_KEYS else ""
 
 
+def loose_field(key: str, value: object) -> str:
+    """`env` for a key such as API_KEY, and `headers` for one such as X-Api-Key. No client has a setting so spelled."""
+    if not isinstance(value, str) or _field_of(key):
+        return ""
+    if re.fullmatch(r"[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++", key):
+        return "env"
+    return "headers" if re.fullmatch(r"Authorization|X(?:-[A-Za-z0-9]++)++", key) else ""
+
+
 def misspelt_field(key: str, value: object) -> str:
     """The field that `key` is a slip for, as `agrs` is for `args`. Its value must be of that field's kind too."""
     field = _nearest_field(key) if len(key) < 20 else ""
@@ -331,6 +372,8 @@ def _pairs_in(item: object) -> Iterator[tuple[str, object]]:
         yield from [(str(name), item["value"])] if name and "value" in item else item.items()
     elif line := re.match(r"([\w.-]++)\s*[=:]\s*(.*)", _as_text(item), re.DOTALL):
         yield line[1], line[2]
+    elif isinstance(item, str) and item.startswith("Bearer "):
+        yield "Authorization", item
     elif isinstance(item, str) and item.isupper() and _is_variable_name(item):
         yield item, ""
 

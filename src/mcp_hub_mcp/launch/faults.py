@@ -39,7 +39,8 @@ def command_faults(launch: Launch) -> Iterator[Fault]:
         yield from _container_faults(launch)
     if is_installer(launch):
         yield Fault("warning", Message("launch.installer"))
-    if not invocation.runner.is_shell and SHELL_OPERATORS & {*launch.args, *launch.command.split()}:
+    has_operator = SHELL_OPERATORS & {*launch.args, *launch.command.split()}
+    if not invocation.runner.is_shell and (has_operator or launch.command in ("cd", "source", "export")):
         yield Fault("error", Message("launch.shell_syntax"))
     lacks_allow_http = needs_allow_http(bridged_url(launch)) and "--allow-http" not in launch.args
     if invocation.package == "mcp-remote" and lacks_allow_http:
@@ -54,6 +55,10 @@ def _faults_of_the_line(launch: Launch) -> Iterator[Fault]:
     invocation = invocation_of(launch)
     if "://" in launch.command:
         yield Fault("error", Message("launch.address_as_command"))
+    if invocation.is_known and launch.args[:1] == (launch.command,):
+        yield Fault(
+            "error", Message("launch.program_twice", program=invocation.program), _without_first_argument
+        )
     if invocation.runner.registry and not invocation.operand and not invocation.values("-c", "--call"):
         yield Fault("error", Message("launch.no_package", program=invocation.program))
     if invocation.program == "cmd" and not any(arg.lower() in ("/c", "/k") for arg in launch.args):
@@ -120,6 +125,10 @@ def _container_faults(launch: Launch) -> Iterator[Fault]:
     pass_all_on = partial(with_options, tuple(word for name in missing for word in ("-e", name)))
     for name in missing:
         yield Fault("warning", Message("launch.variable_not_passed", name=name), pass_all_on)
+
+
+def _without_first_argument(launch: Launch) -> Launch:
+    return replace(launch, args=launch.args[1:])
 
 
 def _with_slash_c(launch: Launch) -> Launch:

@@ -42,7 +42,8 @@ def prefix_for(server: str) -> str:
     """`TEAM_WIKI_MCP_` for "Team Wiki MCP Server"."""
     parts = [part for part in variable_name(server.lower()).split("_") if part not in ("", "MCP", "SERVER")]
     short_name = variable_name("_".join(parts[:3])[:24])
-    return f"{short_name or 'SERVER'}_MCP_"
+    is_nameless = not short_name.strip("_0123456789")  # as `server-12` is
+    return f"{'SERVER' if is_nameless else ''}{short_name}_MCP_"
 
 
 class Inputs:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 
+from mcp_hub_mcp.launch.command_lines import split_words
 from mcp_hub_mcp.launch.faults import repaired
 from mcp_hub_mcp.launch.inputs import Inputs, file_name, with_inputs
 from mcp_hub_mcp.launch.model import PLACEHOLDER, STDIO, Launch
@@ -29,6 +30,9 @@ def published(
 
     `accounts` are the publisher's own names, and `secrets` what was found elsewhere in the listing.
     """
+    if program_of(launch.command) == "cmd" and len(launch.args) == 2 and "^" not in launch.args[1]:
+        switch, line = launch.args  # cmd /c "npx -y server"
+        launch = replace(launch, args=(switch, *(split_words(line) or [line])))
     launch = rewritten(without_cmd(launch), lambda value: _on_one_line(value.text))
     launch = repaired(_with_variables_in_place(launch))
     invocation = invocation_of(launch)

@@ -64,7 +64,9 @@ class InstallPlan:
 
 def plan_install(services: Services, server: Server, target: Target, label: str = "") -> InstallPlan:
     """Raises a `CallerError` if none of its launches has the `label`."""
-    return _plan([choose(server, target.client, label, _route(services, target, server))], target)
+    return _plan(
+        [choose(server, target.client, label, _route(services, target, server), target.system)], target
+    )
 
 
 async def plan_together(
@@ -85,7 +87,9 @@ async def plan_together(
     named = {text: it.server for text, it in found.items() if isinstance(it, ServerDetails)}
     servers = {server.key: server for server in named.values()}  # an id and a name may mean one server
     by_key = {named[text].key: label for text, label in (labels or {}).items() if label and text in named}
-    choices = choose_together(servers.values(), target.client, by_key, partial(_route, services, target))
+    choices = choose_together(
+        servers.values(), target.client, by_key, partial(_route, services, target), target.system
+    )
     return _plan(choices, target), found
 
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.launch.entries import is_entry, read_entry
+from mcp_hub_mcp.launch.entries import is_entry, loose_field, read_entry
 from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, values_of
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, clean, names_a_secret
@@ -72,6 +72,8 @@ class Withheld:
             return value
         if _COMMAND_KEY.fullmatch(key):
             return self._command_line(value)
+        if loose_field(key, value):
+            return self._pair_value(key, value)
         return self._value(LaunchValue(value, "argument", key))
 
     def prompt(self, prompt: dict[str, Any]) -> Any:

@@ -25,6 +25,10 @@ MAX_SERVERS = 100
 
 _ABOUT_THE_FILE = ("$schema", "name", "version", "schema")  # top-level keys that are no settings
 _MAX_NAMED = 8
+# The keys under which an entry has objects of its own that may hold a command or a URL. A variable may too.
+_OWN_OBJECT = re.compile(
+    r"transport\w*|command|settings|config|o?auth\w*|env\w*|\w*headers|_?meta\w*|[A-Z0-9_]+"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +71,9 @@ def read_config_file(text: str, client: Client | None, *, as_meant: bool = False
     client = client.in_json if parsed.format == "json" and client.in_json else client
     file = ConfigFile(client, faults=list(_text_faults(parsed, client)))
     root = parsed.value if isinstance(parsed.value, dict) else {client.top_key: parsed.value}
+    if client.dialect.asks_for_inputs:
+        _take_prompts(file, root)
     _add_entries(file, root)
-    if client.dialect.asks_for_inputs and isinstance(root.get("inputs"), list):
-        file.prompts = [prompt for prompt in root["inputs"] if isinstance(prompt, dict)]
     size = len(str([file.prompts, file.about])) + sum(
         len(it.name) + len(str(it.table)) for it in file.entries
     )
@@ -83,7 +87,9 @@ def _joined(pairs: Iterable[tuple[Any, Any]]) -> Table:
     table: Table = {}
     for key, value in pairs:
         earlier = table.get(key)
-        if not isinstance(earlier, dict) or not isinstance(value, dict) or earlier == value:
+        if _lists_objects(earlier) and _lists_objects(value):  # Continue's servers, or VS Code's inputs
+            table[key] = [*(item for item in table[key] if item not in value), *value]
+        elif not isinstance(earlier, dict) or not isinstance(value, dict) or earlier == value:
             table[key] = value
         elif is_entry(earlier) and is_entry(value):
             table[key] = value  # it is the one that the client knows by this name
@@ -91,6 +97,10 @@ def _joined(pairs: Iterable[tuple[Any, Any]]) -> Table:
         else:
             table[key] = _joined([*earlier.items(), *value.items()])
     return table
+
+
+def _lists_objects(value: Any) -> bool:
+    return isinstance(value, list) and len(value) <= MAX_SERVERS and all(isinstance(it, dict) for it in value)
 
 
 def _free_name(name: str, taken: Collection[str]) -> str:
@@ -141,6 +151,48 @@ def _either(leniencies: list[Leniency]) -> Message:
     return Message("check.comments") if leniencies == ["comments"] else Message("check.trailing_commas")
 
 
+def _take_prompts(file: ConfigFile, root: Table) -> None:
+    """Takes VS Code's `inputs` out of `root`, also where they stand among the servers or under `mcp`."""
+    holders = [it for key, it in root.items() if key in TOP_KEYS and isinstance(it, dict)]
+    for holder in (root, *holders):
+        if "inputs" not in holder or is_entry(holder["inputs"]):
+            continue
+        given = holder.pop("inputs")
+        prompts = [it for it in (given if isinstance(given, list) else [given]) if isinstance(it, dict)]
+        file.prompts += prompts
+        if given and (holder is not root or prompts != given):
+            file.faults.append(Fault("error", Message("check.misplaced_inputs")))
+
+
+def _with_inner_entries_beside(entries: Table, file: ConfigFile) -> Table:
+    """A server that was pasted before the closing brace of another becomes that one's neighbour."""
+    found: Table = {}
+
+    def without_inner_entries(table: Any, name: str) -> Any:
+        if not isinstance(table, dict):
+            return table
+        rest = dict(table)
+        for key, value in table.items():
+            is_list = key in TOP_KEYS and _holds_entries(value)
+            if key == "env":  # the end of its last line is as likely a place
+                rest[key] = without_inner_entries(value, name)
+            if not is_list and (
+                _OWN_OBJECT.fullmatch(key) or not is_entry(value) or not _is_surely_a_server(value)
+            ):
+                continue
+            del rest[key]
+            file.faults.append(
+                Fault("error", Message("check.entry_inside", key=quoted(key), name=quoted(name)))
+            )
+            for inner_name, entry in (value if is_list else {key: value}).items():
+                taken = {*entries, *found}
+                found[_free_name(inner_name, taken) if inner_name in taken else inner_name] = entry
+        return rest
+
+    outer = {name: without_inner_entries(table, name) for name, table in entries.items()}
+    return {name: table for name, table in outer.items() if table != {} or not entries[name]} | found
+
+
 def _add_entries(file: ConfigFile, root: Table) -> None:
     client = file.client
     tops = [key for key, value in root.items() if _is_top_key(key, value, client)]
@@ -182,8 +234,6 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
             key: rest.pop(key) for key in _ABOUT_THE_FILE if isinstance(rest.get(key), str | int | float)
         }
         file.about |= {key: it.digits for key, it in file.about.items() if isinstance(it, WrittenNumber)}
-        if client.dialect.asks_for_inputs:
-            rest.pop("inputs", None)
         stray = {key: value for key, value in rest.items() if is_entry(value)}
         # Beside servers or settings, something else with a `command` or a `url` is likely a setting.
         if entries or file.entries or stray != rest:
@@ -194,7 +244,8 @@ def _add_entries(file: ConfigFile, root: Table) -> None:
     if stray:
         message = Message("check.entries_outside", top_key=client.top_key, names=_named(list(stray)))
         file.faults.append(Fault("error", message))
-    file.entries[:0] = [FileEntry(name, table) for name, table in _together(stray, entries).items()]
+    entries = _with_inner_entries_beside(_together(stray, entries), file)
+    file.entries[:0] = [FileEntry(name, table) for name, table in entries.items()]
     if not file.entries:
         file.faults.append(Fault("error", Message("check.no_servers", top_key=client.top_key)))
 

@@ -22,7 +22,7 @@ _COMMENT = r"//[^\r\n]*+|/\*(?:[^*]|\*(?!/))*+\*/"
 _GAP = rf"(?:[ \t\r\n]++|{_COMMENT})*+"
 # Strings, unclosed comments and commas that follow no value are matched too, only to be passed over.
 _NOT_STRICT = re.compile(rf"{_STRING}?|[{{\[]{_GAP},|({_COMMENT}|,(?={_GAP}[}}\]]))|/\*(?s:.*)")
-_MAX_MOVED_DEPTH = 3  # as for a whole config that was pasted among the servers
+_MAX_MOVED_DEPTH = 4  # as for a server that was pasted among another's variables
 _GRAMMAR = brackets.Grammar(
     gap=re.compile(_GAP),
     key=re.compile(_STRING),

@@ -15,8 +15,14 @@ from mcp_hub_mcp.catalog.sources.hub.config_search import (
     is_for_testing,
 )
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
-from mcp_hub_mcp.launch.addresses import transport_named, transport_suggested_by, with_scheme
-from mcp_hub_mcp.launch.command_lines import entry_in_line, is_installer
+from mcp_hub_mcp.launch.addresses import (
+    endpoint,
+    transport_named,
+    transport_suggested_by,
+    with_scheme,
+    without_punctuation,
+)
+from mcp_hub_mcp.launch.command_lines import entry_in_line, has_remark, is_installer
 from mcp_hub_mcp.launch.entries import read_entry
 from mcp_hub_mcp.launch.inputs import secrets_in, variable_name
 from mcp_hub_mcp.launch.published import MAX_LAUNCH_CHARS, MAX_LAUNCHES, labelled, published
@@ -28,7 +34,14 @@ from mcp_hub_mcp.urls import parse_url
 _PROJECT_PAGE = re.compile(
     r"https?://(?:www\.)?(?:(?:github|npmjs|hub\.docker)\.com|(?:pypi|nuget)\.org)/|.*\.git$"
 )
-_ADDRESS = re.compile(r"https?://(?:<[^<>]{0,80}>|[^\s(),;|`\"'\u3000-\ud7ff\uff00-\uffef])++")
+# Without a scheme, it takes a port or a usual path to tell an address from a word.
+_ADDRESS = re.compile(
+    r"(?:https?://|(?<![\w./@:-])(?=[a-z0-9-]++(?:\.[a-z0-9-]++)++(?::\d|/(?:[\w-]++/)*?(?:sse|mcp)\b)))"
+    r"(?:<[^<>]{0,80}>|[^\s(),;|`\"'\u3000-\ud7ff\uff00-\uffef])++",
+    re.ASCII,
+)
+# A fill-in with a space in it, such as [서버 IP], where an address has its host.
+_HOST_IN_BRACKETS = re.compile(r"(?<=://)[\[{]([^\[\]{}<>:/]{1,40} [^\[\]{}<>:/]{1,40})[\]}]")
 _MAX_ENTRIES = 4 * MAX_LAUNCHES
 _MAX_TOTAL_CHARS = 3 * MAX_ENTRY_CHARS
 # The label, command and arguments of the example in the Hub's form, which some owners leave in place.
@@ -49,6 +62,7 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
     """`name` is the server's, and `accounts` are the names of its owner, in lower case."""
     protocol = transport_named(record.get("protocol"))
     field_text = visible(_text(record, "server_url"), MAX_ENTRY_CHARS).strip()
+    field_text = _HOST_IN_BRACKETS.sub(r"<\1>", without_punctuation(field_text))
     addresses = _addresses_among_words(field_text, protocol)
     field, other_addresses = addresses[0] if addresses else _field_launch(field_text, protocol), addresses[1:]
     configured = _launches(entries_in_json(record.get("config")), protocol)
@@ -69,7 +83,9 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
         if launch.size <= MAX_LAUNCH_CHARS and launch not in kept:
             kept.append(launch)
 
-    says_no_more = (field and not addresses) or field_text.rstrip("/") == repository.rstrip("/")
+    says_no_more = (field and not addresses and not has_remark(field_text)) or field_text.rstrip(
+        "/"
+    ) == repository.rstrip("/")
     instructions = [] if says_no_more else [field_text]
     instructions += [" ".join((it.command, *it.args)) for it in configured if it.command and it not in usable]
     text = "\n".join(dict.fromkeys(instructions)).strip()
@@ -91,22 +107,36 @@ def _addresses_among_words(text: str, protocol: str) -> list[Launch]:
     if protocol == STDIO or is_one_address or text.startswith(("{", '"')) or _is_a_command(text):
         return []
     found = list(islice(_ADDRESS.finditer(text), MAX_LAUNCHES))
-    urls = [it[0].rstrip(".") for it in found]
+    written = [it[0].rstrip(".") for it in found]
+    urls = [with_scheme(address) or address for address in written]
     words = _ADDRESS.split(text)
     captions = words if words[0].strip() else words[1:]  # each stands before its address, or each after it
     marked = [(url, is_for_testing(caption)) for url, caption in zip(urls, captions, strict=False)]
     if not any(for_testing for _, for_testing in marked):
-        marked = [(url, is_for_testing(parse_url(url).host)) for url in urls]
+        marked = [(url, is_for_testing(parse_url(url).host) or parse_url(url).is_local) for url in urls]
     endpoints = [pair for pair in marked if transport_suggested_by(pair[0])]  # another may be a manual's
     if not endpoints and len(marked) > 1 and any(for_testing for _, for_testing in marked):
         endpoints = marked
+    # The record's one protocol cannot be true of both an /sse and an /mcp address.
+    has_both = len({transport_suggested_by(url) for url, _ in endpoints}) > 1
     launches: list[Launch] = []
-    for url, for_testing in sorted(dict(endpoints).items(), key=lambda pair: pair[1]):
-        launch = _with_transport(Launch("", url=url), protocol)
-        launches.append(
-            replace(launch, standing="other" if for_testing else "conflicting") if launches else launch
+    for url, for_testing in sorted(
+        dict(endpoints).items(),
+        key=lambda pair: (pair[1], has_both and transport_suggested_by(pair[0]) != protocol),
+    ):
+        launch = _with_transport(
+            Launch("", url=url, lacks_scheme=url not in written), "" if has_both else protocol
         )
+        if launches and for_testing:
+            launch = replace(launch, standing="other")
+        elif launches and (not has_both or _folder_of(url) != _folder_of(launches[0].url)):
+            launch = replace(launch, standing="conflicting")
+        launches.append(launch)
     return launches
+
+
+def _folder_of(url: str) -> str:
+    return endpoint(url).rpartition("/")[0]
 
 
 def _is_a_command(text: str) -> bool:
@@ -144,6 +174,8 @@ def _launches(entries: Iterable[FoundEntry], protocol: str) -> list[Launch]:
         if (label, launch.command, launch.args) == _FORM_EXAMPLE or (
             launch.url and not with_scheme(launch.url)
         ):
+            continue
+        if launch.command and not re.search(r"\w", launch.command):  # "...", in a README's excerpt
             continue
         if is_for_testing(caption):
             launch = replace(launch, standing="other")

@@ -23,7 +23,10 @@ def spelling_faults(entry: ConfigEntry, client: Client) -> Iterator[Fault]:
     """All that is wrong with an entry's keys and shape, but for its `type`."""
     launch = entry.launch
     for slip in entry.slips:
-        yield Fault("warning" if slip in client.tolerated_slips else "error", slip)
+        is_harmless = (
+            slip in client.tolerated_slips or slip.code == "launch.loose_pair"
+        )  # the entry still starts
+        yield Fault("warning" if is_harmless else "error", slip)
     yield from _unread_keys(entry, client)
     if launch.command and entry.command_is_list != client.command_is_list:
         if client.command_is_list:

@@ -144,6 +144,11 @@ def address_faults(launch: Launch) -> Iterator[Fault]:
     url = parse_url(launch.url)
     if re.fullmatch(r"\d{5,10}", url.port) and int(url.port) > 65535:
         yield Fault("error", Message("check.port_too_high"))
+    if url.scheme and not any(re.search(r"[$<{]", part) for part in (url.login, url.host, url.port)):
+        if not re.fullmatch(r"\S+", url.host) or not re.fullmatch(r"[0-9]*", url.port):
+            yield Fault("error", Message("check.bad_host_or_port"))
+        elif re.search(r"/(?:sse|mcp)(?:/?[ (]|[^ -~])", url.path):
+            yield Fault("error", Message("check.remark_in_url"))
     if url.host == "0.0.0.0":
         yield Fault("warning", Message("check.listen_address"), _at_localhost)
 
@@ -162,6 +167,8 @@ def header_faults(launch: Launch) -> Iterator[Fault]:
             yield Fault("error", Message("check.bad_header_name", name=quoted(name)), trimmed)
         if _TWO_SCHEMES.match(value):
             yield Fault("error", Message("check.bearer_twice", name=quoted(name)), trimmed)
+        if re.search(r"[^\x00-\xff]", without_strays(value)) and classify(name, value) is Kind.PLAIN:
+            yield Fault("warning", Message("check.header_not_latin", name=quoted(name)))
 
 
 def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
@@ -173,8 +180,18 @@ def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
                 yield Fault(
                     "warning", Message("check.unset_in_container", name=quoted(name), client=client.title)
                 )
-    if client.has_no_project and adapting.relative_script(launch):
+    for name in (name for name in launch.env if name != name.strip()):
+        yield Fault("warning", Message("check.padded_variable", name=quoted(name)), _with_names_trimmed)
+    if client.has_no_project and adapting.relative_paths(launch):
         yield Fault("warning", Message("check.relative_path", client=client.title))
+
+
+def _with_names_trimmed(launch: Launch) -> Launch:
+    """A name stays as it is if the entry has the trimmed one too."""
+    env: dict[str, str] = {}
+    for name, value in launch.env.items():
+        env[name if name.strip() in (*launch.env, *env) else name.strip()] = value
+    return replace(launch, env=env)
 
 
 def system_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
