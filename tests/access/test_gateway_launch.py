@@ -99,3 +99,22 @@ def test_add_writes_it_with_the_one_token_and_status_knows_it(site, tmp_path):
     command(tmp_path, "block", 1, "--reason", "Being audited", **site.settings)
     eventually(lambda: "Being audited" in run(home, "status", **user).stdout)
     assert run(home, "status", "--json", **user).stdout.count('"approved"') == 1
+
+
+def test_add_takes_no_credential_into_or_out_of_the_gateway(site, tmp_path):
+    file = tmp_path / "laptop" / ".mcp.json"
+    file.parent.mkdir()
+    user = {"MCP_HUB_SERVER_URL": site.url, "MCP_HUB_TOKEN": TOKENS["ada"], "HOME": tmp_path / "home"}
+
+    def added(*args):
+        run(file.parent, "add", 2, *args, "--client", "claude-code", "--yes", "--no-try", **user)
+        return json.loads(file.read_text())["mcpServers"]
+
+    [(name, direct)] = added().items()
+    own = {"headers": {"Authorization": "Bearer theirs", "X-Key": "theirs"}, "oauth": {"clientId": "theirs"}}
+    file.write_text(json.dumps({"mcpServers": {name: direct | own | {"timeout": 9}}}))
+    headers = {"Authorization": "Bearer ${MCP_HUB_TOKEN}"}
+    assert added("--launch", "gateway") == {
+        name: direct | {"url": f"{site.own}/2", "headers": headers, "timeout": 9}
+    }
+    assert added() == {name: direct | {"timeout": 9}}

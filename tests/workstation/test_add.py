@@ -188,6 +188,16 @@ def test_it_warns_that_the_client_loads_none_of_the_file(machine, file, text):
     assert says(machine.run("add", "clock", "--yes", "--no-try"), "workstation.file_refused")
 
 
+def test_adding_a_server_again_keeps_the_variables_that_codex_is_told_by_name(machine, acme):
+    machine.write(
+        "~/.codex/config.toml",
+        f'[mcp_servers.wiki]\nurl = "{acme.remote}/wiki/mcp"\nbearer_token_env_var = "MINE"\n'
+        '[mcp_servers.notes]\ncommand = "recording-server"\nargs = ["notes"]\ncwd = "/srv"\n'
+        'env = { API_KEY = "k" }\nenv_vars = ["HTTPS_PROXY"]\n',
+    )
+    assert says(machine.run("add", "wiki", "notes", "--yes", "--no-try"), "workstation.already_there")
+
+
 def test_a_value_in_an_address_stays_one_value(machine, acme):
     machine.run("add", "reports", "--client", "cursor", "--yes", "--no-try", REPORTS_11_MCP_TEAM="R&D #2")
     assert machine.servers(CURSOR)["reports"]["url"] == f"{acme.remote}/reports/mcp?team=R%26D%20%232"

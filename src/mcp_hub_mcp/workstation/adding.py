@@ -24,7 +24,7 @@ from mcp_hub_mcp.launch.inputs import Inputs
 from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import Kind, classify, clean
-from mcp_hub_mcp.urls import parse_url
+from mcp_hub_mcp.urls import SERVER_ENDPOINTS_PATH, parse_url
 from mcp_hub_mcp.workstation.catalog import Catalog
 from mcp_hub_mcp.workstation.changes import Change
 from mcp_hub_mcp.workstation.client_file import PROMPTS_KEY, ClientFile, Entry, Servers, mentions
@@ -33,6 +33,8 @@ from mcp_hub_mcp.workstation.mending import faults_of
 from mcp_hub_mcp.workstation.places import shown
 from mcp_hub_mcp.workstation.removing import without_entries
 from mcp_hub_mcp.workstation.status import check_entry, launch_of
+
+_REFERENCE = re.compile(r"\$?\{[^}]*+\}++")  # to a variable, in any client's syntax
 
 
 class Needed(NamedTuple):
@@ -240,27 +242,45 @@ def _with_variable_renamed(offer: Offer, value: Needed, name: str, spelling: str
 def _over(offer: Offer, old: Table, client: Client) -> Offer:
     """The offer in place of an entry for the same server. The user's settings, variables and headers stay."""
     theirs, ours = read_entry(old), read_entry(offer.table)
-    is_same_kind = bool(theirs.launch.command) == bool(ours.launch.command)
     table = offer.table | {key: it for key, it in theirs.settings.items() if key not in ours.keys.values()}
     if (blocked := offer.table.get(key := client.disabled_tools_key)) and isinstance(table[key], list):
         table[key] = [*table[key], *(tool for tool in blocked if tool not in table[key])]
-    for key, value in old.items() if is_same_kind else ():
-        if isinstance(value, dict) and isinstance(offer.table.get(key, {}), dict) and key != "transport":
-            table[key] = offer.table.get(key, {}) | value
-    if offer.keeps_additions and is_same_kind:
-        table |= _with_additions(ours, theirs.launch)
-    for field in (
-        "args",
-        "url",
-        "command",
-    ):  # where the user has filled in the blanks, there is nothing to ask
-        key = ours.keys.get(field, "")
-        if key in old and _is_filled_in(offer.table[key], old[key]):
-            table[key] = old[key]
+    if _enters_or_leaves_the_gateway(old, offer.table):  # neither may be sent the credentials of the other
+        table = {key: it for key, it in table.items() if key in offer.table or "auth" not in key.lower()}
+    elif bool(theirs.launch.command) == bool(ours.launch.command):
+        table = _with_values_of(theirs, table, ours, client)
+        table |= _with_additions(ours, theirs.launch) if offer.keeps_additions else {}
+        # Where the user has filled in the blanks, there is nothing to ask.
+        keys = (ours.keys.get(field, "") for field in ("args", "url", "command"))
+        table |= {key: old[key] for key in keys if key in old and _is_filled_in(offer.table[key], old[key])}
     words = {word.removeprefix("YOUR_") for text in _strings_in(table) for word in re.findall(r"\w+", text)}
     needs = tuple(it for it in offer.needs if it.name in words)
     prompts = [it for it in offer.prompts if mentions(table, client.reference % it["id"])]
     return replace(offer, table=table, needs=needs, prompts=prompts)
+
+
+def _enters_or_leaves_the_gateway(old: Table, new: Table) -> bool:
+    addresses = {_address(old), _address(new)}
+    return len(addresses) > 1 and any(SERVER_ENDPOINTS_PATH in address for address in addresses)
+
+
+def _with_values_of(theirs: ConfigEntry, table: Table, ours: ConfigEntry, client: Client) -> Table:
+    """`table` with the user's variables, headers and working folder, which take precedence over ours."""
+    table, old = dict(table), theirs.table
+    for key, value in old.items():
+        if isinstance(value, dict) and isinstance(ours.table.get(key, {}), dict) and key != "transport":
+            table[key] = ours.table.get(key, {}) | value
+    # Codex and Goose have keys that name a variable in place of its value.
+    if "authorization" in map(str.lower, theirs.launch.headers):
+        table.pop(ours.keys.get("token_name", ""), None)
+    if (key := client.key_for("env_names")) and isinstance(own := old.get(key, []), list):
+        names = [
+            *own,
+            *(it for it in ours.table.get(key, ()) if it not in own and it not in theirs.launch.env),
+        ]
+        table = table | {key: names} if names else {name: it for name, it in table.items() if name != key}
+    keys = (theirs.keys.get(field, "") for field in ("cwd", "token_name", "token"))
+    return table | {key: old[key] for key in keys if key in old}
 
 
 def _with_additions(ours: ConfigEntry, theirs: Launch) -> Table:
@@ -286,9 +306,10 @@ def _with_additions(ours: ConfigEntry, theirs: Launch) -> Table:
 
 
 def _is_among(listed: Sequence[str], own: Sequence[str]) -> bool:
-    """Whether `own` has all the `listed` words in their order, with something in each blank."""
+    """Whether `own` has all the `listed` words in their order, with something in each blank and reference."""
     rest = iter(own)
-    return all(any(_is_filled_in(word, it) for it in rest) for word in listed)
+    templates = (_REFERENCE.sub(literal("VALUE"), word) for word in listed)
+    return all(any(_is_filled_in(template, it) for it in rest) for template in templates)
 
 
 def refusals(file: ClientFile) -> list[Message]:
