@@ -159,3 +159,17 @@ def test_a_registry_variable_that_two_arguments_use_is_one_value():
     (launch,) = read_launches({"name": "com.example/notes", "packages": [package]})
     assert [item.name for item in launch.inputs] == ["NOTES_ROOT"]
     assert launch.args[-4:] == ("--cache", "${NOTES_ROOT}/cache", "--root", "${NOTES_ROOT}")
+
+
+@pytest.mark.parametrize(
+    ("crowd", "end"),
+    [
+        ('## Install in Client\n\n```json\n{"mcpServers": {"notes": {"command": "npx"}}}\n```', "## Setup"),
+        ("## Install in Client\n\nOpen its settings, and paste the snippet there.", "## Prerequisites"),
+        ("### query\n\nRun a query within the token budget, and give back a table.", "## Building"),
+        ("### query\n\nRun a query within the token budget.", "<details><summary>Setup</summary>"),
+    ],
+)
+def test_a_step_at_the_end_of_a_readme_is_not_crowded_out(crowd, end):
+    description = "\n\n".join(["# Notes", *[crowd] * 70, end, "Ask the platform team for the tap."])
+    assert "for the tap" in publisher_instructions(Listing("hub", "Notes", description=description))

@@ -24,23 +24,29 @@ _PASSAGE = re.compile(
 )
 _CONTENTS_OR_BADGES = re.compile(r"\[!\[|!\[|[-*\d. ]*+\[[^\]\n]*+\]\(#")
 # The words of a heading, or of a passage, about what must be done first. They are the last to be cut.
+_PREREQUISITES = re.compile(
+    r"prerequisite|requirement|before (?:you|using)|git clone|(?:npm|pip|uv|yarn)[ _]config|(?:docker|npm) login"
+    r"|--registry|index[-_]url|\.npmrc|\bvpn\b|사전|준비|먼저|요구 ?사항|前提|準備|准备",
+    re.IGNORECASE,
+)
 _FIRST_STEPS = re.compile(
-    r"install|set ?up|getting started|quick ?start|prerequisite|requirement|before (?:you|using)|download"
-    r"|authenticat|credential|api key|access token|git clone|(?:npm|pip|uv|yarn) config|(?:docker|npm) login"
-    r"|--registry|index-url|\.npmrc|\bvpn\b"
-    r"|설치|사전|준비|요구 ?사항|다운로드|발급|인증|신청|インストール|セットアップ|前提|準備|認証|安装|准备|下载|认证",
+    r"install|set ?up|getting started|quick ?start|download|authenticat|credential|api key|access token"
+    r"|설치|다운로드|발급|인증|신청|インストール|セットアップ|認証|安装|下载|认证",
     re.IGNORECASE,
 )
 _LATER_STEPS = re.compile(
     r"configur|usage|how to|running|\brun\b|\bbuild|\btoken\b|environment|\b(?:npx|uvx?|docker|npm|pip3?|export) "
-    r"|설정|실행|사용 ?방?법|시작|연결|접속|토큰|設定|使い方|起動|配置|运行|使用|启动",
+    r"|설정|구성|실행|사용 ?방?법|시작|연결|접속|토큰|設定|使い方|起動|配置|运行|使用|启动",
     re.IGNORECASE,
 )
-_UNRELATED = 2
+_CLIENTS_CONFIG = re.compile(r'"(?:mcpServers|servers|context_servers|mcp)"\s*+:|\[mcp_servers\.')
+# The ranks of passages, from the last to be cut.
+_PREREQUISITE, _FIRST_STEP, _LATER_STEP, _MENTION, _UNRELATED = range(5)
+_RANKS = ((_PREREQUISITES, _PREREQUISITE), (_FIRST_STEPS, _FIRST_STEP), (_LATER_STEPS, _LATER_STEP))
 
 
 class _Passage(NamedTuple):
-    rank: int  # 0 for a first step, 1 for a later one, or `_UNRELATED`
+    rank: int
     start: int
     end: int
 
@@ -83,14 +89,19 @@ def _passages(description: str) -> Iterator[_Passage]:
         text = found[0]
         if _CONTENTS_OR_BADGES.match(text):
             continue
-        rank = 0 if _FIRST_STEPS.search(text) else 1 if _LATER_STEPS.search(text) else _UNRELATED
+        rank = next((rank for words, rank in _RANKS if words.search(text)), _UNRELATED)
         # People also write a heading as a short line: **Setup**, [설치 방법].
-        is_caption = len(text.partition("\n")[0]) < 30 and rank < _UNRELATED and not text.startswith("```")
+        first_line = re.sub(r"</?\w++>", "", text.partition("\n")[0])
+        is_caption = len(first_line) < 30 and rank < _UNRELATED and not text.startswith("```")
         if level := len(found["level"] or "") or (7 if is_caption else 0):
             headings = {above: it for above, it in headings.items() if above < level}
             is_title = level == 1 and found.start() == 0
             headings[level] = _UNRELATED if is_title else rank
         if text.startswith("```"):
             rank = min(rank, leading_in)
+        elif rank == _LATER_STEP and not level:  # any tool's description may say "run" or "token"
+            rank = _MENTION
         leading_in = rank
-        yield _Passage(min([rank, *headings.values()]), *found.span())
+        rank = min([rank, *headings.values()])
+        # A README repeats its config for each client, and the result has one already.
+        yield _Passage(max(rank, _MENTION) if _CLIENTS_CONFIG.search(text) else rank, *found.span())
