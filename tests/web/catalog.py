@@ -16,6 +16,9 @@ Pays the **salaries** of all staff. See the [guide](https://docs.example.com/pay
 | Plan | Price |
 |:--|--:|
 | Free | 0 |
+
+| Jan | Feb | Mar | Apr | May | Jun | Jul | Aug | Sep | Oct | Nov | Dec |
+|-|-|-|-|-|-|-|-|-|-|-|-|
 """
 
 SERVERS = [

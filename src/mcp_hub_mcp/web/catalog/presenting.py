@@ -90,6 +90,8 @@ def _html(markdown: str) -> Markup:
     for block in blocks:
         if block.type in ("heading_open", "heading_close"):
             block.tag = "h3"  # below the page's own headings
+        elif block.type == "table_open":
+            block.attrs["tabindex"] = "0"  # so that a keyboard can scroll a wide one
         block.attrs.pop("style", None)  # a table's alignment, which the content security policy would refuse
         if block.children:
             block.children = _with_web_links_only(block.children)
