@@ -46,6 +46,11 @@ def test_search_shows_a_registrys_server_by_its_title_beside_the_name_to_install
     assert "Invoices (sample) · com.example/invoices" in done.stdout
 
 
+def test_an_unsure_search_names_the_option_for_phrases(tmp_path):
+    for words, is_named in (["hungry"], True), (["hungry", "--phrase=send a Slack message"], False):
+        assert ("--phrase TEXT" in run(tmp_path, "search", "--demo", *words).stdout) == is_named
+
+
 def test_search_fails_in_one_line(tmp_path):
     for query, cause in (("", "empty"), ("slack", "Hub")):
         done = run(tmp_path, "search", query, MCP_HUB_URL=f"http://127.0.0.1:{free_port()}")

@@ -49,7 +49,7 @@ def search(
     if as_json:
         print(json.dumps(answer.structured, indent=2))
     else:
-        _print_matches(answer)
+        _print_matches(answer, has_phrases=bool(phrases))
 
 
 async def _wait_until_indexed(services: "Services") -> None:
@@ -79,7 +79,7 @@ async def _wait_until_indexed(services: "Services") -> None:
         print(f"{NAME}: {embedder.status.reason}", file=sys.stderr)
 
 
-def _print_matches(answer: "Answer") -> None:
+def _print_matches(answer: "Answer", *, has_phrases: bool) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -114,3 +114,5 @@ def _print_matches(answer: "Answer") -> None:
         table.add_row(str(server.id or ""), cell)
     if result.servers:
         console.print(table)
+    if not has_phrases and not (result.servers and all(server.fits for server in result.servers)):
+        console.print(Text("\nTo say the need in a listing's words, add --phrase TEXT.", "dim"))
