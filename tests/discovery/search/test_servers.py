@@ -40,6 +40,10 @@ NOW = datetime.now(UTC)
     [
         ({"announcement": "This server is retired. Use the new one."}, True),
         ({"announcement": "12월 말 서비스 종료 예정입니다"}, True),
+        ({"announcement": "Shutting off on 1 March."}, True),
+        ({"announcement": "Please use Skies instead."}, True),
+        ({"announcement": "현재 장애로 접속이 안 됩니다"}, True),
+        ({"announcement": "You can now drill down by city."}, False),
         ({"status": "deprecated"}, True),
         ({"health": "unhealthy"}, True),
         ({"verification": Verification("unreachable", NOW, since=NOW - timedelta(hours=1))}, True),
@@ -59,6 +63,19 @@ async def test_of_two_near_equal_servers_one_that_is_retired_or_down_comes_secon
             hits = (await search.find(query, phrases=phrases)).hits
             assert [hit.server.id for hit in hits] == ([2, 1, 3] if comes_second else [1, 2, 3])
         assert (await search.find("Clouds")).hits[0].server.id == 1
+
+
+@pytest.mark.parametrize(
+    ("rewording", "unmet"), [([], (("order pizza", "피자 주문"),)), (["reserve conference space"], ())]
+)
+async def test_without_a_model_no_need_is_called_unmet_if_the_phrases_do_not_pair_up(
+    tmp_path, rewording, unmet
+):
+    async with CatalogSearch(Embedder(None, tmp_path)) as search:
+        await search.index([Server("hub", "Rooms", 1, description="회의실 예약")])
+        phrases = ["book meeting room", *rewording, "회의실 예약", "order pizza", "피자 주문"]
+        found = await search.find("a room and lunch", phrases=phrases)
+    assert (found.hits[0].fits, found.unmet_needs, found.is_unsure) == (True, unmet, not unmet)
 
 
 async def test_a_registry_name_is_found_whole_but_not_by_the_prefix_that_most_share():

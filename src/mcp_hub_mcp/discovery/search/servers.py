@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
@@ -26,6 +27,7 @@ from mcp_hub_mcp.search import (
     rank_once,
     split_identifier,
 )
+from mcp_hub_mcp.text import language_of
 from mcp_hub_mcp.trust.model import Server, ServerFilter
 
 if TYPE_CHECKING:  # it is imported only if usage is on
@@ -47,8 +49,9 @@ _UNINDEXED_RANKING = ThreadPool("ranking the Hub's search results", max_jobs=100
 
 # The Hub has no field for this, only a free announcement. A wrong guess merely swaps two near-equal servers.
 _OUT_OF_SERVICE = re.compile(
-    r"\b(?:retir|deprecat|discontinu|decommission|sunset|obsolete|supersede|replaced by|no longer|end.of.life)"
-    r"|(?<!-)\bdown\b|종료|중단|폐기|폐지|終了|廃止|停止|下线|停用|弃用",
+    r"\b(?:retir|deprecat|discontinu|decommission|sunset|obsolete|supersede|replaced by|no longer|end.of.life|eol\b"
+    r"|shut|unmaintained|outage|unavailable|out of service|instead\W*$)"
+    r"|(?<!-)(?<!drill )\bdown\b|종료|중단|중지|폐기|폐지|장애|終了|廃止|停止|障害|下线|停用|弃用",
     re.IGNORECASE,
 )
 
@@ -264,7 +267,9 @@ def _results(ranking: Ranking[Server], query: Query[Server], languages: Language
         ]
         return ServerHit(match.value, tuple(tools[:_MAX_MATCHED_TOOLS]), match.fits, match.phrases)
 
-    unmet = tuple(filter(languages.are_covered_by, ranking.unmet))
+    unmet = (
+        () if _may_be_mispaired(ranking, query) else tuple(filter(languages.are_covered_by, ranking.unmet))
+    )
     doubtful = tuple(need for need in ranking.unmet if need not in unmet)
     return SearchResults(
         Lazy(len(ranking.matches), hit_at),
@@ -275,3 +280,12 @@ def _results(ranking: Ranking[Server], query: Query[Server], languages: Language
         languages=languages.names,
         by_keywords=ranking.notice is not None,
     )
+
+
+def _may_be_mispaired(ranking: Ranking[Server], query: Query[Server]) -> bool:
+    """Whether a phrase of a need that was met may have been taken for the translation of another need.
+
+    Without a model, phrases are paired by their order, which holds only if each language has as many.
+    """
+    by_language = Counter(map(language_of, query.phrases))
+    return ranking.notice is not None and ranking.is_sure and len(set(by_language.values())) > 1
