@@ -20,6 +20,7 @@ def _listings(remote):
         listing("reports", remote_entry(f"{remote}/reports/mcp?team=<your team>")),
         listing("blocked", remote_entry(f"{remote}/blocked/mcp")),
         listing("atlas", remote_entry("https://atlas.example/mcp")),
+        listing("scripted", {"command": "python", "args": ["server.py"]}),
     ]
 
 

@@ -198,6 +198,13 @@ def test_adding_a_server_again_keeps_the_variables_that_codex_is_told_by_name(ma
     assert says(machine.run("add", "wiki", "notes", "--yes", "--no-try"), "workstation.already_there")
 
 
+def test_a_path_from_the_home_folder_is_written_in_full(machine):
+    machine.run(
+        "add", "scripted", "--client", "cursor", "--yes", "--no-try", SCRIPTED_MCP_SCRIPT="~/a/server.py"
+    )
+    assert machine.servers(CURSOR)["scripted"]["args"] == [str(machine.path("~/a/server.py"))]
+
+
 def test_a_value_in_an_address_stays_one_value(machine, acme):
     machine.run("add", "reports", "--client", "cursor", "--yes", "--no-try", REPORTS_11_MCP_TEAM="R&D #2")
     assert machine.servers(CURSOR)["reports"]["url"] == f"{acme.remote}/reports/mcp?team=R%26D%20%232"

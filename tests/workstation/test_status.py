@@ -210,6 +210,13 @@ def test_fix_takes_out_commas_that_the_client_refuses_and_leaves_another_clients
     assert machine.text(".mcp.json") == text.replace(",}", "}")
 
 
+def test_the_name_of_a_variable_is_not_taken_for_a_secret(machine):
+    entry = {"type": "streamable_http", "uri": "https://a.example/mcp", "env_keys": ["LST25_MCP_TOKEN"]}
+    entry["headers"] = {"Authorization": "Bearer ${LST25_MCP_TOKEN}"}
+    machine.write("~/.config/goose/config.yaml", f"extensions:\n  a: {json.dumps(entry)}\n")
+    assert [messages(it) for it in machine.status()["entries"]] == [[]]
+
+
 def test_with_the_deployment_down_entries_are_listed_as_unknown(machine, acme):
     machine.write(CURSOR, {"mcpServers": {"clock": {"url": f"{acme.remote}/clock/mcp"}}})
     report = machine.status(code=1, MCP_HUB_SERVER_URL=f"http://127.0.0.1:{free_port()}")

@@ -254,7 +254,7 @@ class _Reader:
         values, inputs = self._values, {}
 
         def reference(name: object) -> str:
-            if isinstance(name, str) and _is_variable_name(name):
+            if isinstance(name, str) and is_variable_name(name):
                 inputs[name] = Input(name)
                 return "${" + name + "}"
             self._slips.append(Message("launch.not_a_variable_name"))
@@ -374,7 +374,7 @@ def _pairs_in(item: object) -> Iterator[tuple[str, object]]:
         yield line[1], line[2]
     elif isinstance(item, str) and item.startswith("Bearer "):
         yield "Authorization", item
-    elif isinstance(item, str) and item.isupper() and _is_variable_name(item):
+    elif isinstance(item, str) and item.isupper() and is_variable_name(item):
         yield item, ""
 
 
@@ -396,7 +396,7 @@ def _as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | Mapping) else [value]
 
 
-def _is_variable_name(text: str) -> bool:
+def is_variable_name(text: str) -> bool:
     """Whether it is the name of a variable, and not the token that people put in its place."""
     if not re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII) or any(random_spans(text)):
         return False

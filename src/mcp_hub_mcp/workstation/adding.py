@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -131,6 +132,8 @@ def filled(offer: Offer, values: Mapping[str, str], file: ClientFile) -> Offer:
         is_login = re.search(r"://[^/]*$", before) and re.match(r"[^/]*@", after)
         is_parameter = re.search(r"://\S*\?\S*$", before)
         text = values[written[blank[0]].name]
+        if not before and re.match(r"~[/\\]", text) and not written[blank[0]].secret:  # no client expands it
+            return str(Path.home() / text[2:])
         return quote(text, safe="") if is_login or is_parameter else text
 
     return replace(offer, table=_rewritten(offer.table, lambda text: re.sub(r"<YOUR_\w+>", fill, text)))

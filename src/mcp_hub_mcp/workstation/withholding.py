@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from mcp_hub_mcp.launch import Launch
-from mcp_hub_mcp.launch.entries import is_entry, loose_field, read_entry
+from mcp_hub_mcp.launch import PLACEHOLDER, Launch
+from mcp_hub_mcp.launch.entries import is_entry, is_variable_name, loose_field, read_entry
 from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, values_of
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, clean, names_a_secret
@@ -47,6 +47,8 @@ class Withheld:
         self._launch = Launch("")  # of the entry at hand
 
     def entry(self, table: Any) -> Any:
+        if isinstance(table, str) and re.fullmatch(r"https?://\S+", table):
+            return self._value(LaunchValue(table, "url"))
         if not isinstance(table, dict):  # the checker says only that
             return self._whole(table)
         self._launch = read_entry(table).launch
@@ -68,7 +70,7 @@ class Withheld:
             return self._list(value, key)
         if not isinstance(value, str):
             return self._number(value) if names_a_secret(key) else value
-        if any(value == item.name for item in self._launch.inputs):  # as in Codex's `bearer_token_env_var`
+        if value in self._variable_names():  # as in Codex's `bearer_token_env_var`, or Goose's `env_keys`
             return value
         if _COMMAND_KEY.fullmatch(key):
             return self._command_line(value)
@@ -104,6 +106,11 @@ class Withheld:
             shown = MASK if stand_in in self.secrets else str(original)
             config = config.replace(stand_in, json.dumps(shown, ensure_ascii=False)[1:-1])
         return config
+
+    def _variable_names(self) -> set[str]:
+        """Those of the variables that the entry at hand refers to."""
+        in_headers = PLACEHOLDER.findall(" ".join(self._launch.headers.values()))
+        return {item.name for item in self._launch.inputs} | set(filter(is_variable_name, in_headers))
 
     def _pairs(self, pairs: Any) -> Any:
         """Variables or headers: a map, or by mistake lines such as `NAME=value`."""
