@@ -14,7 +14,6 @@ _NAME_AND_SIGN = re.compile(
     r")",
     re.ASCII,
 )
-_SIGN = re.compile(r"[=:：]|--")
 # The value is the one group that takes part in a match.
 _VALUE = re.compile(
     r"""\\+"([^"\\\n]*+)"""  # in the escaped quotes of JSON inside JSON
@@ -36,7 +35,8 @@ class NamedValue(NamedTuple):
 
 def named_values(text: str) -> Iterator[NamedValue]:
     """Each `NAME=value`, `"name": "value"`, `Name: value` and `--flag value` that is worth judging by its name."""
-    if not _SIGN.search(text):  # far quicker to look for than a name, and most texts have none
+    # A sign is far quicker to look for than a name, and most texts have none.
+    if not ("=" in text or ":" in text or "：" in text or "--" in text):
         return
     position = 0
     while label := _NAME_AND_SIGN.search(text, position):

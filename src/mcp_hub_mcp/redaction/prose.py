@@ -32,6 +32,8 @@ _LABEL = LazyPattern(
     r"(?<!-)s?(?![a-z])(?P<link>[*`\"' ]{0,4}(?:is |[은는は是为:：=])[*`\"'\s]{0,6}| [`\"'])?"
     r"|(?<=-)(?<!\S-)(?:(?:[auw]|-user)(?= )|p))"  # the options with which well-known programs take a password
 )
+_A_PASSWORD_LABEL = LazyPattern(_PASSWORD_LABEL)
+_DIGIT_OR_SYMBOL = LazyPattern(r"[0-9!#$%^&*@]")
 _WORD = LazyPattern(r"[A-Za-z0-9!#$%^&*+@_.~-]++")
 _SYMBOL_IN_A_WORD = LazyPattern(r"[A-Za-z0-9][!#$][A-Za-z0-9]")
 _QUOTED = LazyPattern(r"""(?<=["'])[^"'\n]{4,80}(?=["'])""")
@@ -65,6 +67,8 @@ def masked(text: str, secrets: Collection[str]) -> str:
 
 def _masked_and_cut(text: str, spans: list[Span], limit: int) -> str:
     """The start of `text` with one mask for each group of overlapping spans, and "…" if any of it is left out."""
+    if not spans and len(text) <= limit:
+        return text
     pieces = []
     position = 0  # all before it has been copied or masked
     for start, end in sorted(spans):
@@ -116,7 +120,7 @@ def _secrets_in(name: str, value: str, offset: int) -> Iterator[Span]:
 
 def _unmistakable_passwords(text: str) -> Iterator[Span]:
     """Words with both cases, a digit and a symbol, as password rules demand and nothing else has."""
-    if not _SYMBOL_IN_A_WORD.search(text):
+    if not ("!" in text or "#" in text or "$" in text) or not _SYMBOL_IN_A_WORD.search(text):
         return
     for word in _WORD.finditer(_URL_OR_PATH.sub(lambda location: " " * len(location[0]), text)):
         has_all = all(
@@ -128,7 +132,11 @@ def _unmistakable_passwords(text: str) -> Iterator[Span]:
 
 def _labelled_spans(text: str) -> Iterator[Span]:
     """What looks like a password and stands soon after a word for one, in any of our languages."""
-    labels = list(_LABEL.finditer(_in_lower_case(text)))
+    lower = _in_lower_case(text)
+    # After any other label, only a word with a digit or a symbol counts. Labels are slow to look for.
+    if not _DIGIT_OR_SYMBOL.search(text) and not _A_PASSWORD_LABEL.search(lower):
+        return
+    labels = list(_LABEL.finditer(lower))
     if not labels:
         return
     text = _URL_OR_PATH.sub(lambda location: " " * len(location[0]), text)
@@ -153,7 +161,7 @@ def _in_lower_case(text: str) -> str:
 
 def _linked_spans(text: str, label: re.Match[str]) -> Iterator[Span]:
     """The word straight after `password:` or `the token is`, which needs less evidence than one further on."""
-    names_a_password = re.match(_PASSWORD_LABEL, label[0])
+    names_a_password = _A_PASSWORD_LABEL.match(label[0])
     # True of `password: "…"` and `password is "…"`, and not of `password "…"`.
     is_stated = names_a_password and label["link"].strip(" \"'`")
     if is_stated and (quoted := _QUOTED.match(text, label.end())):

@@ -18,8 +18,9 @@ _HAN = "㐀-䶿一-鿿々\U00020000-\U0002fa1f"
 _UNSPACED = f"{_HAN}ぁ-ゖァ-ヺー\u0e01-\u0eff"
 # Indic vowel signs are parts of words, though `\w` leaves them out.
 _LETTERS = rf"(?:[^\W_{_HANGUL}{_UNSPACED}]++|[\u0900-\u0963\u0966-\u0dff]++)++"
-# A word may end in ++ or #, as C++ and C# do.
-_WORD = re.compile(rf"[{_HANGUL}]+|[{_UNSPACED}]+|{_LETTERS}(?:(?:\+\+|#)(?!\w))?")
+_SIGN_AT_THE_END = r"(?:(?:\+\+|#)(?!\w))?"  # as C++ and C# have
+_WORD = re.compile(rf"[{_HANGUL}]+|[{_UNSPACED}]+|{_LETTERS}{_SIGN_AT_THE_END}")
+_ASCII_WORD = re.compile(rf"[A-Za-z0-9]++{_SIGN_AT_THE_END}")  # the same in half the time, for an ASCII text
 _HANGUL_START = re.compile(f"[{_HANGUL}]")
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
 _HAN_CHARACTER = re.compile(f"[{_HAN}]")
@@ -65,7 +66,7 @@ def fold(text: str) -> str:
 
 def words_of(text: str) -> list[str]:
     """Runs of letters and digits as they were written, cut wherever the script changes."""
-    return _WORD.findall(normalized("NFKC", text))
+    return _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(normalized("NFKC", text))
 
 
 def split_identifier(name: str) -> str:
