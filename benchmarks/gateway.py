@@ -12,7 +12,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -31,6 +31,7 @@ RIVALS = Path(__file__).with_name("gateway_rivals.py")
 OURS = "mcp-hub-mcp"
 WITH_KEY = f"{OURS}, with a stored key"
 TO_THE_END = f"{OURS}, and reading all five parts"
+AT_OWN_URL = f"{OURS}, whole, at the server's own URL"
 TUNED = [f"{FASTMCP}, one TLS context", f"{FASTMCP}, one client for all callers"]
 MAX_SHARE = 0.5
 # The revision that both ends speak, with the kind of upstream and the SDK client's mode for it.
@@ -84,7 +85,7 @@ def start_contenders(stack: ExitStack, folder: Path, calls: int, *, tuned_only: 
     }
     save_keys(folder, settings, dict.fromkeys([("ada", 3), ("ada", 4)], "key-5f1c09d2e788a3b6e410"))
     product = stack.enter_context(Product(folder, **settings)).until_indexed()
-    ours = (product.process.pid, Target(product.port, token=TOKENS["ada"]))
+    ours = pid, target = product.process.pid, Target(product.port, token=TOKENS["ada"])
 
     fastmcp = fastmcp_python()
     rivals = [
@@ -100,6 +101,9 @@ def start_contenders(stack: ExitStack, folder: Path, calls: int, *, tuned_only: 
             Contender(WITH_KEY, era, "look", *ours, calls, server_id + len(urls)),
             Contender(OURS, era, "export", *ours, calls, server_id),
             Contender(TO_THE_END, era, "export", *ours, calls // 8, server_id),
+            Contender(
+                AT_OWN_URL, era, "export", pid, replace(target, path=f"/mcp/servers/{server_id}"), calls
+            ),
         ]
         for name, python, kind, count in rivals[: 1 if tuned_only else None]:
             port = free_port()

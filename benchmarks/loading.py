@@ -1,6 +1,6 @@
 """The CPU time of loading a catalog of real records, and of the requests and commands that stand on it.
 
-    python -m benchmarks.loading --data FOLDER [--baseline CHECKOUT] [--sizes 1097 3000 10000]
+    python -m benchmarks.loading --data FOLDER [--baseline CHECKOUT] [--sizes 1097 3000 10000] [--rounds 3]
 
 Each figure is the user and system time of a real process with no model, its start included where it is one that
 starts. Given a baseline, it exits with 1 if a first load of 3,000 or more takes over half of that one's CPU, or a
@@ -9,6 +9,7 @@ restart over two thirds.
 
 import argparse
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -62,6 +63,18 @@ def measured(checkout: Path, folder: Path, hub: str) -> Iterator[tuple[str, floa
             yield step, cpu_seconds(pid) - before
 
 
+def medians(checkouts: list[Path], folder: Path, hub: str, rounds: int) -> list[dict[str, float]]:
+    """For each checkout, the seconds of each step. They take turns, so that noise falls on all alike."""
+    runs = [
+        [dict(measured(checkout, folder / f"{round_}-{n}", hub)) for n, checkout in enumerate(checkouts)]
+        for round_ in range(rounds)
+    ]
+    return [
+        {step: statistics.median(run[step] for run in its_runs) for step in its_runs[0]}
+        for its_runs in zip(*runs, strict=True)
+    ]
+
+
 def snapshot_age(port: int) -> float:
     return float(http.get(f"http://127.0.0.1:{port}/ready").json()["sources"]["hub"]["age_seconds"])
 
@@ -76,7 +89,9 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of catalog.json")
     parser.add_argument("--baseline", type=Path, help="a checkout of another version, to measure too")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1097, 3000, 10_000])
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
+    checkouts = [ROOT, options.baseline.resolve()] if options.baseline else [ROOT]
     print("| Servers | What | CPU s | Baseline | Share |\n|--:|---|--:|--:|--:|")
     has_missed = False
     for size in options.sizes:
@@ -84,12 +99,8 @@ def main() -> None:
             tempfile.TemporaryDirectory() as name,
             hub_of(real_servers(options.data, size), Path(name)) as hub,
         ):
-            ours = dict(measured(ROOT, Path(name, "ours"), hub))
-            theirs = (
-                dict(measured(options.baseline.resolve(), Path(name, "theirs"), hub))
-                if options.baseline
-                else {}
-            )
+            ours, *others = medians(checkouts, Path(name), hub, options.rounds)
+        theirs = others[0] if others else {}
         for step, seconds in ours.items():
             compared = f"{theirs[step]:.2f} | {seconds / theirs[step]:.2f}" if theirs else " | "
             print(f"| {size:,} | {step} | {seconds:.2f} | {compared} |", flush=True)
