@@ -16,6 +16,10 @@ _MARKED = LazyPattern(
     r"|%[A-Z_]{3,40}%"  # %API_KEY%
     r"|(?<![A-Za-z0-9])(?:[Yy]our|YOUR)[-_A-Z][A-Za-z0-9_-]++"  # YOUR_KEY, yourKey, your-k8s-cluster
     r"|(?<![A-Za-z0-9])[xX]{3,}+(?:[.-][xX]{2,}+)*+(?![A-Za-z0-9])"  # xxx, xxx.xxx.xxx.xxx
+    r"|(?<![\w.])(?:\d{1,3}\.){1,3}+[xX](?:\.[xX]){0,2}+(?=[:/]|$)(?<=[xX]\.[xX])"  # 10.x.x.x
+    r"|(?<=://)(?:IP|HOST|host|hostname)(?=:(?:PORT|port)\b)|(?<=[\w>]:)(?:PORT|port|포트)(?=/)"  # ://IP:PORT/
+    r"|^[\[{][가-힣][가-힣 ]{0,30}[\]}](?=[/\\])"  # [설치 경로]/index.js
+    r"|(?<![\w/])(?:ABSOLUTE_|FULL_)?PATH_TO_[A-Z_]++"
     r"|＜[^＜＞]{1,40}＞|(?<=[/.])\[[^\x00-\x7f]{1,40}\]"  # ＜テナント＞, https://[도메인].example.com
     # /path/to/folder, after up to three other folders
     r"""|(?<![^\s=:,"'])(?:[A-Za-z]:)?[/\\]?(?:[\w.-]{1,40}[/\\]){0,3}?(?i:path[/\\_-]to[/\\_-])[^\s:,"']*+"""
