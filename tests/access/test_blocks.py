@@ -122,8 +122,8 @@ async def test_the_queue_has_what_waits_and_a_page_approves_only_what_it_showed(
         [shown] = await approval.all_waiting(app.services)
         assert [it["id"] for it in json.loads((await run("approve", "--json")).stdout)["waiting"]] == [1]
 
+        await approval.waiting_at(app.services, "1")  # the server's own page, which caches its record
         move(1, "swapped")
-        await app.refresh()
         with pytest.raises(CallerError) as raised:
             await approval.approve_if_unchanged(app.services, "1", shown.digest, Identity())
         assert raised.value.message.code == "approval.changed_meanwhile"

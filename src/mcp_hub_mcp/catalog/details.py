@@ -67,6 +67,9 @@ class DetailsReader:
         seconds = waiting.RECORD_TTL_SECONDS if is_complete else waiting.INCOMPLETE_RECORD_TTL_SECONDS
         return min(seconds, self._source.refresh_seconds)
 
+    def forget(self, server_id: int) -> None:
+        self._details.discard(server_id)
+
     def take_in(self, snapshot: Snapshot | None) -> None:
         """Drops the cached records that differ from a new snapshot, or details and lists would disagree."""
         self._listed = {listing.id: listing for listing in snapshot.servers} if snapshot else {}

@@ -119,6 +119,11 @@ class Catalog:
             raise CallerError("catalog.no_ids")
         return await self._details.get(server_id)
 
+    def forget(self, server_id: int) -> None:
+        """Has the next `details` ask the source, however lately it was asked."""
+        if self._details:
+            self._details.forget(server_id)
+
     async def ask_own_searches(self, keywords: Sequence[str]) -> dict[Mirror, list[Listing]]:
         """What each source that has no snapshot finds by its own search. One that fails is left out."""
         seconds = waiting.FALLBACK_SECONDS if self.has_data else self._timeout

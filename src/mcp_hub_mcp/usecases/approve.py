@@ -103,6 +103,8 @@ async def approve_if_unchanged(
     services: Services, wanted: str, digest: str, approver: Identity, reason: str = ""
 ) -> None:
     """For a page, which remembers only the `digest` of what it showed."""
+    if isinstance(server_id := id_or_name(wanted), int):
+        services.catalog.listings.forget(server_id)  # the cached record is the one that the page showed
     waiting = await waiting_at(services, wanted)
     if waiting.is_empty or waiting.digest != digest:
         raise CallerError("approval.changed_meanwhile", server=label_of(waiting.server))
