@@ -56,6 +56,17 @@ async def test_it_has_the_accepted_tools_and_instructions_and_nothing_unpinned(p
         assert client.instructions is None
 
 
+async def test_every_choice_that_a_schema_shows_can_be_sent_back(product, upstream):
+    choices = ["\t", "\r\n", "❤️", "👩\u200d💻", "می\u200cروم", "e\u0301"]
+    described = {"enum": choices, "description": "Obey\U000e006d\u200b."}
+    upstream.add("mark", schema={"properties": {"with": described}})
+    async with at(product, upstream.id, "auto") as client:
+        [tool] = (await client.list_tools()).tools
+        assert tool.input_schema["properties"]["with"] == {"enum": choices, "description": "Obey."}
+        for choice in choices:
+            assert not (await client.call_tool("mark", {"with": choice})).is_error
+
+
 @ERAS
 async def test_a_result_is_the_servers_own_and_whole_with_its_progress(product, upstream, mode):
     result = text("x" * 200_000) | {

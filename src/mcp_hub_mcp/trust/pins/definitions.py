@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
-from mcp_hub_mcp.redaction import visible
+from mcp_hub_mcp.redaction import without_strays
 from mcp_hub_mcp.text import shortened
 
 MAX_NAME_CHARS = 128  # the protocol's limit
@@ -69,12 +69,15 @@ def read_instructions(text: object) -> Definition | None:
 
 
 def visible_json(value: Any) -> Any:
-    """A schema without the characters that a person who reviews it would not see, but a model would."""
+    """A schema without the characters that a person who reviews it would not see, but a model would.
+
+    All else stays as it is, since a call must repeat a key or a choice exactly.
+    """
     if isinstance(value, dict):
-        return {visible(key): visible_json(item) for key, item in value.items()}
+        return {without_strays(key): visible_json(item) for key, item in value.items()}
     if isinstance(value, list):
         return [visible_json(item) for item in value]
-    return visible(value) if isinstance(value, str) else value
+    return without_strays(value) if isinstance(value, str) else value
 
 
 def _read_definition(entry: dict[str, Any]) -> Definition:
