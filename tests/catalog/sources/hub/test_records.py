@@ -170,3 +170,8 @@ RECORD = hub_state()["servers"][0] | {"owner": {}, "favorites_count": 1}
 @given(st.dictionaries(st.sampled_from(sorted(RECORD.keys() - {"id", "name", "status"})), JSON, max_size=4))
 def test_no_value_of_an_optional_field_loses_the_record(changes):
     assert read_listing(RECORD | changes).name == "Jira Bridge"
+
+
+def test_tags_that_a_filter_takes_for_the_same_are_one():
+    tags = [{"name": name} for name in ("ＡＩ", "ai", "AI", "Dev  Ops", "dev ops")]
+    assert read_listing(RECORD | {"tags": tags}).tags == ("AI", "dev ops")

@@ -9,6 +9,7 @@ from mcp_hub_mcp.catalog.sources.fields import clean_line, digest_of, object_at,
 from mcp_hub_mcp.catalog.sources.hub.launches import read_launches
 from mcp_hub_mcp.redaction import clean, has_hidden_characters
 from mcp_hub_mcp.runtime.memo import memoizing
+from mcp_hub_mcp.runtime.unicode import folded
 
 Record = dict[str, Any]
 
@@ -146,7 +147,7 @@ def account_name(name: object) -> str:
 
 def _tags(record: Record, cleaner: _Cleaner) -> tuple[str, ...]:
     names = (cleaner.line(item.get("name"), 50) for item in objects_at(record, "tags", _MAX_ITEMS))
-    distinct = {name.casefold(): name for name in names if name}
+    distinct = {folded(name): name for name in names if name}
     return tuple(distinct[key] for key in sorted(distinct)[:_MAX_TAGS])
 
 
