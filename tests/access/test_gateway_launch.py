@@ -118,3 +118,27 @@ def test_add_takes_no_credential_into_or_out_of_the_gateway(site, tmp_path):
         name: direct | {"url": f"{site.own}/2", "headers": headers, "timeout": 9}
     }
     assert added() == {name: direct | {"timeout": 9}}
+
+
+def test_status_warns_of_a_direct_entry_that_the_allow_lists_refuse_and_add_replaces_it(
+    site, upstreams, tmp_path
+):
+    file = tmp_path / "laptop" / ".mcp.json"
+    file.parent.mkdir()
+    user = {"MCP_HUB_SERVER_URL": site.url, "MCP_HUB_TOKEN": TOKENS["ada"], "HOME": tmp_path / "home"}
+    site.rules.write_text('default = "allow"')
+    eventually(lambda: site.ask("get_install_config", server_id=1, client="roo")["launch"] != "gateway")
+    add = ("add", 1, 2, "--client", "claude-code", "--yes", "--no-try")
+    run(file.parent, *add, **user)
+    direct = file.read_text()
+
+    def warned(*args):
+        entries = json.loads(run(file.parent, "status", "--json", *args, **user).stdout)["entries"]
+        return [f"{site.own}/{it['server_id']}" in str(it["problems"]) for it in entries]
+
+    assert warned() == [False, False]
+    site.rules.write_text(FOR_HR)
+    eventually(lambda: warned("--fix", "--yes") == [True, False])
+    assert file.read_text() == direct
+    run(file.parent, *add, **user)
+    assert warned() == [False, False]

@@ -128,3 +128,27 @@ def test_under_oidc_the_user_signs_in_once_in_the_browser(acme, tmp_path):
         assert says(machine.run("show", 3, code=1, **another), "workstation.needs_client_id")
         machine.run("show", 3, MCP_HUB_SERVER_CLIENT_ID="laptops", **another)
         assert issuer.authorizations[-1]["client_id"] == "laptops"
+
+
+@pytest.mark.parametrize(
+    "atlas", ["https://atlas.example/mcp", "https://atlas.example/sse", "<https://atlas.example/sse>"]
+)
+def test_check_judges_the_values_here_whether_or_not_the_catalog_corrects_an_entry(machine, acme, atlas):
+    env = {"DB": "postgres://jo:Sw0rdfish9@db.example:5432/x", "ERP_DSN": "app/Sw0rdfish8@erp:1521/o"}
+    entries = {
+        "db": {"command": "npx", "args": ["-y", "db"], "env": env},
+        "atlas": {"url": atlas, "headers": {"X-Team": "플랫폼팀", "X-Site": "no\u200brth"}},
+        "bare": "uvx notes --token Sw0rdfish7",
+    }
+    machine.write(".cursor/mcp.json", json.dumps({"mcpServers": entries}))
+    check = ("check", ".cursor/mcp.json", "--json")
+    here = json.loads(machine.run(*check, code=1, MCP_HUB_SERVER_URL=None, MCP_HUB_URL=acme.hub.url))
+    there = json.loads(machine.run(*check, code=1))
+    assert "@db.example:5432/x" in there["fixed"]
+    assert '"https://atlas.example/mcp"' in there["fixed"]
+    assert there["fixed"] == here["fixed"]
+    for part in ("problems", "notes"):
+        assert sorted(map(str, there[part])) == sorted(map(str, here[part]))
+    status = machine.run("status", code=1)
+    assert says(status, "check.header_not_latin")
+    assert says(status, "check.invisible_character")

@@ -84,7 +84,6 @@ def test_the_checker_finds_the_same_problems_without_the_values(client, entry):
         text = write_file(CLIENTS[client], {"x": table}, [])
         return [it.message.code for it in check(text, CLIENTS[client], ListingIndex(()), "linux").problems]
 
-    assert problems(Withheld(marks_secrets=True).entry(entry)) == problems(entry)
     assert problems(Withheld().entry(entry)) == [
         it for it in problems(entry) if it != "check.secret_in_clear"
     ]

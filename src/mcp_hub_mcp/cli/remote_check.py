@@ -12,7 +12,12 @@ from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.install.writer import write_file
 from mcp_hub_mcp.launch.syntax import ConfigSyntaxError
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.toolsets.catalog.check_mcp_config import CheckArguments, Checked, checked_result
+from mcp_hub_mcp.toolsets.catalog.check_mcp_config import (
+    CheckArguments,
+    Checked,
+    ReportedProblem,
+    checked_result,
+)
 from mcp_hub_mcp.usecases.check import CatalogCheck, fit_to_show
 from mcp_hub_mcp.workstation.catalog import Catalog
 from mcp_hub_mcp.workstation.client_file import PROMPTS_KEY, Entry, Servers
@@ -21,33 +26,56 @@ from mcp_hub_mcp.workstation.withholding import Withheld, printable, secrets_of
 
 
 async def check_at_deployment(catalog: Catalog, given: dict[str, Any]) -> Checked:
-    """The deployment judges the entries. What is wrong with the file as a whole is found here."""
+    """This machine's own verdict, amended by what the deployment's catalog changes.
+
+    Only this machine sees the values, and only the deployment has the catalog. So both check the text that is sent,
+    and the difference between their results is the catalog's part.
+    """
     arguments, _ = CheckArguments.read(given)
     client = client_called(arguments.client or "")
-    report = fit_to_show(check(arguments.config, client, ListingIndex(()), arguments.os))
-    local = checked_result(CatalogCheck(report, compared=False, notices=()), arguments)
-    if not report.listed:
+
+    def checked_here(text: str, client: Client | None, original: ConfigFile | None = None) -> Checked:
+        report = fit_to_show(check(text, client, ListingIndex(()), arguments.os, original))
+        return checked_result(CatalogCheck(report, compared=False, notices=()), arguments)
+
+    local = checked_here(arguments.config, client)
+    if not local.entries:
         return local
 
     file = read_config_file(arguments.config, client, as_meant=True)
-    withheld = Withheld(secrets_of(item.table for item in file.entries), marks_secrets=True)
-    sent = {"config": _sendable(file, withheld), "client": file.client.id, "os": arguments.os}
-    remote = as_result(Checked, await catalog.ask("check_mcp_config", sent))
-    of_the_file = [it for it in local.problems if not it.server]
-    of_entries = [
-        it.model_copy(update={"message": printable(it.message)}) for it in remote.problems if it.server
+    withheld = Withheld(secrets_of(item.table for item in file.entries))
+    text = _sendable(file, withheld)
+    answer = await catalog.ask(
+        "check_mcp_config", {"config": text, "client": file.client.id, "os": arguments.os}
+    )
+    remote, baseline = as_result(Checked, answer), checked_here(text, file.client)
+
+    dismissed = [it for it in baseline.problems if it not in remote.problems]
+    added = [it for it in remote.problems if it not in baseline.problems]
+    problems = [it for it in local.problems if it not in map(_printable, dismissed)] + [
+        *map(_printable, added)
     ]
-    problems = sorted([*of_the_file, *of_entries], key=lambda problem: problem.severity != "error")
-    file_notes = [str(fault.message) for fault in file.faults if fault.severity == "note"]
+    notes = list(map(printable, remote.notes))
+    if remote.fixed == baseline.fixed:
+        fixed = local.fixed
+        notes = [*(it for it in notes if it not in map(printable, baseline.notes)), *local.notes]
+    else:  # once its values are back, its secrets are still to be replaced
+        last = remote.fixed and checked_here(withheld.restored_in_strings(remote.fixed), file.client, file)
+        file_notes = [str(fault.message) for fault in file.faults if fault.severity == "note"]
+        fixed, notes = (last.fixed, [*file_notes, *notes, *last.notes]) if last else ("", notes)
     return Checked.model_validate(
         dict(remote)
         | {
-            "problems": tuple(problems),
-            "fixed": withheld.restored_in_strings(remote.fixed),
+            "problems": tuple(sorted(dict.fromkeys(problems), key=lambda it: it.severity != "error")),
+            "fixed": fixed,
             "format": local.format,
-            "notes": (*file_notes, *map(printable, remote.notes)),
+            "notes": tuple(dict.fromkeys(notes)),
         }
     )
+
+
+def _printable(problem: ReportedProblem) -> ReportedProblem:
+    return problem.model_copy(update={"message": printable(problem.message)})
 
 
 async def catalog_warnings(catalog: Catalog, text: str, client: Client | None) -> dict[str, list[str]]:

@@ -42,6 +42,11 @@ class ServerUrls:
         )
         return GatewayRoute(replace(launch, label=GATEWAY_LABEL), self.rules.restricts(server.handle))
 
+    def required_url(self, server: Server) -> str:
+        """Its URL here if a rule restricts it, since the allow-lists then admit no other. Otherwise empty."""
+        route = self.route(server)
+        return route.launch.url if route and route.is_default else ""
+
 
 def sends_a_token(settings: Settings, owner: str) -> bool:
     """Whether this user's client is to send a named token. With that header, a client does not try OAuth."""

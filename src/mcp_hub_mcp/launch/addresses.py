@@ -25,6 +25,10 @@ _WITHOUT_SCHEME = re.compile(
     r"(?::\d+)?(?:[/?]\S*)?",
     re.IGNORECASE,
 )
+_WRAPPED = re.compile(
+    r"(?:\[[^\]]*+\](?=\())?"  # the text of a Markdown link
+    r"""(?:\*\*|[<(\["'`‹«“‘「])([a-z]++://(?!.*://)[^<>"'`\s]+)(?:\*\*|[>)\]"'`›»”’」])"""
+)
 
 
 def transport_named(value: object) -> str:
@@ -47,7 +51,7 @@ def transport_suggested_by(url: str) -> str:
 
 def without_punctuation(address: str) -> str:
     """Without what comes along when it is pasted: brackets or quotes around it, a closing comma, a second scheme."""
-    if wrapped := re.fullmatch(r"""[<"'`]([a-z]+://[^<>"'`\s]++)[>"'`]""", address):
+    if wrapped := _WRAPPED.fullmatch(address):
         address = wrapped[1]
     address = re.sub(r"^https?://(?=https?://)", "", address)
     return address[:-1] if address.endswith(("/sse.", "/mcp.", "/sse,", "/mcp,")) else address

@@ -17,12 +17,13 @@ from rapidfuzz.distance import OSA
 from mcp_hub_mcp.launch.addresses import transport_named, with_scheme, without_punctuation
 from mcp_hub_mcp.launch.command_lines import is_command_line, leading_variables, split_words
 from mcp_hub_mcp.launch.model import HTTP, SSE, STDIO, Input, Launch
-from mcp_hub_mcp.launch.runners import Invocation, invocation_of
+from mcp_hub_mcp.launch.runners import Invocation, invocation_of, is_runner
 from mcp_hub_mcp.launch.syntax import WrittenNumber
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean, visible
 from mcp_hub_mcp.redaction.shapes import looks_like_a_password, random_spans
 from mcp_hub_mcp.runtime.unicode import normalized
+from mcp_hub_mcp.urls import parse_url
 
 TOP_KEYS = ("mcpServers", "servers", "context_servers", "mcp_servers", "mcp", "extensions")
 
@@ -77,6 +78,15 @@ def is_entry(value: object) -> bool:
         return False
     fields = ((_field_of(key) or misspelt_field(key, item), item) for key, item in _flattened(value).items())
     return any(field in ("command", "url") and isinstance(item, str | list) for field, item in fields)
+
+
+def missing_key(value: object) -> str:
+    """For a bare address or a runner's line in the place of an entry, the key that it lacks.
+
+    Empty for any other text, which may be a remark or a password.
+    """
+    text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return "url" if parse_url(text).scheme else "command" if is_runner(text.partition(" ")[0]) else ""
 
 
 def read_entry(table: Mapping[str, Any], preferred: Collection[str] = ()) -> ConfigEntry:

@@ -9,6 +9,7 @@ from mcp_hub_mcp.install.checker.checking import check
 from mcp_hub_mcp.install.checker.listings import ListingIndex
 from mcp_hub_mcp.install.checker.report import Report
 from mcp_hub_mcp.install.clients import Client, System
+from mcp_hub_mcp.install.server_urls import ServerUrls
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
 from mcp_hub_mcp.runtime.thread_pools import ThreadPool
@@ -40,8 +41,8 @@ async def check_with_catalog(
         notices = (Message("result.not_compared", cause=error.message),)
     except TimeoutError:
         notices = (Message("result.not_compared", cause=Message("result.still_loading")),)
-    prefix = services.server_urls.prefix if services.server_urls and view else ""
-    report = await _CHECKS.run(lambda: fit_to_show(check(text, client, _listings(view, prefix), system)))
+    urls = services.server_urls
+    report = await _CHECKS.run(lambda: fit_to_show(check(text, client, _listings(view, urls), system)))
     return CatalogCheck(report, compared=view is not None, notices=notices)
 
 
@@ -55,5 +56,6 @@ def fit_to_show(report: Report) -> Report:
 
 
 @lru_cache(maxsize=1)  # a view never changes
-def _listings(view: View | None, gateway_prefix: str) -> ListingIndex:
-    return ListingIndex((*view.everything, *view.withdrawn) if view else (), gateway_prefix)
+def _listings(view: View | None, urls: ServerUrls | None) -> ListingIndex:
+    servers = (*view.everything, *view.withdrawn) if view else ()
+    return ListingIndex(servers, urls.prefix, urls.required_url) if view and urls else ListingIndex(servers)

@@ -13,7 +13,8 @@ from dataclasses import replace
 from typing import Any
 
 from mcp_hub_mcp.launch import PLACEHOLDER, Launch
-from mcp_hub_mcp.launch.entries import is_entry, is_variable_name, loose_field, read_entry
+from mcp_hub_mcp.launch.addresses import without_punctuation
+from mcp_hub_mcp.launch.entries import is_entry, is_variable_name, loose_field, missing_key, read_entry
 from mcp_hub_mcp.launch.inputs import secrets_in
 from mcp_hub_mcp.launch.values import LaunchValue, rewritten, values_of
 from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, clean, names_a_secret
@@ -32,25 +33,20 @@ _PRINTED_CHARS = 600
 
 
 class Withheld:
-    """Replaces values with stand-ins, and remembers them.
+    """Replaces values with stand-ins, which the checker leaves alone, and remembers them."""
 
-    The checker leaves a stand-in alone. With `marks_secrets`, it reports and replaces one that stands for a secret.
-    """
-
-    def __init__(self, known: Collection[str] = (), *, marks_secrets: bool = False) -> None:
+    def __init__(self, known: Collection[str] = ()) -> None:
         """`known` are the file's secrets, which are withheld wherever else they stand."""
         self._known = known
         self.originals: dict[str, Any] = {}  # by stand-in
         self.secrets: dict[str, str] = {}  # for the stand-in of each certain secret, the name that it has
-        self._marks_secrets = marks_secrets
         self._stand_ins: dict[tuple[str, Kind], str] = {}
         self._launch = Launch("")  # of the entry at hand
 
     def entry(self, table: Any) -> Any:
-        if isinstance(table, str) and re.fullmatch(r"https?://\S+", table):
-            return self._value(LaunchValue(table, "url"))
-        if not isinstance(table, dict):  # the checker says only that
-            return self._whole(table)
+        if not isinstance(table, dict):
+            key = missing_key(table)
+            return self.entry({key: table})[key] if key else self._whole(table)
         self._launch = read_entry(table).launch
         sendable = self.setting(table)
         if self._has_a_secret(read_entry(sendable).launch):
@@ -76,6 +72,9 @@ class Withheld:
             return self._command_line(value)
         if loose_field(key, value):
             return self._pair_value(key, value)
+        bare = without_punctuation(value.strip())  # within <…>, an address would pass for a fill-in
+        if bare and bare == self._launch.url:
+            return value.replace(bare, self._value(LaunchValue(bare, "url")))
         return self._value(LaunchValue(value, "argument", key))
 
     def prompt(self, prompt: dict[str, Any]) -> Any:
@@ -101,10 +100,9 @@ class Withheld:
         return value
 
     def restored_in_strings(self, config: str) -> str:
-        """The text of a config, in which each stand-in is within double quotes. A secret is not put back."""
-        for stand_in, original in self.originals.items():
-            shown = MASK if stand_in in self.secrets else str(original)
-            config = config.replace(stand_in, json.dumps(shown, ensure_ascii=False)[1:-1])
+        """The text of a config, in which each stand-in is within double quotes."""
+        for stand_in, original in reversed(self.originals.items()):
+            config = config.replace(stand_in, json.dumps(str(original), ensure_ascii=False)[1:-1])
         return config
 
     def _variable_names(self) -> set[str]:
@@ -186,8 +184,7 @@ class Withheld:
         return number
 
     def _stand_in(self, text: str, kind: Kind = Kind.PLAIN, name: str = "") -> str:
-        is_marked = self._marks_secrets and kind is Kind.SECRET
-        new = new_stand_in("secret" if is_marked else "fill_in" if kind is Kind.FILL_IN else "plain")
+        new = new_stand_in("fill_in" if kind is Kind.FILL_IN else "plain")
         stand_in = self._stand_ins.setdefault((text, kind), new)
         self.originals[stand_in] = text
         if kind is Kind.SECRET:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from mcp_hub_mcp.errors import CallerError
@@ -41,23 +42,33 @@ class _Round(NamedTuple):
 
 
 @memoizing()
-def check(text: str, client: Client | None, listings: ListingIndex, system: System | None = None) -> Report:
+def check(
+    text: str,
+    client: Client | None,
+    listings: ListingIndex,
+    system: System | None = None,
+    original: ConfigFile | None = None,
+) -> Report:
     """The problems of a config, and a corrected one. Without a `system`, what depends on one is not checked.
 
     No rule claims to have corrected anything. A problem counts as corrected if a check of `fixed` does not find it.
+
+    `original` is the file that a deployment has corrected to `text`. Its secrets are hidden too, and the transports
+    in `text` stand, since they may come from a catalog that `listings` lacks.
     """
     try:
         file = read_config_file(text, client, as_meant=True)
     except ConfigSyntaxError as error:
         return Report(client, (Problem("error", error.message, line=error.line, column=error.column),))
 
-    first = last = _check_once(file, listings, system)
+    check_once = partial(_check_once, listings=listings, system=system, original=original)
+    first = last = check_once(file)
     found, fixed, blanks, names = list(first.problems), first.fixed, list(first.new_blanks), first.names
     has_problems = any(problem.severity != "note" for problem in found)
     remaining = found
     for rounds_left in reversed(range(_MAX_ROUNDS if fixed and has_problems else 0)):
         try:
-            last = _check_once(read_config_file(fixed, file.client, as_meant=True), listings, system)
+            last = check_once(read_config_file(fixed, file.client, as_meant=True))
         except (CallerError, ConfigSyntaxError):  # it has outgrown the limits, so nothing is known of it
             remaining = found
             break
@@ -87,10 +98,13 @@ def check(text: str, client: Client | None, listings: ListingIndex, system: Syst
     )
 
 
-def _check_once(file: ConfigFile, listings: ListingIndex, system: System | None) -> _Round:
+def _check_once(
+    file: ConfigFile, listings: ListingIndex, system: System | None, original: ConfigFile | None
+) -> _Round:
     # First, since a secret of one entry must be hidden in every other too, and get a variable that no other has.
     launches = [item.read(file.client).launch for item in file.entries]
-    secrets = secrets_in(launches, [item.name for item in file.entries])
+    earlier = [item.read(file.client).launch for item in original.entries] if original else []
+    secrets = secrets_in([*launches, *earlier], [item.name for item in file.entries])
     variables = {name for launch in launches for name in variables_of(launch)}
 
     builder = _FileBuilder(file, secrets.certain)
@@ -98,7 +112,15 @@ def _check_once(file: ConfigFile, listings: ListingIndex, system: System | None)
         check_deadline()
         name = "server" if MASK in clean(item.name, 1000, secrets=secrets.certain) else item.name
         taken = variables | {*builder.prompt_ids, *(blank.name for blank in builder.new_blanks)}
-        around = Surroundings(name, file.client, system, builder.prompt_ids, secrets.certain, taken)
+        around = Surroundings(
+            name,
+            file.client,
+            system,
+            builder.prompt_ids,
+            secrets.certain,
+            taken,
+            keeps_transport=bool(original),
+        )
         builder.add(item, name, check_entry(item, around, listings))
     hidden = secrets.certain | secrets.possible
     return _Round(

@@ -22,9 +22,8 @@ from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.install.writer import Blank, write_entry
 from mcp_hub_mcp.launch import HTTP, SSE, STDIO, WEBSOCKET, Launch
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
-from mcp_hub_mcp.launch.entries import ConfigEntry
+from mcp_hub_mcp.launch.entries import ConfigEntry, missing_key
 from mcp_hub_mcp.launch.faults import Fault, command_faults
-from mcp_hub_mcp.launch.runners import is_runner
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.trust.decision import EntryState, state_of_entry
 from mcp_hub_mcp.trust.model import Server
@@ -43,9 +42,7 @@ class CheckedEntry:
 
 def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -> CheckedEntry:
     if not isinstance(item.table, dict):
-        # Only an address or a runner's line, since any other text may be a remark or a password.
-        text = " ".join(map(str, item.table)) if isinstance(item.table, list) else str(item.table)
-        key = "url" if parse_url(text).scheme else "command" if is_runner(text.partition(" ")[0]) else ""
+        key = missing_key(item.table)
         if not key:
             return CheckedEntry(
                 [
@@ -78,7 +75,8 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
         faults.append(Fault("error", Message("check.unknown_at_gateway", handle=quoted(handle))))
     server = match.server if match and match.is_same_server else None
     state = state_of_entry(server, has_earlier_launch=bool(match and match.likeness is Likeness.EARLIER))
-    transport, reason = _actual_transport(entry, client, listed_transport(launch, match))
+    kept = (client.transport_for(entry) or launch.transport) if around.keeps_transport else ""
+    transport, reason = _actual_transport(entry, client, kept or listed_transport(launch, match))
     launch = replace(launch, transport=transport)
     transport_faults = list(_transport_faults(entry, launch, client, reason))
     faults += [
@@ -87,9 +85,10 @@ def check_entry(item: FileEntry, around: Surroundings, listings: ListingIndex) -
         *value_rules.header_faults(launch),
         *command_faults(launch),
         *value_rules.process_faults(launch, client),
-        *catalog_faults(launch, match),
+        *catalog_faults(launch, match, listings),
         *value_rules.reference_faults(launch, around),
         *value_rules.content_faults(launch, around),
+        *value_rules.character_faults(launch),
         *value_rules.system_faults(launch, around),
     ]
     if all(fault.severity == "note" for fault in faults):

@@ -3,7 +3,7 @@
 import glob
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
@@ -59,10 +59,17 @@ class ListingIndex:
     """An index of the catalog's launches by all that a config may know them by.
 
     `gateway_prefix` is what the servers' own URLs at our gateway begin with, if they have any.
+    `required_url` gives that URL for a server which is to be reached through it alone, and otherwise "".
     """
 
     @memoizing()
-    def __init__(self, servers: Iterable[Server], gateway_prefix: str = "") -> None:
+    def __init__(
+        self,
+        servers: Iterable[Server],
+        gateway_prefix: str = "",
+        required_url: Callable[[Server], str] = lambda _: "",
+    ) -> None:
+        self.required_url = required_url
         self._gateway_prefix = gateway_prefix and f"{endpoint(gateway_prefix).rstrip('/')}/"
         self._by_handle: dict[str, Server] = {}
         self._by_identity: dict[str, list[_Listed]] = defaultdict(list)

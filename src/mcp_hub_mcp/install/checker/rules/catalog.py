@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qsl
 
-from mcp_hub_mcp.install.checker.listings import Likeness, ListingMatch, url_of
+from mcp_hub_mcp.install.checker.listings import Likeness, ListingIndex, ListingMatch, url_of
 from mcp_hub_mcp.install.checker.report import quoted
 from mcp_hub_mcp.launch import HTTP, PLACEHOLDER, SSE, Launch
 from mcp_hub_mcp.launch.addresses import endpoint
@@ -14,14 +14,14 @@ from mcp_hub_mcp.launch.faults import Fault, with_options
 from mcp_hub_mcp.launch.runners import INDEX_FLAGS, invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS, values_of
 from mcp_hub_mcp.messages import Message
-from mcp_hub_mcp.trust.decision import accepted_launches, block_notice
+from mcp_hub_mcp.trust.decision import accepted_launches, block_notice, block_of
 from mcp_hub_mcp.trust.warnings import deprecation_of
 from mcp_hub_mcp.urls import parse_url
 
 _NAMES_AN_INDEX = re.compile("index|registry", re.IGNORECASE)  # UV_INDEX_URL, npm_config_registry
 
 
-def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault]:
+def catalog_faults(launch: Launch, match: ListingMatch | None, listings: ListingIndex) -> Iterator[Fault]:
     if match is None:
         return
     server = match.server
@@ -47,6 +47,9 @@ def catalog_faults(launch: Launch, match: ListingMatch | None) -> Iterator[Fault
             yield Fault("warning", Message("check.unhealthy", title=title))
         if match.likeness is Likeness.GATEWAY:
             return
+        if not block_of(server) and (address := listings.required_url(server)):
+            # Not corrected, since the entry's credentials are the listed server's, and must not go to the gateway.
+            yield Fault("warning", Message("check.only_through_gateway", title=title, address=address))
         if match.likeness is Likeness.EARLIER:
             yield from _replaced(launch, match, title)
             return

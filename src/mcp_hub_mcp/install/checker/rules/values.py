@@ -33,6 +33,7 @@ class Surroundings:
     prompts: Collection[str] = ()  # the ids in the file's `inputs`
     secrets: Collection[str] = ()  # found anywhere in the file
     taken: Collection[str] = ()  # the variables that already stand for something in the file
+    keeps_transport: bool = False  # the catalog has had its say on it
 
 
 def reference_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
@@ -134,8 +135,15 @@ def content_faults(launch: Launch, around: Surroundings) -> Iterator[Fault]:
         if Kind.FILL_IN in kinds or (is_empty and names_a_secret(value.name)):
             named = Message("check.not_filled_in_at", where=where)
             yield Fault("warning", named if value.name else Message("check.not_filled_in"))
-        if "\xa0" in value.text or without_strays(value.text) != value.text:
-            yield Fault("warning", Message("check.invisible_character"), _all_visible)
+
+
+def character_faults(launch: Launch) -> Iterator[Fault]:
+    """Characters that cannot be seen, or cannot be sent."""
+    if any("\xa0" in it.text or without_strays(it.text) != it.text for it in values_of(launch)):
+        yield Fault("warning", Message("check.invisible_character"), _all_visible)
+    for name, value in launch.headers.items():
+        if re.search(r"[^\x00-\xff]", without_strays(value)) and classify(name, value) is Kind.PLAIN:
+            yield Fault("warning", Message("check.header_not_latin", name=quoted(name)))
 
 
 def address_faults(launch: Launch) -> Iterator[Fault]:
@@ -167,8 +175,6 @@ def header_faults(launch: Launch) -> Iterator[Fault]:
             yield Fault("error", Message("check.bad_header_name", name=quoted(name)), trimmed)
         if _TWO_SCHEMES.match(value):
             yield Fault("error", Message("check.bearer_twice", name=quoted(name)), trimmed)
-        if re.search(r"[^\x00-\xff]", without_strays(value)) and classify(name, value) is Kind.PLAIN:
-            yield Fault("warning", Message("check.header_not_latin", name=quoted(name)))
 
 
 def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
