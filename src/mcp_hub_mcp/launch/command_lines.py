@@ -13,6 +13,8 @@ from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of, is_runner
 _FILL_IN = re.compile(r"""<\w[^<>"'\t\r\n]{0,80}\w>""")
 _VARIABLE = re.compile(r"([A-Z_][A-Z0-9_]*)=(.*)")
 _LINE_CONTINUATION = re.compile(r"\s[\\^`]\n")  # in sh, cmd and PowerShell
+# A terminal's prompt before a line, and the end of a sentence after it.
+_AROUND_A_LINE = re.compile(r"^(?:[$%>]|(?:PS )?[A-Z]:\\[^<>\n]{0,200}+>) ++|(?<=\w)[.;]$")
 _OPTION_OR_SERVING = re.compile(r"-|(?:mcp|mcp-server|serve|server|stdio)$")
 _INSTALLING = re.compile(r"install|i|add|clone|pull|build|init|setup|download")
 _NO_SERVER = re.compile(r"(?:install|add)-mcp|mcp-installer|@modelcontextprotocol/inspector")
@@ -56,14 +58,14 @@ def is_command_line(command: str) -> bool:
 
 def entry_in_line(text: str) -> dict[str, Any] | None:
     """The config entry that a line of free text amounts to. None for a remark, or for several commands."""
-    line = _LINE_CONTINUATION.sub(" ", text.strip("` \n").removeprefix("$ "))
+    line = _LINE_CONTINUATION.sub(" ", _AROUND_A_LINE.sub("", text.strip("` \n")))
     if re.match(r"\S+ (?:mcp add-json|--add-mcp) ", line):
         with suppress(ValueError, RecursionError):
             text = line[line.index("{") : line.rindex("}") + 1]
             return dict(json.loads(text.replace('\\"', '"') if text.startswith('{\\"') else text))
         return None
     env, words = leading_variables([] if "\n" in line else _without_remarks(split_words(line)))
-    if not words or _NO_COMMAND.fullmatch(words[0]):
+    if not words or _NO_COMMAND.fullmatch(words[0]) or is_package_name(words[0]):
         return None
     if words[1:3] == ["mcp", "add"]:
         return _added_entry(words[3:])
@@ -71,6 +73,11 @@ def entry_in_line(text: str) -> dict[str, Any] | None:
     if reads_as_a_sentence and not any(map(_OPTION_OR_SERVING.match, words)):
         return None
     return {"command": words[0], "args": words[1:], "env": env}
+
+
+def is_package_name(command: str) -> bool:
+    """Whether it is written as only a package can be, such as `@corp/wiki` or `wiki==1.2`, and so is no program."""
+    return re.fullmatch(r"@[\w.-]++/[\w.@-]++|[\w.-]++(?:==[\d.]++|@latest)", command) is not None
 
 
 def leading_variables(words: list[str]) -> tuple[dict[str, str], list[str]]:

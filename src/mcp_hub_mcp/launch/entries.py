@@ -7,6 +7,7 @@ holds against what a client reads.
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, time
 from functools import lru_cache
@@ -209,7 +210,7 @@ class _Reader:
         command, args = self._values.get("command"), self._values.get("args", [])
         if not isinstance(args, list):
             self._slips.append(Message("launch.args_not_strings"))
-            args = (split_words(args) or [args] if args.strip() else []) if isinstance(args, str) else [args]
+            args = _words_in(args) if isinstance(args, str) else [args]
         if any(isinstance(arg, list | Mapping) for arg in args):
             self._slips.append(Message("launch.args_not_strings"))
             args = list(_leaves(args))
@@ -362,6 +363,14 @@ def _has_arguments(invocation: Invocation) -> bool:
     next_word = r"(?:--?)?[A-Za-z]" if invocation.runner.registry else r"--?[A-Za-z]"
     is_path = invocation.runner.registry and re.match(r"[A-Za-z]:[/\\]|[./~]", invocation.operand)
     return not is_path and re.match(rf"[\w@./~][^\s<]*+ ++{next_word}", invocation.operand) is not None
+
+
+def _words_in(args: str) -> list[Any]:
+    """Arguments that were written as one string: the text of a JSON list, or a line."""
+    if args.startswith("["):
+        with suppress(ValueError, RecursionError):
+            return list(json.loads(args, parse_float=WrittenNumber))
+    return split_words(args) or ([args] if args.strip() else [])
 
 
 def _leaves(value: object) -> Iterator[object]:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Literal
 
 from mcp_hub_mcp.launch.addresses import bridged_url, needs_allow_http
-from mcp_hub_mcp.launch.command_lines import is_installer
+from mcp_hub_mcp.launch.command_lines import is_installer, is_package_name
 from mcp_hub_mcp.launch.model import STDIO, Launch
-from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, invocation_of
+from mcp_hub_mcp.launch.runners import SHELL_OPERATORS, Invocation, invocation_of
 from mcp_hub_mcp.launch.values import ENV_FLAGS, LaunchValue, rewritten, values_of
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.redaction import clean
@@ -40,7 +41,10 @@ def command_faults(launch: Launch) -> Iterator[Fault]:
     if is_installer(launch):
         yield Fault("warning", Message("launch.installer"))
     has_operator = SHELL_OPERATORS & {*launch.args, *launch.command.split()}
-    if not invocation.runner.is_shell and (has_operator or launch.command in ("cd", "source", "export")):
+    # A line's continuation or a comment, unless it is an option's value.
+    has_mark = any(word in ("\\", "#") and before[:1] != "-" for before, word in pairwise(launch.args))
+    is_built_in = launch.command in ("cd", "source", "export")
+    if not invocation.runner.is_shell and (has_operator or has_mark or is_built_in):
         yield Fault("error", Message("launch.shell_syntax"))
     lacks_allow_http = needs_allow_http(bridged_url(launch)) and "--allow-http" not in launch.args
     if invocation.package == "mcp-remote" and lacks_allow_http:
@@ -55,12 +59,18 @@ def _faults_of_the_line(launch: Launch) -> Iterator[Fault]:
     invocation = invocation_of(launch)
     if "://" in launch.command:
         yield Fault("error", Message("launch.address_as_command"))
+    if is_package_name(launch.command):
+        yield Fault("error", Message("launch.package_as_command"))
     if invocation.is_known and launch.args[:1] == (launch.command,):
         yield Fault(
             "error", Message("launch.program_twice", program=invocation.program), _without_first_argument
         )
     if invocation.runner.registry and not invocation.operand and not invocation.values("-c", "--call"):
         yield Fault("error", Message("launch.no_package", program=invocation.program))
+    elif invocation.is_known and not launch.args:
+        yield Fault("error", Message("launch.nothing_to_run", program=invocation.program))
+    elif _has_unreadable_word(invocation):
+        yield Fault("error", Message("launch.unreadable_word", program=invocation.program))
     if invocation.program == "cmd" and not any(arg.lower() in ("/c", "/k") for arg in launch.args):
         yield Fault("error", Message("launch.cmd_without_c"), _with_slash_c)
     if invocation.runner.registry == "pypi" and invocation.values("-y", "--yes"):
@@ -78,6 +88,16 @@ def _faults_of_the_line(launch: Launch) -> Iterator[Fault]:
         yield Fault("warning", Message("launch.serves_http"))
 
 
+def _has_unreadable_word(invocation: Invocation) -> bool:
+    """Whether a runner's option or package has a list's punctuation in it, or is spelled for another registry."""
+    registry, package = invocation.runner.registry, invocation.operand
+    if not registry:
+        return False
+    words = [package, *(option.flag for option in invocation.options)]
+    is_foreign = "==" in package if registry == "npm" else package.startswith("@")
+    return (is_foreign and "://" not in package) or any(re.search(r"""^["']|,$""", word) for word in words)
+
+
 def _serves_http(value: LaunchValue) -> bool:
     return value.name == "--transport" and value.text in ("sse", "http", "streamable-http")
 
@@ -89,8 +109,10 @@ def _faults_without_a_shell(launch: Launch) -> Iterator[Fault]:
             # A server may expand it in its own arguments, but nothing does before the server runs.
             severity: Severity = "warning" if value.place in ("argument", "cwd") else "error"
             yield Fault(severity, Message("launch.tilde"))
-        elif value.place != "variable" and re.match(r"\$\(\w+\)|`pwd`", value.text):
-            yield Fault("error", Message("launch.command_substitution"))
+        elif re.match(r"\$\(\w[^()]*+\)|`pwd`", value.text):
+            yield Fault(
+                "warning" if value.place == "variable" else "error", Message("launch.command_substitution")
+            )
         elif value.place != "variable" and re.fullmatch(r"""(["'])(?:[A-Za-z]:)?[/\\].*\1""", value.text):
             yield Fault("error", Message("launch.quoted_path"), _unquoted)
         elif value.place == "argument" and not value.name and re.match(r"--[\w-]+ \S", value.text):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 
-from mcp_hub_mcp.launch.command_lines import split_words
+from mcp_hub_mcp.launch.command_lines import is_command_line, split_words
 from mcp_hub_mcp.launch.faults import repaired
 from mcp_hub_mcp.launch.inputs import Inputs, file_name, with_inputs
 from mcp_hub_mcp.launch.model import PLACEHOLDER, STDIO, Launch
@@ -30,10 +30,7 @@ def published(
 
     `accounts` are the publisher's own names, and `secrets` what was found elsewhere in the listing.
     """
-    if program_of(launch.command) == "cmd" and len(launch.args) == 2 and "^" not in launch.args[1]:
-        switch, line = launch.args  # cmd /c "npx -y server"
-        launch = replace(launch, args=(switch, *(split_words(line) or [line])))
-    launch = rewritten(without_cmd(launch), lambda value: _on_one_line(value.text))
+    launch = rewritten(without_cmd(_with_cmds_line_split(launch)), lambda value: _on_one_line(value.text))
     launch = repaired(_with_variables_in_place(launch))
     invocation = invocation_of(launch)
     env = dict(launch.env)
@@ -48,7 +45,8 @@ def published(
             Message("config.named_working_folder", file=file) if file else Message("config.working_folder")
         )
         launch = replace(launch, cwd=inputs.add("folder", secret=False, description=description))
-    launch = launch.having(env=_well_named(env), headers=_well_named(launch.headers))
+    headers = {name: "Bearer " if text == "Bearer" else text for name, text in launch.headers.items()}
+    launch = launch.having(env=_well_named(env), headers=_well_named(headers))
     # The owner of a home folder in it is an account too, even if the Hub knows them by another name.
     accounts = {*accounts, *(name.lower() for text in launch.strings for name in _HOME_OWNER.findall(text))}
     declared = {"${" + name + "}" for name in inputs.by_name}
@@ -71,6 +69,15 @@ def published(
         return [finding for finding in value.findings(accounts, secrets) if not stays(finding)]
 
     return with_inputs(launch, inputs, to_supply)
+
+
+def _with_cmds_line_split(launch: Launch) -> Launch:
+    """`cmd /c "npx -y server"` word by word, unless the line is one path or has cmd's own syntax."""
+    if program_of(launch.command) != "cmd" or len(launch.args) != 2:
+        return launch
+    switch, line = launch.args
+    words = split_words(line) if is_command_line(line) and not re.search("[&|^]", line) else []
+    return replace(launch, args=(switch, *words)) if words else launch
 
 
 def _on_one_line(text: str) -> str:

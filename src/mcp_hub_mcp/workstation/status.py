@@ -15,7 +15,7 @@ from mcp_hub_mcp.errors import CallerError, ExpectedError
 from mcp_hub_mcp.install import Client, this_system
 from mcp_hub_mcp.install.checker.listings import url_of
 from mcp_hub_mcp.install.checker.report import quoted
-from mcp_hub_mcp.install.checker.rules.values import character_faults
+from mcp_hub_mcp.install.checker.rules.values import character_faults, header_faults
 from mcp_hub_mcp.install.clients.dialects import Table
 from mcp_hub_mcp.install.writer import write_file
 from mcp_hub_mcp.launch import Launch
@@ -172,7 +172,10 @@ async def check_entry(catalog: Catalog, entry: Entry, servers: Servers, client: 
             where=quoted(printable(where)) if where else Message("check.argument_or_url"),
         )
         problems.append(Problem("warning", str(message)))
-    unseen = {str(it.message): it.severity for it in character_faults(launch_of(entry.table))}
+    launch = launch_of(entry.table)
+    unseen = {
+        printable(str(it.message)): it.severity for it in (*header_faults(launch), *character_faults(launch))
+    }
     seen = {problem.message for problem in problems}
     problems += [Problem(severity, message) for message, severity in unseen.items() if message not in seen]
     warnings = (warning.removeprefix(f"{listing.get('server')}: ") for warning in result.get("warnings", ()))

@@ -85,8 +85,11 @@ class Withheld:
         return sendable
 
     def name(self, key: str) -> str:
-        """A key may be a token too, as in `{"ghp_…": ""}`."""
-        return self._stand_in(key, Kind.SECRET) if classify("", key) is Kind.SECRET else key
+        """A key may be a token too, as in `{"ghp_…": ""}`, or hold a value, as in `{"NAME=value": ""}`."""
+        if classify("", key) is Kind.SECRET:
+            return self._stand_in(key, Kind.SECRET)
+        name, equals, value = key.partition("=")
+        return name + equals + self._plain_part(value)
 
     def restored(self, value: Any) -> Any:
         if isinstance(value, dict):

@@ -16,6 +16,7 @@ from mcp_hub_mcp.launch import HTTP, SSE, STDIO
 from mcp_hub_mcp.launch.addresses import transport_suggested_by
 from mcp_hub_mcp.launch.entries import TOP_KEYS, ConfigEntry, is_entry, read_entry
 from mcp_hub_mcp.launch.faults import Fault
+from mcp_hub_mcp.launch.runners import invocation_of
 from mcp_hub_mcp.launch.syntax import Leniency, Parsed, WrittenNumber, parse
 from mcp_hub_mcp.messages import Message
 
@@ -168,17 +169,16 @@ def _with_inner_entries_beside(entries: Table, file: ConfigFile) -> Table:
     """A server that was pasted before the closing brace of another becomes that one's neighbour."""
     found: Table = {}
 
-    def without_inner_entries(table: Any, name: str) -> Any:
+    def without_inner_entries(table: Any, name: str, *, is_env: bool = False) -> Any:
         if not isinstance(table, dict):
             return table
         rest = dict(table)
         for key, value in table.items():
             is_list = key in TOP_KEYS and _holds_entries(value)
             if key == "env":  # the end of its last line is as likely a place
-                rest[key] = without_inner_entries(value, name)
-            if not is_list and (
-                _OWN_OBJECT.fullmatch(key) or not is_entry(value) or not _is_surely_a_server(value)
-            ):
+                rest[key] = without_inner_entries(value, name, is_env=True)
+            is_server = not _OWN_OBJECT.fullmatch(key) and is_entry(value) and _is_surely_a_server(value)
+            if not is_list and not (is_server and (is_env or _is_no_setting_of(table, value))):
                 continue
             del rest[key]
             file.faults.append(
@@ -191,6 +191,14 @@ def _with_inner_entries_beside(entries: Table, file: ConfigFile) -> Table:
 
     outer = {name: without_inner_entries(table, name) for name, table in entries.items()}
     return {name: table for name, table in outer.items() if table != {} or not entries[name]} | found
+
+
+def _is_no_setting_of(outer: Table, inner: Table) -> bool:
+    """Whether `inner` names a server of its own. The client would run an `install` or a `healthCheck` that we moved."""
+    ours, theirs = read_entry(inner).launch, read_entry(outer).launch
+    package = invocation_of(ours).package
+    is_other_package = package not in ("", invocation_of(theirs).package)
+    return not is_entry(outer) or is_other_package or bool(ours.url and transport_suggested_by(ours.url))
 
 
 def _add_entries(file: ConfigFile, root: Table) -> None:

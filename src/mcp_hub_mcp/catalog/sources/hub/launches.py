@@ -40,6 +40,8 @@ _ADDRESS = re.compile(
     r"(?:<[^<>]{0,80}>|[^\s(),;|`\"'\u3000-\ud7ff\uff00-\uffef])++",
     re.ASCII,
 )
+# The words after an address that are about it: a closed bracket, or all up to a separator or an opening bracket.
+_AFTER_AN_ADDRESS = re.compile(r" *+[(\[][^()\[\]]*+[)\]]|[^:(\[,;|\n]*?(?=[(\[,;|\n]|/ )")
 # A fill-in with a space in it, such as [서버 IP], where an address has its host.
 _HOST_IN_BRACKETS = re.compile(r"(?<=://)[\[{]([^\[\]{}<>:/]{1,40} [^\[\]{}<>:/]{1,40})[\]}]")
 _MAX_ENTRIES = 4 * MAX_LAUNCHES
@@ -83,9 +85,8 @@ def read_launches(record: Mapping[str, Any], name: str, accounts: Collection[str
         if launch.size <= MAX_LAUNCH_CHARS and launch not in kept:
             kept.append(launch)
 
-    says_no_more = (field and not addresses and not has_remark(field_text)) or field_text.rstrip(
-        "/"
-    ) == repository.rstrip("/")
+    is_repository = field_text.rstrip("/") == repository.rstrip("/")
+    says_no_more = is_repository or (field and not addresses and not has_remark(field_text))
     instructions = [] if says_no_more else [field_text]
     instructions += [" ".join((it.command, *it.args)) for it in configured if it.command and it not in usable]
     text = "\n".join(dict.fromkeys(instructions)).strip()
@@ -110,15 +111,16 @@ def _addresses_among_words(text: str, protocol: str) -> list[Launch]:
     written = [it[0].rstrip(".") for it in found]
     urls = [with_scheme(address) or address for address in written]
     words = _ADDRESS.split(text)
-    captions = words if words[0].strip() else words[1:]  # each stands before its address, or each after it
-    marked = [(url, is_for_testing(caption)) for url, caption in zip(urls, captions, strict=False)]
+    marked = [(url, is_for_testing(caption)) for url, caption in zip(urls, _captions(words), strict=False)]
     if not any(for_testing for _, for_testing in marked):
         marked = [(url, is_for_testing(parse_url(url).host) or parse_url(url).is_local) for url in urls]
-    endpoints = [pair for pair in marked if transport_suggested_by(pair[0])]  # another may be a manual's
+    # Another address may be a manual's. But one that the field starts with outranks those in a bracket after it.
+    leading = urls[:1] if len(urls) > 1 and not words[0] and re.fullmatch(r"\s*+\([^)]*+", words[1]) else []
+    endpoints = [pair for pair in marked if transport_suggested_by(pair[0]) or pair[0] in leading]
     if not endpoints and len(marked) > 1 and any(for_testing for _, for_testing in marked):
         endpoints = marked
     # The record's one protocol cannot be true of both an /sse and an /mcp address.
-    has_both = len({transport_suggested_by(url) for url, _ in endpoints}) > 1
+    has_both = {SSE, HTTP} <= {transport_suggested_by(url) for url, _ in endpoints}
     launches: list[Launch] = []
     for url, for_testing in sorted(
         dict(endpoints).items(),
@@ -133,6 +135,23 @@ def _addresses_among_words(text: str, protocol: str) -> list[Launch]:
             launch = replace(launch, standing="conflicting")
         launches.append(launch)
     return launches
+
+
+def _captions(words: list[str]) -> list[str]:
+    """What is said of each address, given the `words` before, between and after them.
+
+    In `dev: A / prod: B` each caption comes first. Otherwise the words between two addresses are divided:
+    `A (dev) / B (prod)` and `A (dev: B)` both say that one is for development, but not the same one.
+    """
+    if words[0].strip() or len(words) < 2:
+        return words
+    captions, before = [], ""
+    for gap in words[1:-1]:
+        own = _AFTER_AN_ADDRESS.match(gap)
+        end = own.end() if own else len(gap) if re.search(r"\w", words[-1]) and ":" not in gap else 0
+        captions.append(f"{before} {gap[:end]}")
+        before = gap[end:]
+    return [*captions, f"{before} {words[-1]}"]
 
 
 def _folder_of(url: str) -> str:

@@ -20,6 +20,11 @@ from mcp_hub_mcp.redaction import MASK, Finding, Kind, classify, names_a_secret,
 from mcp_hub_mcp.urls import parse_url
 
 _TWO_SCHEMES = re.compile(r"^(Bearer )+(?=\S)(?<=Bearer Bearer )", re.IGNORECASE)
+# `Bearer` after the header's own name, with a colon, or with no space before a reference.
+_GARBLED_SCHEME = re.compile(
+    r"^(?:Authorization: *+Bearer\b[: ]*+|Bearer(?: *+: *+|(?=[$<{])))", re.IGNORECASE
+)
+_HOST = re.compile(r"[\w.%-]++|\[[^\]\s]++\]")
 _ABOUT_THE_EDITOR = re.compile(r"workspace\w+|userHome|pathSeparator|HOME|USERPROFILE|PWD|VALUE")
 
 
@@ -153,9 +158,9 @@ def address_faults(launch: Launch) -> Iterator[Fault]:
     if re.fullmatch(r"\d{5,10}", url.port) and int(url.port) > 65535:
         yield Fault("error", Message("check.port_too_high"))
     if url.scheme and not any(re.search(r"[$<{]", part) for part in (url.login, url.host, url.port)):
-        if not re.fullmatch(r"\S+", url.host) or not re.fullmatch(r"[0-9]*", url.port):
+        if not _HOST.fullmatch(url.host) or not re.fullmatch(r"[0-9]*", url.port):
             yield Fault("error", Message("check.bad_host_or_port"))
-        elif re.search(r"/(?:sse|mcp)(?:/?[ (]|[^ -~])", url.path):
+        elif re.search(r"/(?:sse|mcp)(?:/?[ (]|[^ -~][^/]*+$)", url.path):
             yield Fault("error", Message("check.remark_in_url"))
     if url.host == "0.0.0.0":
         yield Fault("warning", Message("check.listen_address"), _at_localhost)
@@ -167,7 +172,10 @@ def _at_localhost(launch: Launch) -> Launch:
 
 def header_faults(launch: Launch) -> Iterator[Fault]:
     def trimmed(launch: Launch) -> Launch:
-        headers = {name.strip(" :"): _TWO_SCHEMES.sub(r"\1", value) for name, value in launch.headers.items()}
+        headers = {
+            name.strip(" :"): _TWO_SCHEMES.sub(r"\1", _GARBLED_SCHEME.sub("Bearer ", value))
+            for name, value in launch.headers.items()
+        }
         return replace(launch, headers=headers)
 
     for name, value in launch.headers.items():
@@ -175,6 +183,8 @@ def header_faults(launch: Launch) -> Iterator[Fault]:
             yield Fault("error", Message("check.bad_header_name", name=quoted(name)), trimmed)
         if _TWO_SCHEMES.match(value):
             yield Fault("error", Message("check.bearer_twice", name=quoted(name)), trimmed)
+        if _GARBLED_SCHEME.match(value):
+            yield Fault("error", Message("check.garbled_bearer", name=quoted(name)), trimmed)
 
 
 def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
@@ -188,6 +198,10 @@ def process_faults(launch: Launch, client: Client) -> Iterator[Fault]:
                 )
     for name in (name for name in launch.env if name != name.strip()):
         yield Fault("warning", Message("check.padded_variable", name=quoted(name)), _with_names_trimmed)
+    if any(
+        re.search(r"[\s=$]", name.strip()) for name in launch.env
+    ):  # not quoted: `NAME=value` holds a value
+        yield Fault("warning", Message("check.bad_variable_name"))
     if client.has_no_project and adapting.relative_paths(launch):
         yield Fault("warning", Message("check.relative_path", client=client.title))
 
