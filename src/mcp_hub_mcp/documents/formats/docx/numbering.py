@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import cache
 from itertools import count
 
 from lxml import etree
@@ -43,10 +44,13 @@ def share_counters(numbering: etree._Element, parts: list[etree._Element], style
     lists = {each.get(f"{W}numId"): each for each in numbering.iter(f"{W}num")}
     definitions = {each.get(f"{W}abstractNumId"): each for each in numbering.iter(f"{W}abstractNum")}
     new_ids = count(1 + max((int(key) for key in lists if key and key.isdecimal()), default=0))
+    definition_of = {list_id: value(instance, "abstractNumId") for list_id, instance in lists.items()}
+    if len(set(definition_of.values())) == len(lists):
+        return
     items = defaultdict(list)  # by definition
     for paragraph, list_id, level in _items(parts, styles):
         if list_id in lists:
-            items[value(lists[list_id], "abstractNumId")].append((paragraph, lists[list_id], level))
+            items[definition_of[list_id]].append((paragraph, lists[list_id], level))
     for key, own in items.items():
         if key in definitions and len({instance for _, instance, _ in own}) > 1:
             counter = _Counter(definitions[key])
@@ -67,9 +71,8 @@ class _Counter:
     def __init__(self, definition: etree._Element) -> None:
         self._levels = {_level_number(level): level for level in definition.iter(f"{W}lvl")}
         self._counts: dict[int, int] = {}
-        self._begun: set[tuple[etree._Element, int]] = (
-            set()
-        )  # each list, with each level that has had an item
+        # Each list, with each level that has had an item.
+        self._begun: set[tuple[etree._Element, int]] = set()
 
     def level_of(self, lineage: list[etree._Element]) -> int:
         """The level that is tied to a paragraph's style, as the second often is to Heading 2."""
@@ -102,12 +105,18 @@ class _Counter:
 
 def _items(parts: list[etree._Element], styles: Styles) -> Iterator[tuple[etree._Element, str, int | None]]:
     """Each paragraph that is in a list, the list's id, and its level unless the list's definition gives that."""
+
+    @cache
+    def of_style(style_id: str, name: str) -> str:
+        return next(
+            filter(None, (value(style, f"pPr/numPr/{name}") for style in styles.lineage(style_id))), ""
+        )
+
     for paragraph in (paragraph for part in parts for paragraph in part.iter(f"{W}p")):
         if (properties := find(paragraph, "pPr")) is None:
             continue
-        sources = paragraph, *styles.lineage(value(properties, "pStyle"))
         list_id, level = (
-            next(filter(None, (value(source, f"pPr/numPr/{name}") for source in sources)), "")
+            value(properties, f"numPr/{name}") or of_style(value(properties, "pStyle"), name)
             for name in ("numId", "ilvl")
         )
         # A fallback repeats a text box for older programs.
@@ -137,7 +146,7 @@ def _list_starting_at(instance: etree._Element, list_id: str, counts: list[int])
 
 
 def _put_in_list(paragraph: etree._Element, list_id: str, level: int) -> None:
-    properties = paragraph.find(f"{W}pPr")
+    properties = next(paragraph.iterchildren(f"{W}pPr"))
     etree.strip_elements(properties, f"{W}numPr")
     reference = etree.SubElement(properties, f"{W}numPr")
     etree.SubElement(reference, f"{W}ilvl", {f"{W}val": str(level)})

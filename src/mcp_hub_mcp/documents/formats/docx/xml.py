@@ -8,7 +8,13 @@ W = f"{{{NAMESPACE}}}"  # what lxml puts before the name of each element and att
 
 def find(element: etree._Element, path: str) -> etree._Element | None:
     """The first element at a path such as `pPr/numPr`."""
-    return element.find(W + path.replace("/", f"/{W}"))
+    found = element
+    for name in path.split(
+        "/"
+    ):  # lxml's own `find` takes several times as long, and this runs for every paragraph
+        if (found := next(found.iterchildren(W + name), None)) is None:
+            break
+    return found
 
 
 def value(element: etree._Element, path: str) -> str:
