@@ -138,6 +138,31 @@ def test_a_forms_first_line_is_no_header(parse, bold, text):
     assert parse("a.xlsx", saved(book)).text == f"# S\n\n{text}"
 
 
+@pytest.mark.parametrize(
+    ("rows", "last_line"),
+    [
+        ([["Owner", "Kim"], ["Team", "Sales"]], "Team; Sales"),
+        ([["Project", "Apollo"], ["Owner", "Kim"], ["Budget", 900]], "Budget; 900"),
+        ([["Project", "Apollo"], ["Start", "2026-03-01"], ["Budget", 900]], "Budget; 900"),
+        (
+            [["Owner", "Kim", "Team", "Web"], ["Age", 3, "City", "Oslo"], ["Role", "Lead", "Desk", 7]],
+            "Role; Lead; Desk; 7",
+        ),
+        ([["Part", "Price"], ["Bolt", 15], ["Nut", 2]], "Part: Nut; Price: 2"),
+        ([["Name", "Team"], ["Ann", "Web"], ["Bob", "Web"]], "Name: Bob; Team: Web"),
+        ([["name", "role"], ["Ann", "Lead"]], "name: Ann; role: Lead"),
+    ],
+)
+def test_a_first_row_with_no_style_is_a_header_only_if_the_values_show_it(parse, rows, last_line):
+    assert parse("a.xlsx", saved(workbook(S=rows))).text.splitlines()[-1] == last_line
+
+
+def test_a_filter_shows_a_header_that_has_no_style(parse):
+    book = workbook(S=[["Name", "Role"], ["Ann", "Lead"]])
+    book["S"].auto_filter.ref = "A1:B2"
+    assert parse("a.xlsx", saved(book)).text.endswith("Name: Ann; Role: Lead")
+
+
 def test_a_workbook_names_what_is_not_in_its_cells(parse):
     book = workbook(S=[["Name", "Sum"], ["a", ArrayFormula("B2", "=SUM(C1:C2*2)")]])
     book["S"]["A2"].comment = Comment("Ask legal", "Ann")

@@ -17,7 +17,7 @@ from mcp_hub_mcp.runtime.outage import Outage
 
 logger = logging.getLogger(__name__)
 
-_PARSERS_REVISION = 5  # raise it when the same file would now be parsed, cut or skipped differently
+_PARSERS_REVISION = 6  # raise it when the same file would now be parsed, cut or skipped differently
 
 
 def serialize(outcome: ParseOutcome) -> bytes:

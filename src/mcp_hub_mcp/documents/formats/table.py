@@ -31,6 +31,7 @@ class TableRow:
         default_factory=dict
     )  # of the cells merged across columns, by first column
     has_label: bool = False  # its first value is in bold or on a background, and the second is not
+    stands_out: bool | None = None  # both are. None where a header needs no such look, as in a CSV file
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -107,6 +108,11 @@ def header_in_levels(rows: list[TableRow]) -> tuple[int, list[str]]:
     return count, _joined([row.spread(columns) for row in rows[:count]])
 
 
+def is_number(cell: str) -> bool:
+    """Whether a cell is an amount, a date or the like. A year is not, since it may name a column."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
 def _leading_rows(rows: list[TableRow], start: int) -> list[TableRow]:
     """The rows by which to judge what begins at `start`: any titles, and the first records."""
     leading: list[TableRow] = []
@@ -127,9 +133,10 @@ def _first_table(leading: list[TableRow]) -> Table:
     titles = leading[:start]
     if all(row.filled == header.filled[:1] for row in (header, *below)):
         return Table(titles, [])  # one column is a list or a page of notes, whose first line names nothing
-    if _is_form([header, *below]):
+    is_under_a_header = bool(titles) and _continues_header(titles[-1], header)
+    if _is_form([header, *below]) or (not is_under_a_header and _may_be_a_plain_form(header, below)):
         return Table(titles, [])
-    if not below or (_is_record(header, below) and not (titles and _continues_header(titles[-1], header))):
+    if not below or (_is_record(header, below) and not is_under_a_header):
         return Table(titles, [])
     return Table(titles, _column_names(titles, header, max(len(row.cells) for row in leading)))
 
@@ -137,6 +144,36 @@ def _first_table(leading: list[TableRow]) -> Table:
 def _is_form(rows: list[TableRow]) -> bool:
     """Whether the names stand beside the values, not above them: the first row is set like the next, label first."""
     return len(rows) > 1 and rows[0].has_label and (rows[1].has_label or len(rows[1].filled) == 1)
+
+
+def _may_be_a_plain_form(first: TableRow, below: list[TableRow]) -> bool:
+    """Whether rows with no telling style may be pairs of a label and a value, so that the first names nothing."""
+    if first.stands_out or first.widths or len(first.filled) not in (2, 4):
+        return False
+    if not below or any(not set(row.filled) <= set(first.filled) for row in below):
+        return False
+    labels = [label for column in first.filled[::2] for label in _column(below, column)]
+    if len(set(labels)) < len(labels) or any(_cell_kind(label) in ("number", "code") for label in labels):
+        return False
+    columns = [_column(below, column) for column in first.filled[1::2]]
+    if all(map(_is_mixed, columns)):
+        return True
+    # Two columns of words read as well either way, unless the first row is written unlike the others.
+    is_short = len(below) < _SAMPLE_ROWS - 1
+    if first.stands_out is None or len(columns) > 1 or not is_short or len(set(columns[0])) < len(columns[0]):
+        return False
+    return all(
+        _cell_kind(first.cells[column]) in map(_cell_kind, _column(below, column)) for column in first.filled
+    )
+
+
+def _is_mixed(values: list[str]) -> bool:
+    """Whether words, numbers and dates stand in one column, as a form's answers do and a table's values do not."""
+    kinds = Counter(
+        "date" if _DATE.fullmatch(value) else "number" if is_number(value) or value.isdecimal() else "words"
+        for value in values
+    )
+    return len(kinds) > 1 and 4 * max(kinds.values()) <= 3 * len(values)
 
 
 def _column_names(titles: list[TableRow], header: TableRow, columns: int) -> list[str]:

@@ -23,6 +23,8 @@ from mcp_hub_mcp.messages import Message
 # The empty cells to the left of a value count too, and so does an empty row: each takes time to pass.
 _MAX_CELLS = 5_000_000
 _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+# A filter, "Format as Table" or frozen rows, each of which shows a header that has no style of its own.
+_MARK_OF_A_TABLE = re.compile(rb"<(?:\w+:)?(?:autoFilter |tablePart |pane [^>]*ySplit=.[1-9])")
 
 
 class _Look(NamedTuple):
@@ -48,8 +50,9 @@ def sections(data: bytes) -> Iterator[Section | Message]:
                 continue
             name = cleaned(sheet.title)
             title = f"# {name}\n\n"  # so that a reader of the whole text sees where a sheet begins
-            rows = reader.rows(sheet, written)
-            reader.merge_cells(rows, parts[sheet._worksheet_path])
+            xml = parts[sheet._worksheet_path]
+            rows = reader.rows(sheet, written, has_a_table=_MARK_OF_A_TABLE.search(xml) is not None)
+            reader.merge_cells(rows, xml)
             for table in tables_of(rows):
                 for section in table.sections():
                     yield section._replace(text=title + section.text, sheet=name)
@@ -72,7 +75,7 @@ class _SheetReader:
         self._cells = self._characters = 0
         self._looks: dict[int, _Look] = {}  # by the number of the style
 
-    def rows(self, results: Any, formulas: Any) -> list[TableRow]:
+    def rows(self, results: Any, formulas: Any, *, has_a_table: bool) -> list[TableRow]:
         """The rows that are not empty, from one sheet opened in both ways."""
         # The size that a sheet declares is often wrong, and openpyxl would cut or pad every row to it.
         results.reset_dimensions()
@@ -84,7 +87,9 @@ class _SheetReader:
             if any(cells):
                 row = TableRow(number, cells, follows_gap=bool(rows) and rows[-1].number < number - 1)
                 first_two = islice(compress(values, cells), 2)
-                row.has_label = [self._look(cell).stands_out for cell in first_two] == [True, False]
+                looks = [self._look(cell).stands_out for cell in first_two]
+                row.has_label = looks == [True, False]
+                row.stands_out = all(looks) or (None if has_a_table else False)
                 rows.append(row)
         return rows
 
