@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.documents.files import notes
+from tests.documents.files import docx, notes, pdf
 
 KEY = "-----BEGIN {0}PRIVATE KEY-----\nbWFkZSB1cCBmb3IgYSB0ZXN0\n-----END {0}PRIVATE KEY-----\n"
 SECRET_NAMES = """
@@ -84,6 +84,22 @@ def test_a_manual_may_show_what_a_key_looks_like(parse):
         ("app.py", 'get(url, auth=("app", "§"))', "quokka"),
         ("run.sh", "mysqldump -u app -p§ shop\ncurl -u app:§ https://example.com", "quokka"),
         ("run.ps1", 'ConvertTo-SecureString "§" -AsPlainText', "quokka"),
+        ("config.txt", "db:\n  host: db\n  password: §", "correct horse battery"),
+        (
+            "notes.txt",
+            "Start it like this.\nexport DB_PASSWORD=§\nmysql -u app -p§ shop\nThen wait.",
+            "quokka",
+        ),
+        ("redis.txt", "port 6379\nrequirepass §", "quokka"),
+        ("code.txt", 'token = read_token()\nconnect(user="app", password="§")', "quokka"),
+        ("users.txt", "CREATE USER app WITH ENCRYPTED PASSWORD '§';", "quokka"),
+        ("login.txt", "User: app\nPassword: §", "quokka!"),
+        ("app.yaml.txt", "password: §", "correct horse battery"),
+        ("a.rst", "Set it up::\n\n   url = postgres://app:§@db/app", "quokka"),
+        ("a.md", "The password: ask Ann.\n\n```yaml\npassword: §\n```\n\npassword: ask Ann", "quokka"),
+        ("a.md", '1. Run:\n\n   ~~~python\n   f(token=token, password="§")\n   ~~~', "quokka"),
+        ("a.md", "Run:\n\n    export DB_PASSWORD=§", "quokka"),
+        ("a.md", "Our settings\n\nDB_HOST=db\nDB_PASSWORD=§", "quokka"),
         ("app.log", "retrying with §", "ghp_" + "a1B2c3D4e5F6" * 3),
     ],
 )
@@ -97,10 +113,18 @@ def test_a_secret_in_configuration_or_code_is_masked(parse, name, template, secr
     [
         *((name, "password: ask Ann") for name in ("guide.md", "notes.txt", "a.rst", "README")),
         (
+            "notes.txt",
+            "Password policy\n\nGuest network password: sunflower7\nSet password=example in the file.",
+        ),
+        ("notes.txt", "It is kept by the\ncredential subsystem."),
+        ("guide.md", "Network: Guest\nPassword: sunflower7\n\nWrite `password: example` there."),
+        ("guide.md", "```sh\nexport API_TOKEN=<your token>\nexport PASSWORD=$PASSWORD\n```"),
+        (
             "app.yaml",
             "password: ${DB_PASSWORD}\ntoken: <your token>\npassword_file: /run/db\nmax_tokens: 4096",
         ),
         ("app.yaml", "credentials:\n  user: app\nowner: ann@example.com\ncommit: " + "0f3a" * 10),
+        ("app.json", '{"headers": {"Authorization": "Bearer <YOUR_TOKEN>"}}'),
         ("compose.yml", "secrets:\n  - db_password\nkeys: [name, owner]"),
         ("run.sh", 'mysql -u app -p shop\nmysql -p"$PASS"\ncurl -u app:$TOKEN https://example.com'),
         ("run.sh", 'TOKEN=$(cat file)\nPASSWORD="$1"\nSECRET=$secret'),
@@ -111,3 +135,37 @@ def test_a_secret_in_configuration_or_code_is_masked(parse, name, template, secr
 def test_prose_and_what_only_refers_to_a_secret_stay_as_written(parse, name, text):
     document = parse(name, text)
     assert (document.text, document.notes) == (text, ())
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.html", "<p>Run</p><pre><code>DB_PASSWORD=quokka ./run</code></pre>"),
+        ("a.pdf", pdf("Settings\ndb.user=app\ndb.password=quokka")),
+        (
+            "a.docx",
+            docx(*(f"<w:p><w:r><w:t>{it}</w:t></w:r></w:p>" for it in ("user: app", "password: quokka"))),
+        ),
+        ("users.csv", "User,Password,Role\nann,quokka,admin"),
+        ("apps.csv", "App,API key\nweb,quokkaZ8fK2mQ9xL4vB7nR1tY6"),
+        ("apps.csv", "App,Database\nweb,postgres://app:quokka@db/app"),
+    ],
+    ids=lambda value: value[:9],
+)
+def test_a_secret_is_masked_in_whichever_format_it_was_put(parse, name, content):
+    document = parse(name, content)
+    assert ("quokka" in document.text, "[hidden]" in document.text) == (False, True)
+    assert notes(document) == ["secrets"]
+
+
+def test_a_table_about_credentials_stays_as_written(parse):
+    document = parse("a.csv", "App,Password,Token,Password age\nweb,required,ETH,90\ndb,ask Ann,1200,30")
+    assert document.notes == ()
+
+
+@pytest.mark.parametrize("template", ["```\n{}```", "Use this key:\n\n{}"])
+@pytest.mark.parametrize("line_break", ["\n", "\n\n"])
+def test_a_whole_private_key_in_a_manual_is_masked(parse, template, line_break):
+    body = "\n".join(["bWFkZSB1cCBmb3IgYSB0ZXN0" * 2] * 5)
+    key = KEY.format("RSA ").replace("bWFkZSB1cCBmb3IgYSB0ZXN0", body).replace("\n", line_break)
+    assert "bWFkZSB1" not in parse("tls.md", template.format(key)).text

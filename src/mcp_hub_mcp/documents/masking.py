@@ -1,4 +1,4 @@
-"""Hides the secrets in configuration files and source code, since every caller can read every document.
+"""Hides the secrets in configuration and source code, since every caller can read every document.
 
 The patterns here only find a value and the name that it is given. Whether that is a secret is for `redaction` to say.
 """
@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from mcp_hub_mcp.documents.formats import FORMATS
+from mcp_hub_mcp.documents.snippets import snippets_in_formatted_text, snippets_in_plain_text
 from mcp_hub_mcp.redaction import MASK, Kind, find, shapes
 from mcp_hub_mcp.redaction.assignments import named_values
 from mcp_hub_mcp.redaction.fill_ins import is_fill_in
@@ -15,12 +17,23 @@ from mcp_hub_mcp.redaction.shapes import Span
 
 _PROSE_SUFFIXES = {".txt", ".text", ".rst", ".adoc", ".asciidoc", ".org", ".tex", ".wiki", ".eml"}
 _PROSE_NAMES = {"readme", "license", "notice", "changelog", "contributing", "authors", "notes", "todo", "faq"}
-# In these languages a word without quotes is a variable: `password = password` gives nothing away.
+# In these languages a word without quotes is a variable: `password = password` gives nothing away. A code block
+# may name its language in full.
 _CODE_SUFFIX = re.compile(
     r"\.(?:pyi?|ipynb|[cm]?[jt]sx?|vue|java|kts?|scala|groovy|gradle|go|rs|rb|php|cs|swift|dart|[ch](?:pp)?|cc|lua|r"
-    r"|pl|tf|sql)"
+    r"|pl|tf|sql|python3?|(?:java|type)script|kotlin|golang|rust|ruby|csharp|perl|hcl|terraform)"
 )
-_SHELL_SUFFIXES = {".sh", ".bash", ".zsh"}  # where a value ends at a space, and a command may follow it
+_SHELL_SUFFIXES = {
+    ".sh",
+    ".bash",
+    ".zsh",
+    ".shell",
+    ".console",
+}  # where a value ends at a space, and a command may follow it
+# Such as app.yaml.txt, which is how a file gets past a filter for attachments.
+_SAVED_AS_TEXT = re.compile(
+    rf"({_CODE_SUFFIX.pattern}|\.(?:ya?ml|json|toml|ini|conf|cfg|properties|xml|sh|log))\.txt$"
+)
 
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]++)"
 _QUOTED = r"""\\?(?P<quote>["'])(?P<value>(?:(?!\\?(?P=quote))(?:\\.|[^\\\n]))++)"""
@@ -40,7 +53,8 @@ _IN_ANY_FILE = [
         r"""(?i:name|key)["']? ?[:=] ?["']?(?P<name>[\w.:-]++)["']?,?\s++["']?(?i:value)["']? ?[:=] ?"""
         r"""(?P<quote>["'])?(?P<value>(?(quote)[^"'\n]++|[^\n]++))""",
         # <password>x</password>, and <property name="password">x</property>
-        r"<(?:[\w-]++:)?(?P<name>[\w.-]++)(?: [^<>]{0,200})?>\s*+(?:<!\[CDATA\[)?(?P<value>(?:(?!\]\]>)[^<\n])++)",
+        r"<(?!code\b)(?:[\w-]++:)?(?P<name>[\w.-]++)(?: [^<>]{0,200})?>\s*+"
+        r"(?:<!\[CDATA\[)?(?P<value>(?:(?!\]\]>)[^<\n])++)(?=\]\]>|\s*+</)",
         r"""(?:name|key)="(?P<name>[\w.:-]++)">(?P<value>[^<\n]++)</""",
         r"<(?:name|key)>(?P<name>[\w.:-]++)</\w++>\s*+<(?:value|string)>(?P<value>[^<\n]++)</",
         # password = '''x'''
@@ -90,25 +104,58 @@ _ALSO_A_PASSWORD = re.compile(
     r"|.*(?:passwords|storepass|bindpw|rootpw|psk|비밀번호|패스워드|암호|パスワード|密码)",
     re.IGNORECASE,
 )
+# A value of one word in a table's row: after its column's name, or alone after its label
+_NAMED_CELL = re.compile(
+    r"(?:(?P<password>[Pp](?:assw(?:or)?d|assphrase)|PASSWORD|비밀번호|패스워드|パスワード|密码)"
+    r"|[Ss]ecret|SECRET|[Tt]oken|TOKEN|(?:API|[Aa]pi|[Aa]ccess|[Ss]ecret)[ _-]?(?:[Kk]ey|KEY))"
+    r"(?:: |:?; (?=\S++$))(?P<value>\S+?)(?=; |$)",
+    re.MULTILINE,
+)
+# What fetches a secret in code of an unknown language: getenv(…), self.token
+_EXPRESSION = re.compile(
+    r"[A-Za-z_][\w.]*+[(\[](?:[\"')]|[\w.]++[])])|(?:process\.env|self|this|args|config|settings)\."
+)
 _VARIABLE = re.compile(r"\$(?:[a-z_]+|\d)")  # `redaction` knows those in capitals
 _NOT_A_VALUE = re.compile(
     r"[{\[|>]|\$\(|(?:null|~|true|false)\b"
 )  # where a nested structure begins, or nothing
 
 
-def is_prose(path: PurePath) -> bool:
-    """Whether a plain text file is written for people, so that `password: ask Ann` is a sentence."""
-    return path.suffix.lower() in _PROSE_SUFFIXES or path.name.lower() in _PROSE_NAMES
-
-
 def without_secrets(path: PurePath, text: str) -> str:
-    """The text of a configuration or source file, with a mask in place of each secret."""
+    """A section of this file's text, with a mask in place of each secret. Sentences stay as they are written."""
     pieces, position = [], 0
-    for start, end in sorted(_secret_spans(text, path.suffix.lower())):
+    for start, end in sorted(_spans_in_file(path, text)):
         if start >= position:
             pieces += [text[position:start], MASK]
         position = max(position, end)
     return "".join([*pieces, text[position:]])
+
+
+def _spans_in_file(path: PurePath, text: str) -> Iterator[Span]:
+    name = path.name.lower()
+    suffix = saved[1] if (saved := _SAVED_AS_TEXT.search(name)) else path.suffix.lower()
+    if FORMATS.get(suffix) in ("delimited", "xlsx"):
+        yield from _spans_in_records(text)
+    elif suffix in FORMATS or suffix in _PROSE_SUFFIXES or name in _PROSE_NAMES:
+        snippets = snippets_in_formatted_text if suffix in FORMATS else snippets_in_plain_text
+        for first, last, language in snippets(text):
+            for start, end in _secret_spans(text[first:last], f".{language}"):
+                if language or not _EXPRESSION.match(text, first + start):
+                    yield first + start, first + end
+    else:
+        yield from _secret_spans(text, suffix)
+
+
+def _spans_in_records(text: str) -> Iterator[Span]:
+    """The secrets in a table's rows. A column called Token or Key holds all sorts, so there the value must tell."""
+    yield from shapes.token_spans(text)
+    for start, end in shapes.password_spans(text):
+        yield from _judged("password", text, start, end)
+    for cell in _NAMED_CELL.finditer(text):
+        if cell["password"]:
+            yield from _judged("password", text, *cell.span("value"))
+        elif any(shapes.random_spans(cell["value"])):
+            yield cell.span("value")
 
 
 def _secret_spans(text: str, suffix: str) -> Iterator[Span]:

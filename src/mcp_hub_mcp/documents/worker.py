@@ -18,7 +18,7 @@ from mcp_hub_mcp.documents.chunking import document_of
 from mcp_hub_mcp.documents.exclusions import why_name_is_secret, why_text_is_secret
 from mcp_hub_mcp.documents.folder import is_visible_inside
 from mcp_hub_mcp.documents.formats import DEFAULT_FORMAT, FORMATS, UNSUPPORTED
-from mcp_hub_mcp.documents.masking import is_prose, without_secrets
+from mcp_hub_mcp.documents.masking import without_secrets
 from mcp_hub_mcp.documents.model import MAX_FILE_BYTES, ParseOutcome, Section, Skipped, UnreadableError
 from mcp_hub_mcp.messages import Message
 from mcp_hub_mcp.runtime.child import Send, run_as_child
@@ -52,12 +52,11 @@ def outcome_of(root: Path, path: Path) -> ParseOutcome:
 
 def _screened(path: Path, sections: Iterable[Section | Message]) -> Iterator[Section | Message]:
     """The sections with their secrets masked. Raises `UnreadableError` if the whole file is a credential."""
-    needs_masking = path.suffix.lower() not in FORMATS and not is_prose(path)
     for section in sections:
         if isinstance(section, Section):
             if reason := why_text_is_secret(path, section.text):
                 raise UnreadableError(reason)
-            if needs_masking and (masked := without_secrets(path, section.text)) != section.text:
+            if (masked := without_secrets(path, section.text)) != section.text:
                 section = section._replace(text=masked)
                 yield Message("unread.secrets")
         yield section
