@@ -23,27 +23,40 @@ NAMESPACES = (
 )
 
 
-def pdf(*pages, encrypted=False, annotations=()):
-    """A page that is None holds only a picture. `annotations` go on the last page, and widgets into a form."""
+def pdf(*pages, encrypted=False, annotations=(), letters=None):
+    """A page that is None holds only a picture. `annotations` go on the last page, and widgets into a form.
+
+    A page that is a list has texts at positions: `(x, y, text)`. `letters` says what the font's characters mean.
+    """
     picture = "q 200 0 0 200 72 400 cm BI /W 1 /H 1 /CS /G /BPC 8 /F /AHx ID 80> EI Q"
     kids = " ".join(f"{5 + 2 * number} 0 R" for number in range(len(pages)))
     references = " ".join(f"{5 + 2 * len(pages) + number} 0 R" for number in range(len(annotations)))
     form = f"/AcroForm << /Fields [{references}] >>" if annotations else ""
+    to_unicode = f"/ToUnicode {5 + 2 * len(pages) + len(annotations)} 0 R" if letters else ""
     objects = [
         f"<< /Type /Catalog /Pages 2 0 R {form} >>",
         f"<< /Type /Pages /Kids [{kids}] /Count {len(pages)} >>",
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+        f"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica {to_unicode} >>",
         f"<< /Filter /Standard /V 1 /R 2 /P -4 /O <{'ab' * 32}> /U <{'cd' * 32}> >>",
     ]
     for number, text in enumerate(pages, 1):
-        lines = " T* ".join(f"({line}) Tj" for line in (text or "").split("\n"))
-        stream = picture if text is None else f"BT /F 12 Tf 14 TL 72 720 Td {lines} ET"
+        if isinstance(text, list):
+            stream = " ".join(f"BT /F 12 Tf {x} {y} Td ({piece}) Tj ET" for x, y, piece in text)
+        else:
+            lines = " T* ".join(f"({line}) Tj" for line in (text or "").split("\n"))
+            stream = picture if text is None else f"BT /F 12 Tf 14 TL 72 720 Td {lines} ET"
         objects.append(
             "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Resources << /Font << /F 3 0 R >> >> "
             f"/Contents {len(objects) + 2} 0 R /Annots [{references if number == len(pages) else ''}] >>"
         )
         objects.append(f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream")
     objects += (f"<< /Type /Annot /Rect [72 600 300 620] {annotation} >>" for annotation in annotations)
+    if letters:
+        pairs = " ".join(
+            f"<{ord(code):02x}> <{it.encode('utf-16-be').hex()}>" for code, it in letters.items()
+        )
+        stream = f"begincmap {len(letters)} beginbfchar {pairs} endbfchar endcmap"
+        objects.append(f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream")
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, content in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"

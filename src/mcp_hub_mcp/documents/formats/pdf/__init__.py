@@ -1,19 +1,22 @@
 """The text layer of a PDF, and what people filled in on it, which PDF keeps in annotations. Page by page."""
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import pypdfium2
 from pypdfium2 import raw
 
 from mcp_hub_mcp.documents.cleaning import cleaned
+from mcp_hub_mcp.documents.formats.pdf.lines import lines_of
+from mcp_hub_mcp.documents.formats.pdf.tables import with_tables
 from mcp_hub_mcp.documents.model import Section, UnreadableError
 from mcp_hub_mcp.messages import Message
 
 _HIDDEN_FLAGS = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
-_PAGES_NAMED = 20  # in the note about scanned pages
+_PAGES_NAMED = 20  # in one note
 
 
 def sections(data: bytes) -> Iterator[Section | Message]:
@@ -25,6 +28,7 @@ def sections(data: bytes) -> Iterator[Section | Message]:
         raise
     has_text = False
     scanned: list[str] = []
+    unclear: list[str] = []
     with closing(pdf):
         if pdf.get_formtype() in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND):
             yield Message("unread.xfa_form")
@@ -33,28 +37,47 @@ def sections(data: bytes) -> Iterator[Section | Message]:
         pdf.init_forms()
         for number, page in enumerate(pdf, 1):
             with closing(page):
+                lines, has_unclear_table = with_tables(lines_of(page))
+                if has_unclear_table:
+                    unclear.append(str(number))
                 annotations = list(_annotations(pdf, page))
-                lines = [each for each in annotations if isinstance(each, str)]
+                lines += (each for each in annotations if isinstance(each, str))
                 # A hyphen at the end of a line comes as U+FFFE, so cleaning joins the word again.
-                text = cleaned("\n".join([page.get_textpage().get_text_range(), *lines]))
+                text = cleaned(_with_whole_characters("\n".join(lines)))
+                count = raw.FPDFPage_CountObjects(page)
+                drawn = set(_kinds(map(partial(raw.FPDFPage_GetObject, page.raw), range(count))))
                 if any(map(str.isalpha, text)):  # digits do not count: a scanner may stamp page numbers
                     has_text = True
-                    if _has(page, raw.FPDF_PAGEOBJ_IMAGE):
+                    if raw.FPDF_PAGEOBJ_IMAGE in drawn:
                         yield Message("unread.pictures")
-                elif _has(page, raw.FPDF_PAGEOBJ_IMAGE) or (not text and _has(page, raw.FPDF_PAGEOBJ_PATH)):
+                elif raw.FPDF_PAGEOBJ_IMAGE in drawn or (not text and raw.FPDF_PAGEOBJ_PATH in drawn):
                     scanned.append(str(number))
             yield from (each for each in annotations if isinstance(each, Message))
             yield Section(text, page=number)
     if not has_text:
         raise UnreadableError("skipped.scanned")
     if scanned:
-        more = ", …" if len(scanned) > _PAGES_NAMED else ""
-        yield Message("unread.scanned_pages", pages=", ".join(scanned[:_PAGES_NAMED]) + more)
+        yield Message("unread.scanned_pages", pages=_listed(scanned))
+    if unclear:
+        yield Message("unread.table_columns", pages=_listed(unclear))
 
 
-def _has(page: pypdfium2.PdfPage, kind: int) -> bool:
-    """Whether the page draws an object of this kind."""
-    return next(page.get_objects(filter=[kind]), None) is not None
+def _with_whole_characters(text: str) -> str:
+    """PDFium counts a character such as 𠮷 or an emoji as the two halves that UTF-16 has for it."""
+    return text.encode("utf-16", errors="surrogatepass").decode("utf-16", errors="ignore")
+
+
+def _listed(pages: list[str]) -> str:
+    return ", ".join(pages[:_PAGES_NAMED]) + (", …" if len(pages) > _PAGES_NAMED else "")
+
+
+def _kinds(objects: Iterable[Any]) -> Iterator[int]:
+    """The kind of each of a page's objects, and of those inside them. pypdfium2's own walk is much slower."""
+    for each in objects:
+        yield (kind := raw.FPDFPageObj_GetType(each))
+        if kind == raw.FPDF_PAGEOBJ_FORM:
+            count = raw.FPDFFormObj_CountObjects(each)
+            yield from _kinds(map(partial(raw.FPDFFormObj_GetObject, each), range(count)))
 
 
 def _annotations(pdf: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[str | Message]:
