@@ -55,8 +55,10 @@ from mcp_hub_mcp.search import (
     Query,
     digest_of,
 )
+from mcp_hub_mcp.search.keywords import KeywordIndex
 from mcp_hub_mcp.search.ranking import rank
 from mcp_hub_mcp.search.scoring import Style
+from mcp_hub_mcp.search.text import query_terms
 
 Switch = AbstractContextManager[Any]  # while it is entered, a signal is off
 Measure = Callable[[], Awaitable[dict[str, str]]]  # gives one row of the table, by column
@@ -114,6 +116,10 @@ def scoring_with(style: Style) -> Switch:
     return patch(
         "mcp_hub_mcp.search.index.rank", lambda table, query, vectors, _: rank(table, query, vectors, style)
     )
+
+
+def plain_terms(_: KeywordIndex, words: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    return {term: () for word in words for term in query_terms(word)}
 
 
 def style_switches(style: Style) -> dict[str, Switch]:
@@ -189,6 +195,7 @@ async def catalog(options: argparse.Namespace, embedder: Embedder) -> tuple[Meas
         "Names": patch.object(NameIndex, "match", lambda *_: no_names),
         "Names by sound": patch.object(SoundIndex, "find", lambda *_: ""),
         "Separate needs": patch.object(needs, "needs_of", lambda *_, **__: []),
+        "Compounds with and without a space": patch.object(KeywordIndex, "_terms_with_variants", plain_terms),
         "Local paths": patch.object(needs, "_LOCAL_PATH", NEVER),
         'Not embedding "a server that"': patch.object(needs, "_ASKING_FOR_A_SERVER", NEVER),
         "Embedding the keywords too": patch.object(needs, "wordings_of", lambda text: [text]),

@@ -146,13 +146,22 @@ def test_a_name_gets_a_short_reply_and_a_need_with_no_answer_a_warning(call, sho
     assert [hit["fits"] for hit in call("search_mcp_servers", query="치과 예약")["servers"]] == [False] * 10
 
 
-@pytest.mark.parametrize(("with_phrases", "places", "floor"), [(True, 1, 0.96), (False, 10, 0.67)])
+@pytest.mark.parametrize(("with_phrases", "places", "floor"), [(True, 1, 0.96), (False, 10, 0.69)])
 def test_in_house_the_reply_holds_a_right_server(in_house, with_phrases, places, floor):
     def is_found(query):
         hits = in_house(query, with_phrases=with_phrases)["servers"][:places]
         return any(hit["id"] in REQUESTS[query]["relevant"] for hit in hits)
 
     assert share(ANSWERABLE, is_found) >= floor
+
+
+def test_in_house_a_reply_with_no_right_server_asks_for_phrases(in_house):
+    def is_right_or_asks(query):
+        reply = in_house(query, with_phrases=False)
+        is_right = any(hit["id"] in REQUESTS[query]["relevant"] for hit in reply["servers"])
+        return is_right or any(says(notice, "result.ask_for_phrases") for notice in reply.get("notices", ()))
+
+    assert share(REQUESTS, is_right_or_asks) >= 0.88
 
 
 def test_in_house_phrases_tell_which_needs_are_unmet(in_house):

@@ -6,6 +6,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, partial, reduce
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,10 @@ _UNSEEN_ROWS = 20
 # A longer query has more words that no answer repeats. Past this many terms, the weight that a row needs for
 # full coverage grows only as the square root of their number.
 _FULLY_COUNTED_TERMS = 4
+_MIN_PART_CHARS = 3  # of a word that is taken for two
+_MAX_COMPOUND_CHARS = 20
+
+Terms = tuple[str, ...]
 
 
 class KeywordIndex:
@@ -91,9 +96,12 @@ class KeywordIndex:
         saturation = _K1 * (1 - length_normalisation + length_normalisation * lengths / mean_length)
 
         @cache  # the needs of a request repeat its terms
-        def weigh(term: str) -> tuple[float, NDArray[np.intc], NDArray[np.float32]]:
-            """The term's IDF, the rows that have it, and its score in each."""
+        def weigh(term: str, variant: Terms) -> tuple[float, NDArray[np.intc], NDArray[np.float32]]:
+            """The term's IDF, the rows that have it or its variant, and its score in each."""
             rows, counts = self._postings_of(term).T
+            if variant:
+                others = np.setdiff1d(np.array(self.rows_with(variant), np.intc), rows, assume_unique=True)
+                rows, counts = np.append(rows, others), np.append(counts, np.ones_like(others))
             counts = np.where(live[rows], counts, 0).astype(np.float32)
             rows_with_term = live_count if term in implied_terms else np.count_nonzero(counts)
             if term in everyday_terms:
@@ -102,9 +110,9 @@ class KeywordIndex:
             return idf, rows, idf * (_K1 + 1) * counts / (counts + saturation[rows])
 
         for query, coverage in zip(queries, coverages, strict=True):
-            terms = dict.fromkeys(term for word in words_of(query) for term in query_terms(word))
+            terms = self._terms_with_variants(words_of(query))
             total_idf = 0.0
-            for idf, rows, scores in map(weigh, terms):
+            for idf, rows, scores in map(weigh, terms, terms.values()):
                 coverage[rows] += scores
                 total_idf += idf
             if terms:
@@ -124,6 +132,25 @@ class KeywordIndex:
             else:
                 del self._postings[term]
         self._lengths = array("i", np.array(self._lengths, np.intc)[live].tobytes())
+
+    def _terms_with_variants(self, words: Sequence[str]) -> dict[str, Terms]:
+        """Each term of a query, and the terms of the other way in which rows space it, if there is one.
+
+        English compounds are written both ways: "roll back" and "rollback", "time sheet" and "timesheet".
+        """
+        terms: dict[str, Terms] = {term: () for word in words for term in query_terms(word)}
+        for word in filter(str.isascii, words):
+            if len(word) <= _MAX_COMPOUND_CHARS and not self.knows(word):
+                cuts = range(_MIN_PART_CHARS, len(word) - _MIN_PART_CHARS + 1)
+                for parts in (query_terms(word[:cut]) + query_terms(word[cut:]) for cut in cuts):
+                    if len(parts) == 2 and all(part in self._postings for part in parts):
+                        terms |= dict.fromkeys(query_terms(word), parts)
+        for first, second in pairwise(words):
+            joined = first + second
+            # The second may be a stop word, as in "set up". With the first, "for get" would be one word.
+            if joined.isascii() and len(second) > 1 and query_terms(first) and self.knows(joined):
+                terms |= dict.fromkeys(query_terms(first) + query_terms(second), query_terms(joined))
+        return terms
 
     def _postings_of(self, term: str) -> NDArray[np.intc]:
         """A copy of the term's postings, as pairs of row and count."""

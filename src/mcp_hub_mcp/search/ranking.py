@@ -26,7 +26,7 @@ _EARLY_PLACES = 5
 _EARLY_SHARE_TO_FIT = 0.65
 _LATE_SHARE_TO_FIT = 0.97
 _LOWEST_SCORE_TO_FIT = 1
-_MARGIN_TO_BE_SURE = 0.3  # an entry that answers a request by less is the right one less than half the time
+_MARGIN_TO_BE_SURE = 0.4  # in a terse catalog, an entry that answers by less is wrong more often than not
 _DEMOTION = 0.1  # the share of its score by which a demoted entry must lead to stay ahead
 # With phrases:
 _REQUEST_SHARE = 0.25  # of a score. The rest is that of the need which the entry comes nearest to

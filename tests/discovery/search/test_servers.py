@@ -78,6 +78,25 @@ async def test_without_a_model_no_need_is_called_unmet_if_the_phrases_do_not_pai
     assert (found.hits[0].fits, found.unmet_needs, found.is_unsure) == (True, unmet, not unmet)
 
 
+@pytest.mark.parametrize(
+    ("listed", "asked", "is_met"),
+    [
+        ("Sync and rollback", "roll back", True),
+        ("Sync and roll back", "rollback", True),
+        ("Submits timesheets", "time sheet", True),
+        ("Submits time sheets", "timesheet", True),
+        ("Laptop setup", "set up", True),
+        ("Reads sheets", "timesheet", False),
+        ("Lists each asset", "as set", False),
+    ],
+)
+async def test_a_compound_is_found_whether_or_not_it_has_a_space(tmp_path, listed, asked, is_met):
+    async with CatalogSearch(Embedder(None, tmp_path)) as search:
+        await search.index([Server("hub", "One", 1, description=listed), Server("hub", "Time", 2)])
+        found = await search.find("help me", phrases=[asked])
+    assert any(hit.fits and hit.server.id == 1 for hit in found.hits) == is_met
+
+
 async def test_a_registry_name_is_found_whole_but_not_by_the_prefix_that_most_share():
     servers = [registry_server("io.github.user/weather"), registry_server("com.example/github-issues")]
     for query, server in (("io.github.user/weather", 0), ("wether", 0), ("user", 0), ("github", 1)):
