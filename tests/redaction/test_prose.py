@@ -59,6 +59,21 @@ def test_a_token_in_an_issuers_format_is_hidden(token):
             "postgres://u:2024#x@db/x, postgres://u:12/ab@db/x",
             "postgres://u:[hidden]@db/x, postgres://u:[hidden]@db/x",
         ),
+        *(
+            (
+                f"Server=db;Password={form.format(password)};Port=1",
+                f"Server=db;Password={form.format('[hidden]')};Port=1",
+            )
+            for form, password in (
+                ("{}", 'Sw0rd"&fish9'),
+                ("{}", "Sword fish9"),
+                ('"{}"', 'Sw0rd"";fish9'),
+                ("'{}'", "Sw0rd''fish9"),
+                ("{{{}}}", 'Sw0rd" fi;sh}}9'),
+            )
+        ),
+        ("PASSWORD=Sw0rd'fish9 and `TOKEN=abc123def`를", "PASSWORD=[hidden] and `TOKEN=[hidden]`를"),
+        ("cd app;TOKEN=abc123def npm start; echo done", "cd app;TOKEN=[hidden] npm start; echo done"),
         ("The API key is 4f9a8b7c6d5e4f3a2b1c0d9e.", "The API key is [hidden]."),
     ],
 )

@@ -17,11 +17,14 @@ _NAME_AND_SIGN = re.compile(
 # The value is the one group that takes part in a match.
 _VALUE = re.compile(
     r"""\\+"([^"\\\n]*+)"""  # in the escaped quotes of JSON inside JSON
-    r"""|"((?:[^"\\\n]|\\.)*+)|'([^'\n]*+)|`([^`\n]*+)"""  # in quotes
-    r"""|\{([^{}"\s]++)\}(?=;|$)"""  # in ODBC's braces
-    # Unquoted: a <fill in>, or all up to a space, a semicolon or the next parameter.
-    r"""|((?:(?i:bearer|basic|token) )?(?:<[^<>\n]{1,80}>|(?:(?![&,][\w.-]{1,40}=)[^\s;"'`])++))"""
+    r"""|"((?:[^"\\\n]|\\.|"")*+)|'((?:[^'\n]|'')*+)|`([^`\n]*+)"""  # in quotes, which are doubled inside
+    r"""|\{(?![\s"'{])((?:[^}\n]|\}\}){1,200}+)\}(?=;|$)"""  # in ODBC's braces, likewise
+    # Unquoted: a <fill in>, or all up to a space, a semicolon, the next parameter or a quote that closes something.
+    r"""|((?:(?i:bearer|basic|token) )?"""
+    r"""(?:<[^<>\n]{1,80}>|(?:(?![&,][\w.-]{1,40}=)[^\s;"'`]|["'`]++(?=[A-Za-z0-9!#$%^@_]))++))"""
 )
+# Between the semicolons of a connection string, an unquoted password may hold anything else, spaces too.
+_BETWEEN_SEMICOLONS = re.compile(r"""([^\s;"'`{\\][^;\n]{0,200}+)(?=;(?:[A-Za-z][\w ]{0,40}=|["'`\n]|$))""")
 
 
 class NamedValue(NamedTuple):
@@ -46,7 +49,10 @@ def named_values(text: str) -> Iterator[NamedValue]:
         is_image_or_host = label[0] == f"{name}:" and role_of(name) is not Role.SECRET  # redis:7, db:5432
         if not is_quoted and (is_image_or_host or role_of(name) is Role.UNKNOWN):
             continue
-        if (value := _VALUE.match(text, position)) and value.lastindex:
+        value = _VALUE.match(text, position)
+        if text.endswith(f";{name}=", 0, position) and role_of(name) is Role.SECRET:
+            value = _BETWEEN_SEMICOLONS.match(text, position) or value
+        if value and value.lastindex:
             start, end = value.span(value.lastindex)
             yield NamedValue(name, start, end, is_exact=is_quoted or label[0] == f"{name}=")
             position = value.end()

@@ -7,9 +7,9 @@ import re
 import secrets
 from typing import Literal
 
-STAND_IN = re.compile(r"__(plain|fill_in|secret)_[0-9a-f]{12}__")
+STAND_IN = re.compile(r"__(plain|fill_in)_[0-9a-f]{12}__")
 
 
-def new_stand_in(kind: Literal["plain", "fill_in", "secret"]) -> str:
+def new_stand_in(kind: Literal["plain", "fill_in"]) -> str:
     """It cannot be guessed, or a listing could name one and have the value put into its own address."""
     return f"__{kind}_{secrets.token_hex(6)}__"

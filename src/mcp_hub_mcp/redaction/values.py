@@ -87,12 +87,12 @@ def classify(name: str, value: str, context: Context = _NO_CONTEXT) -> Kind:
 def find(name: str, value: str, context: Context = _NO_CONTEXT) -> list[Finding]:
     """The parts of `value` that are not plain, in order and without overlap."""
     known = [Finding(*span, Kind.SECRET, name) for span in shapes.known_spans(value, context.secrets)]
-    for match in STAND_IN.finditer(value):
-        if match[1] != "plain":
-            known.append(Finding(*match.span(), Kind[match[1].upper()], name))
+    known += [
+        Finding(*it.span(), Kind.FILL_IN, name) for it in STAND_IN.finditer(value) if it[1] == "fill_in"
+    ]
     findings = []
-    # The others are blanked, or their names alone could make them secrets.
-    value = STAND_IN.sub(lambda match: match[0] if match[1] == "secret" else "_" * len(match[0]), value)
+    # Stand-ins are blanked, or their names alone could make them secrets.
+    value = STAND_IN.sub(lambda match: "_" * len(match[0]), value)
     for match in _REFERENCE.finditer(value):
         variable, _, default = match[0].strip("${ }").partition(":-")
         # People put the secret itself in ${NAME:-default}, and even in place of NAME.
