@@ -72,6 +72,17 @@ def test_a_token_in_an_issuers_format_is_hidden(token):
                 ("{{{}}}", 'Sw0rd" fi;sh}}9'),
             )
         ),
+        *(
+            (form.format("Sword fish9"), form.format("[hidden]"))
+            for form in (
+                "Server=db;User Id=sa;Password={}",
+                "Password={};Server=db",
+                "Server=db; Pwd={}; Port=1",
+                'Use "Server=db;Password={0}" or `Password={0};Server=db`를',
+                r'{{"args": ["{{\"db\": \"Server=db;Password={}\"}}"]}}',
+            )
+        ),
+        ("PASSWORD=abc123def npm start", "PASSWORD=[hidden] npm start"),
         ("PASSWORD=Sw0rd'fish9 and `TOKEN=abc123def`를", "PASSWORD=[hidden] and `TOKEN=[hidden]`를"),
         ("cd app;TOKEN=abc123def npm start; echo done", "cd app;TOKEN=[hidden] npm start; echo done"),
         ("The API key is 4f9a8b7c6d5e4f3a2b1c0d9e.", "The API key is [hidden]."),

@@ -14,17 +14,26 @@ _NAME_AND_SIGN = re.compile(
     r")",
     re.ASCII,
 )
-# The value is the one group that takes part in a match.
+# In each of these, the value is the one group that takes part in a match.
 _VALUE = re.compile(
     r"""\\+"([^"\\\n]*+)"""  # in the escaped quotes of JSON inside JSON
     r"""|"((?:[^"\\\n]|\\.|"")*+)|'((?:[^'\n]|'')*+)|`([^`\n]*+)"""  # in quotes, which are doubled inside
-    r"""|\{(?![\s"'{])((?:[^}\n]|\}\}){1,200}+)\}(?=;|$)"""  # in ODBC's braces, likewise
-    # Unquoted: a <fill in>, or all up to a space, a semicolon, the next parameter or a quote that closes something.
-    r"""|((?:(?i:bearer|basic|token) )?"""
-    r"""(?:<[^<>\n]{1,80}>|(?:(?![&,][\w.-]{1,40}=)[^\s;"'`]|["'`]++(?=[A-Za-z0-9!#$%^@_]))++))"""
+    r"""|\{([^{}"\s]++)\}(?=;|$)"""  # in ODBC's braces
+    # Unquoted: a <fill in>, or all up to a space, a quote, a semicolon or the next parameter.
+    r"""|((?:(?i:bearer|basic|token) )?(?:<[^<>\n]{1,80}>|(?:(?![&,][\w.-]{1,40}=)[^\s;"'`])++))"""
 )
-# Between the semicolons of a connection string, an unquoted password may hold anything else, spaces too.
-_BETWEEN_SEMICOLONS = re.compile(r"""([^\s;"'`{\\][^;\n]{0,200}+)(?=;(?:[A-Za-z][\w ]{0,40}=|["'`\n]|$))""")
+# A secret may hold marks that end other values. Under any other name, these would swallow the secrets that follow.
+_SECRET_IN_BRACES = re.compile(r"""\{(?![\s"'{])((?:[^}\n]|\}\}){1,200}+)\}(?=;|$)""")
+_SECRET_WITH_QUOTES = re.compile(
+    r"""((?:[^\s;"'`\\(\[{]{1,200}+["'`]++(?=[A-Za-z0-9!#$%^@_]))++(?:(?![&,][\w.-]{1,40}=)[^\s;"'`])++)"""
+)
+# In a connection string it may hold spaces too: all up to a semicolon, or a quote that closes the string.
+_IN_CONNECTION_STRING = re.compile(
+    r"""([^\s;"'`{\\](?:(?!\\*+["'`](?:[\s,.)\]}]|[^\x00-\x7f]|$))[^;\n]){0,200}+)(?=[;\\"'`]|$)"""
+)
+_AFTER_A_PAIR = re.compile(r""";(?: ?[A-Za-z][\w ]{0,40}=|["'`\n]|$)""")
+_EARLIER_PAIRS = re.compile(r"""(?:\A|["'`])((?:[A-Za-z][\w ]{0,40}=[^;"'`\n]*+; ?)*+)\Z""")
+_MAX_EARLIER_CHARS = 500
 
 
 class NamedValue(NamedTuple):
@@ -49,10 +58,38 @@ def named_values(text: str) -> Iterator[NamedValue]:
         is_image_or_host = label[0] == f"{name}:" and role_of(name) is not Role.SECRET  # redis:7, db:5432
         if not is_quoted and (is_image_or_host or role_of(name) is Role.UNKNOWN):
             continue
-        value = _VALUE.match(text, position)
-        if text.endswith(f";{name}=", 0, position) and role_of(name) is Role.SECRET:
-            value = _BETWEEN_SEMICOLONS.match(text, position) or value
+        value = _secret_with_marks(text, name, position) or _VALUE.match(text, position)
         if value and value.lastindex:
             start, end = value.span(value.lastindex)
             yield NamedValue(name, start, end, is_exact=is_quoted or label[0] == f"{name}=")
             position = value.end()
+
+
+def _secret_with_marks(text: str, name: str, position: int) -> re.Match[str] | None:
+    """The value at `position`, if it is a secret that may run past a space or a quote."""
+    if role_of(name) is not Role.SECRET:
+        return None
+    if text.endswith(f"{name}=", 0, position):
+        value = _IN_CONNECTION_STRING.match(text, position)
+        if value and _is_in_connection_string(text, name, value):
+            return value
+        if value := _SECRET_IN_BRACES.match(text, position):
+            return value
+    return _SECRET_WITH_QUOTES.match(text, position)
+
+
+def _is_in_connection_string(text: str, name: str, value: re.Match[str]) -> bool:
+    """Whether this is one of several `Name=value;` pairs.
+
+    The first and the last look like a shell's `TOKEN=… npm start`. So they count only under a connection string's own
+    keywords, and only where the pairs fill the text or its quotes.
+    """
+    start = value.start() - len(f"{name}=")
+    ends_with_semicolon = _AFTER_A_PAIR.match(text, value.end()) is not None
+    if ends_with_semicolon and text.endswith(";", 0, start):
+        return True
+    if name.lower() not in ("password", "pwd"):
+        return False
+    earlier = _EARLIER_PAIRS.search(text, max(0, start - _MAX_EARLIER_CHARS), start)
+    is_last = not text.startswith(";", value.end())
+    return earlier is not None and (ends_with_semicolon or (is_last and bool(earlier[1])))
