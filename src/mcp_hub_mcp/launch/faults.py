@@ -69,6 +69,8 @@ def _faults_of_the_line(launch: Launch) -> Iterator[Fault]:
         yield Fault("error", Message("launch.no_package", program=invocation.program))
     elif invocation.is_known and not launch.args:
         yield Fault("error", Message("launch.nothing_to_run", program=invocation.program))
+    elif _lacks_run(invocation):
+        yield Fault("error", Message("launch.container_without_run", program=invocation.program))
     elif _has_unreadable_word(invocation):
         yield Fault("error", Message("launch.unreadable_word", program=invocation.program))
     if invocation.program == "cmd" and not any(arg.lower() in ("/c", "/k") for arg in launch.args):
@@ -86,6 +88,15 @@ def _faults_of_the_line(launch: Launch) -> Iterator[Fault]:
             yield Fault("error", Message("launch.bridge_without_url"))
     elif not invocation.is_bridge and any(map(_serves_http, values_of(launch))):
         yield Fault("warning", Message("launch.serves_http"))
+
+
+def _lacks_run(invocation: Invocation) -> bool:
+    """Whether Docker's first word is an image or a switch of `run`, where it takes only a subcommand."""
+    if invocation.program not in ("docker", "podman") or invocation.runner.is_container:
+        return False
+    if not invocation.options:
+        return bool(re.fullmatch(r"[\w.-]++[/:][\w./:@-]++", invocation.operand))
+    return invocation.options[0].flag in ("-i", "-it", "--interactive", "--rm", "--init", *ENV_FLAGS)
 
 
 def _has_unreadable_word(invocation: Invocation) -> bool:

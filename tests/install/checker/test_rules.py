@@ -311,6 +311,22 @@ def test_a_container_is_mended_whole():
     assert fixed["args"] == ["run", "--rm", "-i", "-e", "SITE", "wiki", "-t"]
 
 
+@pytest.mark.parametrize(
+    ("args", "lacks_run"),
+    [
+        ("-i --rm mcp/wiki", True),
+        ("-e SITE -i wiki", True),
+        ("ghcr.io/org/wiki:1.2 --stdio", True),
+        ("mcp gateway run", False),
+        ("-H tcp://build:2375 compose run --rm -i wiki", False),
+        ("container run -i mcp/wiki", False),
+    ],
+)
+def test_a_container_needs_run(args, lacks_run):
+    report, _ = one({"command": "docker", "args": args.split()}, "cursor")
+    assert [it.message.code for it in report.problems] == ["launch.container_without_run"] * lacks_run
+
+
 def test_a_bare_entry_is_given_a_name():
     assert json.loads(checked(NPX, "roo").fixed) == {"mcpServers": {"server": NPX}}
 
