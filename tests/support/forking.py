@@ -12,7 +12,8 @@ import sys
 import time
 from contextlib import suppress
 
-IS_AVAILABLE = sys.platform == "linux"
+# Not for benchmarks: a forked process's memory is partly its parent's, and its CPU time is not counted as a child's.
+IS_USED = sys.platform == "linux" and "PYTEST_VERSION" in os.environ
 
 _PRELOADED = [
     "filelock",

@@ -63,7 +63,7 @@ def start(folder, args, settings, stdin, stdout, stderr):
     args, env = list(map(str, args)), environment(folder, **settings)
     # An interpreter reads these as it starts, which a forked one has done already.
     sets_up_python = any(name.startswith(("PYTHON", "LC_", "LANG", "OTEL_")) for name in settings)
-    if forking.IS_AVAILABLE and not sets_up_python and COMMAND[0] == sys.executable:
+    if forking.IS_USED and not sets_up_python and COMMAND[0] == sys.executable:
         return forking.Forked(args, env=env, cwd=folder, stdin=stdin, stdout=stdout, stderr=stderr)
     with stdin.open("rb") as source, stdout.open("ab") as output, stderr.open("ab") as errors:
         return subprocess.Popen(
