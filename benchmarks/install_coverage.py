@@ -24,6 +24,10 @@ from mcp_hub_mcp.trust.model import Server
 PLANTED = "hunter22"  # no issuer's format, and too short to look random
 
 
+class FaultyListingError(Exception):
+    """The fault is the publisher's, and the install config reports it."""
+
+
 def hub_server(record: dict[str, Any]) -> tuple[Server, frozenset[str]]:
     reading = hub_launches.read_launches(record, record["name"])
     return Server("hub", record["name"], record["id"], launches=reading.launches), reading.secrets
@@ -32,12 +36,15 @@ def hub_server(record: dict[str, Any]) -> tuple[Server, frozenset[str]]:
 def faults(server: Server, secrets: frozenset[str]) -> Iterator[str]:
     listings = ListingIndex([server])
     for client, system in product(CLIENTS.values(), get_args(System)):
-        snippet = render({entry_name(server, client): chosen_launch(server, client)}, client, system).snippet
-        yield from (f"{client.id}: holds a secret" for secret in secrets if secret in snippet)
-        for problem in check(snippet, client, listings, system).problems:
-            if not problem.message.code.startswith(
-                "check.not_filled_in"
-            ):  # the blanks are the user's to fill
+        config = render({entry_name(server, client): chosen_launch(server, client)}, client, system)
+        yield from (f"{client.id}: holds a secret" for secret in secrets if secret in config.snippet)
+        for problem in check(config.snippet, client, listings, system).problems:
+            if problem.message in config.notes:
+                raise FaultyListingError(
+                    f"The listed command cannot work, and a note says so: {problem.message}"
+                )
+            is_a_blank = problem.message.code.startswith("check.not_filled_in")  # the user's to fill
+            if not is_a_blank:
                 yield f"{client.id} on {system}: {problem.message}"
 
 
@@ -47,7 +54,7 @@ def measure(title: str, servers: list[tuple[Server, frozenset[str]]], seconds: f
     for server, secrets in servers:
         try:
             found = next(faults(server, secrets), None)
-        except NoConfigError as error:
+        except (NoConfigError, FaultyListingError) as error:
             reasons[str(error)] += 1
             continue
         if found:
