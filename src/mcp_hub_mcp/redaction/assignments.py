@@ -14,25 +14,27 @@ _NAME_AND_SIGN = re.compile(
     r")",
     re.ASCII,
 )
+_UNQUOTED = r"""(?:(?![&,][\w.-]{1,40}=)[^\s;"'`])++"""  # up to a space, quote, semicolon or next parameter
+_KEYWORD = r"[A-Za-z][\w ]{0,40}="  # of a connection string, such as `User Id=`
+
 # In each of these, the value is the one group that takes part in a match.
 _VALUE = re.compile(
     r"""\\+"([^"\\\n]*+)"""  # in the escaped quotes of JSON inside JSON
     r"""|"((?:[^"\\\n]|\\.|"")*+)|'((?:[^'\n]|'')*+)|`([^`\n]*+)"""  # in quotes, which are doubled inside
     r"""|\{([^{}"\s]++)\}(?=;|$)"""  # in ODBC's braces
-    # Unquoted: a <fill in>, or all up to a space, a quote, a semicolon or the next parameter.
-    r"""|((?:(?i:bearer|basic|token) )?(?:<[^<>\n]{1,80}>|(?:(?![&,][\w.-]{1,40}=)[^\s;"'`])++))"""
+    r"|((?:(?i:bearer|basic|token) )?(?:<[^<>\n]{1,80}>|" + _UNQUOTED + "))"  # a <fill in>, or unquoted
 )
 # A secret may hold marks that end other values. Under any other name, these would swallow the secrets that follow.
 _SECRET_IN_BRACES = re.compile(r"""\{(?![\s"'{])((?:[^}\n]|\}\}){1,200}+)\}(?=;|$)""")
 _SECRET_WITH_QUOTES = re.compile(
-    r"""((?:[^\s;"'`\\(\[{]{1,200}+["'`]++(?=[A-Za-z0-9!#$%^@_]))++(?:(?![&,][\w.-]{1,40}=)[^\s;"'`])++)"""
+    r"""((?:[^\s;"'`\\(\[{]{1,200}+["'`]++(?=[A-Za-z0-9!#$%^@_]))++""" + _UNQUOTED + ")"
 )
 # In a connection string it may hold spaces too: all up to a semicolon, or a quote that closes the string.
 _IN_CONNECTION_STRING = re.compile(
     r"""([^\s;"'`{\\](?:(?!\\*+["'`](?:[\s,.)\]}]|[^\x00-\x7f]|$))[^;\n]){0,200}+)(?=[;\\"'`]|$)"""
 )
-_AFTER_A_PAIR = re.compile(r""";(?: ?[A-Za-z][\w ]{0,40}=|["'`\n]|$)""")
-_EARLIER_PAIRS = re.compile(r"""(?:\A|["'`])((?:[A-Za-z][\w ]{0,40}=[^;"'`\n]*+; ?)*+)\Z""")
+_AFTER_A_PAIR = re.compile(rf""";(?: ?{_KEYWORD}|["'`\n]|$)""")
+_EARLIER_PAIRS = re.compile(rf"""(?:\A|["'`])((?:{_KEYWORD}[^;"'`\n]*+; ?)*+)\Z""")
 _MAX_EARLIER_CHARS = 500
 
 
@@ -58,18 +60,19 @@ def named_values(text: str) -> Iterator[NamedValue]:
         is_image_or_host = label[0] == f"{name}:" and role_of(name) is not Role.SECRET  # redis:7, db:5432
         if not is_quoted and (is_image_or_host or role_of(name) is Role.UNKNOWN):
             continue
-        value = _secret_with_marks(text, name, position) or _VALUE.match(text, position)
+        is_assignment = label[0] == f"{name}="
+        value = _secret_with_marks(text, name, position, is_assignment) or _VALUE.match(text, position)
         if value and value.lastindex:
             start, end = value.span(value.lastindex)
-            yield NamedValue(name, start, end, is_exact=is_quoted or label[0] == f"{name}=")
+            yield NamedValue(name, start, end, is_exact=is_quoted or is_assignment)
             position = value.end()
 
 
-def _secret_with_marks(text: str, name: str, position: int) -> re.Match[str] | None:
+def _secret_with_marks(text: str, name: str, position: int, is_assignment: bool) -> re.Match[str] | None:
     """The value at `position`, if it is a secret that may run past a space or a quote."""
     if role_of(name) is not Role.SECRET:
         return None
-    if text.endswith(f"{name}=", 0, position):
+    if is_assignment:
         value = _IN_CONNECTION_STRING.match(text, position)
         if value and _is_in_connection_string(text, name, value):
             return value
