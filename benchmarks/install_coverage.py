@@ -3,7 +3,8 @@
     python benchmarks/install_coverage.py --catalog catalog.json --registry sample.json
 
 Public data has had its secrets removed, so a made-up one is then planted under the name of every
-variable and header that the Hub-shaped entries use. Exits with 1 if any snippet is faulty.
+variable and header that the Hub-shaped entries use. Exits with 1 if a snippet has a fault that
+its config does not report.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from mcp_hub_mcp.catalog.sources.hub import launches as hub_launches
 from mcp_hub_mcp.catalog.sources.registry import launches as registry_launches
@@ -24,8 +25,9 @@ from mcp_hub_mcp.trust.model import Server
 PLANTED = "hunter22"  # no issuer's format, and too short to look random
 
 
-class FaultyListingError(Exception):
-    """The fault is the publisher's, and the install config reports it."""
+class Fault(NamedTuple):
+    text: str
+    is_noted: bool = False  # it is in the listing's own command, and the install config says so
 
 
 def hub_server(record: dict[str, Any]) -> tuple[Server, frozenset[str]]:
@@ -33,19 +35,15 @@ def hub_server(record: dict[str, Any]) -> tuple[Server, frozenset[str]]:
     return Server("hub", record["name"], record["id"], launches=reading.launches), reading.secrets
 
 
-def faults(server: Server, secrets: frozenset[str]) -> Iterator[str]:
+def faults(server: Server, secrets: frozenset[str]) -> Iterator[Fault]:
     listings = ListingIndex([server])
     for client, system in product(CLIENTS.values(), get_args(System)):
         config = render({entry_name(server, client): chosen_launch(server, client)}, client, system)
-        yield from (f"{client.id}: holds a secret" for secret in secrets if secret in config.snippet)
+        yield from (Fault(f"{client.id}: holds a secret") for secret in secrets if secret in config.snippet)
         for problem in check(config.snippet, client, listings, system).problems:
-            if problem.message in config.notes:
-                raise FaultyListingError(
-                    f"The listed command cannot work, and a note says so: {problem.message}"
-                )
             is_a_blank = problem.message.code.startswith("check.not_filled_in")  # the user's to fill
             if not is_a_blank:
-                yield f"{client.id} on {system}: {problem.message}"
+                yield Fault(f"{client.id} on {system}: {problem.message}", problem.message in config.notes)
 
 
 def measure(title: str, servers: list[tuple[Server, frozenset[str]]], seconds: float) -> int:
@@ -53,13 +51,15 @@ def measure(title: str, servers: list[tuple[Server, frozenset[str]]], seconds: f
     faulty = 0
     for server, secrets in servers:
         try:
-            found = next(faults(server, secrets), None)
-        except (NoConfigError, FaultyListingError) as error:
+            found = list(faults(server, secrets))
+        except NoConfigError as error:
             reasons[str(error)] += 1
             continue
-        if found:
+        if ours := [fault for fault in found if not fault.is_noted]:
             faulty += 1
-            print(f"  FAULTY {server.name}: {found}")
+            print(f"  FAULTY {server.name}: {ours[0].text}")
+        elif found:
+            reasons[f"The listed command is faulty, and a note says so. {found[0].text}"] += 1
     good = len(servers) - reasons.total() - faulty
     print(
         f"{title}: {good} of {len(servers)} ({good / len(servers):.1%}) have a sound snippet for every "
